@@ -1,0 +1,83 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  timeout: 10m
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: error-return
+        - name: indent-error-flow
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-naming
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|Tick|NewTimer|NewTicker)$
+          msg: pure packages are given the time
+    depguard:
+      rules:
+        pure:
+          files: ["**/inventory/**", "**/drift/**", "**/internal/plan/**", "**/internal/journal/**", "**/internal/render/**", "**/internal/yamldoc/**", "!$test"]
+          deny:
+            - {pkg: net/http, desc: pure packages have no network}
+            - {pkg: os, desc: pure packages have no files or environment}
+            - {pkg: log, desc: pure packages do not log}
+            - {pkg: math/rand, desc: pure packages have no randomness}
+            - {pkg: crypto/rand, desc: pure packages have no randomness}
+            - {pkg: github.com/metalsync/metalsync/internal/ironic, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/redfish, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/gitrepo, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/forge, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/secrets, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/transport, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/pass, desc: data flows towards the pass}
+            - {pkg: github.com/metalsync/metalsync/agent, desc: data flows towards the agent}
+        adapters:
+          files: ["**/internal/ironic/**", "**/internal/redfish/**", "**/internal/gitrepo/**", "**/internal/forge/**", "**/internal/secrets/**", "**/internal/transport/**", "**/internal/sim/**", "!$test"]
+          deny:
+            - {pkg: github.com/metalsync/metalsync/internal/plan, desc: adapters and the simulator share nothing with the planner}
+            - {pkg: github.com/metalsync/metalsync/internal/journal, desc: adapters and the simulator share nothing with the planner}
+            - {pkg: github.com/metalsync/metalsync/internal/pass, desc: data flows towards the pass}
+            - {pkg: github.com/metalsync/metalsync/agent, desc: data flows towards the agent}
+        gophercloud:
+          files: ["!**/internal/ironic/**", "!$test"]
+          deny: [{pkg: github.com/gophercloud, desc: library types stay inside their adapter}]
+        gofish:
+          files: ["!**/internal/redfish/**", "!$test"]
+          deny: [{pkg: github.com/stmcginnis/gofish, desc: library types stay inside their adapter}]
+        go-git:
+          files: ["!**/internal/gitrepo/**", "!$test"]
+          deny: [{pkg: github.com/go-git, desc: library types stay inside their adapter}]
+        forges:
+          files: ["!**/internal/forge/**", "!$test"]
+          deny:
+            - {pkg: code.gitea.io, desc: library types stay inside their adapter}
+            - {pkg: github.com/google/go-github, desc: library types stay inside their adapter}
+            - {pkg: gitlab.com/gitlab-org, desc: library types stay inside their adapter}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(inventory|drift|internal/(plan|journal|render|yamldoc))/
+      - linters: [forbidigo, unparam]
+        path: _test\.go$
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,85 @@
+// Package drift describes what Ironic and the BMCs say, compares it with what Git declares, and
+// holds the report. It is pure. A value that could not be read is zero, and never a finding.
+package drift
+
+import "time"
+
+// Node is Ironic's record of a machine. Numbers in its maps are json.Number.
+type Node struct {
+	UUID   string
+	Name   string
+	Driver string
+	// Interfaces is keyed by kind: "boot", "deploy", "inspect" and so on.
+	Interfaces map[string]string
+
+	ProvisionState       string
+	TargetProvisionState string
+	// PowerState is "power on", "power off" or empty.
+	PowerState       string
+	TargetPowerState string
+	// Step is the running clean, deploy or service step, as "interface.step".
+	Step      string
+	LastError string
+	// Reservation names the conductor that holds the lock.
+	Reservation string
+
+	Maintenance       bool
+	MaintenanceReason string
+	Fault             string
+	Protected         bool
+	// AutomatedClean is nil when the conductor's setting decides.
+	AutomatedClean  *bool
+	DisablePowerOff bool
+
+	InstanceUUID   string
+	ResourceClass  string
+	ConductorGroup string
+	Shard          string
+	Traits         []string
+
+	DriverInfo       map[string]any
+	InstanceInfo     map[string]any
+	Properties       map[string]any
+	Extra            map[string]any
+	NetworkData      map[string]any
+	RAIDConfig       map[string]any
+	TargetRAIDConfig map[string]any
+
+	UpdatedAt time.Time
+	// ProvisionUpdatedAt moves with every change of provision state, and with agent heartbeats.
+	ProvisionUpdatedAt   time.Time
+	InspectionFinishedAt time.Time
+
+	// Ports are sorted by MAC.
+	Ports []Port
+}
+
+// Port is one NIC of a node.
+type Port struct {
+	UUID            string         `json:"-"`
+	NodeUUID        string         `json:"-"`
+	MAC             string         `json:"mac"`
+	PXE             bool           `json:"pxe,omitempty"`
+	PhysicalNetwork string         `json:"physicalNetwork,omitempty"`
+	LocalLink       map[string]any `json:"localLink,omitempty"`
+}
+
+// Capabilities is what one Ironic can do.
+type Capabilities struct {
+	// Microversion is the negotiated minor version: 82 for API 1.82.
+	Microversion int
+	Drivers      map[string]Driver
+}
+
+// Driver is an enabled hardware type. Both maps are keyed by interface kind.
+type Driver struct {
+	Enabled map[string][]string
+	Default map[string]string
+}
+
+// Change sets or removes one field of a node, named by a JSON pointer such as
+// "/driver_info/redfish_address". A nil Value removes it.
+type Change struct {
+	Path  string
+	Value any
+}

@@ -1,0 +1,114 @@
+// Package inventory reads declared hosts from files. It is pure: the same files give the same
+// result, every problem names its file and line, and a broken file affects only the hosts that
+// it declares or that depend on it.
+package inventory
+
+// File is one file of the inventory, with its slash-separated path.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// Inventory is everything that a set of files declares, sorted.
+type Inventory struct {
+	Hosts    []Host    `json:"hosts"`
+	Problems []Problem `json:"problems"`
+	Grants   []Grant   `json:"-"`
+	Secrets  []Secret  `json:"-"`
+	// Unparsed lists the files that could not be parsed at all.
+	Unparsed []UnparsedFile `json:"-"`
+}
+
+// Host is one declared machine.
+type Host struct {
+	// Name is the node's name: "namespace~name" for a BareMetalHost with a namespace.
+	Name   string            `json:"name"`
+	File   string            `json:"file"`
+	Line   int               `json:"line"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Spec   Spec              `json:"spec"`
+
+	// Namespace is where the secrets of a BareMetalHost are looked up first.
+	Namespace string `json:"-"`
+	// Address is Spec.BMC.Address, parsed. It is zero for a host without a BMC.
+	Address Address `json:"-"`
+	// Errors are the problems that make Spec unfit to act on.
+	Errors []Problem `json:"-"`
+}
+
+// Severity tells a problem that blocks from one that does not.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Problem is something wrong in a file.
+type Problem struct {
+	File     string   `json:"file"`
+	Line     int      `json:"line"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+}
+
+// UnparsedFile is a file whose documents are unknown.
+type UnparsedFile struct {
+	Path string
+	// Ours is set when its text names one of our kinds. Otherwise it may be a template.
+	Ours bool
+}
+
+// Grant is one entry of a Grant document: permission to destroy the contents of one machine.
+// Only Token carries authority. The other fields are for the reviewer.
+type Grant struct {
+	Host     string `json:"host"`
+	Machine  string `json:"machine,omitempty"`
+	Contents string `json:"contents,omitempty"`
+	Loses    string `json:"loses,omitempty"`
+	Becomes  string `json:"becomes,omitempty"`
+	Token    string `json:"token"`
+
+	File string `json:"-"`
+	Line int    `json:"-"`
+}
+
+// Secret is a Kubernetes Secret found beside the hosts.
+type Secret struct {
+	Namespace, Name string
+	File            string
+	Line            int
+	Data            SecretData
+	// Encryption names what hides the values ("SOPS", "SealedSecret"). Data is then empty.
+	Encryption string
+}
+
+// SecretData holds a secret's values by key. It prints and marshals redacted.
+type SecretData map[string][]byte
+
+func (SecretData) String() string { return "[redacted]" }
+
+// GoString keeps the values out of %#v.
+func (d SecretData) GoString() string { return d.String() }
+
+// MarshalText keeps the values out of JSON and logs.
+func (d SecretData) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// Address is a parsed BMC address.
+type Address struct {
+	// Scheme is Metal3's, without "+http" or "+https": "redfish-virtualmedia", "ipmi" and so on.
+	Scheme string
+	// Origin is "https://host" or "http://host:8000" for a Redfish BMC, and empty for others.
+	Origin string
+	// Host is a name or an IP address, without brackets. Port is never zero.
+	Host string
+	Port int
+	// System is the path of the Redfish system, or empty where the BMC has only one.
+	System string
+	// Privilege is the IPMI privilege level, if the address gives one.
+	Privilege string
+}
+
+// Redfish reports whether the BMC can be read as a second witness.
+func (a Address) Redfish() bool { return a.Origin != "" }
