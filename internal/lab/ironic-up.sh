@@ -1,0 +1,56 @@
+#!/bin/sh
+# Start Debian's Ironic (package python3-ironic) on 127.0.0.1:PORT, state in DIR.
+#
+#   ironic-up.sh DIR PORT          runs in the foreground; a second run keeps the database
+#
+# IRONIC_USER and IRONIC_PASSWORD  switch from noauth to http_basic
+# IRONIC_EXTRA_CONF                a file whose options override ironic.conf
+set -eu
+[ $# -eq 2 ] || { echo "usage: $0 DIR PORT" >&2; exit 2; }
+py=/usr/bin/python3
+here=$(cd "$(dirname "$0")" && pwd)
+port=$2
+case $port in ''|*[!0-9]*) echo "PORT must be a number" >&2; exit 2;; esac
+$py -c 'import socket, sys
+s = socket.socket()
+s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+s.bind(("127.0.0.1", int(sys.argv[1])))' "$port" 2>/dev/null ||
+    { echo "cannot listen on 127.0.0.1:$port" >&2; exit 1; }
+mkdir -p "$1/tmp" "$1/http" "$1/cache" "$1/images"
+dir=$(cd "$1" && pwd)
+sed -e "s|@DIR@|$dir|g" -e "s|@PORT@|$port|g" "$here/ironic.conf" >"$dir/ironic.conf"
+
+# Ironic works out its address and FQDN while importing, before it reads any
+# configuration. Pin both, so that it consults neither routes nor DNS.
+cat >"$dir/launch.py" <<'PY'
+import importlib, sys
+import ironic.cmd  # must come first: it sets up eventlet
+import socket
+from oslo_utils import netutils
+netutils.get_my_ipv4 = lambda: "127.0.0.1"
+socket.getfqdn = lambda name="": "localhost"
+importlib.import_module("ironic.cmd." + sys.argv.pop(1)).main()
+PY
+
+set -- --config-file "$dir/ironic.conf"
+if [ -n "${IRONIC_USER:-}" ]; then
+    # Lowest bcrypt cost: Ironic checks the hash again on every request.
+    $py -c 'import bcrypt, os
+e = os.environ
+print(e["IRONIC_USER"] + ":" + bcrypt.hashpw(e["IRONIC_PASSWORD"].encode(), bcrypt.gensalt(4)).decode())' >"$dir/htpasswd"
+    printf '[DEFAULT]\nauth_strategy = http_basic\nhttp_basic_auth_user_file = %s\n' "$dir/htpasswd" >"$dir/auth.conf"
+    set -- "$@" --config-file "$dir/auth.conf"
+fi
+[ -z "${IRONIC_EXTRA_CONF:-}" ] || set -- "$@" --config-file "$IRONIC_EXTRA_CONF"
+
+if [ ! -e "$dir/schema.done" ]; then
+    $py "$dir/launch.py" dbsync "$@" create_schema
+    # Without WAL, another process that reads the database locks Ironic out.
+    $py -c 'import sqlite3, sys
+sqlite3.connect(sys.argv[1]).execute("pragma journal_mode=wal")' "$dir/ironic.sqlite"
+    : >"$dir/schema.done"
+fi
+
+# Only what it needs: an inherited proxy variable would divert BMC traffic.
+exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 \
+    $py "$dir/launch.py" singleprocess "$@"

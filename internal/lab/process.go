@@ -1,0 +1,186 @@
+// Package lab starts a real Ironic or Gitea on free loopback ports, for tests and benchmarks.
+// Each server has a directory of its own, and dies with the process that started it.
+package lab
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+//go:embed ironic-up.sh ironic.conf gitea-up.sh
+var scripts embed.FS
+
+const (
+	startTimeout = 3 * time.Minute
+	// stopGrace is short because Ironic takes a minute to stop while a BMC keeps a worker waiting.
+	stopGrace    = 10 * time.Second
+	logTailLines = 60
+)
+
+// lifeline runs its arguments, and kills the process group when standard input closes. A test
+// that panics or times out runs no cleanup, but the kernel still closes its end of the pipe.
+const lifeline = `exec 3<&0; { read -r _ <&3; kill -s KILL 0; } & exec "$@" </dev/null 3<&-`
+
+// server is a process that can be started again in the same directory.
+type server struct {
+	name     string
+	dir      string
+	command  []string
+	env      []string
+	readyURL string
+
+	process *os.Process
+	exited  chan struct{}
+}
+
+// newServer makes the directory, with the scripts in it. Gitea may run as another user, who
+// could not enter a testing.TB's TempDir.
+func newServer(name string) (*server, error) {
+	dir, err := os.MkdirTemp("", "metalsync-"+strings.ToLower(name)+"-")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{name: name, dir: dir}
+	if err = os.Chmod(dir, 0o711); err == nil {
+		err = os.CopyFS(dir, scripts)
+	}
+	if err != nil {
+		_ = s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *server) path(elem ...string) string {
+	return filepath.Join(s.dir, filepath.Join(elem...))
+}
+
+// start returns once the server answers.
+func (s *server) start() error {
+	if s.process != nil {
+		return fmt.Errorf("%s is already running", s.name)
+	}
+	log, err := os.OpenFile(s.path("log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	cmd := exec.Command("sh", append([]string{"-c", lifeline, "sh"}, s.command...)...)
+	cmd.Env = append(os.Environ(), s.env...)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err := cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	s.process, s.exited = cmd.Process, exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	if err := s.awaitReady(); err != nil {
+		s.kill()
+		return fmt.Errorf("%s did not start: %w\n%s", s.name, err, s.logTail())
+	}
+	return nil
+}
+
+func (s *server) awaitReady() error {
+	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	deadline := time.After(startTimeout)
+	for {
+		select {
+		case <-s.exited:
+			return errors.New("it exited")
+		case <-deadline:
+			return fmt.Errorf("no answer from %s in %s", s.readyURL, startTimeout)
+		case <-time.After(100 * time.Millisecond):
+		}
+		if resp, err := client.Get(s.readyURL); err == nil {
+			resp.Body.Close()
+			if resp.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
+	}
+}
+
+func (s *server) stop() {
+	if s.process == nil {
+		return
+	}
+	_ = s.process.Signal(syscall.SIGTERM)
+	select {
+	case <-s.exited:
+	case <-time.After(stopGrace):
+	}
+	s.kill()
+}
+
+func (s *server) kill() {
+	if s.process == nil {
+		return
+	}
+	_ = s.process.Kill()
+	<-s.exited
+	s.process = nil
+}
+
+func (s *server) close() error {
+	s.kill()
+	return os.RemoveAll(s.dir)
+}
+
+func (s *server) logTail() string {
+	text, err := os.ReadFile(s.path("log"))
+	if err != nil {
+		return err.Error()
+	}
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
+}
+
+// freePorts holds every port until it has them all, so that they differ.
+func freePorts(count int) ([]int, error) {
+	ports := make([]int, count)
+	for i := range ports {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		ports[i] = listener.Addr().(*net.TCPAddr).Port
+	}
+	return ports, nil
+}
+
+// closeAfter ties the server's life to the test's.
+func (s *server) closeAfter(t testing.TB) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("end of %s's log:\n%s", s.name, s.logTail())
+		}
+		must(t, s.close())
+	})
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
