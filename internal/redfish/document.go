@@ -1,0 +1,159 @@
+package redfish
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxText = 256
+	// maxValues bounds what decoding allocates, which for tiny values is many times the body.
+	maxValues = 100_000
+)
+
+// document is a JSON object whose values are decoded on demand. A value that is missing, null or
+// of a useless type reads as zero and spoils no other. A nil document is an empty one.
+type document map[string]json.RawMessage
+
+func parseDocument(body []byte) (document, error) {
+	if bytes.Count(body, []byte(",")) > maxValues {
+		return nil, fmt.Errorf("the answer holds over %d values", maxValues)
+	}
+	doc := asDocument(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if doc == nil {
+		return nil, errors.New("the answer is not a JSON object")
+	}
+	if doc.object("error") != nil {
+		return nil, fmt.Errorf("the answer is an error: %s", errorDetail(body))
+	}
+	return doc, nil
+}
+
+func asDocument(raw []byte) document {
+	var doc document
+	if len(raw) == 0 || json.Unmarshal(raw, &doc) != nil {
+		return nil
+	}
+	return doc
+}
+
+// errorDetail finds the message in a Redfish error. It is left whole, since cutting it could
+// leave half a password where a whole one would be found and removed.
+func errorDetail(body []byte) string {
+	e := asDocument(body).object("error")
+	for _, info := range e.objects("@Message.ExtendedInfo") {
+		if detail := cmp.Or(info.scalar("Message"), info.scalar("MessageId")); detail != "" {
+			return detail
+		}
+	}
+	return e.scalar("message")
+}
+
+// has reports whether key is there and not null.
+func (d document) has(key string) bool {
+	return len(d[key]) > 0 && string(d[key]) != "null"
+}
+
+func (d document) object(key string) document { return asDocument(d[key]) }
+
+// objects reads an array of resources or links. A lone one counts as an array of one, a string
+// as a link, and anything else gives a nil entry.
+func (d document) objects(key string) []document {
+	if !d.has(key) {
+		return nil
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(d[key], &items) != nil {
+		items = []json.RawMessage{d[key]}
+	}
+	docs := make([]document, len(items))
+	for i, item := range items {
+		if docs[i] = asDocument(item); item[0] == '"' {
+			docs[i] = document{"@odata.id": item}
+		}
+	}
+	return docs
+}
+
+func (d document) self() string { return d.scalar("@odata.id") }
+
+// link returns where key leads. It is empty for a link that is missing or makes no sense, which
+// has tells apart.
+func (d document) link(key string) string {
+	if targets := d.objects(key); len(targets) == 1 {
+		return targets[0].self()
+	}
+	return ""
+}
+
+// scalar returns a string, number or boolean as it was served.
+func (d document) scalar(key string) string {
+	raw := d[key]
+	if !d.has(key) || raw[0] == '{' || raw[0] == '[' {
+		return ""
+	}
+	var s string
+	if json.Unmarshal(raw, &s) != nil {
+		return string(raw)
+	}
+	return s
+}
+
+// text returns a string or number fit to be shown, and nothing for filler.
+func (d document) text(key string) string {
+	s := oneLine(d.scalar(key), maxText)
+	if raw := string(d[key]); raw == "true" || raw == "false" || isFiller(s) {
+		return ""
+	}
+	return s
+}
+
+// count returns a quantity, rounded, whether it was served as 2, 2.0 or "2".
+func (d document) count(key string) int {
+	n, err := strconv.ParseFloat(strings.TrimSpace(d.scalar(key)), 64)
+	if err != nil || !(n >= 0 && n < math.MaxInt32) {
+		return 0
+	}
+	return int(math.Round(n))
+}
+
+func (d document) flag(key string) (value, known bool) {
+	value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(d.scalar(key))))
+	return value, err == nil
+}
+
+// enum returns the one of values that key holds in any case, or nothing.
+func (d document) enum(key string, values ...string) string {
+	s := strings.TrimSpace(d.scalar(key))
+	for _, value := range values {
+		if strings.EqualFold(s, value) {
+			return value
+		}
+	}
+	return ""
+}
+
+// oneLine trims s, turns what cannot be printed into spaces, and cuts it to about limit bytes.
+func oneLine(s string, limit int) string {
+	s = strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s))
+	if len(s) > limit {
+		for !utf8.RuneStart(s[limit]) {
+			limit--
+		}
+		return s[:limit] + "…"
+	}
+	return strings.Clone(s) // a trimmed string would keep all of the original alive
+}

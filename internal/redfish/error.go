@@ -1,0 +1,169 @@
+package redfish
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/metalsync/metalsync/internal/transport"
+)
+
+// Kind says why a read failed.
+type Kind string
+
+// The kinds.
+const (
+	// Unreachable covers timeouts, TLS failures and a BMC that answers 5xx.
+	Unreachable  Kind = "unreachable"
+	LoginRefused Kind = "login-refused"
+	NotAllowed   Kind = "not-allowed"
+	NoSuchSystem Kind = "no-such-system"
+	// Ambiguous means that the BMC has several systems and none was declared.
+	Ambiguous Kind = "ambiguous"
+	Malformed Kind = "malformed"
+)
+
+// Error is a failed read.
+type Error struct {
+	Kind Kind
+	// Message is one bounded line without credentials. It stays the same while the cause does:
+	// it holds no time of day and no local port.
+	Message string
+	// Logins counts the logins that the BMC refused during this read, whatever the Kind: at most 2.
+	// It is 0 for a LoginRefused that was taken over from another host's read.
+	Logins int
+
+	// cause is context.Canceled, context.DeadlineExceeded or nil.
+	cause error
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.cause }
+
+// KindOf returns the kind of an *Error, Unreachable for any other error, and "" for nil.
+func KindOf(err error) Kind {
+	if err == nil {
+		return ""
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Kind
+	}
+	return Unreachable
+}
+
+func failf(kind Kind, format string, args ...any) *Error {
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// statusError is an answer of 400 or above.
+type statusError struct {
+	path string
+	code int
+	// detail is the BMC's own message, not yet cleaned.
+	detail      string
+	offersBasic bool
+}
+
+func (e *statusError) Error() string {
+	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.path, e.code, http.StatusText(e.code)))
+	if e.detail != "" {
+		text += ": " + e.detail
+	}
+	return text
+}
+
+// statusOf returns 0 for an error that is no HTTP status.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.code
+	}
+	return 0
+}
+
+func classify(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		copied := *e
+		return &copied
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	switch code := statusOf(err); {
+	case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
+		return failf(Unreachable, "%v", err)
+	case code != 0, errors.Is(err, transport.ErrTooLarge), errors.Is(err, transport.ErrRedirect):
+		return failf(Malformed, "%v", err)
+	case errors.Is(err, transport.ErrOrigin):
+		return failf(Malformed, "the BMC redirects elsewhere: %v", err)
+	case errors.Is(err, context.Canceled):
+		return &Error{Kind: Unreachable, Message: "the read was cancelled", cause: context.Canceled}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &Error{Kind: Unreachable, Message: "no answer: " + networkFault(err), cause: context.DeadlineExceeded}
+	}
+	return failf(Unreachable, "%s", networkFault(err))
+}
+
+// networkFault leaves out what differs from one try to the next, or every pass would be a commit.
+func networkFault(err error) string {
+	if e, ok := errors.AsType[x509.CertificateInvalidError](err); ok && e.Reason == x509.Expired {
+		return "the BMC's certificate has expired or is not yet valid"
+	}
+	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Sprintf("the BMC's certificate is not trusted (%v): trust its CA, or set disableCertificateVerification", e.Err)
+	}
+	if e, ok := errors.AsType[*net.DNSError](err); ok {
+		if e.IsNotFound {
+			return "the name " + e.Name + " is not in the DNS"
+		}
+		return "the DNS gave no answer for " + e.Name
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		return e.Err.Error()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "the BMC closed the connection before it had answered"
+	}
+	return err.Error()
+}
+
+const maxMessage = 600
+
+// report turns any failure of a visit into what a caller may see.
+func (v *visit) report(err error) *Error {
+	e := classify(err)
+	t := v.target
+	for _, secret := range []string{
+		base64.StdEncoding.EncodeToString([]byte(t.Username + ":" + t.Password)),
+		v.session.Token, t.Password, url.QueryEscape(t.Password), url.PathEscape(t.Password),
+		strings.Trim(fmt.Sprintf("%q", t.Password), `"`),
+	} {
+		e.Message = remove(e.Message, secret)
+	}
+	e.Message = oneLine(e.Message, maxMessage)
+	e.Logins = v.failedLogins
+	return e
+}
+
+func remove(text, secret string) string {
+	if secret == "" || !strings.Contains(text, secret) {
+		return text
+	}
+	// A very short password turns up by chance inside other words.
+	if len(secret) < 6 && !strings.ContainsFunc(secret, func(r rune) bool { return !isAlphanumeric(r) }) {
+		return regexp.MustCompile(`\b`+secret+`\b`).ReplaceAllLiteralString(text, "[redacted]")
+	}
+	return strings.ReplaceAll(text, secret, "[redacted]")
+}
+
+func isAlphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}

@@ -1,0 +1,125 @@
+// Package redfish reads machines from their BMCs. It changes nothing but its own session, sends
+// credentials only where the allow list permits, and survives any answer: a value that makes no
+// sense is empty, and a part that could not be read whole is named in Machine.Unread.
+package redfish
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/transport"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	// timeoutsPerRead bounds a read of a BMC that answers every request just in time.
+	timeoutsPerRead = 20
+)
+
+// Options configures a Reader.
+type Options struct {
+	Allow Allow
+	TLS   *tls.Config
+	// Timeout bounds one request, and twenty times as much bounds a read. Zero means 10 s.
+	Timeout time.Duration
+	// Base replaces the network.
+	Base http.RoundTripper
+	// Observe is called for each request. The status is 0 when no answer came.
+	Observe func(method string, status int)
+}
+
+// Target is one system and what to read of it. It prints without its credentials.
+type Target struct {
+	// Origin is scheme://host[:port]. System is a path, or empty for the BMC's only system.
+	Origin, System     string
+	Username, Password string `json:"-"`
+	// Insecure accepts any certificate.
+	Insecure bool
+	Parts    []drift.Part
+	// BIOS names the attributes that drift.PartBIOS keeps.
+	BIOS []string
+}
+
+func (t Target) String() string { return transport.Redact(t.Origin) + t.System }
+
+// Format keeps the credentials out of every verb.
+func (t Target) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, t.String()) }
+
+// LogValue keeps the credentials out of logs.
+func (t Target) LogValue() slog.Value { return slog.StringValue(t.String()) }
+
+// Reader reads BMCs. It is safe for concurrent use, and holds no connection between reads.
+type Reader struct {
+	options Options
+	network network
+	origins origins
+}
+
+// NewReader returns a Reader that has seen no BMC yet.
+func NewReader(o Options) *Reader {
+	if o.Timeout <= 0 {
+		o.Timeout = defaultTimeout
+	}
+	return &Reader{options: o, network: newNetwork(o.Allow, o.TLS)}
+}
+
+// Read returns what the BMC says of one system, or an *Error. Reads of one origin take turns, and
+// one that was waiting while the BMC hung, or refused the same credentials, fails without a request.
+func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
+	origin, err := url.Parse(t.Origin)
+	if err != nil || origin.Host == "" || origin.User != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
+		return drift.Machine{}, failf(Malformed, "%q is not the origin of a BMC", transport.Redact(t.Origin))
+	}
+	if err := r.checkAllowed(ctx, origin.Hostname()); err != nil {
+		return drift.Machine{}, err
+	}
+	turn, err := r.origins.await(ctx, transport.Origin(origin))
+	if err != nil {
+		return drift.Machine{}, classify(err)
+	}
+	defer turn.end()
+	if err := turn.forgone(t); err != nil {
+		return drift.Machine{}, err
+	}
+
+	v := r.newVisit(ctx, origin, t, turn)
+	defer v.close()
+	machine, err := v.read()
+	if ctx.Err() != nil && (err != nil || len(machine.Unread) > 0) {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return drift.Machine{}, v.report(err)
+	}
+	return machine, nil
+}
+
+func (r *Reader) checkAllowed(ctx context.Context, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, r.options.Timeout)
+	defer cancel()
+	return r.options.Allow.Check(ctx, host)
+}
+
+func (v *visit) read() (drift.Machine, error) {
+	system, err := v.logIn()
+	if err != nil {
+		if v.hung {
+			v.turn.shareHang(v.report(err))
+		}
+		return drift.Machine{}, err
+	}
+	machine := system.machine()
+	v.halt = v.turn.stalled()
+	v.readParts(system, &machine)
+	if v.hung {
+		v.turn.shareStall(v.report(v.halt))
+	}
+	return machine, nil
+}
