@@ -1,0 +1,242 @@
+// Package journal holds what must outlive a process, and the formats in which the status branch
+// and the nodes store it. It is pure. Equal journals give equal bytes, and a newer or damaged
+// one is refused rather than read as empty.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Version is the format of the journals that this program writes.
+const Version = 1
+
+// Dir is the journal's directory on the status branch.
+const Dir = "journal"
+
+const (
+	siteFile   = Dir + "/site.json"
+	loginsFile = Dir + "/logins.json"
+	recordsDir = Dir + "/hosts"
+	// shards keeps one host's change to a file of a few kilobytes at 10,000 hosts.
+	shards = 1024
+)
+
+// ErrAbsent means that a tree holds no journal at all.
+var ErrAbsent = errors.New("no journal")
+
+// Journal is one site's memory.
+type Journal struct {
+	Site Site
+	// Records is keyed by host name. A record that no name belongs to has a key that starts with "@".
+	Records map[string]Record
+	// Logins is keyed by BMC endpoint and credentials name: hosts on one BMC share an account.
+	Logins map[string]Logins
+}
+
+// Site is what concerns no single host.
+type Site struct {
+	Version int    `json:"version"`
+	Name    string `json:"site"`
+	// Epoch counts the journals that the site has had, and so voids the grants of lost ones.
+	Epoch int `json:"epoch"`
+	// Rebuilding lasts until every host that was declared when the journal was lost has a record.
+	Rebuilding bool `json:"rebuilding,omitempty"`
+	// Ironic is the address at which our nodes were seen.
+	Ironic string `json:"ironic,omitempty"`
+	// Wipes holds the start of each recent granted operation.
+	Wipes []time.Time `json:"wipes,omitempty"`
+	// Following lists, by number, the pull requests whose comments are still to be kept up.
+	Following map[int]Review `json:"following,omitempty"`
+	// Alerted holds the incidents that the outgoing webhook has announced.
+	Alerted map[string]Alert `json:"alerted,omitempty"`
+}
+
+// Review is a pull request with a comment of ours.
+type Review struct {
+	// Hosts are those that it touches.
+	Hosts []string `json:"hosts"`
+}
+
+// Alert is an announced incident.
+type Alert struct {
+	Reason string   `json:"reason"`
+	Hosts  []string `json:"hosts"`
+}
+
+// Logins counts the refusals of one BMC account in a row.
+type Logins struct {
+	// For is the short version of the secret, with the retry token. Another one renews the budget.
+	For      string    `json:"for"`
+	Failures int       `json:"failures"`
+	Last     time.Time `json:"last"`
+}
+
+// New returns an empty journal.
+func New(site string, epoch int) *Journal {
+	return &Journal{
+		Site:    Site{Version: Version, Name: site, Epoch: epoch, Rebuilding: epoch > 1},
+		Records: map[string]Record{},
+		Logins:  map[string]Logins{},
+	}
+}
+
+// Clone returns a journal that can be changed without changing this one.
+func (j *Journal) Clone() *Journal {
+	return &Journal{Site: j.Site, Records: maps.Clone(j.Records), Logins: maps.Clone(j.Logins)}
+}
+
+// Read returns the journal in a tree of the status branch.
+func Read(tree fs.FS) (*Journal, error) {
+	entries, err := fs.ReadDir(tree, Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrAbsent
+	} else if err != nil {
+		return nil, err
+	}
+	j := New("", 0)
+	j.Site = Site{}
+	err = readJSON(tree, siteFile, &j.Site)
+	switch {
+	case j.Site.Version > Version:
+		return nil, fmt.Errorf("%s has format %d, and this metalsync reads up to %d: upgrade it", siteFile, j.Site.Version, Version)
+	case err != nil:
+		return nil, err
+	case j.Site.Version < 1 || j.Site.Epoch < 1:
+		return nil, fmt.Errorf("%s has no version or epoch", siteFile)
+	}
+	for _, entry := range entries {
+		switch path.Join(Dir, entry.Name()) {
+		case loginsFile:
+			err = readJSON(tree, loginsFile, &j.Logins)
+		case recordsDir:
+			err = j.readRecords(tree)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return j, nil
+}
+
+func (j *Journal) readRecords(tree fs.FS) error {
+	return fs.WalkDir(tree, recordsDir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		// Decoding into a map adds to it.
+		return readJSON(tree, name, &j.Records)
+	})
+}
+
+// ReadRecord returns one host's record without reading the others.
+func ReadRecord(tree fs.FS, key string) (Record, bool, error) {
+	var records map[string]Record
+	err := readJSON(tree, FileOf(key), &records)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	record, found := records[key]
+	return record, found, err
+}
+
+func readJSON(tree fs.FS, name string, into any) error {
+	data, err := fs.ReadFile(tree, name)
+	if err != nil {
+		return err
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		return fmt.Errorf("%s is damaged: it holds no JSON object", name)
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s is damaged: %w", name, err)
+	}
+	return nil
+}
+
+// FileOf returns the file that holds a record.
+func FileOf(key string) string {
+	hash := fnv.New32a()
+	hash.Write([]byte(key))
+	shard := hash.Sum32() % shards
+	return fmt.Sprintf("%s/%02x/%02x.json", recordsDir, shard/32, shard%32)
+}
+
+// Files returns the files that differ from those of an earlier journal, which may be nil.
+// A nil value removes a file.
+func (j *Journal) Files(before *Journal) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	if before == nil {
+		before = &Journal{}
+	}
+	var err error
+	if !reflect.DeepEqual(j.Site, before.Site) {
+		if files[siteFile], err = json.MarshalIndent(j.Site, "", " "); err != nil {
+			return nil, err
+		}
+		files[siteFile] = append(files[siteFile], '\n')
+	}
+	if !maps.Equal(j.Logins, before.Logins) {
+		if files[loginsFile], err = encodeLines(j.Logins, slices.Collect(maps.Keys(j.Logins))); err != nil {
+			return nil, err
+		}
+	}
+	for name, keys := range j.changedShards(before) {
+		if files[name], err = encodeLines(j.Records, keys); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// changedShards returns the keys of each file in which some record differs.
+func (j *Journal) changedShards(before *Journal) map[string][]string {
+	changed := map[string][]string{}
+	for key, record := range j.Records {
+		if old, ok := before.Records[key]; !ok || !reflect.DeepEqual(&record, &old) {
+			changed[FileOf(key)] = nil
+		}
+	}
+	for key := range before.Records {
+		if _, ok := j.Records[key]; !ok {
+			changed[FileOf(key)] = nil
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	for key := range j.Records {
+		name := FileOf(key)
+		if keys, ok := changed[name]; ok {
+			changed[name] = append(keys, key)
+		}
+	}
+	return changed
+}
+
+// encodeLines writes a JSON object with one entry a line, so that a diff shows whose it is.
+func encodeLines[V any](entries map[string]V, keys []string) ([]byte, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	slices.Sort(keys)
+	lines := make([]string, len(keys))
+	for i, key := range keys {
+		line, err := json.Marshal(map[string]V{key: entries[key]})
+		if err != nil {
+			return nil, fmt.Errorf("encode the journal entry %q: %w", key, err)
+		}
+		lines[i] = string(line[1 : len(line)-1])
+	}
+	return []byte("{\n" + strings.Join(lines, ",\n") + "\n}\n"), nil
+}

@@ -1,0 +1,183 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// Record is what must be remembered of one machine. It is a value: whoever changes one of its
+// maps, slices or pointers replaces it, so that copies stay as they were.
+type Record struct {
+	// File declared the host. If it stops parsing, the host is blocked instead of orphaned.
+	File string `json:"file,omitempty"`
+	// Labels keep a host that is down in its rack's limit while it is not declared.
+	Labels map[string]string `json:"labels,omitempty"`
+
+	BMC      BMC      `json:"bmc,omitzero"`
+	Identity Identity `json:"identity,omitzero"`
+	// BootMAC is the port that we made, and so may remove.
+	BootMAC string `json:"bootMAC,omitempty"`
+
+	// Node is the UUID of the node last seen.
+	Node  string `json:"node,omitempty"`
+	Owned bool   `json:"owned,omitempty"`
+	// Lost is set from when the node vanishes until it is back as it was.
+	Lost bool `json:"lost,omitempty"`
+	// Ports and Properties are what a lost node gets back.
+	Ports      []drift.Port      `json:"ports,omitempty"`
+	Properties map[string]string `json:"properties,omitempty"`
+	Clock      Clock             `json:"clock,omitzero"`
+
+	Contents Contents `json:"contents,omitzero"`
+	WipeOwed bool     `json:"wipeOwed,omitempty"`
+	// Spent holds the latest grant tokens. Older ones are void by their generation.
+	Spent     []string   `json:"spent,omitempty"`
+	Operation *Operation `json:"operation,omitempty"`
+	Outage    *Outage    `json:"outage,omitempty"`
+	// Completed is the last change that the host came through, which proves it for the others.
+	Completed string `json:"completed,omitempty"`
+
+	Pending *Pending `json:"pending,omitempty"`
+	// Did is the signature of the step that last ended well. Needing it again means it did not take.
+	Did string `json:"did,omitempty"`
+	// SoftFailed makes the next power step a hard one.
+	SoftFailed bool    `json:"softFailed,omitempty"`
+	Trouble    Trouble `json:"trouble,omitzero"`
+	Busy       *Busy   `json:"busy,omitempty"`
+
+	// Confirmed is the short version of the credentials that Ironic was last seen to log in with.
+	Confirmed  string     `json:"confirmed,omitempty"`
+	Inspection Inspection `json:"inspection,omitzero"`
+	// Reboot is the last reboot token that was acted on.
+	Reboot string `json:"reboot,omitempty"`
+	// RAID is a digest of the volumes that were built, and Flashed one of each component's URL.
+	RAID    string            `json:"raid,omitempty"`
+	Flashed map[string]string `json:"flashed,omitempty"`
+
+	// Ended is set once the host has left management. Past keeps earlier endings of the machine.
+	Ended *drift.Ending  `json:"ended,omitempty"`
+	Past  []drift.Ending `json:"past,omitempty"`
+}
+
+// BMC names one system of one controller.
+type BMC struct {
+	// Endpoint is "host:port".
+	Endpoint string `json:"endpoint,omitempty"`
+	System   string `json:"system,omitempty"`
+}
+
+// Same reports whether two addresses lead to one system. One without a system means the only one.
+func (b BMC) Same(other BMC) bool {
+	return b.Endpoint != "" && b.Endpoint == other.Endpoint && (b.System == "" || other.System == "" || b.System == other.System)
+}
+
+// Identity is pinned when a machine is first seen.
+type Identity struct {
+	Serial string `json:"serial,omitempty"`
+	UUID   string `json:"uuid,omitempty"`
+}
+
+// Contradicts reports whether two identities differ in a value that both have.
+func (i Identity) Contradicts(other Identity) bool {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	return differ(i.Serial, other.Serial) || differ(i.UUID, other.UUID)
+}
+
+// Matches reports whether two identities agree in some value and differ in none.
+func (i Identity) Matches(other Identity) bool {
+	return !i.Contradicts(other) && (i.Serial != "" && other.Serial != "" || i.UUID != "" && other.UUID != "")
+}
+
+// Clock is our own timing of a node's provision state. Ironic's moves with every heartbeat.
+type Clock struct {
+	State string `json:"state,omitempty"`
+	// Stamp is the node's provision_updated_at when we last saw its state change.
+	Stamp time.Time `json:"stamp,omitzero"`
+	// Since is when the node entered the phase of this state, and Progress when Step began.
+	Since    time.Time `json:"since,omitzero"`
+	Step     string    `json:"step,omitempty"`
+	Progress time.Time `json:"progress,omitzero"`
+}
+
+// Operation is a spent grant. It authorises steps and retries until the intent changes.
+type Operation struct {
+	Token  string      `json:"token"`
+	Intent string      `json:"intent"`
+	Scope  drift.Scope `json:"scope"`
+	Commit string      `json:"commit,omitempty"`
+}
+
+// Outage lasts from the first step that takes a host out of service until it is back.
+type Outage struct {
+	// Change names what is being rolled out.
+	Change string    `json:"change"`
+	Since  time.Time `json:"since"`
+	// InService is unset for a machine that had contents but was not running.
+	InService bool `json:"inService,omitempty"`
+	Drained   bool `json:"drained,omitempty"`
+	Healthy   bool `json:"healthy,omitempty"`
+	Wave      int  `json:"wave,omitempty"`
+}
+
+// Pending is a step that may have been sent and has not been seen to end.
+type Pending struct {
+	Action    drift.Action `json:"action"`
+	Risk      drift.Risk   `json:"risk"`
+	Stage     string       `json:"stage"`
+	Signature string       `json:"signature,omitempty"`
+	At        time.Time    `json:"at"`
+	// Expires is the last moment at which the step may be sent.
+	Expires time.Time `json:"expires"`
+	// Accepted is set once the step is known to have arrived.
+	Accepted bool `json:"accepted,omitempty"`
+
+	// State, Stamp and UpdatedAt are the node's as the step was decided.
+	State     string    `json:"state,omitempty"`
+	Stamp     time.Time `json:"stamp,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+
+	// The rest is what becomes true when the step ends well.
+	Erases     bool              `json:"erases,omitempty"`
+	Soft       bool              `json:"soft,omitempty"`
+	Deployment *Deployment       `json:"deployment,omitempty"`
+	RAID       string            `json:"raid,omitempty"`
+	Flashes    map[string]string `json:"flashes,omitempty"`
+	Token      string            `json:"token,omitempty"`
+	Ending     *drift.Ending     `json:"ending,omitempty"`
+}
+
+// Trouble counts failures on the way to one goal.
+type Trouble struct {
+	// For is a digest of what was being tried. Another one starts the count afresh.
+	For   string    `json:"for,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	First string    `json:"first,omitempty"`
+	Last  string    `json:"last,omitempty"`
+	// Failures is keyed by stage, and Stage is the one that failed last.
+	Failures map[string]int `json:"failures,omitempty"`
+	Stage    string         `json:"stage,omitempty"`
+	RetryAt  time.Time      `json:"retryAt,omitzero"`
+	// Counted and CountedFault name the failure that the node shows, so that it counts once.
+	Counted      string `json:"counted,omitempty"`
+	CountedFault bool   `json:"countedFault,omitempty"`
+	// Relogin asks for the password to be stored again, because Ironic's was refused.
+	Relogin bool `json:"relogin,omitempty"`
+}
+
+// Busy is a step that Ironic keeps turning away or not answering.
+type Busy struct {
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until"`
+	Message string    `json:"message"`
+}
+
+// Inspection says whether one is still to come.
+type Inspection struct {
+	Owed bool `json:"owed,omitempty"`
+	// Asked is set when Token, rather than enrolment, made it owed.
+	Asked bool   `json:"asked,omitempty"`
+	Token string `json:"token,omitempty"`
+	// After is when the last one had finished by then.
+	After time.Time `json:"after,omitzero"`
+}

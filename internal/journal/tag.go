@@ -1,0 +1,66 @@
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// TagVersion is the format of the tags that this program writes.
+const TagVersion = 1
+
+const tagKey = "metalsync"
+
+// TagPath is where a node holds its tag.
+const TagPath = "/extra/" + tagKey
+
+// Tag marks a node as ours, and holds enough to rebuild its record if the journal is lost.
+type Tag struct {
+	Version int    `json:"version"`
+	Site    string `json:"site,omitempty"`
+	// From is the shard that gave the node up, for the one that now selects its host.
+	From  string `json:"from,omitempty"`
+	Epoch int    `json:"epoch,omitempty"`
+
+	Identity Identity `json:"identity,omitzero"`
+	Contents Kind     `json:"contents,omitempty"`
+	// Deployment holds for as long as the node's provision_updated_at is Stamp.
+	Deployment *Deployment `json:"deployment,omitempty"`
+	Stamp      time.Time   `json:"stamp,omitzero"`
+	WipeOwed   bool        `json:"wipeOwed,omitempty"`
+	// Login is the version of the credentials that Ironic holds.
+	Login string `json:"login,omitempty"`
+}
+
+// ReadTag returns the tag of a node, or nil if it has none.
+func ReadTag(node *drift.Node) (*Tag, error) {
+	var tag Tag
+	switch value := node.Extra[tagKey].(type) {
+	case nil:
+		return nil, nil
+	case Tag:
+		return &value, nil
+	default:
+		text, err := json.Marshal(value)
+		if err == nil {
+			err = json.Unmarshal(text, &tag)
+		}
+		if tag.Version > TagVersion {
+			return nil, fmt.Errorf("the node's tag has format %d, and this metalsync reads up to %d", tag.Version, TagVersion)
+		}
+		if err != nil || tag.Version < 1 {
+			return nil, fmt.Errorf("extra.%s on the node is not a tag that metalsync wrote", tagKey)
+		}
+	}
+	return &tag, nil
+}
+
+// Decoded returns the node with its tag decoded in place, which makes ReadTag cheap.
+func Decoded(node *drift.Node) *drift.Node {
+	if tag, err := ReadTag(node); err == nil && tag != nil {
+		node.Extra[tagKey] = *tag
+	}
+	return node
+}

@@ -1,0 +1,184 @@
+package nodespec
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Live reports whether the host boots an ISO instead of a disk.
+func Live(spec *inventory.Spec) bool {
+	return spec.Image != nil && spec.Image.Format == inventory.LiveISO
+}
+
+func (in Input) deployInterface() (string, error) {
+	switch spec := &in.Host.Spec; {
+	case spec.CustomDeploy != nil:
+		return in.Interface("deploy", "custom-agent")
+	case Live(spec):
+		return in.Interface("deploy", "ramdisk")
+	}
+	return in.Interface("deploy", "direct")
+}
+
+// Deployment returns what a node must hold before it is deployed or adopted.
+// rootDevice is the node's root_device, as RootDevice gives it.
+func (in Input) Deployment(rootDevice map[string]any) ([]Field, error) {
+	deploy, err := in.deployInterface()
+	if err != nil {
+		return nil, err
+	}
+	spec := &in.Host.Spec
+	var capabilities any
+	if spec.BootMode == inventory.UEFISecureBoot {
+		capabilities = map[string]any{"secure_boot": "true"}
+	}
+	var root any
+	if len(rootDevice) > 0 && !Live(spec) {
+		root = rootDevice
+	}
+	return append(Source(spec.Image),
+		Field{"/deploy_interface", deploy, true},
+		Field{Path: "/instance_info/root_device", Value: root},
+		Field{Path: "/instance_info/capabilities", Value: capabilities},
+		Field{Path: "/properties/capabilities", Value: in.capabilities()},
+	), nil
+}
+
+// Source returns the instance_info fields that name an image. Those of other kinds must be absent.
+func Source(image *inventory.Image) []Field {
+	values := map[string]any{}
+	switch {
+	case image == nil:
+	case image.Format == inventory.LiveISO:
+		values["boot_iso"] = image.URL
+	default:
+		values["image_source"] = image.URL
+		if image.Format != "" {
+			values["image_disk_format"] = image.Format
+		}
+		if algorithm := algorithmOf(image); algorithm == "sha256" || algorithm == "sha512" {
+			values["image_os_hash_algo"], values["image_os_hash_value"] = algorithm, image.Checksum
+		} else if image.Checksum != "" {
+			values["image_checksum"] = image.Checksum
+		}
+		if image.OCIAuthSecretName != "" {
+			values["image_pull_secret"] = PullSecret
+		}
+	}
+	keys := []string{"boot_iso", "image_source", "image_disk_format", "image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_pull_secret"}
+	fields := make([]Field, len(keys), len(keys)+4)
+	for i, key := range keys {
+		fields[i] = Field{Path: "/instance_info/" + key, Value: values[key]}
+	}
+	return fields
+}
+
+// algorithmOf tells the algorithm by the digest's length where the host names none, because
+// older Ironics take a bare image_checksum for MD5.
+func algorithmOf(image *inventory.Image) string {
+	if image.ChecksumType != "" && image.ChecksumType != "auto" {
+		return image.ChecksumType
+	}
+	if strings.Contains(image.Checksum, "/") {
+		return ""
+	}
+	return map[int]string{32: "md5", 64: "sha256", 128: "sha512"}[len(image.Checksum)]
+}
+
+// capabilities returns properties.capabilities with the boot mode set and other entries kept.
+func (in Input) capabilities() string {
+	var entries []string
+	if in.Node != nil {
+		current, _ := in.Node.Properties["capabilities"].(string)
+		entries = strings.FieldsFunc(current, func(r rune) bool { return r == ',' })
+	}
+	want := map[inventory.BootMode][]string{
+		inventory.UEFI:           {"boot_mode:uefi"},
+		inventory.UEFISecureBoot: {"boot_mode:uefi", "secure_boot:true"},
+		inventory.Legacy:         {"boot_mode:bios"},
+	}[in.Host.Spec.BootMode]
+	if want == nil {
+		if slices.ContainsFunc(entries, func(e string) bool { return strings.HasPrefix(e, "boot_mode:") }) {
+			return strings.Join(entries, ",")
+		}
+		want = []string{"boot_mode:uefi"}
+	}
+	entries = slices.DeleteFunc(entries, func(e string) bool {
+		return (strings.HasPrefix(e, "boot_mode:") || strings.HasPrefix(e, "secure_boot:")) && !slices.Contains(want, e)
+	})
+	for _, entry := range want {
+		if !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
+		}
+	}
+	return strings.Join(entries, ",")
+}
+
+// RootDevice renders hints in Ironic's syntax.
+func RootDevice(hints *inventory.RootDeviceHints) map[string]any {
+	if hints == nil {
+		return nil
+	}
+	device := map[string]any{}
+	set := func(key, operator, value string) {
+		if value != "" {
+			device[key] = operator + value
+		}
+	}
+	if strings.HasPrefix(hints.DeviceName, "/dev/disk/by-path/") {
+		set("by_path", "s== ", hints.DeviceName)
+	} else {
+		set("name", "s== ", hints.DeviceName)
+	}
+	set("hctl", "s== ", hints.HCTL)
+	set("serial", "s== ", hints.SerialNumber)
+	set("wwn", "s== ", hints.WWN)
+	set("wwn_with_extension", "s== ", hints.WWNWithExtension)
+	set("wwn_vendor_extension", "s== ", hints.WWNVendorExtension)
+	set("model", "<in> ", hints.Model)
+	set("vendor", "<in> ", hints.Vendor)
+	if hints.MinSizeGigabytes > 0 {
+		set("size", ">= ", strconv.Itoa(hints.MinSizeGigabytes))
+	}
+	if hints.Rotational != nil {
+		set("rotational", "", strconv.FormatBool(*hints.Rotational))
+	}
+	return device
+}
+
+// DescribeRootDevice words a root_device so that equal hints read the same, with or without
+// their default operator.
+func DescribeRootDevice(device map[string]any) string {
+	parts := make([]string, 0, len(device))
+	for key, value := range device {
+		text := strings.TrimPrefix(strings.TrimPrefix(fmt.Sprint(value), "s== "), "<in> ")
+		if key == "rotational" {
+			text = strings.ToLower(text)
+		}
+		parts = append(parts, key+" "+text)
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ", ")
+}
+
+// NodeImage returns the image that a node's instance_info names, or nil.
+func NodeImage(node *drift.Node) *inventory.Image {
+	text := func(key string) string { s, _ := node.InstanceInfo[key].(string); return s }
+	iso, source := text("boot_iso"), text("image_source")
+	switch {
+	case iso != "" && (source == "" || node.Interfaces["deploy"] == "ramdisk"):
+		return &inventory.Image{URL: iso, Format: inventory.LiveISO}
+	case source == "":
+		return nil
+	}
+	image := &inventory.Image{URL: source, Format: text("image_disk_format"), Checksum: text("image_checksum")}
+	if value := text("image_os_hash_value"); value != "" {
+		image.Checksum, image.ChecksumType = value, text("image_os_hash_algo")
+	}
+	return image
+}
