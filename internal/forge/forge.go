@@ -1,0 +1,261 @@
+// Package forge talks to Gitea, Forgejo, GitHub and GitLab about pull requests, comments and
+// commit statuses. It writes only what has changed, even after a restart, never sends a write
+// twice, makes no request while a rate limit lasts, and sends its token to one origin only.
+package forge
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// The kinds of forge. Forgejo is of the kind Gitea.
+const (
+	kindGitea  = "gitea"
+	kindGitHub = "github"
+	kindGitLab = "gitlab"
+)
+
+// Options configure a Client.
+type Options struct {
+	// Kind is "gitea" (also Forgejo), "github" or "gitlab".
+	Kind string
+	// URL is the forge's web address. It may be empty for github.com and gitlab.com.
+	URL string
+	// Repo is "owner/name", with any subgroups on GitLab.
+	Repo string
+	// Token is called for each request, so that it can be rotated.
+	Token func() (string, error)
+	TLS   *tls.Config
+	// Observe, if set, is told of each request.
+	Observe func(method string, status int)
+	// Now defaults to the system clock.
+	Now func() time.Time
+}
+
+// Client works on one repository. It is safe for concurrent use.
+type Client struct {
+	api  api
+	repo repository
+	gate *gate
+
+	// writing makes each read-then-write one step, or two callers could both create a comment.
+	writing  sync.Mutex
+	comments *memory[commentKey, writtenComment]
+	statuses *memory[statusKey, Status]
+
+	identity struct {
+		sync.Mutex
+		token [sha256.Size]byte
+		login string
+	}
+}
+
+// api is what differs between forges. Listings return every page or an error.
+type api interface {
+	login(ctx context.Context) (string, error)
+	// checkWritable fails if the repository is hidden, archived or read-only for the user.
+	checkWritable(ctx context.Context, login string) error
+
+	openPulls(ctx context.Context, base string) ([]pull, error)
+	pull(ctx context.Context, number int) (pull, error)
+	createPull(ctx context.Context, head, base, title, body string) (pull, error)
+	editPull(ctx context.Context, number int, title, body string) error
+	closePull(ctx context.Context, number int) error
+
+	comments(ctx context.Context, number int) ([]comment, error)
+	createComment(ctx context.Context, number int, body string) (id int64, err error)
+	editComment(ctx context.Context, number int, id int64, body string) error
+
+	// status returns the latest status of that name, or a zero one.
+	status(ctx context.Context, commit, name string) (Status, error)
+	setStatus(ctx context.Context, commit string, s Status) error
+}
+
+var (
+	errArchived = errors.New("it is archived")
+	errReadOnly = errors.New("the token's user may not write to it")
+)
+
+// New checks the options and returns a client. It makes no request.
+func New(o Options) (*Client, error) {
+	repo, err := locate(o)
+	if err != nil {
+		return nil, err
+	}
+	if o.Token == nil {
+		return nil, errors.New("forge: no token is configured")
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	c := &Client{
+		repo:     repo,
+		comments: newMemory[commentKey, writtenComment](o.Now),
+		statuses: newMemory[statusKey, Status](o.Now),
+	}
+	var web *http.Client
+	c.gate, web = newGate(o, repo)
+	switch repo.kind {
+	case kindGitea:
+		c.api = giteaAPI{repo, web}
+	case kindGitHub:
+		c.api, err = newGitHub(repo, web)
+	case kindGitLab:
+		c.api, err = newGitLab(repo, web)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("forge: %w", err)
+	}
+	return c, nil
+}
+
+// Check confirms that the token works and that the repository is visible and writable. GitHub
+// does not tell an installation token what it may write, so for those it confirms visibility.
+func (c *Client) Check(ctx context.Context) error {
+	login, err := c.self(ctx)
+	if err != nil {
+		return err
+	}
+	err = c.api.checkWritable(ctx, login)
+	if hasStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("repository %s does not exist, or is hidden from %s: %w", c.repo.path(), login, plain(err))
+	}
+	return failed("check repository "+c.repo.path(), err)
+}
+
+// self returns the token's user. It asks again when the token changes, as the user may have too.
+func (c *Client) self(ctx context.Context) (string, error) {
+	token, err := c.gate.readToken()
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.Sum256([]byte(token))
+	c.identity.Lock()
+	defer c.identity.Unlock()
+	if c.identity.token == digest {
+		return c.identity.login, nil
+	}
+	login, err := c.api.login(ctx)
+	if err == nil && login == "" {
+		err = errors.New("the reply names nobody")
+	}
+	if err != nil {
+		return "", failed("ask the forge whose token this is", err)
+	}
+	if login != c.identity.login {
+		c.comments.dropIf(func(commentKey) bool { return true })
+	}
+	c.identity.token, c.identity.login = digest, login
+	return login, nil
+}
+
+// HeadRef is the Git ref at which the forge publishes the head of a pull request.
+func (c *Client) HeadRef(number int) string {
+	if c.repo.kind == kindGitLab {
+		return fmt.Sprintf("refs/merge-requests/%d/head", number)
+	}
+	return fmt.Sprintf("refs/pull/%d/head", number)
+}
+
+// FileURL is the web page of a file on a branch.
+func (c *Client) FileURL(branch, path string) string {
+	view := map[string]string{kindGitea: "src/branch", kindGitHub: "blob", kindGitLab: "-/blob"}[c.repo.kind]
+	segments := strings.Split(c.repo.path()+"/"+view+"/"+branch+"/"+strings.TrimPrefix(path, "/"), "/")
+	for i, s := range segments {
+		segments[i] = url.PathEscape(s)
+	}
+	return c.repo.web + "/" + strings.Join(segments, "/")
+}
+
+// repository says where a repository is. Neither URL ends in a slash.
+type repository struct {
+	kind        string
+	web, api    string
+	origin      string // of the API
+	owner, name string
+}
+
+func (r repository) path() string { return r.owner + "/" + r.name }
+
+func normalKind(kind string) string {
+	if kind = strings.ToLower(kind); kind == "forgejo" {
+		return kindGitea
+	}
+	return kind
+}
+
+func locate(o Options) (repository, error) {
+	r := repository{kind: normalKind(o.Kind)}
+	apiPath, known := map[string]string{kindGitea: "/api/v1", kindGitHub: "/api/v3", kindGitLab: "/api/v4"}[r.kind]
+	if !known {
+		return r, fmt.Errorf("forge.kind is %q: use gitea, github or gitlab", o.Kind)
+	}
+	if o.URL == "" && r.kind != kindGitea {
+		o.URL = "https://" + r.kind + ".com"
+	}
+	// The URL is not quoted back: it might hold a token.
+	u, err := url.Parse(o.URL)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || u.RawQuery != "" {
+		return r, errors.New("forge.url must look like https://git.example.com, without credentials or a query")
+	}
+	host := strings.ToLower(u.Host)
+	r.origin = u.Scheme + "://" + host
+	r.web = r.origin + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), apiPath)
+	r.api = r.web + apiPath
+	// GitHub's hosted services keep the API on a host of its own.
+	host = strings.TrimPrefix(strings.TrimPrefix(host, "api."), "www.")
+	if r.kind == kindGitHub && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
+		r.web, r.api, r.origin = "https://"+host, "https://api."+host, "https://api."+host
+	}
+
+	parts := strings.Split(strings.TrimSuffix(strings.Trim(o.Repo, "/"), ".git"), "/")
+	odd := func(s string) bool { return s == "" || s == "." || s == ".." || strings.ContainsAny(s, " :@?#%\\") }
+	if len(parts) < 2 || (len(parts) > 2 && r.kind != kindGitLab) || slices.ContainsFunc(parts, odd) {
+		return r, errors.New("forge.repo must look like owner/name")
+	}
+	r.owner, r.name = strings.Join(parts[:len(parts)-1], "/"), parts[len(parts)-1]
+	return r, nil
+}
+
+// maxPages ends a listing that a faulty server would continue for ever.
+const maxPages = 500
+
+// allPages collects a listing. fetch returns the number of the next page, or zero at the end.
+func allPages[T any](fetch func(page int) (items []*T, next int, err error)) ([]*T, error) {
+	var all []*T
+	for page := 1; page <= maxPages; {
+		items, next, err := fetch(page)
+		if err != nil {
+			return nil, err
+		}
+		if items == nil || slices.Contains(items, nil) {
+			return nil, errors.New("the reply is not a list of objects")
+		}
+		all = append(all, items...)
+		if next == 0 {
+			return all, nil
+		}
+		if next <= page {
+			return nil, fmt.Errorf("page %d of the listing leads back to page %d", page, next)
+		}
+		page = next
+	}
+	return nil, fmt.Errorf("the listing has more than %d pages", maxPages)
+}
+
+func convertAll[From, To any](items []From, convert func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = convert(item)
+	}
+	return out
+}
