@@ -1,0 +1,254 @@
+package hooks
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/metalsync/metalsync/internal/transport"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+const (
+	imageTimeout = 15 * time.Second
+	imageMemory  = time.Minute
+	// maxChecksumFile holds some 50,000 digests.
+	maxChecksumFile = 8 << 20
+)
+
+// ImageChecker finds out whether images can be fetched. It is safe for concurrent use.
+type ImageChecker struct {
+	// allow holds origins. Nil permits any.
+	allow  map[string]bool
+	client *http.Client
+	now    func() time.Time
+
+	checks singleflight.Group
+	mu     sync.Mutex
+	passed map[string]time.Time
+}
+
+// NewImageChecker takes the origins that images and checksum files may come from, such as
+// https://images.example.com, oci://quay.io, file:// or glance://. An empty list permits any.
+// A base that is not nil replaces the network.
+func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*ImageChecker, error) {
+	c := &ImageChecker{now: time.Now, passed: map[string]time.Time{}}
+	var origins []string
+	if len(allow) > 0 {
+		c.allow, origins = map[string]bool{}, []string{}
+	}
+	for _, entry := range allow {
+		u, err := url.Parse(strings.TrimSpace(entry))
+		if err != nil || !isOrigin(u) {
+			return nil, fmt.Errorf("%q is not an origin such as https://images.example.com, oci://registry.example.com, file:// or glance://, with no path or pattern", transport.Redact(entry))
+		}
+		c.allow[originOf(u)] = true
+		if isHTTP(u) {
+			origins = append(origins, u.String())
+		}
+	}
+	c.client = transport.NewClient(transport.Options{
+		Origins: origins, TLS: tls, Base: base, Timeout: imageTimeout, MaxBody: maxChecksumFile, Retries: 1,
+	})
+	return c, nil
+}
+
+func hostless(u *url.URL) bool { return u.Scheme == "file" || u.Scheme == "glance" }
+
+func isOrigin(u *url.URL) bool {
+	return u.Scheme != "" && hostless(u) == (u.Hostname() == "") && !strings.Contains(u.Host, "*") &&
+		u.User == nil && u.Opaque+u.RawQuery+u.Fragment == "" && (u.Path == "" || u.Path == "/")
+}
+
+func originOf(u *url.URL) string {
+	switch {
+	case isHTTP(u):
+		return transport.Origin(u)
+	case hostless(u):
+		return u.Scheme + "://"
+	}
+	return u.Scheme + "://" + strings.ToLower(u.Host)
+}
+
+var glanceID = regexp.MustCompile(`^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$`)
+
+// Permitted checks the origins of the image and its checksum file, and makes no request.
+func (c *ImageChecker) Permitted(image inventory.Image) error {
+	_, _, err := c.locate(image)
+	return err
+}
+
+// locate returns a nil checksum unless Ironic would fetch one.
+func (c *ImageChecker) locate(image inventory.Image) (source, checksum *url.URL, err error) {
+	address := image.URL
+	if glanceID.MatchString(address) {
+		address = "glance://" + address
+	}
+	if source, err = c.permit("image", address); err != nil {
+		return nil, nil, err
+	}
+	if image.Format != inventory.LiveISO && strings.Contains(image.Checksum, "://") {
+		checksum, err = c.permit("checksum file", image.Checksum)
+	}
+	return source, checksum, err
+}
+
+func (c *ImageChecker) permit(what, address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || strings.HasPrefix(u.Scheme, "http") && !isHTTP(u) {
+		return nil, fmt.Errorf("the %s %q is not a valid URL", what, transport.Redact(address))
+	}
+	if c.allow != nil && !c.allow[originOf(u)] {
+		return nil, fmt.Errorf("the %s %s is not at a permitted origin", what, transport.Redact(address))
+	}
+	return u, nil
+}
+
+// Check is Permitted, and then finds the image reachable and listed in its checksum file. What is
+// not fetched over HTTP passes. Checks of one image at the same time share their requests, and a
+// success is remembered for a minute.
+func (c *ImageChecker) Check(ctx context.Context, image inventory.Image) error {
+	source, checksum, err := c.locate(image)
+	if err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	key := fmt.Sprintf("%q %q %q %q", image.URL, image.Checksum, image.ChecksumType, image.Format)
+	result := c.checks.DoChan(key, func() (any, error) {
+		if c.passedLately(key) {
+			return nil, nil
+		}
+		// Others may wait for this check, so it ends by its own timeouts.
+		err := c.fetch(context.WithoutCancel(ctx), source, checksum, image.ChecksumType)
+		if err == nil {
+			c.notePass(key)
+		}
+		return nil, err
+	})
+	select {
+	case r := <-result:
+		return r.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *ImageChecker) passedLately(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at, ok := c.passed[key]
+	return ok && c.now().Sub(at) < imageMemory
+}
+
+func (c *ImageChecker) notePass(key string) {
+	const sweepEvery = 256 // entries, so that an image for each host does not cost a sweep for each
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	if c.passed[key] = now; len(c.passed)%sweepEvery == 0 {
+		maps.DeleteFunc(c.passed, func(_ string, at time.Time) bool { return now.Sub(at) >= imageMemory })
+	}
+}
+
+func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, checksumType string) error {
+	if isHTTP(source) {
+		if err := c.reach(ctx, source); err != nil {
+			return fmt.Errorf("the image %s: %w", transport.Redact(source.String()), err)
+		}
+	}
+	if checksum == nil || !isHTTP(checksum) {
+		return nil
+	}
+	text, err := c.download(ctx, checksum)
+	if err == nil {
+		err = listsDigest(text, source, checksumType)
+	}
+	if err != nil {
+		return fmt.Errorf("the checksum file %s: %w", transport.Redact(checksum.String()), err)
+	}
+	return nil
+}
+
+var errEmpty = errors.New("it is empty")
+
+// reach falls back to GET: some servers lack HEAD, and a signed URL is good for one method only.
+func (c *ImageChecker) reach(ctx context.Context, u *url.URL) error {
+	resp, err := c.request(ctx, http.MethodHead, u, "")
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errRedirectedAway) {
+		return err
+	}
+	if err == nil {
+		resp.Body.Close()
+		if resp.ContentLength > 0 {
+			return nil
+		}
+	}
+	if resp, err = c.request(ctx, http.MethodGet, u, "bytes=0-0"); err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	switch _, err := io.ReadFull(resp.Body, make([]byte, 1)); {
+	case errors.Is(err, io.EOF):
+		return errEmpty
+	case err != nil:
+		return networkError(err)
+	}
+	return nil
+}
+
+func (c *ImageChecker) download(ctx context.Context, u *url.URL) (string, error) {
+	resp, err := c.request(ctx, http.MethodGet, u, "")
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return "", networkError(err)
+	}
+	return string(text), nil
+}
+
+var errRedirectedAway = errors.New("it redirects to an origin that is not permitted")
+
+// request quotes no body in its errors: the URL comes from Git, and the error goes back there.
+func (c *ImageChecker) request(ctx context.Context, method string, u *url.URL, byteRange string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
+	if err != nil {
+		return nil, networkError(err)
+	}
+	req.Header.Set("User-Agent", userAgent)
+	if byteRange != "" {
+		req.Header.Set("Range", byteRange)
+	}
+	resp, err := c.client.Do(req)
+	if refused, ok := errors.AsType[*url.Error](err); ok && errors.Is(err, transport.ErrOrigin) {
+		if target, err := url.Parse(refused.URL); err == nil {
+			return nil, fmt.Errorf("%w: %s", errRedirectedAway, originOf(target))
+		}
+	}
+	if err != nil {
+		return nil, networkError(err)
+	}
+	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent {
+		return resp, nil
+	}
+	resp.Body.Close()
+	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
+		return nil, errEmpty
+	}
+	return nil, errors.New("the server " + status(resp.StatusCode))
+}
