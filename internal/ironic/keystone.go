@@ -1,0 +1,116 @@
+package ironic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+
+	"github.com/metalsync/metalsync/internal/transport"
+)
+
+// loginPause keeps a fleet's worth of requests from locking the account with one wrong password.
+const loginPause = 30 * time.Second
+
+// keystone holds a token, and gets a new one when Ironic rejects it.
+type keystone struct {
+	client *Client
+	http   *http.Client
+	load   func() (cloud, error)
+	// catalogueEntry stands for an Ironic whose URL is known only after a login.
+	catalogueEntry string
+
+	turn     gate
+	current  string
+	denial   error
+	deniedAt time.Time
+}
+
+func (c *Client) newKeystone(first cloud, load func() (cloud, error)) (*keystone, error) {
+	address, _, err := normalise(first.auth.IdentityEndpoint)
+	if err != nil {
+		return nil, fmt.Errorf("the Keystone URL (auth_url, or OS_AUTH_URL) %w", err)
+	}
+	options := c.http
+	options.Origins, options.Observe = []string{address}, nil
+	return &keystone{
+		client: c, http: transport.NewClient(options), load: load, turn: newGate(),
+		catalogueEntry: strings.TrimSuffix(strings.TrimSuffix(address, "/v3")+"#"+first.catalogue.Region, "#"),
+	}, nil
+}
+
+// token returns one other than the rejected. Callers that wait share one login.
+func (k *keystone) token(ctx context.Context, rejected string) (string, error) {
+	if err := k.turn.enter(ctx); err != nil {
+		return "", err
+	}
+	defer k.turn.leave()
+	if k.current != "" && k.current != rejected {
+		return k.current, nil
+	}
+	if time.Since(k.deniedAt) < loginPause {
+		return "", k.denial
+	}
+	var err error
+	if k.current, err = k.login(ctx); KindOf(err) == Denied {
+		k.denial, k.deniedAt = err, time.Now()
+	}
+	return k.current, err
+}
+
+func (k *keystone) login(ctx context.Context) (string, error) {
+	cloud, err := k.load()
+	if err != nil {
+		return "", fail(Denied, "the credentials for Keystone cannot be read: %v", err)
+	}
+	provider, err := openstack.NewClient(cloud.auth.IdentityEndpoint)
+	if err != nil {
+		return "", fail(Denied, "the Keystone URL cannot be parsed")
+	}
+	provider.HTTPClient = *k.http
+	if err := openstack.AuthenticateV3(ctx, provider, &cloud.auth, gophercloud.EndpointOpts{}); err != nil {
+		return "", loginError(err)
+	}
+	if provider.Token() == "" {
+		return "", fail(Unreachable, "Keystone's answer holds no token")
+	}
+	if k.client.endpoint.Load() == nil {
+		address, err := catalogued(provider, cloud.catalogue)
+		if err != nil {
+			return "", fail(Unreachable, "Keystone's catalogue has no usable baremetal endpoint: %v", err)
+		}
+		k.client.endpoint.Store(k.client.newEndpoint(address))
+	}
+	return provider.Token(), nil
+}
+
+func catalogued(provider *gophercloud.ProviderClient, wanted gophercloud.EndpointOpts) (string, error) {
+	wanted.ApplyDefaults("baremetal")
+	address, err := provider.EndpointLocator(wanted)
+	if err != nil {
+		return "", err
+	}
+	address, _, err = normalise(address)
+	return address, err
+}
+
+// loginError quotes nothing of Keystone's answer, which may repeat the request.
+func loginError(err error) error {
+	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		kind := Unreachable
+		if answer.Actual == http.StatusBadRequest || answer.Actual == http.StatusUnauthorized || answer.Actual == http.StatusForbidden {
+			kind = Denied
+		}
+		return fail(kind, "Keystone answered the login with %d %s", answer.Actual, http.StatusText(answer.Actual))
+	}
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		return networkError(Unreachable, "Keystone", err)
+	}
+	return fail(Unreachable, "the login to Keystone failed: %v", err)
+}

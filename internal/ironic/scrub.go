@@ -1,0 +1,141 @@
+package ironic
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	mask       = "******"
+	maxMessage = 500
+	// shortSecret is the length below which a secret also occurs inside ordinary words.
+	shortSecret = 5
+)
+
+const secretWords = `passw|passphrase|secret|token|community|_key|user_data|configdrive`
+
+var (
+	secretName  = regexp.MustCompile(`(?i)` + secretWords)
+	secretPair  = regexp.MustCompile(`(?i)((?:` + secretWords + `)\w*(?:['"]\s*:\s*|=))(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s&,'"]+)`)
+	urlUser     = regexp.MustCompile(`://[^/\s]*@`)
+	urlQuery    = regexp.MustCompile(`(://[^\s?'"]*\?)[^\s'"]+`)
+	changeables = regexp.MustCompile(` ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?| at 0x[0-9a-f]+|[^\s]+:\d+->`)
+)
+
+// secretsIn returns the strings of a request that lie under a secret's name or patch path.
+func secretsIn(body []byte) []string {
+	var document any
+	if decodeJSON(body, &document) != nil {
+		return nil
+	}
+	var secrets []string
+	var walk func(name string, value any)
+	walk = func(name string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, child := range value {
+				if path, ok := value["path"].(string); ok && key == "value" {
+					key = path
+				}
+				walk(name+"/"+key, child)
+			}
+		case []any:
+			for _, child := range value {
+				walk(name, child)
+			}
+		case json.Number:
+			walk(name, value.String())
+		case string:
+			if secretName.MatchString(name) {
+				secrets = append(secrets, value)
+			}
+		}
+	}
+	walk("", document)
+	return secrets
+}
+
+// scrub masks the secrets, as typed and as Python or a URL would escape them, and whatever else
+// looks like one.
+func scrub(text string, secrets []string) string {
+	var forms []string
+	for _, secret := range secrets {
+		if secret == "" {
+			continue
+		}
+		python := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`).Replace(secret)
+		forms = append(forms, secret, python, url.QueryEscape(secret),
+			strings.ReplaceAll(python, `'`, `\'`), strings.ReplaceAll(python, `"`, `\"`))
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, form := range forms {
+		if len(form) >= shortSecret {
+			text = strings.ReplaceAll(text, form, mask)
+		} else if word, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(form) + `(\W|$)`); err == nil {
+			text = word.ReplaceAllString(text, "${1}"+mask+"${2}")
+		}
+	}
+	return maskURLs(secretPair.ReplaceAllString(text, "${1}"+mask))
+}
+
+func maskURLs(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	return urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "://"+mask+"@"), "${1}"+mask)
+}
+
+// withoutLiterals drops Python dictionaries. A refused patch quotes both what we sent and what the
+// node holds, which includes passwords that we do not know.
+func withoutLiterals(text string) string {
+	var out strings.Builder
+	for {
+		start := strings.Index(text, "{'")
+		if start < 0 {
+			return out.String() + text
+		}
+		out.WriteString(text[:start] + "{...}")
+		text = text[start+literalLength(text[start:]):]
+	}
+}
+
+func literalLength(text string) int {
+	depth, quote := 0, byte(0)
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '\'' || c == '"':
+			quote = c
+		case c == '{':
+			depth++
+		case c == '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}
+
+// oneLine bounds a text, and drops the request IDs, object addresses and local ports that would
+// make one fault look like many.
+func oneLine(text string) string {
+	words := strings.FieldsFunc(changeables.ReplaceAllString(text, ""), func(r rune) bool {
+		return unicode.IsSpace(r) || !unicode.IsPrint(r)
+	})
+	line := strings.Join(words, " ")
+	if len(line) > maxMessage {
+		line = line[:maxMessage] + "..."
+	}
+	return strings.ToValidUTF8(line, "")
+}
