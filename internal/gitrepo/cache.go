@@ -1,0 +1,106 @@
+package gitrepo
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const temporaryPrefix = "tmp_"
+
+// cache is one pack file for each remote. It is read once and replaced whole, and its checksum
+// tells damage, so it needs no lock.
+type cache struct {
+	file   string
+	loaded sync.Once
+	// stale means that the store has objects that the file lacks.
+	stale atomic.Bool
+	tried bool
+}
+
+func newCache(dir, address string) *cache {
+	sum := sha256.Sum256([]byte(address))
+	return &cache{file: filepath.Join(dir, fmt.Sprintf("git-%x.pack", sum[:8]))}
+}
+
+// load returns the commits that it found no child of. A file that cannot be read is no cache.
+func (c *cache) load(into *store) []id {
+	pack, err := os.ReadFile(c.file)
+	layer := newStore(nil)
+	if err != nil || readPack(context.Background(), pack, layer) != nil {
+		return nil
+	}
+	objects := layer.all()
+	into.addAll(objects)
+	isParent := map[id]bool{}
+	for _, o := range objects {
+		for _, parent := range o.parents {
+			isParent[parent] = true
+		}
+	}
+	var tips []id
+	for _, o := range objects {
+		if !o.tree.IsZero() && !isParent[o.id] {
+			tips = append(tips, o.id)
+		}
+	}
+	return tips
+}
+
+func (c *cache) save(s *store) error {
+	c.tried = true
+	c.removeLeftovers()
+	pack, _, err := writePack(s.all())
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(c.file), 0o700)
+	}
+	if err == nil {
+		err = replaceFile(c.file, pack, 0o600)
+	}
+	if err != nil && !errors.Is(err, os.ErrNotExist) { // else it was deleted just now, as it may be
+		return fmt.Errorf("writing the Git cache: %w", err)
+	}
+	c.stale.Store(false)
+	return nil
+}
+
+// removeLeftovers clears up after a process that was killed while it saved.
+func (c *cache) removeLeftovers() {
+	dir, name := filepath.Split(c.file)
+	entries, _ := os.ReadDir(filepath.Clean(dir))
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), temporaryPrefix+name) {
+			continue
+		}
+		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
+			os.Remove(filepath.Join(dir, e.Name()))
+		}
+	}
+}
+
+// replaceFile writes a file whole or not at all, in a directory that exists.
+func replaceFile(name string, content []byte, mode os.FileMode) error {
+	f, err := os.CreateTemp(filepath.Dir(name), temporaryPrefix+filepath.Base(name))
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(f.Chmod(mode), writeAndClose(f, content)); err == nil {
+		err = os.Rename(f.Name(), name)
+	}
+	if err != nil {
+		os.Remove(f.Name())
+	}
+	return err
+}
+
+func writeAndClose(f *os.File, content []byte) error {
+	_, err := f.Write(content)
+	return errors.Join(err, f.Sync(), f.Close())
+}

@@ -1,0 +1,292 @@
+package gitrepo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+)
+
+const (
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+	// maxAdvertisement has room for about a million refs.
+	maxAdvertisement = 64 << 20
+	maxRemarks       = 8 << 10
+)
+
+// conversation is one use of a service: the server lists its refs, and then answers at most one request.
+type conversation interface {
+	advertisement() (io.Reader, error)
+	ask(request []byte) (io.Reader, error)
+	// end adds to an error what the transport knows, and makes it fit to print.
+	end(err error) error
+}
+
+// server speaks Git's protocol, version 0, over HTTP or SSH.
+type server struct {
+	dial      func(ctx context.Context, service string) (conversation, error)
+	closeIdle func()
+}
+
+func (s *server) close() {
+	if s.closeIdle != nil {
+		s.closeIdle()
+	}
+}
+
+// session is a conversation in which the refs have been listed.
+type session struct {
+	conversation
+	refs       refs
+	advertised *packp.AdvRefs
+}
+
+func (s *server) talk(ctx context.Context, service string, do func(*session) error) error {
+	c, err := s.dial(ctx, service)
+	if err != nil {
+		return scrub(err, nil)
+	}
+	session := &session{conversation: c, refs: refs{}, advertised: packp.NewAdvRefs()}
+	if err = session.readRefs(); err == nil {
+		err = do(session)
+	}
+	return c.end(err)
+}
+
+func (s *session) readRefs() error {
+	list, err := s.advertisement()
+	if err != nil {
+		return err
+	}
+	// Only a list that ends with its flush packet decodes, even an empty one.
+	err = s.advertised.Decode(io.LimitReader(list, maxAdvertisement))
+	if data, ok := errors.AsType[*packp.ErrUnexpectedData](err); ok && bytes.Contains(data.Data, []byte("object-format=sha256")) {
+		return errSHA256
+	}
+	if err != nil && !errors.Is(err, packp.ErrEmptyAdvRefs) {
+		return fmt.Errorf("no complete list of refs: %w", err)
+	}
+	for name, target := range s.advertised.References {
+		commit, isTag := s.advertised.Peeled[name]
+		if !isTag {
+			commit = target
+		}
+		if commit.IsZero() {
+			return fmt.Errorf("the server lists %q without a valid id", name)
+		}
+		if strings.HasPrefix(name, "refs/") {
+			s.refs[name] = ref{target, commit}
+		}
+	}
+	return nil
+}
+
+// agree turns on those of the capabilities that the server has.
+func (s *session) agree(ours *capability.List, wanted ...capability.Capability) error {
+	for _, c := range wanted {
+		if s.advertised.Capabilities.Supports(c) {
+			if err := ours.Set(c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// remarks keeps the start of what a server says beside its answer.
+type remarks struct{ text []byte }
+
+func (r *remarks) Write(p []byte) (int, error) {
+	r.text = append(r.text, p[:min(len(p), maxRemarks-len(r.text))]...)
+	return len(p), nil
+}
+
+func (r *remarks) explain(err error) error {
+	if text := bytes.TrimSpace(r.text); err != nil && len(text) > 0 {
+		return fmt.Errorf("%w: %s", err, text)
+	}
+	return err
+}
+
+func demux(answer io.Reader, agreed *capability.List, said *remarks) io.Reader {
+	if !agreed.Supports(capability.Sideband64k) {
+		return answer
+	}
+	d := sideband.NewDemuxer(sideband.Sideband64k, answer)
+	d.Progress = said
+	return d
+}
+
+func (s *server) refs(ctx context.Context) (listed refs, err error) {
+	err = s.talk(ctx, uploadPack, func(s *session) error {
+		listed = s.refs
+		return nil
+	})
+	return listed, err
+}
+
+func (s *server) fetch(ctx context.Context, req *fetchRequest) error {
+	return s.talk(ctx, uploadPack, func(s *session) error {
+		req.boundary = s.advertised.Shallows
+		wish, err := s.wish(req)
+		if err != nil {
+			return err
+		}
+		pack, err := s.download(wish)
+		if err != nil && strings.Contains(err.Error(), "not our ref") {
+			// Over HTTP the ref can move between the list and the request.
+			return fmt.Errorf("%w: %w", ErrMoved, err)
+		}
+		if err != nil {
+			return err
+		}
+		return readPack(ctx, pack, req.into)
+	})
+}
+
+func (s *session) wish(req *fetchRequest) (*packp.UploadPackRequest, error) {
+	wish := packp.NewUploadPackRequest()
+	for _, commit := range req.wants {
+		want, err := s.refs.offering(commit)
+		if err != nil {
+			return nil, err
+		}
+		wish.Wants = append(wish.Wants, want)
+	}
+	wanted := []capability.Capability{capability.OFSDelta, capability.ThinPack, capability.Sideband64k, capability.NoProgress}
+	shallow := req.extent == tipOnly && s.advertised.Capabilities.Supports(capability.Shallow)
+	if shallow {
+		wanted = append(wanted, capability.Shallow)
+		wish.Depth = packp.DepthCommits(1)
+	}
+
+	candidates := map[id]bool{}
+	for _, commit := range req.recent {
+		candidates[commit] = true
+	}
+	for _, ref := range s.refs {
+		candidates[ref.commit] = true
+	}
+	ours := req.into.under
+	for commit := range candidates {
+		// To have a commit is to have its history, unless it is also called shallow.
+		switch {
+		case ours.hasHistory(commit):
+			wish.Haves = append(wish.Haves, commit)
+		case shallow && ours.has(commit):
+			wish.Haves, wish.Shallows = append(wish.Haves, commit), append(wish.Shallows, commit)
+		}
+	}
+	return wish, s.agree(wish.Capabilities, wanted...)
+}
+
+func (s *session) download(wish *packp.UploadPackRequest) ([]byte, error) {
+	var request bytes.Buffer
+	err := errors.Join(wish.UploadRequest.Encode(&request), wish.UploadHaves.Encode(&request, false), pktline.NewEncoder(&request).EncodeString("done\n"))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := s.ask(request.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	response := packp.NewUploadPackResponse(wish)
+	if err := response.Decode(io.NopCloser(answer)); err != nil {
+		return nil, err
+	}
+	var said remarks
+	pack, err := io.ReadAll(io.LimitReader(demux(response, wish.Capabilities, &said), maxFetch+1))
+	if len(pack) > maxFetch {
+		return nil, errFetchTooLarge
+	}
+	return pack, said.explain(err)
+}
+
+// errRefused means that the server answered a push, and did not move the ref.
+var errRefused = errors.New("the server refused")
+
+func (s *server) push(ctx context.Context, u update) error {
+	err := s.talk(ctx, receivePack, func(s *session) error {
+		return s.push(u, func(commit id) bool { return len(s.refs) > 0 && !u.unpushed(commit) })
+	})
+	if errors.Is(err, errRefused) && strings.Contains(err.Error(), "missing necessary objects") {
+		// The server has lost a commit that it once had, so rely only on those that it lists.
+		err = s.talk(ctx, receivePack, func(s *session) error { return s.push(u, never) })
+	}
+	if !errors.Is(err, errRefused) {
+		return err
+	}
+	// Servers word a lost race in many ways. The ref itself tells.
+	if now, unread := s.refs(ctx); unread == nil {
+		if rejected := now.admit(u); rejected != nil {
+			return rejected
+		}
+	}
+	return err
+}
+
+func (s *session) push(u update, probablyHas func(commit id) bool) error {
+	if err := s.refs.admit(u); err != nil || u.old == u.new {
+		return err
+	}
+	request := packp.NewReferenceUpdateRequest()
+	request.Commands = []*packp.Command{{Name: plumbing.ReferenceName(u.ref), Old: s.refs[u.ref].target, New: u.new}}
+	if err := s.agree(request.Capabilities, capability.ReportStatus, capability.Sideband64k); err != nil {
+		return err
+	}
+	if !request.Capabilities.Supports(capability.ReportStatus) {
+		return errors.New("the server does not report whether a push worked")
+	}
+	if !u.new.IsZero() {
+		listed := map[id]bool{}
+		for _, ref := range s.refs {
+			listed[ref.commit] = true
+		}
+		objects, err := u.objects(func(commit id) bool { return listed[commit] || probablyHas(commit) })
+		if err != nil {
+			return err
+		}
+		pack, _, err := writePack(objects)
+		if err != nil {
+			return err
+		}
+		request.Packfile = io.NopCloser(bytes.NewReader(pack))
+	}
+	return s.upload(request)
+}
+
+func (s *session) upload(request *packp.ReferenceUpdateRequest) error {
+	var encoded bytes.Buffer
+	if err := request.Encode(&encoded); err != nil {
+		return err
+	}
+	answer, err := s.ask(encoded.Bytes())
+	if err != nil {
+		return err
+	}
+	var said remarks
+	answer = demux(io.LimitReader(answer, maxAdvertisement), request.Capabilities, &said)
+	report := packp.NewReportStatus()
+	if err := report.Decode(answer); err != nil {
+		return said.explain(fmt.Errorf("no complete report on the push: %w", err))
+	}
+	// The server runs its hooks after it reports, and hanging up would cut them short. Gitea
+	// learns of a push through one.
+	_, _ = io.Copy(io.Discard, answer)
+	if err := report.Error(); err != nil {
+		return said.explain(fmt.Errorf("%w: %w", errRefused, err))
+	}
+	if len(report.CommandStatuses) != 1 || report.CommandStatuses[0].ReferenceName != request.Commands[0].Name {
+		return errors.New("the server's report does not name the ref")
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/metalsync/metalsync/internal/transport"
+)
+
+// remote is a server, a directory or a MemoryRemote.
+type remote interface {
+	refs(ctx context.Context) (refs, error)
+	fetch(ctx context.Context, req *fetchRequest) error
+	push(ctx context.Context, u update) error
+	close()
+}
+
+// ref is what a name points at. Only for an annotated tag do the two differ.
+type ref struct{ target, commit id }
+
+type refs map[string]ref
+
+// offering returns the object to ask for in order to get a commit.
+func (r refs) offering(commit id) (id, error) {
+	for _, ref := range r {
+		if ref.commit == commit {
+			return ref.target, nil
+		}
+	}
+	return id{}, fmt.Errorf("%w %s", ErrMoved, commit)
+}
+
+// admit is the comparison of a compare-and-swap.
+func (r refs) admit(u update) error {
+	switch at := r[u.ref].commit; {
+	case at == u.old:
+	case at.IsZero():
+		return fmt.Errorf("%w: %s does not exist", ErrRejected, u.ref)
+	default:
+		return fmt.Errorf("%w: %s is at %s", ErrRejected, u.ref, at)
+	}
+	if !u.old.IsZero() || u.new.IsZero() {
+		return nil
+	}
+	for name := range r {
+		if strings.HasPrefix(name, u.ref+"/") || strings.HasPrefix(u.ref, name+"/") {
+			return fmt.Errorf("%s cannot be made while %s exists", u.ref, name)
+		}
+	}
+	return nil
+}
+
+// scpAddress is [user@]host:path. As in Git, a slash before the colon makes it a local path, and
+// so does a drive letter.
+var scpAddress = regexp.MustCompile(`^(?:([^@/:]+)@)?(\[[^/\]]+\]|[^@/:]{2,}):(.+)$`)
+
+// newRemote also returns the address without its credentials.
+func newRemote(o Options) (remote, string, error) {
+	address := strings.TrimSpace(o.URL)
+	if address == "" {
+		return nil, "", errors.New("the Git URL is empty")
+	}
+	if !strings.Contains(address, "://") {
+		m := scpAddress.FindStringSubmatch(address)
+		if m == nil {
+			return &localRemote{path: address}, address, nil
+		}
+		if strings.Contains(m[3], "@") {
+			return nil, "", errors.New("the Git URL seems to hold a password but has no scheme: start it with https://")
+		}
+		return newSSHRemote(o, m[1], strings.Trim(m[2], "[]"), "", m[3]), m[2] + ":" + m[3], nil
+	}
+
+	shown := transport.Redact(address)
+	u, err := url.Parse(address)
+	// A password with a bare "/", "?" or "#" can parse, and leaves its "@" after the host.
+	if err != nil || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "file" && u.User == nil && strings.Contains(address, "@")) {
+		return nil, "", fmt.Errorf("the Git URL %s is not valid: it takes no query, and special characters must be percent-encoded", shown)
+	}
+	switch {
+	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost"):
+		return &localRemote{path: u.Path}, u.Path, nil
+	case u.Hostname() == "":
+		return nil, "", fmt.Errorf("the Git URL %s has no host", shown)
+	case u.Scheme == "http" || u.Scheme == "https":
+		return newHTTPRemote(o, u), shown, nil
+	case u.Scheme == "ssh":
+		path := u.Path
+		if strings.HasPrefix(path, "/~") {
+			path = path[1:]
+		}
+		return newSSHRemote(o, u.User.Username(), u.Hostname(), u.Port(), path), shown, nil
+	}
+	return nil, "", fmt.Errorf("the Git URL %s is not supported: use https://, http://, ssh:// or a local path", shown)
+}
+
+const maxErrorText = 600
+
+// printable is an error that may quote a server: one short line, without the secrets.
+type printable struct {
+	text  string
+	cause error
+}
+
+func (e *printable) Error() string        { return e.text }
+func (e *printable) Is(target error) bool { return errors.Is(e.cause, target) }
+
+func scrub(err error, secrets []string) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	if len(text) > maxErrorText {
+		text = text[:maxErrorText] + "..."
+	}
+	return &printable{strings.ToValidUTF8(text, "?"), err}
+}

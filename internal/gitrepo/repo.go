@@ -1,0 +1,141 @@
+// Package gitrepo reads and writes one remote Git repository, without a work tree or a git binary.
+//
+// Objects live in memory, so nothing that happens to the cache directory can change an answer.
+// A failed or partial read is always an error, never an empty result, and no error holds a
+// credential. Every method is safe for concurrent use. Commit ids are 40 hexadecimal digits.
+//
+// go-git supplies the wire protocol, the pack and commit formats and the reading of repositories
+// on disk. Its Repository and Remote are not used for the network: they cannot compare and swap,
+// deepen a shallow history, take a thin pack or be shared between goroutines.
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var (
+	// ErrMoved means that no ref of the remote is at the commit any more. Call Refs again.
+	ErrMoved = errors.New("the remote no longer offers the commit")
+	// ErrRejected means that a push changed nothing, because the ref was not where it was expected.
+	ErrRejected = errors.New("the ref is not where it was expected")
+	// ErrNotFetched means that an answer needs a commit that was never fetched, or that FetchTip
+	// or Trim left out. Fetch mends it.
+	ErrNotFetched = errors.New("not fetched")
+)
+
+const defaultTimeout = time.Minute
+
+// Options says where a repository is and how to reach it.
+type Options struct {
+	// URL is http(s)://, ssh://, user@host:path, file:// or a local path. Username goes with Token,
+	// or is the SSH user, and a name in the URL stands in for it.
+	URL, Username string
+	// Token is asked for each HTTP operation, and wins over a password in the URL.
+	Token func() (string, error)
+	// SSHKeyFile defaults to the SSH agent and the usual keys in ~/.ssh. KnownHostsFile defaults
+	// to SSH_KNOWN_HOSTS, or else OpenSSH's files. Both are read for each operation.
+	SSHKeyFile, KnownHostsFile string
+	TLS                        *tls.Config
+	// Timeout bounds one whole Refs, Fetch or Push. The default is a minute.
+	Timeout time.Duration
+	// CacheDir spares the next process a download. Without it nothing is written to disk. It may
+	// be shared, damaged or deleted at any time.
+	CacheDir string
+	// Observe is told of each "refs", "fetch" and "push" that went to the remote.
+	Observe func(operation string, ok bool)
+}
+
+// Repo is a remote repository and what has been fetched from it.
+type Repo struct {
+	remote  remote
+	address string // safe to print
+	timeout time.Duration
+	observe func(operation string, ok bool)
+	cache   *cache
+
+	// Trim swaps the store for a smaller one, which leaves the old one whole for the trees that
+	// still read it. Whoever adds objects holds adding for reading, so that none are lost.
+	store  atomic.Pointer[store]
+	adding sync.RWMutex
+	usage  usage
+}
+
+// Open checks the options. It makes no request.
+func Open(o Options) (*Repo, error) {
+	remote, address, err := newRemote(o)
+	if err != nil {
+		return nil, err
+	}
+	r := newRepo(remote, address)
+	r.timeout = cmp.Or(o.Timeout, defaultTimeout)
+	r.observe = o.Observe
+	if o.CacheDir != "" {
+		r.cache = newCache(o.CacheDir, address)
+	}
+	return r, nil
+}
+
+func newRepo(remote remote, address string) *Repo {
+	r := &Repo{remote: remote, address: address, timeout: defaultTimeout, usage: newUsage()}
+	r.store.Store(newStore(nil))
+	return r
+}
+
+// Refs returns the commit of every ref, by full name, with tags peeled. HEAD is left out.
+func (r *Repo) Refs(ctx context.Context) (map[string]string, error) {
+	commits := map[string]string{}
+	err := r.request(ctx, "refs", func(ctx context.Context) error {
+		refs, err := r.remote.refs(ctx)
+		for name, ref := range refs {
+			commits[name] = ref.commit.String()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return commits, nil
+}
+
+// Close writes the cache and closes idle connections. An error only means that the next process
+// has more to fetch.
+func (r *Repo) Close() error {
+	r.remote.close()
+	if r.cache == nil {
+		return nil
+	}
+	r.adding.Lock()
+	defer r.adding.Unlock()
+	if !r.cache.stale.Load() {
+		return nil
+	}
+	return r.cache.save(r.store.Load().retain(r.usage.recent()))
+}
+
+// request runs one operation on the remote, within the timeout.
+func (r *Repo) request(ctx context.Context, operation string, do func(context.Context) error) error {
+	late := fmt.Errorf("no complete answer within %s: %w", r.timeout, context.DeadlineExceeded)
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, late)
+	defer cancel()
+	err := ctx.Err()
+	if err == nil {
+		err = do(ctx)
+	}
+	if r.observe != nil {
+		r.observe(operation, err == nil)
+	}
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return fmt.Errorf("git %s %s: %w", operation, r.address, err)
+}

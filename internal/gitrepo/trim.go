@@ -1,0 +1,206 @@
+package gitrepo
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+)
+
+const (
+	// defaultSlack is how far the store may grow beyond one and a half times what it needs.
+	defaultSlack = 16 << 20
+	// maxKeptHistory is the most that Trim spends on sparing the next Fetch a download.
+	maxKeptHistory = 64 << 20
+	maxSharedTips  = 32
+)
+
+// Trim drops what the trees of these commits do not need, once the store has grown. Until then it
+// costs almost nothing. Empty and unknown commits are passed over.
+//
+// It also spares every commit used since the Trim before, so that work in another goroutine can
+// finish, and the history of those that Fetch was asked for, unless that is very large. An error
+// only means that the cache could not be written.
+func (r *Repo) Trim(keep ...string) error {
+	if !r.adding.TryLock() {
+		return nil // a fetch is under way, and the next pass will do
+	}
+	defer r.adding.Unlock()
+	s := r.store.Load()
+	for _, commit := range keep {
+		if name, err := parseID(commit); err == nil {
+			r.usage.use(name, tipOnly)
+		}
+	}
+	used := r.usage.endPass()
+	grown := r.usage.outgrown(s.bytes())
+	if grown {
+		s = s.retain(used)
+		r.store.Store(s)
+		r.usage.trimmed(s)
+	}
+	// The first pass saves too, in case the process never gets to close.
+	if r.cache != nil && r.cache.stale.Load() && (grown || !r.cache.tried) {
+		return r.cache.save(s)
+	}
+	return nil
+}
+
+var errHistoryTooLarge = errors.New("too much history to keep")
+
+// retain returns a store with only what the commits need.
+func (s *store) retain(commits map[id]extent) *store {
+	kept := newStore(nil)
+	// The history of the first can decide whether that of the second fits.
+	tips := slices.SortedFunc(maps.Keys(commits), func(a, b id) int { return bytes.Compare(a[:], b[:]) })
+	keep := func(do func(*treeWalk, *store) error) {
+		layer := newStore(kept)
+		// What cannot be kept whole is dropped, and fetched again if it is needed.
+		if do(gather(s, layer), layer) == nil {
+			kept.addAll(layer.all())
+		}
+	}
+	for _, tip := range tips {
+		if c := s.find(tip); c != nil {
+			keep(func(walk *treeWalk, _ *store) error { return walk.commit(c) })
+		}
+	}
+	limit := kept.bytes() + maxKeptHistory
+	for _, tip := range tips {
+		if commits[tip] != withHistory || !s.hasHistory(tip) {
+			continue
+		}
+		keep(func(walk *treeWalk, layer *store) error {
+			return walkCommits(s, []id{tip}, kept.knownDeep, func(c *object) error {
+				if kept.bytes()+layer.bytes() > limit {
+					return errHistoryTooLarge
+				}
+				return walk.commit(c)
+			})
+		})
+		kept.hasHistory(tip) // lets the next walk stop at what this one kept
+	}
+	return kept.detached()
+}
+
+// detached returns a copy in which no delta holds on to an object outside the store.
+func (s *store) detached() *store {
+	result := newStore(nil)
+	var f inflater
+	var carry func(o *object) *object
+	carry = func(o *object) *object {
+		switch done := result.find(o.id); {
+		case done != nil:
+			return done
+		case o.base == nil:
+			return result.add(o)
+		case s.find(o.base.id) == o.base:
+			return result.add(o.heldAs(carry(o.base), o.data))
+		}
+		return result.add(o.heldAs(nil, f.content(o)))
+	}
+	for _, o := range s.all() {
+		carry(o)
+	}
+	return result
+}
+
+// usage remembers what was done with commits: it decides what Trim keeps, what a push sends and
+// what a fetch says that it has.
+type usage struct {
+	mu                 sync.Mutex
+	thisPass, lastPass map[id]extent
+	unpushed           map[id]bool
+	tips               []id // fetched or pushed, newest last
+	floor, slack       int
+}
+
+func newUsage() usage {
+	return usage{thisPass: map[id]extent{}, unpushed: map[id]bool{}, slack: defaultSlack}
+}
+
+func (u *usage) use(commit id, e extent) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.thisPass[commit] = max(e, u.thisPass[commit], u.lastPass[commit])
+}
+
+func (u *usage) endPass() map[id]extent {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.lastPass, u.thisPass = u.thisPass, map[id]extent{}
+	return u.lastPass
+}
+
+func (u *usage) recent() map[id]extent {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	both := map[id]extent{}
+	maps.Copy(both, u.lastPass)
+	maps.Copy(both, u.thisPass)
+	return both
+}
+
+func (u *usage) made(commit id) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.unpushed[commit] = true
+}
+
+func (u *usage) isUnpushed(commit id) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.unpushed[commit]
+}
+
+// pushed replaces the commit's ancestors among the tips, so that a busy branch does not crowd
+// out a quiet one.
+func (u *usage) pushed(s *store, commit id) {
+	u.mu.Lock()
+	for c := s.find(commit); c != nil && u.unpushed[c.id]; {
+		delete(u.unpushed, c.id)
+		if len(c.parents) == 0 {
+			break
+		}
+		parent := c.parents[0]
+		u.tips = slices.DeleteFunc(u.tips, func(tip id) bool { return tip == parent })
+		c = s.find(parent)
+	}
+	u.mu.Unlock()
+	u.shared(commit)
+}
+
+func (u *usage) shared(commits ...id) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.tips = append(u.tips, commits...)
+	u.tips = u.tips[max(0, len(u.tips)-maxSharedTips):]
+}
+
+// sharedTips includes what is in use, however long ago it was fetched.
+func (u *usage) sharedTips() []id {
+	used := u.recent()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.AppendSeq(slices.Clone(u.tips), maps.Keys(used))
+}
+
+func (u *usage) needed(bytes int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.floor += bytes
+}
+
+func (u *usage) outgrown(bytes int) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return bytes > u.floor+u.floor/2+u.slack
+}
+
+func (u *usage) trimmed(s *store) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.floor = s.bytes()
+	maps.DeleteFunc(u.unpushed, func(commit id, _ bool) bool { return !s.has(commit) })
+}
