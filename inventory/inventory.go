@@ -3,20 +3,34 @@
 // it declares or that depend on it.
 package inventory
 
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
 // File is one file of the inventory, with its slash-separated path.
 type File struct {
 	Path string
 	Data []byte
 }
 
-// Inventory is everything that a set of files declares, sorted.
+// Inventory is everything that a set of files declares, sorted. Its maps, lists and pointers may
+// be shared between hosts and between the results of one Loader, so copy before changing them.
 type Inventory struct {
 	Hosts    []Host    `json:"hosts"`
 	Problems []Problem `json:"problems"`
 	Grants   []Grant   `json:"-"`
 	Secrets  []Secret  `json:"-"`
-	// Unparsed lists the files that could not be parsed at all.
+	// Unparsed lists the files that may declare something which is missing here.
 	Unparsed []UnparsedFile `json:"-"`
+}
+
+// HasErrors reports whether any problem is more than a warning.
+func (i *Inventory) HasErrors() bool {
+	return slices.ContainsFunc(i.Problems, func(p Problem) bool { return p.Severity == Error })
 }
 
 // Host is one declared machine.
@@ -51,6 +65,23 @@ type Problem struct {
 	Line     int      `json:"line"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
+}
+
+// String gives "file:line: severity: message", always on one line.
+func (p Problem) String() string {
+	return printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Message))
+}
+
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
 }
 
 // UnparsedFile is a file whose documents are unknown.

@@ -11,7 +11,7 @@ type Spec struct {
 
 	BMC            BMC      `json:"bmc,omitzero"`
 	BootMACAddress string   `json:"bootMACAddress,omitempty"`
-	BootMode       BootMode `json:"bootMode,omitempty"`
+	BootMode       BootMode `json:"bootMode,omitempty" enum:"UEFI,UEFISecureBoot,legacy"`
 	Architecture   string   `json:"architecture,omitempty"`
 
 	// Online is nil when the host leaves power alone.
@@ -28,15 +28,15 @@ type Spec struct {
 	PreprovisioningNetworkDataName string           `json:"preprovisioningNetworkDataName,omitempty"`
 	ExternallyProvisioned          bool             `json:"externallyProvisioned,omitempty"`
 
-	AutomatedCleaningMode CleaningMode   `json:"automatedCleaningMode,omitempty"`
-	InspectionMode        InspectionMode `json:"inspectionMode,omitempty"`
-	Reimage               ReimageMode    `json:"reimage,omitempty"`
+	AutomatedCleaningMode CleaningMode   `json:"automatedCleaningMode,omitempty" enum:"metadata,disabled"`
+	InspectionMode        InspectionMode `json:"inspectionMode,omitempty" enum:"agent,fast,disabled"`
+	Reimage               ReimageMode    `json:"reimage,omitempty" enum:"root,full"`
 
 	RAID             *RAID             `json:"raid,omitempty"`
 	BIOS             map[string]string `json:"bios,omitempty"`
 	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty"`
 
-	State State `json:"state,omitempty"`
+	State State `json:"state,omitempty" enum:"manageable,available,active,retired,abandoned,released"`
 	// Reason says why a host is abandoned.
 	Reason   string `json:"reason,omitempty"`
 	Expect   Expect `json:"expect,omitzero"`
@@ -120,8 +120,8 @@ type Image struct {
 	URL string `json:"url,omitempty"`
 	// Checksum is a digest in lower-case hex, or the URL of a checksum file.
 	Checksum          string `json:"checksum,omitempty"`
-	ChecksumType      string `json:"checksumType,omitempty"`
-	Format            string `json:"format,omitempty"`
+	ChecksumType      string `json:"checksumType,omitempty" enum:"md5,sha256,sha512,auto"`
+	Format            string `json:"format,omitempty" enum:"raw,qcow2,vdi,vmdk,live-iso"`
 	OCIAuthSecretName string `json:"ociAuthSecretName,omitempty"`
 }
 
@@ -132,7 +132,7 @@ type CustomDeploy struct {
 
 // DeployStep is an extra Ironic deploy step.
 type DeployStep struct {
-	Interface string         `json:"interface"`
+	Interface string         `json:"interface" enum:"bios,deploy,firmware,management,power,raid,vendor"`
 	Step      string         `json:"step"`
 	Priority  int            `json:"priority"`
 	Args      map[string]any `json:"args,omitempty"`
@@ -166,7 +166,7 @@ type RAID struct {
 
 // HardwareVolume is a logical disk of a RAID controller.
 type HardwareVolume struct {
-	Level                 string   `json:"level"`
+	Level                 string   `json:"level" enum:"0,1,2,5,6,1+0,5+0,6+0"`
 	SizeGibibytes         int      `json:"sizeGibibytes,omitempty"`
 	Name                  string   `json:"name,omitempty"`
 	Rotational            *bool    `json:"rotational,omitempty"`
@@ -177,7 +177,7 @@ type HardwareVolume struct {
 
 // SoftwareVolume is a RAID device that the ramdisk builds.
 type SoftwareVolume struct {
-	Level         string            `json:"level"`
+	Level         string            `json:"level" enum:"0,1,1+0"`
 	SizeGibibytes int               `json:"sizeGibibytes,omitempty"`
 	PhysicalDisks []RootDeviceHints `json:"physicalDisks,omitempty"`
 	RootVolume    bool              `json:"rootVolume,omitempty"`

@@ -15,8 +15,10 @@ import (
 // returns every problem. What is absent, null or wrong keeps the value that it had, so defaults
 // survive; lists are replaced whole. A string field may list its values in an enum tag. A
 // *yaml.Node field takes anything, unchecked.
-func Decode(node *yaml.Node, into any) []Problem {
-	var d decoder
+//
+// Messages name each field by its path, which starts with the optional keys that lead to node.
+func Decode(node *yaml.Node, into any, at ...string) []Problem {
+	d := decoder{path: append(make([]string, 0, 8), at...)}
 	d.value(node, reflect.ValueOf(into).Elem(), nil)
 	return d.problems
 }

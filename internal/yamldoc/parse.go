@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -28,35 +29,47 @@ var tooDeep = fmt.Sprintf("values are nested more than %d deep", maxDepth)
 // Parse returns the root of every document that is not empty. Aliases and merge keys are
 // resolved, so the trees hold only mappings, sequences and scalars, and may share branches.
 func Parse(data []byte) ([]*yaml.Node, *Problem) {
+	var roots []*yaml.Node
+	if problem := Each(data, func(root *yaml.Node) { roots = append(roots, root) }); problem != nil {
+		return nil, problem
+	}
+	return roots, nil
+}
+
+// Each is Parse for large files: it holds one YAML document in memory at a time. Documents before
+// a problem have been visited when it is returned.
+func Each(data []byte, visit func(root *yaml.Node)) *Problem {
 	if len(data) > MaxSize {
-		return nil, &Problem{1, fmt.Sprintf("the file is larger than %d MiB; split it", MaxSize>>20)}
+		return &Problem{1, fmt.Sprintf("the file is larger than %d MiB; split it", MaxSize>>20)}
 	}
 	text, problem := cleanText(data)
 	if problem == nil {
 		problem = screen(text)
 	}
 	if problem != nil {
-		return nil, problem
+		return problem
 	}
 	roots, notJSON := parseJSON(text)
 	if roots != nil {
-		return roots, nil
+		for _, root := range roots {
+			visit(root)
+		}
+		return nil
 	}
 	// What is nearly JSON, such as a list with a trailing comma, is often good YAML.
-	roots, err := parseYAML(text)
-	if err != nil {
-		if notJSON != nil {
-			return nil, notJSON
-		}
-		return nil, explain(text, err)
-	}
 	e := expander{budget: aliasAllowance + aliasFactor*len(text)}
-	for i, root := range roots {
-		if roots[i], _, problem = e.expand(root, 1); problem != nil {
-			return nil, problem
+	for root, err := range documents(text) {
+		if err != nil && notJSON != nil {
+			return notJSON
+		} else if err != nil {
+			return explain(text, err)
 		}
+		if root, _, problem = e.expand(root, 1); problem != nil {
+			return problem
+		}
+		visit(root)
 	}
-	return roots, nil
+	return nil
 }
 
 // screen refuses what can be seen without parsing.
@@ -77,18 +90,21 @@ func screen(text []byte) *Problem {
 	return nil
 }
 
-func parseYAML(text []byte) ([]*yaml.Node, error) {
-	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return roots, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(document.Content) == 1 && !IsNull(document.Content[0]) {
-			roots = append(roots, document.Content[0])
+// documents yields each root that is not empty, and ends after the first error.
+func documents(text []byte) iter.Seq2[*yaml.Node, error] {
+	return func(yield func(*yaml.Node, error) bool) {
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		for {
+			var document yaml.Node
+			if err := decoder.Decode(&document); err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, err)
+				}
+				return
+			}
+			if len(document.Content) == 1 && !IsNull(document.Content[0]) && !yield(document.Content[0], nil) {
+				return
+			}
 		}
 	}
 }

@@ -73,8 +73,12 @@ func locate(text []byte, reported int, cause string) int {
 		return min(reported, max(number, 1)) // the start of the open quote or key is the better line
 	}
 	found := sort.Search(len(ends), func(i int) bool {
-		_, err := parseYAML(text[start:ends[i]])
-		return err != nil && strings.HasSuffix(err.Error(), cause)
+		for _, err := range documents(text[start:ends[i]]) {
+			if err != nil {
+				return strings.HasSuffix(err.Error(), cause)
+			}
+		}
+		return false
 	})
 	if found == len(ends) {
 		return reported

@@ -1,0 +1,275 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+// checker merges, normalises and checks one host.
+type checker struct {
+	*Host
+	res    *resolver
+	layers []*layer
+	// incomplete is set when part of the spec could not be read.
+	incomplete bool
+}
+
+func (res *resolver) checker(i int) *checker {
+	host := &res.Hosts[i]
+	return &checker{Host: host, res: res, layers: res.layers[i], incomplete: len(host.Errors) > 0}
+}
+
+func (c *checker) own() *layer { return c.layers[len(c.layers)-1] }
+
+// report points at the document that had the last word on a field, or on the nearest group around it.
+func (c *checker) report(severity Severity, field, message string) {
+	l, line := c.locate(field)
+	problem := c.res.report(l.problem(severity, line, "spec."+field+": "+message))
+	if severity == Error {
+		c.Errors = append(c.Errors, problem)
+	}
+}
+
+func (c *checker) locate(field string) (*layer, int) {
+	path, _, _ := strings.Cut(field, "[")
+	for ; path != ""; path = path[:max(strings.LastIndexByte(path, '.'), 0)] {
+		for _, l := range slices.Backward(c.layers) {
+			if s, found := l.find(path); found {
+				return l, s.line
+			}
+		}
+	}
+	return c.own(), c.Line
+}
+
+func (c *checker) fail(field, message string) { c.report(Error, field, message) }
+func (c *checker) warn(field, message string) { c.report(Warning, field, message) }
+
+// missing stays quiet where the field may be there, but misspelt or in a profile that was not found.
+func (c *checker) missing(severity Severity, field, message string) {
+	if !c.incomplete {
+		c.report(severity, field, message)
+	}
+}
+
+func (c *checker) settle() {
+	for _, l := range c.layers {
+		l.applyTo(&c.Spec)
+	}
+	c.Spec.Profile, _ = c.own().profile()
+	c.name()
+	c.bmc()
+	c.identity()
+	c.fillDefaults()
+	c.goal()
+	c.abilities()
+	c.image()
+	c.deploySteps()
+	c.raid()
+	c.firmware()
+	c.nodeSettings()
+	c.secretNames(c.res.secrets)
+}
+
+func dropEmpty[T comparable](pointer **T) {
+	if *pointer != nil && **pointer == *new(T) {
+		*pointer = nil
+	}
+}
+
+func (c *checker) fillDefaults() {
+	s := &c.Spec
+	dropEmpty(&s.Image)
+	dropEmpty(&s.CustomDeploy)
+	dropEmpty(&s.RootDeviceHints)
+	dropEmpty(&s.UserData)
+	dropEmpty(&s.NetworkData)
+	dropEmpty(&s.MetaData)
+	if s.hasContents() {
+		s.State = cmp.Or(s.State, Active)
+	}
+	if c.own().kind == kindHost && c.Address.Redfish() {
+		s.InspectionMode = cmp.Or(s.InspectionMode, InspectFast)
+	}
+	s.State = cmp.Or(s.State, Available)
+	s.InspectionMode = cmp.Or(s.InspectionMode, InspectAgent)
+	s.AutomatedCleaningMode = cmp.Or(s.AutomatedCleaningMode, CleanMetadata)
+	s.Reimage = cmp.Or(s.Reimage, ReimageRoot)
+}
+
+func (s *Spec) hasContents() bool {
+	return s.Image != nil || s.CustomDeploy != nil || s.ExternallyProvisioned
+}
+
+var (
+	nodeName = regexp.MustCompile(`^[\w.~-]+$`)
+	// reservedNames are paths of Ironic's API under /v1/nodes.
+	reservedNames = []string{"detail", "maintenance", "management", "states", "validate", "vendor_passthru"}
+)
+
+func (c *checker) name() {
+	var message string
+	switch _, isUUID := parseUUID(c.Name); {
+	case len(c.Name) > 255:
+		message = "Ironic takes names of at most 255 characters"
+	case !nodeName.MatchString(c.Name):
+		message = "Ironic takes only letters, digits and - . _ ~ in a name"
+	case isUUID:
+		message = "Ironic refuses a name that looks like a UUID"
+	case slices.Contains(reservedNames, c.Name), c.Name == ".", c.Name == "..":
+		message = "Ironic reserves this name"
+	default:
+		return
+	}
+	own := c.own()
+	c.Errors = append(c.Errors, c.res.report(own.problem(Error, cmp.Or(own.nameLine, own.line), "metadata.name: "+message)))
+}
+
+func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+
+// parseUUID returns the usual form, in lower case.
+func parseUUID(text string) (string, bool) {
+	if len(text) < 32 {
+		return "", false
+	}
+	d := strings.ReplaceAll(strings.Trim(strings.ToLower(text), "{} "), "-", "")
+	if len(d) != 32 || !isHex(d) {
+		return "", false
+	}
+	return d[:8] + "-" + d[8:12] + "-" + d[12:16] + "-" + d[16:20] + "-" + d[20:], true
+}
+
+func (c *checker) bmc() {
+	bmc := &c.Spec.BMC
+	bmc.Address = strings.TrimSpace(bmc.Address)
+	var err error
+	switch {
+	case bmc.Address != "":
+		if c.Address, err = ParseAddress(bmc.Address); err != nil {
+			bmc.Address = "" // it may hold a password, and specs are printed
+			c.fail("bmc.address", err.Error())
+		} else if bmc.CredentialsName == "" && !c.Spec.State.Ends() {
+			c.missing(Warning, "bmc.credentialsName", "not set, so nothing can log in to the BMC")
+		}
+	case c.Spec.State.Ends(), c.Spec.Ironic.Driver != "":
+	case c.own().kind == kindMetal3Host:
+		c.missing(Warning, "bmc.address", "not set, so this host is unmanaged and cannot be enrolled")
+	default:
+		c.missing(Error, "bmc.address", "is required, such as redfish-virtualmedia://10.0.0.1/redfish/v1/Systems/1")
+	}
+}
+
+func (c *checker) identity() {
+	s := &c.Spec
+	if s.BootMACAddress != "" {
+		var err error
+		if s.BootMACAddress, err = ParseMAC(s.BootMACAddress); err != nil {
+			c.fail("bootMACAddress", err.Error())
+		}
+	} else if c.Address.Scheme == "libvirt" {
+		c.missing(Error, "bootMACAddress", "is required with a libvirt:// address")
+	} else if s.InspectionMode == InspectDisabled && !s.ExternallyProvisioned && !s.State.Ends() {
+		c.missing(Warning, "bootMACAddress", "not set, and inspection is disabled, so the node gets no port")
+	}
+	s.Expect.Serial = strings.TrimSpace(s.Expect.Serial)
+	if s.Expect.UUID != "" {
+		var valid bool
+		if s.Expect.UUID, valid = parseUUID(s.Expect.UUID); !valid {
+			c.fail("expect.uuid", "expected a UUID of 32 hexadecimal digits")
+		}
+	}
+	c.notNegative("expect.memoryGiB", s.Expect.MemoryGiB)
+	c.notNegative("expect.cpus", s.Expect.CPUs)
+	c.notNegative("expect.disks", s.Expect.Disks)
+	c.notNegative("expect.nics", s.Expect.NICs)
+}
+
+func (c *checker) notNegative(field string, number int) {
+	if number < 0 {
+		c.fail(field, "cannot be negative")
+	}
+}
+
+func (c *checker) goal() {
+	s := &c.Spec
+	switch {
+	case s.State == Active && !s.hasContents():
+		c.missing(Error, "state", "active needs an image, customDeploy or externallyProvisioned")
+	case s.State == Abandoned && strings.TrimSpace(s.Reason) == "":
+		c.missing(Error, "state", "abandoned needs a reason, which is kept on record because the disks are not wiped")
+	case s.ExternallyProvisioned && (s.State == Available || s.State == Manageable):
+		c.fail("state", fmt.Sprintf("%s cannot go with externallyProvisioned, which means that the host is in use", s.State))
+	}
+	if s.Hold != nil && strings.TrimSpace(s.Hold.Reason) == "" {
+		c.missing(Error, "hold", "needs a reason")
+	}
+	if s.DisablePowerOff && s.Online != nil && !*s.Online {
+		c.fail("online", "false cannot go with disablePowerOff")
+	}
+	if s.Reimage == ReimageFull && s.AutomatedCleaningMode == CleanDisabled {
+		c.warn("reimage", "full cleans no disk while automatedCleaningMode is disabled")
+	}
+}
+
+var architectures = map[string]string{"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64", "arm64": "aarch64"}
+
+// abilities checks what the host asks of its BMC.
+func (c *checker) abilities() {
+	s := &c.Spec
+	if usual := architectures[strings.ToLower(s.Architecture)]; usual != "" {
+		c.warn("architecture", fmt.Sprintf("Ironic uses the kernel's names; did you mean %q?", usual))
+	}
+	if c.Address.Host == "" || schemes[c.Address.Scheme] != ipmiProtocol {
+		return
+	}
+	if s.InspectionMode == InspectFast {
+		c.fail("inspectionMode", "fast needs a Redfish BMC, not IPMI; use agent or disabled")
+	}
+	if s.BootMode == UEFISecureBoot {
+		c.fail("bootMode", "secure boot cannot be set through IPMI")
+	}
+	unsupported := func(field, kind string, asked bool) {
+		if asked && s.Ironic.Interfaces[kind] == "" {
+			c.warn(field, "cannot be applied through IPMI")
+		}
+	}
+	unsupported("bios", "bios", len(s.BIOS) > 0)
+	unsupported("firmwareVersions", "firmware", len(s.FirmwareVersions) > 0)
+	unsupported("raid.hardwareRAIDVolumes", "raid", s.RAID != nil && len(s.RAID.HardwareRAIDVolumes) > 0)
+}
+
+var (
+	interfaceKinds = []string{"bios", "boot", "console", "deploy", "firmware", "inspect", "management", "network", "power", "raid", "rescue", "storage", "vendor"}
+	traitName      = regexp.MustCompile(`^[A-Z0-9_]+$`)
+	conductorGroup = regexp.MustCompile(`^[\w.-]*$`)
+)
+
+func (c *checker) nodeSettings() {
+	n := &c.Spec.Ironic
+	if len(n.Interfaces) > 0 {
+		for _, kind := range slices.Sorted(maps.Keys(n.Interfaces)) {
+			if !slices.Contains(interfaceKinds, kind) {
+				guess := yamldoc.Closest(strings.TrimSuffix(kind, "_interface"), interfaceKinds)
+				c.fail("ironic.interfaces", "unknown kind of interface "+quote(kind)+suggest(guess, interfaceKinds))
+			}
+		}
+	}
+	if len(n.Traits) > 50 {
+		c.fail("ironic.traits", "Ironic takes at most 50")
+	} else if slices.ContainsFunc(n.Traits, func(t string) bool { return len(t) > 255 || !traitName.MatchString(t) }) {
+		c.fail("ironic.traits", "a trait has only capitals, digits and _, such as CUSTOM_GPU")
+	}
+	if len(n.ResourceClass) > 80 {
+		c.fail("ironic.resourceClass", "Ironic takes at most 80 characters")
+	}
+	// Ironic stores the group in lower case, so anything else would be drift for ever.
+	if n.ConductorGroup = strings.ToLower(n.ConductorGroup); !conductorGroup.MatchString(n.ConductorGroup) {
+		c.fail("ironic.conductorGroup", "Ironic takes only letters, digits and - . _")
+	}
+}

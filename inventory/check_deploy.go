@@ -1,0 +1,206 @@
+package inventory
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var (
+	urlSchemes  = []string{"http", "https", "file", "oci", "glance", "swift", "nfs", "cifs", "smb"}
+	digestTypes = map[int]string{32: "md5", 64: "sha256", 128: "sha512"}
+)
+
+// checkedURL returns "" for a URL that is refused, which may hold a password.
+func (c *checker) checkedURL(field, text string) string {
+	text = strings.TrimSpace(text)
+	u, err := url.Parse(text)
+	switch {
+	case err != nil, strings.ContainsFunc(text, unicode.IsSpace), u.Scheme == "", u.Host == "" && u.Scheme != "file":
+		c.fail(field, "expected a URL such as https://images.example.com/name, with no spaces")
+	case u.User != nil:
+		c.fail(field, "the URL holds credentials, which would appear in reports; remove them")
+	case !slices.Contains(urlSchemes, u.Scheme):
+		c.fail(field, "Ironic cannot fetch from this scheme"+suggest(u.Scheme, urlSchemes))
+	default:
+		return text
+	}
+	return ""
+}
+
+func (c *checker) image() {
+	s, image := &c.Spec, c.Spec.Image
+	c.hints("rootDeviceHints", s.RootDeviceHints)
+	if image == nil {
+		return
+	}
+	_, inGlance := parseUUID(image.URL)
+	if image.URL == "" {
+		c.missing(Error, "image", "needs a url")
+	} else if !inGlance {
+		image.URL = c.checkedURL("image.url", image.URL)
+	}
+	c.checksum(image)
+	inRegistry := strings.HasPrefix(image.URL, "oci://")
+	switch {
+	case image.Format == LiveISO:
+		c.liveISO()
+	case inRegistry && image.Checksum != "":
+		c.fail("image.checksum", "an oci:// image takes no checksum; pin it with @sha256: in the URL")
+	case image.Checksum != "", image.URL == "", inRegistry, inGlance, c.incomplete:
+	case s.ExternallyProvisioned:
+		c.warn("image.checksum", "not set; the host can be adopted, but not deployed with this image")
+	case strings.HasSuffix(strings.ToLower(image.URL), ".iso"):
+		c.fail("image.checksum", `a disk image needs a checksum; to boot an ISO, set "format: live-iso"`)
+	default:
+		c.fail("image.checksum", "a disk image needs a checksum: a digest, or the URL of a checksum file")
+	}
+	if image.OCIAuthSecretName != "" && !inRegistry {
+		c.warn("image.ociAuthSecretName", "not acted on, because the image is not oci://")
+	}
+}
+
+func (c *checker) checksum(image *Image) {
+	if image.Checksum == "" {
+		return
+	}
+	before := len(c.Errors)
+	defer func() { c.incomplete = c.incomplete || len(c.Errors) > before }()
+	if strings.Contains(image.Checksum, "/") {
+		image.Checksum = c.checkedURL("image.checksum", image.Checksum)
+		return
+	}
+	digest := strings.ToLower(strings.TrimSpace(image.Checksum))
+	actual := digestTypes[len(digest)]
+	if prefix, rest, found := strings.Cut(digest, ":"); found && prefix == digestTypes[len(rest)] {
+		digest, actual = rest, prefix
+	}
+	image.Checksum = digest
+	if actual == "" || !isHex(digest) {
+		c.fail("image.checksum", "expected a URL, or 32 (md5), 64 (sha256) or 128 (sha512) hexadecimal digits")
+	} else if named := image.ChecksumType; named != "" && named != "auto" && named != actual {
+		c.fail("image.checksum", fmt.Sprintf("has the length of %s, but checksumType is %s", actual, named))
+	}
+}
+
+func (c *checker) liveISO() {
+	const ignored = "not acted on for a live ISO"
+	s := &c.Spec
+	if s.Image.Checksum != "" {
+		c.warn("image.checksum", ignored)
+	}
+	if s.RootDeviceHints != nil {
+		c.warn("rootDeviceHints", ignored)
+	}
+	for field := range s.configDrive {
+		c.warn(field, ignored)
+	}
+	if s.CustomDeploy != nil {
+		c.fail("customDeploy", "cannot go with a live ISO")
+	}
+}
+
+func (c *checker) hints(field string, hints *RootDeviceHints) {
+	if hints == nil {
+		return
+	}
+	c.notNegative(field+".minSizeGigabytes", hints.MinSizeGigabytes)
+	if name := hints.DeviceName; name != "" && !strings.HasPrefix(name, "/dev/disk/by-path/") {
+		if device, found := strings.CutPrefix(name, "/dev/"); !found || strings.HasPrefix(device, "disk/") {
+			c.fail(field+".deviceName", "expected /dev/NAME or /dev/disk/by-path/NAME; for other aliases use wwn or serialNumber")
+		}
+	}
+}
+
+func (c *checker) deploySteps() {
+	for i, step := range c.Spec.DeploySteps {
+		field := fmt.Sprintf("deploySteps[%d]", i)
+		if step.Interface == "" || step.Step == "" {
+			c.missing(Error, field, "needs an interface and a step")
+		}
+		c.notNegative(field+".priority", step.Priority)
+	}
+}
+
+// fewestDisks is what each RAID level needs.
+var fewestDisks = map[string]int{"0": 1, "1": 2, "2": 3, "5": 3, "6": 4, "1+0": 4, "5+0": 6, "6+0": 8}
+
+func (c *checker) raid() {
+	raid := c.Spec.RAID
+	if raid == nil {
+		return
+	}
+	if len(raid.HardwareRAIDVolumes) > 0 && len(raid.SoftwareRAIDVolumes) > 0 {
+		c.fail("raid", "give hardwareRAIDVolumes or softwareRAIDVolumes, not both")
+	}
+	for i, v := range raid.HardwareRAIDVolumes {
+		field := fmt.Sprintf("raid.hardwareRAIDVolumes[%d]", i)
+		c.volume(field, v.Level, v.SizeGibibytes, max(v.NumberOfPhysicalDisks, len(v.PhysicalDisks)))
+		c.notNegative(field+".numberOfPhysicalDisks", v.NumberOfPhysicalDisks)
+		if len(v.PhysicalDisks) > 0 && v.Controller == "" {
+			c.missing(Error, field, "physicalDisks needs a controller")
+		}
+		if len(v.PhysicalDisks) > 0 && v.NumberOfPhysicalDisks > 0 && len(v.PhysicalDisks) != v.NumberOfPhysicalDisks {
+			c.fail(field, "numberOfPhysicalDisks differs from the length of physicalDisks")
+		}
+	}
+	c.softwareRAID(raid.SoftwareRAIDVolumes)
+}
+
+func (c *checker) softwareRAID(volumes []SoftwareVolume) {
+	if len(volumes) > 2 {
+		c.fail("raid.softwareRAIDVolumes", "Ironic builds at most two")
+	}
+	rootChosen := c.Spec.RootDeviceHints != nil
+	for i, v := range volumes {
+		field := fmt.Sprintf("raid.softwareRAIDVolumes[%d]", i)
+		c.volume(field, v.Level, v.SizeGibibytes, len(v.PhysicalDisks))
+		if i == 0 && v.Level != "" && v.Level != "1" {
+			c.fail(field, "the first software volume must be level 1")
+		}
+		if v.Level == "0" && len(v.PhysicalDisks) == 1 {
+			c.fail(field, "software RAID needs at least 2 disks")
+		}
+		if v.RootVolume && rootChosen {
+			c.fail(field, "rootVolume can be set once, and not with rootDeviceHints")
+		}
+		rootChosen = rootChosen || v.RootVolume
+		for j := range v.PhysicalDisks {
+			c.hints(fmt.Sprintf("%s.physicalDisks[%d]", field, j), &v.PhysicalDisks[j])
+		}
+	}
+}
+
+func (c *checker) volume(field, level string, gibibytes, disks int) {
+	if level == "" {
+		c.missing(Error, field, "needs a level")
+	} else if disks > 0 && disks < fewestDisks[level] {
+		c.fail(field, fmt.Sprintf("level %s needs at least %d disks", level, fewestDisks[level]))
+	}
+	c.notNegative(field+".sizeGibibytes", gibibytes)
+}
+
+func (c *checker) firmware() {
+	if len(c.Spec.FirmwareVersions) == 0 {
+		return
+	}
+	c.Spec.FirmwareVersions = slices.Clone(c.Spec.FirmwareVersions) // a profile's list is shared
+	seen := map[string]bool{}
+	for i := range c.Spec.FirmwareVersions {
+		f, field := &c.Spec.FirmwareVersions[i], fmt.Sprintf("firmwareVersions[%d]", i)
+		switch id, isNIC := strings.CutPrefix(f.Component, "nic:"); {
+		case f.Component != "bios" && f.Component != "bmc" && (!isNIC || id == ""):
+			c.fail(field+".component", "expected bios, bmc or nic:ID"+suggest(f.Component, []string{"bios", "bmc"}))
+		case seen[f.Component]:
+			c.fail(field+".component", quote(f.Component)+" is listed twice")
+		case f.Version == "" && f.URL == "":
+			c.missing(Error, field, "needs a version, a url or both")
+		}
+		seen[f.Component] = true
+		if f.URL != "" {
+			f.URL = c.checkedURL(field+".url", f.URL)
+		}
+	}
+}

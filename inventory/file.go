@@ -1,0 +1,85 @@
+package inventory
+
+import (
+	"bytes"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+// declarations is what some files say, before documents are put together. It holds no YAML tree,
+// and nothing changes it once its file is read, so it can be cached.
+type declarations struct {
+	hosts    []*layer
+	profiles []*layer
+	// firmware holds Metal3's companion documents, each named after its host.
+	firmware []*layer
+	grants   []Grant
+	secrets  []declaredSecret
+	problems []Problem
+	unparsed []UnparsedFile
+	// readFailed marks a result that the next attempt may not repeat.
+	readFailed bool
+}
+
+func (d *declarations) add(other *declarations) {
+	d.hosts = append(d.hosts, other.hosts...)
+	d.profiles = append(d.profiles, other.profiles...)
+	d.firmware = append(d.firmware, other.firmware...)
+	d.grants = append(d.grants, other.grants...)
+	d.secrets = append(d.secrets, other.secrets...)
+	d.problems = append(d.problems, other.problems...)
+	d.unparsed = append(d.unparsed, other.unparsed...)
+}
+
+func parseFile(name string, data []byte) *declarations {
+	declared := &declarations{}
+	r := reader{declared: declared, file: name}
+	if problem := yamldoc.Each(data, r.document); problem != nil {
+		return unparsed(UnparsedFile{name, namesOurKinds(data)}, problem.Line, problem.Message)
+	}
+	return declared
+}
+
+var ourKinds = regexp.MustCompile(`BareMetalHost|HostFirmware(Settings|Components)|metalsync/v\d|\bkind\W{1,8}(Host|Profile|Grant)\b`)
+
+func namesOurKinds(data []byte) bool {
+	// Without its zero bytes, even broken UTF-16 can be searched.
+	return ourKinds.Match(bytes.ReplaceAll(data, []byte{0}, nil))
+}
+
+func unparsed(file UnparsedFile, line int, message string) *declarations {
+	problem := Problem{file.Path, line, Error, message}
+	if !file.Ours {
+		problem.Severity, problem.Message = Warning, "passed over: "+message
+	}
+	return &declarations{problems: []Problem{problem}, unparsed: []UnparsedFile{file}}
+}
+
+func unreadable(name string, err error) *declarations {
+	declared := unparsed(UnparsedFile{name, true}, 1, "the file cannot be read: "+cause(err))
+	declared.readFailed = true
+	return declared
+}
+
+// otherFormat names the inventory format of another tool that a document is in, or returns "".
+func otherFormat(root *yaml.Node, kind string) string {
+	switch {
+	case kind == "SiteConfig" || kind == "ClusterInstance":
+		return "a " + kind
+	case kind != "":
+		return ""
+	case yamldoc.Find(root, "platform", "baremetal") != nil:
+		return "an OpenShift install-config"
+	case yamldoc.Find(root, "nodes") != nil, yamldoc.Find(root, "chassis") != nil:
+		return "a list of nodes for another tool"
+	}
+	for _, value := range yamldoc.Entries(root) {
+		if yamldoc.Find(value, "driver_info") != nil {
+			return "a Bifrost inventory"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+package inventory
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+type grantSpec struct {
+	Hosts []Grant `json:"hosts"`
+}
+
+// grant takes nothing from a document with an error: a reviewer may have read it differently.
+func (r *reader) grant(node *yaml.Node) {
+	var spec grantSpec
+	r.decode(node, &spec, "spec")
+	for i := range spec.Hosts {
+		grant := &spec.Hosts[i]
+		grant.File, grant.Line = r.file, yamldoc.Line(node, "hosts", strconv.Itoa(i))
+		if grant.Host == "" || grant.Token == "" {
+			r.report(Error, grant.Line, fmt.Sprintf(`spec.hosts[%d]: needs a host and a token, as "metalsync grant" prints them`, i))
+		}
+	}
+	if len(r.current.errors) == 0 {
+		r.declared.grants = append(r.declared.grants, spec.Hosts...)
+	}
+}
+
+const grantPreamble = `---
+# Merging this lets metalsync destroy what these machines hold.
+# Each token works once, and only for the change that is described beside it.
+`
+
+// GrantDocument writes one Grant document, with the grants in the order given. It starts with
+// "---", so it can be appended to a file.
+func GrantDocument(name string, grants []Grant) ([]byte, error) {
+	hosts := &yaml.Node{Kind: yaml.SequenceNode}
+	for i, g := range grants {
+		if g.Host == "" || g.Token == "" {
+			return nil, fmt.Errorf("write grant %s: entry %d needs a host and a token", quote(name), i+1)
+		}
+		hosts.Content = append(hosts.Content, quotedFields(
+			"host", g.Host, "machine", g.Machine, "contents", g.Contents, "loses", g.Loses, "becomes", g.Becomes, "token", g.Token))
+	}
+	out := bytes.NewBufferString(grantPreamble)
+	encoder := yaml.NewEncoder(out)
+	encoder.SetIndent(2)
+	err := encoder.Encode(struct {
+		APIVersion string `yaml:"apiVersion"`
+		Kind       string
+		Metadata   *yaml.Node
+		Spec       map[string]*yaml.Node
+	}{APIVersion, kindGrant, quotedFields("name", name), map[string]*yaml.Node{"hosts": hosts}})
+	if err == nil {
+		err = encoder.Close()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write grant %s: %w", quote(name), err)
+	}
+	return out.Bytes(), nil
+}
+
+// quotedFields makes a mapping of the pairs that have a value. Quotes keep a token of digits a
+// string, and what a BMC said on one line.
+func quotedFields(pairs ...string) *yaml.Node {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			value := text(strings.ToValidUTF8(pairs[i+1], "\ufffd"), 0)
+			value.Style = yaml.DoubleQuotedStyle
+			mapping.Content = append(mapping.Content, text(pairs[i], 0), value)
+		}
+	}
+	return mapping
+}

@@ -1,0 +1,163 @@
+package inventory
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+// Load reads the files and directories at paths, or all of fsys if there are none. It returns an
+// error only when a path does not exist or a directory cannot be listed. Everything else is a
+// Problem, and a file that cannot be read is listed in Unparsed.
+//
+// It never uses fsys from two goroutines at once.
+func Load(fsys fs.FS, paths ...string) (*Inventory, error) {
+	return new(Loader).Load(fsys, paths...)
+}
+
+// Loader remembers what it parsed, for a file system that has the method
+//
+//	Hash(path string) (string, bool)
+//
+// whose result changes whenever the file does. The zero value is ready, and safe for concurrent use.
+type Loader struct {
+	mu    sync.Mutex
+	loads int
+	cache map[cacheKey]*cacheEntry
+}
+
+// keptLoads is how many loads an unused entry outlives, so that previews do not evict the main branch.
+const keptLoads = 8
+
+type hasher interface {
+	Hash(path string) (string, bool)
+}
+
+// cacheKey has an empty hash for what cannot be cached.
+type cacheKey struct{ path, hash string }
+
+type cacheEntry struct {
+	declared *declarations
+	lastLoad int
+}
+
+// job is a file to parse or a kustomization to render.
+type job struct {
+	key      cacheKey
+	run      func() *declarations
+	declared *declarations
+}
+
+// Load is like the function Load, but parses only the files that it has not seen lately.
+func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
+	t := newTree(fsys)
+	if err := t.list(paths); err != nil {
+		return nil, err
+	}
+	overlays := findOverlays(t)
+	jobs := overlays.jobs()
+	firstFile := len(jobs)
+	for _, name := range t.files {
+		if !overlays.used[name] {
+			jobs = append(jobs, job{key: cacheKey{name, t.hash(name)}, run: func() *declarations { return t.parse(name) }})
+		}
+	}
+	l.recall(jobs)
+	inParallel(len(jobs), func(i int) {
+		if jobs[i].declared == nil {
+			jobs[i].declared = jobs[i].run()
+		}
+	})
+	l.remember(jobs)
+
+	all := t.skipped
+	for i, j := range jobs {
+		if i >= firstFile && !t.named[j.key.path] {
+			j.declared = overlays.unlessLeftOut(j.key.path, j.declared)
+		}
+		all.add(j.declared)
+	}
+	return resolve(&all), nil
+}
+
+func (l *Loader) recall(jobs []job) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range jobs {
+		if entry := l.cache[jobs[i].key]; entry != nil {
+			jobs[i].declared = entry.declared
+		}
+	}
+}
+
+func (l *Loader) remember(jobs []job) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cache == nil {
+		l.cache = map[cacheKey]*cacheEntry{}
+	}
+	l.loads++
+	for _, j := range jobs {
+		if entry := l.cache[j.key]; entry != nil {
+			entry.lastLoad = l.loads
+		} else if j.key.hash != "" && !j.declared.readFailed {
+			l.cache[j.key] = &cacheEntry{j.declared, l.loads}
+		}
+	}
+	for key, entry := range l.cache {
+		if l.loads-entry.lastLoad >= keptLoads {
+			delete(l.cache, key)
+		}
+	}
+}
+
+func inParallel(count int, work func(i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(count, runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+				work(i)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func (t *tree) hash(name string) string {
+	if h, ok := t.fsys.(hasher); ok {
+		if hash, ok := h.Hash(name); ok {
+			return hash
+		}
+	}
+	return ""
+}
+
+func (t *tree) parse(name string) *declarations {
+	data, err := t.read(name)
+	if err != nil {
+		return unreadable(name, err)
+	}
+	return parseFile(name, data)
+}
+
+var errTooLarge = fmt.Errorf("it is larger than %d MiB; split it", yamldoc.MaxSize>>20)
+
+func (t *tree) read(name string) ([]byte, error) {
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	file, err := t.fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > yamldoc.MaxSize {
+		return nil, errTooLarge
+	}
+	return io.ReadAll(io.LimitReader(file, yamldoc.MaxSize+1))
+}

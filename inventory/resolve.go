@@ -1,0 +1,181 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// resolver puts the documents of all files together.
+type resolver struct {
+	Inventory
+	secrets map[secretName]*declaredSecret
+	// layers holds, for each host, what its spec is made of. The host's own document is last.
+	layers [][]*layer
+
+	mu sync.Mutex
+	// reported keeps a profile's problem from being listed for each of its hosts.
+	reported map[Problem]bool
+}
+
+func resolve(all *declarations) *Inventory {
+	res := &resolver{reported: map[Problem]bool{}}
+	res.Problems = []Problem{}
+	for _, problem := range all.problems {
+		res.report(problem)
+	}
+	res.collectUnparsed(all.unparsed)
+	res.collectSecrets(all.secrets)
+	res.collectHosts(all)
+	inParallel(len(res.Hosts), func(i int) { res.checker(i).settle() })
+	res.findSharedMachines()
+	res.collectGrants(all.grants)
+	slices.SortFunc(res.Problems, func(a, b Problem) int {
+		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message))
+	})
+	return new(res.Inventory) // a copy, so that the resolver can be collected
+}
+
+func (res *resolver) report(problem Problem) Problem {
+	res.mu.Lock()
+	defer res.mu.Unlock()
+	if !res.reported[problem] {
+		res.reported[problem] = true
+		res.Problems = append(res.Problems, problem)
+	}
+	return problem
+}
+
+func (res *resolver) collectUnparsed(files []UnparsedFile) {
+	ours := map[string]bool{}
+	for _, file := range files {
+		ours[file.Path] = ours[file.Path] || file.Ours
+	}
+	for _, name := range slices.Sorted(maps.Keys(ours)) {
+		res.Unparsed = append(res.Unparsed, UnparsedFile{name, ours[name]})
+	}
+}
+
+func (res *resolver) declaredTwice(first, second *layer) []Problem {
+	at := func(l, other *layer) Problem {
+		where := fmt.Sprintf("%s:%d", other.file, other.line)
+		if other.renderedBy != l.renderedBy && other.renderedBy != "" {
+			where += ", through " + other.renderedBy
+		}
+		return res.report(l.problem(Error, cmp.Or(l.nameLine, l.line), "duplicate name: also declared at "+where))
+	}
+	return []Problem{at(first, second), at(second, first)}
+}
+
+func (res *resolver) collectHosts(all *declarations) {
+	profiles := newProfiles(res, all.profiles)
+	slices.SortStableFunc(all.hosts, func(a, b *layer) int { return strings.Compare(a.name, b.name) })
+	res.Hosts = make([]Host, 0, len(all.hosts))
+	res.layers = make([][]*layer, 0, len(all.hosts))
+	var first *layer
+	for _, l := range all.hosts {
+		if first != nil && first.name == l.name {
+			host := &res.Hosts[len(res.Hosts)-1]
+			host.Errors = append(host.Errors, res.declaredTwice(first, l)...)
+			continue
+		}
+		first = l
+		inherited := profiles.of(l)
+		res.layers = append(res.layers, append(slices.Clip(inherited.layers), l))
+		res.Hosts = append(res.Hosts, Host{
+			Name: l.name, File: l.file, Line: l.line, Labels: l.labels, Namespace: l.namespace,
+			Errors: slices.Concat(l.errors, inherited.errors),
+		})
+	}
+	for _, l := range all.firmware {
+		res.attach(l)
+	}
+}
+
+// attach puts a companion document between its host and the host's profile.
+func (res *resolver) attach(l *layer) {
+	i, found := res.find(l.name)
+	if !found {
+		res.report(l.problem(Warning, l.nameLine, "not acted on, because no host has this name and namespace"))
+		return
+	}
+	host, layers := &res.Hosts[i], res.layers[i]
+	host.Errors = append(host.Errors, l.errors...)
+	if twin := slices.IndexFunc(layers, func(other *layer) bool { return other.kind == l.kind }); twin >= 0 {
+		host.Errors = append(host.Errors, res.declaredTwice(layers[twin], l)...)
+		return
+	}
+	res.layers[i] = slices.Insert(layers, len(layers)-1, l)
+}
+
+func (res *resolver) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(res.layers, name, func(layers []*layer, name string) int {
+		return strings.Compare(layers[len(layers)-1].name, name)
+	})
+}
+
+func (res *resolver) collectGrants(grants []Grant) {
+	for _, grant := range grants {
+		if _, found := res.find(grant.Host); !found {
+			res.report(Problem{grant.File, grant.Line, Warning, "this grant is for " + quote(grant.Host) + ", which is not a declared host"})
+		}
+	}
+	slices.SortStableFunc(grants, func(a, b Grant) int { return strings.Compare(a.Host, b.Host) })
+	res.Grants = grants
+}
+
+// findSharedMachines breaks hosts that claim one machine. A host that is ending may share its
+// machine with its successor.
+func (res *resolver) findSharedMachines() {
+	res.findShared("bootMACAddress", "duplicate MAC", func(h *Host) string { return h.Spec.BootMACAddress })
+	res.findShared("expect.uuid", "duplicate UUID", func(h *Host) string { return h.Spec.Expect.UUID })
+	systems := res.findShared("bmc.address", "duplicate BMC system", func(h *Host) string { return h.Address.Key() })
+
+	// An address without a system means the BMC's only one, which another host may name in full.
+	const unnamed = "duplicate BMC, and one address does not say which system it means"
+	for i := range res.Hosts {
+		if h := &res.Hosts[i]; h.Address.System != "" && !h.Spec.State.Ends() {
+			if other, found := systems[h.Address.endpoint()]; found {
+				res.clash(i, other, "bmc.address", unnamed)
+			}
+		}
+	}
+}
+
+// findShared returns the first host with each key.
+func (res *resolver) findShared(field, message string, keyOf func(*Host) string) map[string]int {
+	first := map[string]int{}
+	for i := range res.Hosts {
+		h := &res.Hosts[i]
+		key := keyOf(h)
+		if key == "" || h.Spec.State.Ends() {
+			continue
+		}
+		if other, taken := first[key]; taken {
+			res.clash(i, other, field, message)
+		} else {
+			first[key] = i
+		}
+	}
+	return first
+}
+
+func (res *resolver) clash(a, b int, field, message string) {
+	// A value in a profile can clash with every host, so the first host is told of only a few.
+	const enough = 10
+	for _, pair := range [][2]int{{a, b}, {b, a}} {
+		c, other := res.checker(pair[0]), &res.Hosts[pair[1]]
+		if len(c.Errors) < enough {
+			own := c.own()
+			s, given := own.find(field)
+			if !given {
+				s.line = own.line
+			}
+			problem := own.problem(Error, s.line, fmt.Sprintf("spec.%s: %s: shared with %s at %s:%d", field, message, quote(other.Name), other.File, other.Line))
+			c.Errors = append(c.Errors, res.report(problem))
+		}
+	}
+}

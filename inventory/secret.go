@@ -1,0 +1,161 @@
+package inventory
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+// sopsPrefix starts every value that SOPS has encrypted.
+const sopsPrefix = "ENC["
+
+type declaredSecret struct {
+	Secret
+	// fault says why the secret cannot be used. It is an error only for the hosts that name it,
+	// since a repository holds other programs' secrets too.
+	fault *Problem
+}
+
+type secretName struct{ namespace, name string }
+
+func (r *reader) newSecret(root *yaml.Node) declaredSecret {
+	r.current.kind, r.current.name = "Secret", yamldoc.Scalar(root, "metadata", "name")
+	return declaredSecret{Secret: Secret{
+		Namespace: yamldoc.Scalar(root, "metadata", "namespace"), Name: r.current.name, File: r.file, Line: root.Line,
+	}}
+}
+
+func (r *reader) sealedSecret(root *yaml.Node) {
+	s := r.newSecret(root)
+	s.Encryption = "SealedSecret"
+	r.declared.secrets = append(r.declared.secrets, s)
+}
+
+func (r *reader) secret(root *yaml.Node) {
+	s := r.newSecret(root)
+	var problem *yamldoc.Problem
+	if encryptedBySOPS(root) {
+		s.Encryption = "SOPS"
+	} else if s.Data, problem = secretData(root); problem != nil {
+		s.fault = new(r.current.problem(Warning, problem.Line, problem.Message))
+	}
+	r.declared.secrets = append(r.declared.secrets, s)
+}
+
+func encryptedBySOPS(root *yaml.Node) bool {
+	for _, section := range []string{"data", "stringData"} {
+		for _, value := range yamldoc.Entries(yamldoc.Find(root, section)) {
+			if strings.HasPrefix(value.Value, sopsPrefix+"AES") {
+				return true
+			}
+		}
+	}
+	return yamldoc.Find(root, "sops") != nil
+}
+
+// secretData lets stringData win over data, as Kubernetes does.
+func secretData(root *yaml.Node) (SecretData, *yamldoc.Problem) {
+	var encoded, plain map[string]string
+	problems := append(
+		yamldoc.Decode(yamldoc.Find(root, "data"), &encoded, "data"),
+		yamldoc.Decode(yamldoc.Find(root, "stringData"), &plain, "stringData")...)
+	if len(problems) > 0 {
+		return nil, &problems[0]
+	}
+	data := SecretData{}
+	for _, key := range slices.Sorted(maps.Keys(encoded)) {
+		value, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded[key]), ""))
+		if err != nil {
+			return nil, &yamldoc.Problem{Line: yamldoc.Line(root, "data", key), Message: "data: this value is not base64; plain text goes under stringData"}
+		}
+		data[key] = value
+	}
+	for key, value := range plain {
+		data[key] = []byte(value)
+	}
+	return data, nil
+}
+
+// collectSecrets leaves out what is faulty, or declared twice with different values.
+func (res *resolver) collectSecrets(declared []declaredSecret) {
+	res.secrets = make(map[secretName]*declaredSecret, len(declared))
+	for i := range declared {
+		s := &declared[i]
+		key := secretName{s.Namespace, s.Name}
+		first := res.secrets[key]
+		switch {
+		case s.Name == "":
+			continue
+		case first == nil, first.Encryption != "" && s.Encryption == "":
+			res.secrets[key] = s
+		case s.Encryption == "" && first.fault == nil && !maps.EqualFunc(first.Data, s.Data, bytes.Equal):
+			s.fault = &Problem{s.File, s.Line, Warning, fmt.Sprintf("Secret %s: also declared at %s:%d, with other values", quote(s.Name), first.File, first.Line)}
+			res.secrets[key] = s
+		}
+		if s.fault != nil {
+			res.report(*s.fault)
+		}
+	}
+	for _, s := range res.secrets {
+		if s.fault == nil {
+			res.Secrets = append(res.Secrets, s.Secret)
+		}
+	}
+	slices.SortFunc(res.Secrets, func(a, b Secret) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+}
+
+// secretNames checks the secrets that a host names. One that is absent may be in another store.
+func (c *checker) secretNames(secrets map[secretName]*declaredSecret) {
+	check := func(field, name string) *declaredSecret {
+		if name == "" {
+			return nil
+		}
+		if strings.ContainsAny(name, "/\\\x00\n") || strings.HasPrefix(name, ".") {
+			c.fail(field, "expected the name of a secret, not a path")
+		}
+		s := cmp.Or(secrets[secretName{c.Namespace, name}], secrets[secretName{"", name}])
+		if s != nil && s.fault != nil {
+			c.fail(field, fmt.Sprintf("the Secret cannot be used; see %s:%d", s.fault.File, s.fault.Line))
+			return nil
+		}
+		return s
+	}
+	spec := &c.Spec
+	if s := check("bmc.credentialsName", spec.BMC.CredentialsName); s != nil && s.Encryption == "" {
+		for _, key := range []string{"username", "password"} {
+			if len(s.Data[key]) == 0 {
+				c.warn("bmc.credentialsName", fmt.Sprintf("the Secret at %s:%d has no %s", s.File, s.Line, key))
+			}
+		}
+	}
+	check("preprovisioningNetworkDataName", spec.PreprovisioningNetworkDataName)
+	if spec.Image != nil {
+		check("image.ociAuthSecretName", spec.Image.OCIAuthSecretName)
+	}
+	for field, ref := range spec.configDrive {
+		if ref.Name == "" {
+			c.missing(Error, field, "needs the name of a secret")
+		}
+		if strings.ContainsAny(ref.Namespace, "/\\.") {
+			c.fail(field+".namespace", "expected the name of a namespace, not a path")
+		}
+		check(field+".name", ref.Name)
+	}
+}
+
+// configDrive yields the parts of the config drive that are set, by field name.
+func (s *Spec) configDrive(yield func(field string, ref *SecretRef) bool) {
+	_ = (s.UserData == nil || yield("userData", s.UserData)) &&
+		(s.NetworkData == nil || yield("networkData", s.NetworkData)) &&
+		(s.MetaData == nil || yield("metaData", s.MetaData))
+}
