@@ -1,0 +1,66 @@
+package yamledit
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"unicode/utf16"
+)
+
+// apply makes a splice in the file's own bytes, with its own encoding and line endings.
+func (f *file) apply(s splice) []byte {
+	encode := encoderFor(f.data)
+	start, _ := f.inData(s.start, encode)
+	end, lineBreak := f.inData(s.end, encode)
+	return slices.Concat(f.data[:start], encode(strings.ReplaceAll(s.text, "\n", lineBreak)), f.data[end:])
+}
+
+// inData turns an offset in the text into one in the data, and gives the last line break before it.
+func (f *file) inData(offset int, encode func(string) []byte) (at int, lineBreak string) {
+	skip := func(text string) bool {
+		encoded := encode(text)
+		found := bytes.HasPrefix(f.data[at:], encoded)
+		if found {
+			at += len(encoded)
+		}
+		return found
+	}
+	breaks := []string{"\r\n", "\r", "\n"}
+	// The first line takes after any other.
+	lineBreak = "\n"
+	if i := slices.IndexFunc(breaks, func(b string) bool { return bytes.Contains(f.data, encode(b)) }); i >= 0 {
+		lineBreak = breaks[i]
+	}
+	for i, line := range strings.Split(f.text[:offset], "\n") {
+		if i > 0 {
+			lineBreak = breaks[slices.IndexFunc(breaks, skip)]
+		}
+		// The text lacks the byte order marks that start a line.
+		for skip("\ufeff") {
+		}
+		skip(strings.TrimLeft(line, "\ufeff"))
+	}
+	return at, lineBreak
+}
+
+// encoderFor recognises UTF-16 by its mark, or by the zero byte of a first ASCII character.
+func encoderFor(data []byte) func(string) []byte {
+	var order binary.AppendByteOrder
+	switch {
+	case len(data) < 2:
+	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
+		order = binary.LittleEndian
+	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
+		order = binary.BigEndian
+	}
+	return func(text string) (encoded []byte) {
+		if order == nil {
+			return []byte(text)
+		}
+		for _, unit := range utf16.Encode([]rune(text)) {
+			encoded = order.AppendUint16(encoded, unit)
+		}
+		return encoded
+	}
+}
