@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -101,6 +102,9 @@ func (c *Client) findComment(ctx context.Context, key commentKey) (writtenCommen
 		return found, err
 	}
 	for _, one := range all {
+		if one.id == 0 {
+			return found, errors.New("the reply is not a list of comments")
+		}
 		ours := strings.EqualFold(one.author, login) && strings.HasPrefix(one.body, key.marker)
 		if ours && (found.id == 0 || one.id < found.id) {
 			found = writtenComment{one.id, sha256.Sum256([]byte(asStored(one.body)))}

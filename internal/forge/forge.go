@@ -237,9 +237,6 @@ func allPages[T any](fetch func(page int) (items []*T, next int, err error)) ([]
 		if err != nil {
 			return nil, err
 		}
-		if items == nil || slices.Contains(items, nil) {
-			return nil, errors.New("the reply is not a list of objects")
-		}
 		all = append(all, items...)
 		if next == 0 {
 			return all, nil

@@ -1,11 +1,13 @@
 package forge
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -64,7 +66,7 @@ func (g *gate) readToken() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the forge token: %w", err)
 	}
-	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
+	token = asTyped(token)
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", errors.New("the forge token is empty, or is not one word of ASCII")
 	}
@@ -116,7 +118,7 @@ func (g *gate) send(req *http.Request) (*http.Response, error) {
 		if spent {
 			g.pause(resp.Header)
 		}
-		return resp, nil
+		return screened(resp)
 	}
 
 	defer resp.Body.Close()
@@ -129,6 +131,30 @@ func (g *gate) send(req *http.Request) (*http.Response, error) {
 		return nil, &RateLimited{g.pause(resp.Header)}
 	}
 	return nil, refused
+}
+
+// screened lets through only an object or a list of objects. The libraries take null or nothing for
+// an empty answer, and GitLab's panics on a null in a list.
+func screened(resp *http.Response) (*http.Response, error) {
+	if resp.StatusCode >= http.StatusMultipleChoices || (resp.StatusCode == http.StatusNoContent && resp.Request.Method != http.MethodGet) {
+		return resp, nil
+	}
+	body, err := io.ReadAll(resp.Body)
+	resp.Body.Close()
+	if err != nil {
+		return nil, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	objects := make([]*struct{}, 1)
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		err = json.Unmarshal(body, &objects)
+	} else {
+		err = json.Unmarshal(body, &objects[0])
+	}
+	if err != nil || slices.Contains(objects, nil) {
+		return nil, errors.New("the reply is not the API's JSON: check forge.url and any proxy")
+	}
+	return resp, nil
 }
 
 func (g *gate) limited() error {

@@ -24,8 +24,18 @@ type PullRequest struct {
 	Ours bool
 }
 
-// maxTitle is GitLab's and Gitea's limit. GitHub's is one more.
+// maxTitle is in bytes. Gitea silently shortens a longer title, which would then never match ours.
 const maxTitle = 255
+
+var errNotAPull = errors.New("the reply is not a pull request")
+
+func fitTitle(title string) string {
+	for limit := maxTitle; ; limit-- {
+		if title = oneLine(title, limit); len(title) <= maxTitle {
+			return title
+		}
+	}
+}
 
 type pull struct {
 	PullRequest
@@ -48,6 +58,9 @@ func (c *Client) OpenPullRequests(ctx context.Context, base string) ([]PullReque
 		return nil, err
 	}
 	pulls, err := c.api.openPulls(ctx, base)
+	if err == nil && slices.ContainsFunc(pulls, func(p pull) bool { return p.Number == 0 }) {
+		err = errNotAPull
+	}
 	if err != nil {
 		return nil, failed("list pull requests", err)
 	}
@@ -77,7 +90,7 @@ func (c *Client) CreatePullRequest(ctx context.Context, head, base, title, body 
 		if err != nil {
 			return pull{}, err
 		}
-		return c.api.createPull(ctx, head, base, oneLine(title, maxTitle), body)
+		return c.api.createPull(ctx, head, base, fitTitle(title), body)
 	})
 }
 
@@ -88,7 +101,7 @@ func (c *Client) onePull(ctx context.Context, operation string, request func() (
 	}
 	p, err := request()
 	if err == nil && p.Number == 0 {
-		err = errors.New("the reply is not a pull request")
+		err = errNotAPull
 	}
 	if err != nil {
 		return PullRequest{}, failed(operation, err)
@@ -99,14 +112,14 @@ func (c *Client) onePull(ctx context.Context, operation string, request func() (
 // EditPullRequest sets the title and the description. It reads first, and writes only a change.
 func (c *Client) EditPullRequest(ctx context.Context, number int, title, body string) error {
 	operation := fmt.Sprintf("edit pull request %d", number)
-	title = oneLine(title, maxTitle)
+	title = fitTitle(title)
 	body, err := c.prepare(body)
 	if err != nil {
 		return failed(operation, err)
 	}
-	current, err := c.api.pull(ctx, number)
+	current, err := c.PullRequest(ctx, number)
 	if err != nil || (current.Title == title && asStored(current.Body) == body) {
-		return failed(operation, err)
+		return err
 	}
 	return failed(operation, c.api.editPull(ctx, number, title, body))
 }

@@ -25,7 +25,8 @@ func (c *Client) BodyLimit() int {
 	}
 }
 
-var quickAction = regexp.MustCompile(`(?m)^/\w+(\s|$)`)
+// quickAction is wider than \w and \s, as Ruby folds case in all of Unicode and counts \v as a space.
+var quickAction = regexp.MustCompile(`(?m)^/[\pL\d_]+([\s\v]|$)`)
 
 // prepare returns a body as it is to be stored.
 func (c *Client) prepare(body string) (string, error) {
@@ -43,6 +44,11 @@ func (c *Client) prepare(body string) (string, error) {
 // asStored removes the differences that forges make to a text when they store it.
 func asStored(text string) string {
 	return strings.TrimSpace(strings.ReplaceAll(text, "\r", ""))
+}
+
+// asTyped removes what an editor adds to a secret that is saved in a file.
+func asTyped(secret string) string {
+	return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
 }
 
 // oneLine flattens text to at most limit characters. GitHub refuses those of four bytes in a status.

@@ -72,7 +72,7 @@ func readSecret(secret func() (string, error)) string {
 	if err != nil {
 		return ""
 	}
-	return strings.TrimSpace(key)
+	return asTyped(key)
 }
 
 func authentic(kind, key string, h http.Header, body []byte) bool {

@@ -25,7 +25,7 @@ const (
 type object = map[string]any
 
 // account makes a service account that may use these verbs on the Lease of its own name.
-func account(t *testing.T, k *lab.Kubernetes, name string, verbs ...string) Options {
+func account(k *lab.Kubernetes, name string, verbs ...string) Options {
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/"
 	var rules []object
 	for _, verb := range verbs {
@@ -42,7 +42,6 @@ func account(t *testing.T, k *lab.Kubernetes, name string, verbs ...string) Opti
 		"metadata": meta, "roleRef": object{"kind": "Role", "name": name},
 		"subjects": []object{{"kind": "ServiceAccount", "name": name}},
 	}, nil)
-	t.Logf("%s may %s", name, verbs)
 	return Options{Name: name, Kubeconfig: k.KubeconfigFor("default", name), Duration: duration}
 }
 
@@ -136,11 +135,11 @@ func TestElection(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *lab.Kubernetes, Options){
 		"handover": testHandover, "cut-off": testCutOff, "taken": testTaken,
 	} {
-		o := account(t, k, name, "create", "get", "update")
+		o := account(k, name, "create", "get", "update")
 		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, k, o) })
 	}
 	for missing, verbs := range map[string][]string{"create": {"get", "update"}, "get": {"create", "update"}, "update": {"create", "get"}} {
-		o := account(t, k, "no-"+missing, verbs...)
+		o := account(k, "no-"+missing, verbs...)
 		t.Run("needs "+missing, func(t *testing.T) {
 			t.Parallel()
 			c := campaign(t, o, "a")

@@ -64,6 +64,9 @@ func (f *Forge) serveLikeGitHub(repo string, show func(*Pull) object) {
 			return invalid("body is too long")
 		}
 		c.pull.Title = cmp.Or(c.text("title"), c.pull.Title)
+		if f.Kind == Gitea && len(c.pull.Title) > 255 {
+			c.pull.Title = strings.ToValidUTF8(c.pull.Title[:252], "") + "…"
+		}
 		c.pull.Body = choose(c.has("body"), c.text("body"), c.pull.Body)
 		c.pull.Open = c.pull.Open && c.text("state") != "closed"
 		return choose(f.Kind == Gitea, http.StatusCreated, http.StatusOK), show(c.pull)
