@@ -1,6 +1,8 @@
 package drift
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/inventory"
@@ -21,6 +23,21 @@ type Report struct {
 	// Ended keeps every host that was retired, abandoned or released, declared or not.
 	Ended []Ending     `json:"ended,omitempty"`
 	Hosts []HostReport `json:"hosts"`
+}
+
+// Host returns the entry of that name, or nil.
+func (r *Report) Host(name string) *HostReport {
+	i, found := slices.BinarySearchFunc(r.Hosts, name, func(h HostReport, name string) int { return strings.Compare(h.Name, name) })
+	if !found {
+		return nil
+	}
+	return &r.Hosts[i]
+}
+
+// Settled reports whether every host is in sync or held, and every file could be read.
+func (r *Report) Settled() bool {
+	return !slices.ContainsFunc(r.Hosts, func(h HostReport) bool { return !h.Verdict.Settled() }) &&
+		!slices.ContainsFunc(r.Problems, func(p inventory.Problem) bool { return p.Severity == inventory.Error })
 }
 
 // Verdict sums up one host.

@@ -24,6 +24,11 @@ type Record struct {
 	Owned bool   `json:"owned,omitempty"`
 	// Lost is set from when the node vanishes until it is back as it was.
 	Lost bool `json:"lost,omitempty"`
+	// WasActive says that a lost node is to be adopted.
+	WasActive bool `json:"wasActive,omitempty"`
+	// Provided is set from when the node is available until it is deployed. A detour through
+	// manageable then needs no cleaning.
+	Provided bool `json:"provided,omitempty"`
 	// Ports and Properties are what a lost node gets back.
 	Ports      []drift.Port      `json:"ports,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
@@ -44,10 +49,16 @@ type Record struct {
 	// SoftFailed makes the next power step a hard one.
 	SoftFailed bool    `json:"softFailed,omitempty"`
 	Trouble    Trouble `json:"trouble,omitzero"`
-	Busy       *Busy   `json:"busy,omitempty"`
+	// Counted names the failure that the node shows, so that it counts once.
+	Counted string `json:"counted,omitempty"`
+	Busy    *Busy  `json:"busy,omitempty"`
 
 	// Confirmed is the short version of the credentials that Ironic was last seen to log in with.
-	Confirmed  string     `json:"confirmed,omitempty"`
+	Confirmed string `json:"confirmed,omitempty"`
+	// Relogin asks for the password to be stored again, because Ironic's was refused.
+	Relogin bool `json:"relogin,omitempty"`
+	// Faulted is set while Ironic shows a power fault that has been noted.
+	Faulted    bool       `json:"faulted,omitempty"`
 	Inspection Inspection `json:"inspection,omitzero"`
 	// Reboot is the last reboot token that was acted on.
 	Reboot string `json:"reboot,omitempty"`
@@ -111,13 +122,12 @@ type Operation struct {
 // Outage lasts from the first step that takes a host out of service until it is back.
 type Outage struct {
 	// Change names what is being rolled out.
-	Change string    `json:"change"`
-	Since  time.Time `json:"since"`
-	// InService is unset for a machine that had contents but was not running.
-	InService bool `json:"inService,omitempty"`
-	Drained   bool `json:"drained,omitempty"`
-	Healthy   bool `json:"healthy,omitempty"`
-	Wave      int  `json:"wave,omitempty"`
+	Change  string    `json:"change"`
+	Since   time.Time `json:"since"`
+	Drained bool      `json:"drained,omitempty"`
+	// Acted is set once the change itself has begun, so that a withdrawn one proves nothing.
+	Acted   bool `json:"acted,omitempty"`
+	Healthy bool `json:"healthy,omitempty"`
 }
 
 // Pending is a step that may have been sent and has not been seen to end.
@@ -129,18 +139,29 @@ type Pending struct {
 	At        time.Time    `json:"at"`
 	// Expires is the last moment at which the step may be sent.
 	Expires time.Time `json:"expires"`
-	// Accepted is set once the step is known to have arrived.
+	// Accepted is set when Ironic has said yes, and Arrived once the node has shown the step.
 	Accepted bool `json:"accepted,omitempty"`
+	Arrived  bool `json:"arrived,omitempty"`
 
 	// State, Stamp and UpdatedAt are the node's as the step was decided.
 	State     string    `json:"state,omitempty"`
 	Stamp     time.Time `json:"stamp,omitzero"`
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 
-	// The rest is what becomes true when the step ends well.
+	// Ran lists the clean steps that were seen.
+	Ran []string `json:"ran,omitempty"`
+
+	Effect
+}
+
+// Effect is what becomes true when a step ends well.
+type Effect struct {
 	Erases     bool              `json:"erases,omitempty"`
 	Soft       bool              `json:"soft,omitempty"`
 	Deployment *Deployment       `json:"deployment,omitempty"`
+	RootDevice string            `json:"rootDevice,omitempty"`
+	BootMAC    string            `json:"bootMAC,omitempty"`
+	Login      string            `json:"login,omitempty"`
 	RAID       string            `json:"raid,omitempty"`
 	Flashes    map[string]string `json:"flashes,omitempty"`
 	Token      string            `json:"token,omitempty"`
@@ -158,11 +179,6 @@ type Trouble struct {
 	Failures map[string]int `json:"failures,omitempty"`
 	Stage    string         `json:"stage,omitempty"`
 	RetryAt  time.Time      `json:"retryAt,omitzero"`
-	// Counted and CountedFault name the failure that the node shows, so that it counts once.
-	Counted      string `json:"counted,omitempty"`
-	CountedFault bool   `json:"countedFault,omitempty"`
-	// Relogin asks for the password to be stored again, because Ironic's was refused.
-	Relogin bool `json:"relogin,omitempty"`
 }
 
 // Busy is a step that Ironic keeps turning away or not answering.

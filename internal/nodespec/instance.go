@@ -15,6 +15,17 @@ func Live(spec *inventory.Spec) bool {
 	return spec.Image != nil && spec.Image.Format == inventory.LiveISO
 }
 
+// ConfigDrive returns the secrets that make up a host's config drive, by field. A live ISO has none.
+func ConfigDrive(spec *inventory.Spec) map[string]inventory.SecretRef {
+	refs := map[string]inventory.SecretRef{}
+	for field, ref := range map[string]*inventory.SecretRef{"userData": spec.UserData, "networkData": spec.NetworkData, "metaData": spec.MetaData} {
+		if ref != nil && ref.Name != "" && !Live(spec) {
+			refs[field] = *ref
+		}
+	}
+	return refs
+}
+
 func (in Input) deployInterface() (string, error) {
 	switch spec := &in.Host.Spec; {
 	case spec.CustomDeploy != nil:

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -160,6 +162,16 @@ func Text(value any) string {
 		return fmt.Sprint(value)
 	}
 	return string(text)
+}
+
+var secretKey = regexp.MustCompile(`(?i)passw|secret|token|key$|network_data`)
+
+// Show words a field's value for a report.
+func Show(path string, value any) string {
+	if value != nil && secretKey.MatchString(path) {
+		return "(not shown)"
+	}
+	return redact.Text(Text(value))
 }
 
 // Differing returns the fields that a node does not have as wanted.

@@ -1,0 +1,195 @@
+package drift
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// The codes of findings.
+const (
+	FindingNode         = "node"
+	FindingState        = "state"
+	FindingField        = "field"
+	FindingPort         = "port"
+	FindingImage        = "image"
+	FindingDeployment   = "deployment"
+	FindingCredentials  = "credentials"
+	FindingMaintenance  = "maintenance"
+	FindingIdentity     = "identity"
+	FindingPower        = "power"
+	FindingMedia        = "media"
+	FindingBootOverride = "boot-override"
+	FindingBootMode     = "boot-mode"
+	FindingSecureBoot   = "secure-boot"
+	FindingHealth       = "health"
+	FindingHardware     = "hardware"
+	FindingBIOS         = "bios"
+	FindingBIOSPending  = "bios-pending"
+	FindingFirmware     = "firmware"
+	FindingRAID         = "raid"
+	FindingToken        = "token"
+)
+
+// Compare returns the findings in which the machine has a say: those that Ironic alone cannot
+// see. The node or the machine may be nil. The node must be at rest, because power and media
+// come and go during a transition.
+func Compare(host *inventory.Host, node *Node, machine *Machine) []Finding {
+	findings := comparePower(&host.Spec, node, machine)
+	if machine == nil {
+		return findings
+	}
+	if node != nil {
+		findings = append(findings, compareBoot(&host.Spec, node, machine)...)
+	}
+	return slices.Concat(findings, compareHardware(&host.Spec, machine), compareBIOS(&host.Spec, machine), compareFirmware(&host.Spec, machine))
+}
+
+// Power is "on", "off", or empty when Ironic does not know. The node may be nil.
+func (n *Node) Power() string {
+	if n == nil {
+		return ""
+	}
+	return map[string]string{"power on": "on", "power off": "off"}[n.PowerState]
+}
+
+// Power is "on", "off", or empty when it is unknown or changing. The machine may be nil.
+func (m *Machine) Power() string {
+	if m == nil {
+		return ""
+	}
+	return map[string]string{"On": "on", "Off": "off"}[m.PowerState]
+}
+
+// WantedPower is "on", "off", or empty when the host leaves power alone.
+func WantedPower(spec *inventory.Spec) string {
+	switch {
+	case spec.Online == nil:
+		return ""
+	case *spec.Online:
+		return "on"
+	}
+	return "off"
+}
+
+func comparePower(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
+	f := Finding{Code: FindingPower, Git: WantedPower(spec), Ironic: node.Power(), BMC: machine.Power()}
+	if said := f.Git + f.Ironic + f.BMC; strings.Contains(said, "on") && strings.Contains(said, "off") {
+		return []Finding{f}
+	}
+	return nil
+}
+
+func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
+	var findings []Finding
+	active := node.ProvisionState == "active"
+	live := active && node.Interfaces["deploy"] == "ramdisk"
+	idle := node.ProvisionState == "available" || node.ProvisionState == "manageable"
+	inserted := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted })
+	_, unread := machine.Unread[PartMedia]
+	switch {
+	case live && inserted < 0 && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media"):
+		findings = append(findings, Finding{Code: FindingMedia, Git: "live ISO", Ironic: "active", BMC: "nothing inserted"})
+	case inserted >= 0 && (idle || active && !live && !spec.ExternallyProvisioned):
+		findings = append(findings, Finding{Code: FindingMedia, Git: "none", Ironic: node.ProvisionState,
+			BMC: strings.TrimSpace("inserted " + machine.Media[inserted].Image)})
+	}
+	if !active {
+		return findings
+	}
+	fromDisk := !live && !spec.ExternallyProvisioned
+	if fromDisk && !machine.BootOverrideOnce && slices.Contains([]string{"Cd", "Pxe", "Usb", "UefiHttp"}, machine.BootOverride) {
+		findings = append(findings, Finding{Code: FindingBootOverride, Git: "disk", BMC: machine.BootOverride})
+	}
+	if spec.BootMode == "" {
+		return findings
+	}
+	if machine.BootMode != "" && (spec.BootMode == inventory.Legacy) != (machine.BootMode == "Legacy") {
+		findings = append(findings, Finding{Code: FindingBootMode, Git: string(spec.BootMode), BMC: machine.BootMode})
+	} else if want := spec.BootMode == inventory.UEFISecureBoot; machine.SecureBoot != nil && *machine.SecureBoot != want {
+		findings = append(findings, Finding{Code: FindingSecureBoot, Git: strconv.FormatBool(want), BMC: strconv.FormatBool(!want)})
+	}
+	return findings
+}
+
+func compareHardware(spec *inventory.Spec, machine *Machine) []Finding {
+	var findings []Finding
+	for _, health := range []string{machine.Health, machine.HealthRollup} {
+		if health == "Warning" || health == "Critical" {
+			findings = append(findings, Finding{Code: FindingHealth, BMC: health})
+			break
+		}
+	}
+	expect := spec.Expect
+	if expect.Model != "" && machine.Model != "" && !strings.EqualFold(expect.Model, machine.Model) {
+		findings = append(findings, Finding{Code: FindingHardware, Field: "model", Git: expect.Model, BMC: machine.Model})
+	}
+	count := func(field string, want, have int, known bool) {
+		if want != 0 && known && want != have {
+			findings = append(findings, Finding{Code: FindingHardware, Field: field, Git: strconv.Itoa(want), BMC: strconv.Itoa(have)})
+		}
+	}
+	count("memoryGiB", expect.MemoryGiB, machine.MemoryGiB, machine.MemoryGiB > 0)
+	count("cpus", expect.CPUs, machine.CPUs, machine.CPUs > 0)
+	if _, unread := machine.Unread[PartDisks]; machine.Disks != nil && !unread {
+		count("disks", expect.Disks, *machine.Disks, true)
+	}
+	_, unread := machine.Unread[PartNICs]
+	count("nics", expect.NICs, len(machine.MACs), len(machine.MACs) > 0 && !unread)
+	return findings
+}
+
+// SecretAttribute reports whether the name of a BIOS attribute suggests that its value is secret.
+func SecretAttribute(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"passw", "passphrase", "pwd", "secret", "token", "privatekey"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+func compareBIOS(spec *inventory.Spec, machine *Machine) []Finding {
+	var findings []Finding
+	for _, name := range slices.Sorted(maps.Keys(spec.BIOS)) {
+		want, have := spec.BIOS[name], machine.BIOS[name]
+		// BMCs give a password as null, as empty or as asterisks.
+		if _, listed := machine.BIOS[name]; !listed || sameSetting(want, have) || SecretAttribute(name) && strings.Trim(have, "*") == "" {
+			continue
+		}
+		f := Finding{Code: FindingBIOS, Field: name, Git: want, BMC: have}
+		if pending, ok := machine.PendingBIOS[name]; ok && sameSetting(want, pending) {
+			f.Code = FindingBIOSPending
+		}
+		if SecretAttribute(name) {
+			f.Git, f.BMC = "(secret)", "(another secret)"
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func sameSetting(want, have string) bool {
+	return want == have || (have == "true" || have == "false") && strings.EqualFold(want, have)
+}
+
+// FirmwareVersion returns the version of a component as a host names it, or "".
+func (m *Machine) FirmwareVersion(component string) string {
+	if component == "bios" && m.Firmware[component] == "" {
+		return m.BIOSVersion
+	}
+	if version := m.Firmware[component]; version != "" {
+		return version
+	}
+	return m.Firmware[strings.TrimPrefix(component, "nic:")]
+}
+
+func compareFirmware(spec *inventory.Spec, machine *Machine) []Finding {
+	var findings []Finding
+	for _, want := range spec.FirmwareVersions {
+		if have := machine.FirmwareVersion(want.Component); want.Version != "" && have != "" && have != want.Version {
+			findings = append(findings, Finding{Code: FindingFirmware, Field: want.Component, Git: want.Version, BMC: have})
+		}
+	}
+	return findings
+}

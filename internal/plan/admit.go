@@ -1,0 +1,278 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// RecentWipes returns the starts that still count against the hourly limit.
+func RecentWipes(wipes []time.Time, now time.Time) []time.Time {
+	return slices.DeleteFunc(slices.Clone(wipes), func(t time.Time) bool { return !t.Add(time.Hour).After(now) })
+}
+
+// Admit withholds the steps that would pass a limit of the whole site. All that it counts is in
+// the journal, so the limits hold across restarts. It returns a notice for each halted rollout.
+func Admit(site *Site, situations []Situation, decisions []Decision, wipes []time.Time) []string {
+	a := admission{Site: site, wipes: RecentWipes(wipes, site.Now), rollouts: map[string]*rollout{}, down: map[labelValue]int{}}
+	for i := range situations {
+		a.count(&situations[i], &decisions[i])
+	}
+	for i := range decisions {
+		d := &decisions[i]
+		if d.Step == nil {
+			continue
+		}
+		if wait := a.admit(&situations[i], d.Step); wait != nil {
+			d.Step, d.Withheld, d.Wake = nil, d.Step, earliest(d.Wake, wait.Wake)
+			if d.Reason == StepsPlanned {
+				d.Reason, d.Message, d.Verdict, d.Remedy = wait.Reason, wait.Message, wait.Reason.Verdict(), wait.Reason.Remedy()
+			}
+		}
+	}
+	var notices []string
+	for change, r := range a.rollouts {
+		if r.halted {
+			notices = append(notices, fmt.Sprintf("The rollout %q has halted: %s. %s", change, r.describeFailures(), RolloutHalted.Remedy()))
+		}
+	}
+	slices.Sort(notices)
+	return notices
+}
+
+type admission struct {
+	*Site
+	busy     int
+	wipes    []time.Time
+	rollouts map[string]*rollout
+	down     map[labelValue]int
+}
+
+type labelValue struct{ label, value string }
+
+type rollout struct {
+	begun, completed int
+	// failed hosts may still recover unaided. Stuck ones are out of attempts or blocked.
+	failed []string
+	stuck  int
+	halted bool
+}
+
+func (r *rollout) describeFailures() string {
+	names := r.failed[:min(len(r.failed), 5)]
+	if more := len(r.failed) - len(names); more > 0 {
+		return fmt.Sprintf("%s and %d more failed", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ") + " failed"
+}
+
+func (a *admission) rollout(change string) *rollout {
+	if a.rollouts[change] == nil {
+		a.rollouts[change] = &rollout{}
+	}
+	return a.rollouts[change]
+}
+
+// excused reports whether a person has taken a host out of the counts.
+func (s *Situation) excused() bool {
+	return s.Host != nil && (Held(s.Host, s.Now) || s.Host.Spec.State == inventory.Abandoned || s.Host.Spec.State == inventory.Released)
+}
+
+func (s *Situation) holdsSlot() bool {
+	r := s.Record
+	return r.Pending != nil && r.Pending.Risk != drift.Safe || r.Outage != nil && !s.excused()
+}
+
+func (s *Situation) labels() map[string]string {
+	if s.Host != nil {
+		return s.Host.Labels
+	}
+	return s.Record.Labels
+}
+
+func (a *admission) count(s *Situation, d *Decision) {
+	r := s.Record
+	if s.holdsSlot() {
+		a.busy++
+	}
+	if r.Completed != "" && r.Outage == nil {
+		a.rollout(r.Completed).completed++
+	}
+	if s.excused() {
+		return
+	}
+	if r.Outage != nil {
+		rollout := a.rollout(r.Outage.Change)
+		rollout.begun++
+		// A host that is down and waits for a person will not come back either.
+		stuck := d.Verdict == drift.Stuck || d.Verdict == drift.Blocked || d.Verdict == drift.Orphan
+		if len(r.Trouble.Failures) > 0 || stuck {
+			rollout.failed = append(rollout.failed, s.Key)
+		}
+		if stuck {
+			rollout.stuck++
+		}
+	}
+	if r.Outage != nil || len(a.PerLabel) > 0 && s.downUnplanned(d) {
+		a.countDown(s)
+	}
+}
+
+// downUnplanned reports whether a host that should be in service is stuck, or is off.
+func (s *Situation) downUnplanned(d *Decision) bool {
+	if !s.declared() || s.spec().State != inventory.Active || s.Node == nil {
+		return false
+	}
+	if stateOf(s.Node).phase.holdsSystem() {
+		return drift.WantedPower(s.spec()) == "on" && s.power() == "off" && (d.Step == nil || !d.Step.opens)
+	}
+	return d.Verdict == drift.Stuck
+}
+
+func (a *admission) countDown(s *Situation) {
+	var counted []string
+	for _, limit := range a.PerLabel {
+		if value, ok := s.labels()[limit.Label]; ok && !slices.Contains(counted, limit.Label) {
+			a.down[labelValue{limit.Label, value}]++
+			counted = append(counted, limit.Label)
+		}
+	}
+}
+
+// admit counts a step in and returns nil, or returns why it must wait.
+func (a *admission) admit(s *Situation, step *Step) *Decision {
+	if step.opens {
+		if wait := a.mayTakeDown(s, step); wait != nil {
+			return wait
+		}
+	}
+	needsSlot := (step.opens || step.Risk != drift.Safe) && !s.holdsSlot()
+	if (needsSlot || step.spends != nil && !s.holdsSlot()) && a.busy >= a.AtOnce {
+		return &Decision{Reason: WaitingTurn, Message: fmt.Sprintf("limits.atOnce lets %d hosts be worked on together", a.AtOnce)}
+	}
+	if step.spends != nil {
+		if len(a.wipes) >= a.WipesPerHour {
+			d := because(WipeLimit, "limits.wipesPerHour lets %d granted operations start in an hour", a.WipesPerHour)
+			if len(a.wipes) > 0 && a.WipesPerHour > 0 {
+				d.Wake = a.wipes[len(a.wipes)-a.WipesPerHour].Add(time.Hour)
+			}
+			return &d
+		}
+		a.wipes = append(a.wipes, a.Now)
+	}
+	if needsSlot {
+		a.busy++
+	}
+	if step.opens {
+		a.rollout(step.Change).begun++
+		a.countDown(s)
+	}
+	return nil
+}
+
+func (a *admission) mayTakeDown(s *Situation, step *Step) *Decision {
+	r := a.rollout(step.Change)
+	switch {
+	case r.stuck >= a.MaxFailures || r.stuck > 0 && r.completed < a.Canary && r.begun == r.stuck && r.begun+r.completed >= a.Canary:
+		r.halted = true
+		return &Decision{Reason: RolloutHalted, Message: fmt.Sprintf("the rollout %q has halted: %s", step.Change, r.describeFailures())}
+	case len(r.failed) >= a.MaxFailures:
+		return &Decision{Reason: WaitingTurn, Message: "the rollout waits for another attempt: " + r.describeFailures()}
+	case r.completed < a.Canary && r.begun+r.completed >= a.Canary:
+		return &Decision{Reason: WaitingTurn, Message: "the canary goes first"}
+	}
+	var opens time.Time
+	for _, window := range a.Windows {
+		if window.Open(a.Now) {
+			opens = time.Time{}
+			break
+		}
+		opens = earliest(opens, window.Next(a.Now))
+	}
+	if !opens.IsZero() {
+		return &Decision{Reason: WaitingWindow, Message: "the next maintenance window opens at " + opens.UTC().Format(time.RFC3339), Wake: opens}
+	}
+	for _, limit := range a.PerLabel {
+		if value, ok := limit.applies(s); ok && a.down[labelValue{limit.Label, value}] >= limit.AtOnce {
+			return &Decision{Reason: WaitingTurn, Message: fmt.Sprintf("at most %d with %s=%s may be down together", limit.AtOnce, limit.Label, value)}
+		}
+	}
+	return nil
+}
+
+func (limit LabelLimit) applies(s *Situation) (string, bool) {
+	value, ok := s.labels()[limit.Label]
+	return value, ok && (limit.Value == "" || limit.Value == value)
+}
+
+// waves gives each host that a rollout will take down its place, as if every host took as long.
+type waves struct {
+	*Site
+	proven map[string]int
+	size   map[int]int
+	down   map[waveLabel]int
+	// open is, for each change and set of limited labels, the first wave that may have room.
+	open map[string]int
+}
+
+type waveLabel struct {
+	wave int
+	labelValue
+}
+
+func newWaves(site *Site, situations []Situation) *waves {
+	w := &waves{Site: site, proven: map[string]int{}, size: map[int]int{}, down: map[waveLabel]int{}, open: map[string]int{}}
+	for i := range situations {
+		if r := situations[i].Record; r.Completed != "" && r.Outage == nil {
+			w.proven[r.Completed]++
+		}
+	}
+	return w
+}
+
+// place returns the wave of a host. One that is down already is in the first.
+func (w *waves) place(s *Situation, change string) int {
+	var limited []labelValue
+	var limits []int
+	for _, limit := range w.PerLabel {
+		if value, ok := limit.applies(s); ok {
+			limited, limits = append(limited, labelValue{limit.Label, value}), append(limits, limit.AtOnce)
+		}
+	}
+	wave := 1
+	if s.Record.Outage == nil {
+		key := fmt.Sprint(change, limited)
+		wave = max(w.open[key], w.open[""], 1)
+		if canaries := change + " canaries"; w.proven[change] < w.Canary && w.proven[change]+w.proven[canaries] >= w.Canary {
+			wave = max(wave, w.open[canaries]+1)
+		}
+		full := func(wave int) bool {
+			for i, label := range limited {
+				if w.down[waveLabel{wave, label}] >= max(limits[i], 1) {
+					return true
+				}
+			}
+			return w.size[wave] >= max(w.AtOnce, 1)
+		}
+		for full(wave) {
+			wave++
+		}
+		w.open[key] = wave
+	}
+	if canaries := change + " canaries"; w.proven[change]+w.proven[canaries] < w.Canary {
+		w.proven[canaries]++
+		w.open[canaries] = max(w.open[canaries], wave)
+	}
+	w.size[wave]++
+	for w.size[max(w.open[""], 1)] >= max(w.AtOnce, 1) {
+		w.open[""] = max(w.open[""], 1) + 1
+	}
+	for _, label := range limited {
+		w.down[waveLabel{wave, label}]++
+	}
+	return wave
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+)
+
+// findConflicts notes what else in the fleet stands in each host's way.
+func (m *matcher) findConflicts() {
+	type machine struct {
+		journal.Identity
+		// Some vendors give many boards one serial and UUID.
+		mac string
+	}
+	first := make(map[machine]*Situation, len(m.fleet.Hosts))
+	live := make(map[string]bool, len(m.fleet.Hosts))
+	for i := range m.fleet.Hosts {
+		s := &m.situations[i]
+		if !s.declared() || s.Host.Spec.State.Ends() {
+			continue
+		}
+		live[s.Host.Address.Key()] = true
+		s.Conflict = cmp.Or(s.Conflict, m.nodeConflict(s))
+		key := machine{Identity: IdentityOf(s.Machine)}
+		if key.Identity == (journal.Identity{}) || s.checkIdentity() != nil {
+			continue
+		}
+		if len(s.Machine.MACs) > 0 {
+			key.mac = s.Machine.MACs[0]
+		}
+		if other := first[key]; other != nil {
+			s.Conflict, other.Conflict = duplicate(other), duplicate(s)
+		} else {
+			first[key] = s
+		}
+	}
+	for i := range m.fleet.Hosts {
+		if s := &m.situations[i]; s.Record.Ended != nil && s.Host.Spec.State.Ends() {
+			s.seenBefore = live[s.Host.Address.Key()]
+		}
+	}
+}
+
+func duplicate(other *Situation) *Cause {
+	return &Cause{DuplicateMachine, fmt.Sprintf("the host %s reaches the same machine (%s)", other.Host.Name, describeIdentity(IdentityOf(other.Machine)))}
+}
+
+func (m *matcher) nodeConflict(s *Situation) *Cause {
+	conflict := func(reason Reason, format string, node *drift.Node) *Cause {
+		return &Cause{reason, fmt.Sprintf(format, fmt.Sprintf("%s (%s, %s)", cmp.Or(node.Name, "without a name"), node.UUID, node.ProvisionState))}
+	}
+	for _, node := range m.nodesAt(s.Host) {
+		if holder := m.holder(node); node != s.Node && (holder == nil || !holder.declared()) {
+			return conflict(NodeConflict, "the node %s points at the same BMC", node)
+		}
+	}
+	if s.Node != nil && !s.Host.Spec.TakeOver {
+		if tag, _ := journal.ReadTag(s.Node); tag == nil {
+			// We only watch it, so we want neither the name nor the MAC.
+			return nil
+		}
+	}
+	if node := m.byName[s.Host.Name]; node != nil && node != s.Node {
+		holder := m.holder(node)
+		if holder == nil || !holder.declared() || !holder.Record.Owned || s.Node == nil {
+			return conflict(NameTaken, "the node %s holds its name", node)
+		}
+		s.nameHeld, holder.nameWanted = true, true
+	}
+	if node := m.byMAC[s.Host.Spec.BootMACAddress]; node != nil && node != s.Node {
+		return conflict(MACTaken, "the node %s holds its boot MAC", node)
+	}
+	return nil
+}
+
+func (m *matcher) holder(node *drift.Node) *Situation {
+	if i, ok := m.takenNodes[node.UUID]; ok {
+		return &m.situations[i]
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package plan
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/redact"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// newGeneration starts contents that no earlier grant names.
+func (s *Situation) newGeneration(kind journal.Kind) {
+	old := s.Record.Contents
+	contents := journal.Contents{Kind: kind, Generation: old.Generation + 1, RootDevice: old.RootDevice}
+	if s.Node != nil {
+		contents.Origin = s.Node.ProvisionUpdatedAt
+	}
+	s.Record.Contents, s.Record.Operation = contents, nil
+}
+
+// forgetContents is for disks that something may have changed behind our back.
+func (s *Situation) forgetContents() {
+	inUse := s.Record.Contents.InUse
+	s.newGeneration(journal.Unknown)
+	s.Record.Contents.InUse = inUse
+}
+
+// replaceContents takes the contents from a node whose past we did not see.
+func (s *Situation) replaceContents() {
+	node, phase := s.Node, stateOf(s.Node).phase
+	s.newGeneration(journal.Unknown)
+	contents := &s.Record.Contents
+	if device, ok := node.InstanceInfo["root_device"].(map[string]any); ok && len(device) > 0 {
+		contents.RootDevice = nodespec.Text(device)
+	}
+	if !phase.holdsSystem() {
+		// A node that Ironic is at work on is on for the ramdisk's sake.
+		contents.InUse = node.Power() == "on" && (phase == idle || phase == verifying) || phase == adopting
+		return
+	}
+	if s.tag != nil && s.tag.Deployment != nil && s.tag.Stamp.Equal(node.ProvisionUpdatedAt) {
+		contents.Kind, contents.Deployment = journal.Deployed, s.tag.Deployment
+	} else if image := nodespec.NodeImage(node); image != nil && (s.tag == nil || s.tag.Contents != journal.Unknown || !s.tag.Stamp.Equal(node.ProvisionUpdatedAt)) {
+		contents.Kind, contents.Deployment = journal.Deployed, &journal.Deployment{Image: imageOf(image, nil)}
+		if node.Interfaces["deploy"] == "custom-agent" && s.declared() && s.spec().CustomDeploy != nil {
+			// Ironic does not keep the name of the step.
+			contents.Deployment.Image.Method = s.spec().CustomDeploy.Method
+		}
+	}
+}
+
+// observeForeignChange judges a change of state that no step of ours explains. Whatever may
+// have involved a deployment voids the grants for the machine.
+func (s *Situation) observeForeignChange() {
+	r := &s.Record
+	before, now := states[r.Clock.State], stateOf(s.Node)
+	carriedOn := before.pace != stable && before.pace != failed && before.phase == now.phase
+	switch {
+	case carriedOn:
+	case now.phase.holdsSystem():
+		// Only a return to active can hide a rebuild.
+		if !before.phase.holdsSystem() || before.phase == running && now.phase == running {
+			s.replaceContents()
+		}
+	case now.phase == deploying, now.phase == adopting, now.phase == noPhase, before.phase.holdsSystem(), before.phase == noPhase:
+		s.replaceContents()
+	case before.phase == deploying && before.pace != failed, before.phase == adopting && before.pace != failed:
+		s.forgetContents()
+	case r.Clock.State == available && s.Node.ProvisionState != manageable, now.phase == deleting && before.phase != deploying && before.phase != deleting:
+		s.forgetContents()
+	}
+}
+
+// observeWipe notes that an owed wipe has been done, by us or by a person.
+func (s *Situation) observeWipe() {
+	r, node := &s.Record, s.Node
+	if r.WipeOwed && node.ProvisionState == available && s.moved() && node.AutomatedClean != nil && *node.AutomatedClean {
+		r.WipeOwed = false
+	}
+}
+
+// judgeContents decides what a machine holds when its power is first known. Until Ironic has
+// charge of a machine's power, one that is on was turned on by someone else.
+func (s *Situation) judgeContents() {
+	r := &s.Record
+	contents := &r.Contents
+	unmanaged := s.Node == nil || s.Node.ProvisionState == enroll
+	on := s.power() == "on" || s.Machine != nil && strings.HasPrefix(s.Machine.PowerState, "Powering")
+	switch {
+	case contents.Kind == journal.Unseen && (s.Rebuilding || s.seenBefore || s.DistrustNew || s.spec().ExternallyProvisioned):
+		// Without a witness, nothing shows that it is not in use.
+		contents.Kind, contents.InUse = journal.Unknown, on || s.power() == ""
+	case contents.Kind == journal.Unseen && on:
+		contents.Kind, contents.InUse = journal.Unknown, true
+	case contents.Kind == journal.Unseen && s.power() == "off":
+		contents.Kind = journal.Empty
+	case on && unmanaged && r.Pending == nil && !contents.InUse && (!r.Lost || contents.Kind == journal.Unknown):
+		if contents.Kind != journal.Unknown {
+			s.forgetContents()
+		}
+		contents.InUse = true
+	}
+}
+
+// giveUp notes that a destructive step has begun: what it can destroy no longer counts.
+func (s *Situation) giveUp(scope drift.Scope) {
+	old := s.Record.Contents
+	contents := journal.Contents{Kind: journal.RootEmpty, Generation: old.Generation, Origin: old.Origin, RootDevice: old.RootDevice}
+	if scope == drift.AllDisks || old.Kind == journal.Empty {
+		contents.Kind = journal.Empty
+	}
+	s.Record.Contents = contents
+}
+
+// expendable reports whether nothing worth keeping is within a scope.
+func (s *Situation) expendable(scope drift.Scope) bool {
+	contents := s.Record.Contents
+	switch {
+	case scope == "":
+		return true
+	case contents.InUse, stateOf(s.Node).phase.holdsSystem():
+		return false
+	case contents.Kind == journal.RootEmpty:
+		// Other hints may choose a data disk.
+		return scope == drift.RootDisk && (s.spec().State != inventory.Active || nodespec.Live(s.spec()) ||
+			nodespec.DescribeRootDevice(s.rootDevice()) == nodespec.DescribeRootDevice(recordedRootDevice(contents)))
+	}
+	return contents.Kind == journal.Empty
+}
+
+// rootDevice returns the hints for the next deployment. A host without any keeps its root disk.
+func (s *Situation) rootDevice() map[string]any {
+	if device := nodespec.RootDevice(s.spec().RootDeviceHints); len(device) > 0 {
+		return device
+	}
+	return recordedRootDevice(s.Record.Contents)
+}
+
+func recordedRootDevice(contents journal.Contents) map[string]any {
+	var device map[string]any
+	if contents.RootDevice != "" && json.Unmarshal([]byte(contents.RootDevice), &device) != nil {
+		return nil
+	}
+	return device
+}
+
+func imageOf(image *inventory.Image, custom *inventory.CustomDeploy) journal.Image {
+	var result journal.Image
+	if custom != nil {
+		result.Method = custom.Method
+	}
+	if image == nil {
+		return result
+	}
+	result.URL, result.Format = redact.URL(image.URL), image.Format
+	if !strings.Contains(image.URL, nodespec.Mask) {
+		source := image.URL
+		if u, err := url.Parse(source); err == nil && u.User != nil {
+			u.User = nil
+			source = u.String()
+		}
+		result.Source = digest(source)
+	}
+	if !result.Live() && !strings.Contains(image.Checksum, "/") {
+		result.Digest = strings.ToLower(image.Checksum)
+	}
+	return result
+}
+
+func (s *Situation) wantedImage() journal.Image {
+	return imageOf(s.spec().Image, s.spec().CustomDeploy)
+}
+
+// runsWantedImage reports whether the deployment is known to be of the declared image.
+func (s *Situation) runsWantedImage() bool {
+	deployment := s.Record.Contents.Deployment
+	return deployment != nil && deployment.Image.Same(s.wantedImage())
+}
+
+// wantedDeployment is the one rendering that is both deployed and compared.
+func (s *Situation) wantedDeployment() *journal.Deployment {
+	spec := s.spec()
+	settings := map[string]string{"bootMode": "UEFI"}
+	if spec.BootMode == inventory.Legacy {
+		settings["bootMode"] = string(inventory.Legacy)
+	}
+	if steps := spec.DeploySteps; len(steps) > 0 {
+		settings["deploySteps"] = digest(steps)
+	}
+	if !nodespec.Live(spec) {
+		if hints := nodespec.DescribeRootDevice(s.rootDevice()); hints != "" {
+			settings["rootDeviceHints"] = hints
+		}
+		for field, ref := range nodespec.ConfigDrive(spec) {
+			settings[field] = ref.Name + versionMark + s.Secrets.Versions[field]
+		}
+	}
+	return &journal.Deployment{Image: s.wantedImage(), Settings: settings}
+}
+
+const versionMark = " version "
+
+// describeContents words what the disks are known to hold.
+func describeContents(contents journal.Contents) string {
+	switch {
+	case contents.Kind == journal.Deployed:
+		return contents.Deployment.Image.String()
+	case contents.Kind == journal.RootEmpty:
+		return "data disks only"
+	case contents.Kind == journal.Empty:
+		return "nothing"
+	case contents.InUse:
+		return "unknown, and the machine was seen running"
+	}
+	return "unknown"
+}

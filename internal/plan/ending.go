@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// ending is the record that the host would leave now.
+func (s *Situation) ending() *drift.Ending {
+	r, spec := s.Record, s.spec()
+	id := r.Identity
+	if id == (journal.Identity{}) {
+		id = IdentityOf(s.Machine)
+	}
+	erased := cmp.Or(r.Contents.Erased, "nothing was erased")
+	if r.WipeOwed {
+		erased = "not wiped: cleaning began and did not finish"
+	}
+	power := "unconfirmed"
+	if !id.Contradicts(IdentityOf(s.Machine)) {
+		power = cmp.Or(s.Machine.Power(), power)
+	}
+	return &drift.Ending{
+		Host: s.Host.Name, State: spec.State, Serial: id.Serial, UUID: id.UUID, Erased: erased,
+		Power: power, Reason: spec.Reason, Commit: s.Commit, At: instant(s.Now),
+	}
+}
+
+// observeEnding closes the record of a host whose last step has been made, or that needs none.
+func (s *Situation) observeEnding() {
+	r := &s.Record
+	var ending *drift.Ending
+	switch p := r.Pending; {
+	case r.Ended != nil:
+		return
+	case p != nil && p.Ending != nil && (s.Node == nil || p.Action == drift.Release && !s.ours()):
+		ending = p.Ending
+	case !s.declared() || !s.spec().State.Ends() || s.Awaited || s.Conflict != nil || p != nil && p.Action == drift.Enrol:
+		return
+	case s.spec().State == inventory.Released && !s.ours() && s.tagErr == nil:
+		ending = s.ending()
+	case s.Node == nil && (s.spec().State == inventory.Abandoned || !r.Owned):
+		ending = s.ending()
+	default:
+		return
+	}
+	if ending.State != inventory.Retired || r.Contents.Kind != journal.Empty {
+		s.forgetContents()
+	}
+	if s.declared() && r.BMC.Endpoint == "" {
+		r.BMC = bmcOf(s.Host.Address)
+	}
+	closed := journal.Record{
+		File: r.File, BMC: r.BMC, Identity: journal.Identity{Serial: ending.Serial, UUID: ending.UUID},
+		Contents: r.Contents, WipeOwed: r.WipeOwed, Spent: r.Spent, Ended: ending, Past: r.Past,
+	}
+	if r.Outage != nil && ending.State == inventory.Retired {
+		closed.Completed = r.Outage.Change
+	}
+	*r = closed
+}
+
+// reopen takes a machine back into management when its host declares another goal.
+func (s *Situation) reopen() {
+	r, goal := &s.Record, s.spec().State
+	if r.Ended == nil || goal == r.Ended.State && !s.ours() || goal.Ends() && s.Node == nil {
+		return
+	}
+	r.Past, r.Ended = append(slices.Clone(r.Past), *r.Ended), nil
+	r.Inspection.Owed = true
+	if r.Contents.Kind == journal.Empty {
+		// Nobody has watched it since.
+		s.forgetContents()
+	}
+}
+
+// decideEnded is for a host that has left management.
+func (s *Situation) decideEnded() Decision {
+	ended := s.Record.Ended
+	if ended.State == inventory.Released {
+		return Decision{}
+	}
+	if s.Node != nil {
+		return Decision{Reason: CameBack, Message: "it was " + string(ended.State) + ", but Ironic has a node for it again: " + s.Node.UUID,
+			Remedy: "Remove that node, or declare the host again."}
+	}
+	same := !s.Record.Identity.Contradicts(IdentityOf(s.Machine)) && !s.seenBefore
+	if same && s.Machine.Power() == "on" && (ended.State == inventory.Retired || ended.Power != "on") {
+		return Decision{Reason: CameBack, Message: "it is " + string(ended.State) + ", but the machine is on"}
+	}
+	return Decision{}
+}
+
+// release removes our tag and nothing else.
+func (s *Situation) release() *Step {
+	step := newStep(drift.Release, drift.Safe, UpdateFailed, "remove our tag, and leave node and machine as they are")
+	step.Changes, step.effect.Ending = []drift.Change{{Path: journal.TagPath}}, s.ending()
+	return step
+}
+
+// handOver leaves a node to the shard that now selects its host.
+func (s *Situation) handOver() *Step {
+	tag := s.wantedTag()
+	tag.Site, tag.From = "", s.Policy.Site
+	step := newStep(drift.Release, drift.Safe, UpdateFailed, "hand the node over to the shard that selects it")
+	step.Changes = []drift.Change{{Path: journal.TagPath, Value: tag}}
+	for _, change := range changesFor(s.Node, s.rendering().Declared()) {
+		if change.Path == "/conductor_group" || change.Path == "/shard" {
+			step.Changes = append(step.Changes, change)
+		}
+	}
+	return step
+}
+
+// abandon deletes the node without touching the machine. In maintenance, Ironic deletes a node
+// in any state, and does not clean it.
+func (s *Situation) abandon() *Step {
+	if s.Node.Protected && !stateOf(s.Node).inTransition() {
+		return update([]drift.Change{{Path: "/protected", Value: false}})
+	}
+	if !s.Node.Maintenance {
+		return setMaintenance("abandoned: " + s.spec().Reason)
+	}
+	return s.remove("without cleaning")
+}
+
+func (s *Situation) remove(how string) *Step {
+	step := newStep(drift.Delete, drift.Safe, UpdateFailed, "remove the node and its ports "+how)
+	step.effect.Ending = s.ending()
+	return step
+}
+
+// finishRetirement is for an idle node that has been cleaned as configured.
+func (s *Situation) finishRetirement() *Step {
+	step := s.after([]nodespec.Field{{Path: "/instance_uuid"}}, s.remove("now that it is off"))
+	if s.power() != "off" && !s.spec().DisablePowerOff {
+		step = s.powerOff()
+	}
+	step.destroys = drift.RootDisk
+	if step.Change = s.change(); s.Record.Outage == nil && !s.Record.Contents.InUse {
+		step.Change = ""
+	}
+	return step
+}

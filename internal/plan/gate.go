@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// gate decides whether the step that the route needs may be sent now.
+func (s *Situation) gate(step *Step) Decision {
+	r := &s.Record
+	step = s.drainFirst(step)
+	if r.Did != "" && r.Did == step.signature() {
+		s.fail(step.stage, "Ironic accepted "+string(step.Action)+" ("+step.Detail+"), but it did not take effect")
+	}
+	r.Did = ""
+	step.opens = step.Change != "" && r.Outage == nil && s.inService()
+	if d := s.withhold(step); d != nil {
+		d.Withheld = step
+		return *d
+	}
+	step.Journaled = s.mustJournal(step)
+	return Decision{Reason: StepsPlanned, Message: "next: " + string(step.Action), Step: step}
+}
+
+func (s *Situation) inService() bool {
+	return stateOf(s.Node).phase.holdsSystem() || s.Record.Contents.InUse
+}
+
+// drainFirst puts the drain hook before a step that takes a running host down.
+func (s *Situation) drainFirst(step *Step) *Step {
+	outage := s.Record.Outage
+	if !s.Drain || step.Change == "" || !s.inService() || s.power() == "off" || outage != nil && outage.Drained {
+		return step
+	}
+	drain := step.first(newStep(drift.Drain, drift.Disruptive, DrainFailed, "run the drain hook"))
+	drain.stage = DrainFailed
+	return drain
+}
+
+func (s *Situation) withhold(step *Step) *Decision {
+	r := &s.Record
+	if s.attemptsSpent(step.stage) {
+		return &Decision{Reason: step.stage, Message: s.describeFailure(step.stage), Since: r.Trouble.Since}
+	}
+	if d := s.authorise(step); d != nil {
+		return d
+	}
+	if d := s.withholdDeployment(step); d != nil {
+		return d
+	}
+	if s.LoginsSpent && (step.Lasts() || step.Action == drift.CheckBMC) {
+		return &Decision{Reason: BMCLoginRefused, Message: "the BMC has refused the credentials " + s.spec().BMC.CredentialsName + " from Ironic"}
+	}
+	if r.Trouble.Failures[string(step.stage)] > 0 && s.Now.Before(r.Trouble.RetryAt) {
+		return &Decision{Reason: Retrying, Message: s.describeFailure(step.stage), Since: r.Trouble.Since, Wake: r.Trouble.RetryAt}
+	}
+	if busy := r.Busy; busy != nil && s.Now.Before(busy.Until) {
+		d := &Decision{Reason: InProgress, Message: "Ironic has not taken " + string(step.Action) + ": " + busy.Message, Since: instant(busy.Since), Wake: busy.Until}
+		if s.Now.Sub(busy.Since) >= overdueAtRest {
+			d.Reason = IronicBusy
+		}
+		return d
+	}
+	return nil
+}
+
+// withholdDeployment keeps a host up, and a machine untouched, unless its deployment can follow.
+func (s *Situation) withholdDeployment(step *Step) *Decision {
+	spec := s.spec()
+	if spec.State != inventory.Active || spec.ExternallyProvisioned || step.destroys == "" || stateOf(s.Node).inTransition() {
+		return nil
+	}
+	switch {
+	case s.Secrets.Missing != "":
+		return &Decision{Reason: SecretUnreadable, Message: s.Secrets.Missing}
+	case s.Image.Forbidden != "":
+		return &Decision{Reason: ImageForbidden, Message: s.Image.Forbidden}
+	case !s.inService() && step.spends == nil:
+		return nil
+	case s.Image.Due:
+		return &Decision{Reason: InProgress, Message: "looking for the image", CheckImage: true}
+	case s.Image.Unreachable != "":
+		return &Decision{Reason: ImageUnreachable, Message: s.Image.Unreachable}
+	}
+	return nil
+}
+
+// mustJournal reports whether an agent that knew nothing of the step could go wrong.
+func (s *Situation) mustJournal(step *Step) bool {
+	r := &s.Record
+	switch {
+	case step.Risk != drift.Safe, step.spends != nil, step.opens, r.Trouble.Failures[string(step.stage)] > 0, r.Lost:
+		return true
+	case step.Action == drift.Adopt, step.Action == drift.Delete, step.Action == drift.Release:
+		return true
+	}
+	// A node that leaves available unexplained may have been deployed.
+	return step.Provisions() && (s.Node.ProvisionState == available || r.Inspection.Asked)
+}

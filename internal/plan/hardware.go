@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// wantedRAID is a digest of the declared volumes, or "" when RAID is left alone.
+func (s *Situation) wantedRAID() string {
+	if raid := nodespec.RAIDOf(s.spec()); raid != nil && !s.spec().State.Ends() {
+		// The choice of root volume follows the hints, and is no reason to rebuild.
+		return digest(s.spec().RAID)
+	}
+	return ""
+}
+
+func (s *Situation) raidDiffers() bool {
+	want := s.wantedRAID()
+	return want != "" && want != s.Record.RAID
+}
+
+// assumeHardware takes the word of a node that is not ours for what was built and flashed on it.
+func (s *Situation) assumeHardware() {
+	r, node := &s.Record, s.Node
+	if node == nil {
+		return
+	}
+	if raid := nodespec.RAIDOf(s.spec()); raid != nil && s.holdsRAID(raid) && (len(node.RAIDConfig) > 0 || len(raid.Target) == 0) {
+		r.RAID = s.wantedRAID()
+	}
+	if flashes := flashesOf(s.spec().FirmwareVersions); !maps.Equal(flashes, r.Flashed) {
+		r.Flashed = flashes
+	}
+}
+
+func (s *Situation) holdsRAID(raid *nodespec.RAID) bool {
+	return len(raid.Target)+len(s.Node.TargetRAIDConfig) == 0 || nodespec.Equal(raid.Target, s.Node.TargetRAIDConfig)
+}
+
+func flashesOf(firmware []inventory.Firmware) map[string]string {
+	var flashes map[string]string
+	for _, f := range firmware {
+		if f.URL != "" {
+			if flashes == nil {
+				flashes = map[string]string{}
+			}
+			flashes[f.Component] = digest(f.URL)
+		}
+	}
+	return flashes
+}
+
+// biosChanges returns the settings to apply. Secret ones cannot be read back, so they go with any other.
+func (s *Situation) biosChanges() map[string]string {
+	if len(s.spec().BIOS) == 0 {
+		return nil
+	}
+	changes := map[string]string{}
+	for _, f := range drift.Compare(s.Host, nil, s.Machine) {
+		if f.Code == drift.FindingBIOS || f.Code == drift.FindingBIOSPending {
+			changes[f.Field] = s.spec().BIOS[f.Field]
+		}
+	}
+	for name, value := range s.spec().BIOS {
+		if len(changes) > 0 && drift.SecretAttribute(name) {
+			changes[name] = value
+		}
+	}
+	return changes
+}
+
+// unknownSettings returns the declared attributes that the BMC does not have.
+func (s *Situation) unknownSettings() []string {
+	if s.Machine == nil || s.Machine.Unread[drift.PartBIOS] != "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.spec().BIOS)), func(name string) bool {
+		_, listed := s.Machine.BIOS[name]
+		return listed || drift.SecretAttribute(name)
+	})
+}
+
+func (s *Situation) firmwareUpdates() []inventory.Firmware {
+	if s.Machine == nil || s.Capabilities.Microversion < nodespec.FirmwareSince {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.spec().FirmwareVersions), func(f inventory.Firmware) bool {
+		if have := s.Machine.FirmwareVersion(f.Component); f.Version != "" && have != "" {
+			return f.URL == "" || have == f.Version
+		}
+		return f.URL == "" || s.Record.Flashed[f.Component] == digest(f.URL)
+	})
+}
+
+// configure returns the step that applies firmware, or else BIOS settings, by a verb.
+func (s *Situation) configure(action drift.Action) (*Step, error) {
+	if unknown := s.unknownSettings(); len(unknown) > 0 {
+		return nil, fmt.Errorf("this BMC has no BIOS attribute %s", strings.Join(unknown, ", "))
+	}
+	step, kind := verb(action, drift.Disruptive, SettingsFailed, ""), "bios"
+	if updates := s.firmwareUpdates(); len(updates) > 0 {
+		// New firmware may reset or rename settings.
+		var names []string
+		for _, update := range updates {
+			names = append(names, strings.TrimSpace(update.Component+" "+update.Version))
+		}
+		kind, step.Detail = "firmware", "flash "+strings.Join(names, ", ")
+		step.Steps, step.effect.Flashes = []nodespec.Step{nodespec.FirmwareStep(updates)}, flashesOf(updates)
+	} else if settings := s.biosChanges(); len(settings) > 0 {
+		step.Detail = "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " in the BIOS"
+		step.Steps = []nodespec.Step{nodespec.BIOSStep(settings)}
+	} else {
+		return nil, nil
+	}
+	name, err := s.rendering().OutOfBand(kind)
+	if err != nil {
+		return nil, err
+	}
+	if action == drift.Service {
+		if name != s.Node.Interfaces[kind] {
+			// The interfaces of an active node cannot be changed.
+			return nil, nil
+		}
+		step.Change = "settings " + s.settingsDigest()
+		return step, nil
+	}
+	s.protectUse(step)
+	return s.after([]nodespec.Field{{Path: "/" + kind + "_interface", Value: name}}, step), nil
+}
+
+func (s *Situation) settingsDigest() string {
+	settings := maps.Clone(s.spec().BIOS)
+	maps.DeleteFunc(settings, func(name, _ string) bool { return drift.SecretAttribute(name) })
+	return digest(settings, s.spec().FirmwareVersions, s.spec().BootMode)[:8]
+}
+
+// configureIdle returns the manual cleaning that an idle node needs, or nil.
+func (s *Situation) configureIdle() (*Step, error) {
+	if step, err := s.configure(drift.Clean); step != nil || err != nil || !s.raidDiffers() {
+		return step, err
+	}
+	raid := nodespec.RAIDOf(s.spec())
+	name, err := s.rendering().OutOfBand("raid")
+	if raid.Software {
+		name, err = s.rendering().Interface("raid", "agent")
+	}
+	if err != nil {
+		return nil, err
+	}
+	step := verb(drift.Clean, drift.Destructive, SettingsFailed, "rebuild the RAID volumes")
+	step.Steps, step.destroys, step.Change, step.effect.RAID = raid.Steps(), drift.AllDisks, s.change(), s.wantedRAID()
+	if name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
+		target := newStep(drift.SetRAID, drift.Safe, SettingsFailed, "store the wanted volumes")
+		target.RAID = raid.Target
+		return step.first(target), nil
+	}
+	return s.after([]nodespec.Field{{Path: "/raid_interface", Value: name}}, step), nil
+}
+
+// service returns the step that changes a running host's settings, where Ironic can do that.
+func (s *Situation) service() (*Step, error) {
+	if unknown := s.unknownSettings(); s.Capabilities.Microversion < nodespec.ServicingSince && len(unknown) == 0 || s.power() == "off" {
+		return nil, nil
+	}
+	step, err := s.configure(drift.Service)
+	return cmp.Or(step, s.setSecureBoot()), err
+}
+
+func (s *Situation) setSecureBoot() *Step {
+	if s.spec().BootMode == "" || s.Machine == nil || s.Machine.SecureBoot == nil ||
+		!slices.ContainsFunc(drift.Compare(s.Host, s.Node, s.Machine), func(f drift.Finding) bool { return f.Code == drift.FindingSecureBoot }) {
+		return nil
+	}
+	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "and reboot")
+	step.On, step.Change = s.spec().BootMode == inventory.UEFISecureBoot, "settings "+s.settingsDigest()
+	return step
+}
+
+// Parts returns what must be read of a host's machine besides the system itself.
+func Parts(host *inventory.Host) []drift.Part {
+	spec := &host.Spec
+	if spec.State == inventory.Abandoned || spec.State == inventory.Released {
+		return nil
+	}
+	parts := []drift.Part{drift.PartNICs, drift.PartMedia}
+	add := func(part drift.Part, needed bool) {
+		if needed {
+			parts = append(parts, part)
+		}
+	}
+	add(drift.PartDisks, spec.Expect.Disks > 0)
+	add(drift.PartBIOS, len(spec.BIOS) > 0)
+	add(drift.PartFirmware, len(spec.FirmwareVersions) > 0)
+	add(drift.PartSecureBoot, spec.BootMode == inventory.UEFI || spec.BootMode == inventory.UEFISecureBoot)
+	return parts
+}

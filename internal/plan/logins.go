@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Some BMCs refuse a good password now and then, so a spent budget allows a rare try. The waits
+// are longer than the windows in which BMCs count failures.
+const (
+	firstLoginRetry = time.Hour
+	lastLoginRetry  = 24 * time.Hour
+)
+
+// Endpoint names a BMC, whichever of its systems an address means.
+func Endpoint(address inventory.Address) string {
+	return net.JoinHostPort(address.Host, strconv.Itoa(address.Port))
+}
+
+// Account is a BMC account whose refused logins are counted.
+type Account struct {
+	// Key is its place in the journal.
+	Key string
+	// attempt changes with the secret and the retry token.
+	attempt string
+}
+
+// AccountOf returns the account that some credentials log in to on a host's BMC.
+func AccountOf(host *inventory.Host, credentialsName, version string) Account {
+	attempt := shortVersion(version)
+	if host.Spec.Retry != "" {
+		attempt += " " + digest(host.Spec.Retry)
+	}
+	return Account{Key: Endpoint(host.Address) + " " + credentialsName, attempt: attempt}
+}
+
+// shortVersion is as much of a secret's version as the journal holds: enough to notice a change,
+// and too little to test a guess against.
+func shortVersion(version string) string { return version[:min(len(version), 4)] }
+
+// MayTry reports whether the budget allows a login now.
+func (a Account) MayTry(logins journal.Logins, budget int, now time.Time) bool {
+	if logins.For != a.attempt || logins.Failures < budget {
+		return true
+	}
+	wait := min(firstLoginRetry<<min(logins.Failures-budget, 8), lastLoginRetry)
+	return !now.Before(logins.Last.Add(wait))
+}
+
+// Refused returns the count after some more refusals.
+func (a Account) Refused(logins journal.Logins, refusals int, now time.Time) journal.Logins {
+	if logins.For != a.attempt {
+		logins = journal.Logins{For: a.attempt}
+	}
+	logins.Failures, logins.Last = logins.Failures+refusals, instant(now)
+	return logins
+}

@@ -1,0 +1,251 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// observe brings the record up to what Ironic and the BMC show. It is idempotent.
+func (s *Situation) observe() {
+	r := &s.Record
+	if s.declared() {
+		r.File = s.Host.File
+		s.reopen()
+		s.renewAttempts()
+	}
+	s.observeEnding()
+	if r.Ended != nil {
+		return
+	}
+	if s.Node == nil {
+		s.observeAbsence()
+	} else {
+		s.observeNode()
+	}
+	if s.declared() {
+		s.observeMachine()
+		s.observeTokens()
+		if r.Operation != nil && r.Operation.Intent != s.intent() {
+			r.Operation = nil
+		}
+	}
+}
+
+func (s *Situation) observeNode() {
+	r, node := &s.Record, s.Node
+	// A lost node that is back without our enrolling it comes from a backup, and may be out of date.
+	if r.Node != node.UUID || r.Lost && r.Clock.State == "" && node.ProvisionState != enroll {
+		s.meetNode()
+	}
+	r.Owned = s.ours()
+	if s.Host == nil && r.BMC.Endpoint == "" {
+		r.BMC = bmcOf(nodespec.NodeAddress(node))
+	}
+	pending := r.Pending
+	if explained := s.observePending(); !explained && s.moved() {
+		s.observeForeignChange()
+	}
+	s.observeWipe()
+	s.wind(pending)
+	s.observeFailure()
+
+	switch phase := stateOf(node).phase; {
+	case node.ProvisionState == available:
+		r.Provided = true
+	case phase == deploying || phase.holdsSystem():
+		r.Provided = false
+	}
+	if r.Inspection.Owed && (node.InspectionFinishedAt.After(r.Inspection.After) || !r.Inspection.Asked && (r.Provided || node.ProvisionState == active)) {
+		r.Inspection = journal.Inspection{Token: r.Inspection.Token}
+	}
+	if r.Owned {
+		s.rememberNode()
+	}
+}
+
+// meetNode starts the record of a node that we have not seen before.
+func (s *Situation) meetNode() {
+	r, node := &s.Record, s.Node
+	fresh := r.Node == "" && r.Contents.Kind == journal.Unseen
+	// A tag of this epoch with no record: the agent stopped between enrolling and its next push.
+	enrolled := s.ours() && s.tag.Epoch == s.Epoch && r.Node == "" && (node.ProvisionState == enroll || stateOf(node).phase <= cleaning)
+	r.Node, r.Lost, r.WasActive, r.Pending, r.Counted = node.UUID, false, false, nil, ""
+	r.Clock, r.Trouble = journal.Clock{}, journal.Trouble{For: r.Trouble.For}
+	if s.tag != nil {
+		if r.Identity == (journal.Identity{}) {
+			r.Identity = s.tag.Identity
+		}
+		r.WipeOwed = r.WipeOwed || s.tag.WipeOwed
+	}
+	taggedEmpty := enrolled && (s.tag.Contents == journal.Empty || s.tag.Contents == journal.Unseen)
+	switch {
+	case enrolled && !fresh && (taggedEmpty || r.Contents.Kind == journal.Unknown):
+	case taggedEmpty && !s.seenBefore:
+		// The BMC must still show it off, which observeMachine decides.
+		r.Inspection.Owed = true
+	default:
+		s.replaceContents()
+		r.Inspection.Owed = false
+	}
+}
+
+// rememberNode keeps what a lost node gets back, and notes when one has it all again.
+func (s *Situation) rememberNode() {
+	r, node := &s.Record, s.Node
+	if r.Lost {
+		if s.lostPort() != nil || node.ProvisionState == enroll || r.WasActive && node.ProvisionState != active {
+			return
+		}
+		r.Lost, r.WasActive = false, false
+	}
+	if !slices.EqualFunc(r.Ports, node.Ports, samePort) {
+		r.Ports = make([]drift.Port, len(node.Ports))
+		for i, port := range node.Ports {
+			r.Ports[i] = drift.Port{MAC: port.MAC, PXE: port.PXE, PhysicalNetwork: port.PhysicalNetwork}
+			if len(port.LocalLink) > 0 {
+				r.Ports[i].LocalLink = port.LocalLink
+			}
+		}
+	}
+	var properties map[string]string
+	for _, key := range []string{"cpus", "cpu_arch", "memory_mb", "local_gb", "capabilities", "vendor", "root_device"} {
+		if text := nodespec.Text(node.Properties[key]); text != "" {
+			if properties == nil {
+				properties = map[string]string{}
+			}
+			properties[key] = text
+		}
+	}
+	if !maps.Equal(properties, r.Properties) {
+		r.Properties = properties
+	}
+}
+
+func samePort(a, b drift.Port) bool {
+	return a.MAC == b.MAC && a.PXE == b.PXE && a.PhysicalNetwork == b.PhysicalNetwork &&
+		(len(a.LocalLink)+len(b.LocalLink) == 0 || nodespec.Text(a.LocalLink) == nodespec.Text(b.LocalLink))
+}
+
+// observeAbsence notes that a node has gone without our deleting it.
+func (s *Situation) observeAbsence() {
+	r := &s.Record
+	if p := r.Pending; p != nil && p.Action == drift.Enrol {
+		if s.expired(p) {
+			r.Pending = nil
+		}
+		return
+	}
+	if r.Clock.State == "" {
+		return
+	}
+	last := states[r.Clock.State].phase
+	if last == deploying || last == adopting || r.Pending != nil && (r.Pending.Action == drift.Deploy || r.Pending.Action == drift.Adopt) {
+		// The deployment may have been completed. Only a machine that is seen off shows that it was not.
+		if !s.declared() || s.Awaited || s.Unreadable != nil {
+			return
+		}
+		if s.Machine.Power() != "off" && r.Contents.Kind != journal.Deployed {
+			s.forgetContents()
+			r.Contents.InUse = true
+		}
+	}
+	if p := r.Pending; p != nil && p.Action == drift.Undeploy && !p.Arrived {
+		// Nothing shows whether it ran, so the old system is neither trusted nor given up.
+		s.forgetContents()
+		r.WipeOwed = r.WipeOwed || p.Erases && p.Accepted
+		last = noPhase
+	}
+	r.WasActive = r.WasActive || last.holdsSystem()
+	r.Contents.InUse = r.Contents.InUse || r.WasActive
+	r.Lost, r.Pending, r.Clock, r.Did, r.Counted, r.Busy = true, nil, journal.Clock{}, "", "", nil
+	r.Trouble = journal.Trouble{For: r.Trouble.For}
+}
+
+// moved reports whether the provision state has changed, or changed and come back.
+func (s *Situation) moved() bool {
+	clock := s.Record.Clock
+	return clock.State != "" && movedFrom(s.Node, clock.State, clock.Stamp)
+}
+
+func movedFrom(node *drift.Node, state string, stamp time.Time) bool {
+	// Heartbeats move the stamp during a transition.
+	return node.ProvisionState != state || !stateOf(node).inTransition() && stateOf(node).pace != paused && !node.ProvisionUpdatedAt.Equal(stamp)
+}
+
+// wind keeps our own clock. It restarts with each verb and each step of Ironic's, and not with
+// heartbeats or the changes between working and waiting.
+func (s *Situation) wind(pending *journal.Pending) {
+	clock, node := &s.Record.Clock, s.Node
+	now := stateOf(node)
+	began := node.ProvisionUpdatedAt
+	if began.IsZero() || began.After(s.Now) {
+		began = s.Now
+	}
+	ourVerb := pending != nil && verbs[pending.Action] != "" && (s.Record.Pending == nil || s.Record.Pending.Arrived)
+	if ourVerb && began.Before(pending.At) {
+		began = pending.At
+	}
+	before := states[clock.State]
+	continues := before.inTransition() && now.inTransition() && before.phase == now.phase
+	if clock.State == "" || s.moved() && !continues || ourVerb && now.inTransition() && clock.Since.Before(pending.At.Truncate(time.Second)) {
+		*clock = journal.Clock{Since: instant(began), Stamp: node.ProvisionUpdatedAt}
+	}
+	clock.State = node.ProvisionState
+	if now.inTransition() && node.Step != "" && node.Step != clock.Step {
+		clock.Step, clock.Progress = node.Step, instant(began)
+	}
+}
+
+// instant is a time as the journal keeps it.
+func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+// observeMachine pins the machine's identity and judges its contents at first sight.
+func (s *Situation) observeMachine() {
+	r, machine := &s.Record, s.witness()
+	switch {
+	case s.Unreadable != nil || s.Awaited || s.Conflict != nil && s.Conflict.Reason == DuplicateMachine:
+		return
+	case machine != nil:
+		if s.checkIdentity() != nil {
+			return
+		}
+		s.pin(machine)
+	}
+	r.BMC = bmcOf(s.Host.Address)
+	if s.Node == nil && r.Node == "" && r.Contents.Kind == journal.Unseen {
+		r.Inspection.Owed = !s.Rebuilding && !s.seenBefore
+	}
+	s.judgeContents()
+}
+
+// observeTokens notes which requests are new. Those that a host has when it is first seen, or
+// that cannot apply to it, ask for nothing.
+func (s *Situation) observeTokens() {
+	r, spec := &s.Record, s.spec()
+	if !r.Owned || r.Lost && !r.WasActive {
+		r.Inspection.Token = spec.Reinspect
+		s.assumeHardware()
+	}
+	if !r.Owned || spec.Reboot == "" || !stateOf(s.Node).phase.holdsSystem() && !r.WasActive || drift.WantedPower(spec) == "off" {
+		r.Reboot = spec.Reboot
+	}
+	if r.Inspection.Token != spec.Reinspect && s.Node != nil {
+		r.Inspection.Token = spec.Reinspect
+		if spec.Reinspect != "" {
+			r.Inspection = journal.Inspection{Owed: true, Asked: true, Token: spec.Reinspect, After: s.Node.InspectionFinishedAt}
+		}
+	}
+}
+
+func bmcOf(address inventory.Address) journal.BMC {
+	if address.Host == "" {
+		return journal.BMC{}
+	}
+	return journal.BMC{Endpoint: Endpoint(address), System: address.System}
+}

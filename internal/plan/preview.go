@@ -1,0 +1,194 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// longestRoute is well above the steps of any route, a lost node's ports included.
+const longestRoute = 64
+
+// Forecast is the way to a host's goal if every step goes well.
+type Forecast struct {
+	Steps []drift.Step
+	// Loses is what the steps cost, and Change the rollout that takes the host down.
+	Loses  drift.Scope
+	Change string
+	// Obstacle is the first decision on the way that a person must act on.
+	Obstacle *Decision
+	// Tokens are the grants that the steps use.
+	Tokens []string
+}
+
+// Preview runs Decide over predicted observations, from a situation that has just been decided.
+// It goes on past a missing grant, to show what the grant would allow.
+func Preview(s Situation, d Decision) Forecast {
+	var f Forecast
+	if !s.declared() || d.Reason == "" {
+		return f
+	}
+	site := *s.Site
+	s.Site, s.Sending, s.Image.Due = &site, false, false
+	if s.Awaited = s.Awaited && s.Machine == nil; d.Step == nil && d.Withheld == nil {
+		if d.Verdict != drift.Working {
+			return f
+		}
+		s.predictPending()
+		d = Decide(&s)
+	}
+	for range longestRoute {
+		step := cmp.Or(d.Step, d.Withheld)
+		if f.Obstacle == nil && (d.Verdict == drift.Blocked || d.Reason == SecretUnreadable) {
+			obstacle := d
+			f.Obstacle = &obstacle
+		}
+		if step == nil {
+			break
+		}
+		f.add(&s, step, d.Grant)
+		s.Record.Trouble, s.Record.Busy = journal.Trouble{}, nil
+		s.Record = Begin(&s, step, site.Now)
+		s.predict(step)
+		s.Record, _ = Finish(site.Policy, s.Record, Outcome{Result: Accepted, At: site.Now})
+		if d = Decide(&s); d.Reason == Retrying || d.Verdict == drift.Stuck {
+			break
+		}
+	}
+	return f
+}
+
+func (f *Forecast) add(s *Situation, step *Step, missing *inventory.Grant) {
+	f.Steps = append(f.Steps, step.Step)
+	if missing != nil {
+		step = s.supposeGranted(step, missing)
+	}
+	if step.spends != nil {
+		f.Tokens = append(f.Tokens, step.spends.Token)
+	}
+	if op := cmp.Or(step.spends, s.Record.Operation); op != nil && !s.expendable(step.destroys) {
+		f.Loses = widest(f.Loses, op.Scope)
+	}
+	if step.opens {
+		f.Change = step.Change
+	}
+}
+
+func (s *Situation) supposeGranted(step *Step, grant *inventory.Grant) *Step {
+	granted := *step
+	granted.spends = &journal.Operation{Token: grant.Token, Intent: s.intent(), Scope: widest(s.scope(), step.destroys)}
+	s.Record.Operation = granted.spends
+	return &granted
+}
+
+// predictPending supposes that what is under way ends well.
+func (s *Situation) predictPending() {
+	if p := s.Record.Pending; p != nil && lasts(p.Action) && s.Node != nil {
+		accepted := *p
+		accepted.Accepted, s.Record.Pending = true, &accepted
+		s.predict(&Step{Step: drift.Step{Action: p.Action}, On: s.spec().BootMode == inventory.UEFISecureBoot})
+	} else if p != nil {
+		s.Record.Pending = nil
+	}
+}
+
+// predict replaces the node and the machine with what they will be after a step.
+func (s *Situation) predict(step *Step) {
+	var node drift.Node
+	if s.Node != nil {
+		node = *s.Node
+	}
+	node.Reservation, node.TargetPowerState = "", ""
+	switch step.Action {
+	case drift.Enrol:
+		node = drift.Node{UUID: "predicted", ProvisionState: enroll}
+		node = nodespec.Apply(node, step.Changes)
+		node.Interfaces = withDefaults(node.Interfaces, s.Capabilities.Drivers[node.Driver].Default)
+	case drift.Update, drift.Release:
+		node = nodespec.Apply(node, step.Changes)
+		s.nameHeld = false
+	case drift.AddPort, drift.UpdatePort, drift.RemovePort:
+		node.Ports = slices.DeleteFunc(slices.Clone(node.Ports), func(p drift.Port) bool { return p.MAC == step.Port.MAC })
+		if port := step.Port; step.Action != drift.RemovePort {
+			port.PXE = port.PXE || step.Action == drift.UpdatePort
+			node.Ports = append(node.Ports, port)
+		}
+	case drift.SetTraits:
+		node.Traits = step.Traits
+	case drift.SetRAID:
+		node.TargetRAIDConfig = step.RAID
+	case drift.SetMaintenance, drift.ClearMaintenance:
+		node.Maintenance, node.MaintenanceReason, node.Fault = step.Action == drift.SetMaintenance, step.Text, ""
+	case drift.Delete:
+		s.Node = nil
+		return
+	}
+	if step.Lasts() {
+		s.predictWork(&node, step)
+	}
+	s.Node = &node
+}
+
+func withDefaults(interfaces, defaults map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, defaults)
+	maps.Copy(all, interfaces)
+	return all
+}
+
+func (s *Situation) predictWork(node *drift.Node, step *Step) {
+	power := cmp.Or(s.power(), "off")
+	node.LastError = ""
+	if step.Provisions() {
+		from := stateOf(node).phase
+		node.ProvisionState, node.Step = reach[step.Action].goals[0], ""
+		if step.Action == drift.Abort {
+			node.ProvisionState = map[phase]string{cleaning: cleanFailed, inspecting: inspectFailed, servicing: active}[from]
+		}
+		node.ProvisionUpdatedAt = node.ProvisionUpdatedAt.Add(time.Second)
+	}
+	switch step.Action {
+	case drift.Deploy, drift.PowerOn:
+		power = "on"
+	case drift.Undeploy:
+		power, node.InstanceInfo, node.InstanceUUID = "off", nil, ""
+	case drift.PowerOff, drift.Clean:
+		power = "off"
+	case drift.Provide, drift.Inspect:
+		if s.Record.Pending.Risk != drift.Safe {
+			power = "off"
+		}
+	}
+	node.PowerState = "power " + power
+	if s.Machine != nil {
+		s.Machine = s.predictMachine(step, power)
+	}
+}
+
+func (s *Situation) predictMachine(step *Step, power string) *drift.Machine {
+	machine, spec := *s.Machine, s.spec()
+	machine.PowerState = map[string]string{"on": "On", "off": "Off"}[power]
+	switch step.Action {
+	case drift.Deploy, drift.Undeploy:
+		// Ironic sets these as it deploys.
+		machine.Media, machine.BootOverride, machine.BootMode, machine.SecureBoot = nil, "", "", nil
+	case drift.SetSecureBoot:
+		machine.SecureBoot = &step.On
+	case drift.Clean, drift.Service:
+		if p := s.Record.Pending; len(p.Flashes) > 0 {
+			machine.Firmware = withDefaults(nil, machine.Firmware)
+			for _, update := range s.firmwareUpdates() {
+				machine.Firmware[update.Component] = update.Version
+			}
+		} else if p.RAID == "" {
+			machine.BIOS, machine.PendingBIOS = spec.BIOS, nil
+		}
+	}
+	return &machine
+}

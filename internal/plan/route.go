@@ -1,0 +1,298 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// decideOwned is for a verified host whose node is ours and at rest, or is still to be made.
+func (s *Situation) decideOwned() Decision {
+	if d, stopped := s.decideObstacles(); stopped {
+		return d
+	}
+	step, err := s.route()
+	switch {
+	case errors.Is(err, errOffline):
+		s.settle()
+		return because(Offline, "it has an image, but online is false")
+	case err != nil:
+		return because(Unsupported, "%v", err)
+	case step != nil:
+		return s.gate(step)
+	}
+	if outage := s.Record.Outage; outage != nil && s.Health && !outage.Healthy && s.Node.ProvisionState == active && s.power() != "off" {
+		return s.gate(newStep(drift.CheckHealth, drift.Safe, HealthFailed, "run the health hook"))
+	}
+	s.settle()
+	return s.decideAtGoal()
+}
+
+func (s *Situation) decideObstacles() (Decision, bool) {
+	node, now := s.Node, stateOf(s.Node)
+	switch {
+	case node == nil:
+	case now.pace == unlisted || now.pace == paused:
+		return s.handsOff(), true
+	case now.phase == rescuing:
+		return Decision{Reason: RescueFailed, Message: "the node is in " + node.ProvisionState + ": " + s.lastError(), Since: s.Record.Clock.Since}, true
+	case node.Maintenance && !s.ourMaintenance() && !s.ironicsMaintenance():
+		d := because(Maintenance, "someone has put its node in maintenance: %s", cmp.Or(clip(node.MaintenanceReason), "no reason given"))
+		if now.pace == failed {
+			d.Message += "; it is in " + node.ProvisionState + ": " + s.lastError()
+		}
+		return d, true
+	case s.Record.WipeOwed && s.spec().ExternallyProvisioned && !s.spec().State.Ends() && !now.phase.holdsSystem():
+		return because(WipeOwed, "its cleaning did not finish, so it cannot be adopted"), true
+	}
+	return Decision{}, false
+}
+
+// settle closes what was open on the way to the goal.
+func (s *Situation) settle() {
+	r := &s.Record
+	if r.Outage != nil && r.Outage.Acted {
+		r.Completed = r.Outage.Change
+	}
+	r.Outage, r.Labels, r.Operation, r.Busy, r.Did, r.SoftFailed = nil, nil, nil, nil, "", false
+	r.Trouble = journal.Trouble{}
+}
+
+// decideAtGoal is for a host that needs no step, and may still differ.
+func (s *Situation) decideAtGoal() Decision {
+	if part := s.unreadPart(false); part != "" {
+		return because(BMCPartial, "%s", part)
+	}
+	if s.Secrets.Missing != "" && s.Node.ProvisionState == active {
+		return because(SecretUnreadable, "%s", s.Secrets.Missing)
+	}
+	findings := s.findings()
+	if len(findings) == 0 {
+		return Decision{}
+	}
+	if waiting := s.awaitingReimage(findings); len(waiting) > 0 {
+		d := because(NeedsReimage, "only a reimage can mend its %s", codesOf(waiting))
+		if s.deployable() {
+			d.Offer = s.grant(s.scope())
+		} else {
+			d.Remedy = "Revert the change, or declare an image, with online: true and without externallyProvisioned."
+		}
+		return d
+	}
+	return because(Desynced, "it differs in %s", codesOf(findings))
+}
+
+var errOffline = errors.New("online is false")
+
+// route returns the next step on the way to the goal, or nil at the goal. It knows nothing of
+// grants, attempts or limits.
+func (s *Situation) route() (*Step, error) {
+	if s.Node == nil {
+		return s.enrol()
+	}
+	if step, err := s.mend(); step != nil || err != nil {
+		return step, err
+	}
+	switch s.Node.ProvisionState {
+	case enroll:
+		step := verb(drift.Manage, drift.Safe, VerifyFailed, "let Ironic verify the BMC")
+		step.effect.Login = shortVersion(s.tag.Login)
+		return step, nil
+	case manageable:
+		return s.fromManageable()
+	case available:
+		return s.fromAvailable()
+	case active, serviceFailed:
+		return s.fromActive()
+	}
+	step := s.wayOut()
+	if step.Action == drift.Undeploy {
+		return s.undeploy(step.stage), nil
+	}
+	return step, nil
+}
+
+// wayOut returns the verb that leaves a failed state, or nil if only a person should.
+func (s *Situation) wayOut() *Step {
+	stage := stateOf(s.Node).stage
+	if t := s.Record.Trouble; t.Stage == string(SettingsFailed) || stage == CleanFailed && t.Stage == string(DeployFailed) {
+		stage = Reason(t.Stage)
+	}
+	switch s.Node.ProvisionState {
+	case enroll, inspectFailed, cleanFailed, adoptFailed:
+		return verb(drift.Manage, drift.Safe, stage, "leave "+s.Node.ProvisionState)
+	case deployFailed:
+		return s.undeployAsItIs(DeployFailed)
+	case undeployError:
+		return s.undeployAsItIs(cmp.Or(Reason(s.Record.Trouble.Stage), UndeployFailed))
+	}
+	return nil
+}
+
+func (s *Situation) adopts() bool {
+	return s.Record.WasActive || s.spec().State == inventory.Active && s.spec().ExternallyProvisioned
+}
+
+// deployable reports whether the host asks for a deployment of ours.
+func (s *Situation) deployable() bool {
+	spec := s.spec()
+	return spec.State == inventory.Active && !spec.ExternallyProvisioned && drift.WantedPower(spec) != "off"
+}
+
+func (s *Situation) cleaningConfigured() bool {
+	return s.spec().AutomatedCleaningMode != inventory.CleanDisabled
+}
+
+// mustErase reports whether the goal cannot be reached without cleaning every disk first.
+func (s *Situation) mustErase() bool {
+	spec, contents := s.spec(), s.Record.Contents
+	switch {
+	case s.Record.WipeOwed:
+		return true
+	case spec.State == inventory.Retired:
+		return s.cleaningConfigured() && contents.Erased == ""
+	}
+	return s.deployable() && spec.Reimage == inventory.ReimageFull && contents.Kind != journal.Empty
+}
+
+// cleansOnTheWay reports whether the node is cleaned as it next becomes available.
+func (s *Situation) cleansOnTheWay() bool {
+	if s.mustErase() {
+		return true
+	}
+	if !s.cleaningConfigured() || s.Record.Provided || s.Record.Contents.Erased != "" {
+		return false
+	}
+	// On the way to a deployment, only a machine that is new to us is cleaned unasked.
+	return s.spec().State != inventory.Active || s.Record.Contents.Kind == journal.Empty && s.Node.ProvisionState == manageable
+}
+
+func (s *Situation) fromManageable() (*Step, error) {
+	goal := s.spec().State
+	if s.adopts() {
+		return s.adopt()
+	}
+	if goal == inventory.Retired {
+		if s.mustErase() {
+			return s.provide(), nil
+		}
+		return s.finishRetirement(), nil
+	}
+	if step, err := s.inspect(); step != nil || err != nil {
+		return step, err
+	}
+	if step, err := s.configureIdle(); step != nil || err != nil {
+		return step, err
+	}
+	if goal == inventory.Manageable && !s.mustErase() {
+		return s.finish(), nil
+	}
+	if _, err := s.deployment(); err != nil && s.deployable() {
+		return nil, err
+	}
+	return s.provide(), nil
+}
+
+func (s *Situation) fromAvailable() (*Step, error) {
+	goal := s.spec().State
+	if goal == inventory.Retired && !s.mustErase() {
+		return s.finishRetirement(), nil
+	}
+	detour, err := s.fromManageableOnly()
+	if err != nil {
+		return nil, err
+	}
+	if detour != nil || goal == inventory.Manageable {
+		step := verb(drift.Manage, drift.Safe, VerifyFailed, "leave available")
+		if detour != nil {
+			step = detour.first(step)
+		}
+		return step, nil
+	}
+	if s.deployable() {
+		return s.deploy()
+	}
+	if step := s.finish(); step != nil || goal != inventory.Active {
+		return step, nil
+	}
+	return nil, errOffline
+}
+
+// fromManageableOnly returns the step for whose sake an available node must go back.
+func (s *Situation) fromManageableOnly() (*Step, error) {
+	switch {
+	case s.adopts():
+		return s.adopt()
+	case s.mustErase():
+		return s.provide(), nil
+	}
+	if step, err := s.inspect(); step != nil || err != nil {
+		return step, err
+	}
+	return s.configureIdle()
+}
+
+func (s *Situation) fromActive() (*Step, error) {
+	spec := s.spec()
+	if spec.State != inventory.Active {
+		return s.undeploy(UndeployFailed), nil
+	}
+	if s.deployable() && s.wantsReimage() {
+		// Nothing is taken down for a deployment that this Ironic cannot make.
+		if _, err := s.deployment(); err != nil {
+			return nil, err
+		}
+		if _, err := s.configureIdle(); err != nil {
+			return nil, err
+		}
+		return s.undeploy(UndeployFailed), nil
+	}
+	if step, err := s.service(); step != nil || err != nil {
+		return step, err
+	}
+	if s.Node.ProvisionState == serviceFailed {
+		return verb(drift.Abort, drift.Safe, SettingsFailed, "leave service failed"), nil
+	}
+	return s.finish(), nil
+}
+
+// wantsReimage reports whether the deployment is to be replaced: for another image or other
+// volumes, or for lesser drift if someone has granted that.
+func (s *Situation) wantsReimage() bool {
+	deployment := s.Record.Contents.Deployment
+	if !s.runsWantedImage() || s.raidDiffers() && deployment.Settings != nil {
+		return true
+	}
+	if s.Record.Operation == nil && len(s.Granted) == 0 {
+		return false
+	}
+	return len(s.awaitingReimage(s.findings())) > 0 && (s.underOperation(s.scope()) || s.Granted[s.token(s.scope())])
+}
+
+// finish is what remains in the goal's state: power, then the node's own records.
+func (s *Situation) finish() *Step {
+	if changes := changesFor(s.Node, s.restingFields()); len(changes) > 0 {
+		return update(changes)
+	}
+	return s.mendPower()
+}
+
+func (s *Situation) restingFields() []nodespec.Field {
+	node := s.Node
+	fields := []nodespec.Field{{Path: journal.TagPath, Value: s.wantedTag()}}
+	if node.AutomatedClean != nil {
+		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: s.cleaningConfigured()})
+	}
+	if node.ProvisionState != active {
+		return fields
+	}
+	fields = append(fields, nodespec.Field{Path: "/protected", Value: true})
+	if s.runsWantedImage() && s.Record.Contents.Deployment.Settings != nil {
+		fields = append(fields, nodespec.Source(s.spec().Image)...)
+	}
+	return fields
+}

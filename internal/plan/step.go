@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+)
+
+// Step is one write, as data. Whoever sends it makes no choice.
+type Step struct {
+	drift.Step
+
+	// Changes are those of an enrolment, an update or a release.
+	Changes []drift.Change
+	Port    drift.Port
+	// Verb is the target of a provision or power request.
+	Verb   string
+	Steps  []nodespec.Step
+	Traits []string
+	RAID   map[string]any
+	// Text is the reason for maintenance, and On the state of secure boot.
+	Text string
+	On   bool
+
+	// Journaled steps are pushed to the journal before they are sent.
+	Journaled bool
+	// Change names the rollout that the step belongs to, if it can take a host out of service.
+	Change string
+
+	stage Reason
+	// destroys is what this step, or the one that it prepares, can cost.
+	destroys drift.Scope
+	effect   journal.Effect
+	// spends is the grant that beginning the step uses up.
+	spends *journal.Operation
+	// opens is set on the step that takes a host out of service.
+	opens bool
+}
+
+func newStep(action drift.Action, risk drift.Risk, stage Reason, detail string) *Step {
+	return &Step{Step: drift.Step{Action: action, Risk: risk, Detail: detail}, stage: stage}
+}
+
+// verbs maps the actions that are provision requests to their targets.
+var verbs = map[drift.Action]string{
+	drift.Manage: "manage", drift.Inspect: "inspect", drift.Provide: "provide", drift.Clean: "clean",
+	drift.Deploy: "active", drift.Undeploy: "deleted", drift.Adopt: "adopt", drift.Abort: "abort", drift.Service: "service",
+}
+
+func verb(action drift.Action, risk drift.Risk, stage Reason, detail string) *Step {
+	step := newStep(action, risk, stage, detail)
+	step.Verb = verbs[action]
+	return step
+}
+
+// Provisions reports whether the step is a provision request.
+func (st *Step) Provisions() bool { return verbs[st.Action] != "" }
+
+// Lasts reports whether Ironic goes on working after it has accepted the step.
+func (st *Step) Lasts() bool { return lasts(st.Action) }
+
+func lasts(action drift.Action) bool { return verbs[action] != "" || powers(action) }
+
+func powers(action drift.Action) bool {
+	switch action {
+	case drift.PowerOn, drift.PowerOff, drift.SoftReboot, drift.Reboot, drift.SetSecureBoot:
+		return true
+	}
+	return false
+}
+
+// Guarded reports whether the step is safe only for the node exactly as it was decided on.
+func (st *Step) Guarded() bool {
+	return st.Risk == drift.Destructive || st.Action == drift.Provide || st.Action == drift.Delete
+}
+
+// Touches reports whether the step acts on the machine, and not only on Ironic's records.
+func (st *Step) Touches() bool { return st.Risk != drift.Safe && st.Action != drift.Drain }
+
+func update(changes []drift.Change) *Step {
+	names := make([]string, len(changes))
+	for i, change := range changes {
+		names[i] = fieldName(change.Path)
+	}
+	step := newStep(drift.Update, drift.Safe, UpdateFailed, strings.Join(names, ", "))
+	step.Changes = changes
+	return step
+}
+
+// fieldName words a JSON pointer as Ironic's own client would.
+func fieldName(path string) string { return strings.ReplaceAll(path[1:], "/", ".") }
+
+// first makes a step the preparation of another. It waits for whatever that one waits for, so
+// that a node is not unprotected, say, for an undeploy that nobody has granted.
+func (st *Step) first(preparation *Step) *Step {
+	preparation.stage, preparation.destroys, preparation.Change = st.stage, st.destroys, st.Change
+	return preparation
+}
+
+// after returns the update that gives the node the fields that a step needs, or the step itself.
+func (s *Situation) after(fields []nodespec.Field, step *Step) *Step {
+	if changes := changesFor(s.Node, fields); len(changes) > 0 {
+		return step.first(update(changes))
+	}
+	return step
+}
+
+func changesFor(node *drift.Node, fields []nodespec.Field) []drift.Change {
+	var changes []drift.Change
+	for _, field := range nodespec.Differing(node, fields) {
+		changes = append(changes, drift.Change{Path: field.Path, Value: field.Value})
+	}
+	return changes
+}
+
+// signature is equal for two steps that would do the same.
+func (st *Step) signature() string {
+	paths := make([]string, len(st.Changes))
+	for i, change := range st.Changes {
+		paths[i] = change.Path
+		// Values may hold secrets, and the journal holds no plain hash of one.
+		if change.Path == journal.TagPath || change.Path == "/name" || change.Path == "/automated_clean" {
+			paths[i] += nodespec.Text(change.Value)
+		}
+	}
+	return digest(st.Action, st.Verb, st.Detail, paths, st.Port.MAC, st.effect.Token)
+}
+
+// digest is a short name for some values, which holds for as long as their JSON does.
+func digest(values ...any) string {
+	sum := sha256.New()
+	// Everything given here was decoded from JSON or YAML.
+	_ = json.NewEncoder(sum).Encode(values)
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
