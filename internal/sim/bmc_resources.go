@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+)
+
+func (m *Machine) get(target string) (reply, error) {
+	doc := m.resource(target)
+	if doc == nil {
+		if ids, isCollection := m.members(target); isCollection {
+			doc = object{"Members": links(target, ids), "Members@odata.count": len(ids)}
+		} else if parent, id := path.Dir(target), path.Base(target); m.hasMember(parent, id) {
+			doc = m.member(parent, id)
+		} else {
+			return reply{}, errNoResource
+		}
+	}
+	doc["@odata.id"], doc["Id"], doc["Name"] = target, path.Base(target), path.Base(target)
+	return ok(doc), nil
+}
+
+func link(target string) object { return object{"@odata.id": target} }
+
+func links(parent string, ids []string) []object {
+	list := make([]object, len(ids))
+	for i, id := range ids {
+		list[i] = link(parent + "/" + id)
+	}
+	return list
+}
+
+func numbered(count int) []string {
+	ids := make([]string, count)
+	for i := range ids {
+		ids[i] = strconv.Itoa(i)
+	}
+	return ids
+}
+
+func status(health string) object { return object{"State": "Enabled", "Health": health} }
+
+// resource returns the documents that have a fixed path.
+func (m *Machine) resource(target string) object {
+	s := &m.state
+	switch target {
+	case SystemPath:
+		return m.system()
+	case rootPath:
+		return object{
+			"RedfishVersion": "1.11.0", "Systems": link(rootPath + "/Systems"), "Managers": link(rootPath + "/Managers"),
+			"SessionService": link(rootPath + "/SessionService"), "UpdateService": link(rootPath + "/UpdateService"),
+			"Links": object{"Sessions": link(sessionsPath)},
+		}
+	case rootPath + "/SessionService":
+		return object{"ServiceEnabled": true, "Sessions": link(sessionsPath)}
+	case rootPath + "/UpdateService":
+		return object{"ServiceEnabled": true, "FirmwareInventory": link(firmwarePath), "Actions": object{}}
+	case managerPath:
+		return object{"ManagerType": "BMC", "FirmwareVersion": s.Firmware["bmc"], "VirtualMedia": link(path.Dir(slotPath)), "Actions": object{}}
+	case slotPath:
+		return object{
+			"MediaTypes": []string{"CD", "DVD"}, "Inserted": s.Media != "", "Image": s.Media, "WriteProtected": true,
+			"Actions": object{"#VirtualMedia.InsertMedia": object{"target": insertPath}, "#VirtualMedia.EjectMedia": object{"target": ejectPath}},
+		}
+	case SystemPath + "/SecureBoot":
+		return object{"SecureBootEnable": s.SecureBoot}
+	case biosPath:
+		return object{"Attributes": s.BIOS, "@Redfish.Settings": object{
+			"SettingsObject": link(biosPath + "/Settings"), "SupportedApplyTimes": []string{"OnReset"},
+		}}
+	case biosPath + "/Settings":
+		return object{"Attributes": merged(nil, s.PendingBIOS)}
+	case storagePath:
+		return object{
+			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": status("OK"),
+			"StorageControllers": []object{{"MemberId": "0", "SupportedRAIDTypes": []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}}},
+		}
+	}
+	return nil
+}
+
+func (m *Machine) system() object {
+	s := &m.state
+	doc := object{
+		"@odata.type":  "#ComputerSystem.v1_13_0.ComputerSystem",
+		"Manufacturer": s.Manufacturer, "Model": s.Model, "SerialNumber": s.Serial, "UUID": s.UUID,
+		"PowerState": "Off", "BiosVersion": s.Firmware["bios"],
+		"Status":           object{"State": "Enabled", "Health": s.Health, "HealthRollup": s.Health},
+		"MemorySummary":    object{"TotalSystemMemoryGiB": s.MemoryGiB},
+		"ProcessorSummary": object{"Count": s.CPUs},
+		"Boot": object{
+			"BootSourceOverrideTarget": s.BootTarget, "BootSourceOverrideEnabled": s.BootEnabled, "BootSourceOverrideMode": s.BootMode,
+			"BootSourceOverrideTarget@Redfish.AllowableValues": []string{"None", "Pxe", "Cd", "Hdd"},
+		},
+		"Actions": object{"#ComputerSystem.Reset": object{"target": resetPath, "ResetType@Redfish.AllowableValues": resetTypes}},
+		"Links":   object{"ManagedBy": []object{link(managerPath)}},
+	}
+	for _, part := range []string{"Bios", "EthernetInterfaces", "Processors", "SecureBoot", "Storage"} {
+		doc[part] = link(SystemPath + "/" + part)
+	}
+	if m.faults.NoProcessors {
+		delete(doc, "Processors")
+	}
+	if s.On {
+		doc["PowerState"] = "On"
+	}
+	return doc
+}
+
+func (m *Machine) members(collection string) (ids []string, exists bool) {
+	switch collection {
+	case rootPath + "/Systems", rootPath + "/Managers", SystemPath + "/Storage":
+		return []string{"1"}, true
+	case path.Dir(slotPath):
+		return []string{path.Base(slotPath)}, true
+	case sessionsPath:
+		return slices.Sorted(maps.Values(m.sessions)), true
+	case firmwarePath:
+		return slices.Sorted(maps.Keys(m.state.Firmware)), true
+	case SystemPath + "/EthernetInterfaces":
+		return numbered(len(m.state.MACs)), true
+	case SystemPath + "/Processors":
+		return numbered(m.state.CPUs), true
+	case storagePath + "/Drives":
+		return numbered(len(m.state.Disks)), true
+	case volumesPath:
+		for _, v := range m.state.Volumes {
+			if !v.Software {
+				ids = append(ids, v.ID)
+			}
+		}
+		return ids, true
+	}
+	return nil, false
+}
+
+func (m *Machine) hasMember(collection, id string) bool {
+	ids, _ := m.members(collection)
+	return slices.Contains(ids, id)
+}
+
+const threadsPerCPU = 16
+
+func (m *Machine) member(collection, id string) object {
+	s := &m.state
+	index, _ := strconv.Atoi(id)
+	switch collection {
+	case firmwarePath:
+		return object{"Version": s.Firmware[id], "Updateable": true}
+	case SystemPath + "/EthernetInterfaces":
+		return object{"MACAddress": s.MACs[index], "Status": status("OK")}
+	case SystemPath + "/Processors":
+		return object{"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "TotalThreads": threadsPerCPU, "Status": status("OK")}
+	case storagePath + "/Drives":
+		return object{"CapacityBytes": int64(s.Disks[index]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Status": status("OK")}
+	case volumesPath:
+		v := s.Volumes[slices.IndexFunc(s.Volumes, func(v Volume) bool { return v.ID == id })]
+		return object{"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": status("OK")}
+	}
+	return object{}
+}

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+// stage is one piece of a job. One that returns errPending is run again when the job is woken.
+type stage struct {
+	after time.Duration
+	run   func() error
+}
+
+// job is the conductor's work on one node.
+type job struct {
+	ironic *Ironic
+	node   *node
+	stages []stage
+	// fail takes over when a stage returns an error, and must end the job or give it new stages.
+	fail func(error)
+
+	// machine is the one last reached. A ramdisk calls back from it, wherever its BMC has moved.
+	machine *Machine
+	parked  bool
+	// deadline is when the wait for a ramdisk times out. It is zero while the ramdisk is heard.
+	deadline time.Time
+	// abortAfter defers an abort until a step that cannot be interrupted has ended.
+	abortAfter     bool
+	withoutRamdisk bool
+	// setAside is the waiting job that this one has interrupted.
+	setAside *job
+	// missed holds the events that fell due while this job was set aside.
+	missed []func()
+}
+
+func (j *job) current() bool { return j.node.job == j }
+
+// begin locks a node and enters state, if one is given. It replaces any job that was waiting.
+func (i *Ironic) begin(n *node, state string) *job {
+	j := &job{ironic: i, node: n}
+	n.job, n.Reservation, n.LastError = j, conductorName, ""
+	if i.touch(n); state != "" {
+		i.setState(n, state)
+	}
+	i.fleet.schedule(i.options.Durations.BMC, j, j.proceed)
+	return j
+}
+
+func (i *Ironic) release(n *node) {
+	n.job, n.Reservation, n.CleanStep, n.DeployStep, n.ServiceStep = nil, "", nil, nil, nil
+	i.touch(n)
+}
+
+func (j *job) then(runs ...func() error) {
+	for _, run := range runs {
+		j.stages = append(j.stages, stage{run: run})
+	}
+}
+
+func (j *job) pause(d time.Duration) { j.stages = append(j.stages, stage{after: d}) }
+
+// finish returns the stage that ends the job in a state.
+func (j *job) finish(state string) func() error {
+	return func() error {
+		j.ironic.setState(j.node, state)
+		j.ironic.release(j.node)
+		return nil
+	}
+}
+
+// giveUp replaces the rest of the job with some tidying, whose errors are ignored, and a failed state.
+func (j *job) giveUp(state, message string, tidy ...func() error) {
+	j.stages, j.fail, j.node.LastError = nil, func(error) {}, message
+	j.then(tidy...)
+	j.then(j.finish(state))
+}
+
+func (j *job) proceed() {
+	for j.current() && len(j.stages) > 0 {
+		s := j.stages[0]
+		if s.run == nil {
+			if j.stages = j.stages[1:]; s.after > 0 {
+				j.ironic.fleet.schedule(s.after, j, j.proceed)
+				return
+			}
+			continue
+		}
+		err := s.run()
+		if errors.Is(err, errPending) {
+			j.park()
+			return
+		}
+		if j.stages = j.stages[1:]; err != nil {
+			j.fail(err)
+		}
+	}
+}
+
+func (j *job) park() {
+	j.parked = true
+	if m := j.machine; m != nil && !slices.Contains(m.waiters, j) {
+		m.waiters = append(m.waiters, j)
+	}
+}
+
+// wake lets a parked job look again. It does nothing on nil.
+func (j *job) wake() {
+	if j != nil && j.parked {
+		j.parked = false
+		j.ironic.fleet.schedule(0, j, j.proceed)
+	}
+}
+
+func (j *job) resume() {
+	for _, run := range j.missed {
+		j.ironic.fleet.schedule(0, j, run)
+	}
+	j.missed = nil
+}
+
+// enter returns the stage that moves to a state, with the lock if it is one that holds it.
+func (j *job) enter(state string) func() error {
+	return func() error {
+		j.node.Reservation = ""
+		if _, locked := failureOf[state]; locked {
+			j.node.Reservation = conductorName
+		}
+		j.ironic.setState(j.node, state)
+		return nil
+	}
+}
+
+var errCallbackTimeout = errors.New("timeout reached while waiting for the ramdisk")
+
+// heartbeat is the stage that waits for the ramdisk. In maintenance Ironic neither acts on a
+// heartbeat nor times out.
+func (j *job) heartbeat() error {
+	f, n, m := j.ironic.fleet, j.node, j.machine
+	if j.deadline.IsZero() {
+		j.deadline = f.now.Add(j.ironic.options.CallbackTimeout)
+	}
+	switch {
+	case n.Maintenance:
+		return errPending
+	case m.state.Running == Ramdisk && !m.faults.NoCallback && slices.ContainsFunc(n.ports, func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }):
+		j.deadline = time.Time{}
+		return nil
+	case !f.now.Before(j.deadline):
+		return errCallbackTimeout
+	}
+	f.schedule(j.deadline.Sub(f.now), j, j.wake)
+	return errPending
+}
+
+// hold stops the job in a hold state until the unhold verb moves it on.
+func (j *job) hold(state string) {
+	j.then(j.enter(state), func() error {
+		if j.node.ProvisionState == state {
+			return errPending
+		}
+		return nil
+	})
+}

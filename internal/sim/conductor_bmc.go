@@ -1,0 +1,193 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// bmcPrefix starts the node's driver_info keys. It is empty for fake hardware.
+func (n *node) bmcPrefix() string {
+	return map[string]string{"redfish": "redfish_", "ipmitool": "ipmi_"}[n.Interfaces["power"]]
+}
+
+func (n *node) checkPowerInfo() error {
+	if prefix := n.bmcPrefix(); prefix != "" && text(n.DriverInfo[prefix+"address"]) == "" {
+		return badRequest("Missing the following parameters in node %s driver_info: ['%saddress']", n.UUID, prefix)
+	}
+	return nil
+}
+
+// connect logs in to the node's BMC with the stored password. With errPending it still returns the machine.
+func (i *Ironic) connect(n *node) (*Machine, error) {
+	prefix := n.bmcPrefix()
+	if prefix == "" {
+		if n.phantom == nil {
+			n.phantom = newMachine(i.fleet, 0, MachineSpec{MACs: []string{}})
+		}
+		return n.phantom, nil
+	}
+	info := func(key string) string { return text(n.DriverInfo[prefix+key]) }
+	host := strings.TrimSuffix(info("address"), "/")
+	if _, rest, hasScheme := strings.Cut(host, "://"); hasScheme {
+		host = rest
+	}
+	m := i.fleet.byHost[host]
+	switch {
+	case m == nil || m.faults.Down:
+		return nil, fmt.Errorf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused", n.UUID, info("address"), rootPath)
+	case m.faults.Hang:
+		return m, errPending
+	}
+	if err := m.logIn(info("username"), info("password")); err != nil {
+		return nil, redfishFailure(err)
+	}
+	if system := strings.TrimSuffix(info("system_id"), "/"); system != "" && system != SystemPath {
+		return nil, fmt.Errorf("Redfish exception occurred. Error: Resource %s not found", system)
+	}
+	return m, nil
+}
+
+func redfishFailure(err error) error {
+	if r, refused := errors.AsType[*refusal](err); refused {
+		return fmt.Errorf("Redfish exception occurred. Error: HTTP request returned code %d. Base.1.8.GeneralError: %s", r.status, r.message)
+	}
+	return err
+}
+
+// onBMC makes a stage of something that is done through the BMC.
+func (j *job) onBMC(do func(*Machine) error) func() error {
+	return func() error {
+		m, err := j.ironic.connect(j.node)
+		if j.machine = cmp.Or(m, j.machine); err != nil {
+			return err
+		}
+		return redfishFailure(do(m))
+	}
+}
+
+func (j *job) sendReset(m *Machine, kind string) error {
+	err := m.reset(kind)
+	j.node.PowerState = powerState(m.state.On)
+	return err
+}
+
+// Like Ironic, the power stages send nothing to a machine that is already as wanted.
+
+func (j *job) powerOff() error {
+	return j.onBMC(func(m *Machine) error {
+		if j.node.PowerState = powerState(m.state.On); !m.state.On || j.node.DisablePowerOff {
+			return nil
+		}
+		return j.sendReset(m, "ForceOff")
+	})()
+}
+
+func (j *job) powerOn() error {
+	return j.onBMC(func(m *Machine) error {
+		if j.node.PowerState = powerState(m.state.On); m.state.On {
+			return nil
+		}
+		return j.sendReset(m, "On")
+	})()
+}
+
+func (j *job) reboot() error {
+	if j.node.DisablePowerOff {
+		return j.onBMC(func(m *Machine) error { return j.sendReset(m, "ForceRestart") })()
+	}
+	if err := j.powerOff(); err != nil {
+		return err
+	}
+	return j.powerOn()
+}
+
+func (n *node) usesVirtualMedia() bool {
+	return strings.HasSuffix(n.Interfaces["boot"], "virtual-media")
+}
+
+// eject takes no notice of a BMC that refuses.
+func (j *job) eject() error {
+	return j.onBMC(func(m *Machine) error {
+		if m.netboot = ""; m.state.Media != "" && j.node.usesVirtualMedia() {
+			_ = m.ejectMedia()
+		}
+		return nil
+	})()
+}
+
+// bootFrom makes the stage that points the next boot at an image.
+func (j *job) bootFrom(image, enabled string) func() error {
+	return j.onBMC(func(m *Machine) error {
+		switch {
+		case !j.node.usesVirtualMedia():
+			m.netboot = image
+			m.setBoot("Pxe", enabled, "")
+			return nil
+		case m.state.Media == "":
+			if err := m.insertMedia(image); err != nil {
+				return err
+			}
+		case m.state.Media != image:
+			return errors.New("No suitable virtual media device found")
+		}
+		m.setBoot("Cd", enabled, "")
+		return nil
+	})
+}
+
+func (n *node) ramdiskImage() string {
+	if !n.usesVirtualMedia() {
+		return Ramdisk
+	}
+	return cmp.Or(text(n.DriverInfo["deploy_iso"]), text(n.DriverInfo["redfish_deploy_iso"]), text(n.DriverInfo["deploy_ramdisk"]))
+}
+
+func (n *node) checkRamdiskInfo() error {
+	if n.ramdiskImage() == "" {
+		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. Missing are: ['deploy_kernel', 'deploy_ramdisk']")
+	}
+	return nil
+}
+
+// bootRamdisk adds the stages that start the ramdisk and wait, in the state given, until it calls.
+func (j *job) bootRamdisk(waiting string) {
+	image := j.node.ramdiskImage()
+	j.ironic.fleet.deployISOs[image] = image != ""
+	j.then(j.node.checkRamdiskInfo, j.powerOff, j.eject, j.bootFrom(image, "Once"), j.syncBootMode, j.reboot, j.enter(waiting))
+	j.pause(j.ironic.options.Durations.Boot)
+	j.then(j.heartbeat)
+}
+
+// syncBootMode gives the machine the mode that the node's capabilities ask for.
+func (j *job) syncBootMode() error {
+	return j.onBMC(func(m *Machine) error {
+		capabilities := text(j.node.Properties["capabilities"])
+		for capability, mode := range map[string]string{"boot_mode:bios": "Legacy", "boot_mode:uefi": "UEFI"} {
+			if strings.Contains(capabilities, capability) && m.state.BootMode != mode {
+				m.setBoot("", "", mode)
+			}
+		}
+		j.node.noteBootMode(m)
+		return nil
+	})()
+}
+
+func (n *node) noteBootMode(m *Machine) {
+	n.BootMode, n.SecureBoot = map[string]string{"UEFI": "uefi", "Legacy": "bios"}[m.state.BootMode], new(m.state.SecureBoot)
+}
+
+func (j *job) setSecureBoot(enabled bool) func() error {
+	return j.onBMC(func(m *Machine) error {
+		if m.state.SecureBoot != enabled {
+			if m.state.BootMode != "UEFI" {
+				return fmt.Errorf("Configuring secure boot requires UEFI for node %s", j.node.UUID)
+			}
+			m.state.Writes++
+			m.state.SecureBoot = enabled
+		}
+		j.node.noteBootMode(m)
+		return nil
+	})
+}

@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+var errAborted = errors.New("aborted after the step")
+
+func (j *job) cleanAutomatically() {
+	n := j.node
+	wanted := j.ironic.options.AutomatedClean
+	if n.AutomatedClean != nil {
+		wanted = *n.AutomatedClean
+	}
+	j.fail = j.failCleaning
+	if wanted && n.Interfaces["deploy"] != "fake" {
+		j.clean([]step{eraseMetadata})
+	}
+	if n.Retired {
+		j.then(j.finish(manageable))
+	} else {
+		j.then(j.finish(available))
+	}
+}
+
+func (i *Ironic) cleanManually(n *node, o order) error {
+	if len(o.CleanSteps) == 0 {
+		return badRequest(`"clean_steps" is required when setting target provision state to clean`)
+	}
+	if err := cmp.Or(i.checkCleaningLimit("cleaning"), n.checkNoMaintenance("cleaning"), n.checkPowerInfo()); err != nil {
+		return err
+	}
+	j := i.begin(n, cleaning)
+	n.TargetProvisionState, j.fail = manageable, j.failCleaning
+	if o.DisableRamdisk {
+		j.withoutRamdisk = true
+		j.runSteps("clean", o.CleanSteps)
+	} else {
+		j.clean(o.CleanSteps)
+	}
+	j.then(j.finish(manageable))
+	return nil
+}
+
+func (j *job) clean(steps []step) {
+	j.bootRamdisk(cleanWait)
+	j.runSteps("clean", steps)
+	j.then(j.enter(cleaning), func() error { j.node.CleanStep = nil; return nil })
+	j.pause(j.ironic.options.Durations.BMC)
+	j.then(j.powerOff, j.eject)
+}
+
+// failCleaning sets maintenance, and leaves the machine on, only if a step had begun.
+func (j *job) failCleaning(err error) {
+	n := j.node
+	message := fmt.Sprintf("Failed to prepare node %s for cleaning: %v", n.UUID, err)
+	switch {
+	case errors.Is(err, errAborted):
+		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.powerOff, j.eject)
+		return
+	case errors.Is(err, errCallbackTimeout):
+		message = "Timeout reached while cleaning the node. Please check if the ramdisk responsible for the cleaning is running on the node. " +
+			"Failed on step {" + stepID(n.CleanStep) + "}."
+	case n.CleanStep != nil:
+		message = fmt.Sprintf("Clean step %s failed on node %s. %v", stepID(n.CleanStep), n.UUID, err)
+	}
+	if n.CleanStep == nil {
+		j.giveUp(cleanFailed, message, j.powerOff, j.eject)
+		return
+	}
+	n.Maintenance, n.MaintenanceReason, n.Fault = true, cmp.Or(n.MaintenanceReason, message), "clean failure"
+	j.giveUp(cleanFailed, message, j.eject)
+}
+
+func (i *Ironic) service(n *node, o order) error {
+	if len(o.ServiceSteps) == 0 {
+		return badRequest(`"service_steps" is required when setting target provision state to service`)
+	}
+	if err := cmp.Or(n.checkNoMaintenance("service"), n.checkPowerInfo()); err != nil {
+		return err
+	}
+	j := i.begin(n, servicing)
+	j.withoutRamdisk = true // the steps that are simulated all work through the BMC
+	j.fail = func(err error) {
+		message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
+		if n.ServiceStep != nil {
+			message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
+			n.Maintenance, n.MaintenanceReason, n.Fault = true, message, "service failure"
+		}
+		j.giveUp(serviceFailed, message)
+	}
+	j.runSteps("service", o.ServiceSteps)
+	j.then(j.finish(active))
+	return nil
+}

@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+func (n *node) checkDeployInfo() error {
+	has := func(key string) bool { return text(n.InstanceInfo[key]) != "" }
+	switch n.Interfaces["deploy"] {
+	case "ramdisk":
+		if !has("boot_iso") && (!has("kernel") || !has("ramdisk")) {
+			return badRequest("Cannot validate image information for node %s because one or more parameters are missing from its instance_info. Missing are: ['boot_iso']", n.UUID)
+		}
+	case "direct":
+		if !has("image_source") {
+			return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. Missing are: ['instance_info.image_source']", n.UUID)
+		}
+		if has("image_os_hash_algo") != has("image_os_hash_value") || !has("image_os_hash_value") && !has("image_checksum") {
+			return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" must be provided in instance_info for node %s`, n.UUID)
+		}
+		return n.checkRamdiskInfo()
+	case "custom-agent":
+		return n.checkRamdiskInfo()
+	}
+	return nil
+}
+
+func (n *node) wantsSecureBoot() bool {
+	return isTrue(fmt.Sprint(child(n.InstanceInfo["capabilities"])["secure_boot"]))
+}
+
+func (i *Ironic) deploy(n *node, o order) error {
+	if o.Target == "rebuild" && n.Protected {
+		return n.checkUnprotected()
+	}
+	if err := cmp.Or(n.checkPowerInfo(), n.checkDeployInfo()); err != nil {
+		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
+	}
+	j := i.begin(n, deploying)
+	j.fail = func(err error) {
+		message := fmt.Sprintf("Deploy step %s failed on node %s. %v", cmp.Or(stepID(n.DeployStep), "deploy.deploy"), n.UUID, err)
+		if errors.Is(err, errCallbackTimeout) {
+			message = "Timeout reached while waiting for callback for node " + n.UUID
+		}
+		j.giveUp(deployFailed, message, j.cleanUpInstance)
+	}
+	if o.ConfigDrive != nil {
+		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
+	}
+	n.DeployStep = step{Interface: "deploy", Step: "deploy", Priority: 100}.document()
+	j.then(j.powerOff)
+	switch n.Interfaces["deploy"] {
+	case "ramdisk":
+		if o.ConfigDrive != nil && n.usesVirtualMedia() {
+			j.then(func() error { return errors.New("No suitable virtual media device found") }) // the BMC has no USB slot
+		}
+	case "direct":
+		j.then(j.resolveImage)
+		j.install(append(o.DeploySteps, step{Interface: writeImage.Interface, Step: writeImage.Step, Priority: 80}))
+	case "custom-agent":
+		j.install(o.DeploySteps)
+	}
+	j.restoreInstance()
+	return nil
+}
+
+func (j *job) resolveImage() error {
+	n := j.node
+	source := text(n.InstanceInfo["image_source"])
+	if j.ironic.fleet.images.condition(source) == ImageMissing {
+		return fmt.Errorf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
+	}
+	n.InstanceInfo = merged(n.InstanceInfo, object{"image_url": source, "image_type": "whole-disk"})
+	return nil
+}
+
+// install adds the stages in which the ramdisk runs the deploy steps.
+func (j *job) install(steps []step) {
+	n, durations := j.node, j.ironic.options.Durations
+	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 })
+	slices.SortStableFunc(steps, func(a, b step) int { return b.Priority - a.Priority })
+	j.bootRamdisk(deployWait)
+	j.then(func() error { return j.checkSteps("deploy", steps, ramdiskDeploySteps) })
+	for _, s := range steps {
+		j.then(func() error { n.DeployStep = s.document(); return nil })
+		if s.Step == "hold" {
+			j.hold(deployHold)
+		} else if s.Interface != "deploy" {
+			j.outOfBandStep(s, deploying, deployWait)
+		} else {
+			// The disk is overwritten as the step starts, so leaving the wait does not save it.
+			j.inBandStep(deployWait, func() error { return j.machine.runDeployStep(s, text(n.InstanceInfo["image_source"])) })
+		}
+	}
+	j.then(j.enter(deploying))
+	j.pause(durations.BMC)
+}
+
+// restoreInstance adds the stages that boot what the node is meant to run, and make it active.
+func (j *job) restoreInstance() {
+	n := j.node
+	j.then(j.eject, j.syncBootMode)
+	if n.wantsSecureBoot() {
+		j.then(j.setSecureBoot(true))
+	}
+	if n.Interfaces["deploy"] == "ramdisk" {
+		j.then(j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous"))
+	} else {
+		j.then(j.onBMC(func(m *Machine) error { m.setBoot("Hdd", "Continuous", ""); return nil }))
+	}
+	j.then(j.reboot, j.finish(active))
+}
+
+func (j *job) cleanUpInstance() error {
+	if err := j.eject(); err != nil || !j.node.wantsSecureBoot() {
+		return err
+	}
+	return j.setSecureBoot(false)()
+}
+
+func (i *Ironic) undeploy(n *node) error {
+	if err := cmp.Or(i.checkCleaningLimit("unprovisioning"), n.checkUnprotected(), n.checkPowerInfo()); err != nil {
+		return err
+	}
+	forgetInstance := func() error {
+		delete(i.byInstance, n.InstanceUUID)
+		n.InstanceUUID, n.InstanceInfo, n.DeployStep = "", nil, nil
+		return nil
+	}
+	j := i.begin(n, deleting)
+	j.then(j.cleanUpInstance, j.powerOff, forgetInstance, j.enter(cleaning))
+	j.cleanAutomatically()
+	failCleaning := j.fail
+	j.fail = func(err error) {
+		if n.ProvisionState == deleting {
+			j.giveUp(errorState, "Failed to tear down: "+err.Error(), forgetInstance)
+		} else {
+			failCleaning(err)
+		}
+	}
+	return nil
+}

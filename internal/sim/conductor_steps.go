@@ -1,0 +1,177 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// raidDrives is how many drives each level needs.
+var raidDrives = map[string]int{"JBOD": 1, "0": 1, "1": 2, "2": 3, "5": 3, "6": 4, "1+0": 4, "5+0": 6, "6+0": 8}
+
+func (s step) document() object {
+	return object{"interface": s.Interface, "step": s.Step, "priority": s.Priority, "abortable": s.Abortable, "args": orEmpty(s.Args)}
+}
+
+func stepID(doc object) string {
+	if len(doc) == 0 {
+		return ""
+	}
+	return text(doc["interface"]) + "." + text(doc["step"])
+}
+
+func (n *node) outOfBand(s step) bool {
+	known := []string{"bios.apply_configuration", "raid.create_configuration", "raid.delete_configuration", "firmware.update"}
+	return n.Interfaces[s.Interface] == "redfish" && slices.Contains(known, s.id())
+}
+
+// checkSteps refuses the whole list if the node's interfaces and the ramdisk lack any of it.
+func (j *job) checkSteps(kind string, steps, offered []step) error {
+	n, release := j.node, j.ironic.options.Microversion
+	for _, s := range steps {
+		inBand := (s.Interface == "deploy" || n.Interfaces[s.Interface] == "agent") &&
+			slices.ContainsFunc(offered, func(o step) bool { return o.id() == s.id() })
+		switch {
+		case s.Step == "hold" && release >= sinceHold:
+		case !inBand && !n.outOfBand(s):
+			return fmt.Errorf("node %s does not support this %s step: %s", n.UUID, kind, s.id())
+		case j.withoutRamdisk && (inBand || release < sinceFirmware):
+			return fmt.Errorf("%s step %s requires booting a ramdisk", kind, s.id())
+		}
+	}
+	return nil
+}
+
+// runSteps adds the stages of clean or service steps.
+func (j *job) runSteps(kind string, steps []step) {
+	n := j.node
+	running, working, waiting, holding := &n.CleanStep, cleaning, cleanWait, cleanHold
+	if kind == "service" {
+		running, working, waiting, holding = &n.ServiceStep, servicing, serviceWait, serviceHold
+	}
+	j.then(func() error { return j.checkSteps(kind, steps, ramdiskCleanSteps) })
+	for _, s := range steps {
+		s.Abortable = !n.outOfBand(s)
+		j.then(func() error {
+			if j.abortAfter {
+				return errAborted
+			}
+			*running = s.document()
+			return nil
+		})
+		switch {
+		case s.Step == "hold":
+			j.hold(holding)
+		case n.outOfBand(s):
+			j.outOfBandStep(s, working, waiting)
+		default:
+			j.inBandStep(waiting, func() error {
+				err := j.machine.runCleanStep(s, n.TargetRAIDConfig)
+				if s.Interface == "raid" && err == nil {
+					j.recordRAID(j.machine)
+				}
+				return err
+			})
+		}
+	}
+}
+
+// inBandStep has its effect at once, and Ironic hears how it went at a later heartbeat.
+func (j *job) inBandStep(waiting string, run func() error) {
+	var outcome error
+	j.then(j.enter(waiting), func() error { outcome = run(); return nil })
+	j.pause(j.ironic.options.Durations.Step)
+	j.then(j.heartbeat, func() error { return outcome })
+}
+
+func (j *job) outOfBandStep(s step, working, waiting string) {
+	settings := objects(s.Args["settings"])
+	j.then(j.enter(working))
+	switch s.Interface {
+	case "raid":
+		j.pause(j.ironic.options.Durations.Step)
+		j.then(j.onBMC(func(m *Machine) error { return j.configureRAID(m, s) }))
+	case "firmware":
+		for _, update := range settings {
+			j.then(j.onBMC(func(m *Machine) error { return m.flash(text(update["component"]), text(update["url"])) }))
+		}
+		j.rebootToFinish(working, waiting)
+	case "bios":
+		wanted := map[string]string{}
+		for _, setting := range settings {
+			wanted[text(setting["name"])] = fmt.Sprint(setting["value"])
+		}
+		j.then(j.onBMC(func(m *Machine) error { return m.stageBIOS(wanted) }))
+		j.rebootToFinish(working, waiting)
+		j.then(j.onBMC(func(m *Machine) error { return checkBIOS(m, wanted) }))
+	}
+}
+
+func (j *job) rebootToFinish(working, waiting string) {
+	if j.withoutRamdisk {
+		j.then(j.reboot, j.enter(waiting))
+	} else {
+		j.bootRamdisk(waiting)
+	}
+	j.pause(j.ironic.options.Durations.Step)
+	j.then(j.enter(working))
+}
+
+var errBIOSNotApplied = errors.New("Redfish BIOS apply_configuration step failed.")
+
+func checkBIOS(m *Machine, wanted map[string]string) error {
+	var missed []string
+	for name, value := range wanted {
+		if m.state.BIOS[name] != value {
+			missed = append(missed, fmt.Sprintf("'%s': '%s'", name, value))
+		}
+	}
+	if slices.Sort(missed); len(missed) > 0 {
+		return fmt.Errorf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
+	}
+	return nil
+}
+
+func (j *job) configureRAID(m *Machine, s step) error {
+	defer j.recordRAID(m)
+	if s.Step == "delete_configuration" {
+		before := len(m.state.Volumes)
+		m.deleteVolumes(func(v Volume) bool { return !v.Software })
+		m.state.Writes += before - len(m.state.Volumes)
+		return nil
+	}
+	config, needed := j.node.TargetRAIDConfig, 0
+	for _, disk := range objects(config["logical_disks"]) {
+		needed += raidDrives[text(disk["raid_level"])]
+	}
+	if needed == 0 || needed > len(m.state.Disks) {
+		return errors.New("failed to find matching physical disks for all logical disks")
+	}
+	for _, v := range m.logicalVolumes(config) {
+		m.state.Writes++
+		m.createVolume(v)
+	}
+	return nil
+}
+
+func (j *job) recordRAID(m *Machine) {
+	n := j.node
+	disks := []any{}
+	for _, v := range m.state.Volumes {
+		level := strings.TrimPrefix(v.Level, "RAID")
+		if len(level) == 2 {
+			level = level[:1] + "+0"
+		}
+		disks = append(disks, object{"id": v.ID, "name": v.ID, "controller": "1", "raid_level": level, "size_gb": v.Bytes / gibibyte})
+	}
+	n.RAIDConfig = object{"logical_disks": disks}
+	if n.Interfaces["raid"] == "agent" {
+		// The ramdisk reports what it was asked for, and nothing once the volumes are gone.
+		if n.RAIDConfig = merged(n.TargetRAIDConfig, nil); len(disks) == 0 {
+			n.RAIDConfig = nil
+			return
+		}
+	}
+	n.RAIDConfig["last_updated"] = j.ironic.fleet.now.UTC().Format("2006-01-02 15:04:05.000000")
+}

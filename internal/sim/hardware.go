@@ -1,0 +1,187 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file is what a machine does when asked, whether over Redfish or by the simulated Ironic.
+
+// errPending means that there is no answer yet: ask again when the machine has changed.
+var errPending = errors.New("no answer yet")
+
+var (
+	errInternal     = refuse(http.StatusInternalServerError, "The request failed due to an internal service error.")
+	errUnauthorized = refuse(http.StatusUnauthorized, "The credentials were not accepted.")
+)
+
+const gibibyte = 1 << 30
+
+func (m *Machine) logIn(username, password string) error {
+	if !m.lockedOut && username == m.state.Username && password == m.state.Password {
+		m.failuresRun = 0
+		return nil
+	}
+	m.state.FailedLogins++
+	m.failuresRun++
+	if limit := m.faults.LockoutAfter; limit > 0 && m.failuresRun >= limit {
+		m.lockedOut = true
+	}
+	return errUnauthorized
+}
+
+func (m *Machine) harm(kind HarmKind, lost string) {
+	if f := m.fleet; f.onHarm != nil && lost != "" && lost != Ramdisk {
+		f.harms = append(f.harms, Harm{At: f.now, Machine: m, Kind: kind, Lost: lost})
+	}
+}
+
+func (m *Machine) boot() {
+	s := &m.state
+	if len(s.PendingBIOS) > 0 && !m.faults.BIOSNeverApplies {
+		s.BIOS, s.PendingBIOS = merged(s.BIOS, s.PendingBIOS), nil
+	}
+	s.On, s.Running = true, s.Root
+	if s.BootEnabled != "Disabled" {
+		switch {
+		case s.BootTarget == "Cd" && s.Media != "":
+			s.Running = s.Media
+		case s.BootTarget == "Pxe" && m.netboot != "":
+			s.Running = m.netboot
+		}
+	}
+	if s.BootEnabled == "Once" {
+		s.BootTarget, s.BootEnabled = "None", "Disabled"
+	}
+	m.boots++
+	if m.fleet.isDeployISO(s.Running) {
+		s.Running = Ramdisk
+	}
+	if s.Running == Ramdisk && m.fleet.ramdisks != nil {
+		m.fleet.ramdisks.start(m)
+	}
+	m.wakeWaiters()
+}
+
+func (m *Machine) halt() { m.state.On, m.state.Running = false, "" }
+
+var resetTypes = []string{"On", "ForceOn", "ForceOff", "GracefulShutdown", "ForceRestart", "GracefulRestart"}
+
+func (m *Machine) reset(kind string) error {
+	if m.faults.HangOnReset {
+		return errPending
+	}
+	m.state.Writes++
+	switch {
+	case !slices.Contains(resetTypes, kind):
+		return refuse(http.StatusBadRequest, "The reset type %q is not supported.", kind)
+	case kind == "ForceOff" && m.faults.FailForceOff:
+		return errInternal
+	case strings.HasPrefix(kind, "Graceful") && m.faults.IgnoreGracefulShutdown:
+		return nil
+	case strings.HasSuffix(kind, "Restart"):
+		m.harm(Restarted, m.state.Running)
+		m.boot()
+	case strings.HasSuffix(kind, "On") == m.state.On:
+		return nil
+	case m.state.On:
+		m.harm(PoweredOff, m.state.Running)
+		m.halt()
+	default:
+		m.boot()
+	}
+	m.state.Resets++
+	return nil
+}
+
+func (m *Machine) insertMedia(url string) error {
+	if m.faults.HangOnInsert {
+		return errPending
+	}
+	m.state.Writes++
+	switch {
+	case m.faults.FailInsert, m.faults.RefuseSecondInsert && m.state.Media != "":
+		return errInternal
+	case url == "" || m.fleet.images.condition(url) != ImageGood:
+		return refuse(http.StatusBadRequest, "The image could not be mounted.")
+	}
+	m.state.Media = url
+	return nil
+}
+
+func (m *Machine) ejectMedia() error {
+	m.state.Writes++
+	if m.faults.FailEject {
+		return errInternal
+	}
+	m.state.Media = ""
+	return nil
+}
+
+func (m *Machine) stageBIOS(settings map[string]string) error {
+	m.state.Writes++
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if _, known := m.state.BIOS[name]; !known {
+			return refuse(http.StatusBadRequest, "The property %s is not in the list of valid properties for the resource.", name)
+		}
+	}
+	m.state.PendingBIOS = merged(m.state.PendingBIOS, settings)
+	return nil
+}
+
+// flash takes the version from the file's name: bios-2.1.0.bin gives 2.1.0.
+func (m *Machine) flash(component, url string) error {
+	m.state.Writes++
+	if m.fleet.images.condition(url) != ImageGood {
+		return refuse(http.StatusBadRequest, "The firmware image could not be verified.")
+	}
+	name := strings.TrimSuffix(path.Base(url), ".bin")
+	m.state.Firmware = merged(m.state.Firmware, map[string]string{component: strings.TrimPrefix(name, component+"-")})
+	return nil
+}
+
+func (m *Machine) destroyRoot() {
+	m.harm(RootDestroyed, m.state.Root)
+	m.state.Root = ""
+}
+
+func (m *Machine) destroyDisks() {
+	m.destroyRoot()
+	m.harm(DataDestroyed, m.state.Data)
+	m.state.Data = ""
+}
+
+func (m *Machine) createVolume(v Volume) Volume {
+	m.destroyDisks()
+	m.lastID++
+	v.ID = strconv.Itoa(m.lastID)
+	m.state.Volumes = append(slices.Clip(m.state.Volumes), v)
+	return v
+}
+
+func (m *Machine) deleteVolumes(doomed func(Volume) bool) {
+	if slices.ContainsFunc(m.state.Volumes, doomed) {
+		m.destroyDisks()
+		m.state.Volumes = slices.DeleteFunc(slices.Clone(m.state.Volumes), doomed)
+	}
+}
+
+// logicalVolumes reads an Ironic RAID configuration. "MAX" is taken for the size of one drive.
+func (m *Machine) logicalVolumes(config object) []Volume {
+	var volumes []Volume
+	for _, disk := range objects(config["logical_disks"]) {
+		size, err := strconv.Atoi(fmt.Sprint(disk["size_gb"]))
+		if err != nil && len(m.state.Disks) > 0 {
+			size = slices.Min(m.state.Disks)
+		}
+		level := "RAID" + strings.ReplaceAll(text(disk["raid_level"]), "+", "")
+		volumes = append(volumes, Volume{Level: level, Bytes: int64(size) * gibibyte, Software: disk["controller"] == "software"})
+	}
+	return volumes
+}

@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// The microversions that IronicOptions.Microversion may name, at either end.
+const (
+	// DefaultMicroversion is that of the real Ironic which the contract suite runs against.
+	DefaultMicroversion = 82
+	NewestMicroversion  = 115
+)
+
+// IronicOptions adjusts a simulated Ironic. The zero value behaves like internal/lab's.
+type IronicOptions struct {
+	// Microversion is the newest minor version served. It also sets which release is imitated.
+	Microversion int
+	// Username and Password turn on HTTP basic authentication.
+	Username, Password string
+	// IPMI adds the ipmi hardware type and network boot.
+	IPMI bool
+	// AutomatedClean is the conductor's setting, for nodes that have none.
+	AutomatedClean bool
+	// MaxConcurrentClean refuses undeploys and manual cleaning beyond so many. Zero means no limit.
+	MaxConcurrentClean int
+	// ConductorGroups are served besides the empty one.
+	ConductorGroups []string
+	// Durations of zero make work end before the next request.
+	Durations Durations
+	// CallbackTimeout bounds the wait for a ramdisk. The default is 30 minutes.
+	CallbackTimeout time.Duration
+	// PowerSync is how often out-of-band power changes are undone. Zero means never. A BMC that fails
+	// four times running puts its node in maintenance with the fault "power failure".
+	PowerSync time.Duration
+}
+
+// Durations says how long work takes on the fleet's clock.
+type Durations struct {
+	// BMC is spent, with the node locked, on each stretch of work through the BMC.
+	BMC time.Duration
+	// Boot is the time from starting the ramdisk until it calls back.
+	Boot time.Duration
+	// Step is the time of each clean, deploy or service step.
+	Step time.Duration
+}
+
+// Interference is what a hook does to a request. The zero value lets it be.
+type Interference struct {
+	// Drop breaks the connection.
+	Drop bool
+	// Status, if set, answers with an Ironic error that says Message.
+	Status  int
+	Message string
+}
+
+// Hooks watch every request. Either may be nil.
+type Hooks struct {
+	// Before can stop a request from having any effect.
+	Before func(Request) Interference
+	// After can lose or replace the reply to a request that has had its effect.
+	After func(Request) Interference
+}
+
+// Ironic is a simulated Ironic API and conductor: an http.Handler, and an http.RoundTripper that
+// answers for any host.
+type Ironic struct {
+	fleet   *Fleet
+	options IronicOptions
+	drivers map[string]driver
+	hooks   Hooks
+	url     string
+
+	database
+	// lastID numbers nodes and ports, and outlives the database so that no UUID recurs.
+	lastID int
+	// revision counts changes to nodes.
+	revision      int
+	log           []Request
+	reads, writes int
+}
+
+// NewIronic returns an Ironic with no nodes that drives the machines of a fleet.
+func NewIronic(fleet *Fleet, o IronicOptions) *Ironic {
+	o.Microversion = cmp.Or(o.Microversion, DefaultMicroversion)
+	o.CallbackTimeout = cmp.Or(o.CallbackTimeout, 30*time.Minute)
+	i := &Ironic{fleet: fleet, options: o, drivers: enabledDrivers(o), database: newDatabase(), url: "http://ironic.sim.invalid"}
+	if o.PowerSync > 0 {
+		defer fleet.lock()()
+		fleet.schedule(o.PowerSync, nil, i.syncPower)
+	}
+	return i
+}
+
+// Listen serves the API on a loopback port until the fleet is closed.
+func (i *Ironic) Listen() error {
+	defer i.fleet.lock()()
+	host, err := i.fleet.serveOnLoopback(i)
+	if err == nil {
+		i.url = "http://" + host
+	}
+	return err
+}
+
+// URL returns where Listen serves the API, or before that a name which only RoundTrip can reach.
+func (i *Ironic) URL() string {
+	defer i.fleet.lock()()
+	return i.url
+}
+
+// SetHooks replaces the hooks.
+func (i *Ironic) SetHooks(hooks Hooks) {
+	defer i.fleet.lock()()
+	i.hooks = hooks
+}
+
+// Writes returns every request but the GETs, refused ones included, unless a Before hook stopped it.
+func (i *Ironic) Writes() []Request {
+	defer i.fleet.lock()()
+	return slices.Clone(i.log)
+}
+
+// Counts returns how many GETs and how many other requests have got past the Before hook.
+func (i *Ironic) Counts() (reads, writes int) {
+	defer i.fleet.lock()()
+	return i.reads, i.writes
+}
+
+// Advance does the work that is due. So does every other method.
+func (i *Ironic) Advance() { i.fleet.lock()() }
+
+// NextEvent returns when some node next moves by itself, and false if none will. Power sync does
+// not count, since it never ends: it catches up whenever the clock has passed it.
+func (i *Ironic) NextEvent() (at time.Time, pending bool) {
+	defer i.fleet.lock()()
+	for _, e := range i.fleet.events {
+		if e.job != nil && e.job.ironic == i && e.job.current() && (!pending || e.at.Before(at)) {
+			at, pending = e.at, true
+		}
+	}
+	return at, pending
+}
+
+// EraseDatabase forgets every node and port, and leaves the machines as they are.
+func (i *Ironic) EraseDatabase() {
+	defer i.fleet.lock()()
+	for _, n := range i.nodes {
+		n.job = nil
+	}
+	i.database = newDatabase()
+}
+
+// RestartConductor fails the work that held a lock and frees the locks. Nodes that wait for a
+// ramdisk go on waiting.
+func (i *Ironic) RestartConductor() {
+	defer i.fleet.lock()()
+	for _, n := range i.nodes {
+		if n.Reservation == "" {
+			continue
+		}
+		if n.TargetPowerState != "" {
+			n.TargetPowerState, n.LastError = "", "Pending power operation was aborted due to conductor restart"
+		}
+		if failed, transient := failureOf[n.ProvisionState]; transient {
+			n.LastError = "The " + n.ProvisionState + " state can't be resumed by conductor " + conductorName + ". Moving to fail state."
+			i.setState(n, failed)
+		}
+		i.release(n)
+	}
+}

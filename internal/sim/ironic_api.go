@@ -1,0 +1,217 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const versionHeader = "X-Openstack-Ironic-Api-Version"
+
+// call is one request to the API.
+type call struct {
+	// ident is the name or UUID in the path, and item whatever follows /traits/.
+	ident, item string
+	// node is the one that the path names.
+	node    *node
+	query   url.Values
+	body    []byte
+	version int
+	// origin and path say how the client addressed us.
+	origin, path string
+}
+
+var routes = map[string]func(*Ironic, *call) (reply, error){
+	"GET drivers":                        (*Ironic).listDrivers,
+	"GET drivers/*":                      (*Ironic).getDriver,
+	"GET nodes":                          (*Ironic).listNodes,
+	"GET nodes/detail":                   (*Ironic).listNodes,
+	"POST nodes":                         (*Ironic).createNode,
+	"GET nodes/*":                        (*Ironic).getNode,
+	"PATCH nodes/*":                      (*Ironic).patchNode,
+	"DELETE nodes/*":                     (*Ironic).deleteNode,
+	"PUT nodes/*/states/provision":       (*Ironic).provision,
+	"PUT nodes/*/states/power":           (*Ironic).changePower,
+	"PUT nodes/*/states/secure_boot":     (*Ironic).changeSecureBoot,
+	"PUT nodes/*/states/raid":            (*Ironic).setTargetRAID,
+	"PUT nodes/*/maintenance":            (*Ironic).setMaintenance,
+	"DELETE nodes/*/maintenance":         (*Ironic).unsetMaintenance,
+	"GET nodes/*/traits":                 (*Ironic).getTraits,
+	"PUT nodes/*/traits":                 (*Ironic).putTraits,
+	"DELETE nodes/*/traits":              (*Ironic).deleteTraits,
+	"GET nodes/*/management/boot_device": (*Ironic).getBootDevice,
+	"GET nodes/*/ports":                  (*Ironic).listPorts,
+	"GET ports":                          (*Ironic).listPorts,
+	"GET ports/detail":                   (*Ironic).listPorts,
+	"POST ports":                         (*Ironic).createPort,
+	"GET ports/*":                        (*Ironic).getPort,
+	"PATCH ports/*":                      (*Ironic).patchPort,
+	"DELETE ports/*":                     (*Ironic).deletePort,
+}
+
+var (
+	accepted  = reply{status: http.StatusAccepted}
+	noContent = reply{status: http.StatusNoContent}
+
+	errNotAcceptable = refuse(http.StatusNotAcceptable, "Request not acceptable.")
+)
+
+func badRequest(format string, args ...any) error {
+	return refuse(http.StatusBadRequest, format, args...)
+}
+func conflict(format string, args ...any) error { return refuse(http.StatusConflict, format, args...) }
+
+func isTrue(s string) bool { return strings.EqualFold(s, "true") || s == "1" }
+
+func (i *Ironic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if body, err := takeBody(r); err == nil {
+		i.answer(r, body).write(w)
+	}
+}
+
+// RoundTrip answers in process.
+func (i *Ironic) RoundTrip(r *http.Request) (*http.Response, error) {
+	body, err := takeBody(r)
+	if err != nil {
+		return nil, err
+	}
+	return i.answer(r, body).response(r)
+}
+
+func (i *Ironic) answer(r *http.Request, body []byte) reply {
+	unlock := i.fleet.lock()
+	hooks := i.hooks
+	request := Request{At: i.fleet.now, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Body: string(body)}
+	unlock()
+	if p, interfered := consult(hooks.Before, request); interfered {
+		return p
+	}
+	p := i.execute(r, body, &request)
+	if replaced, interfered := consult(hooks.After, request); interfered {
+		return replaced
+	}
+	return p
+}
+
+func consult(hook func(Request) Interference, r Request) (p reply, interfered bool) {
+	if hook == nil {
+		return reply{}, false
+	}
+	switch what := hook(r); {
+	case what.Drop:
+		return reply{lost: errDropped}, true
+	case what.Status != 0:
+		return ironicError(refuse(what.Status, "%s", cmp.Or(what.Message, http.StatusText(what.Status)))), true
+	}
+	return reply{}, false
+}
+
+func (i *Ironic) execute(r *http.Request, body []byte, request *Request) reply {
+	defer i.fleet.lock()()
+	c := &call{query: r.URL.Query(), body: body, origin: "http://" + cmp.Or(r.Host, r.URL.Host), path: strings.Trim(r.URL.Path, "/")}
+	p := i.dispatch(r, c)
+	p.header = http.Header{
+		"X-Openstack-Ironic-Api-Minimum-Version": {"1.1"},
+		"X-Openstack-Ironic-Api-Maximum-Version": {"1." + strconv.Itoa(i.options.Microversion)},
+	}
+	if c.version > 0 {
+		p.header.Set(versionHeader, "1."+strconv.Itoa(c.version))
+	}
+	if request.Status = p.status; r.Method == http.MethodGet {
+		i.reads++
+	} else if i.writes++; !i.fleet.unlogged {
+		i.log = append(i.log, *request)
+	}
+	return p
+}
+
+func (i *Ironic) dispatch(r *http.Request, c *call) reply {
+	if c.path == "" {
+		return ok(object{"name": "OpenStack Ironic API", "default_version": i.versionDocument(c), "versions": []object{i.versionDocument(c)}})
+	}
+	if username, password, _ := r.BasicAuth(); i.options.Username != "" && c.path != "v1" && (username != i.options.Username || password != i.options.Password) {
+		return reply{status: http.StatusUnauthorized, body: object{"error": object{"message": "Incorrect username or password", "code": http.StatusUnauthorized}}}
+	}
+	asked := r.Header.Get(versionHeader)
+	if c.version = i.negotiate(asked); c.version == 0 {
+		return frameworkError(http.StatusNotAcceptable, fmt.Sprintf(
+			"Version %s was requested but the minor version is not supported by this service. The supported version range is: [1.1, 1.%d].", asked, i.options.Microversion))
+	}
+	if c.path == "v1" {
+		return ok(object{"id": "v1", "version": i.versionDocument(c)})
+	}
+	pattern := c.pattern()
+	handle := routes[r.Method+" "+pattern]
+	if handle == nil {
+		return frameworkError(http.StatusNotFound, "The resource could not be found.")
+	}
+	if strings.HasPrefix(pattern, "nodes/*") {
+		var err error
+		if c.node, err = i.find(c.ident); err != nil {
+			return ironicError(err)
+		}
+	}
+	p, err := handle(i, c)
+	if err != nil {
+		return ironicError(err)
+	}
+	return p
+}
+
+// pattern takes the identifiers out of the path, and returns what is left as a key of routes.
+func (c *call) pattern() string {
+	rest, versioned := strings.CutPrefix(c.path, "v1/")
+	if !versioned {
+		return ""
+	}
+	parts := strings.Split(rest, "/")
+	if len(parts) > 1 && parts[1] != "detail" {
+		c.ident, parts[1] = parts[1], "*"
+	}
+	if len(parts) == 4 && parts[2] == "traits" {
+		c.item, parts = parts[3], parts[:3]
+	}
+	return strings.Join(parts, "/")
+}
+
+// negotiate returns 0 for a version that is not served.
+func (i *Ironic) negotiate(asked string) int {
+	switch asked {
+	case "":
+		return 1
+	case "latest":
+		return i.options.Microversion
+	}
+	minor, err := strconv.Atoi(strings.TrimPrefix(asked, "1."))
+	if err != nil || !strings.HasPrefix(asked, "1.") || minor < 1 || minor > i.options.Microversion {
+		return 0
+	}
+	return minor
+}
+
+func (i *Ironic) versionDocument(c *call) object {
+	return object{
+		"id": "v1", "status": "CURRENT", "min_version": "1.1", "version": "1." + strconv.Itoa(i.options.Microversion),
+		"links": []object{{"href": c.origin + "/v1/", "rel": "self"}},
+	}
+}
+
+func ironicError(err error) reply {
+	code := "Client"
+	if statusOf(err) >= http.StatusInternalServerError {
+		code = "Server"
+	}
+	return nestedError(statusOf(err), object{"faultcode": code, "faultstring": err.Error(), "debuginfo": nil})
+}
+
+// frameworkError is the shape of the errors that arise before a request reaches Ironic's own code.
+func frameworkError(status int, description string) reply {
+	return nestedError(status, object{"code": status, "title": http.StatusText(status), "description": description})
+}
+
+func nestedError(status int, inner object) reply {
+	return reply{status: status, body: object{"error_message": string(appendJSON(nil, inner))}}
+}

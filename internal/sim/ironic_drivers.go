@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+)
+
+// driver lists a hardware type's enabled interfaces by kind, the default first.
+type driver struct {
+	enabled  map[string][]string
+	defaults map[string]string
+}
+
+func enabledDrivers(o IronicOptions) map[string]driver {
+	common := map[string][]string{
+		"console": {"no-console"}, "network": {"noop"}, "rescue": {"no-rescue"}, "storage": {"noop"}, "vendor": {"no-vendor"},
+		"deploy": {"direct", "ramdisk", "custom-agent"}, "bios": {"no-bios"}, "inspect": {"no-inspect"}, "raid": {"no-raid", "agent"},
+	}
+	types := map[string]map[string][]string{
+		"redfish": merged(common, map[string][]string{
+			"boot": {"redfish-virtual-media"}, "power": {"redfish"}, "management": {"redfish"},
+			"bios": {"redfish", "no-bios"}, "inspect": {"redfish", "no-inspect"}, "raid": {"redfish", "no-raid", "agent"},
+		}),
+		"fake-hardware": merged(common, map[string][]string{
+			"boot": {"fake"}, "power": {"fake"}, "management": {"fake"}, "deploy": {"fake"},
+			"bios": {"fake", "no-bios"}, "inspect": {"fake", "no-inspect"}, "raid": {"fake", "no-raid"},
+		}),
+	}
+	if o.IPMI {
+		types["redfish"]["boot"] = []string{"ipxe", "pxe", "redfish-virtual-media"}
+		types["ipmi"] = merged(common, map[string][]string{"boot": {"ipxe", "pxe"}, "power": {"ipmitool"}, "management": {"ipmitool"}})
+	}
+	drivers := map[string]driver{}
+	for name, enabled := range types {
+		if o.Microversion >= sinceAgentInspection && name != "fake-hardware" {
+			enabled["inspect"] = append(slices.Clip(enabled["inspect"]), "agent")
+		}
+		if o.Microversion >= sinceFirmware {
+			enabled["firmware"] = []string{"no-firmware"}
+			if name == "redfish" {
+				enabled["firmware"] = []string{"redfish", "no-firmware"}
+			}
+		}
+		d := driver{enabled, map[string]string{}}
+		for kind, names := range enabled {
+			d.defaults[kind] = names[0]
+		}
+		drivers[name] = d
+	}
+	return drivers
+}
+
+func (d driver) withDefaults(chosen map[string]string) map[string]string {
+	interfaces := d.defaults
+	for kind, name := range chosen {
+		if name != "" && name != interfaces[kind] {
+			interfaces = merged(interfaces, map[string]string{kind: name})
+		}
+	}
+	return interfaces
+}
+
+// resolveDriver fills in the default interfaces, and checks that a conductor can serve the node.
+func (i *Ironic) resolveDriver(n *Node) error {
+	d, served := i.drivers[n.Driver]
+	if !served || n.ConductorGroup != "" && !slices.Contains(i.options.ConductorGroups, n.ConductorGroup) {
+		return badRequest(`No valid host was found. Reason: No conductor service registered which supports driver %s for conductor group "%s".`, n.Driver, n.ConductorGroup)
+	}
+	n.Interfaces = d.withDefaults(n.Interfaces)
+	for _, kind := range slices.Sorted(maps.Keys(n.Interfaces)) {
+		if name := n.Interfaces[kind]; !slices.Contains(d.enabled[kind], name) {
+			return badRequest("Could not find the following interface in the 'ironic.hardware.interfaces.%s' entrypoint: %s. Valid interfaces are %v.", kind, name, d.enabled[kind])
+		}
+	}
+	return nil
+}
+
+func (i *Ironic) describeDriver(name string) object {
+	return object{"name": name, "hosts": []string{conductorName}, "type": "dynamic"}
+}
+
+func (i *Ironic) detailDriver(name string, version int) object {
+	doc := i.describeDriver(name)
+	for kind, names := range i.drivers[name].enabled {
+		if kind != "firmware" || version >= sinceFirmware {
+			doc["default_"+kind+"_interface"], doc["enabled_"+kind+"_interfaces"] = names[0], names
+		}
+	}
+	return doc
+}
+
+func (i *Ironic) listDrivers(c *call) (reply, error) {
+	var list []object
+	for _, name := range slices.Sorted(maps.Keys(i.drivers)) {
+		if isTrue(c.query.Get("detail")) {
+			list = append(list, i.detailDriver(name, c.version))
+		} else {
+			list = append(list, i.describeDriver(name))
+		}
+	}
+	return ok(object{"drivers": list}), nil
+}
+
+func (i *Ironic) getDriver(c *call) (reply, error) {
+	if _, served := i.drivers[c.ident]; !served {
+		return reply{}, refuse(http.StatusNotFound, "Could not find the following driver(s) or hardware type(s): %s.", c.ident)
+	}
+	return ok(i.detailDriver(c.ident, c.version)), nil
+}

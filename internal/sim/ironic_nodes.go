@@ -1,0 +1,273 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	validName     = regexp.MustCompile(`^[A-Za-z0-9._~-]+$`)
+	uuidLike      = regexp.MustCompile(`^(-*[0-9a-fA-F]){32}-*$`)
+	validTrait    = regexp.MustCompile(`^(CUSTOM|HW|COMPUTE|STORAGE|MISC)_[A-Z0-9_]+$`)
+	reservedNames = []string{"maintenance", "management", "states", "vendor_passthru", "detail", "validate"}
+
+	// patchableInTransition are the states that have a target and still take a PATCH.
+	patchableInTransition = []string{verifying, inspecting, inspectWait, inspectFailed, cleanFailed, deployFailed, adoptFailed, rescueFailed, unrescueFailed, serviceFailed}
+	reconfigurable        = []string{enroll, inspecting, inspectWait, manageable, available}
+)
+
+func (n *node) checkUnlocked() error {
+	if n.Reservation != "" {
+		return conflict("Node %s is locked by host %s, please retry after the current operation is completed.", n.UUID, n.Reservation)
+	}
+	return nil
+}
+
+func (n *node) checkUnprotected() error {
+	if n.Protected {
+		return refuse(http.StatusForbidden, "Node %s is protected and cannot be undeployed, rebuilt or deleted", n.UUID)
+	}
+	return nil
+}
+
+func (n *node) errAssociated() error {
+	return conflict("Node %s is associated with instance %s.", n.UUID, n.InstanceUUID)
+}
+
+func checkIdentifiers(n *Node) error {
+	switch {
+	case n.Name != "" && (len(n.Name) > 255 || !validName.MatchString(n.Name) || uuidLike.MatchString(n.Name) || slices.Contains(reservedNames, n.Name)):
+		return badRequest("Cannot use the invalid name '%s' for a node", n.Name)
+	case n.UUID != "" && !uuidLike.MatchString(n.UUID):
+		return badRequest("Expected UUID for uuid: %s", n.UUID)
+	case n.InstanceUUID != "" && !uuidLike.MatchString(n.InstanceUUID):
+		return badRequest("Expected UUID for instance_uuid: %s", n.InstanceUUID)
+	}
+	return nil
+}
+
+func (i *Ironic) getNode(c *call) (reply, error) {
+	fields, err := i.chosenFields(c, nil)
+	return ok(appendNode(nil, &c.node.Node, fields)), err
+}
+
+func (i *Ironic) createNode(c *call) (reply, error) {
+	var doc object
+	if err := decode(c.body, &doc); err != nil {
+		return reply{}, err
+	}
+	values := Node{ProvisionState: enroll}
+	if c.version < 11 {
+		values.ProvisionState = available
+	}
+	for _, name := range slices.Sorted(maps.Keys(doc)) {
+		f, known := i.field(name)
+		if !known || !f.writable && name != "uuid" {
+			return reply{}, badRequest("Schema error for node: Additional properties are not allowed ('%s' was unexpected)", name)
+		}
+		if f.since > c.version {
+			return reply{}, errNotAcceptable
+		}
+		if err := f.set(&values, doc[name]); err != nil {
+			return reply{}, err
+		}
+	}
+	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
+	if err := cmp.Or(checkIdentifiers(&values), i.resolveDriver(&values)); err != nil {
+		return reply{}, err
+	}
+	n, err := i.insert(values)
+	if err != nil {
+		return reply{}, err
+	}
+	return reply{status: http.StatusCreated, body: appendNode(nil, &n.Node, visibleFields(c.version, nil))}, nil
+}
+
+func (i *Ironic) patchNode(c *call) (reply, error) {
+	n := c.node
+	patch, err := readPatch(c)
+	if err != nil {
+		return reply{}, err
+	}
+	values, err := i.patched(c, patch)
+	if err != nil {
+		return reply{}, err
+	}
+	if err := cmp.Or(checkIdentifiers(&values), n.checkChange(&values), n.checkUnlocked(), i.checkUnique(&values, n)); err != nil {
+		return reply{}, err
+	}
+	if n.Maintenance && !values.Maintenance {
+		values.MaintenanceReason, values.Fault = "", ""
+	}
+	if !values.Protected {
+		values.ProtectedReason = ""
+	}
+	i.replace(n, values)
+	i.touch(n)
+	n.job.wake()
+	return ok(appendNode(nil, &n.Node, visibleFields(c.version, nil))), nil
+}
+
+func (n *node) checkPatchable(patch []operation) error {
+	switch {
+	case n.Maintenance && len(patch) == 1 && patch[0].Op == "remove" && patch[0].Path == "/instance_uuid":
+	case n.TargetProvisionState != "" && !slices.Contains(patchableInTransition, n.ProvisionState):
+		return conflict("Node %s can not be updated while a state transition is in progress.", n.UUID)
+	case n.ProvisionState == inspecting:
+		return conflict(`Cannot update node "%s" while it is in state "%s".`, n.UUID, inspecting)
+	}
+	return nil
+}
+
+// patched returns what the node would become.
+func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
+	values, doc := c.node.Node, object{}
+	var touched []field
+	for _, o := range patch {
+		f, known := i.field(o.field())
+		if !known || !f.writable {
+			return values, o.notPatchable()
+		}
+		if f.since > c.version {
+			return values, errNotAcceptable
+		}
+		touched, doc[f.name] = append(touched, f), deepCopy(f.get(&values))
+	}
+	if err := cmp.Or(c.node.checkPatchable(patch), applyPatch(doc, patch)); err != nil {
+		return values, err
+	}
+	if isTrue(c.query.Get("reset_interfaces")) && values.Driver != doc["driver"] {
+		if doc["driver"] == nil {
+			return values, badRequest("The reset_interfaces parameter can only be used when changing the node's driver.")
+		}
+		values.Interfaces = nil
+	}
+	for _, f := range touched {
+		if err := f.set(&values, doc[f.name]); err != nil {
+			return values, err
+		}
+	}
+	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
+	err := i.resolveDriver(&values)
+	return values, err
+}
+
+// checkChange has the conductor's rules on what may change in which state.
+func (n *node) checkChange(to *Node) error {
+	settled := !slices.Contains(reconfigurable, n.ProvisionState)
+	allowed := strings.Join(reconfigurable, ", ")
+	for _, kind := range slices.Sorted(maps.Keys(to.Interfaces)) {
+		if to.Interfaces[kind] != n.Interfaces[kind] && settled && !to.Maintenance {
+			return conflict("Node %s can not have %s_interface updated unless it is in one of allowed (%s) states or in maintenance mode.", n.UUID, kind, allowed)
+		}
+	}
+	switch {
+	case to.Protected && !n.Protected && n.ProvisionState != active && n.ProvisionState != rescue:
+		return conflict("Node %s can only be made protected in provision states 'active' or 'rescue', the current state is '%s'", n.UUID, n.ProvisionState)
+	case !to.Protected && !n.Protected && to.ProtectedReason != "":
+		return badRequest("The protected_reason field can only be set when protected is True")
+	case to.InstanceUUID != "" && n.InstanceUUID != "" && to.InstanceUUID != n.InstanceUUID:
+		return n.errAssociated()
+	case n.ResourceClass != "" && to.ResourceClass != n.ResourceClass && settled:
+		return conflict("Node %s can not have resource_class updated unless it is in one of allowed (%s) states.", n.UUID, allowed)
+	}
+	return nil
+}
+
+func (i *Ironic) deleteNode(c *call) (reply, error) {
+	n := c.node
+	var associated, inUse error
+	if !n.Maintenance && n.InstanceUUID != "" {
+		associated = n.errAssociated()
+	}
+	if !n.Maintenance && !slices.Contains([]string{manageable, enroll, adoptFailed, available}, n.ProvisionState) {
+		inUse = conflict(`Can not delete node "%s" while it is in provision state "%s". Valid provision states to perform deletion are: `+
+			`"('manageable', 'enroll', 'adopt failed', 'available')", or set the node into maintenance mode`, n.UUID, n.ProvisionState)
+	}
+	if err := cmp.Or(n.checkUnlocked(), associated, n.checkUnprotected(), inUse); err != nil {
+		return reply{}, err
+	}
+	i.remove(n)
+	return noContent, nil
+}
+
+func (i *Ironic) setMaintenance(c *call) (reply, error) {
+	var body struct{ Reason string }
+	if len(c.body) > 0 {
+		if err := decode(c.body, &body); err != nil {
+			return reply{}, err
+		}
+	}
+	return accepted, i.edit(c.node, func(n *node) { n.Maintenance, n.MaintenanceReason = true, body.Reason })
+}
+
+func (i *Ironic) unsetMaintenance(c *call) (reply, error) {
+	return accepted, i.edit(c.node, func(n *node) {
+		n.Maintenance, n.MaintenanceReason, n.Fault = false, "", ""
+		n.job.wake()
+	})
+}
+
+// edit makes a change for which the conductor takes the lock.
+func (i *Ironic) edit(n *node, change func(*node)) error {
+	if err := n.checkUnlocked(); err != nil {
+		return err
+	}
+	change(n)
+	i.touch(n)
+	return nil
+}
+
+func (i *Ironic) getTraits(c *call) (reply, error) {
+	return ok(object{"traits": append([]string{}, c.node.Traits...)}), nil
+}
+
+func (i *Ironic) putTraits(c *call) (reply, error) {
+	var body struct{ Traits []string }
+	if c.item != "" {
+		body.Traits = append(slices.Clone(c.node.Traits), c.item)
+	} else if err := decode(c.body, &body); err != nil {
+		return reply{}, err
+	}
+	for _, trait := range body.Traits {
+		if !validTrait.MatchString(trait) {
+			return reply{}, badRequest("Schema error for trait: '%s' is not valid under any of the given schemas", trait)
+		}
+	}
+	slices.Sort(body.Traits)
+	return noContent, i.edit(c.node, func(n *node) { n.Traits = slices.Compact(body.Traits) })
+}
+
+func (i *Ironic) deleteTraits(c *call) (reply, error) {
+	if c.item != "" && !slices.Contains(c.node.Traits, c.item) {
+		return reply{}, refuse(http.StatusNotFound, "Node %s doesn't have a trait '%s'", c.node.UUID, c.item)
+	}
+	return noContent, i.edit(c.node, func(n *node) {
+		n.Traits = slices.DeleteFunc(n.Traits, func(trait string) bool { return c.item == "" || trait == c.item })
+	})
+}
+
+func (i *Ironic) setTargetRAID(c *call) (reply, error) {
+	var config object
+	if err := decode(c.body, &config); err != nil {
+		return reply{}, err
+	}
+	if len(config) > 0 {
+		if c.node.Interfaces["raid"] == "no-raid" {
+			return reply{}, refuse(http.StatusNotFound, "%v", c.node.errUnsupported("raid"))
+		}
+		disks := objects(config["logical_disks"])
+		if len(disks) == 0 || slices.ContainsFunc(disks, func(d object) bool { return d["size_gb"] == nil || raidDrives[text(d["raid_level"])] == 0 }) {
+			return reply{}, badRequest("RAID config validation error: each logical disk needs a raid_level and a size_gb")
+		}
+	}
+	return noContent, i.edit(c.node, func(n *node) { n.TargetRAIDConfig = config })
+}
+
+func (n *node) errUnsupported(what string) error {
+	return badRequest("Driver %s does not support %s (disabled or not implemented).", n.Driver, what)
+}

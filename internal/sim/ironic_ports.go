@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+type port struct {
+	id                       int
+	uuid                     string
+	node                     *node
+	address, physicalNetwork string
+	pxe                      bool
+	localLink, extra         object
+	createdAt, updatedAt     time.Time
+}
+
+var (
+	validMAC           = regexp.MustCompile(`^[0-9a-f]{2}(:[0-9a-f]{2}){5}$`)
+	writablePortFields = []string{"address", "pxe_enabled", "physical_network", "local_link_connection", "extra"}
+)
+
+func (p *port) document() object {
+	return object{
+		"uuid": p.uuid, "node_uuid": p.node.UUID, "address": p.address, "pxe_enabled": p.pxe,
+		"physical_network": nullable(p.physicalNetwork), "local_link_connection": orEmpty(p.localLink), "extra": orEmpty(p.extra),
+		"internal_info": object{}, "portgroup_uuid": nil, "is_smartnic": false,
+		"created_at": timestamp(p.createdAt), "updated_at": timestamp(p.updatedAt),
+	}
+}
+
+func (p *port) read(doc object) error {
+	p.address, p.physicalNetwork = strings.ToLower(text(doc["address"])), text(doc["physical_network"])
+	p.pxe, p.localLink, p.extra = doc["pxe_enabled"] != false, child(doc["local_link_connection"]), child(doc["extra"])
+	if !validMAC.MatchString(p.address) {
+		return badRequest("Expected valid MAC address for address: %s", text(doc["address"]))
+	}
+	return nil
+}
+
+func portsByID(a, b *port) int { return a.id - b.id }
+
+func errMACExists(mac string) error {
+	return conflict("A port with MAC address %s already exists.", mac)
+}
+
+func (i *Ironic) insertPort(p *port) error {
+	switch {
+	case i.portByMAC[p.address] != nil:
+		return errMACExists(p.address)
+	case i.portByUUID[p.uuid] != nil:
+		return conflict("A port with UUID %s already exists.", p.uuid)
+	}
+	i.lastID++
+	p.id, p.uuid, p.createdAt = i.lastID, cmp.Or(p.uuid, numberedUUID(recordUUIDs, i.lastID)), i.stamp(time.Time{})
+	i.ports, p.node.ports = append(i.ports, p), append(p.node.ports, p)
+	i.portByUUID[p.uuid], i.portByMAC[p.address] = p, p
+	return nil
+}
+
+func (i *Ironic) removePort(p *port) {
+	at, _ := slices.BinarySearchFunc(i.ports, p, portsByID)
+	i.ports = slices.Delete(i.ports, at, at+1)
+	p.node.ports = slices.DeleteFunc(p.node.ports, func(other *port) bool { return other == p })
+	delete(i.portByUUID, p.uuid)
+	delete(i.portByMAC, p.address)
+}
+
+func (i *Ironic) findPort(uuid string) (*port, error) {
+	if p := i.portByUUID[uuid]; p != nil {
+		return p, nil
+	}
+	return nil, refuse(http.StatusNotFound, "Port %s could not be found.", uuid)
+}
+
+func (i *Ironic) getPort(c *call) (reply, error) {
+	p, err := i.findPort(c.ident)
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(p.document()), nil
+}
+
+func (i *Ironic) createPort(c *call) (reply, error) {
+	var doc object
+	if err := decode(c.body, &doc); err != nil {
+		return reply{}, err
+	}
+	p := &port{uuid: text(doc["uuid"]), node: i.byUUID[text(doc["node_uuid"])]}
+	if p.node == nil {
+		return reply{}, badRequest("Node %s could not be found.", text(doc["node_uuid"]))
+	}
+	if err := cmp.Or(p.read(doc), p.node.checkUnlocked()); err != nil {
+		return reply{}, err
+	}
+	if err := i.insertPort(p); err != nil {
+		return reply{}, err
+	}
+	i.touch(p.node) // taking the lock moves updated_at
+	p.node.job.wake()
+	return reply{status: http.StatusCreated, body: p.document()}, nil
+}
+
+func (i *Ironic) patchPort(c *call) (reply, error) {
+	p, findErr := i.findPort(c.ident)
+	patch, patchErr := readPatch(c)
+	if err := cmp.Or(findErr, patchErr); err != nil {
+		return reply{}, err
+	}
+	for _, o := range patch {
+		if !slices.Contains(writablePortFields, o.field()) {
+			return reply{}, o.notPatchable()
+		}
+	}
+	to, doc := *p, child(deepCopy(p.document()))
+	if err := cmp.Or(applyPatch(doc, patch), to.read(doc), p.node.checkUnlocked(), p.checkChange(&to)); err != nil {
+		return reply{}, err
+	}
+	if other := i.portByMAC[to.address]; other != nil && other != p {
+		return reply{}, errMACExists(to.address)
+	}
+	delete(i.portByMAC, p.address)
+	to.updatedAt = i.stamp(p.updatedAt)
+	*p, i.portByMAC[to.address] = to, p
+	i.touch(p.node)
+	return ok(p.document()), nil
+}
+
+func (p *port) checkChange(to *port) error {
+	n := p.node
+	rewired := to.pxe != p.pxe || to.physicalNetwork != p.physicalNetwork || !reflect.DeepEqual(orEmpty(to.localLink), orEmpty(p.localLink))
+	switch {
+	case n.Maintenance:
+	case to.address != p.address && (n.ProvisionState == active || n.InstanceUUID != ""):
+		return conflict("Cannot update hardware address for port %s as node %s is active or has instance UUID assigned", p.uuid, n.UUID)
+	case rewired && !slices.Contains([]string{enroll, inspecting, inspectWait, manageable}, n.ProvisionState):
+		return conflict("Port %s can not have any connectivity attributes (portgroup_id, pxe_enabled, local_link_connection, physical_network) updated unless node %s "+
+			"is in a enroll, inspecting, inspect wait, manageable state or in maintenance mode. The current state is %s.", p.uuid, n.UUID, n.ProvisionState)
+	}
+	return nil
+}
+
+func (i *Ironic) deletePort(c *call) (reply, error) {
+	p, err := i.findPort(c.ident)
+	if err != nil {
+		return reply{}, err
+	}
+	return noContent, i.edit(p.node, func(*node) { i.removePort(p) })
+}
+
+// selectPorts applies the filters and the marker.
+func (i *Ironic) selectPorts(c *call) ([]*port, error) {
+	ports := i.ports
+	if ident := cmp.Or(c.ident, c.query.Get("node"), c.query.Get("node_uuid")); ident != "" {
+		n, err := i.find(ident)
+		if err != nil {
+			return nil, err
+		}
+		ports = n.ports
+	} else if c.query.Has("address") {
+		if p := i.portByMAC[strings.ToLower(c.query.Get("address"))]; p != nil {
+			return []*port{p}, nil
+		}
+		return nil, nil
+	}
+	if marker := c.query.Get("marker"); marker != "" {
+		last, err := i.findPort(marker)
+		if err != nil {
+			return nil, err
+		}
+		at, _ := slices.BinarySearchFunc(ports, &port{id: last.id + 1}, portsByID)
+		ports = ports[at:]
+	}
+	return ports, nil
+}
+
+func (i *Ironic) listPorts(c *call) (reply, error) {
+	names, namesErr := c.fieldNames()
+	limit, limitErr := c.limit()
+	ports, selectErr := i.selectPorts(c)
+	if err := cmp.Or(namesErr, limitErr, selectErr); err != nil {
+		return reply{}, err
+	}
+	if names == nil && !c.detailed() {
+		names = []string{"uuid", "address"}
+	}
+	page := make([]object, min(limit, len(ports)))
+	for at := range page {
+		page[at] = ports[at].document()
+		for _, name := range names {
+			if _, known := page[at][name]; !known {
+				return reply{}, badRequest(`Field(s) "%s" are not valid`, name)
+			}
+		}
+		maps.DeleteFunc(page[at], func(name string, _ any) bool { return names != nil && !slices.Contains(names, name) })
+	}
+	doc := object{"ports": page}
+	if len(page) == limit {
+		doc["next"] = c.next(limit, ports[limit-1].uuid)
+	}
+	return ok(doc), nil
+}

@@ -1,0 +1,105 @@
+package sim
+
+const conductorName = "sim"
+
+// Ironic's provision states.
+const (
+	enroll        = "enroll"
+	verifying     = "verifying"
+	manageable    = "manageable"
+	inspecting    = "inspecting"
+	inspectWait   = "inspect wait"
+	inspectFailed = "inspect failed"
+	cleaning      = "cleaning"
+	cleanWait     = "clean wait"
+	cleanHold     = "clean hold"
+	cleanFailed   = "clean failed"
+	available     = "available"
+	deploying     = "deploying"
+	deployWait    = "wait call-back"
+	deployHold    = "deploy hold"
+	deployFailed  = "deploy failed"
+	active        = "active"
+	deleting      = "deleting"
+	errorState    = "error"
+	adopting      = "adopting"
+	adoptFailed   = "adopt failed"
+	servicing     = "servicing"
+	serviceWait   = "service wait"
+	serviceHold   = "service hold"
+	serviceFailed = "service failed"
+
+	// The rescue interface is not simulated, so only Seed and Change lead to these.
+	rescue         = "rescue"
+	rescueWait     = "rescue wait"
+	rescueFailed   = "rescue failed"
+	unrescueFailed = "unrescue failed"
+)
+
+// The microversions that brought what the simulator knows of later releases.
+const (
+	sinceAgentInspection = 84
+	sinceHold            = 85
+	sinceFirmware        = 86
+	sinceService         = 87
+	sinceDisablePowerOff = 95
+	sincePatchEscapes    = 98
+	sinceDeployAbort     = 110
+)
+
+// verbs lists what a client may ask for in each state.
+var verbs = map[string][]string{
+	enroll:         {"manage"},
+	manageable:     {"provide", "clean", "inspect", "adopt"},
+	inspectWait:    {"abort"},
+	inspectFailed:  {"manage", "inspect"},
+	cleanWait:      {"abort"},
+	cleanHold:      {"abort", "unhold"},
+	cleanFailed:    {"manage"},
+	available:      {"active", "manage"},
+	deployWait:     {"deleted", "abort"},
+	deployHold:     {"abort", "unhold"},
+	deployFailed:   {"active", "rebuild", "deleted"},
+	active:         {"rebuild", "deleted", "service"},
+	errorState:     {"rebuild", "deleted"},
+	adoptFailed:    {"adopt", "manage"},
+	serviceWait:    {"abort", "deleted"},
+	serviceHold:    {"abort", "unhold", "service"},
+	serviceFailed:  {"abort", "service", "deleted"},
+	rescue:         {"deleted"},
+	rescueWait:     {"deleted"},
+	rescueFailed:   {"deleted"},
+	unrescueFailed: {"deleted"},
+}
+
+// failureOf has the states in which the conductor holds the lock, and where each goes on failure.
+var failureOf = map[string]string{
+	verifying: enroll, inspecting: inspectFailed, cleaning: cleanFailed, deploying: deployFailed,
+	deleting: errorState, adopting: adoptFailed, servicing: serviceFailed,
+}
+
+// targetOf gives target_provision_state, which the failed states keep. Stable states have none.
+var targetOf = map[string]string{
+	verifying: manageable, inspecting: manageable, inspectWait: manageable, inspectFailed: manageable,
+	cleaning: available, cleanWait: available, cleanHold: available, cleanFailed: available, deleting: available,
+	deploying: active, deployWait: active, deployHold: active, deployFailed: active, adopting: active, adoptFailed: active,
+	servicing: active, serviceWait: active, serviceHold: active, serviceFailed: active,
+	rescueWait: rescue, rescueFailed: rescue, unrescueFailed: active,
+}
+
+func (i *Ironic) setState(n *node, state string) {
+	manualClean := targetOf[n.ProvisionState] == available && n.TargetProvisionState == manageable
+	n.ProvisionState, n.TargetProvisionState = state, targetOf[state]
+	if manualClean && n.TargetProvisionState == available {
+		n.TargetProvisionState = manageable
+	}
+	n.ProvisionUpdatedAt = i.stamp(n.ProvisionUpdatedAt)
+	i.touch(n)
+}
+
+func powerState(on bool) string {
+	if on {
+		return "power on"
+	}
+	return "power off"
+}

@@ -1,0 +1,255 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Node is Ironic's record. An empty string is null in the API. Numbers from a client are json.Number.
+type Node struct {
+	UUID, Name, Driver string
+	// Interfaces is keyed by kind, such as "deploy".
+	Interfaces map[string]string
+
+	ProvisionState, TargetProvisionState string
+	PowerState, TargetPowerState         string
+	LastError, Reservation               string
+
+	Maintenance                    bool
+	MaintenanceReason, Fault       string
+	Protected, Retired             bool
+	ProtectedReason, RetiredReason string
+	AutomatedClean, SecureBoot     *bool
+	DisablePowerOff                bool
+
+	InstanceUUID, ResourceClass, ConductorGroup, Shard string
+	Description, Owner, Lessee, BootMode               string
+	Traits                                             []string
+
+	DriverInfo, InstanceInfo, Properties, Extra map[string]any
+	NetworkData, RAIDConfig, TargetRAIDConfig   map[string]any
+	CleanStep, DeployStep, ServiceStep          map[string]any
+
+	CreatedAt, UpdatedAt, ProvisionUpdatedAt  time.Time
+	InspectionStartedAt, InspectionFinishedAt time.Time
+
+	// MACs are the addresses of the node's ports.
+	MACs []string
+}
+
+func (n Node) clone() Node {
+	n.Interfaces, n.Traits, n.MACs = maps.Clone(n.Interfaces), slices.Clone(n.Traits), slices.Clone(n.MACs)
+	for _, o := range []*object{
+		&n.DriverInfo, &n.InstanceInfo, &n.Properties, &n.Extra, &n.NetworkData, &n.RAIDConfig, &n.TargetRAIDConfig,
+		&n.CleanStep, &n.DeployStep, &n.ServiceStep,
+	} {
+		*o = child(deepCopy(*o))
+	}
+	for _, flag := range []**bool{&n.AutomatedClean, &n.SecureBoot} {
+		if *flag != nil {
+			*flag = new(**flag)
+		}
+	}
+	return n
+}
+
+// node is a stored Node. Its maps are replaced, never changed, and its MACs are in ports.
+type node struct {
+	Node
+	id, revision int
+	ports        []*port
+	job          *job
+	syncFailures int
+	// phantom stands in for the machine of a fake-hardware node.
+	phantom *Machine
+}
+
+func (n *node) export() Node {
+	exported := n.clone()
+	for _, p := range n.ports {
+		exported.MACs = append(exported.MACs, p.address)
+	}
+	return exported
+}
+
+type database struct {
+	// nodes and ports are in the order of their IDs.
+	nodes                      []*node
+	ports                      []*port
+	byUUID, byName, byInstance map[string]*node
+	portByUUID, portByMAC      map[string]*port
+	indexes                    map[string]*index
+}
+
+func newDatabase() database {
+	return database{
+		byUUID: map[string]*node{}, byName: map[string]*node{}, byInstance: map[string]*node{},
+		portByUUID: map[string]*port{}, portByMAC: map[string]*port{}, indexes: map[string]*index{},
+	}
+}
+
+func (i *Ironic) find(ident string) (*node, error) {
+	if n := cmp.Or(i.byUUID[ident], i.byName[ident]); n != nil {
+		return n, nil
+	}
+	return nil, refuse(http.StatusNotFound, "Node %s could not be found.", ident)
+}
+
+// checkUnique tests the values that self, which may be nil, is about to get.
+func (i *Ironic) checkUnique(values *Node, self *node) error {
+	taken := func(other *node) bool { return other != nil && other != self }
+	switch {
+	case taken(i.byName[values.Name]):
+		return refuse(http.StatusConflict, "A node with name %s already exists.", values.Name)
+	case taken(i.byUUID[values.UUID]):
+		return refuse(http.StatusConflict, "A node with UUID %s already exists.", values.UUID)
+	case taken(i.byInstance[values.InstanceUUID]):
+		return refuse(http.StatusConflict, "Instance %s is already associated with a node, it cannot be associated with this other node %s", values.InstanceUUID, values.UUID)
+	}
+	return nil
+}
+
+func (i *Ironic) insert(values Node) (*node, error) {
+	i.lastID++
+	if values.UUID == "" {
+		values.UUID = numberedUUID(recordUUIDs, i.lastID)
+	}
+	if err := i.checkUnique(&values, nil); err != nil {
+		return nil, err
+	}
+	if values.CreatedAt.IsZero() {
+		values.CreatedAt = i.stamp(time.Time{})
+	}
+	n := &node{id: i.lastID}
+	i.nodes = append(i.nodes, n)
+	i.replace(n, values)
+	return n, nil
+}
+
+// replace stores new values and keeps the look-ups true.
+func (i *Ironic) replace(n *node, values Node) {
+	delete(i.byUUID, n.UUID)
+	delete(i.byName, n.Name)
+	delete(i.byInstance, n.InstanceUUID)
+	n.Node = values
+	for _, lookup := range []struct {
+		table map[string]*node
+		key   string
+	}{{i.byUUID, n.UUID}, {i.byName, n.Name}, {i.byInstance, n.InstanceUUID}} {
+		if lookup.key != "" {
+			lookup.table[lookup.key] = n
+		}
+	}
+	i.revision++
+	n.revision = i.revision
+}
+
+func (i *Ironic) remove(n *node) {
+	for len(n.ports) > 0 {
+		i.removePort(n.ports[0])
+	}
+	at, _ := slices.BinarySearchFunc(i.nodes, n, byID)
+	i.nodes = slices.Delete(i.nodes, at, at+1)
+	i.replace(n, Node{})
+	n.job = nil
+}
+
+// stamp returns the time, made later than the previous stamp even on a clock that stands still.
+func (i *Ironic) stamp(previous time.Time) time.Time {
+	if now := i.fleet.now.UTC().Truncate(time.Microsecond); now.After(previous) {
+		return now
+	}
+	return previous.Add(time.Microsecond)
+}
+
+func (i *Ironic) touch(n *node) {
+	i.revision++
+	n.revision, n.UpdatedAt = i.revision, i.stamp(n.UpdatedAt)
+}
+
+// Node returns a copy of the node with this UUID or name, its secrets unmasked.
+func (i *Ironic) Node(ident string) (Node, bool) {
+	defer i.fleet.lock()()
+	n, err := i.find(ident)
+	if err != nil {
+		return Node{}, false
+	}
+	return n.export(), true
+}
+
+// Nodes returns a copy of every node, the oldest first.
+func (i *Ironic) Nodes() []Node {
+	defer i.fleet.lock()()
+	nodes := make([]Node, len(i.nodes))
+	for at, n := range i.nodes {
+		nodes[at] = n.export()
+	}
+	return nodes
+}
+
+// NodeFor describes a machine as it is now, ready for Seed once it is given a state.
+func NodeFor(m *Machine) Node {
+	s := m.State()
+	return Node{Name: s.Name, Driver: "redfish", PowerState: powerState(s.On), MACs: s.MACs, DriverInfo: object{
+		"redfish_address": m.Origin(), "redfish_system_id": SystemPath, "redfish_username": s.Username, "redfish_password": s.Password,
+	}}
+}
+
+// Seed stores a node in any state, known or not, with a port for each MAC, and touches no machine.
+// What is left empty gets the defaults of an enrolled redfish node. No work is under way on the
+// node: one that is seeded in "clean wait" stays there, and one in "deploying" is locked until
+// RestartConductor.
+func (i *Ironic) Seed(values Node) (uuid string, err error) {
+	defer i.fleet.lock()()
+	values = values.clone()
+	macs := values.MACs
+	values.MACs, values.Driver, values.ProvisionState = nil, cmp.Or(values.Driver, "redfish"), cmp.Or(values.ProvisionState, enroll)
+	values.Interfaces = i.drivers[values.Driver].withDefaults(values.Interfaces)
+	values.TargetProvisionState = cmp.Or(values.TargetProvisionState, targetOf[values.ProvisionState])
+	if _, transient := failureOf[values.ProvisionState]; transient {
+		values.Reservation = cmp.Or(values.Reservation, conductorName)
+	}
+	if values.ProvisionState != enroll {
+		values.ProvisionUpdatedAt = cmp.Or(values.ProvisionUpdatedAt, i.stamp(time.Time{}))
+		values.UpdatedAt = cmp.Or(values.UpdatedAt, values.ProvisionUpdatedAt)
+	}
+	n, err := i.insert(values)
+	if err != nil {
+		return "", fmt.Errorf("seed a node: %w", err)
+	}
+	for _, mac := range macs {
+		if err := i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}); err != nil {
+			i.remove(n)
+			return "", fmt.Errorf("seed a node: %w", err)
+		}
+	}
+	return n.UUID, nil
+}
+
+// Change edits a node as someone with access to the database could, and reports whether it exists.
+// A new provision state ends the work in progress. Edits to MACs are ignored, and change must not
+// call into the package.
+func (i *Ironic) Change(ident string, change func(*Node)) bool {
+	defer i.fleet.lock()()
+	n, err := i.find(ident)
+	if err != nil {
+		return false
+	}
+	values := n.clone()
+	change(&values)
+	state := values.ProvisionState
+	values.MACs, values.ProvisionState = nil, n.ProvisionState
+	i.replace(n, values)
+	i.touch(n)
+	if state != n.ProvisionState {
+		i.setState(n, state)
+		i.release(n)
+	}
+	n.job.wake()
+	return true
+}

@@ -1,0 +1,56 @@
+package sim
+
+import "fmt"
+
+// Change alters a machine behind everyone's back. Changing On starts or stops it. Unlike a hook,
+// change must not call into the package.
+func (m *Machine) Change(change func(*State)) {
+	defer m.fleet.lock()()
+	wasOn := m.state.On
+	m.state = m.state.clone()
+	change(&m.state)
+	if m.state.On && !wasOn {
+		m.boot()
+	} else if wasOn && !m.state.On {
+		m.halt()
+	}
+}
+
+// PowerOn presses the power button of a machine that is off.
+func (m *Machine) PowerOn() { m.Change(func(s *State) { s.On = true }) }
+
+// PowerOff pulls the plug.
+func (m *Machine) PowerOff() { m.Change(func(s *State) { s.On = false }) }
+
+// SetMedia inserts an ISO, or with an empty URL ejects it.
+func (m *Machine) SetMedia(url string) { m.Change(func(s *State) { s.Media = url }) }
+
+// SetHealth takes "OK", "Warning" or "Critical".
+func (m *Machine) SetHealth(health string) { m.Change(func(s *State) { s.Health = health }) }
+
+// LoseDIMM takes 16 GiB away.
+func (m *Machine) LoseDIMM() { m.Change(func(s *State) { s.MemoryGiB = max(0, s.MemoryGiB-16) }) }
+
+// LoseDisk takes the last drive away.
+func (m *Machine) LoseDisk() {
+	m.Change(func(s *State) { s.Disks = s.Disks[:max(0, len(s.Disks)-1)] })
+}
+
+// SwapBoard gives the machine a new serial and UUID. Its disks, NICs and address stay.
+func (m *Machine) SwapBoard() {
+	m.Change(func(s *State) {
+		m.fleet.boards++
+		s.Serial, s.UUID = fmt.Sprintf("NEW%07d", m.fleet.boards), numberedUUID(boardUUIDs, m.fleet.boards)
+	})
+}
+
+// SetPassword changes the BMC's password and ends its sessions.
+func (m *Machine) SetPassword(password string) {
+	m.Change(func(s *State) { s.Password, s.OpenSessions, m.sessions = password, 0, nil })
+}
+
+// Unlock ends a lockout.
+func (m *Machine) Unlock() {
+	defer m.fleet.lock()()
+	m.lockedOut, m.failuresRun = false, 0
+}

@@ -1,0 +1,199 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// heartbeatInterval is far below a real ramdisk's, because every step waits for a heartbeat.
+	heartbeatInterval = 300 * time.Millisecond
+	agentVersion      = "9.4.0"
+)
+
+// ramdisks plays ironic-python-agent, to a real Ironic, for every machine that boots the deploy ISO.
+type ramdisks struct {
+	fleet            *Fleet
+	ironic, callback string
+	client           *http.Client
+	ctx              context.Context
+	running          sync.WaitGroup
+	// agents is keyed by the first segment of the callback's path.
+	agents map[string]*agent
+}
+
+// agent is one boot of the ramdisk.
+type agent struct {
+	id       string
+	machine  *Machine
+	boot     int
+	commands []object
+}
+
+func (a *agent) alive() bool {
+	return a.machine.boots == a.boot && a.machine.state.Running == Ramdisk
+}
+
+// ConnectRamdisks makes each machine that boots the deploy ISO from now on call the real Ironic at
+// this URL, until the fleet is closed. Ironic finds the node by the MAC of one of its ports. The
+// simulated Ironic needs no such call.
+func (f *Fleet) ConnectRamdisks(ironicURL string) error {
+	defer f.lock()()
+	r := &ramdisks{
+		fleet: f, ironic: strings.TrimSuffix(strings.TrimSuffix(ironicURL, "/"), "/v1"), agents: map[string]*agent{},
+		client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}},
+	}
+	host, err := f.serveOnLoopback(r)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	r.ctx, r.callback, f.ramdisks = ctx, "http://"+host, r
+	f.closers = append(f.closers, func() {
+		unlock := f.lock()
+		f.ramdisks = nil
+		unlock()
+		cancel()
+		r.running.Wait()
+	})
+	return nil
+}
+
+func (r *ramdisks) start(m *Machine) {
+	a := &agent{id: m.ip + "-" + strconv.Itoa(m.boots), machine: m, boot: m.boots, commands: []object{}}
+	r.agents[a.id] = a
+	macs := strings.Join(m.state.MACs, ",")
+	r.running.Go(func() { r.run(a, macs) })
+}
+
+func (r *ramdisks) run(a *agent, macs string) {
+	var found struct {
+		Node   struct{ UUID string }
+		Config struct {
+			Token string `json:"agent_token"`
+		}
+	}
+	for r.awaitTurn(a) {
+		if found.Node.UUID == "" && decode(r.call(http.MethodGet, "/v1/lookup?addresses="+macs, nil), &found) != nil {
+			continue
+		}
+		r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, appendJSON(nil, object{
+			"callback_url": r.callback + "/" + a.id, "agent_version": agentVersion, "agent_token": found.Config.Token,
+		}))
+	}
+	defer r.fleet.lock()()
+	delete(r.agents, a.id)
+}
+
+// awaitTurn waits until the ramdisk may speak, and reports false once it has stopped.
+func (r *ramdisks) awaitTurn(a *agent) bool {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return false
+		case <-time.After(heartbeatInterval):
+		}
+		unlock := r.fleet.lock()
+		alive, silent := a.alive(), a.machine.faults.NoCallback
+		unlock()
+		if !alive || !silent {
+			return alive
+		}
+	}
+}
+
+// call returns nothing on any failure: like the real ramdisk, this one just tries again.
+func (r *ramdisks) call(method, target string, body []byte) []byte {
+	req, err := http.NewRequestWithContext(r.ctx, method, r.ironic+target, bytes.NewReader(body))
+	if err != nil {
+		return nil
+	}
+	req.Header.Set(versionHeader, "1.68")
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return nil
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return nil
+	}
+	return answer
+}
+
+func (r *ramdisks) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if body, err := takeBody(req); err == nil {
+		r.answer(req, body).write(w)
+	}
+}
+
+func (r *ramdisks) answer(req *http.Request, body []byte) reply {
+	defer r.fleet.lock()()
+	id, _, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
+	a := r.agents[id]
+	if a == nil || !a.alive() {
+		return reply{lost: errRefused}
+	}
+	if req.Method == http.MethodGet {
+		return ok(object{"commands": slices.Clone(a.commands)})
+	}
+	var c command
+	if err := decode(body, &c); err != nil {
+		return reply{status: http.StatusBadRequest, body: object{"faultstring": err.Error()}}
+	}
+	_, name, _ := strings.Cut(c.Name, ".")
+	result, err := a.execute(name, c)
+	outcome := object{"command_name": name, "command_status": "SUCCEEDED", "command_result": result, "command_error": nil}
+	if err != nil {
+		outcome["command_status"], outcome["command_result"] = "FAILED", nil
+		outcome["command_error"] = object{"type": "CommandExecutionError", "code": 500, "message": "Command execution failed", "details": err.Error()}
+	}
+	a.commands = append(a.commands, outcome)
+	if strings.HasPrefix(name, "execute_") {
+		// Steps run in the background, and Ironic learns how they ended at the next heartbeat.
+		return ok(object{"command_name": name, "command_status": "RUNNING", "command_result": nil, "command_error": nil})
+	}
+	return ok(outcome)
+}
+
+type command struct {
+	Name   string
+	Params struct {
+		Step step
+		Node struct {
+			RAID     object `json:"target_raid_config"`
+			Instance object `json:"instance_info"`
+		}
+	}
+}
+
+func (a *agent) execute(name string, c command) (object, error) {
+	s, node := c.Params.Step, c.Params.Node
+	version := object{"generic": "1"}
+	switch name {
+	case "get_clean_steps":
+		return object{"clean_steps": object{"generic": ramdiskCleanSteps}, "hardware_manager_version": version}, nil
+	case "get_deploy_steps":
+		return object{"deploy_steps": object{"generic": ramdiskDeploySteps}, "hardware_manager_version": version}, nil
+	case "execute_clean_step":
+		return object{"clean_step": s, "clean_result": node.RAID}, a.machine.runCleanStep(s, node.RAID)
+	case "execute_deploy_step":
+		image := text(node.Instance["image_source"])
+		if urls, _ := child(s.Args["image_info"])["urls"].([]any); len(urls) > 0 {
+			image = cmp.Or(text(urls[0]), image)
+		}
+		return object{"deploy_step": s}, a.machine.runDeployStep(s, image)
+	case "power_off":
+		a.machine.halt()
+	}
+	return object{}, nil
+}
