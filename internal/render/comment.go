@@ -1,0 +1,215 @@
+package render
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Comment is the text for a pull request, in at most limit bytes, or whole if limit is 0. When it
+// is shortened, lost disks are kept first, and it ends by saying where the rest is.
+func Comment(r Review, limit int) (body string, whole bool) {
+	var d document
+	switch {
+	case len(r.Conflict) > 0:
+		d = document{
+			paragraph("**This change conflicts with the base branch, so it has no plan.**"),
+			paragraph("Resolve the conflicts in " + some(r.Conflict, namesInView, code) + "."),
+			footer(r, 0),
+		}
+	case r.Merged:
+		d = rollout(r)
+	default:
+		d = preview(r)
+	}
+	rest := "run `metalsync plan -c FILE --dir PATH` on a checkout of this branch"
+	if r.Merged {
+		rest = "run `metalsync plan -c FILE`"
+	}
+	if page := link("the whole text", r.RestURL); page != "" {
+		rest = "see " + page
+	}
+	return d.fit(limit, "**Shortened to fit:** "+rest+".")
+}
+
+// Markdown is a plan in the form of a comment, for every host that differs.
+func Markdown(r *drift.Report) string {
+	hosts := hostsOf(r)
+	c := change{caused: hosts.where(differs), ungranted: hosts.where(needsGrant), problems: r.Problems}
+	d := c.opening(r.Notices)
+	d = append(d, incidentSection("### Incidents", r.Incidents),
+		groupSection("### Hosts that differ", c.caused.where(notStuck).groups()),
+		problemSection("### Problems", c.problems),
+		groupSection("### Stuck hosts", c.caused.with(drift.Stuck).groups()),
+		waveSection(c.caused.waves()), grantSection(c.ungranted), staleSection("###", r.StaleGrants),
+		paragraph("Site "+code(r.Site)+". "+hosts.summary()+"."))
+	return d.whole()
+}
+
+func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
+
+// opening gives the cost, and names the hosts that bear it.
+func (c change) opening(notices []string) document {
+	d := document{paragraph("**" + c.caused.cost() + ".**")}
+	if objection := c.objection(); objection != "" {
+		advice := ""
+		if len(c.ungranted) > 0 {
+			advice = " `metalsync grant -c FILE --dir PATH --all` prints the document to commit."
+		}
+		d = append(d, paragraph("**Not ready:** "+objection+"."+advice))
+	}
+	lists := c.caused.byEffect()
+	return append(d, lossSection(c.caused), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices))
+}
+
+func preview(r Review) document {
+	c := r.change()
+	reached := groupSection("### Hosts that this change reaches", c.caused.where(notStuck).groups())
+	reached.items = slices.Concat(reached.items,
+		namedItems("with no new steps", c.unmoved.where(notStuck).names()),
+		namedItems("no longer declared", c.gone))
+	unprobed := section{items: namedItems("not probed, which may need a grant after merge", r.Unprobed)}
+	stuck := slices.Concat(c.caused, c.unmoved).with(drift.Stuck)
+	return append(c.opening(r.after().Notices), reached, unprobed,
+		problemSection("### Problems", c.problems),
+		groupSection("### Stuck hosts that it touches", stuck.groups()),
+		waveSection(c.caused.waves()), grantSection(c.ungranted),
+		staleSection("###", ownStaleGrants(r)), footer(r, c.earlier))
+}
+
+// ownStaleGrants tell the author that a grant no longer fits the change.
+func ownStaleGrants(r Review) []drift.StaleGrant {
+	touched := setOf(r.Touched)
+	return slices.DeleteFunc(slices.Clone(r.after().StaleGrants), func(g drift.StaleGrant) bool { return !touched[g.Host] })
+}
+
+// rollout says nothing of other hosts, so that their news does not edit a merged pull request.
+func rollout(r Review) document {
+	c := r.change()
+	done := c.caused.with(drift.InSync)
+	headline := "Merged and rolled out."
+	switch {
+	case slices.ContainsFunc(c.caused, inMotion):
+		headline = "Merged, and rolling out."
+	case len(done) < len(c.caused):
+		headline = "Merged, but not every host has reached its goal."
+	}
+	headline = "**" + headline + "**"
+	if len(c.caused) > 0 {
+		headline += " " + c.caused.summary() + "."
+	}
+	remaining := c.caused.where(differs)
+	d := document{paragraph(headline)}
+	if len(remaining) > 0 {
+		d = append(d, noticeSection(r.after().Notices))
+	}
+	return append(d, lossSection(remaining),
+		groupSection("### Not done", remaining.groupsByUrgency()),
+		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), grantSection(c.ungranted),
+		section{head: "### Done\n\n", items: slices.Concat(namedItems("in sync", done.names()), namedItems("no longer declared", c.gone))},
+		footer(r, 0))
+}
+
+func footer(r Review, earlier int) section {
+	text := "From metalsync"
+	if site := code(cmp.Or(r.after().Site, r.before().Site)); site != "" {
+		text += " for site " + site
+	}
+	text += "."
+	// No count, or every change in the fleet would edit every open pull request.
+	if earlier > 0 {
+		text += " Drift that was there before this change is left out."
+	}
+	if page := link("status of the fleet", r.ReportURL); page != "" {
+		text += " See the " + page + "."
+	}
+	return paragraph("---\n\n" + text)
+}
+
+func namedItems(description string, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	items := nameItems(names)
+	items[0] = "#### " + count(len(names), "host") + " " + description + "\n\n" + items[0]
+	return items
+}
+
+// lossSection has a row for each host while they are few, and otherwise lists their names.
+func lossSection(hosts hostList) section {
+	const title, maxRows = "### Disks lost", 20
+	losing := hosts.where(func(h *drift.HostReport) bool { return effectOf(h).destroys() })
+	if len(losing) > maxRows {
+		lists := losing.byEffect()
+		return effectSection(title, lists[:], losesAll, losesRoot, wouldLoseAll, wouldLoseRoot)
+	}
+	s := tableSection(title, "Host", "Loses", "Holds now", "Becomes", "Grant")
+	for _, h := range losing {
+		grant, becomes := "granted", ""
+		if needsGrant(h) {
+			grant = "**missing**"
+		}
+		if w := h.Wanted; w != nil {
+			if becomes = w.State; w.State == string(inventory.Active) {
+				becomes = cmp.Or(w.Image, w.State)
+			}
+		}
+		s.items = append(s.items, tableRow(code(h.Name), scopeText(h.Loses), prose(h.Contents), code(becomes), grant))
+	}
+	return s
+}
+
+// effectSection never folds its names away: a reviewer must see them.
+func effectSection(title string, byEffect []hostList, effects ...effect) section {
+	s := section{head: title + "\n\n"}
+	for _, e := range effects {
+		n := len(byEffect[e])
+		lead := "**" + count(n, "host") + " " + e.words(n) + ":** "
+		for names := range slices.Chunk(byEffect[e].names(), namesInView) {
+			s.items, lead = append(s.items, lead+codeList(names)+"\n\n"), ""
+		}
+	}
+	return s
+}
+
+// grantSection has the document as one item, because half a grant would pass for a whole one.
+func grantSection(hosts hostList) section {
+	if len(hosts) == 0 {
+		return section{}
+	}
+	grants := make([]inventory.Grant, len(hosts))
+	for i, h := range hosts {
+		g := h.Grant
+		grants[i] = inventory.Grant{
+			Host: inert(g.Host), Machine: inert(g.Machine), Contents: inert(g.Contents),
+			Loses: inert(g.Loses), Becomes: inert(g.Becomes), Token: inert(g.Token),
+		}
+	}
+	s := section{head: "### " + grantsNeeded(len(hosts)) + "\n\n"}
+	text, err := inventory.GrantDocument(grantName(grants), grants)
+	if err != nil {
+		s.items = []string{"The grant could not be written here (" + code(err.Error()) + "). Run `" + grantHint + "`.\n\n"}
+		return s
+	}
+	block := "```yaml\n" + strings.TrimRight(string(text), "\n") + "\n```"
+	if len(hosts) > maxGrantsInView {
+		block = folded("The grant", block)
+	} else {
+		block += "\n\n"
+	}
+	s.items = []string{"If this loss is intended, commit the following as a new file in the inventory.\n\n" + block}
+	return s
+}
+
+const maxGrantsInView = 5
+
+// grantName differs between changes, so that their grants can lie side by side.
+func grantName(grants []inventory.Grant) string {
+	digest := sha256.Sum256(marshal(grants))
+	return "grant-" + hex.EncodeToString(digest[:4])
+}

@@ -1,0 +1,148 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// effect is the gravest thing that a host's steps do to it. The gravest comes first.
+type effect int
+
+const (
+	losesAll effect = iota
+	losesRoot
+	wouldLoseAll
+	wouldLoseRoot
+	reboots
+	powersOff
+	enrolled
+	deployed
+	adopted
+	poweredOn
+	prepared
+	leaves
+	updated
+	noEffect
+)
+
+var effectWords = [noEffect]struct{ one, many string }{
+	losesAll:      {"loses its disks", "lose their disks"},
+	losesRoot:     {"loses its root disk (data disks kept)", "lose their root disks (data disks kept)"},
+	wouldLoseAll:  {"would lose its disks once granted", "would lose their disks once granted"},
+	wouldLoseRoot: {"would lose its root disk once granted (data disks kept)", "would lose their root disks once granted (data disks kept)"},
+	reboots:       {"reboots", "reboot"},
+	powersOff:     {"is powered off", "are powered off"},
+	enrolled:      {"is enrolled", "are enrolled"},
+	deployed:      {"is deployed", "are deployed"},
+	adopted:       {"is adopted", "are adopted"},
+	poweredOn:     {"is powered on", "are powered on"},
+	prepared:      {"is prepared", "are prepared"},
+	leaves:        {"leaves management", "leave management"},
+	updated:       {"is updated in Ironic", "are updated in Ironic"},
+}
+
+func (e effect) words(n int) string { return agree(n, effectWords[e].one, effectWords[e].many) }
+
+func (e effect) destroys() bool { return e <= wouldLoseRoot }
+
+func takes(h *drift.HostReport, actions ...drift.Action) bool {
+	return slices.ContainsFunc(h.Steps, func(s drift.Step) bool { return slices.Contains(actions, s.Action) })
+}
+
+func effectOf(h *drift.HostReport) effect {
+	switch {
+	case h.Verdict == drift.Stuck: // its steps are only what would be legal
+		return noEffect
+	case h.Loses == drift.RootDisk && needsGrant(h):
+		return wouldLoseRoot
+	case h.Loses == drift.RootDisk:
+		return losesRoot
+	case h.Loses != "" && needsGrant(h):
+		return wouldLoseAll
+	case h.Loses != "":
+		return losesAll
+	case len(h.Steps) == 0:
+		return noEffect
+	}
+	return effectOfSteps(h)
+}
+
+func effectOfSteps(h *drift.HostReport) effect {
+	// Power steps cost nothing on an empty machine that is being brought up.
+	comingUp := takes(h, drift.Deploy) || takes(h, drift.Enrol) && !takes(h, drift.Adopt)
+	switch {
+	case !comingUp && takes(h, drift.Reboot, drift.SoftReboot, drift.Service, drift.SetSecureBoot):
+		return reboots
+	case !comingUp && takes(h, drift.PowerOff):
+		return powersOff
+	case takes(h, drift.Enrol):
+		return enrolled
+	case takes(h, drift.Deploy):
+		return deployed
+	case takes(h, drift.Adopt):
+		return adopted
+	case takes(h, drift.PowerOn):
+		return poweredOn
+	case takes(h, drift.Delete, drift.Release):
+		return leaves
+	case takes(h, drift.Manage, drift.Inspect, drift.Provide, drift.Clean, drift.Undeploy, drift.Abort):
+		return prepared
+	}
+	return updated
+}
+
+func (l hostList) byEffect() [noEffect + 1]hostList {
+	var lists [noEffect + 1]hostList
+	for _, h := range l {
+		e := effectOf(h)
+		lists[e] = append(lists[e], h)
+	}
+	return lists
+}
+
+// Cost says what a plan does, without a full stop: "3 hosts lose their disks, 1 reboots, 40 are
+// enrolled". Each host counts once, under the gravest thing that happens to it.
+func Cost(r *drift.Report) string { return hostsOf(r).cost() }
+
+func (l hostList) cost() string {
+	var clauses []string
+	lists := l.byEffect()
+	for e := range noEffect {
+		n := len(lists[e])
+		if n == 0 {
+			continue
+		}
+		subject := number(n)
+		if clauses == nil {
+			subject = count(n, "host")
+		}
+		clauses = append(clauses, subject+" "+e.words(n))
+	}
+	if clauses == nil {
+		return "No host is changed"
+	}
+	return strings.Join(clauses, ", ")
+}
+
+// wave is the hosts at one place in a rollout.
+type wave struct {
+	label string
+	hosts hostList
+}
+
+func (l hostList) waves() []wave {
+	byNumber := map[int]hostList{}
+	for _, h := range l {
+		if h.Wave > 0 {
+			byNumber[h.Wave] = append(byNumber[h.Wave], h)
+		}
+	}
+	var waves []wave
+	for _, n := range slices.Sorted(maps.Keys(byNumber)) {
+		waves = append(waves, wave{number(n) + agree(n, " (canary)", ""), byNumber[n]})
+	}
+	return waves
+}

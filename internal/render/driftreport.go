@@ -1,0 +1,80 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// needsPerson is true of a host that the agent will not mend.
+func needsPerson(h *drift.HostReport) bool {
+	return h.Verdict == drift.Stuck || h.Verdict == drift.Blocked || h.Verdict == drift.Orphan ||
+		h.Verdict == drift.Drifted && !mending(h)
+}
+
+// DriftPullRequest gives the pull request that carries the drift report, with a body of at most
+// limit bytes, or whole if limit is 0. It is needed while hosts are stuck, blocked, orphaned, or
+// drifted with no step to mend them. Edited lists the hosts for which its branch proposes an edit.
+func DriftPullRequest(r *drift.Report, edited []string, reportURL string, limit int) (title, body string, needed bool) {
+	hosts := hostsOf(r).where(needsPerson)
+	if len(hosts) == 0 {
+		return "", "", false
+	}
+	merging := paragraph("It proposes no edit, so there is no need to merge it.")
+	if len(edited) > 0 {
+		merging = section{
+			head:  "### Proposed edits\n\nMerging accepts the edits for these hosts. Check each against the machine first.\n\n",
+			items: nameItems(slices.Sorted(slices.Values(edited))),
+		}
+	}
+	about := "metalsync keeps this pull request up to date, and closes it when all is well."
+	if page := link("status of the fleet", reportURL); page != "" {
+		about += " See also the " + page + "."
+	}
+	d := slices.Concat(document{attention(hosts), paragraph(about), merging}, driftSections(r, hosts))
+	body, _ = d.fit(limit, "**Shortened to fit:** the report among this pull request's files has the rest.")
+	return "Drift at " + subjectText(r.Site) + ": " + hosts.tally(), body, true
+}
+
+// DriftReport is the Markdown file that the drift pull request carries. Hosts that are well, or
+// that the agent is mending, have no effect on it.
+func DriftReport(r *drift.Report) []byte {
+	hosts := hostsOf(r).where(needsPerson)
+	d := document{paragraph("# Drift at site " + code(r.Site)), attention(hosts)}
+	return []byte(append(d, driftSections(r, hosts)...).whole())
+}
+
+func attention(hosts hostList) section {
+	n := len(hosts)
+	if n == 0 {
+		return paragraph("No host needs a person.")
+	}
+	return paragraph("**" + count(n, "host") + agree(n, " needs", " need") + " a person: " + hosts.tally() + ".**")
+}
+
+func driftSections(r *drift.Report, hosts hostList) document {
+	// A token here would let the agent's own pull request pass for a reviewed grant.
+	var tokens []string
+	for _, h := range hostsOf(r).where(needsGrant) {
+		if h.Grant.Token != "" {
+			tokens = append(tokens, h.Grant.Token, "(token)")
+		}
+	}
+	withoutTokens := strings.NewReplacer(tokens...)
+
+	index := hosts.byName()
+	incidents := slices.DeleteFunc(slices.Clone(r.Incidents), func(i drift.Incident) bool {
+		return !slices.ContainsFunc(i.Hosts, func(name string) bool { return index[name] != nil })
+	})
+	d := document{noticeSection(r.Notices), incidentSection("### Incidents", incidents)}
+	for _, verdict := range verdictOrder {
+		d = append(d, groupSection("### "+capital(verdictWord(verdict)), hosts.with(verdict).groups()))
+	}
+	for _, s := range d {
+		for i, item := range s.items {
+			s.items[i] = withoutTokens.Replace(item)
+		}
+	}
+	return d
+}

@@ -1,0 +1,118 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+const (
+	// groupFrom is the number of alike hosts from which they are shown as one.
+	groupFrom = 4
+	// varies stands in a group's table for a value that its hosts do not share.
+	varies = "(varies)"
+)
+
+// group is one host, or many that are alike.
+type group hostList
+
+// groups puts lost disks and reboots first, then the most urgent verdicts.
+func (l hostList) groups() []group {
+	var alike []group
+	index := map[string]int{}
+	for _, h := range l {
+		key := likeness(h)
+		i, seen := index[key]
+		if !seen {
+			i, index[key], alike = len(alike), len(alike), append(alike, nil)
+		}
+		alike[i] = append(alike[i], h)
+	}
+	var groups []group
+	for _, g := range alike {
+		if len(g) >= groupFrom {
+			groups = append(groups, g)
+		} else {
+			groups = slices.AppendSeq(groups, slices.Chunk(g, 1))
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b group) int {
+		return cmp.Or(
+			cmp.Compare(min(effectOf(a[0]), enrolled), min(effectOf(b[0]), enrolled)),
+			cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)))
+	})
+	return groups
+}
+
+// groupsByUrgency puts stuck and blocked hosts first.
+func (l hostList) groupsByUrgency() []group {
+	groups := l.groups()
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)) })
+	return groups
+}
+
+// likeness is equal for hosts whose stories differ only in names, numbers and addresses.
+func likeness(h *drift.HostReport) string {
+	parts := []string{string(h.Verdict), h.Reason, stepsText(h.Steps), lossText(h)}
+	for _, f := range h.Findings {
+		parts = append(parts, f.Code, f.Field)
+	}
+	for _, f := range append(standingFacts(h), fact{text: h.Message}, fact{text: h.LastError}, fact{text: h.Remedy}) {
+		for word := range strings.FieldsSeq(f.text) {
+			if !strings.ContainsAny(word, "0123456789") && strings.Trim(word, openers+closers+"`") != h.Name {
+				parts = append(parts, word)
+			}
+		}
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// title is "r1-07 is stuck: clean-failed" or "40 hosts are working".
+func (g group) title(escape func(string) string) string {
+	h := g[0]
+	subject := escape(h.Name) + " is "
+	if len(g) > 1 {
+		subject = count(len(g), "host") + " are "
+	}
+	return join(": ", subject+verdictWord(h.Verdict), escape(h.Reason))
+}
+
+// rows shows a value only where every host of the group has it.
+func (g group) rows() []row {
+	rows := keyRows(g[0])
+	for _, h := range g[1:] {
+		others := keyRows(h)
+		for i := range rows {
+			j := i
+			if j >= len(others) || others[j].label != rows[i].label {
+				j = slices.IndexFunc(others, func(r row) bool { return r.label == rows[i].label })
+			}
+			for c, cell := range rows[i].cells {
+				if j < 0 && cell != "" || j >= 0 && others[j].cells[c] != cell {
+					rows[i].cells[c] = varies
+				}
+			}
+		}
+	}
+	return rows
+}
+
+// facts are those of the first host, which is named in any that the others do not share.
+func (g group) facts() []fact {
+	facts := keyFacts(g[0])
+	own := make([]bool, len(facts))
+	for _, h := range g[1:] {
+		others := keyFacts(h)
+		for i, f := range facts {
+			own[i] = own[i] || !slices.Contains(others, f)
+		}
+	}
+	for i := range facts {
+		if own[i] {
+			facts[i].text += " (for " + g[0].Name + "; the others vary)"
+		}
+	}
+	return facts
+}

@@ -1,0 +1,149 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+const (
+	// namesInView is the longest list of hosts that is not folded away.
+	namesInView = 40
+	namesInFold = 250
+)
+
+func codeList(names []string) string { return some(names, len(names), code) }
+
+// nameItems lists every name, in pieces that a document can be cut between.
+func nameItems(names []string) []string {
+	if len(names) <= namesInView {
+		return []string{codeList(names) + "\n\n"}
+	}
+	var items []string
+	for first := 0; first < len(names); first += namesInFold {
+		last := min(first+namesInFold, len(names))
+		summary := "Hosts " + number(first+1) + " to " + number(last)
+		if len(names) <= namesInFold {
+			summary = "All " + count(len(names), "host")
+		}
+		items = append(items, folded(summary, codeList(names[first:last])))
+	}
+	return items
+}
+
+func factList(facts []fact) string {
+	var b strings.Builder
+	for _, f := range facts {
+		text := prose(f.text)
+		if strings.HasSuffix(f.label, "error") {
+			text = code(f.text)
+		}
+		b.WriteString("- **" + f.label + ":** " + text + "\n")
+	}
+	return b.String()
+}
+
+// sideBySide shows findings in bold.
+func sideBySide(rows []row) string {
+	var b strings.Builder
+	b.WriteString(tableHead("", sources[0], sources[1], sources[2]))
+	for _, r := range rows {
+		cells := []string{prose(r.label)}
+		if r.finding {
+			cells[0] += " **(differs)**"
+		}
+		for _, cell := range r.cells {
+			if cell == varies {
+				cells = append(cells, "_varies_")
+			} else {
+				cells = append(cells, code(cell))
+			}
+		}
+		b.WriteString(tableRow(cells...))
+	}
+	return b.String()
+}
+
+func (g group) markdown() string {
+	return join("\n", "#### "+g.title(code)+"\n", factList(g.facts()), sideBySide(g.rows())) + "\n"
+}
+
+// groupSection describes each group and names all its hosts.
+func groupSection(title string, groups []group) section {
+	s := section{head: title + "\n\n"}
+	for _, g := range groups {
+		s.items = append(s.items, g.markdown())
+		if len(g) > 1 {
+			s.items = append(s.items, nameItems(hostList(g).names())...)
+		}
+	}
+	return s
+}
+
+func noticeSection(notices []string) section {
+	var s section
+	for _, notice := range notices {
+		s.items = append(s.items, "> **Notice:** "+prose(notice)+"\n\n")
+	}
+	return s
+}
+
+func incidentSection(title string, incidents []drift.Incident) section {
+	s := section{head: title + "\n\n"}
+	for _, incident := range incidents {
+		s.items = append(s.items, "#### "+incidentTitle(incident, code)+"\n\n"+factList(incidentFacts(incident))+
+			"- **Hosts:** "+some(incident.Hosts, namesInView, code)+"\n\n")
+	}
+	return s
+}
+
+// outsideIncidents leaves out the hosts that a large incident speaks for.
+func (l hostList) outsideIncidents(incidents []drift.Incident) hostList {
+	covered := map[string]bool{}
+	for _, incident := range incidents {
+		for _, name := range incident.Hosts {
+			covered[name] = covered[name] || len(incident.Hosts) >= groupFrom
+		}
+	}
+	return l.where(func(h *drift.HostReport) bool { return !covered[h.Name] })
+}
+
+// problemSection puts errors first, so that they are the last to be cut.
+func problemSection(title string, problems []inventory.Problem) section {
+	s := tableSection(title+": "+problemTally(problems), "Where", "Severity", "Problem")
+	var warnings []string
+	for _, p := range problems {
+		if p.Severity == inventory.Error {
+			s.items = append(s.items, tableRow(code(place(p.File, p.Line)), "**error**", prose(p.Message)))
+		} else {
+			warnings = append(warnings, tableRow(code(place(p.File, p.Line)), "warning", prose(p.Message)))
+		}
+	}
+	s.items = slices.Concat(s.items, warnings)
+	return s
+}
+
+func staleSection(level string, grants []drift.StaleGrant) section {
+	s := tableSection(level+" "+staleTitle(len(grants)), "Where", "Host", "Status")
+	for _, g := range grants {
+		s.items = append(s.items, tableRow(code(place(g.File, g.Line)), code(g.Host), prose(g.Status)))
+	}
+	return s
+}
+
+func waveSection(waves []wave) section {
+	title := "### Rollout in " + count(len(waves), "wave")
+	if len(waves) > maxWaves {
+		title += "\n\n<details><summary>Every wave</summary>"
+	}
+	s := tableSection(title, "Wave", "Hosts", "Now")
+	if len(waves) > maxWaves {
+		s.tail += "</details>\n\n"
+	}
+	for _, w := range waves {
+		s.items = append(s.items, tableRow(w.label, some(w.hosts.names(), namesInView, code), w.hosts.tally()))
+	}
+	return s
+}

@@ -1,0 +1,169 @@
+package render
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Review is what is known of one pull request.
+type Review struct {
+	// Before and After are the reports of the base and of the merge result, made from the same
+	// observations. A nil report is an empty one.
+	Before, After *drift.Report
+	// Touched are the hosts whose resolved spec or grants the change alters, adds or removes.
+	Touched []string
+	// Files are the inventory files that the change edits. Those of touched hosts may be left out.
+	Files []string
+	// Unprobed are new hosts whose BMCs were not read. They do not fail the status.
+	Unprobed []string
+	// Conflict lists the files that do not merge.
+	Conflict []string
+	// Merged means that After is the live report, and that the comment follows the rollout.
+	Merged bool
+	// ReportURL is the status branch's page. RestURL is where a shortened comment can be read whole.
+	ReportURL, RestURL string
+}
+
+// change is what a pull request causes, set apart from what was there before.
+type change struct {
+	// caused have a new verdict or new steps. unmoved are touched, but have neither.
+	caused, unmoved hostList
+	// gone are touched, and absent from the report.
+	gone []string
+	// ungranted are touched and wait for a grant.
+	ungranted hostList
+	problems  []inventory.Problem
+	// earlier counts the unsettled hosts that the change has nothing to do with.
+	earlier int
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+func (r Review) before() *drift.Report { return cmp.Or(r.Before, &drift.Report{}) }
+func (r Review) after() *drift.Report  { return cmp.Or(r.After, &drift.Report{}) }
+
+func (r Review) change() change {
+	var c change
+	touched, unprobed, files := setOf(r.Touched), setOf(r.Unprobed), setOf(r.Files)
+	was, hosts := hostsOf(r.before()).byName(), hostsOf(r.after())
+	for _, h := range hosts {
+		old := was[h.Name]
+		switch {
+		case touched[h.Name] && r.Merged:
+			c.caused = append(c.caused, h)
+		case touched[h.Name] && (sameOutlook(old, h) || old != nil && !differs(h) && !differs(old)):
+			c.unmoved = append(c.unmoved, h)
+		case touched[h.Name]:
+			c.caused = append(c.caused, withoutOldFindings(old, h))
+		// Mending one file can free, or breaking it block, hosts whose own spec is the same.
+		case !r.Merged && old != nil && !sameOutlook(old, h):
+			c.caused = append(c.caused, withoutOldFindings(old, h))
+		case !h.Verdict.Settled():
+			c.earlier++
+		}
+		if touched[h.Name] {
+			files[h.File] = true
+			if needsGrant(h) && !unprobed[h.Name] {
+				c.ungranted = append(c.ungranted, h)
+			}
+		}
+	}
+	now := hosts.byName()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Touched))) {
+		if now[name] == nil {
+			c.gone = append(c.gone, name)
+		}
+		if old := was[name]; old != nil {
+			files[old.File] = true
+		}
+	}
+	delete(files, "")
+	c.problems = r.ownProblems(files)
+	return c
+}
+
+// ownProblems are those that the change brings, or keeps in its files. Lines are not compared,
+// because an edit moves them.
+func (r Review) ownProblems(files map[string]bool) []inventory.Problem {
+	old := map[inventory.Problem]int{}
+	for _, p := range r.before().Problems {
+		p.Line = 0
+		old[p]++
+	}
+	var own []inventory.Problem
+	for _, p := range r.after().Problems {
+		key := p
+		key.Line = 0
+		if old[key]--; files[p.File] || old[key] < 0 && !r.Merged {
+			own = append(own, p)
+		}
+	}
+	return own
+}
+
+func sameOutlook(old, h *drift.HostReport) bool {
+	return old != nil && old.Verdict == h.Verdict && old.Reason == h.Reason && old.Loses == h.Loses &&
+		slices.Equal(old.Steps, h.Steps) && slices.Equal(old.Findings, h.Findings) &&
+		reflect.DeepEqual(old.Wanted, h.Wanted) && reflect.DeepEqual(old.Grant, h.Grant)
+}
+
+func withoutOldFindings(old, h *drift.HostReport) *drift.HostReport {
+	if old == nil {
+		return h
+	}
+	fresh := *h
+	fresh.Findings = slices.DeleteFunc(slices.Clone(h.Findings), func(f drift.Finding) bool { return slices.Contains(old.Findings, f) })
+	return &fresh
+}
+
+// objection says why the change should not be merged, or is empty.
+func (c change) objection() string {
+	var errors, grants string
+	if n := errorCount(c.problems); n > 0 {
+		errors = count(n, "error") + " in the inventory"
+	}
+	if n := len(c.ungranted); n > 0 {
+		grants = grantsNeeded(n)
+	}
+	return join("; ", errors, grants)
+}
+
+// ReviewStatus gives the commit status. It fails for a conflict, for errors that the change brings
+// or keeps in its files, and for a touched host that lacks a grant. The description holds no
+// outside text, and fits GitHub's limit of 140 characters.
+func ReviewStatus(r Review) (ok bool, description string) {
+	if n := len(r.Conflict); n > 0 {
+		return false, "Conflicts with the base branch in " + count(n, "file")
+	}
+	c := r.change()
+	if objection := c.objection(); objection != "" {
+		return false, objection
+	}
+	description = c.caused.cost()
+	if n := len(r.Unprobed); n > 0 {
+		description += "; " + number(n) + " may need a grant after merge"
+	}
+	return true, clip(description, 140)
+}
+
+// Followed reports whether the change is merged and every touched host is at rest. A host is not
+// at rest while it is working, unknown, or drifted with a step that will mend it.
+func Followed(r Review) bool {
+	return r.Merged && r.After != nil && !slices.ContainsFunc(r.change().caused, inMotion)
+}
+
+func inMotion(h *drift.HostReport) bool {
+	return h.Verdict == drift.Working || h.Verdict == drift.Unknown || h.Verdict == drift.Drifted && mending(h)
+}
+
+func mending(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched }

@@ -1,0 +1,184 @@
+package render
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+const reportFile = "report.json"
+
+// HostFile names the file of the status branch that holds a host's full record. There are at most
+// 1,024, in 32 directories, so that neither a file nor a tree grows large.
+func HostFile(name string) string {
+	const fanOut = 32
+	digest := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("hosts/data/%02d/%02d.json", digest[0]%fanOut, digest[1]%fanOut)
+}
+
+// stored is a host without what changes while nothing happens to it: its line, which moves with
+// edits to its neighbours, and the passing locks of Ironic's periodic tasks.
+func stored(h *drift.HostReport) *drift.HostReport {
+	kept := *h
+	kept.Line = 0
+	kept.Since, kept.RetryAt = h.Since.UTC(), h.RetryAt.UTC()
+	if h.Node != nil && h.Node.LockedBy != "" && h.Verdict != drift.Stuck {
+		node := *h.Node
+		node.LockedBy = ""
+		kept.Node = &node
+	}
+	if h.Findings == nil {
+		kept.Findings = []drift.Finding{}
+	}
+	if h.Steps == nil {
+		kept.Steps = []drift.Step{}
+	}
+	return &kept
+}
+
+// outline is a stored host as report.json shows it.
+func outline(h *drift.HostReport) *drift.HostReport {
+	short := *h
+	short.File, short.Labels, short.Wanted, short.Contents, short.Grant = "", nil, nil, "", nil
+	if n := h.Node; n != nil {
+		short.Node = &drift.NodeSummary{
+			UUID: n.UUID, ProvisionState: n.ProvisionState, PowerState: n.PowerState, LockedBy: n.LockedBy, Maintenance: n.Maintenance,
+		}
+	}
+	if m := h.Machine; m != nil {
+		short.Machine = &drift.Machine{
+			Manufacturer: m.Manufacturer, Model: m.Model, Serial: m.Serial, UUID: m.UUID,
+			PowerState: m.PowerState, Health: m.Health, BIOSVersion: m.BIOSVersion, MACs: m.MACs,
+		}
+	}
+	return &short
+}
+
+// marshal is for the report's types, which fail only on a time past the year 9999.
+func marshal(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return []byte("null")
+	}
+	return data
+}
+
+// writeList writes a JSON array with one item a line, which keeps Git's deltas small.
+func writeList[T any](b *bytes.Buffer, items []T, form func(T) any) {
+	b.WriteByte('[')
+	for i, item := range items {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		b.WriteByte('\n')
+		b.Write(marshal(form(item)))
+	}
+	b.WriteString("\n]")
+}
+
+func writeField[T any](b *bytes.Buffer, key string, items []T) {
+	if len(items) > 0 {
+		b.WriteString(",\n\"" + key + "\":")
+		writeList(b, items, func(item T) any { return item })
+	}
+}
+
+func reportJSON(r *drift.Report, hosts hostList) []byte {
+	const typicalHost = 450
+	b := bytes.NewBuffer(make([]byte, 0, typicalHost*len(hosts)))
+	b.WriteString(`{"site":` + string(marshal(r.Site)))
+	writeField(b, "notices", r.Notices)
+	writeField(b, "incidents", inUTC(r.Incidents, func(i *drift.Incident) *time.Time { return &i.Since }))
+	writeField(b, "problems", r.Problems)
+	writeField(b, "staleGrants", r.StaleGrants)
+	writeField(b, "ended", inUTC(r.Ended, func(e *drift.Ending) *time.Time { return &e.At }))
+	b.WriteString(",\n\"hosts\":")
+	writeList(b, hosts, func(h *drift.HostReport) any { return outline(h) })
+	b.WriteString("}\n")
+	return b.Bytes()
+}
+
+// inUTC keeps two agents in different time zones from rewriting each other's files.
+func inUTC[T any](items []T, field func(*T) *time.Time) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		t := field(&items[i])
+		*t = t.UTC()
+	}
+	return items
+}
+
+func addHostFiles(files map[string][]byte, hosts hostList) {
+	shards := map[string]hostList{}
+	for _, h := range hosts {
+		path := HostFile(h.Name)
+		shards[path] = append(shards[path], h)
+	}
+	var b bytes.Buffer
+	for path, shard := range shards {
+		b.Reset()
+		writeList(&b, shard, func(h *drift.HostReport) any { return h })
+		b.WriteByte('\n')
+		files[path] = bytes.Clone(b.Bytes())
+	}
+}
+
+func readJSON(tree fs.FS, path string, into any) error {
+	data, err := fs.ReadFile(tree, path)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s on the status branch: %w", path, err)
+	}
+	return nil
+}
+
+// HostOf reads one host from a tree that StatusFiles filled. It gives nil if the host is absent.
+func HostOf(tree fs.FS, name string) (*drift.HostReport, error) {
+	var shard drift.Report
+	if err := readJSON(tree, HostFile(name), &shard.Hosts); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return hostsOf(&shard).byName()[name], nil
+}
+
+// ReadStatus reads a report from a tree that StatusFiles filled. The error is fs.ErrNotExist only
+// if the tree has no report. Commit and the hosts' Line are not stored, nor is a lock holder
+// unless the host is stuck.
+func ReadStatus(tree fs.FS) (*drift.Report, error) {
+	var file struct {
+		drift.Report
+		Hosts []struct{ Name string } `json:"hosts"`
+	}
+	if err := readJSON(tree, reportFile, &file); err != nil {
+		return nil, err
+	}
+	paths := map[string]bool{}
+	for _, h := range file.Hosts {
+		paths[HostFile(h.Name)] = true
+	}
+	r := &file.Report
+	r.Hosts = make([]drift.HostReport, 0, len(file.Hosts))
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		var shard []drift.HostReport
+		if err := readJSON(tree, path, &shard); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		r.Hosts = append(r.Hosts, shard...)
+	}
+	if len(r.Hosts) != len(file.Hosts) {
+		return nil, fmt.Errorf("the status branch lists %s in %s, but holds %d in hosts/data", count(len(file.Hosts), "host"), reportFile, len(r.Hosts))
+	}
+	slices.SortStableFunc(r.Hosts, func(a, b drift.HostReport) int { return strings.Compare(a.Name, b.Name) })
+	return r, nil
+}
