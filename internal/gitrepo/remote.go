@@ -76,12 +76,13 @@ func newRemote(o Options) (remote, string, error) {
 		return newSSHRemote(o, m[1], strings.Trim(m[2], "[]"), "", m[3]), m[2] + ":" + m[3], nil
 	}
 
-	shown := transport.Redact(address)
 	u, err := url.Parse(address)
 	// A password with a bare "/", "?" or "#" can parse, and leaves its "@" after the host.
-	if err != nil || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "file" && u.User == nil && strings.Contains(address, "@")) {
-		return nil, "", fmt.Errorf("the Git URL %s is not valid: it takes no query, and special characters must be percent-encoded", shown)
+	if err != nil || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "file" && strings.Contains(u.EscapedPath(), "@")) {
+		// It is not quoted, as there is no telling which part is secret.
+		return nil, "", errors.New(`the Git URL is not valid: percent-encode any "/", "?", "#", "%" or "@" in its password, and any "@" in its path`)
 	}
+	shown := transport.Redact(address)
 	switch {
 	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost"):
 		return &localRemote{path: u.Path}, u.Path, nil

@@ -62,6 +62,9 @@ func dialUntil(ctx context.Context, network, address string) (net.Conn, error) {
 func (d *sshDialer) connect(ctx context.Context) (*ssh.Client, error) {
 	var files []string
 	if d.knownHostsFile != "" {
+		if err := checkEncoding(d.knownHostsFile); err != nil {
+			return nil, err
+		}
 		files = []string{d.knownHostsFile}
 	}
 	known, err := gitssh.NewKnownHostsDb(files...)
@@ -88,10 +91,26 @@ func (d *sshDialer) connect(ctx context.Context) (*ssh.Client, error) {
 		}
 		return nil, fmt.Errorf("the host key of %s differs from the one in %s:%d", d.address, unknown.Want[0].Filename, unknown.Want[0].Line)
 	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
+		return nil, fmt.Errorf("the host key of %s differs from the one that is known: %w", d.address, mismatch)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return ssh.NewClient(secured, channels, requests), nil
+}
+
+// checkEncoding names the cause of what would look like an unknown host. The library takes only
+// file names, so the text cannot be cleaned for it.
+func checkEncoding(knownHostsFile string) error {
+	raw, err := readKeyFile(knownHostsFile)
+	if err != nil {
+		return fmt.Errorf("reading the known hosts: %w", err)
+	}
+	if text := string(raw); strings.HasPrefix(text, "\ufeff") || strings.Contains(text, "\x00") {
+		return fmt.Errorf("%s:1: save it as UTF-8 without a byte order mark, as OpenSSH needs too", knownHostsFile)
+	}
+	return nil
 }
 
 func (d *sshDialer) keys(ctx context.Context) ([]ssh.Signer, error) {
