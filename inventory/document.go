@@ -174,6 +174,8 @@ func (r *reader) items(list *yaml.Node, version, kind string) {
 func (r *reader) foreign(root *yaml.Node, kind string) {
 	if format := otherFormat(root, kind); format != "" {
 		r.report(Warning, root.Line, fmt.Sprintf(`passed over: this looks like %s; "metalsync convert" turns it into Host documents`, format))
+	} else if kind == "" && yamldoc.Find(root, "provision_state") != nil {
+		r.report(Warning, root.Line, `passed over: this looks like an Ironic node; "metalsync import" writes Host documents from Ironic itself`)
 	} else if strings.HasPrefix(kind, sopsPrefix) {
 		r.report(Warning, root.Line, "passed over: SOPS has encrypted even the kind of this document; encrypt only data and stringData")
 	} else if kind == "" && yamldoc.Find(root, "spec", "bmc") != nil {
