@@ -89,7 +89,7 @@ func (c *checker) lease(l *Lease) {
 	if l.Namespace != "" && len(validation.IsDNS1123Label(l.Namespace)) > 0 {
 		c.fail("lease.namespace", `expected a Kubernetes namespace: lower-case letters, digits and "-"`)
 	}
-	if l.Duration < time.Second || l.Duration%time.Second != 0 {
-		c.fail("lease.duration", "expected whole seconds, such as 15s")
+	if l.Duration < 2*time.Second || l.Duration%time.Second != 0 {
+		c.fail("lease.duration", "expected whole seconds, from 2s up")
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 
 	"github.com/metalsync/metalsync/internal/redfish"
@@ -65,13 +66,15 @@ func (c *checker) secrets(s *Secrets) {
 	c.file("secrets.versionKeyFile", &s.VersionKeyFile)
 	c.command("secrets.command", s.Command)
 	if !envPrefix.MatchString(s.EnvPrefix) {
-		c.fail("secrets.envPrefix", "expected the start of a variable's name, such as BMC_")
+		c.fail("secrets.envPrefix", "expected the start of a variable's name, such as BMC")
 	}
 	if s.Age.Dir != "" {
 		c.require("secrets.age.identityFile", s.Age.IdentityFile, "the key that opens the files in secrets.age.dir")
 	}
 	c.file("secrets.age.identityFile", &s.Age.IdentityFile)
+	s.Age.Dir = cmp.Or(s.Age.Dir, "secrets")
 	c.repositoryPath("secrets.age.dir", &s.Age.Dir)
+	c.require("secrets.age.dir", s.Age.Dir, "a directory below the root of the repository")
 }
 
 func (c *checker) bmc(b *BMC) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/transport"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
@@ -111,14 +112,8 @@ func (c *checker) images(i *Images) {
 		c.fail("images.allow", "an empty list could mean any origin or none; leave the key out to allow any")
 	}
 	for n, origin := range i.Allow {
-		key := item("images.allow", n)
-		c.require(key, origin, "an origin, such as https://images.example.com")
-		switch u := c.webURL(key, origin); {
-		case u == nil:
-		case u.User != nil, strings.Trim(u.Path, "/") != "", u.RawQuery != "", strings.Contains(u.Host, "*"):
-			c.fail(key, "expected an origin such as https://images.example.com:8443, with no user, path or pattern")
-		default:
-			i.Allow[n] = transport.Origin(u)
+		if _, err := hooks.NewImageChecker([]string{origin}, nil, nil); err != nil {
+			c.fail(item("images.allow", n), "expected an origin such as https://images.example.com, oci://registry.example.com or file://, with no user, path or pattern")
 		}
 	}
 }

@@ -171,7 +171,7 @@ func (h Hook) Enabled() bool { return len(h.Command) > 0 || h.URL != "" }
 // Images governs the check of an image before its host is taken down.
 type Images struct {
 	Check bool `json:"check"`
-	// Allow holds origins, as transport.Origin writes them. Nil allows any.
+	// Allow is accepted by hooks.NewImageChecker. Nil allows any origin.
 	Allow []string      `json:"allow"`
 	TLS   transport.TLS `json:"tls"`
 }

@@ -46,6 +46,8 @@ func Parse(path string, data []byte) (*Config, error) {
 	}
 	documents, problem := yamldoc.Parse(data)
 	switch {
+	case problem != nil && strings.HasSuffix(problem.Message, "alphabetic or numeric character"):
+		return nil, fmt.Errorf("%s:%d: a value that starts with *, such as a schedule or a pattern, must be in quotes", path, problem.Line)
 	case problem != nil:
 		return nil, report(path, *problem)
 	case len(documents) == 0:
