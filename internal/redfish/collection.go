@@ -35,14 +35,34 @@ func (v *visit) members(link string) ([]document, error) {
 				members = append(members, member)
 			}
 		}
-		if next = cmp.Or(page.scalar("Members@odata.nextLink"), page.scalar("@odata.nextLink")); next != "" {
+		if next, err = nextPage(page, link); err != nil {
+			return members, err
+		}
+		if next != "" {
 			continue
 		}
-		if len(members) == 0 && !saysEmpty(page) {
-			return nil, failf(Malformed, "%s does not list its members", link)
+		if len(members) == 0 && !saysEmpty(page) || len(pages) > 1 && !page.has("Members") {
+			return members, failf(Malformed, "%s does not list its members", link)
 		}
 		return members, nil
 	}
+}
+
+// nextPage returns "" after the last page. A link that makes no sense is an error, or part of a
+// collection would pass for the whole.
+func nextPage(page document, collection string) (string, error) {
+	for _, key := range []string{"Members@odata.nextLink", "@odata.nextLink"} {
+		switch next := page.link(key); {
+		case strings.HasPrefix(next, "?"):
+			path, _, _ := strings.Cut(collection, "?")
+			return path + next, nil
+		case next != "":
+			return next, nil
+		case page.has(key) && string(page[key]) != `""`:
+			return "", failf(Malformed, "the link to the next page of %s makes no sense", collection)
+		}
+	}
+	return "", nil
 }
 
 // saysEmpty is the only use of the count, which is too often wrong to check a list against.

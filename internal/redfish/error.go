@@ -120,6 +120,9 @@ func networkFault(err error) string {
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Sprintf("the BMC's certificate is not trusted (%v): trust its CA, or set disableCertificateVerification", e.Err)
 	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return "the BMC speaks plain HTTP on this port: add +http to the address's scheme"
+	}
 	if e, ok := errors.AsType[*net.DNSError](err); ok {
 		if e.IsNotFound {
 			return "the name " + e.Name + " is not in the DNS"

@@ -56,6 +56,15 @@ func (h loginHistory) sessionMayFollow(offersBasic bool) bool {
 	return h.refusedBy == 0 && (h.works == basic|session || h.works == 0 && !offersBasic)
 }
 
+// basicMayFollow reports whether to try basic authentication when no session could be opened. On a
+// BMC that is only busy and may take only sessions, that would pass for a wrong password.
+func (h loginHistory) basicMayFollow(sessionErr error) bool {
+	if errors.Is(sessionErr, errNoSessions) {
+		return true
+	}
+	return h.works != session && (h.works != 0 || h.offersBasic || classify(sessionErr).Kind != Unreachable)
+}
+
 // errNoSessions stands for a BMC without a session service.
 var errNoSessions = failf(Malformed, "the BMC has no session service")
 
@@ -64,8 +73,7 @@ func (v *visit) logIn() (system, error) {
 	before := v.turn.login
 	if before.first(v.target.fingerprint()) == session {
 		s, err := v.readWithSession()
-		if err == nil || v.failedLogins > 0 || v.session.Token != "" || v.hung || v.caller.Err() != nil ||
-			before.works == session && !errors.Is(err, errNoSessions) {
+		if err == nil || v.failedLogins > 0 || v.session.Token != "" || v.hung || v.caller.Err() != nil || !before.basicMayFollow(err) {
 			return s, v.judge(err)
 		}
 	}

@@ -2,12 +2,15 @@ package transport
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // TLS is how the configuration describes trust in a server, and our own certificate.
@@ -35,7 +38,7 @@ func (t TLS) Config() (*tls.Config, error) {
 	if t.CertFile == "" {
 		return config, nil
 	}
-	first, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+	first, err := t.keyPair()
 	if err != nil {
 		return nil, fmt.Errorf("read certFile %s and keyFile %s: %w", t.CertFile, t.KeyFile, err)
 	}
@@ -43,7 +46,7 @@ func (t TLS) Config() (*tls.Config, error) {
 	current.Store(&first)
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		// Halfway through a rotation the two files do not match, and the last good pair serves.
-		if pair, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile); err == nil {
+		if pair, err := t.keyPair(); err == nil {
 			current.Store(&pair)
 		}
 		return current.Load(), nil
@@ -52,7 +55,7 @@ func (t TLS) Config() (*tls.Config, error) {
 }
 
 func trust(file string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(file)
+	pem, err := readPEM(file)
 	if err != nil {
 		return nil, fmt.Errorf("read caFile: %w", err)
 	}
@@ -60,8 +63,33 @@ func trust(file string) (*x509.CertPool, error) {
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	if !pool.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+	if !pool.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("caFile %s holds no PEM certificate", file)
 	}
 	return pool, nil
+}
+
+func (t TLS) keyPair() (tls.Certificate, error) {
+	cert, certErr := readPEM(t.CertFile)
+	key, keyErr := readPEM(t.KeyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+// readPEM undoes what an editor or a paste adds, for which encoding/pem would skip a block unseen.
+func readPEM(file string) ([]byte, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	if text, err := yamldoc.Text(data); err == nil { // the text around the blocks may be anything
+		data = text
+	}
+	var clean []byte
+	for line := range bytes.Lines(data) {
+		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
+	}
+	return clean, nil
 }
