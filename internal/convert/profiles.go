@@ -1,0 +1,108 @@
+package convert
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// tree is a spec as JSON.
+type tree = map[string]any
+
+var (
+	// ownFields stay with a host even if all share them: people look for them there, and an
+	// edit in a profile would reach every host.
+	ownFields = []string{"address", "bootMACAddress", "online", "state", "hold", "externallyProvisioned"}
+	// sections are shared key by key. Anything else is shared whole or not at all.
+	sections = []string{"bmc", "ironic", "interfaces", "properties"}
+)
+
+// factor moves what hosts of one sort have in common into a profile. It returns what is left of
+// each spec, and the Profile documents.
+func factor(hosts []*host) (specs []tree, profiles []byte, err error) {
+	specs = make([]tree, len(hosts))
+	sorts := map[string][]int{}
+	for i, h := range hosts {
+		if specs[i], err = treeOf(h); err != nil {
+			return nil, nil, err
+		}
+		sorts[sortOf(h)] = append(sorts[sortOf(h)], i)
+	}
+	var taken names
+	var documents [][]byte
+	for _, sort := range slices.Sorted(maps.Keys(sorts)) {
+		members := make([]tree, len(sorts[sort]))
+		for j, i := range sorts[sort] {
+			members[j] = specs[i]
+		}
+		if len(members) < 2 {
+			continue
+		}
+		shared := extractShared(members, "")
+		if len(shared) == 0 {
+			continue
+		}
+		first := hosts[sorts[sort][0]].spec.Ironic
+		name := taken.unique(safeName(cmp.Or(first.ResourceClass, first.Driver, "common")))
+		for _, member := range members {
+			member["profile"] = name
+		}
+		document, err := marshal("Profile", name, nil, shared)
+		if err != nil {
+			return nil, nil, err
+		}
+		documents = append(documents, document)
+	}
+	return specs, bytes.Join(documents, []byte("---\n")), nil
+}
+
+func sortOf(h *host) string {
+	n := h.spec.Ironic
+	return n.ResourceClass + "\x00" + n.Driver + "\x00" + n.ConductorGroup + "\x00" + h.spec.BMC.CredentialsName
+}
+
+func treeOf(h *host) (spec tree, err error) {
+	data, err := json.Marshal(h.spec)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err = decoder.Decode(&spec)
+	return spec, err
+}
+
+// extractShared takes the values that all members have out of them, and returns those.
+func extractShared(members []tree, section string) tree {
+	shared := tree{}
+	userKeys := section == "properties"
+	for _, key := range slices.Sorted(maps.Keys(members[0])) {
+		value := members[0][key]
+		switch {
+		case !userKeys && slices.Contains(ownFields, key):
+		case !userKeys && slices.Contains(sections, key):
+			children := make([]tree, len(members))
+			for i, member := range members {
+				children[i], _ = member[key].(tree)
+			}
+			if inner := extractShared(children, key); len(inner) > 0 {
+				shared[key] = inner
+			}
+			for i, member := range members {
+				// An empty section would replace the profile's.
+				if len(children[i]) == 0 {
+					delete(member, key)
+				}
+			}
+		case !slices.ContainsFunc(members, func(member tree) bool { return !reflect.DeepEqual(member[key], value) }):
+			shared[key] = value
+			for _, member := range members {
+				delete(member, key)
+			}
+		}
+	}
+	return shared
+}
