@@ -28,11 +28,8 @@ const (
 )
 
 var (
-	ownKinds    = []string{kindHost, kindProfile, kindGrant}
-	metal3Kinds = []string{kindMetal3Host, kindSettings, kindComponents}
-	// ignoredKinds would change what Metal3 does to a host.
-	ignoredKinds = []string{"HostUpdatePolicy", "DataImage", "BMCEventSubscription", "HardwareData", "HostClaim",
-		"HostDeployPolicy", "HostNetworkAttachment", "BareMetalSwitch", "PreprovisioningImage"}
+	ownKinds     = []string{kindHost, kindProfile, kindGrant}
+	metal3Kinds  = []string{kindMetal3Host, kindSettings, kindComponents}
 	laterVersion = regexp.MustCompile(`^metalsync/v([2-9]|[1-9][0-9])\w*$`)
 )
 

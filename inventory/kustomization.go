@@ -41,9 +41,11 @@ type kustomization struct {
 	text      []byte
 	root      *yaml.Node
 	component bool
-	bases     []input
-	files     []input
-	fault     *Problem
+	// links is set when one document can change another, so that they must be built together.
+	links bool
+	bases []input
+	files []input
+	fault *Problem
 	// unread is set when not even the file's text is known.
 	unread bool
 }
@@ -99,6 +101,7 @@ func (k *kustomization) read(t *tree) {
 	}
 	spec.FixKustomization()
 	k.component = spec.Kind == types.ComponentKind
+	k.links = len(spec.Replacements)+len(spec.Vars)+len(spec.Configurations)+len(spec.Crds) > 0 //nolint:staticcheck // deprecated, but in use
 	k.refusePlugins(&spec)
 	k.useAll(t, &spec)
 }

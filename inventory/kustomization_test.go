@@ -76,17 +76,17 @@ func TestBrokenKustomizationIsNotEmpty(t *testing.T) {
 		doubling[fmt.Sprintf("d%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../d%d, ../d%[1]d]", i+1)
 	}
 	for want, changes := range map[string]files{
-		k + ":3: error*gone.yaml*cannot be read": {k: "resources:\n- ../base\n- gone.yaml"},
-		k + ":1: error*out of the tree":          {k: "resources: [../base, ../../x.yaml]"},
-		k + ":3: error*not valid YAML":           {k: "resources:\n- ../base\nx: y: z"},
-		k + ":3: error*unknown field":            {k: "resources:\n- ../base\nnamespaces: x"},
-		k + ":2: error*helmCharts":               {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
-		k + ":2: error*plug-ins":                 {k: "resources: [../base]\ntransformers: [t.yaml]"},
-		"error*cycle detected":                   {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
-		k + ":1: error*no resource matches":      {"prod/on.yaml": metal3Doc("c")},
-		k + ":1: error*already registered":       {"base/hosts.yaml": metal3Doc("b") + metal3Doc("b")},
-		"base/hosts.yaml:6: error*tab":           {"base/hosts.yaml": metal3Doc("a", "\tonline: true")},
-		k + ":1: error*more than 5000 documents": doubling,
+		k + ":3: error*gone.yaml*cannot be read":  {k: "resources:\n- ../base\n- gone.yaml"},
+		k + ":1: error*out of the tree":           {k: "resources: [../base, ../../x.yaml]"},
+		k + ":3: error*not valid YAML":            {k: "resources:\n- ../base\nx: y: z"},
+		k + ":3: error*unknown field":             {k: "resources:\n- ../base\nnamespaces: x"},
+		k + ":2: error*helmCharts":                {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
+		k + ":2: error*plug-ins":                  {k: "resources: [../base]\ntransformers: [t.yaml]"},
+		"error*cycle detected":                    {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
+		k + ":1: error*no resource matches":       {"prod/on.yaml": metal3Doc("c")},
+		k + ":1: error*already registered":        {"base/hosts.yaml": metal3Doc("b") + metal3Doc("b")},
+		"base/hosts.yaml:6: error*tab":            {"base/hosts.yaml": metal3Doc("a", "\tonline: true")},
+		k + ":1: error*more than 20000 documents": doubling,
 	} {
 		t.Run(want, func(t *testing.T) {
 			inv := load(t, overlayTree(changes))
@@ -118,6 +118,29 @@ func TestKustomizeFetchesNothing(t *testing.T) {
 			t.Errorf("%s is taken for a local path", name)
 		}
 	}
+}
+
+func TestLargeKustomization(t *testing.T) {
+	hosts := func(count int) string {
+		var b strings.Builder
+		for i := range count {
+			b.WriteString(metal3Doc(fmt.Sprintf("h%04d", i), fmt.Sprintf("bmc: {address: h%d, credentialsName: c}", i)))
+		}
+		return b.String()
+	}
+	const common = "resources: [h.yaml, last.yaml]\nnamespace: ns\nsecretGenerator: [{name: s, literals: [a=b]}]\n"
+	const replacement = "replacements: [{source: {name: last, fieldPath: spec.description}, " +
+		"targets: [{select: {name: h0000}, fieldPaths: [spec.description], options: {create: true}}]}]"
+	last := metal3Doc("last", bmcAt(1), "description: changed")
+	patch := fmt.Sprintf("%q", metal3Doc("h0000", "description: changed"))
+	for _, change := range []string{"patches: [{target: {name: h0000}, patch: " + patch + "}]", "patches: [{patch: " + patch + "}]", replacement} {
+		inv := load(t, files{"kustomization.yaml": common + change, "h.yaml": hosts(batchSize + 1), "last.yaml": last})
+		wantProblems(t, inv)
+		wantEqual(t, []int{len(inv.Hosts), len(inv.Secrets), inv.Hosts[batchSize].Line}, []int{batchSize + 2, 1, 2 + 6*batchSize})
+		wantEqual(t, []string{inv.Hosts[0].Name, inv.Hosts[0].Spec.Description, inv.Hosts[1].Spec.Description}, []string{"ns~h0000", "changed", ""})
+	}
+	inv := load(t, files{"kustomization.yaml": common + replacement, "h.yaml": hosts(maxTogether), "last.yaml": last})
+	wantProblems(t, inv, "kustomization.yaml:1: error*more than 2000 documents in one build")
 }
 
 func TestRenderingIsCached(t *testing.T) {

@@ -29,7 +29,7 @@ func TestFilesThatDeclareNoHost(t *testing.T) {
 		"no kind":        {"spec: {bmc: {}}", "1: error*no kind", ours},
 		"no separator":   {"kind: ConfigMap\n" + strings.TrimPrefix(hostDoc("x"), "---\n"), "3: error*---", ours},
 		"newer version":  {doc("metalsync/v2", "Rack", "x"), "2: error*upgrade", ours},
-		"companion kind": {doc(metal3Version, "DataImage", "x"), "3: warning*DataImage: not acted on", nil},
+		"companion kind": {doc(metal3Version, "DataImage", "x"), "3: warning*DataImage*not acted on", nil},
 		"other tool":     {"nodes: []", "1: warning*metalsync convert", nil},
 		"other group":    {doc("getambassador.io/v2", "Host", "x"), "", nil},
 		"empty":          {"# nothing\n---\n", "", nil},

@@ -87,7 +87,7 @@ func (r *reader) set(path string, value *yaml.Node) {
 
 func (r *reader) metal3(root *yaml.Node, version, kind string) {
 	if !slices.Contains(metal3Kinds, kind) {
-		r.otherMetal3Kind(yamldoc.Line(root, "kind"), kind)
+		r.otherMetal3Kind(root, kind)
 		return
 	}
 	doc, named := r.open(root, kind)
@@ -117,13 +117,14 @@ func (r *reader) metal3(root *yaml.Node, version, kind string) {
 	r.keep()
 }
 
-func (r *reader) otherMetal3Kind(line int, kind string) {
-	if slices.Contains(ignoredKinds, kind) {
-		r.report(Warning, line, "kind "+kind+": not acted on")
-	} else if slices.Contains(ownKinds, kind) {
+func (r *reader) otherMetal3Kind(root *yaml.Node, kind string) {
+	switch line, guess := yamldoc.Line(root, "kind"), suggest(kind, metal3Kinds); {
+	case slices.Contains(ownKinds, kind):
 		r.lose(line, fmt.Sprintf("kind %s needs apiVersion %q", kind, APIVersion))
-	} else if guess := suggest(kind, metal3Kinds); guess != "" || kind == "" {
+	case guess != "", kind == "", yamldoc.Find(root, "spec", "bmc") != nil:
 		r.lose(line, "kind: missing or unknown"+guess)
+	case kind != "FirmwareSchema": // which asks for nothing
+		r.report(Warning, line, "kind "+quote(kind)+": not acted on")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,11 +18,15 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-var (
-	// kustomizeLock guards the library's global schema.
-	kustomizeLock sync.Mutex
-	errTooMany    = fmt.Errorf("it renders more than %d documents, which is too slow in kustomize; split it, or use Profiles", maxRendered)
+// The time that kustomize takes grows at least with the square of the documents in one build.
+const (
+	batchSize   = 100
+	maxTogether = 2000
+	maxRendered = 20_000
 )
+
+// kustomizeLock guards the library's global schema.
+var kustomizeLock sync.Mutex
 
 // render builds the first kustomization, which the others are the bases of.
 func render(t *tree, all []*kustomization) *declarations {
@@ -32,11 +37,11 @@ func render(t *tree, all []*kustomization) *declarations {
 		fault = cmp.Or(fault, s.add(t, k))
 	}
 	if fault == nil {
-		roots, err := s.build(top.dir)
+		roots, err := s.buildAll(all)
 		if err == nil {
 			return s.read(top, roots)
 		}
-		fault = &Problem{top.file, 1, Error, "kustomize failed: " + kustomizeCause(err)}
+		fault = &Problem{top.file, 1, Error, "kustomize failed: " + err.Error()}
 	}
 	declared := unparsed(UnparsedFile{top.file, s.ours}, fault.Line, fault.Message)
 	declared.problems[0].File, declared.readFailed = fault.File, s.readFailed
@@ -48,9 +53,42 @@ func render(t *tree, all []*kustomization) *declarations {
 	return declared
 }
 
-func (s *stage) build(dir string) (roots []*yaml.Node, err error) {
+// buildAll builds in batches where documents cannot affect each other. A patch that needs a certain
+// document fails in the batches without it, so any failure falls back to one build.
+func (s *stage) buildAll(all []*kustomization) ([]*yaml.Node, error) {
+	dir, everything := all[0].dir, span{0, len(s.sources)}
+	s.visible = everything
 	if len(s.sources) > maxRendered || s.size(dir, map[string]int{}) > maxRendered {
-		return nil, errTooMany
+		return nil, fmt.Errorf("it renders more than %d documents; split it, or use Profiles", maxRendered)
+	}
+	if len(s.sources) > batchSize && !slices.ContainsFunc(all, func(k *kustomization) bool { return k.links }) {
+		if roots, err := s.buildBatches(dir); err == nil {
+			return roots, nil
+		} else if len(s.sources) > maxTogether {
+			return nil, fmt.Errorf("%w (above %d documents, every patch also needs a target)", err, maxTogether)
+		}
+	}
+	s.visible = everything
+	return s.build(dir)
+}
+
+// buildBatches repeats generated Secrets, which is harmless: their values are the same.
+func (s *stage) buildBatches(dir string) ([]*yaml.Node, error) {
+	var all []*yaml.Node
+	for from := 0; from < len(s.sources); from += batchSize {
+		s.visible = span{from, from + batchSize}
+		roots, err := s.build(dir)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, roots...)
+	}
+	return all, nil
+}
+
+func (s *stage) build(dir string) (roots []*yaml.Node, err error) {
+	if s.size(dir, map[string]int{}) > maxTogether {
+		return nil, fmt.Errorf("it needs more than %d documents in one build, which is too slow; split it, or use Profiles", maxTogether)
 	}
 	kustomizeLock.Lock()
 	defer kustomizeLock.Unlock()
@@ -63,7 +101,7 @@ func (s *stage) build(dir string) (roots []*yaml.Node, err error) {
 	options.LoadRestrictions = types.LoadRestrictionsNone // the stage is the restriction
 	resources, err := krusty.MakeKustomizer(options).Run(s, rooted(dir))
 	if err != nil {
-		return nil, err
+		return nil, errors.New(kustomizeCause(err))
 	}
 	for _, resource := range resources.Resources() {
 		roots = append(roots, resource.YNode())

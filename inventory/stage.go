@@ -3,7 +3,6 @@ package inventory
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io/fs"
 	"path"
 	"regexp"
@@ -16,12 +15,8 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-const (
-	// maxRendered bounds the documents of one rendering, whose cost in kustomize is quadratic.
-	maxRendered = 5000
-	// sourceAnnotation follows a document through renames and patches, back to its file.
-	sourceAnnotation = "internal.metalsync.io/source"
-)
+// sourceAnnotation follows a document through renames and patches, back to its file.
+const sourceAnnotation = "internal.metalsync.io/source"
 
 // stage is the only file system that kustomize sees: checked copies of what the kustomizations name.
 type stage struct {
@@ -31,18 +26,29 @@ type stage struct {
 	dirs    map[string]string
 	byDir   map[string]*kustomization
 	sources []source
+	// visible is the range of sources that the next build sees.
+	visible span
 	// ours is set when some file names one of our kinds.
 	ours, readFailed bool
 }
 
+// stagedFile has either data or, for a file of resources, the range of its documents in sources.
 type stagedFile struct {
-	data      []byte
-	documents int
+	data []byte
+	span
+}
+
+type span struct{ from, to int }
+
+func (a span) within(b span) span {
+	from := max(a.from, b.from)
+	return span{from, max(from, min(a.to, b.to))}
 }
 
 type source struct {
-	file string
-	root *yaml.Node
+	file    string
+	root    *yaml.Node
+	encoded []byte
 }
 
 func rooted(name string) string { return path.Join("/", name) }
@@ -80,29 +86,43 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 		s.files[name] = stagedFile{data: data}
 		return nil
 	}
-	var out bytes.Buffer
-	before := len(s.sources)
-	var encodeErr error
+	file := stagedFile{span: span{len(s.sources), len(s.sources)}}
+	var documents [][]byte
+	var failed *yamldoc.Problem
 	problem := yamldoc.Each(data, func(root *yaml.Node) {
 		if len(s.sources) > maxRendered {
 			return
 		}
-		staged := copyAsTyped(root)
-		if in.role == asResource {
-			s.mark(in.real, root, staged)
+		for _, item := range flatten(root) {
+			staged := copyAsTyped(item)
+			if in.role == asResource {
+				mark(staged, len(s.sources))
+			}
+			encoded, err := yaml.Marshal(staged)
+			switch {
+			case err != nil:
+				failed = &yamldoc.Problem{Line: item.Line, Message: "this document cannot be handed to kustomize"}
+			case in.role == asResource:
+				s.sources = append(s.sources, source{in.real, item, encoded})
+			default:
+				documents = append(documents, encoded)
+			}
 		}
-		encoded, err := yaml.Marshal(staged)
-		encodeErr = errors.Join(encodeErr, err)
-		if out.Len() > 0 {
-			out.WriteString("---\n")
-		}
-		out.Write(encoded)
 	})
-	if problem == nil && encodeErr != nil {
-		problem = &yamldoc.Problem{Line: 1, Message: "this file cannot be handed to kustomize"}
+	file.data, file.to = joinDocuments(documents), len(s.sources)
+	s.files[name] = file
+	return cmp.Or(problem, failed)
+}
+
+func joinDocuments(documents [][]byte) []byte { return bytes.Join(documents, []byte("---\n")) }
+
+// flatten returns the items of a List, or else the document itself.
+func flatten(root *yaml.Node) []*yaml.Node {
+	items := yamldoc.Find(root, "items")
+	if items != nil && items.Kind == yaml.SequenceNode && strings.HasSuffix(yamldoc.Scalar(root, "kind"), "List") {
+		return items.Content
 	}
-	s.files[name] = stagedFile{out.Bytes(), len(s.sources) - before}
-	return problem
+	return []*yaml.Node{root}
 }
 
 var plainInteger = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,14})$`)
@@ -119,14 +139,7 @@ func copyAsTyped(node *yaml.Node) *yaml.Node {
 	return copied
 }
 
-func (s *stage) mark(file string, original, staged *yaml.Node) {
-	if items := yamldoc.Find(original, "items"); items != nil && strings.HasSuffix(yamldoc.Scalar(original, "kind"), "List") {
-		for i, item := range items.Content {
-			s.mark(file, item, yamldoc.Find(staged, "items").Content[i])
-		}
-		return
-	}
-	s.sources = append(s.sources, source{file, original})
+func mark(staged *yaml.Node, index int) {
 	meta := yamldoc.Find(staged, "metadata")
 	if meta == nil || meta.Kind != yaml.MappingNode {
 		return
@@ -139,11 +152,11 @@ func (s *stage) mark(file string, original, staged *yaml.Node) {
 	if annotations.IsZero() || yamldoc.IsNull(annotations) {
 		*annotations = yaml.Node{Kind: yaml.MappingNode}
 	}
-	annotations.Content = append(annotations.Content, text(sourceAnnotation, 0), text(strconv.Itoa(len(s.sources)-1), 0))
+	annotations.Content = append(annotations.Content, text(sourceAnnotation, 0), text(strconv.Itoa(index), 0))
 }
 
-// size counts a base each time that it is used, and an empty one as a document, because bases that
-// are used twice at each level multiply.
+// size counts the visible documents. It counts a base each time that it is used, and an empty one
+// as a document, because bases that are used twice at each level multiply.
 func (s *stage) size(dir string, known map[string]int) int {
 	if size, found := known[dir]; found {
 		return size
@@ -151,7 +164,8 @@ func (s *stage) size(dir string, known map[string]int) int {
 	known[dir] = 0 // kustomize reports cycles
 	size := 0
 	for _, in := range s.byDir[dir].files {
-		size += s.files[rooted(in.asked)].documents
+		documents := s.files[rooted(in.asked)].within(s.visible)
+		size += documents.to - documents.from
 	}
 	for _, base := range s.byDir[dir].bases {
 		size += max(s.size(base.real, known), 1)
@@ -165,7 +179,15 @@ func (s *stage) ReadFile(name string) ([]byte, error) {
 	if !found {
 		return nil, fs.ErrNotExist
 	}
-	return file.data, nil
+	if file.from == file.to {
+		return file.data, nil
+	}
+	var documents [][]byte
+	visible := file.within(s.visible)
+	for i := visible.from; i < visible.to; i++ {
+		documents = append(documents, s.sources[i].encoded)
+	}
+	return joinDocuments(documents), nil
 }
 
 func (s *stage) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {

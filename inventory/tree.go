@@ -146,6 +146,8 @@ func (t *tree) follow(dir, relative string) (string, fs.FileMode, error) {
 		}
 		target, err := fs.ReadLink(t.fsys, name)
 		switch links++; {
+		case errors.Is(err, fs.ErrInvalid):
+			return "", 0, errors.New("links cannot be read from here; replace it with what it points at")
 		case err != nil:
 			return "", 0, err
 		case path.IsAbs(target):

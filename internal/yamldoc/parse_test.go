@@ -63,6 +63,8 @@ func TestRefusals(t *testing.T) {
 		{"a: 1\n<<<<<<< HEAD", 2, "conflict"},
 		{"a: 1\n{{- end }}\n", 2, "template"},
 		{"{\n\"a\": [1", 2, "ends early"},
+		{"```yaml\na: 1\n```", 1, "Markdown"},
+		{"// hosts\n{\n \"a\": 1}", 1, "no comments"},
 		{"a: &a [*a]", 1, "contains it"},
 		{"a: {<<: 1}", 1, "takes a mapping"},
 		{bomb, 19, "aliases expand"},

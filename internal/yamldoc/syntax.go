@@ -34,7 +34,7 @@ func explain(text []byte, err error) *Problem {
 		return &Problem{line, tooDeep}
 	}
 	// The parser may notice a line late.
-	for _, suspect := range []int{line, line - 1} {
+	for _, suspect := range []int{line, line - 1, line - 2} {
 		if advice := adviceFor(lineText(text, suspect)); advice != "" {
 			return &Problem{suspect, advice}
 		}
@@ -101,6 +101,10 @@ func adviceFor(line string) string {
 		return "this line is indented with a tab; YAML needs spaces"
 	case strings.HasPrefix(strings.TrimSpace(line), "#"):
 		return ""
+	case strings.HasPrefix(line, "```"):
+		return "this is a Markdown code fence; remove it"
+	case strings.HasPrefix(strings.TrimSpace(line), "//"):
+		return "JSON has no comments, and in YAML they start with #"
 	case strings.ContainsAny(line, oddSpaces):
 		return oddSpaceAdvice
 	case strings.ContainsAny(line, smartQuotes):
