@@ -20,7 +20,7 @@ func Comment(r Review, limit int) (body string, whole bool) {
 		d = document{
 			paragraph("**This change conflicts with the base branch, so it has no plan.**"),
 			paragraph("Resolve the conflicts in " + some(r.Conflict, namesInView, code) + "."),
-			footer(r, 0),
+			footer(r),
 		}
 	case r.Merged:
 		d = rollout(r)
@@ -79,7 +79,7 @@ func preview(r Review) document {
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts that it touches", stuck.groups()),
 		waveSection(c.caused.waves()), grantSection(c.ungranted),
-		staleSection("###", ownStaleGrants(r)), footer(r, c.earlier))
+		staleSection("###", ownStaleGrants(r)), footer(r))
 }
 
 // ownStaleGrants tell the author that a grant no longer fits the change.
@@ -112,18 +112,18 @@ func rollout(r Review) document {
 		groupSection("### Not done", remaining.groupsByUrgency()),
 		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), grantSection(c.ungranted),
 		section{head: "### Done\n\n", items: slices.Concat(namedItems("in sync", done.names()), namedItems("no longer declared", c.gone))},
-		footer(r, 0))
+		footer(r))
 }
 
-func footer(r Review, earlier int) section {
+func footer(r Review) section {
 	text := "From metalsync"
 	if site := code(cmp.Or(r.after().Site, r.before().Site)); site != "" {
 		text += " for site " + site
 	}
 	text += "."
 	// No count, or every change in the fleet would edit every open pull request.
-	if earlier > 0 {
-		text += " Drift that was there before this change is left out."
+	if !r.Merged && len(r.Conflict) == 0 {
+		text += " Any drift that this change does not reach is left out."
 	}
 	if page := link("status of the fleet", r.ReportURL); page != "" {
 		text += " See the " + page + "."

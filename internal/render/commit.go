@@ -65,7 +65,8 @@ func StepsOf(message, host string) (steps []drift.Step, commit string) {
 			continue
 		}
 		var s drift.Step
-		if _, err := fmt.Sscanf(strings.ReplaceAll(rest, `\u2060`, ""), "%q %q %q", &s.Action, &s.Risk, &s.Detail); err == nil {
+		if _, err := fmt.Sscanf(rest, "%q %q %q", &s.Action, &s.Risk, &s.Detail); err == nil {
+			s.Detail = strings.ReplaceAll(s.Detail, joiner, "")
 			steps = append(steps, s)
 		}
 	}
@@ -109,11 +110,10 @@ func verdictClauses(moved hostList, inSync int) []string {
 		if len(hosts) == 0 || verdict == drift.InSync && len(hosts) == inSync {
 			continue
 		}
-		clause := subjectHosts(hosts.names()) + agree(len(hosts), " is ", " are ")
+		clause := subjectHosts(hosts.names()) + " " + predicate(len(hosts), verdict)
 		if verdict == drift.InSync {
-			clause += "now "
+			clause += " now"
 		}
-		clause += verdictWord(verdict)
 		if !slices.ContainsFunc(hosts, func(h *drift.HostReport) bool { return h.Reason != hosts[0].Reason }) {
 			clause = join(": ", clause, subjectText(hosts[0].Reason))
 		}

@@ -22,7 +22,11 @@ func paragraph(text string) section {
 // document is a Markdown text that can be shortened. Its sections are in order of importance.
 type document []section
 
-const cutMark = "_Not all are shown._\n\n"
+const (
+	cutMark = "_Not all are shown._\n\n"
+	// bulkyItem is the size past which an item, such as a long grant, waits for room left over.
+	bulkyItem = 8000
+)
 
 // fit writes the document in at most limit bytes, or whole if limit is 0. If anything is left
 // out, it ends with the text that says where to find the rest.
@@ -39,16 +43,21 @@ func (d document) fit(limit int, rest string) (body string, whole bool) {
 	if len(rest) > limit {
 		return "", false
 	}
-	// Each section first gets a small share, so that one long list cannot hide that others exist.
 	clear(kept)
 	room := limit - len(rest)
-	for _, share := range []int{room / (4 * len(d)), room} {
-		for i, s := range d {
-			kept[i], room = s.grow(kept[i], share, room)
-			if kept[i] == 0 && len(s.head)+len(s.items[0]) < limit/4 {
-				break // what is less important must not take its place
-			}
+	// Each section first gets a small share, so that one long list cannot hide that others exist.
+	share := room / (4 * len(d))
+	for i, s := range d {
+		if len(s.items[0]) > bulkyItem {
+			continue
 		}
+		if kept[i], room = s.grow(0, share, room); kept[i] == 0 {
+			d = d[:i] // what is less important must not take its place
+			break
+		}
+	}
+	for i, s := range d {
+		kept[i], room = s.grow(kept[i], room, room)
 	}
 	return d.write(kept) + rest, false
 }

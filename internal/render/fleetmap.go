@@ -53,9 +53,9 @@ func fleetMap(hosts hostList, racks []rack) []byte {
 	case len(hosts) <= maxNamed:
 		c.namedRacks(racks)
 	case len(hosts) <= maxRoomy:
-		c.blocks(mergeRacks(racks), 15, 1)
+		c.blocks(racks, 15, 1)
 	default:
-		c.blocks(mergeRacks(racks), 9, divideUp(len(hosts), maxCells))
+		c.blocks(racks, 9, divideUp(len(hosts), maxCells))
 	}
 	height := c.y + mapMargin/2
 	var light, dark strings.Builder
@@ -67,8 +67,8 @@ func fleetMap(hosts hostList, racks []rack) []byte {
 <title>%[3]s</title>
 <style>
 text{font:12px system-ui,sans-serif;fill:#1f2328}.strong{font-weight:700}.small{font-size:11px}.name{font-family:ui-monospace,monospace}
-.page{fill:#fff;stroke:#d1d9e0}.tile{fill:#f3f5f7}%[4]s
-@media (prefers-color-scheme:dark){text{fill:#e6edf3}.page{fill:#0d1117;stroke:#3d444d}.tile{fill:#1a2029}%[5]s}
+.page{fill:#fff;stroke:#d1d9e0}.tile{fill:#f3f5f7}.urgent{stroke:#cf222e}%[4]s
+@media (prefers-color-scheme:dark){text{fill:#e6edf3}.page{fill:#0d1117;stroke:#3d444d}.tile{fill:#1a2029}.urgent{stroke:#ff6b63}%[5]s}
 </style>
 <rect class="page" x=".5" y=".5" width="%[6]d" height="%[7]d" rx="6"/>
 %[8]s</svg>
@@ -84,8 +84,13 @@ func (c *canvas) mark(x, y, urgency int) {
 	fmt.Fprintf(c, `<path class="%s" transform="translate(%d %d) scale(1.4)" d="M0 0%s"/>`+"\n", verdict, x, y, marks[verdict].outline)
 }
 
-func (c *canvas) tile(x, y, w, h int) {
-	fmt.Fprintf(c, `<rect class="tile" x="%d" y="%d" width="%d" height="%d" rx="3"/>`+"\n", x, y, w, h)
+// tile has an outline if it holds a stuck or blocked host.
+func (c *canvas) tile(x, y, w, h, worst int) {
+	class := "tile"
+	if worst <= urgency(drift.Blocked) {
+		class += " urgent"
+	}
+	fmt.Fprintf(c, `<rect class="%s" x="%d" y="%d" width="%d" height="%d" rx="3"/>`+"\n", class, x, y, w, h)
 }
 
 func (c *canvas) legend(hosts hostList) {
@@ -98,7 +103,7 @@ func (c *canvas) legend(hosts hostList) {
 			continue
 		}
 		label := number(n) + " " + verdictWord(verdictOrder[urgency])
-		w := 30 + 13*len(label)/2
+		w := 34 + 7*len(label)
 		if x+w > mapWidth {
 			x, c.y = mapMargin, c.y+22
 		}
@@ -107,6 +112,11 @@ func (c *canvas) legend(hosts hostList) {
 		x += w
 	}
 	c.y += 28
+}
+
+func (c *canvas) note(text string) {
+	c.text(mapMargin, c.y+6, "small", text)
+	c.y += 18
 }
 
 func (r rack) label(limit int) string { return shorten(cmp.Or(r.name, "no rack"), limit) }
@@ -139,7 +149,7 @@ func (c *canvas) namedRacks(racks []rack) {
 				if !h.Verdict.Settled() {
 					class += " strong"
 				}
-				c.tile(x, c.y, step-4, rowHeight-4)
+				c.tile(x, c.y, step-4, rowHeight-4, urgency(h.Verdict))
 				c.mark(x+6, c.y+6, urgency(h.Verdict))
 				c.text(x+26, c.y+17, class, shorten(h.Name, longestName))
 			}
@@ -169,8 +179,11 @@ func mergeRacks(racks []rack) []rack {
 func (c *canvas) blocks(racks []rack, cell, perCell int) {
 	const usualColumns, tallest, gap, labelHeight, inset = 8, 8, 6, 15, 2
 	if perCell > 1 {
-		c.text(mapMargin, c.y+6, "small", fmt.Sprintf("Each cell shows the most urgent of up to %d hosts. A label that ends in +N covers N more racks.", perCell))
-		c.y += 18
+		c.note(fmt.Sprintf("Each cell shows the most urgent of up to %d hosts.", perCell))
+	}
+	if len(racks) > maxRacks {
+		c.note("A label that ends in +N also covers the next N racks.")
+		racks = mergeRacks(racks)
 	}
 	x, bottom := mapMargin, c.y
 	for _, r := range racks {
@@ -188,7 +201,7 @@ func (c *canvas) blocks(racks []rack, cell, perCell int) {
 			class += " strong"
 		}
 		c.text(x, c.y+11, class, r.label(w/7))
-		c.tile(x, c.y+labelHeight, w, h)
+		c.tile(x, c.y+labelHeight, w, h, slices.Min(cells))
 		c.cells(x+inset, c.y+labelHeight+inset, cell, columns, cells)
 		x, bottom = x+w+gap, max(bottom, c.y+labelHeight+h+gap)
 	}

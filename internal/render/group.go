@@ -60,6 +60,7 @@ func likeness(h *drift.HostReport) string {
 		parts = append(parts, f.Code, f.Field)
 	}
 	for _, f := range append(standingFacts(h), fact{text: h.Message}, fact{text: h.LastError}, fact{text: h.Remedy}) {
+		parts = append(parts, f.label)
 		for word := range strings.FieldsSeq(f.text) {
 			if !strings.ContainsAny(word, "0123456789") && strings.Trim(word, openers+closers+"`") != h.Name {
 				parts = append(parts, word)
@@ -72,11 +73,11 @@ func likeness(h *drift.HostReport) string {
 // title is "r1-07 is stuck: clean-failed" or "40 hosts are working".
 func (g group) title(escape func(string) string) string {
 	h := g[0]
-	subject := escape(h.Name) + " is "
+	subject := escape(h.Name)
 	if len(g) > 1 {
-		subject = count(len(g), "host") + " are "
+		subject = count(len(g), "host")
 	}
-	return join(": ", subject+verdictWord(h.Verdict), escape(h.Reason))
+	return join(": ", subject+" "+predicate(len(g), h.Verdict), escape(h.Reason))
 }
 
 // rows shows a value only where every host of the group has it.

@@ -3,7 +3,6 @@ package render
 import (
 	"io"
 	"math"
-	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
@@ -87,7 +86,7 @@ func (s *screen) site(r *drift.Report) {
 
 func incidentTitle(incident drift.Incident, escape func(string) string) string {
 	n := len(incident.Hosts)
-	return join(": ", "Incident", count(n, "host")+agree(n, " is ", " are ")+verdictWord(incident.Verdict), escape(incident.Reason))
+	return join(": ", "Incident", count(n, "host")+" "+predicate(n, incident.Verdict), escape(incident.Reason))
 }
 
 func incidentFacts(incident drift.Incident) []fact {
@@ -180,7 +179,6 @@ func (l hostList) warnings() []warning {
 	index := map[string]int{}
 	for _, h := range l {
 		for _, text := range h.Warnings {
-			text = strings.TrimSpace(text)
 			i, seen := index[text]
 			if !seen {
 				i, index[text], warnings = len(warnings), len(warnings), append(warnings, warning{text: text})

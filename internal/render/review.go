@@ -37,8 +37,6 @@ type change struct {
 	// ungranted are touched and wait for a grant.
 	ungranted hostList
 	problems  []inventory.Problem
-	// earlier counts the unsettled hosts that the change has nothing to do with.
-	earlier int
 }
 
 func setOf(names []string) map[string]bool {
@@ -68,8 +66,6 @@ func (r Review) change() change {
 		// Mending one file can free, or breaking it block, hosts whose own spec is the same.
 		case !r.Merged && old != nil && !sameOutlook(old, h):
 			c.caused = append(c.caused, withoutOldFindings(old, h))
-		case !h.Verdict.Settled():
-			c.earlier++
 		}
 		if touched[h.Name] {
 			files[h.File] = true

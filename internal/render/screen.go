@@ -112,7 +112,7 @@ func (s *screen) facts(facts []fact) {
 	}
 	for _, f := range facts {
 		colour := plain
-		if f.label == "Loses" {
+		if f.label == "Loses" && f.text != losesNothing {
 			colour = red
 		}
 		s.say("  "+pad(f.label, labels+2), colour, f.text)

@@ -50,11 +50,16 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 			pageOf[h] = "hosts/" + p.file
 		}
 	}
+	// A large fleet's map is several screens tall, and would bury the hosts that need a person.
+	mapAbove, mapBelow := paragraph("![Map of the fleet, by rack](map.svg)"), section{}
+	if len(hosts) > maxRoomy {
+		mapAbove, mapBelow = section{}, section{head: "## Map\n\n", items: mapAbove.items}
+	}
 	d := document{
 		paragraph("# Site " + code(r.Site)),
 		paragraph("**" + hosts.summary() + ".**"),
 		noticeSection(r.Notices),
-		paragraph("![Map of the fleet, by rack](map.svg)"),
+		mapAbove,
 		paragraph("[Every host](hosts/README.md) · [Hosts that have left](ended.md) · [JSON](report.json)"),
 		incidentSection("## Incidents", r.Incidents),
 	}
@@ -63,7 +68,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		alike := single.where(func(h *drift.HostReport) bool { return urgency(h.Verdict) == urgency(verdict) })
 		d = append(d, linkedSection("## "+capital(verdictWord(verdict)), alike.groups(), pageOf))
 		if verdict == drift.Blocked {
-			d = append(d, problemSection("## Problems in the inventory", r.Problems))
+			d = append(d, problemSection("## Problems in the inventory", r.Problems), mapBelow)
 		}
 	}
 	d = append(d, staleSection("##", r.StaleGrants),

@@ -119,8 +119,15 @@ func scopeText(scope drift.Scope) string {
 	return "all disks"
 }
 
+// losesNothing explains why a destructive step is not in the cost.
+const losesNothing = "nothing that is known to be in use"
+
+func destructive(s drift.Step) bool { return s.Risk == drift.Destructive }
+
 func lossText(h *drift.HostReport) string {
 	switch {
+	case h.Loses == "" && h.Verdict != drift.Stuck && slices.ContainsFunc(h.Steps, destructive):
+		return losesNothing
 	case h.Loses == "":
 		return ""
 	case needsGrant(h):

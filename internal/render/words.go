@@ -83,6 +83,14 @@ func verdictWord(v drift.Verdict) string {
 	}
 }
 
+// predicate is "is stuck" or "have drifted".
+func predicate(n int, v drift.Verdict) string {
+	if v == drift.Drifted {
+		return agree(n, "has drifted", "have drifted")
+	}
+	return agree(n, "is ", "are ") + verdictWord(v)
+}
+
 // counts is indexed by urgency.
 func (l hostList) counts() []int {
 	counts := make([]int, len(verdictOrder))
