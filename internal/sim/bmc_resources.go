@@ -76,7 +76,7 @@ func (m *Machine) resource(target string) object {
 	case storagePath:
 		return object{
 			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": status("OK"),
-			"StorageControllers": []object{{"MemberId": "0", "SupportedRAIDTypes": []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}}},
+			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}}},
 		}
 	}
 	return nil

@@ -71,6 +71,11 @@ func (j *job) failCleaning(err error) {
 		return
 	}
 	n.Maintenance, n.MaintenanceReason, n.Fault = true, cmp.Or(n.MaintenanceReason, message), "clean failure"
+	if errors.Is(err, errBIOSNotApplied) && j.ironic.options.Microversion <= DefaultMicroversion {
+		// This release records the failure and then completes the cleaning all the same.
+		j.giveUp(manageable, message, j.eject)
+		return
+	}
 	j.giveUp(cleanFailed, message, j.eject)
 }
 

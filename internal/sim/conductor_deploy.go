@@ -28,6 +28,12 @@ func (n *node) checkDeployInfo() error {
 	return nil
 }
 
+func (n *node) noteImageType() {
+	if text(n.InstanceInfo["image_source"]) != "" {
+		n.wholeDisk, n.InstanceInfo = true, merged(n.InstanceInfo, object{"image_type": "whole-disk"})
+	}
+}
+
 func (n *node) wantsSecureBoot() bool {
 	return isTrue(fmt.Sprint(child(n.InstanceInfo["capabilities"])["secure_boot"]))
 }
@@ -36,6 +42,7 @@ func (i *Ironic) deploy(n *node, o order) error {
 	if o.Target == "rebuild" && n.Protected {
 		return n.checkUnprotected()
 	}
+	n.noteImageType()
 	if err := cmp.Or(n.checkPowerInfo(), n.checkDeployInfo()); err != nil {
 		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
 	}
@@ -54,8 +61,10 @@ func (i *Ironic) deploy(n *node, o order) error {
 	j.then(j.powerOff)
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
-		if o.ConfigDrive != nil && n.usesVirtualMedia() {
-			j.then(func() error { return errors.New("No suitable virtual media device found") }) // the BMC has no USB slot
+		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk {
+			j.then(func() error {
+				return fmt.Errorf("Cannot attach configdrive for node %s: no suitable virtual USB slot has been found", n.UUID)
+			})
 		}
 	case "direct":
 		j.then(j.resolveImage)
@@ -73,7 +82,7 @@ func (j *job) resolveImage() error {
 	if j.ironic.fleet.images.condition(source) == ImageMissing {
 		return fmt.Errorf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
 	}
-	n.InstanceInfo = merged(n.InstanceInfo, object{"image_url": source, "image_type": "whole-disk"})
+	n.InstanceInfo = merged(n.InstanceInfo, object{"image_url": source})
 	return nil
 }
 
@@ -106,7 +115,7 @@ func (j *job) restoreInstance() {
 	if n.wantsSecureBoot() {
 		j.then(j.setSecureBoot(true))
 	}
-	if n.Interfaces["deploy"] == "ramdisk" {
+	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk {
 		j.then(j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous"))
 	} else {
 		j.then(j.onBMC(func(m *Machine) error { m.setBoot("Hdd", "Continuous", ""); return nil }))
@@ -127,7 +136,7 @@ func (i *Ironic) undeploy(n *node) error {
 	}
 	forgetInstance := func() error {
 		delete(i.byInstance, n.InstanceUUID)
-		n.InstanceUUID, n.InstanceInfo, n.DeployStep = "", nil, nil
+		n.InstanceUUID, n.InstanceInfo, n.DeployStep, n.wholeDisk = "", nil, nil, false
 		return nil
 	}
 	j := i.begin(n, deleting)

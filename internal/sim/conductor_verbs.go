@@ -107,6 +107,7 @@ func (i *Ironic) manage(n *node) {
 
 func (i *Ironic) adopt(n *node) {
 	j := i.begin(n, adopting)
+	n.noteImageType()
 	j.fail = func(err error) {
 		n.PowerState = ""
 		j.giveUp(adoptFailed, fmt.Sprintf("Error while attempting to adopt node %s: %v.", n.UUID, err))

@@ -166,6 +166,10 @@ func (i *Ironic) RestartConductor() {
 			n.LastError = "The " + n.ProvisionState + " state can't be resumed by conductor " + conductorName + ". Moving to fail state."
 			i.setState(n, failed)
 		}
-		i.release(n)
+		if n.job != nil && n.job.setAside != nil {
+			_ = n.job.endInterjection()
+		} else {
+			i.release(n)
+		}
 	}
 }

@@ -65,6 +65,9 @@ type node struct {
 	ports        []*port
 	job          *job
 	syncFailures int
+	// wholeDisk is Ironic's is_whole_disk_image. Any deploy or adoption that sees an image_source sets
+	// it, even a refused one, and only undeploy clears it. While set, a live ISO is never inserted.
+	wholeDisk bool
 	// phantom stands in for the machine of a fake-hardware node.
 	phantom *Machine
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	// heartbeatInterval is far below a real ramdisk's, because every step waits for a heartbeat.
-	heartbeatInterval = 300 * time.Millisecond
+	heartbeatInterval = 500 * time.Millisecond
 	agentVersion      = "9.4.0"
 )
 
