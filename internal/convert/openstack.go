@@ -60,6 +60,7 @@ func (r *reader) node(entry *yaml.Node, name string) {
 
 // hardwareType also knows the classic drivers, such as pxe_ipmitool, which Ironic has retired.
 func hardwareType(driver string) string {
+	driver = strings.ToLower(driver)
 	boot, power, classic := strings.Cut(driver, "_")
 	if !classic || !slices.Contains([]string{"pxe", "agent", "iscsi"}, boot) {
 		return driver
@@ -101,7 +102,9 @@ func tripleOLogin(f *fields, node *drift.Node) login {
 	node.Driver = cmp.Or(node.Driver, "ipmi")
 	prefix := map[string]string{"ipmi": "ipmi", "redfish": "redfish", "idrac": "drac", "ilo": "ilo", "ilo5": "ilo", "irmc": "irmc"}[node.Driver]
 	if prefix == "" {
-		return login{} // such as pxe_ssh, whose password is a hypervisor's private key
+		// Such as pxe_ssh, whose password is a hypervisor's private key.
+		f.r.warnOnce(f.line, "the pm_type "+quote(node.Driver)+" is no known kind of BMC, so the host has no address")
+		return login{}
 	}
 	address := f.text("pm_addr", "ipmi_ip")
 	if prefix == "drac" && f.unread["pm_system_id"] != nil {

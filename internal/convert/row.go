@@ -85,7 +85,7 @@ func (w row) address() string {
 	if address == "" {
 		return ""
 	}
-	protocol := strings.ToLower(hardwareType(w.text(colProtocol)))
+	protocol := hardwareType(w.text(colProtocol))
 	system := w.text(colSystem)
 	heading := strings.ToLower(w.cells[w.columns[colAddress]])
 	scheme, rest, hasScheme := strings.Cut(address, "://")

@@ -56,7 +56,8 @@ func (c *Client) portFilter(version int) url.Values {
 // ChangedSince lists the nodes updated at or after t, newest first and without ports. expect is a
 // guess at their number. Take t from an earlier UpdatedAt, which is on Ironic's clock.
 //
-// It cannot show a deletion, a change of ports, or a new node that was never updated.
+// Taking or releasing a lock is an update, so changes of ports and traits show too. A deletion does
+// not, nor does a new node until its first update.
 func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*drift.Node, error) {
 	// One node more than expected shows where to stop, and a few more save a second request.
 	limit := min(min(max(expect, 0), pageSize)*5/4+5, pageSize)

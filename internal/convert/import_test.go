@@ -1,0 +1,205 @@
+package convert
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+type object = map[string]any
+
+func fleet() []*drift.Node {
+	var nodes []*drift.Node
+	add := func(name string, change func(*drift.Node)) {
+		i := len(nodes)
+		n := &drift.Node{
+			UUID: fmt.Sprintf("00000000-0000-4000-8000-%012d", i), Name: name, Driver: "redfish", ProvisionState: "active", PowerState: "power on",
+			Interfaces:    map[string]string{"boot": "redfish-virtual-media", "deploy": "direct", "network": "flat", "raid": "no-raid"},
+			ResourceClass: "large", Traits: []string{"CUSTOM_GPU"}, ConductorGroup: "row-a", AutomatedClean: new(false),
+			DriverInfo: object{"redfish_address": fmt.Sprint("https://bmc-", i), "redfish_system_id": "/redfish/v1/Systems/1",
+				"redfish_username": "root", "redfish_password": "hunter2", "redfish_verify_ca": "False"},
+			Properties: object{"cpus": json.Number("64"), "memory_mb": "1048576", "cpu_arch": "x86_64", "slot": fmt.Sprint("0", i)},
+			InstanceInfo: object{"image_source": "http://images/os.qcow2", "image_checksum": strings.Repeat("a", 32),
+				"root_device": object{"name": "/dev/sda", "size": ">= 100"}},
+			Ports: []drift.Port{{MAC: fmt.Sprintf("52:54:00:00:00:%02d", i)}, {MAC: fmt.Sprintf("52:54:00:00:01:%02d", i), PXE: true}},
+		}
+		change(n)
+		nodes = append(nodes, n)
+	}
+	add("ns~plain", func(*drift.Node) {})
+	add("NS~plain", func(n *drift.Node) { n.PowerState, n.AutomatedClean = "power off", new(true) })
+	add("kustomization", func(n *drift.Node) { n.ProvisionState = "available" })
+	add(".git", func(n *drift.Node) { n.ProvisionState, n.Interfaces["boot"] = "manageable", "fake" })
+	add("", func(n *drift.Node) { n.ProvisionState, n.PowerState, n.Ports = "enroll", "", nil })
+	add("failed", func(n *drift.Node) { n.ProvisionState = "deploy failed" })
+	add("masked", func(n *drift.Node) { n.InstanceInfo["image_source"] = "http://images/os?token=******" })
+	add("signed", func(n *drift.Node) { n.InstanceInfo["image_source"] = "http://u:hunter2@images/os" })
+	add("invalid", func(n *drift.Node) { n.InstanceInfo["image_checksum"] = "xyz" })
+	add("exact-size", func(n *drift.Node) { n.InstanceInfo["root_device"] = object{"size": json.Number("100")} })
+	add("live", func(n *drift.Node) {
+		n.Interfaces["deploy"], n.InstanceInfo = "ramdisk", object{"boot_iso": "http://images/live.iso"}
+	})
+	add("dell", func(n *drift.Node) { n.Driver, n.Interfaces["boot"] = "idrac", "idrac-redfish-virtual-media" })
+	add("ipmi", func(n *drift.Node) {
+		n.Driver, n.Interfaces["boot"] = "ipmi", "pxe"
+		n.DriverInfo = object{"ipmi_address": "fd00::1", "ipmi_port": json.Number("6230"), "ipmi_username": "ADMIN", "ipmi_priv_level": "OPERATOR"}
+	})
+	add("ilo", func(n *drift.Node) {
+		n.Driver, n.Interfaces["boot"], n.DriverInfo = "ilo5", "ilo-virtual-media", object{"ilo_address": "ilo", "ilo_username": "root"}
+	})
+	add("0123", func(n *drift.Node) {
+		n.Driver, n.Interfaces, n.DriverInfo = "fake-hardware", map[string]string{"boot": "fake"}, nil
+		n.Properties = object{"a.b": "x", "ratio": json.Number("1.0"), "token": "hunter2", "on": "no", "disks": []any{object{"big": true}}, "empty": object{}}
+	})
+	return nodes
+}
+
+// checkMirrors fails unless the host renders as the node already is.
+func checkMirrors(t *testing.T, h *inventory.Host, node *drift.Node) {
+	t.Helper()
+	in := nodespec.Input{Host: h, Node: node}
+	fields := append(in.Declared(), in.Owned()...)
+	if h.Spec.Image != nil {
+		fields = append(fields, nodespec.Source(h.Spec.Image)...)
+	}
+	if differing := nodespec.Differing(node, fields); len(differing) > 0 || len(h.Errors) > 0 {
+		t.Errorf("%s differs in %v, errors %v", h.Name, differing, h.Errors)
+	}
+	if !slices.ContainsFunc(fields, func(f nodespec.Field) bool { return f.Path == "/boot_interface" }) {
+		t.Errorf("%s would get another boot interface", h.Name)
+	}
+	s := &h.Spec
+	if h.Address.Key() != nodespec.NodeAddress(node).Key() || drift.WantedPower(s) != node.Power() || s.TakeOver ||
+		!slices.Equal(s.Ironic.Traits, node.Traits) || s.Ironic.ResourceClass != node.ResourceClass ||
+		(s.AutomatedCleaningMode == inventory.CleanDisabled) == *node.AutomatedClean ||
+		(string(s.State) != node.ProvisionState) != (s.Hold != nil) || len(node.Ports) > 0 && s.BootMACAddress != node.Ports[1].MAC {
+		t.Errorf("%s does not mirror its node: %+v", h.Name, s)
+	}
+}
+
+func TestImportMirrorsTheNodes(t *testing.T) {
+	nodes := fleet()
+	imported, err := Import(nodes)
+	must(t, err)
+	dir := t.TempDir()
+	must(t, imported.Write(dir))
+	loaded, err := inventory.Load(os.DirFS(dir))
+	must(t, err)
+	if len(loaded.Hosts) != len(nodes) || !reflect.DeepEqual(nodes, fleet()) {
+		t.Fatalf("%d hosts of %d, or a node was changed: %v", len(loaded.Hosts), len(nodes), loaded.Problems)
+	}
+	var withoutImage []string
+	for _, node := range nodes {
+		document, err := HostDocument(node)
+		must(t, err)
+		alone := hostsOf(t, inventory.File{Path: "host.yaml", Data: document})[0]
+		checkMirrors(t, &alone, node)
+		h := loaded.Hosts[slices.IndexFunc(loaded.Hosts, func(h inventory.Host) bool { return h.Name == alone.Name })]
+		if h.Spec.Profile = ""; !reflect.DeepEqual(h.Spec, alone.Spec) {
+			t.Errorf("the profile changed %s:\n%+v\n%+v", h.Name, h.Spec, alone.Spec)
+		}
+		if h.Spec.ExternallyProvisioned && h.Spec.Image == nil {
+			withoutImage = append(withoutImage, h.Name)
+		}
+		if h.Name == "exact-size" && h.Spec.RootDeviceHints != nil || h.Name == "ns~plain" && h.Spec.RootDeviceHints.MinSizeGigabytes != 100 {
+			t.Errorf("%s has the hints %+v", h.Name, h.Spec.RootDeviceHints)
+		}
+	}
+	if want := []string{"masked", "signed", "invalid"}; !slices.Equal(withoutImage, want) {
+		t.Errorf("no image on %v, want %v", withoutImage, want)
+	}
+	if want := []Credential{{"bmc-root", "root", 13}, {"bmc-admin", "ADMIN", 1}}; !slices.Equal(imported.Credentials, want) {
+		t.Errorf("credentials %v", imported.Credentials)
+	}
+	if all := fmt.Sprintf("%s %s", imported.Files, imported.Warnings); strings.Contains(all, "hunter2") || len(imported.Warnings) != 11 {
+		t.Errorf("got %s", strings.Join(imported.Warnings, "\n"))
+	}
+}
+
+func TestFirstPlanAfterImport(t *testing.T) {
+	nodes := fleet()
+	imported, err := Import(nodes)
+	must(t, err)
+	for _, takeOver := range []bool{false, true} {
+		site := &plan.Site{Policy: plan.Policy{Site: "lab", AtOnce: 10, Attempts: 3}, Now: time.Unix(1e9, 0)}
+		site.Capabilities = drift.Capabilities{Microversion: 82, Drivers: map[string]drift.Driver{}}
+		all := plan.Fleet{Nodes: nodes}
+		for _, node := range nodes {
+			site.Capabilities.Drivers[node.Driver] = drift.Driver{}
+		}
+		for _, h := range hostsOf(t, imported.Files...) {
+			h.Spec.TakeOver = takeOver
+			inputs := plan.Inputs{Secrets: plan.Secrets{Version: "v"}}
+			if h.Address.Redfish() {
+				inputs.Machine = &drift.Machine{Serial: h.Name, System: h.Address.System, PowerState: "On"}
+				if drift.WantedPower(&h.Spec) == "off" {
+					inputs.Machine.PowerState = "Off"
+				}
+			}
+			all.Hosts, all.Inputs = append(all.Hosts, &h), append(all.Inputs, inputs)
+		}
+		for _, s := range plan.Match(site, all) {
+			if s.Host == nil || s.Node == nil {
+				t.Fatalf("%s has no host or no node", s.Key)
+			}
+			decision := plan.Decide(&s)
+			steps, want := plan.Preview(s, decision).Steps, 0
+			if takeOver && s.Host.Spec.Hold == nil {
+				want = 1 // the tag and the protection
+			}
+			if len(steps) != want || s.Host.Spec.Hold == nil && !takeOver && decision.Message != "" {
+				t.Errorf("%s with takeOver %t: %+v, %s %s", s.Key, takeOver, steps, decision.Reason, decision.Message)
+			}
+		}
+	}
+}
+
+func TestImportIsTidy(t *testing.T) {
+	imported, err := Import(fleet()[:2])
+	must(t, err)
+	want := `apiVersion: metalsync/v1
+kind: Host
+metadata:
+  name: NS~plain
+spec:
+  bmc:
+    address: redfish-virtualmedia://bmc-1/redfish/v1/Systems/1
+  bootMACAddress: "52:54:00:00:01:01"
+  externallyProvisioned: true
+  ironic:
+    properties:
+      slot: "01"
+  online: false
+  profile: large
+`
+	var paths []string
+	for _, file := range imported.Files {
+		paths = append(paths, file.Path)
+	}
+	if got := string(imported.Files[1].Data); got != want || fmt.Sprint(paths) != "[profiles.yaml hosts/ns-plain.yaml hosts/ns-plain-2.yaml]" {
+		t.Errorf("got %v\n%s", paths, got)
+	}
+}
+
+func BenchmarkImport(b *testing.B) {
+	nodes := make([]*drift.Node, 10_000)
+	for i := range nodes {
+		nodes[i] = fleet()[0]
+		nodes[i].Name, nodes[i].DriverInfo["redfish_address"], nodes[i].Ports = fmt.Sprint("h", i), fmt.Sprint("bmc-", i), nil
+	}
+	for b.Loop() {
+		if imported, err := Import(nodes); err != nil || len(imported.Warnings) > 0 || len(imported.Files) != len(nodes)+1 {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,248 @@
+//go:build e2e
+
+package ironic
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/lab"
+)
+
+func TestRealIronic(t *testing.T) {
+	server := lab.StartIronic(t, lab.IronicOptions{User: "admin", Password: "s3cret", ExtraConf: "[api]\nmax_limit = 3\n" +
+		"[conductor]\nnode_locked_retry_attempts = 1\nsync_power_state_interval = 0\n[redfish]\nconnection_attempts = 1\n"})
+	options := Options{URL: server.URL + "/v1", Basic: func() (string, string, error) { return "admin", "s3cret", nil }}
+	r := &realIronic{Client: connect(t, options), options: options}
+	t.Run("login", r.login)
+	t.Run("listing", r.listing)
+	t.Run("lifecycle", r.lifecycle)
+	t.Run("refusals", r.refusals)
+	t.Run("updated_at", r.updatedAt)
+	t.Run("BMC", r.bmc)
+}
+
+type realIronic struct {
+	*Client
+	options Options
+}
+
+func (r *realIronic) enrol(t *testing.T, name string, fields ...drift.Change) *drift.Node {
+	t.Helper()
+	node, err := r.Create(t.Context(), append([]drift.Change{{Path: "/name", Value: name}, {Path: "/driver", Value: "fake-hardware"}}, fields...))
+	must(t, err)
+	return node
+}
+
+func (r *realIronic) settled(t *testing.T, uuid string) *drift.Node {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		node, err := r.Node(t.Context(), uuid)
+		if must(t, err); node.Reservation == "" {
+			return node
+		}
+	}
+	t.Fatal("the node stayed locked")
+	return nil
+}
+
+func (r *realIronic) reach(t *testing.T, uuid string, p Provision, state string) {
+	t.Helper()
+	must(t, r.Provision(t.Context(), uuid, p))
+	if node := r.settled(t, uuid); node.ProvisionState != state {
+		t.Fatalf("%s led to %s: %s", p.Verb, node.ProvisionState, node.LastError)
+	}
+}
+
+func (r *realIronic) login(t *testing.T) {
+	capabilities, err := connect(t, Options{URL: strings.Replace(r.Address(), "//", "//admin:s3cret@", 1)}).Capabilities(t.Context())
+	must(t, err)
+	redfish := capabilities.Drivers["redfish"]
+	if capabilities.Microversion < 82 || !slices.Contains(redfish.Enabled["deploy"], "ramdisk") || redfish.Default["power"] != "redfish" {
+		t.Errorf("got %+v", capabilities)
+	}
+	for _, user := range []string{"", "admin:wrong@"} {
+		_, err = connect(t, Options{URL: strings.Replace(r.Address(), "//", "//"+user, 1)}).Nodes(t.Context())
+		wantKind(t, err, Denied)
+	}
+}
+
+func (r *realIronic) listing(t *testing.T) {
+	for i := range 9 {
+		node := r.enrol(t, fmt.Sprint("n", i), drift.Change{Path: "/properties/memory_mb", Value: 1048576})
+		_, err := r.Patch(t.Context(), node.UUID, []drift.Change{{Path: "/shard", Value: fmt.Sprint("s", i%2)}})
+		must(t, err)
+		for _, last := range []string{"BB", "aa"} {
+			_, err := r.CreatePort(t.Context(), drift.Port{NodeUUID: node.UUID, MAC: fmt.Sprintf("52:54:00:00:%02d:%s", i, last), PXE: last == "aa"})
+			must(t, err)
+		}
+	}
+	for _, test := range []struct {
+		shard, group string
+		want         int
+	}{{"", "", 9}, {"s0", "", 5}, {"", "other", 0}} {
+		options := r.options
+		options.Shard, options.ConductorGroup = test.shard, test.group
+		nodes, err := connect(t, options).Nodes(t.Context())
+		if err != nil || len(nodes) != test.want {
+			t.Fatalf("%+v: %d nodes, %v", test, len(nodes), err)
+		}
+		for _, n := range nodes {
+			if len(n.Ports) != 2 || !n.Ports[0].PXE || n.Ports[1].PXE || n.Properties["memory_mb"] != json.Number("1048576") || n.UpdatedAt.IsZero() || n.Interfaces["boot"] != "fake" {
+				t.Errorf("got %+v", n)
+			}
+		}
+	}
+	nodes, err := r.Nodes(t.Context())
+	must(t, err)
+	r.enrol(t, "never-updated")
+	changed, err := r.ChangedSince(t.Context(), nodes[2].UpdatedAt, 0)
+	if err != nil || len(changed) != 7 || changed[0].Name != "n8" {
+		t.Errorf("%d changed, %v", len(changed), err)
+	}
+}
+
+func (r *realIronic) lifecycle(t *testing.T) {
+	ctx := t.Context()
+	r.enrol(t, "life", drift.Change{Path: "/uuid", Value: someUUID}, drift.Change{Path: "/extra/gone", Value: 1}, drift.Change{Path: "/automated_clean", Value: false})
+	node, err := r.Patch(ctx, someUUID, []drift.Change{{Path: "/extra/gone"}, {Path: "/automated_clean"}})
+	if err != nil || node.Extra != nil || node.AutomatedClean != nil {
+		t.Fatalf("got %+v, %v", node, err)
+	}
+	port, err := r.CreatePort(ctx, drift.Port{NodeUUID: someUUID, MAC: "52:54:00:ff:00:01", PhysicalNetwork: "p",
+		LocalLink: map[string]any{"switch_id": "52:54:00:ff:ff:ff", "port_id": "1"}})
+	must(t, err)
+	must(t, r.SetPortPXE(ctx, port.UUID, true))
+	if ports, err := r.Ports(ctx, someUUID); err != nil || len(ports) != 1 || !ports[0].PXE || ports[0].LocalLink["port_id"] != "1" {
+		t.Errorf("got %+v, %v", ports, err)
+	}
+	r.reach(t, someUUID, Provision{Verb: "manage"}, "manageable")
+	must(t, r.SetRAID(ctx, someUUID, map[string]any{"logical_disks": []any{object{"size_gb": 10, "raid_level": "1"}}}))
+	must(t, r.SetTraits(ctx, someUUID, []string{"CUSTOM_B", "CUSTOM_A"}))
+	if node = r.settled(t, someUUID); node.TargetRAIDConfig == nil || !slices.Equal(node.Traits, []string{"CUSTOM_A", "CUSTOM_B"}) {
+		t.Errorf("got %+v", node)
+	}
+	must(t, r.SetRAID(ctx, someUUID, nil))
+	must(t, r.SetTraits(ctx, someUUID, nil))
+	r.reach(t, someUUID, Provision{Verb: "clean", Steps: []Step{{Interface: "bios", Step: "factory_reset"}}}, "manageable")
+	r.reach(t, someUUID, Provision{Verb: "provide"}, "available")
+	r.reach(t, someUUID, Provision{Verb: "active", ConfigDrive: map[string]any{"user_data": "#cloud-config"}}, "active")
+	// Ironic looks a step up only once the request has passed its schema.
+	err = r.Provision(ctx, someUUID, Provision{Verb: "rebuild", Steps: []Step{{Interface: "deploy", Step: "deploy", Priority: 100}}})
+	if wantKind(t, err, Refused); !strings.Contains(fmt.Sprint(err), "is a core step") {
+		t.Error(err)
+	}
+	must(t, r.Power(ctx, someUUID, "soft power off"))
+	if node = r.settled(t, someUUID); node.PowerState != "power off" || node.Traits != nil || node.TargetRAIDConfig != nil {
+		t.Errorf("got %+v", node)
+	}
+	wantKind(t, r.Delete(ctx, someUUID), WrongState)
+	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/deploy_interface", Value: "direct"}})
+	wantKind(t, err, WrongState)
+	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/protected", Value: true}})
+	must(t, err)
+	wantKind(t, r.Provision(ctx, someUUID, Provision{Verb: "deleted"}), Refused)
+	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/protected", Value: false}})
+	must(t, err)
+	r.reach(t, someUUID, Provision{Verb: "deleted"}, "available")
+	must(t, r.SetMaintenance(ctx, someUUID, "test"))
+	wantKind(t, r.Provision(ctx, someUUID, Provision{Verb: "active"}), WrongState)
+	for range 2 {
+		must(t, r.DeletePort(ctx, port.UUID))
+		must(t, r.Delete(ctx, someUUID))
+	}
+	_, err = r.Node(ctx, someUUID)
+	wantKind(t, err, NotFound)
+	_, err = r.Ports(ctx, someUUID)
+	wantKind(t, err, NotFound)
+	_, err = r.CreatePort(ctx, port)
+	wantKind(t, err, NotFound)
+}
+
+func (r *realIronic) refusals(t *testing.T) {
+	ctx := t.Context()
+	node := r.enrol(t, "twin", drift.Change{Path: "/driver_info/ipmi_password", Value: "stored-marker"})
+	_, err := r.Create(ctx, []drift.Change{{Path: "/name", Value: "twin"}, {Path: "/driver", Value: "fake-hardware"}})
+	wantKind(t, err, Duplicate)
+	port := drift.Port{NodeUUID: node.UUID, MAC: "52:54:00:ff:00:02"}
+	_, err = r.CreatePort(ctx, port)
+	must(t, err)
+	_, err = r.CreatePort(ctx, port)
+	wantKind(t, err, Duplicate)
+	wantKind(t, r.Provision(ctx, node.UUID, Provision{Verb: "active"}), WrongState)
+	for _, path := range []string{"/driver_info/absent/password", "/driver_info/bad.password", "/password"} {
+		_, err = r.Patch(ctx, node.UUID, []drift.Change{{Path: path, Value: "sent-marker"}})
+		if wantKind(t, err, Refused); strings.Contains(fmt.Sprint(err), "marker") {
+			t.Errorf("a password shows in %v", err)
+		}
+	}
+}
+
+// updatedAt pins down what ChangedSince can see.
+func (r *realIronic) updatedAt(t *testing.T) {
+	ctx := t.Context()
+	node := r.enrol(t, "clock")
+	if !node.UpdatedAt.IsZero() {
+		t.Error("a new node has an updated_at")
+	}
+	var port drift.Port
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		{"set maintenance", func() error { return r.SetMaintenance(ctx, node.UUID, "test") }},
+		{"clear maintenance", func() error { return r.ClearMaintenance(ctx, node.UUID) }},
+		{"power", func() error { return r.Power(ctx, node.UUID, "power on") }},
+		{"traits", func() error { return r.SetTraits(ctx, node.UUID, []string{"CUSTOM_A"}) }},
+		{"create port", func() (err error) {
+			port, err = r.CreatePort(ctx, drift.Port{NodeUUID: node.UUID, MAC: "52:54:00:ff:00:03"})
+			return err
+		}},
+		{"change port", func() error { return r.SetPortPXE(ctx, port.UUID, true) }},
+		{"delete port", func() error { return r.DeletePort(ctx, port.UUID) }},
+		{"manage", func() error { return r.Provision(ctx, node.UUID, Provision{Verb: "manage"}) }},
+	} {
+		before := node.UpdatedAt
+		must(t, step.do())
+		if node = r.settled(t, node.UUID); !node.UpdatedAt.After(before) {
+			t.Errorf("%s: updated_at went from %s to %s", step.name, before, node.UpdatedAt)
+		}
+	}
+}
+
+func (r *realIronic) bmc(t *testing.T) {
+	ctx := t.Context()
+	arrived, release := make(chan struct{}, 100), make(chan struct{})
+	bmc := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		arrived <- struct{}{}
+		<-release
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer bmc.Close()
+	node := r.enrol(t, "locked", drift.Change{Path: "/driver", Value: "redfish"}, drift.Change{Path: "/driver_info", Value: object{
+		"redfish_address": bmc.URL, "redfish_username": "u", "redfish_password": "p", "redfish_system_id": "/redfish/v1/Systems/1"}})
+	must(t, r.Provision(ctx, node.UUID, Provision{Verb: "manage"}))
+	<-arrived
+	wantKind(t, r.SetMaintenance(ctx, node.UUID, "test"), Busy)
+	_, err := r.Patch(ctx, node.UUID, []drift.Change{{Path: "/extra/a", Value: 1}})
+	wantKind(t, err, Busy)
+	close(release)
+	// The release of the lock comes after the last change of state.
+	if node = r.settled(t, node.UUID); !node.UpdatedAt.After(node.ProvisionUpdatedAt) {
+		t.Errorf("updated at %s, provisioned at %s", node.UpdatedAt, node.ProvisionUpdatedAt)
+	}
+	err = r.CheckBMC(ctx, node.UUID)
+	if wantKind(t, err, Refused); !strings.Contains(fmt.Sprint(err), "401") {
+		t.Errorf("the BMC's answer is missing from %v", err)
+	}
+	fake := r.enrol(t, "reachable")
+	must(t, r.CheckBMC(ctx, fake.UUID))
+	must(t, r.SetSecureBoot(ctx, fake.UUID, true))
+}
