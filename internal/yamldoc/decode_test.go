@@ -51,7 +51,7 @@ func TestDecode(t *testing.T) {
 
 func TestDecodeProblems(t *testing.T) {
 	for text, want := range map[string]string{
-		"nmae: a":                     `spec: unknown field "nmae"; did you mean "name"?`,
+		"naem: a":                     `spec: unknown field "naem"; did you mean "name"?`,
 		"mode: fast":                  `indent it under "inner"`,
 		"Hidden: a":                   "unknown field",
 		"inner: {mode: fats}":         `spec.inner.mode: expected one of fast, agent; did you mean "fast"?`,
