@@ -19,6 +19,8 @@ import (
 const (
 	maxObject = 256 << 20
 	maxFetch  = 1 << 30
+	// maxDeflateRatio is the best that the format can do, so a size beyond it is false.
+	maxDeflateRatio = 1032
 )
 
 var (
@@ -47,7 +49,9 @@ func readPack(ctx context.Context, pack []byte, into *store) error {
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case header.Length < 0 || header.Length > maxObject:
+		case header.Length < 0 || header.Length/maxDeflateRatio > int64(len(pack)):
+			return errDamagedPack
+		case header.Length > maxObject:
 			return errObjectTooLarge
 		}
 		if err := p.charge(int(header.Length) + objectOverhead); err != nil {

@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -34,11 +33,11 @@ func canned(list, answer string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if service := r.URL.Query().Get("service"); service != "" {
 			w.Header().Set("Content-Type", "application/x-"+service+"-advertisement")
-			io.WriteString(w, list)
+			fmt.Fprint(w, list)
 			return
 		}
 		w.Header().Set("Content-Type", strings.Replace(r.Header.Get("Content-Type"), "request", "result", 1))
-		io.WriteString(w, answer)
+		fmt.Fprint(w, answer)
 	}
 }
 
@@ -61,7 +60,7 @@ func TestCutListIsNeverEmpty(t *testing.T) {
 func TestAnswersThatAreNotGit(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("another origin was contacted") })
 	for want, handler := range map[string]http.HandlerFunc{
-		"smart protocol": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>Sign in</html>") },
+		"smart protocol": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in</html>") },
 		"HTTP 204":       func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) },
 		"not the config": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere, http.StatusFound) },
 		"SHA-256":        canned(packet(strings.Repeat("a", 64)+" HEAD\x00object-format=sha256\n")+"0000", ""),
