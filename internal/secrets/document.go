@@ -16,8 +16,7 @@ import (
 func parseDocument(data []byte, keys []string) (fields, error) {
 	roots, problem := yamldoc.Parse(data)
 	if problem != nil {
-		// A parser's message may quote the character that it stopped at.
-		return nil, fmt.Errorf("line %d is not valid YAML or JSON; check its indentation, and put the value in straight quotes", problem.Line)
+		return nil, problem
 	}
 	if len(roots) != 1 || roots[0].Kind != yaml.MappingNode {
 		return nil, errors.New(`expected one mapping, such as {"username": "...", "password": "..."}`)
