@@ -28,7 +28,7 @@ func Admit(site *Site, situations []Situation, decisions []Decision, wipes []tim
 			continue
 		}
 		if wait := a.admit(&situations[i], d.Step); wait != nil {
-			d.Step, d.Withheld, d.Wake = nil, d.Step, earliest(d.Wake, wait.Wake)
+			d.Step, d.Withheld, d.Wake = nil, d.Step, Earliest(d.Wake, wait.Wake)
 			if d.Reason == StepsPlanned {
 				d.Reason, d.Message, d.Verdict, d.Remedy = wait.Reason, wait.Message, wait.Reason.Verdict(), wait.Reason.Remedy()
 			}
@@ -191,7 +191,7 @@ func (a *admission) mayTakeDown(s *Situation, step *Step) *Decision {
 			opens = time.Time{}
 			break
 		}
-		opens = earliest(opens, window.Next(a.Now))
+		opens = Earliest(opens, window.Next(a.Now))
 	}
 	if !opens.IsZero() {
 		return &Decision{Reason: WaitingWindow, Message: "the next maintenance window opens at " + opens.UTC().Format(time.RFC3339), Wake: opens}

@@ -91,7 +91,7 @@ func (s *Situation) judgeContents() {
 	unmanaged := s.Node == nil || s.Node.ProvisionState == enroll
 	on := s.power() == "on" || s.Machine != nil && strings.HasPrefix(s.Machine.PowerState, "Powering")
 	switch {
-	case contents.Kind == journal.Unseen && (s.Rebuilding || s.seenBefore || s.DistrustNew || s.spec().ExternallyProvisioned):
+	case contents.Kind == journal.Unseen && (s.seenBefore || s.DistrustNew || s.spec().ExternallyProvisioned):
 		// Without a witness, nothing shows that it is not in use.
 		contents.Kind, contents.InUse = journal.Unknown, on || s.power() == ""
 	case contents.Kind == journal.Unseen && on:

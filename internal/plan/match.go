@@ -71,7 +71,8 @@ func (m *matcher) matchRecords() {
 	for i := range m.situations {
 		s := &m.situations[i]
 		record, ok := m.fleet.Records[s.Key]
-		if ok && (len(s.Host.Errors) > 0 || record.BMC.Endpoint == "" || record.BMC.Same(bmcOf(s.Host.Address))) && !replaced(s, record) {
+		unplaced := record.BMC.Endpoint == "" && (!blank(record) || s.Host.Address.Host == "")
+		if ok && (len(s.Host.Errors) > 0 || unplaced || record.BMC.Same(bmcOf(s.Host.Address))) && !replaced(s, record) {
 			m.take(s, s.Key)
 		} else {
 			rest = append(rest, s)
@@ -107,7 +108,7 @@ func (m *matcher) matchRecords() {
 	sameName := func(s *Situation) []string {
 		record, ok := m.fleet.Records[s.Key]
 		// With neither a node nor a reading that agrees, the name may have gone to another machine.
-		if ok && (record.Ended != nil && s.Host.Spec.State.Ends() || record.Ended == nil && (record.Node != "" || s.Awaited || s.Unreadable != nil)) {
+		if ok && !blank(record) && (record.Ended != nil && s.Host.Spec.State.Ends() || record.Ended == nil && (record.Node != "" || s.Awaited || s.Unreadable != nil)) {
 			return []string{s.Key}
 		}
 		return nil
@@ -124,6 +125,11 @@ func (m *matcher) matchRecords() {
 	for _, s := range rest {
 		s.seenBefore = len(sameMachine(s))+len(sameBMC(s)) > 0
 	}
+}
+
+// blank reports whether a record says nothing of any machine.
+func blank(record journal.Record) bool {
+	return record.Node == "" && record.Contents.Kind == journal.Unseen && record.Ended == nil && record.Pending == nil && len(record.Trouble.Failures) == 0
 }
 
 // replaced reports whether a host's name and BMC address have passed to another machine.
@@ -179,12 +185,23 @@ func (m *matcher) matchNodes() {
 			}
 		}
 	}
+	recordOf := map[string]string{}
+	for key, record := range m.fleet.Records {
+		if !m.takenRecords[key] && record.Node != "" {
+			recordOf[record.Node] = key
+		}
+	}
 	byTag := func(s *Situation) *drift.Node { return byIdentity[IdentityOf(s.Machine)] }
 	for _, find := range []func(*Situation) *drift.Node{m.nodeByNameAndBMC, byTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
 		for i := range m.situations {
 			if s := &m.situations[i]; s.Node == nil && s.Conflict == nil {
 				// A host that has ended leaves its BMC and MAC to whichever replaces it.
-				if node := find(s); m.free(node) && (s.Record.Ended == nil || !s.Host.Spec.State.Ends() || node.Name == s.Host.Name) {
+				node := find(s)
+				if !m.free(node) || s.Record.Ended != nil && s.Host.Spec.State.Ends() && node.Name != s.Host.Name {
+					continue
+				}
+				// A node brings its record along.
+				if key := recordOf[node.UUID]; key == "" || !blank(s.Record) || m.takeFirst(s, []string{key}) {
 					m.pair(i, node)
 				}
 			}

@@ -14,6 +14,10 @@ import (
 // observe brings the record up to what Ironic and the BMC show. It is idempotent.
 func (s *Situation) observe() {
 	r := &s.Record
+	if s.Rebuilding && s.Host != nil && r.Contents.Kind == journal.Unseen {
+		// Without a witness, nothing shows that it is not in use.
+		r.Contents.Kind, r.Contents.InUse = journal.Unknown, !s.Host.Address.Redfish()
+	}
 	if s.declared() {
 		r.File = s.Host.File
 		s.reopen()
@@ -219,7 +223,7 @@ func (s *Situation) observeMachine() {
 	}
 	r.BMC = bmcOf(s.Host.Address)
 	if s.Node == nil && r.Node == "" && r.Contents.Kind == journal.Unseen {
-		r.Inspection.Owed = !s.Rebuilding && !s.seenBefore
+		r.Inspection.Owed = !s.seenBefore
 	}
 	s.judgeContents()
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
@@ -24,9 +25,7 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 	var rollout []planned
 	for i := range situations {
 		s, d := &situations[i], decisions[i]
-		if report.Ended = append(report.Ended, s.Record.Past...); s.Record.Ended != nil {
-			report.Ended = append(report.Ended, *s.Record.Ended)
-		}
+		report.Ended = append(report.Ended, endingsOf(s.Record)...)
 		for _, token := range s.Record.Spent {
 			tokens[token] = "spent"
 		}
@@ -51,9 +50,8 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 	for _, p := range rollout {
 		report.Hosts[p.host].Wave = waves.place(&situations[p.situation], p.change)
 	}
-	slices.SortStableFunc(report.Hosts, func(a, b drift.HostReport) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortFunc(report.Ended, func(a, b drift.Ending) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Host, b.Host)) })
-	report.StaleGrants, report.Incidents = staleGrants(report, grants, tokens), Incidents(report.Hosts)
+	conclude(report)
+	report.StaleGrants = staleGrants(report, grants, tokens)
 	return report, offers
 }
 
@@ -111,6 +109,35 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 		}
 	}
 	return host
+}
+
+// Unobserved is the report for when Ironic cannot be compared with at all.
+func Unobserved(site *Site, hosts []*inventory.Host, records map[string]journal.Record, cause Cause) *drift.Report {
+	report := &drift.Report{Site: site.Policy.Site, Commit: site.Commit, Hosts: make([]drift.HostReport, len(hosts))}
+	for i, host := range hosts {
+		report.Hosts[i] = drift.HostReport{
+			Name: host.Name, Verdict: cause.Reason.Verdict(), Reason: string(cause.Reason), Message: clip(cause.Message), Remedy: cause.Reason.Remedy(),
+			Findings: []drift.Finding{}, Steps: []drift.Step{}, File: host.File, Line: host.Line, Labels: host.Labels,
+		}
+	}
+	for _, record := range records {
+		report.Ended = append(report.Ended, endingsOf(record)...)
+	}
+	conclude(report)
+	return report
+}
+
+func endingsOf(record journal.Record) []drift.Ending {
+	if record.Ended == nil {
+		return record.Past
+	}
+	return append(slices.Clone(record.Past), *record.Ended)
+}
+
+func conclude(report *drift.Report) {
+	slices.SortStableFunc(report.Hosts, func(a, b drift.HostReport) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(report.Ended, func(a, b drift.Ending) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Host, b.Host)) })
+	report.Incidents = Incidents(report.Hosts)
 }
 
 func describeSteps(steps []drift.Step) string {

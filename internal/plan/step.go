@@ -76,7 +76,7 @@ func powers(action drift.Action) bool {
 
 // Guarded reports whether the step is safe only for the node exactly as it was decided on.
 func (st *Step) Guarded() bool {
-	return st.Risk == drift.Destructive || st.Action == drift.Provide || st.Action == drift.Delete
+	return st.Touches() || st.Action == drift.Provide || st.Action == drift.Delete
 }
 
 // Touches reports whether the step acts on the machine, and not only on Ironic's records.

@@ -147,13 +147,13 @@ func (s *Situation) deadline() (since, deadline time.Time) {
 	}
 	deadline = from.Add(limit)
 	if heard := node.ProvisionUpdatedAt.Add(limit); node.Step == fullEraseStep && heard.After(deadline) {
-		deadline = earliest(heard, from.Add(max(limit, overdueErase)))
+		deadline = Earliest(heard, from.Add(max(limit, overdueErase)))
 	}
 	return clock.Since, deadline
 }
 
-// earliest returns the first of some times. A zero time is none.
-func earliest(times ...time.Time) time.Time {
+// Earliest returns the first of some times. A zero time is none.
+func Earliest(times ...time.Time) time.Time {
 	var first time.Time
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {

@@ -1,0 +1,173 @@
+// Package agent is metalsync as a library: it wires a configuration to Git, Ironic and the BMCs,
+// and plans, applies or runs one site.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Options adjust an Agent. All may be left out.
+type Options struct {
+	// Log defaults to standard error, in the configured format. Only Run logs much.
+	Log *slog.Logger
+	// Version is shown in the metrics.
+	Version string
+	// OnStep is told of each step that was sent. err is nil if it was accepted.
+	OnStep func(host string, step drift.Step, err error)
+	// OnReport is told of each report, which must not be changed.
+	OnReport func(*drift.Report)
+}
+
+// Agent is one site. Call one of its methods at a time.
+type Agent struct {
+	config  *config.Config
+	options Options
+	log     *slog.Logger
+	// engine holds the adapters. Each method makes an engine of its own from it.
+	engine pass.Options
+	// onRequest, once set, is told of each request to another service.
+	onRequest func(service, method string, status int)
+}
+
+// Open reads a configuration file and the files that it names. It makes no request.
+func Open(path string, options Options) (*Agent, error) {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{config: cfg, options: options, log: cmp.Or(options.Log, newLogger(cfg.Log))}
+	if err := a.wire(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return a, nil
+}
+
+func newLogger(settings config.Log) *slog.Logger {
+	var level slog.Level
+	// The configuration allows only levels that slog knows.
+	_ = level.UnmarshalText([]byte(settings.Level))
+	if settings.Format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// Close writes the Git cache, if there is one, and closes connections.
+func (a *Agent) Close() error { return a.engine.Repo.Close() }
+
+// Plan compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a
+// BMC. If dir is not empty, that directory stands in for the inventory in Git.
+func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
+	snapshot, err := a.plan(ctx, dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Report, nil
+}
+
+// Explain is Plan for one host or orphaned node. It reads no other host's BMC.
+func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
+	snapshot, err := a.plan(ctx, "", []string{name})
+	if err != nil {
+		return nil, err
+	}
+	return find(snapshot.Report, name)
+}
+
+// plan reads the BMCs of the named hosts, or with no names all.
+func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Snapshot, error) {
+	options := a.engine
+	if options.Log = nil; len(names) > 0 {
+		options.Only = meantBy(names)
+	}
+	if dir != "" {
+		local, err := localInventory(dir, a.config.Git.Path)
+		if err != nil {
+			return nil, err
+		}
+		options.Local = local
+	}
+	engine := pass.New(options)
+	defer engine.Close()
+	return engine.Plan(ctx)
+}
+
+// Grants returns the grants that the named hosts wait for, or with no names all that any host
+// waits for. A named host may also have drift that only a reimage would mend. dir is as for Plan.
+func (a *Agent) Grants(ctx context.Context, dir string, hosts ...string) ([]inventory.Grant, error) {
+	snapshot, err := a.plan(ctx, dir, hosts)
+	if err != nil {
+		return nil, err
+	}
+	var grants []inventory.Grant
+	if len(hosts) == 0 {
+		for _, host := range snapshot.Report.Hosts {
+			if host.Grant != nil {
+				grants = append(grants, *host.Grant)
+			}
+		}
+		return grants, nil
+	}
+	var errs []error
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
+		host, err := find(snapshot.Report, name)
+		if err != nil {
+			errs = append(errs, err)
+		} else if offer, offered := snapshot.Offers[host.Name]; offered {
+			grants = append(grants, offer)
+		} else if host.Grant != nil {
+			grants = append(grants, *host.Grant)
+		} else {
+			errs = append(errs, fmt.Errorf("%s waits for no grant: it is %s", host.Name, describe(host)))
+		}
+	}
+	return grants, errors.Join(errs...)
+}
+
+func describe(host *drift.HostReport) string {
+	if host.Reason == "" {
+		return string(host.Verdict)
+	}
+	return fmt.Sprintf("%s (%s: %s)", host.Verdict, host.Reason, host.Message)
+}
+
+// Apply reconciles until nothing more can be done or the time is up, and commits the status.
+// With an error it may still return the report that it committed.
+func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report, error) {
+	options := a.engine
+	options.OnStep = a.tellStep
+	if a.options.OnReport != nil {
+		options.OnReport = func(snapshot *pass.Snapshot) { a.options.OnReport(snapshot.Report) }
+	}
+	engine := pass.New(options)
+	defer engine.Close()
+	snapshot, err := engine.Apply(ctx, time.Now().Add(timeout))
+	if snapshot == nil {
+		return nil, err
+	}
+	return snapshot.Report, err
+}
+
+func (a *Agent) tellStep(host string, step drift.Step, outcome plan.Outcome) {
+	if a.options.OnStep == nil {
+		return
+	}
+	var err error
+	if outcome.Result != plan.Accepted {
+		err = errors.New(outcome.Message)
+	}
+	a.options.OnStep(host, step, err)
+}

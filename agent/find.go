@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/yamldoc"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// meantBy returns a test for the hosts that some names could mean.
+func meantBy(names []string) func(*inventory.Host) bool {
+	meant := map[string]bool{}
+	for _, name := range names {
+		meant[strings.Replace(name, "/", "~", 1)] = true
+	}
+	return func(host *inventory.Host) bool {
+		return meant[host.Name] || meant[host.Name[strings.Index(host.Name, "~")+1:]]
+	}
+}
+
+// find returns the host of a report that a person means by a name. A BareMetalHost may be named
+// "namespace/name", or without its namespace where that is enough.
+func find(report *drift.Report, name string) (*drift.HostReport, error) {
+	if host := report.Host(strings.Replace(name, "/", "~", 1)); host != nil {
+		return host, nil
+	}
+	var names, candidates []string
+	for _, host := range report.Hosts {
+		if names = append(names, host.Name); strings.HasSuffix(host.Name, "~"+name) {
+			candidates = append(candidates, host.Name)
+		}
+	}
+	switch closest := yamldoc.Closest(name, names); {
+	case len(candidates) == 1:
+		return report.Host(candidates[0]), nil
+	case len(candidates) > 1:
+		return nil, fmt.Errorf("%q could be %s", name, strings.Join(candidates, " or "))
+	case closest != "":
+		return nil, fmt.Errorf("there is no host or node %q; did you mean %s?", name, closest)
+	}
+	return nil, fmt.Errorf("there is no host or node %q", name)
+}

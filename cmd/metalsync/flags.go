@@ -1,0 +1,95 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+// configFlag is -c.
+type configFlag struct{ path string }
+
+func addConfigFlag(cmd *cobra.Command) *configFlag {
+	f := &configFlag{}
+	cmd.Flags().StringVarP(&f.path, "config", "c", "", "the agent's configuration `file`")
+	// This fails only for a flag that does not exist.
+	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
+	return f
+}
+
+// withAgent opens the configured site for the length of a call.
+func (f *configFlag) withAgent(options agent.Options, use func(*agent.Agent) error) error {
+	if f.path == "" {
+		return errors.New("name the configuration with -c FILE; \"metalsync init\" writes one")
+	}
+	options.Version = buildVersion()
+	a, err := agent.Open(f.path, options)
+	if err != nil {
+		return err
+	}
+	// A cache that cannot be written only costs the next run a download.
+	defer a.Close()
+	return use(a)
+}
+
+func addDirFlag(cmd *cobra.Command) *string {
+	dir := cmd.Flags().String("dir", "", "read the inventory from this local `directory` instead of Git")
+	_ = cmd.MarkFlagDirname("dir")
+	return dir
+}
+
+// outputFlag is -o.
+type outputFlag struct {
+	format  string
+	allowed []string
+}
+
+func addOutputFlag(cmd *cobra.Command, more ...string) *outputFlag {
+	f := &outputFlag{format: "text", allowed: append([]string{"text", "json"}, more...)}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp))
+	return f
+}
+
+func (f *outputFlag) String() string { return f.format }
+func (f *outputFlag) Type() string   { return "format" }
+
+func (f *outputFlag) Set(format string) error {
+	if !slices.Contains(f.allowed, format) {
+		return fmt.Errorf("it is one of %s", strings.Join(f.allowed, ", "))
+	}
+	f.format = format
+	return nil
+}
+
+func (f *outputFlag) json() bool { return f.format == "json" }
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// styleOf gives colour and wrapping to a terminal only.
+func styleOf(w io.Writer) render.Style {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return render.Style{}
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	if err != nil || width <= 0 {
+		width = 80
+	}
+	return render.Style{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}

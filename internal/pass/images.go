@@ -1,0 +1,66 @@
+package pass
+
+import (
+	"time"
+
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// imageCheckLife is how long a look for an image vouches for it.
+const imageCheckLife = time.Minute
+
+type imageCheck struct {
+	forbidden, unreachable string
+	running                bool
+	at                     time.Time
+}
+
+func (e *Engine) imageCheck(image inventory.Image) *imageCheck {
+	check := e.images[image]
+	if check == nil {
+		check = &imageCheck{}
+		if err := e.o.Images.Permitted(image); err != nil {
+			check.forbidden = err.Error()
+		}
+		e.images[image] = check
+	}
+	return check
+}
+
+func (e *Engine) imageInput(host *inventory.Host, now time.Time) plan.ImageCheck {
+	if host.Spec.Image == nil {
+		return plan.ImageCheck{}
+	}
+	check := e.imageCheck(*host.Spec.Image)
+	return plan.ImageCheck{
+		Forbidden: check.forbidden, Unreachable: check.unreachable,
+		Due: e.o.CheckImages && (check.at.IsZero() || now.Sub(check.at) >= imageCheckLife),
+	}
+}
+
+func (e *Engine) checkImage(image inventory.Image) {
+	check := e.imageCheck(image)
+	if check.running {
+		return
+	}
+	check.running = true
+	e.reads.addUrgent(func() {
+		err := e.o.Images.Check(e.jobs, image)
+		e.post(func() {
+			check.running, check.at, check.unreachable, e.stale = false, e.o.Now(), "", true
+			if err != nil {
+				check.unreachable = e.o.Secrets.Scrub(err.Error())
+			}
+		})
+	})
+}
+
+func (e *Engine) checkingImages() bool {
+	for _, check := range e.images {
+		if check.running {
+			return true
+		}
+	}
+	return false
+}

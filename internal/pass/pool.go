@@ -1,0 +1,58 @@
+package pass
+
+import "sync"
+
+// pool runs jobs on a bounded number of goroutines, the urgent ones first.
+type pool struct {
+	size   int
+	inline bool
+
+	mu              sync.Mutex
+	urgent, routine []func()
+	workers         int
+	done            sync.WaitGroup
+}
+
+func (p *pool) addUrgent(job func()) { p.add(&p.urgent, job) }
+
+func (p *pool) addRoutine(job func()) { p.add(&p.routine, job) }
+
+func (p *pool) add(queue *[]func(), job func()) {
+	if p.inline {
+		job()
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*queue = append(*queue, job)
+	// A sweep over dead BMCs can hold every worker, so urgent jobs have some more.
+	if p.workers < p.size || queue == &p.urgent && p.workers < p.size+max(p.size/8, 1) && len(p.urgent) == 1 {
+		p.workers++
+		p.done.Go(p.work)
+	}
+}
+
+func (p *pool) work() {
+	for job := p.next(); job != nil; job = p.next() {
+		job()
+	}
+}
+
+func (p *pool) next() func() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	queue := &p.urgent
+	if len(*queue) == 0 && p.workers <= p.size {
+		queue = &p.routine
+	}
+	if len(*queue) == 0 {
+		*queue = nil
+		p.workers--
+		return nil
+	}
+	job := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return job
+}
+
+func (p *pool) wait() { p.done.Wait() }

@@ -1,0 +1,190 @@
+package pass
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+const (
+	// While hosts are in motion the report is pushed at most this often, and at most one part in
+	// publishShare of the time goes to it.
+	publishInterval = 5 * time.Second
+	publishShare    = 10
+	// readingPatience is how long a report waits for BMCs that are being read again.
+	readingPatience = 30 * time.Second
+	// outagePatience keeps a restart of Ironic out of the report.
+	outagePatience = 10 * time.Second
+)
+
+// publication is what the status branch shows.
+type publication struct {
+	// due is set when the report or the journal may have changed.
+	due bool
+	// files and report are nil when someone else wrote the branch last.
+	files  map[string][]byte
+	report *drift.Report
+	at     time.Time
+	took   time.Duration
+}
+
+// NextPublication returns when Publish should be called, or zero while there is no need.
+func (e *Engine) NextPublication(p Progress) time.Time {
+	pub := &e.published
+	switch {
+	case !pub.due || e.source.inventory == nil || e.ledger.working == nil && e.outage == nil:
+		return time.Time{}
+	case e.outage != nil && e.outage.Reason == plan.IronicUnreachable:
+		return e.outageSince.Add(outagePatience)
+	case e.outage != nil || !p.Busy:
+		return e.o.Now()
+	case pub.at.IsZero():
+		// A restart shows nothing until each BMC has had its turn.
+		if e.sights.awaited() && len(e.flights) == 0 && !e.last.moving {
+			return time.Time{}
+		}
+		pub.at = e.o.Now()
+	}
+	if e.sights.awaited() && !e.last.moving || e.checkingImages() {
+		return pub.at.Add(readingPatience)
+	}
+	return pub.at.Add(max(publishInterval, publishShare*pub.took))
+}
+
+// Publish pushes the journal and the report, if they differ from the status branch.
+func (e *Engine) Publish(ctx context.Context) (*Snapshot, error) {
+	if e.stale {
+		e.decide()
+		// The steps of that round have yet to be started.
+		e.stale = e.stale || len(e.choose()) > 0 && e.halted() == ""
+	}
+	began := e.o.Now()
+	snapshot := e.Snapshot()
+	err := e.pushReport(ctx, snapshot.Report)
+	if errors.Is(err, errJournalMoved) {
+		e.Wake(Changes)
+	}
+	e.published.at = e.o.Now()
+	e.published.took, e.published.due = e.published.at.Sub(began), err != nil
+	if e.o.OnReport != nil {
+		e.o.OnReport(snapshot)
+	}
+	if trimErr := e.o.Repo.Trim(e.source.commit, e.ledger.commit); trimErr != nil {
+		e.o.Log.Warn("the Git cache could not be written", "error", trimErr)
+	}
+	return snapshot, err
+}
+
+func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
+	l, pub := &e.ledger, &e.published
+	j := l.working
+	if j == nil {
+		if l.stored == nil {
+			// A journal is not begun before Ironic has been seen.
+			return nil
+		}
+		j = l.stored.Clone()
+		j.Logins = l.logins
+	}
+	files := render.StatusFiles(report)
+	changed, replace := files, []string{"hosts"}
+	if pub.files != nil {
+		changed, replace = difference(pub.files, files), nil
+	} else if commit, err := e.commit(j, changed, replace, "Compare"); err != nil {
+		return err
+	} else if commit != l.commit {
+		pub.report = e.storedReport()
+	} else {
+		changed, replace = nil, nil
+	}
+	message := "Update the journal"
+	if len(changed) > 0 {
+		message = render.StatusMessage(pub.report, report)
+	}
+	commit, err := e.commit(j, changed, replace, message)
+	if err == nil {
+		err = e.push(ctx, commit, j)
+	}
+	if err == nil {
+		pub.files, pub.report = files, report
+	} else if commit == l.commit {
+		pub.files = nil
+	}
+	return err
+}
+
+// storedReport returns the report on the status branch, or nil. It only words a commit message.
+func (e *Engine) storedReport() *drift.Report {
+	tree, err := e.o.Repo.Tree(e.ledger.commit)
+	if err != nil {
+		return nil
+	}
+	report, err := render.ReadStatus(tree)
+	if err != nil {
+		return nil
+	}
+	return report
+}
+
+func difference(before, after map[string][]byte) map[string][]byte {
+	changed := map[string][]byte{}
+	for name, data := range after {
+		if !bytes.Equal(before[name], data) {
+			changed[name] = data
+		}
+	}
+	for name := range before {
+		if after[name] == nil {
+			changed[name] = nil
+		}
+	}
+	return changed
+}
+
+// notices are what concerns the whole site.
+func (e *Engine) notices() []string {
+	notices := slices.Clone(e.last.notices)
+	if halted := e.halted(); halted != "" {
+		notices = append(notices, halted)
+	}
+	j := e.ledger.working
+	if j == nil || e.outage != nil {
+		return notices
+	}
+	if j.Site.Epoch > 1 && e.ledger.stored == nil {
+		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
+	}
+	if lost := countLost(j); lost > 0 {
+		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))
+	}
+	return notices
+}
+
+func countLost(j *journal.Journal) int {
+	lost := 0
+	for _, record := range j.Records {
+		if record.Lost && record.Owned {
+			lost++
+		}
+	}
+	return lost
+}
+
+// Note changes the part of the journal that concerns no single host. It is pushed with the next
+// report. It may be called from any goroutine.
+func (e *Engine) Note(change func(*journal.Site)) {
+	e.post(func() {
+		if j := e.ledger.working; j != nil {
+			change(&j.Site)
+			e.published.due = true
+		}
+	})
+}

@@ -1,0 +1,154 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// reading is what one read found of a host's BMC and secrets.
+type reading struct {
+	machine    *drift.Machine
+	unreadable *plan.Cause
+	described  plan.Secrets
+	// target reaches the BMC again, and password is the one that Ironic is given.
+	target     redfish.Target
+	password   secrets.Value
+	deployment *deploymentSecrets
+
+	// account is Ironic's, and readAccount ours. They differ with a separate reader.
+	account, readAccount plan.Account
+	refusals             int
+	// moreToSee is set when a brief read found a change that calls for a whole one.
+	moreToSee bool
+}
+
+func (r *reading) inputs() plan.Inputs {
+	if r == nil {
+		return plan.Inputs{Awaited: true}
+	}
+	return plan.Inputs{Machine: r.machine, Unreadable: r.unreadable, Secrets: r.described}
+}
+
+// read is one read of a host. It touches no state of the engine.
+type read struct {
+	o    *Options
+	host *inventory.Host
+	view *secrets.View
+	// logins is the budget of the account that it will use.
+	logins journal.Logins
+	now    time.Time
+	// previous makes it a brief read, which only confirms that machine.
+	previous *drift.Machine
+	// probe leaves out the secrets of a deployment.
+	probe bool
+}
+
+func (e *Engine) newRead(host *inventory.Host) *read {
+	name := cmp.Or(e.o.ReaderCredentials, host.Spec.BMC.CredentialsName)
+	return &read{o: &e.o, host: host, view: e.sights.view, now: e.o.Now(), logins: e.ledger.logins[plan.AccountOf(host, name, "").Key]}
+}
+
+func (r *read) run(ctx context.Context) *reading {
+	result := &reading{}
+	host := r.host
+	if len(host.Errors) > 0 || ctx.Err() != nil {
+		return result
+	}
+	if r.o.Only != nil && !r.o.Only(host) {
+		result.unreadable = &plan.Cause{Reason: plan.BMCUnreachable, Message: "it was not read"}
+		return result
+	}
+	if !r.probe {
+		r.readDeploymentSecrets(ctx, result)
+	}
+	if host.Address.Host == "" {
+		return result
+	}
+	if cause := r.readBMC(ctx, result); cause != nil {
+		cause.Message = r.o.Secrets.Scrub(cause.Message)
+		result.unreadable = cause
+	}
+	return result
+}
+
+func (r *read) readBMC(ctx context.Context, result *reading) *plan.Cause {
+	host, name := r.host, r.host.Spec.BMC.CredentialsName
+	// This also guards driver_info: no step stores a password for a host that fails it.
+	if err := r.o.Allow.Check(ctx, host.Address.Host); err != nil {
+		return causeOf(err)
+	}
+	credentials, err := r.view.Credentials(ctx, host.Namespace, name)
+	if err == nil {
+		result.password, result.account = credentials.Password, plan.AccountOf(host, name, credentials.Version)
+		result.described.Username, result.described.Version = credentials.Username, credentials.Version
+	} else if r.o.ReaderCredentials != "" && r.o.Observe || !host.Address.Redfish() && r.o.Observe {
+		// Watching needs no account that can write.
+		err = nil
+	}
+	if err == nil && r.o.ReaderCredentials != "" && host.Address.Redfish() {
+		name = r.o.ReaderCredentials
+		credentials, err = r.view.Credentials(ctx, "", name)
+	}
+	if err != nil {
+		return &plan.Cause{Reason: plan.SecretUnreadable, Message: err.Error()}
+	}
+	if !host.Address.Redfish() {
+		return nil
+	}
+	result.readAccount = plan.AccountOf(host, name, credentials.Version)
+	// The words are the same whether or not the BMC was asked, so that the report stays still.
+	refused := &plan.Cause{Reason: plan.BMCLoginRefused, Message: "the BMC refuses the credentials " + name}
+	if !result.readAccount.MayTry(r.logins, r.o.Policy.Logins, r.now) {
+		return refused
+	}
+	result.target = redfish.Target{
+		Origin: host.Address.Origin, System: host.Address.System, Username: credentials.Username, Password: credentials.Password.Reveal(),
+		Insecure: host.Spec.BMC.DisableCertificateVerification,
+	}
+	target := result.target
+	if r.previous == nil {
+		target.Parts, target.BIOS = plan.Parts(host), slices.Sorted(maps.Keys(host.Spec.BIOS))
+	}
+	machine, err := r.o.BMCs.Read(ctx, target)
+	if result.refusals = refusalsOf(err); redfish.KindOf(err) == redfish.LoginRefused {
+		return refused
+	} else if err != nil {
+		return causeOf(err)
+	}
+	result.machine = &machine
+	if was := r.previous; was != nil {
+		result.machine = was
+		result.moreToSee = plan.IdentityOf(was) != plan.IdentityOf(&machine) || was.PowerState != machine.PowerState ||
+			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
+	}
+	return nil
+}
+
+func refusalsOf(err error) int {
+	if failure, ok := errors.AsType[*redfish.Error](err); ok {
+		return failure.Logins
+	}
+	return 0
+}
+
+func causeOf(err error) *plan.Cause {
+	cause := &plan.Cause{Reason: plan.BMCUnreachable, Message: err.Error()}
+	switch redfish.KindOf(err) {
+	case redfish.NotAllowed:
+		cause.Reason = plan.BMCNotAllowed
+	case redfish.NoSuchSystem, redfish.Ambiguous:
+		cause.Reason = plan.BMCSystem
+	}
+	return cause
+}

@@ -1,0 +1,170 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/plan"
+)
+
+const (
+	// A failed round is repeated after firstPause, and then after twice as long each time.
+	firstPause   = time.Second
+	longestPause = 30 * time.Second
+	// applyPatience is how long Apply outlasts an outage that begins after its first round.
+	applyPatience = time.Minute
+	// farewell bounds the last push of an agent that has been told to stop.
+	farewell = 20 * time.Second
+)
+
+// Plan reads everything once and reports. It writes nothing anywhere.
+func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
+	for triggers := e.takeTriggers(); ; triggers = 0 {
+		if err := e.refresh(ctx, triggers); err != nil {
+			return nil, err
+		}
+		for e.sights.awaited() || e.checkingImages() {
+			if e.Wait(ctx, time.Time{}); ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			e.collect()
+		}
+		e.decide()
+		if retry := e.sights.nextRetry(); !retry.IsZero() {
+			e.Wait(ctx, retry)
+		} else if !e.sights.awaited() && !e.checkingImages() {
+			return e.Snapshot(), nil
+		}
+	}
+}
+
+// Apply reconciles until nothing more can be done before the deadline, and then publishes. It
+// returns the last snapshot even with an error, if there is one.
+func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, error) {
+	for rejected := 0; ; rejected++ {
+		err := e.reconcile(ctx, deadline)
+		if e.source.inventory == nil || err != nil && e.outage == nil {
+			return nil, err
+		}
+		snapshot, publishErr := e.publishLast(ctx)
+		if !errors.Is(publishErr, errJournalMoved) || err != nil {
+			return snapshot, errors.Join(err, publishErr)
+		}
+		if ctx.Err() != nil || !e.o.Now().Before(deadline) && rejected > 0 {
+			// Another agent is at work, and its report stands.
+			return snapshot, nil
+		}
+	}
+}
+
+func (e *Engine) reconcile(ctx context.Context, deadline time.Time) error {
+	var failing time.Time
+	for first := true; ; first = false {
+		p, err := e.Round(ctx)
+		now := e.o.Now()
+		switch {
+		case ctx.Err() != nil && !first:
+			return nil
+		case err != nil && (first || !now.Before(deadline) || !failing.IsZero() && now.Sub(failing) >= applyPatience):
+			return err
+		case err != nil:
+			e.o.Log.Warn("the pass failed, and is tried again", "error", err)
+			failing = plan.Earliest(failing, now)
+			e.sleep(ctx, firstPause)
+			continue
+		}
+		failing = time.Time{}
+		retrying := !p.Retry.IsZero() && p.Retry.Before(deadline) || !e.sights.nextRetry().IsZero()
+		if !p.Busy && !retrying || !now.Before(deadline) {
+			return nil
+		}
+		e.Wait(ctx, plan.Earliest(p.Next, e.publishIfDue(ctx, p), deadline))
+	}
+}
+
+// publishIfDue returns when to call it again.
+func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
+	due := e.NextPublication(p)
+	if due.IsZero() || due.After(e.o.Now()) {
+		return due
+	}
+	_, err := e.Publish(ctx)
+	if err != nil && !errors.Is(err, errJournalMoved) && ctx.Err() == nil {
+		e.o.Log.Warn("the report could not be pushed", "error", err)
+		// The next look at Git tells whether the push arrived.
+		e.keepTriggers(Changes)
+		return e.o.Now().Add(publishInterval)
+	}
+	if e.stale {
+		return e.o.Now()
+	}
+	return time.Time{}
+}
+
+// publishLast waits for the steps that are out, and pushes what came of them.
+func (e *Engine) publishLast(ctx context.Context) (*Snapshot, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	for e.collect(); e.writing() && ctx.Err() == nil; e.collect() {
+		e.Wait(ctx, time.Time{})
+	}
+	if e.outage == nil && (e.nodes.wanted() || e.ledger.working == nil) {
+		if err := e.refresh(ctx, Changes); err != nil && e.outage == nil {
+			return nil, err
+		}
+	}
+	return e.Publish(ctx)
+}
+
+func (e *Engine) writing() bool {
+	for _, f := range e.flights {
+		if !isHook(f.step) {
+			return true
+		}
+	}
+	return false
+}
+
+// Run reconciles until the context ends. onRound is told how each round went.
+func (e *Engine) Run(ctx context.Context, onRound func(error)) {
+	pause := firstPause
+	for ctx.Err() == nil {
+		p, err := e.Round(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		onRound(err)
+		if err == nil {
+			pause = firstPause
+			e.Wait(ctx, plan.Earliest(p.Next, e.publishIfDue(ctx, p)))
+			continue
+		}
+		e.o.Log.Error("the pass failed", "error", e.o.Secrets.Scrub(err.Error()), "retryIn", pause)
+		if e.outage != nil {
+			e.publishIfDue(ctx, p)
+		}
+		e.sleep(ctx, firstPause)
+		if pause > firstPause {
+			e.Wait(ctx, e.o.Now().Add(pause-firstPause))
+		}
+		pause = min(2*pause, longestPause)
+	}
+	if e.ledger.working != nil && (e.published.due || e.writing()) && !e.sights.firstAwaited() {
+		if _, err := e.publishLast(ctx); err != nil && !errors.Is(err, errJournalMoved) {
+			e.o.Log.Warn("the last report could not be pushed", "error", err)
+		}
+	}
+}
+
+// sleep is Wait that nothing but the context cuts short.
+func (e *Engine) sleep(ctx context.Context, d time.Duration) {
+	if e.o.Skip != nil {
+		e.o.Skip(e.o.Now().Add(d))
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
