@@ -16,7 +16,7 @@ func TestOneProblemInASpec(t *testing.T) {
 		bmc + "|online: maybe":                                          "7: error*true or false",
 		bmc + "|online: true|online: false":                             "8: error*twice",
 		bmc + "|url: x":                                                 `7: error*under "image"`,
-		"bmc: {addres: x}":                                              `6: error*did you mean "address"`,
+		"bmc: {addrezs: x}":                                             `6: error*did you mean "address"`,
 		"online: true":                                                  "2: error*spec.bmc.address: is required",
 		"bmc: {address: 192.0.2.1}":                                     "6: warning*credentialsName",
 		"bmc:|  address: redfsh://a":                                    `7: error*did you mean "redfish"`,
