@@ -106,7 +106,7 @@ func parse(page string) (elements []string, bare string) {
 }
 
 var (
-	activeInText   = regexp.MustCompile("[@#!$%&~\\[\\]<>`|\\\\*_]|://|www\\.|:[a-z]+:|[A-Za-z]-\\d|\\b[0-9a-f]{7,}\\b")
+	activeInText   = regexp.MustCompile("[@#!$%&~\\[\\]<>`|\\\\*_]|://|www\\.\\w|:[a-z]+:|[A-Za-z]-\\d|\\b[0-9a-f]{7,}\\b")
 	activeAnywhere = regexp.MustCompile(`(?im)^\s*/|[\s(\x60]@\w|[#!]\d|(closes|fixes|resolves):? +[^\s\]]*(-|issues/)\d`)
 	activeInCommit = regexp.MustCompile(`(?im)@\w|[#!]\d|gh-\d|://|\[(skip|ci|no) |\*\*\*|^skip-checks|(closes|fixes|resolves):? +\S*-\d`)
 )

@@ -62,7 +62,7 @@ func likeness(h *drift.HostReport) string {
 	for _, f := range append(standingFacts(h), fact{text: h.Message}, fact{text: h.LastError}, fact{text: h.Remedy}) {
 		parts = append(parts, f.label)
 		for word := range strings.FieldsSeq(f.text) {
-			if !strings.ContainsAny(word, "0123456789") && strings.Trim(word, openers+closers+"`") != h.Name {
+			if !strings.ContainsAny(word, "0123456789") && strings.Trim(word, closers+"(`") != h.Name {
 				parts = append(parts, word)
 			}
 		}

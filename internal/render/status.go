@@ -27,6 +27,9 @@ func StatusFiles(r *drift.Report) map[string][]byte {
 	for i, h := range hosts {
 		hosts[i] = stored(h)
 	}
+	// Encoding the full records takes as long as all the rest.
+	records := make(chan map[string][]byte, 1)
+	go func() { records <- hostFiles(hosts) }()
 	racks := hosts.racks()
 	pages := pagesOf(racks)
 	files := map[string][]byte{
@@ -39,7 +42,7 @@ func StatusFiles(r *drift.Report) map[string][]byte {
 	for _, p := range pages {
 		files["hosts/"+p.file] = []byte(p.markdown())
 	}
-	addHostFiles(files, hosts)
+	maps.Copy(files, <-records)
 	return files
 }
 

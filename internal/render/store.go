@@ -74,13 +74,17 @@ func marshal(value any) []byte {
 
 // writeList writes a JSON array with one item a line, which keeps Git's deltas small.
 func writeList[T any](b *bytes.Buffer, items []T, form func(T) any) {
+	encoder := json.NewEncoder(b)
 	b.WriteByte('[')
 	for i, item := range items {
 		if i > 0 {
 			b.WriteByte(',')
 		}
 		b.WriteByte('\n')
-		b.Write(marshal(form(item)))
+		if err := encoder.Encode(form(item)); err != nil {
+			b.WriteString("null\n") // as in marshal
+		}
+		b.Truncate(b.Len() - len("\n"))
 	}
 	b.WriteString("\n]")
 }
@@ -93,7 +97,7 @@ func writeField[T any](b *bytes.Buffer, key string, items []T) {
 }
 
 func reportJSON(r *drift.Report, hosts hostList) []byte {
-	const typicalHost = 450
+	const typicalHost = 500
 	b := bytes.NewBuffer(make([]byte, 0, typicalHost*len(hosts)))
 	b.WriteString(`{"site":` + string(marshal(r.Site)))
 	writeField(b, "notices", r.Notices)
@@ -117,12 +121,13 @@ func inUTC[T any](items []T, field func(*T) *time.Time) []T {
 	return items
 }
 
-func addHostFiles(files map[string][]byte, hosts hostList) {
+func hostFiles(hosts hostList) map[string][]byte {
 	shards := map[string]hostList{}
 	for _, h := range hosts {
 		path := HostFile(h.Name)
 		shards[path] = append(shards[path], h)
 	}
+	files := make(map[string][]byte, len(shards))
 	var b bytes.Buffer
 	for path, shard := range shards {
 		b.Reset()
@@ -130,6 +135,7 @@ func addHostFiles(files map[string][]byte, hosts hostList) {
 		b.WriteByte('\n')
 		files[path] = bytes.Clone(b.Bytes())
 	}
+	return files
 }
 
 func readJSON(tree fs.FS, path string, into any) error {
