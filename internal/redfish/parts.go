@@ -191,7 +191,7 @@ func (v *visit) readDisks(s system, m *drift.Machine) error {
 func (v *visit) countDisks(link, list string) (controllers, disks int, err error) {
 	// Two controllers can reach one drive.
 	seen := map[string]bool{}
-	count := func(drive document) error {
+	count := func(drive document) error { //nolint:unparam // each wants this signature
 		if drive.object("Status").enum("State", "Absent") == "" {
 			disks++
 		}
