@@ -40,7 +40,7 @@ func numbered(count int) []string {
 	return ids
 }
 
-func status(health string) object { return object{"State": "Enabled", "Health": health} }
+var healthy = object{"State": "Enabled", "Health": "OK"}
 
 // resource returns the documents that have a fixed path.
 func (m *Machine) resource(target string) object {
@@ -75,7 +75,7 @@ func (m *Machine) resource(target string) object {
 		return object{"Attributes": merged(nil, s.PendingBIOS)}
 	case storagePath:
 		return object{
-			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": status("OK"),
+			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": healthy,
 			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}}},
 		}
 	}
@@ -151,14 +151,14 @@ func (m *Machine) member(collection, id string) object {
 	case firmwarePath:
 		return object{"Version": s.Firmware[id], "Updateable": true}
 	case SystemPath + "/EthernetInterfaces":
-		return object{"MACAddress": s.MACs[index], "Status": status("OK")}
+		return object{"MACAddress": s.MACs[index], "Status": healthy}
 	case SystemPath + "/Processors":
-		return object{"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "TotalThreads": threadsPerCPU, "Status": status("OK")}
+		return object{"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "TotalThreads": threadsPerCPU, "Status": healthy}
 	case storagePath + "/Drives":
-		return object{"CapacityBytes": int64(s.Disks[index]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Status": status("OK")}
+		return object{"CapacityBytes": int64(s.Disks[index]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Status": healthy}
 	case volumesPath:
 		v := s.Volumes[slices.IndexFunc(s.Volumes, func(v Volume) bool { return v.ID == id })]
-		return object{"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": status("OK")}
+		return object{"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": healthy}
 	}
 	return object{}
 }

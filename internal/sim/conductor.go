@@ -2,9 +2,13 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
+
+// failf makes an error in Ironic's own words, which keep their capitals and full stops.
+func failf(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 // stage is one piece of a job. One that returns errPending is run again when the job is woken.
 type stage struct {

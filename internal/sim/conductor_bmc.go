@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -36,7 +35,7 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 	m := i.fleet.byHost[host]
 	switch {
 	case m == nil || m.faults.Down:
-		return nil, fmt.Errorf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused", n.UUID, info("address"), rootPath)
+		return nil, failf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused", n.UUID, info("address"), rootPath)
 	case m.faults.Hang:
 		return m, errPending
 	}
@@ -44,14 +43,14 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 		return nil, redfishFailure(err)
 	}
 	if system := strings.TrimSuffix(info("system_id"), "/"); system != "" && system != SystemPath {
-		return nil, fmt.Errorf("Redfish exception occurred. Error: Resource %s not found", system)
+		return nil, failf("Redfish exception occurred. Error: Resource %s not found", system)
 	}
 	return m, nil
 }
 
 func redfishFailure(err error) error {
 	if r, refused := errors.AsType[*refusal](err); refused {
-		return fmt.Errorf("Redfish exception occurred. Error: HTTP request returned code %d. Base.1.8.GeneralError: %s", r.status, r.message)
+		return failf("Redfish exception occurred. Error: HTTP request returned code %d. Base.1.8.GeneralError: %s", r.status, r.message)
 	}
 	return err
 }
@@ -130,7 +129,7 @@ func (j *job) bootFrom(image, enabled string) func() error {
 				return err
 			}
 		case m.state.Media != image:
-			return errors.New("No suitable virtual media device found")
+			return failf("No suitable virtual media device found")
 		}
 		m.setBoot("Cd", enabled, "")
 		return nil
@@ -182,7 +181,7 @@ func (j *job) setSecureBoot(enabled bool) func() error {
 	return j.onBMC(func(m *Machine) error {
 		if m.state.SecureBoot != enabled {
 			if m.state.BootMode != "UEFI" {
-				return fmt.Errorf("Configuring secure boot requires UEFI for node %s", j.node.UUID)
+				return failf("Configuring secure boot requires UEFI for node %s", j.node.UUID)
 			}
 			m.state.Writes++
 			m.state.SecureBoot = enabled

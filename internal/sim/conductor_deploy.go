@@ -63,7 +63,7 @@ func (i *Ironic) deploy(n *node, o order) error {
 	case "ramdisk":
 		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk {
 			j.then(func() error {
-				return fmt.Errorf("Cannot attach configdrive for node %s: no suitable virtual USB slot has been found", n.UUID)
+				return failf("Cannot attach configdrive for node %s: no suitable virtual USB slot has been found", n.UUID)
 			})
 		}
 	case "direct":
@@ -80,7 +80,7 @@ func (j *job) resolveImage() error {
 	n := j.node
 	source := text(n.InstanceInfo["image_source"])
 	if j.ironic.fleet.images.condition(source) == ImageMissing {
-		return fmt.Errorf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
+		return failf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
 	}
 	n.InstanceInfo = merged(n.InstanceInfo, object{"image_url": source})
 	return nil
@@ -134,21 +134,23 @@ func (i *Ironic) undeploy(n *node) error {
 	if err := cmp.Or(i.checkCleaningLimit("unprovisioning"), n.checkUnprotected(), n.checkPowerInfo()); err != nil {
 		return err
 	}
-	forgetInstance := func() error {
-		delete(i.byInstance, n.InstanceUUID)
-		n.InstanceUUID, n.InstanceInfo, n.DeployStep, n.wholeDisk = "", nil, nil, false
-		return nil
-	}
 	j := i.begin(n, deleting)
-	j.then(j.cleanUpInstance, j.powerOff, forgetInstance, j.enter(cleaning))
+	j.then(j.cleanUpInstance, j.powerOff, j.forgetInstance, j.enter(cleaning))
 	j.cleanAutomatically()
 	failCleaning := j.fail
 	j.fail = func(err error) {
 		if n.ProvisionState == deleting {
-			j.giveUp(errorState, "Failed to tear down: "+err.Error(), forgetInstance)
+			j.giveUp(errorState, "Failed to tear down: "+err.Error(), j.forgetInstance)
 		} else {
 			failCleaning(err)
 		}
 	}
+	return nil
+}
+
+func (j *job) forgetInstance() error {
+	n := j.node
+	delete(j.ironic.byInstance, n.InstanceUUID)
+	n.InstanceUUID, n.InstanceInfo, n.DeployStep, n.wholeDisk = "", nil, nil, false
 	return nil
 }

@@ -65,7 +65,7 @@ func (j *job) shutDown(timeout time.Duration) {
 			return nil
 		}
 		if !f.now.Before(deadline) {
-			return errors.New("Failed to set node power state to power off.")
+			return failf("Failed to set node power state to power off.")
 		}
 		f.schedule(deadline.Sub(f.now), j, j.wake)
 		return errPending

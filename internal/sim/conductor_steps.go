@@ -118,7 +118,7 @@ func (j *job) rebootToFinish(working, waiting string) {
 	j.then(j.enter(working))
 }
 
-var errBIOSNotApplied = errors.New("Redfish BIOS apply_configuration step failed.")
+var errBIOSNotApplied = failf("Redfish BIOS apply_configuration step failed.")
 
 func checkBIOS(m *Machine, wanted map[string]string) error {
 	var missed []string
@@ -128,7 +128,7 @@ func checkBIOS(m *Machine, wanted map[string]string) error {
 		}
 	}
 	if slices.Sort(missed); len(missed) > 0 {
-		return fmt.Errorf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
+		return failf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func (i *Ironic) inspect(n *node) error {
 	}
 	j.then(j.onBMC(func(m *Machine) error {
 		if m.faults.NoProcessors && !inBand {
-			return fmt.Errorf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
+			return failf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
 		}
 		i.recordHardware(n, m)
 		return nil
