@@ -21,7 +21,8 @@ spec:
   automountServiceAccountToken: {{ .daemon }}
   # Kubernetes' variables for Services could collide with secrets.envPrefix.
   enableServiceLinks: false
-  terminationGracePeriodSeconds: 60
+  # A write that has begun is left to end, and then the journal is pushed.
+  terminationGracePeriodSeconds: 120
   securityContext: {{- toYaml .podSecurityContext | nindent 4 }}
   {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
   {{- with get $ $key }}
