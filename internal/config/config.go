@@ -18,7 +18,7 @@ const (
 	NewMachinesUnknown = "unknown"
 )
 
-// Config is one site's configuration. Its URLs may hold credentials: see transport.Redact.
+// Config is one site's configuration. Its URLs may hold credentials: see redact.URL.
 type Config struct {
 	Site      string   `json:"site"`
 	Mode      string   `json:"mode" enum:"apply,observe"`

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/metalsync/metalsync/internal/transport"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 // remote is a server, a directory or a MemoryRemote.
@@ -82,7 +82,7 @@ func newRemote(o Options) (remote, string, error) {
 		// It is not quoted, as there is no telling which part is secret.
 		return nil, "", errors.New(`the Git URL is not valid: percent-encode any "/", "?", "#", "%" or "@" in its password, and any "@" in its path`)
 	}
-	shown := transport.Redact(address)
+	shown := redact.URL(address)
 	switch {
 	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost"):
 		return &localRemote{path: u.Path}, u.Path, nil

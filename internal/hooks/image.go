@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -51,7 +52,7 @@ func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*
 	for _, entry := range allow {
 		u, err := url.Parse(strings.TrimSpace(entry))
 		if err != nil || !isOrigin(u) {
-			return nil, fmt.Errorf("%q is not an origin such as https://images.example.com, oci://registry.example.com, file:// or glance://, with no path or pattern", transport.Redact(entry))
+			return nil, fmt.Errorf("%q is not an origin such as https://images.example.com, oci://registry.example.com, file:// or glance://, with no path or pattern", redact.URL(entry))
 		}
 		c.allow[originOf(u)] = true
 		if isHTTP(u) {
@@ -107,10 +108,10 @@ func (c *ImageChecker) locate(image inventory.Image) (source, checksum *url.URL,
 func (c *ImageChecker) permit(what, address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil || strings.HasPrefix(u.Scheme, "http") && !isHTTP(u) {
-		return nil, fmt.Errorf("the %s %q is not a valid URL", what, transport.Redact(address))
+		return nil, fmt.Errorf("the %s %q is not a valid URL", what, redact.URL(address))
 	}
 	if c.allow != nil && !c.allow[originOf(u)] {
-		return nil, fmt.Errorf("the %s %s is not at a permitted origin", what, transport.Redact(address))
+		return nil, fmt.Errorf("the %s %s is not at a permitted origin", what, redact.URL(address))
 	}
 	return u, nil
 }
@@ -166,7 +167,7 @@ func (c *ImageChecker) notePass(key string) {
 func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, checksumType string) error {
 	if isHTTP(source) {
 		if err := c.reach(ctx, source); err != nil {
-			return fmt.Errorf("the image %s: %w", transport.Redact(source.String()), err)
+			return fmt.Errorf("the image %s: %w", redact.URL(source.String()), err)
 		}
 	}
 	if checksum == nil || !isHTTP(checksum) {
@@ -177,7 +178,7 @@ func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, che
 		err = listsDigest(text, source, checksumType)
 	}
 	if err != nil {
-		return fmt.Errorf("the checksum file %s: %w", transport.Redact(checksum.String()), err)
+		return fmt.Errorf("the checksum file %s: %w", redact.URL(checksum.String()), err)
 	}
 	return nil
 }

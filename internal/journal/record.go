@@ -44,8 +44,10 @@ type Record struct {
 	Completed string `json:"completed,omitempty"`
 
 	Pending *Pending `json:"pending,omitempty"`
-	// Did is the signature of the step that last ended well. Needing it again means it did not take.
-	Did string `json:"did,omitempty"`
+	// Did and DidWork are the signatures of the change to the node, and of the verb or power
+	// request, that last ended well. Needing one again means that it did not take.
+	Did     string `json:"did,omitempty"`
+	DidWork string `json:"didWork,omitempty"`
 	// SoftFailed makes the next power step a hard one.
 	SoftFailed bool    `json:"softFailed,omitempty"`
 	Trouble    Trouble `json:"trouble,omitzero"`

@@ -101,30 +101,47 @@ func algorithmOf(image *inventory.Image) string {
 	return map[int]string{32: "md5", 64: "sha256", 128: "sha512"}[len(image.Checksum)]
 }
 
-// capabilities returns properties.capabilities with the boot mode set and other entries kept.
+// capabilities returns properties.capabilities for a deployment: with the boot mode set.
 func (in Input) capabilities() string {
-	var entries []string
+	declared, _ := in.Host.Spec.Ironic.Properties["capabilities"].(string)
+	entries := in.capabilitiesWith(declared)
+	switch mode := in.Host.Spec.BootMode; {
+	case mode == "" && strings.Contains(entries, "boot_mode:"):
+		return entries
+	case mode == inventory.UEFISecureBoot:
+		return mergeCapabilities(entries, "boot_mode:uefi,secure_boot:true")
+	case mode == inventory.Legacy:
+		return mergeCapabilities(entries, "boot_mode:bios,secure_boot")
+	}
+	return mergeCapabilities(entries, "boot_mode:uefi,secure_boot")
+}
+
+// capabilitiesWith returns the node's capabilities with the declared ones among them. Inspection
+// and deployments add others, which are not drift. bootMode decides its own entries.
+func (in Input) capabilitiesWith(declared string) string {
+	var current string
 	if in.Node != nil {
-		current, _ := in.Node.Properties["capabilities"].(string)
-		entries = strings.FieldsFunc(current, func(r rune) bool { return r == ',' })
+		current, _ = in.Node.Properties["capabilities"].(string)
 	}
-	want := map[inventory.BootMode][]string{
-		inventory.UEFI:           {"boot_mode:uefi"},
-		inventory.UEFISecureBoot: {"boot_mode:uefi", "secure_boot:true"},
-		inventory.Legacy:         {"boot_mode:bios"},
-	}[in.Host.Spec.BootMode]
-	if want == nil {
-		if slices.ContainsFunc(entries, func(e string) bool { return strings.HasPrefix(e, "boot_mode:") }) {
-			return strings.Join(entries, ",")
-		}
-		want = []string{"boot_mode:uefi"}
+	if in.Host.Spec.BootMode != "" {
+		declared = mergeCapabilities(declared, "boot_mode,secure_boot")
 	}
-	entries = slices.DeleteFunc(entries, func(e string) bool {
-		return (strings.HasPrefix(e, "boot_mode:") || strings.HasPrefix(e, "secure_boot:")) && !slices.Contains(want, e)
-	})
-	for _, entry := range want {
-		if !slices.Contains(entries, entry) {
-			entries = append(entries, entry)
+	return mergeCapabilities(current, declared)
+}
+
+// mergeCapabilities sets "key:value" entries in a list, in place. An entry without a value removes its key.
+func mergeCapabilities(list, changes string) string {
+	split := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == ',' }) }
+	entries := split(list)
+	for _, change := range split(changes) {
+		key, _, sets := strings.Cut(change, ":")
+		switch i := slices.IndexFunc(entries, func(entry string) bool { return strings.HasPrefix(entry, key+":") }); {
+		case i >= 0 && sets:
+			entries[i] = change
+		case i >= 0:
+			entries = slices.Delete(entries, i, i+1)
+		case sets:
+			entries = append(entries, change)
 		}
 	}
 	return strings.Join(entries, ",")

@@ -58,7 +58,11 @@ func (in Input) Declared() []Field {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.Ironic.Properties)) {
-		fields = append(fields, Field{Path: "/properties/" + key, Value: spec.Ironic.Properties[key]})
+		value := spec.Ironic.Properties[key]
+		if declared, ok := value.(string); ok && key == "capabilities" {
+			value = in.capabilitiesWith(declared)
+		}
+		fields = append(fields, Field{Path: "/properties/" + key, Value: value})
 	}
 	for _, f := range []Field{
 		{"/properties/cpu_arch", spec.Architecture, false},

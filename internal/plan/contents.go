@@ -57,6 +57,7 @@ func (s *Situation) replaceContents() {
 // have involved a deployment voids the grants for the machine.
 func (s *Situation) observeForeignChange() {
 	r := &s.Record
+	r.Did, r.DidWork = "", ""
 	before, now := states[r.Clock.State], stateOf(s.Node)
 	carriedOn := before.pace != stable && before.pace != failed && before.phase == now.phase
 	switch {

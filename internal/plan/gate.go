@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"strings"
+
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -9,10 +11,14 @@ import (
 func (s *Situation) gate(step *Step) Decision {
 	r := &s.Record
 	step = s.drainFirst(step)
-	if r.Did != "" && r.Did == step.signature() {
-		s.fail(step.stage, "Ironic accepted "+string(step.Action)+" ("+step.Detail+"), but it did not take effect")
+	did := &r.Did
+	if step.Lasts() {
+		did = &r.DidWork
 	}
-	r.Did = ""
+	if *did != "" && *did == step.signature() {
+		s.fail(step.stage, strings.TrimSuffix("Ironic accepted "+string(step.Action)+", but it did not take effect: "+step.Detail, ": "))
+	}
+	*did, r.Did = "", ""
 	step.opens = step.Change != "" && r.Outage == nil && s.inService()
 	if d := s.withhold(step); d != nil {
 		d.Withheld = step

@@ -151,11 +151,9 @@ func (s *Situation) mendMaintenance() *Step {
 		return nil
 	case s.Node.Fault == powerFault:
 		return clearMaintenance(PowerFailed)
-	case stateOf(s.Node).pace == failed && s.Node.Fault != "":
+	case s.Node.Fault != "" && s.Record.Trouble.Stage != "":
 		// It is cleared only for another attempt.
-		if out := s.wayOut(); out != nil {
-			return clearMaintenance(out.stage)
-		}
+		return clearMaintenance(Reason(s.Record.Trouble.Stage))
 	}
 	return clearMaintenance(UpdateFailed)
 }

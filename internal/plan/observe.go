@@ -167,7 +167,7 @@ func (s *Situation) observeAbsence() {
 	}
 	r.WasActive = r.WasActive || last.holdsSystem()
 	r.Contents.InUse = r.Contents.InUse || r.WasActive
-	r.Lost, r.Pending, r.Clock, r.Did, r.Counted, r.Busy = true, nil, journal.Clock{}, "", "", nil
+	r.Lost, r.Pending, r.Clock, r.Did, r.DidWork, r.Counted, r.Busy = true, nil, journal.Clock{}, "", "", "", nil
 	r.Trouble = journal.Trouble{For: r.Trouble.For}
 }
 

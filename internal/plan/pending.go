@@ -184,7 +184,8 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 		return true
 	}
 	r.Pending = nil
-	if done {
+	// A Redfish BIOS step that fails leaves its node manageable, with a fault.
+	if done && (p.Action != drift.Clean || node.Fault == "") {
 		s.succeed(&p)
 	} else {
 		s.failStep(&p, cmp.Or(node.LastError, "the node went to "+node.ProvisionState))
@@ -229,7 +230,11 @@ func (s *Situation) arrive(p *journal.Pending) {
 // succeed notes what a step has achieved.
 func (s *Situation) succeed(p *journal.Pending) {
 	r := &s.Record
-	r.Did = p.Signature
+	if lasts(p.Action) {
+		r.DidWork = p.Signature
+	} else {
+		r.Did = p.Signature
+	}
 	r.BootMAC, r.Busy = cmp.Or(p.BootMAC, r.BootMAC), nil
 	switch p.Action {
 	case drift.Deploy:

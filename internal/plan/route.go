@@ -58,7 +58,7 @@ func (s *Situation) settle() {
 	if r.Outage != nil && r.Outage.Acted {
 		r.Completed = r.Outage.Change
 	}
-	r.Outage, r.Labels, r.Operation, r.Busy, r.Did, r.SoftFailed = nil, nil, nil, nil, "", false
+	r.Outage, r.Labels, r.Operation, r.Busy, r.Did, r.DidWork, r.SoftFailed = nil, nil, nil, nil, "", "", false
 	r.Trouble = journal.Trouble{}
 }
 

@@ -33,7 +33,7 @@ func (s *Situation) renewAttempts() {
 	if trying := s.trying(); r.Trouble.For == "" {
 		r.Trouble.For = trying
 	} else if r.Trouble.For != trying {
-		r.Trouble, r.Did = journal.Trouble{}, ""
+		r.Trouble, r.Did, r.DidWork = journal.Trouble{}, "", ""
 	}
 }
 

@@ -35,12 +35,21 @@ func withoutUser(rest string) string {
 	if end < 0 {
 		end = len(rest)
 	}
-	if at := strings.LastIndex(rest[:end], "@"); at >= 0 {
+	authority := rest[:end]
+	path, _, _ := strings.Cut(rest[end:], "?")
+	// What looks like a port may be the start of a password. A registry's digest is no sign of one.
+	numeric := strings.Contains(authority, ":") && strings.Contains(path, "@") && !strings.Contains(path, "@sha")
+	if _, err := url.Parse("//" + authority); err == nil && !numeric && !strings.Contains(authority, "@") && !strings.HasSuffix(authority, ":") {
+		return rest
+	}
+	// There is a user, or no host looks like this. The password may run past a "/" or "#".
+	beforeQuery, _, _ := strings.Cut(rest, "?")
+	if at := strings.LastIndex(beforeQuery, "@"); at >= 0 {
 		return rest[at+1:]
 	}
-	if _, err := url.Parse("//" + rest[:end]); err != nil {
-		// No host looks like this, so it is the start of a user name and password.
-		return rest[strings.LastIndex(rest, "@")+1:]
+	if at := strings.LastIndex(rest, "@"); at >= 0 {
+		// Either the password has a "?", or this is the middle of a query, whose rest must go too.
+		rest, _, _ = strings.Cut(rest[at+1:], "&")
 	}
 	return rest
 }

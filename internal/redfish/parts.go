@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/transport"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 // partReaders are in the order of need: identity first, the long firmware inventory last.
@@ -91,7 +91,7 @@ func (v *visit) readSlots(owner document, m *drift.Machine) error {
 }
 
 func withoutSecrets(image string) string {
-	image, _, _ = strings.Cut(transport.Redact(strings.TrimSpace(image)), "?")
+	image, _, _ = strings.Cut(redact.URL(strings.TrimSpace(image)), "?")
 	return image
 }
 

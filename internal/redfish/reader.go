@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
 
@@ -47,7 +48,7 @@ type Target struct {
 	BIOS []string
 }
 
-func (t Target) String() string { return transport.Redact(t.Origin) + t.System }
+func (t Target) String() string { return redact.URL(t.Origin) + t.System }
 
 // Format keeps the credentials out of every verb.
 func (t Target) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, t.String()) }
@@ -75,7 +76,7 @@ func NewReader(o Options) *Reader {
 func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
 	origin, err := url.Parse(t.Origin)
 	if err != nil || origin.Host == "" || origin.User != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return drift.Machine{}, failf(Malformed, "%q is not the origin of a BMC", transport.Redact(t.Origin))
+		return drift.Machine{}, failf(Malformed, "%q is not the origin of a BMC", redact.URL(t.Origin))
 	}
 	if err := r.checkAllowed(ctx, origin.Hostname()); err != nil {
 		return drift.Machine{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/stmcginnis/gofish"
 	"github.com/stmcginnis/gofish/common"
 
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
 
@@ -154,7 +155,7 @@ func (v *visit) localPath(link string) (string, error) {
 		return "", failf(Malformed, "the link %q is not a path", link)
 	}
 	if u.Host != "" && transport.Origin(v.origin.ResolveReference(u)) != v.turn.origin {
-		return "", failf(Malformed, "the link %q leads to another server", transport.Redact(link))
+		return "", failf(Malformed, "the link %q leads to another server", redact.URL(link))
 	}
 	return strings.ReplaceAll(u.RequestURI(), " ", "%20"), nil
 }

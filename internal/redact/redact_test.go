@@ -1,0 +1,36 @@
+package redact
+
+import "testing"
+
+func TestURL(t *testing.T) {
+	for address, want := range map[string]string{
+		"http://me:1/s3cret@host/x":        "http://host/x",
+		"oci://registry:5000/os@sha256:ab": "oci://registry:5000/os@sha256:ab",
+		"https://host:8443/a":              "https://host:8443/a",
+		"oci://host:5000/os@sha256:ab":     "oci://host:5000/os@sha256:ab",
+		"git@host:fleet.git":               "host:fleet.git",
+		"//user:secret@host/share":         "//host/share",
+		"https://secret@host/a#secret":     "https://host/a",
+		"https://host/a?sig=secret&abc=":   "https://host/a?sig=redacted&redacted",
+		"https://u:sec/ret@host/a":         "https://host/a",
+		"https://u:sec#ret@host/a":         "https://host/a",
+		"https://u:sec?ret@host/a":         "https://host/a",
+		"https://u:100%@host/a":            "https://host/a",
+		"https://u:/secret@host/a":         "https://host/a",
+		"https://u:se@cr/et@host/a":        "https://host/a",
+
+		"https://u:p@host/a?by=a@b&sig=secret":   "https://host/a?by=redacted&sig=redacted",
+		"https://u:p/w@host/a?by=a@b&sig=secret": "https://host/a?by=redacted&sig=redacted",
+	} {
+		if got := URL(address); got != want {
+			t.Errorf("%s: got %s, want %s", address, got, want)
+		}
+	}
+}
+
+func TestText(t *testing.T) {
+	got := Text("GET https://me:pw@host/a?token=abc failed; see http://host/b")
+	if want := "GET https://host/a?token=redacted failed; see http://host/b"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
