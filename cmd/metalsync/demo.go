@@ -1,0 +1,43 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metalsync/metalsync/internal/demo"
+)
+
+func init() { commands = append(commands, newDemo) }
+
+func newDemo() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo [--keep]",
+		Short: "See the whole story on a simulated fleet",
+		Long: `Runs the real agent against a simulated Ironic, simulated BMCs and a temporary Git repository.
+It brings up a small fleet, and meets a desynced host, a reimage that needs a grant, a stuck
+deploy and a dead machine. It uses only loopback, needs no other program, and leaves nothing behind.
+
+Exits 1 if the story does not go as told.`,
+		Example: "  metalsync demo\n  metalsync demo --keep   # then edit, plan and apply by hand",
+		Args:    cobra.NoArgs,
+	}
+	keep := cmd.Flags().Bool("keep", false, "leave the simulator running until Ctrl-C, and print commands to try")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		out := cmd.OutOrStdout()
+		return demo.Run(cmd.Context(), demo.Options{Out: out, Style: styleOf(out), Keep: *keep, Program: programName()})
+	}
+	return cmd
+}
+
+// programName is how a shell in another directory starts this program.
+func programName() string {
+	if name := os.Args[0]; strings.ContainsRune(name, filepath.Separator) {
+		if absolute, err := filepath.Abs(name); err == nil {
+			return absolute
+		}
+	}
+	return os.Args[0]
+}
