@@ -1,0 +1,174 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+// node is Ironic's record as its API gives it. These helpers share no code with the agent.
+type node struct {
+	UUID, Name, Driver, Reservation, Fault, Description string
+	Maintenance, Protected                              bool
+	Properties, Extra                                   object
+
+	ProvisionState    string `json:"provision_state"`
+	PowerState        string `json:"power_state"`
+	LastError         string `json:"last_error"`
+	MaintenanceReason string `json:"maintenance_reason"`
+	InstanceUUID      string `json:"instance_uuid"`
+	ResourceClass     string `json:"resource_class"`
+	DeployInterface   string `json:"deploy_interface"`
+	AutomatedClean    *bool  `json:"automated_clean"`
+	DriverInfo        object `json:"driver_info"`
+	InstanceInfo      object `json:"instance_info"`
+}
+
+type port struct{ UUID, Address string }
+
+var personClient = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+// tryAPI calls a path below Ironic's /v1 as a person would, unseen by the proxy. Both body and out may be nil.
+func (s *site) tryAPI(method, path string, body, out any) (status int, err error) {
+	var payload []byte
+	if body != nil {
+		if payload, err = json.Marshal(body); err != nil {
+			return 0, err
+		}
+	}
+	request, err := http.NewRequest(method, s.ironic.URL+"/v1"+path, bytes.NewReader(payload))
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("X-OpenStack-Ironic-API-Version", "1.82")
+	response, err := personClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
+	}
+	if err == nil && out != nil {
+		err = json.Unmarshal(reply, out)
+	}
+	return response.StatusCode, err
+}
+
+// api is tryAPI that waits for a node's lock, and fails the test on any other error.
+func (s *site) api(method, path string, body, out any) {
+	s.t.Helper()
+	eventually(s.t, path+" is unlocked", func() bool {
+		s.t.Helper()
+		_, err := s.tryAPI(method, path, body, out)
+		if err != nil && strings.Contains(err.Error(), "is locked by host") {
+			return false
+		}
+		must(s.t, err)
+		return true
+	})
+}
+
+// node reads a node by name or UUID.
+func (s *site) node(name string) node {
+	s.t.Helper()
+	var n node
+	s.api(http.MethodGet, "/nodes/"+name, nil, &n)
+	return n
+}
+
+func (s *site) hasNode(name string) bool {
+	s.t.Helper()
+	status, err := s.tryAPI(http.MethodGet, "/nodes/"+name+"?fields=uuid", nil, nil)
+	if status != http.StatusNotFound {
+		must(s.t, err)
+	}
+	return err == nil
+}
+
+// ports returns a node's ports, sorted by address.
+func (s *site) ports(name string) []port {
+	s.t.Helper()
+	var listing struct{ Ports []port }
+	s.api(http.MethodGet, "/ports?node="+name, nil, &listing)
+	slices.SortFunc(listing.Ports, func(a, b port) int { return strings.Compare(a.Address, b.Address) })
+	return listing.Ports
+}
+
+func (s *site) macs(name string) []string {
+	s.t.Helper()
+	var macs []string
+	for _, p := range s.ports(name) {
+		macs = append(macs, p.Address)
+	}
+	return macs
+}
+
+// awaitState waits until a node exists, is in a provision state and, unless the state is one in
+// which Ironic works, is unlocked.
+func (s *site) awaitState(name, state string) node {
+	s.t.Helper()
+	var n node
+	eventually(s.t, name+" is "+state, func() bool {
+		n = node{}
+		_, err := s.tryAPI(http.MethodGet, "/nodes/"+name, nil, &n)
+		return err == nil && n.ProvisionState == state && (n.Reservation == "" || strings.HasSuffix(state, "ing"))
+	})
+	return n
+}
+
+// provision sends a verb by hand, and waits for a state.
+func (s *site) provision(name, verb, state string) {
+	s.t.Helper()
+	s.api(http.MethodPut, "/nodes/"+name+"/states/provision", object{"target": verb}, nil)
+	s.awaitState(name, state)
+}
+
+// patch sets one field of a node by hand, as in "/driver_info/deploy_iso". A nil value removes it.
+func (s *site) patch(name, path string, value any) {
+	s.t.Helper()
+	change := object{"op": "add", "path": path, "value": value}
+	if value == nil {
+		change = object{"op": "remove", "path": path}
+	}
+	s.api(http.MethodPatch, "/nodes/"+name, []object{change}, nil)
+}
+
+// enrol makes a node, with a port, that no site owns. Its name must start as the site's hosts' do.
+func (s *site) enrol(name string, m *sim.Machine) node {
+	s.t.Helper()
+	state := m.State()
+	var n node
+	s.api(http.MethodPost, "/nodes", object{"name": name, "driver": "redfish", "deploy_interface": "direct", "driver_info": object{
+		"redfish_address": m.Origin(), "redfish_system_id": sim.SystemPath, "redfish_username": state.Username, "redfish_password": state.Password,
+		"deploy_iso": s.fleet.Images().DeployISO(),
+	}}, &n)
+	s.api(http.MethodPost, "/ports", object{"node_uuid": n.UUID, "address": state.MACs[0]}, nil)
+	return n
+}
+
+// removeNodes keeps a shared Ironic's listings short. A node that resists does no harm.
+func (s *site) removeNodes() {
+	var listing struct{ Nodes []node }
+	_, _ = s.tryAPI(http.MethodGet, "/nodes?fields=uuid,name,protected", nil, &listing)
+	for _, n := range listing.Nodes {
+		if !strings.HasPrefix(n.Name, s.name+"-") {
+			continue
+		}
+		if n.Protected {
+			_, _ = s.tryAPI(http.MethodPatch, "/nodes/"+n.UUID, []object{{"op": "add", "path": "/protected", "value": false}}, nil)
+		}
+		_, _ = s.tryAPI(http.MethodPut, "/nodes/"+n.UUID+"/maintenance", object{}, nil)
+		_, _ = s.tryAPI(http.MethodDelete, "/nodes/"+n.UUID, nil, nil)
+	}
+}
