@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -153,10 +152,10 @@ func (a *Agent) wireBMCs() error {
 func (a *Agent) wireSecrets() (err error) {
 	settings := a.config.Secrets
 	if settings.Age.IdentityFile != "" {
-		a.engine.AgeDir = cmp.Or(settings.Age.Dir, "secrets")
+		a.engine.AgeDir = settings.Age.Dir
 	}
 	a.engine.Secrets, err = secrets.New(secrets.Options{
-		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: settings.Age.Dir,
+		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: a.engine.AgeDir,
 		Command: settings.Command, VersionKeyFile: settings.VersionKeyFile, Site: a.config.Site,
 	})
 	return err
