@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+// History is one host's past, oldest first.
+type History struct {
+	Name   string  `json:"name"`
+	Events []Event `json:"events"`
+}
+
+// Event is a step that was journaled, or else a change in how a host was reported. With neither
+// Step nor Host, the host left the report.
+type Event struct {
+	Time time.Time `json:"time"`
+	// Commit is the inventory commit, and StatusCommit the one on the status branch.
+	Commit       string            `json:"commit,omitempty"`
+	StatusCommit string            `json:"statusCommit"`
+	Host         *drift.HostReport `json:"host,omitempty"`
+	Step         *drift.Step       `json:"step,omitempty"`
+}
+
+// History reads a host's past from the status branch. It needs only Git, and the host need not be
+// declared any more.
+func (a *Agent) History(ctx context.Context, host string) (*History, error) {
+	tip, err := a.fetchStatusBranch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	history, err := readHistory(ctx, a.engine.Repo, tip, strings.Replace(host, "/", "~", 1))
+	if err != nil || len(history.Events) > 0 {
+		return history, err
+	}
+	name, err := fullName(a.engine.Repo, tip, host)
+	if err != nil {
+		return nil, fmt.Errorf("branch %s: %w", a.config.Git.StatusBranch, err)
+	}
+	return readHistory(ctx, a.engine.Repo, tip, name)
+}
+
+// fetchStatusBranch fetches all of it, and returns its tip.
+func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
+	repo, branch := a.engine.Repo, a.config.Git.StatusBranch
+	// A running agent may move the branch between the listing and the fetch.
+	for tries := 1; ; tries++ {
+		refs, err := repo.Refs(ctx)
+		if err != nil {
+			return "", fmt.Errorf("read Git: %w", err)
+		}
+		tip := refs["refs/heads/"+branch]
+		if tip == "" {
+			return "", fmt.Errorf("there is no history: apply and run keep it on the branch %s, which does not exist yet", branch)
+		}
+		if err = repo.Fetch(ctx, tip); err == nil {
+			return tip, nil
+		} else if !errors.Is(err, gitrepo.ErrMoved) || tries == 3 {
+			return "", fmt.Errorf("read Git: %w", err)
+		}
+	}
+}
+
+// fullName finds what a short or misspelt name means in the latest report.
+func fullName(repo *gitrepo.Repo, tip, name string) (string, error) {
+	tree, err := repo.Tree(tip)
+	if err != nil {
+		return "", err
+	}
+	report, err := render.ReadStatus(tree)
+	if errors.Is(err, fs.ErrNotExist) {
+		report = &drift.Report{}
+	} else if err != nil {
+		return "", err
+	}
+	host, err := find(report, name)
+	if err != nil {
+		return "", err
+	}
+	return host.Name, nil
+}
+
+func readHistory(ctx context.Context, repo *gitrepo.Repo, tip, name string) (*History, error) {
+	var entries []gitrepo.Entry
+	for entry, err := range repo.Log(tip) {
+		if err != nil {
+			return nil, fmt.Errorf("read the status branch's log: %w", err)
+		}
+		entries = append(entries, entry)
+	}
+	reader := historyReader{repo: repo, History: History{Name: name}}
+	for _, entry := range slices.Backward(entries) {
+		if err := errors.Join(ctx.Err(), reader.read(entry)); err != nil {
+			return nil, fmt.Errorf("commit %.12s: %w", entry.Commit, err)
+		}
+	}
+	return &reader.History, nil
+}
+
+type historyReader struct {
+	History
+	repo *gitrepo.Repo
+	// fileHash and host are as the last commit had them.
+	fileHash string
+	host     *drift.HostReport
+}
+
+func (r *historyReader) read(entry gitrepo.Entry) error {
+	steps, commit := render.StepsOf(entry.Message, r.Name)
+	for i := range steps {
+		r.Events = append(r.Events, Event{Time: entry.Time, Commit: commit, StatusCommit: entry.Commit, Step: &steps[i]})
+	}
+	tree, err := r.repo.Tree(entry.Commit)
+	if err != nil {
+		return err
+	}
+	hash, _ := tree.Hash(render.HostFile(r.Name))
+	if hash == r.fileHash {
+		return nil
+	}
+	host, err := render.HostOf(tree, r.Name)
+	if err != nil {
+		return err
+	}
+	// Hosts share files, so the change may be a neighbour's.
+	if !reflect.DeepEqual(host, r.host) {
+		r.Events = append(r.Events, Event{Time: entry.Time, Commit: commit, StatusCommit: entry.Commit, Host: host})
+	}
+	r.fileHash, r.host = hash, host
+	return nil
+}

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/alert"
+	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/lease"
+	"github.com/metalsync/metalsync/internal/metrics"
+)
+
+// Run is the daemon. It reconciles until the context ends, outlasting outages of Git, Ironic and
+// the forge, and then returns nil. An error means that it could not start, or can no longer listen.
+func (a *Agent) Run(ctx context.Context) error {
+	d, err := a.newDaemon()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", a.config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; set listen to a free address", err)
+	}
+	return d.run(ctx, listener)
+}
+
+// daemon is what lasts through every term of leadership.
+type daemon struct {
+	*Agent
+	metrics *metrics.Metrics
+	// schedule returns the time of the full pass that follows a time.
+	schedule func(time.Time) time.Time
+	// postAlert and forge are nil unless they are configured.
+	postAlert func(context.Context, alert.Message) error
+	forge     *forge.Client
+
+	// term is nil on a standby.
+	term  atomic.Pointer[term]
+	ready atomic.Bool
+}
+
+func (a *Agent) newDaemon() (d *daemon, err error) {
+	d = &daemon{Agent: a, schedule: a.config.Schedule.Next}
+	d.metrics = metrics.New(a.config.Site, a.options.Version, d.paused)
+	a.onRequest = d.countRequest
+	if d.postAlert, err = a.alertPoster(); err != nil {
+		return nil, err
+	}
+	if d.forge, err = a.openForge(); err != nil {
+		return nil, fmt.Errorf("forge: %w", err)
+	}
+	return d, nil
+}
+
+func (a *Agent) openForge() (*forge.Client, error) {
+	settings := a.config.Forge
+	if !settings.Enabled() {
+		return nil, nil
+	}
+	tls, err := settings.TLS.Config()
+	if err != nil {
+		return nil, err
+	}
+	return forge.New(forge.Options{
+		Kind: settings.Kind, URL: settings.URL, Repo: settings.Repo, Token: tokenIn(settings.TokenFile), TLS: tls, Observe: a.observer("forge"),
+	})
+}
+
+func (d *daemon) paused() bool { return d.engine.Paused != nil && d.engine.Paused() }
+
+func (d *daemon) countRequest(service, method string, status int) {
+	d.metrics.Request(service, method, status)
+	if t := d.term.Load(); t != nil && status == http.StatusOK {
+		t.passes.answered(service, method)
+	}
+}
+
+func (d *daemon) run(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	server, served := d.newServer(ctx), make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		stop()
+	}()
+	d.log.Info("started", "site", d.config.Site, "version", d.options.Version, "mode", d.config.Mode, "listen", listener.Addr().String())
+	err := d.campaign(ctx)
+	shutDown(ctx, server)
+	if serveErr := <-served; !errors.Is(serveErr, http.ErrServerClosed) {
+		err = errors.Join(err, fmt.Errorf("serve %s: %w", listener.Addr(), serveErr))
+	}
+	if err == nil {
+		d.log.Info("stopped")
+	}
+	return err
+}
+
+// campaign leads whenever it may, until the context ends.
+func (d *daemon) campaign(ctx context.Context) error {
+	settings := d.config.Lease
+	if settings.Name == "" {
+		d.lead(ctx)
+		return nil
+	}
+	// A rolling update waits for the new pod to be ready before it stops the leader.
+	d.ready.Store(true)
+	d.log.Info("standing by", "lease", settings.Name)
+	options := lease.Options{Name: settings.Name, Namespace: settings.Namespace, Kubeconfig: settings.Kubeconfig, Duration: settings.Duration, Log: d.log}
+	return lease.Run(ctx, options, func(leading context.Context) {
+		d.log.Info("leading", "lease", settings.Name)
+		if d.lead(leading); ctx.Err() == nil {
+			d.log.Warn("lost the lease, so standing by", "lease", settings.Name)
+		}
+	})
+}

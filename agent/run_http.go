@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/review"
+)
+
+const (
+	// deliveriesAtOnce bounds the memory of webhooks, each of which is read whole before it is verified.
+	deliveriesAtOnce = 8
+	requestTimeout   = 30 * time.Second
+	shutdownTimeout  = 2 * time.Second
+)
+
+// newServer returns a server that stops being ready when the context ends.
+func (d *daemon) newServer(ctx context.Context) *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", d.metrics.Handler())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case ctx.Err() != nil:
+			http.Error(w, "stopping", http.StatusServiceUnavailable)
+		case !d.ready.Load():
+			http.Error(w, "no pass has read Git and Ironic yet", http.StatusServiceUnavailable)
+		case d.term.Load() == nil:
+			fmt.Fprintln(w, "standing by")
+		default:
+			fmt.Fprintln(w, "ok")
+		}
+	})
+	settings := d.config.Forge
+	mux.Handle("/webhook", queued(deliveriesAtOnce, forge.Webhook(settings.Kind, tokenIn(settings.WebhookSecretFile), d.deliver)))
+	return &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute,
+	}
+}
+
+// queued lets so many requests through at once. The server's timeouts bound the wait of the others.
+func queued(atOnce int, next http.Handler) http.Handler {
+	slots := make(chan struct{}, atOnce)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		slots <- struct{}{}
+		defer func() { <-slots }()
+		next.ServeHTTP(w, r)
+	})
+}
+
+func shutDown(ctx context.Context, server *http.Server) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		// Only slow clients are left, and there is nothing to do about a failure to drop them.
+		_ = server.Close()
+	}
+}
+
+// deliver takes a verified webhook. A standby drops it, since the leader polls.
+func (d *daemon) deliver(event forge.Event) {
+	t := d.term.Load()
+	if t == nil || event.Kind == forge.Other || d.pushesTo(event.Ref) {
+		return
+	}
+	d.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
+	if event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+d.config.Git.Branch) {
+		t.lookForChanges()
+	} else {
+		t.wakeReviewer()
+	}
+}
+
+// pushesTo reports whether a ref is one that the agent writes.
+func (d *daemon) pushesTo(ref string) bool {
+	status := d.config.Git.StatusBranch
+	return ref == "refs/heads/"+status || ref == "refs/heads/"+review.DriftBranch(status) || strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-")
+}

@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/plan"
+)
+
+// linesPerVerdict keeps a change to a whole fleet from flooding the log, or from hiding a stuck host.
+const linesPerVerdict = 100
+
+var resultWords = map[plan.Result]string{plan.Accepted: "accepted", plan.TurnedAway: "turned-away", plan.Unsure: "unsure", plan.Refused: "refused"}
+
+func logStep(log *slog.Logger, host string, step drift.Step, outcome plan.Outcome) {
+	attrs := []any{"host", host, "action", step.Action, "risk", step.Risk, "result", resultWords[outcome.Result]}
+	if step.Detail != "" {
+		attrs = append(attrs, "detail", step.Detail)
+	}
+	if outcome.Result == plan.Accepted {
+		log.Info("step", attrs...)
+	} else {
+		log.Warn("step", append(attrs, "error", outcome.Message)...)
+	}
+}
+
+// verdictLog logs how each report differs from the one before.
+type verdictLog struct {
+	log     *slog.Logger
+	last    map[string]standing
+	notices []string
+	outage  bool
+}
+
+type standing struct {
+	verdict drift.Verdict
+	reason  string
+}
+
+func (v *verdictLog) write(snapshot *pass.Snapshot) {
+	report := snapshot.Report
+	for _, notice := range report.Notices {
+		if !slices.Contains(v.notices, notice) {
+			v.log.Warn("notice", "text", notice)
+		}
+	}
+	v.notices = report.Notices
+	outage := snapshot.Nodes == nil
+	if !outage {
+		v.writeHosts(report)
+	} else if !v.outage && len(report.Hosts) > 0 {
+		v.log.Error("no host can be checked", "reason", report.Hosts[0].Reason, "message", report.Hosts[0].Message)
+	}
+	v.outage = outage
+}
+
+func (v *verdictLog) writeHosts(report *drift.Report) {
+	now := make(map[string]standing, len(report.Hosts))
+	total, changed := map[drift.Verdict]int{}, map[drift.Verdict]int{}
+	for i := range report.Hosts {
+		host := &report.Hosts[i]
+		now[host.Name] = standing{host.Verdict, host.Reason}
+		total[host.Verdict]++
+		// That a host is in sync is no news at the start.
+		if was := v.last[host.Name]; was != now[host.Name] && (v.last != nil || host.Verdict != drift.InSync) {
+			if changed[host.Verdict]++; changed[host.Verdict] <= linesPerVerdict {
+				v.writeHost(host, was.verdict)
+			}
+		}
+	}
+	if v.last == nil || !maps.Equal(v.last, now) {
+		attrs := []any{"commit", report.Commit, "hosts", len(report.Hosts)}
+		for _, verdict := range drift.Verdicts() {
+			if total[verdict] > 0 {
+				attrs = append(attrs, string(verdict), total[verdict])
+			}
+		}
+		v.log.Info("fleet", attrs...)
+	}
+	v.last = now
+}
+
+func (v *verdictLog) writeHost(host *drift.HostReport, was drift.Verdict) {
+	attrs := []any{"host", host.Name, "verdict", host.Verdict}
+	if was != "" {
+		attrs = append(attrs, "was", was)
+	}
+	if host.Reason != "" {
+		attrs = append(attrs, "reason", host.Reason, "message", host.Message)
+	}
+	level := slog.LevelInfo
+	if slices.Contains([]drift.Verdict{drift.Stuck, drift.Blocked, drift.Unknown}, host.Verdict) {
+		level = slog.LevelWarn
+	}
+	v.log.Log(context.Background(), level, "verdict", attrs...)
+}

@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/alert"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/review"
+)
+
+const pauseCheck = time.Second
+
+// term is one spell as the leader. It inherits nothing from the last, since another agent may have
+// led in between.
+type term struct {
+	daemon *daemon
+	engine *pass.Engine
+	// alerter and reviewer are nil unless they are configured.
+	alerter  *alert.Alerter
+	reviewer *review.Reviewer
+	passes   passCounter
+	verdicts verdictLog
+}
+
+// lead reconciles until the context ends, and returns once the last step has been answered.
+func (d *daemon) lead(ctx context.Context) {
+	t := d.newTerm()
+	d.term.Store(t)
+	d.metrics.Lead()
+
+	var beside sync.WaitGroup
+	beside.Go(func() { t.keepTime(ctx) })
+	if t.alerter != nil {
+		beside.Go(func() { t.alerter.Run(ctx) })
+	}
+	if t.reviewer != nil {
+		beside.Go(func() { t.reviewer.Run(ctx) })
+	}
+	t.engine.Run(ctx, t.passes.count)
+	beside.Wait()
+	t.engine.Close()
+
+	d.metrics.StandBy()
+	d.term.Store(nil)
+}
+
+func (d *daemon) newTerm() *term {
+	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.log}}
+	options := d.engine
+	options.OnStep, options.OnReport = t.onStep, t.onReport
+	t.engine = pass.New(options)
+	if d.postAlert != nil {
+		t.alerter = alert.New(alert.Options{Post: d.postAlert, Note: t.engine.Note, Log: d.log})
+	}
+	if git, settings := d.config.Git, d.config.Forge; d.forge != nil {
+		t.reviewer = review.New(review.Options{
+			Forge: d.forge, Repo: options.Repo, Site: d.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
+			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.log,
+		})
+	}
+	return t
+}
+
+// keepTime wakes the engine for whatever is due by the clock.
+func (t *term) keepTime(ctx context.Context) {
+	d := t.daemon
+	poll, sweep, pause := time.Tick(d.config.Git.Poll), time.Tick(d.config.BMC.PowerSweep), time.Tick(pauseCheck)
+	full, paused := d.nextFullPass(), d.paused()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-poll:
+			t.lookForChanges()
+		case <-sweep:
+			t.engine.Wake(pass.Power)
+		case <-full:
+			t.engine.Wake(pass.Full)
+			full = d.nextFullPass()
+		case <-pause:
+			// The engine asks before each step, but nothing else makes it decide again on a quiet fleet.
+			if paused != d.paused() {
+				paused = !paused
+				d.log.Warn("the pause file has changed", "paused", paused)
+				t.engine.Wake(pass.Full)
+			}
+		}
+	}
+}
+
+// nextFullPass returns nil, which never delivers, for a schedule that has no more times.
+func (d *daemon) nextFullPass() <-chan time.Time {
+	next := d.schedule(time.Now())
+	if next.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(next))
+}
+
+func (t *term) lookForChanges() {
+	t.engine.Wake(pass.Changes)
+	t.wakeReviewer()
+}
+
+func (t *term) wakeReviewer() {
+	if t.reviewer != nil {
+		t.reviewer.Wake()
+	}
+}
+
+func (t *term) onStep(host string, step drift.Step, outcome plan.Outcome) {
+	d := t.daemon
+	d.metrics.Step(step, resultWords[outcome.Result])
+	logStep(d.log, host, step, outcome)
+	d.tellStep(host, step, outcome)
+}
+
+func (t *term) onReport(snapshot *pass.Snapshot) {
+	d := t.daemon
+	d.metrics.Report(snapshot.Report)
+	t.verdicts.write(snapshot)
+	if t.alerter != nil {
+		t.alerter.Observe(snapshot.Report, snapshot.Site)
+	}
+	if t.reviewer != nil {
+		t.reviewer.Observe(snapshot)
+	}
+	if d.options.OnReport != nil {
+		d.options.OnReport(snapshot.Report)
+	}
+}
