@@ -62,6 +62,8 @@ type Record struct {
 	// Faulted is set while Ironic shows a power fault that has been noted.
 	Faulted    bool       `json:"faulted,omitempty"`
 	Inspection Inspection `json:"inspection,omitzero"`
+	// Primed is set once the tokens that the host had at first sight have been noted.
+	Primed bool `json:"primed,omitempty"`
 	// Reboot is the last reboot token that was acted on.
 	Reboot string `json:"reboot,omitempty"`
 	// RAID is a digest of the volumes that were built, and Flashed one of each component's URL.

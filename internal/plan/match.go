@@ -192,16 +192,16 @@ func (m *matcher) matchNodes() {
 		}
 	}
 	byTag := func(s *Situation) *drift.Node { return byIdentity[IdentityOf(s.Machine)] }
-	for _, find := range []func(*Situation) *drift.Node{m.nodeByNameAndBMC, byTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
-		for i := range m.situations {
-			if s := &m.situations[i]; s.Node == nil && s.Conflict == nil {
-				// A host that has ended leaves its BMC and MAC to whichever replaces it.
-				node := find(s)
-				if !m.free(node) || s.Record.Ended != nil && s.Host.Spec.State.Ends() && node.Name != s.Host.Name {
+	// A host that has ended leaves its BMC and MAC to whichever replaces it, so it chooses last.
+	for _, ended := range []bool{false, true} {
+		for _, find := range []func(*Situation) *drift.Node{m.nodeByNameAndBMC, byTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
+			for i := range m.situations {
+				s := &m.situations[i]
+				if s.Node != nil || s.Conflict != nil || ended != (s.Record.Ended != nil && s.Host.Spec.State.Ends()) {
 					continue
 				}
 				// A node brings its record along.
-				if key := recordOf[node.UUID]; key == "" || !blank(s.Record) || m.takeFirst(s, []string{key}) {
+				if node := find(s); m.free(node) && (recordOf[node.UUID] == "" || !blank(s.Record) || m.takeFirst(s, []string{recordOf[node.UUID]})) {
 					m.pair(i, node)
 				}
 			}

@@ -149,12 +149,14 @@ func (s *Situation) observeAbsence() {
 		return
 	}
 	last := states[r.Clock.State].phase
-	if last == deploying || last == adopting || r.Pending != nil && (r.Pending.Action == drift.Deploy || r.Pending.Action == drift.Adopt) {
-		// The deployment may have been completed. Only a machine that is seen off shows that it was not.
+	underWay := last == deploying || last == adopting || r.Pending != nil && (r.Pending.Action == drift.Deploy || r.Pending.Action == drift.Adopt)
+	if underWay || last == idle && r.Pending == nil {
+		// A deployment may have been completed unseen. The machine's power is the only sign of it.
 		if !s.declared() || s.Awaited || s.Unreadable != nil {
 			return
 		}
-		if s.Machine.Power() != "off" && r.Contents.Kind != journal.Deployed {
+		meantOn := s.spec().State != inventory.Active && drift.WantedPower(s.spec()) == "on"
+		if (underWay && s.Machine.Power() != "off" || s.Machine.Power() == "on" && !meantOn) && r.Contents.Kind != journal.Deployed {
 			s.forgetContents()
 			r.Contents.InUse = true
 		}
@@ -232,11 +234,13 @@ func (s *Situation) observeMachine() {
 // that cannot apply to it, ask for nothing.
 func (s *Situation) observeTokens() {
 	r, spec := &s.Record, s.spec()
-	if !r.Owned || r.Lost && !r.WasActive {
-		r.Inspection.Token = spec.Reinspect
-		s.assumeHardware()
+	if !r.Owned || !r.Primed {
+		r.Primed, r.Inspection.Token, r.Reboot = true, spec.Reinspect, spec.Reboot
+		if !r.Inspection.Owed {
+			s.assumeHardware()
+		}
 	}
-	if !r.Owned || spec.Reboot == "" || !stateOf(s.Node).phase.holdsSystem() && !r.WasActive || drift.WantedPower(spec) == "off" {
+	if spec.Reboot == "" || !stateOf(s.Node).phase.holdsSystem() && !r.WasActive || drift.WantedPower(spec) == "off" {
 		r.Reboot = spec.Reboot
 	}
 	if r.Inspection.Token != spec.Reinspect && s.Node != nil {
