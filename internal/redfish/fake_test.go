@@ -32,7 +32,9 @@ type fakeBMC struct {
 	// intercept may answer a request itself. It runs outside the lock.
 	intercept                  func(http.ResponseWriter, *http.Request) bool
 	sessionsOnly, protectsRoot bool
-	maxSessions                int
+	// offersBasicAnyway is for a BMC that takes only sessions.
+	offersBasicAnyway bool
+	maxSessions       int
 
 	mu                          sync.Mutex
 	requests                    []string
@@ -141,7 +143,7 @@ func (b *fakeBMC) answer(w http.ResponseWriter, r *http.Request) {
 		if hasBasic {
 			b.refused++
 		}
-		if !b.sessionsOnly {
+		if !b.sessionsOnly || b.offersBasicAnyway {
 			w.Header().Set("WWW-Authenticate", `Basic realm="bmc"`)
 		}
 		w.WriteHeader(http.StatusUnauthorized)

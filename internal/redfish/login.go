@@ -24,8 +24,8 @@ const (
 //
 // A 401 for basic authentication means a wrong password or a BMC that takes only sessions, and
 // finding out by trying both costs a wrong password two failed logins. So both are tried only on a
-// BMC that has never judged a login of ours and does not offer Basic in WWW-Authenticate, or that
-// has just accepted a session.
+// BMC that has never judged a login of ours, or that has just accepted a session. An offer of Basic
+// in WWW-Authenticate proves nothing: some BMCs make it with the method turned off.
 type loginHistory struct {
 	// works is basic or session. It is both after a session that did not rule basic out.
 	works method
@@ -36,13 +36,16 @@ type loginHistory struct {
 	refused   fingerprint
 }
 
-func (h loginHistory) first(credentials fingerprint) method {
+func (h loginHistory) first(target Target) method {
 	switch {
 	case h.works == session:
 		return session
+	case target.LastLogin && h.inDoubt():
+		// With one try, use the method that every Redfish service must have.
+		return session
 	case h.refusedBy == 0, h.works == basic && h.offersBasic:
 		return basic
-	case h.refused == credentials:
+	case h.refused == target.fingerprint():
 		// A retry costs the same either way, and the other method may be the one that works.
 		return h.refusedBy ^ (basic | session)
 	case h.works == basic, h.offersBasic:
@@ -51,9 +54,9 @@ func (h loginHistory) first(credentials fingerprint) method {
 	return session
 }
 
-// sessionMayFollow reports whether a refusal of basic authentication leaves enough doubt.
-func (h loginHistory) sessionMayFollow(offersBasic bool) bool {
-	return h.refusedBy == 0 && (h.works == basic|session || h.works == 0 && !offersBasic)
+// inDoubt reports whether a refusal of basic authentication would say little about the password.
+func (h loginHistory) inDoubt() bool {
+	return h.refusedBy == 0 && (h.works == 0 || h.works == basic|session)
 }
 
 // basicMayFollow reports whether to try basic authentication when no session could be opened. On a
@@ -71,18 +74,20 @@ var errNoSessions = failf(Malformed, "the BMC has no session service")
 // logIn reads the system by whichever method the BMC takes.
 func (v *visit) logIn() (system, error) {
 	before := v.turn.login
-	if before.first(v.target.fingerprint()) == session {
+	if before.first(v.target) == session {
 		s, err := v.readWithSession()
 		if err == nil || v.failedLogins > 0 || v.session.Token != "" || v.hung || v.caller.Err() != nil || !before.basicMayFollow(err) {
 			return s, v.judge(err)
 		}
 	}
 	s, err := v.readWithBasic()
-	if v.failedLogins == 0 || !before.sessionMayFollow(v.turn.login.offersBasic) {
+	if v.failedLogins == 0 || v.target.LastLogin || !before.inDoubt() {
 		return s, v.judge(err)
 	}
 	s, sessionErr := v.readWithSession()
-	if errors.Is(sessionErr, errNoSessions) {
+	unjudged := sessionErr != nil && v.session.Token == "" && v.caller.Err() == nil
+	if errors.Is(sessionErr, errNoSessions) || unjudged && v.turn.login.offersBasic {
+		// The refusal of a method that the BMC offers is then the best evidence.
 		sessionErr = err
 	}
 	return s, v.judge(sessionErr)

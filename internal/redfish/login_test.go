@@ -51,6 +51,44 @@ func TestSessionOnlyBMCIsLearntOnce(t *testing.T) {
 	}
 }
 
+func TestBMCThatOffersBasicButTakesOnlySessionsIsReadAtOnce(t *testing.T) {
+	b := sessionBMC()
+	b.offersBasicAnyway = true
+	r := b.reader(t)
+	mustRead(t, r, target())
+	mustRead(t, r, target())
+	if b.refused != 1 || len(b.sessions) != 0 {
+		t.Errorf("%d refusals, %d sessions left", b.refused, len(b.sessions))
+	}
+}
+
+func TestLastLoginCostsOneRefusalAndReadsEveryKindOfBMC(t *testing.T) {
+	for name, shape := range map[string]func(*fakeBMC){
+		"both":          func(*fakeBMC) {},
+		"sessions only": func(b *fakeBMC) { b.sessionsOnly = true },
+		"false offer":   func(b *fakeBMC) { b.sessionsOnly, b.offersBasicAnyway = true, true },
+		"basic only":    func(b *fakeBMC) { b.fail(sessionsLink, http.StatusMethodNotAllowed, "") },
+	} {
+		b, last := newBMC(), target()
+		shape(b)
+		last.LastLogin = true
+		mustRead(t, b.reader(t), last)
+		last.Password = "m4rker of old"
+		if e := mustFail(t, b.reader(t), last, LoginRefused, "refused the credentials"); e.Logins != 1 || b.refused != 1 {
+			t.Errorf("%s: counted %d refusals, and the BMC has seen %d", name, e.Logins, b.refused)
+		}
+	}
+}
+
+func TestWrongPasswordIsNamedThoughNoSessionIsFree(t *testing.T) {
+	b, stale := newBMC(), target()
+	b.fail(sessionsLink, http.StatusServiceUnavailable, "")
+	stale.Password = "m4rker of old"
+	if e := mustFail(t, b.reader(t), stale, LoginRefused, "refused the credentials"); e.Logins != 1 {
+		t.Errorf("%d failed logins", e.Logins)
+	}
+}
+
 func TestSessionIsClosedAfterEveryFailure(t *testing.T) {
 	for name, spoil := range map[string]func(*fakeBMC){
 		"no system":     func(b *fakeBMC) { delete(b.tree, systemOne) },
@@ -124,7 +162,8 @@ func TestFullSessionTableIsNoWrongPassword(t *testing.T) {
 }
 
 func TestIncident18EveryFailedLoginIsCounted(t *testing.T) {
-	for sessionsOnly, firstCost := range map[bool]int{false: 1, true: 2} {
+	const firstCost = 2
+	for _, sessionsOnly := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBMC()
 			b.sessionsOnly = sessionsOnly

@@ -43,7 +43,10 @@ type Target struct {
 	Username, Password string `json:"-"`
 	// Insecure accepts any certificate.
 	Insecure bool
-	Parts    []drift.Part
+	// LastLogin says that the account can afford one refused login, and not the two that it may
+	// take to tell a wrong password from a BMC that wants a session.
+	LastLogin bool
+	Parts     []drift.Part
 	// BIOS names the attributes that drift.PartBIOS keeps.
 	BIOS []string
 }
