@@ -1,0 +1,190 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// CheckResult is what Check found of one part of the set-up.
+type CheckResult struct {
+	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow".
+	Subject string `json:"subject"`
+	// Status is "ok", "failed" or "skipped".
+	Status  string `json:"status"`
+	Message string `json:"message"`
+	// Details list the causes of a failure, where it has several.
+	Details []string `json:"details,omitempty"`
+	Remedy  string   `json:"remedy,omitempty"`
+}
+
+// Failed reports whether something must be fixed.
+func (r CheckResult) Failed() bool { return r.Status == "failed" }
+
+func checkPassed(subject, message string) CheckResult {
+	return CheckResult{Subject: subject, Status: "ok", Message: message}
+}
+
+func checkSkipped(subject, why string) CheckResult {
+	return CheckResult{Subject: subject, Status: "skipped", Message: why}
+}
+
+func checkFailed(subject string, err error, remedy string) CheckResult {
+	return CheckResult{Subject: subject, Status: "failed", Message: err.Error(), Remedy: remedy}
+}
+
+// Check tries Git, Ironic, the forge, each secret that the inventory names, and whether bmc.allow
+// covers each BMC. It changes nothing, and logs in to no BMC.
+func (a *Agent) Check(ctx context.Context) []CheckResult {
+	files, git := a.checkGit(ctx)
+	results := []CheckResult{git, a.checkPush(ctx, files != nil), a.checkIronic(ctx), a.checkForge(ctx)}
+	results = append(results, a.checkInventory(ctx, files)...)
+	for i := range results {
+		result := &results[i]
+		result.Message = a.engine.Secrets.Scrub(result.Message)
+		for j, detail := range result.Details {
+			result.Details[j] = a.engine.Secrets.Scrub(detail)
+		}
+	}
+	return results
+}
+
+// checkGit returns the files of the inventory's branch, or nil.
+func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
+	const subject, access = "git", "Check git.url, and the token or key that goes with it."
+	repo, branch := a.engine.Repo, a.config.Git.Branch
+	refs, err := repo.Refs(ctx)
+	if err != nil {
+		return nil, checkFailed(subject, err, access)
+	}
+	head := refs["refs/heads/"+branch]
+	if head == "" {
+		return nil, checkFailed(subject, fmt.Errorf("the repository has no branch %s", branch), "Push the inventory to that branch, or correct git.branch.")
+	}
+	if err := repo.FetchTip(ctx, head); err != nil {
+		return nil, checkFailed(subject, err, access)
+	}
+	if verify := a.engine.Verify; verify != nil {
+		if err := verify(head); err != nil {
+			return nil, checkFailed(subject, fmt.Errorf("commit %.10s: %w", head, err), "Push a commit that is signed with a key in git.signers.")
+		}
+	}
+	tree, err := repo.Tree(head)
+	if err != nil {
+		return nil, checkFailed(subject, err, access)
+	}
+	return tree, checkPassed(subject, fmt.Sprintf("%s is at %.10s", branch, head))
+}
+
+func (a *Agent) checkPush(ctx context.Context, readable bool) CheckResult {
+	const subject = "git push"
+	if !readable {
+		return checkSkipped(subject, "the branch was not read")
+	}
+	// From absent to absent: the server must admit us to its push service, and is sent no update.
+	branch := a.config.Git.StatusBranch
+	if err := a.engine.Repo.Push(ctx, "refs/heads/"+branch, "", ""); err != nil && !errors.Is(err, gitrepo.ErrRejected) {
+		return checkFailed(subject, err, "Let the agent push the branch "+branch+" and tags, even in observe mode. Only plan works without.")
+	}
+	return checkPassed(subject, "we may push; rules that protect "+branch+" or tags would show only at the first apply")
+}
+
+func (a *Agent) checkIronic(ctx context.Context) CheckResult {
+	const subject = "ironic"
+	capabilities, err := a.engine.Ironic.Capabilities(ctx)
+	if err != nil {
+		return checkFailed(subject, err, ironicRemedy(err))
+	}
+	nodes, err := a.engine.Ironic.Nodes(ctx)
+	if err != nil {
+		return checkFailed(subject, err, ironicRemedy(err))
+	}
+	if len(capabilities.Drivers) == 0 {
+		return checkFailed(subject, errors.New("it lists no driver"), "Start a conductor, and check its enabled_hardware_types.")
+	}
+	return checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", capabilities.Microversion, counted(len(capabilities.Drivers), "driver"), counted(len(nodes), "node")))
+}
+
+func ironicRemedy(err error) string {
+	if ironic.KindOf(err) == ironic.Denied {
+		return "Check ironic.username and ironic.passwordFile, or the OpenStack login and its roles."
+	}
+	return "Check ironic.url, that Ironic is running, and ironic.tls.caFile for a private CA."
+}
+
+func (a *Agent) checkForge(ctx context.Context) CheckResult {
+	const subject = "forge"
+	settings := a.config.Forge
+	if settings.WebhookSecretFile != "" {
+		if _, err := tokenIn(settings.WebhookSecretFile)(); err != nil {
+			return checkFailed(subject, err, "Put the webhook's secret in forge.webhookSecretFile.")
+		}
+	}
+	if !settings.Enabled() {
+		return checkSkipped(subject, "forge.repo is not set, so pull requests get no comments")
+	}
+	client, err := a.openForge()
+	if err == nil {
+		err = client.Check(ctx)
+	}
+	if err != nil {
+		return checkFailed(subject, err, "Check forge.url and forge.repo, and that the token in forge.tokenFile may write there.")
+	}
+	return checkPassed(subject, "the token works on "+settings.Repo)
+}
+
+func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
+	const subject, remedy = "inventory", "Mend the files, or git.path. `metalsync validate` lists every problem."
+	unread := func(first CheckResult) []CheckResult {
+		const why = "the inventory was not read"
+		return []CheckResult{first, checkSkipped("secrets", why), checkSkipped("bmc.allow", why)}
+	}
+	if files == nil {
+		return unread(checkSkipped(subject, "the branch was not read"))
+	}
+	inv, err := pass.LoadInventory(&inventory.Loader{}, files, a.config.Git.Path)
+	if err != nil {
+		return unread(checkFailed(subject, err, remedy))
+	}
+	var hosts []*inventory.Host
+	for i := range inv.Hosts {
+		if host := &inv.Hosts[i]; a.engine.Selects(host) {
+			hosts = append(hosts, host)
+		}
+	}
+	var problems []string
+	for _, problem := range inv.Problems {
+		if problem.Severity == inventory.Error {
+			problems = append(problems, problem.String())
+		}
+	}
+	result := checkPassed(subject, counted(len(hosts), "host"))
+	if len(problems) > 0 {
+		result = checkFailed(subject, errors.New(counted(len(problems), "error")), remedy)
+		result.Details = problems
+	}
+	return []CheckResult{result, a.checkSecrets(ctx, a.engine.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// someOf names the first few.
+func someOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

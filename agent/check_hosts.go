@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// checksAtOnce bounds the name look-ups and secret commands that run together.
+const checksAtOnce = 16
+
+// needs lists the hosts that depend on each of some things, in the order of first use.
+type needs[T comparable] struct {
+	order []T
+	hosts map[T][]string
+}
+
+func (n *needs[T]) add(thing T, host string) {
+	if n.hosts == nil {
+		n.hosts = map[T][]string{}
+	}
+	if n.hosts[thing] == nil {
+		n.order = append(n.order, thing)
+	}
+	n.hosts[thing] = append(n.hosts[thing], host)
+}
+
+// unmet tries each thing once, and describes those that fail.
+func (n *needs[T]) unmet(try func(T) error) []string {
+	failures := make([]string, len(n.order))
+	var group sync.WaitGroup
+	for worker := range checksAtOnce {
+		group.Go(func() {
+			for i := worker; i < len(n.order); i += checksAtOnce {
+				if err := try(n.order[i]); err != nil {
+					failures[i] = fmt.Sprintf("%s: %v", someOf(n.hosts[n.order[i]]), err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	return slices.DeleteFunc(failures, func(failure string) bool { return failure == "" })
+}
+
+// secretUse is a secret with the keys of which it must have one. A login has neither.
+type secretUse struct{ namespace, name, key, otherKey string }
+
+// secretsOf lists what a pass reads for a host.
+func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
+	var uses []secretUse
+	spec, reader, witnessed := &host.Spec, a.engine.ReaderCredentials, host.Address.Redfish()
+	// Watching needs no account that can write.
+	if host.Address.Host != "" && (!a.engine.Observe || witnessed && reader == "") {
+		uses = append(uses, secretUse{namespace: host.Namespace, name: spec.BMC.CredentialsName})
+	}
+	if witnessed && reader != "" {
+		uses = append(uses, secretUse{name: reader})
+	}
+	if spec.State.Ends() {
+		return uses
+	}
+	if name := spec.PreprovisioningNetworkDataName; name != "" {
+		uses = append(uses, secretUse{host.Namespace, name, "networkData", "value"})
+	}
+	if spec.ExternallyProvisioned {
+		return uses
+	}
+	refs := nodespec.ConfigDrive(spec)
+	for _, field := range slices.Sorted(maps.Keys(refs)) {
+		uses = append(uses, secretUse{cmp.Or(refs[field].Namespace, host.Namespace), refs[field].Name, field, "value"})
+	}
+	if spec.Image != nil && spec.Image.OCIAuthSecretName != "" {
+		uses = append(uses, secretUse{host.Namespace, spec.Image.OCIAuthSecretName, ".dockerconfigjson", ".dockercfg"})
+	}
+	return uses
+}
+
+func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*inventory.Host) CheckResult {
+	const subject = "secrets"
+	var wanted needs[secretUse]
+	for _, host := range hosts {
+		// The secrets of a broken host are never read.
+		if len(host.Errors) == 0 {
+			for _, use := range a.secretsOf(host) {
+				wanted.add(use, host.Name)
+			}
+		}
+	}
+	missing := wanted.unmet(func(use secretUse) (err error) {
+		if use.key == "" {
+			_, err = view.Credentials(ctx, use.namespace, use.name)
+		} else {
+			_, _, err = view.Data(ctx, use.namespace, use.name, use.key, use.otherKey)
+		}
+		return err
+	})
+	all := counted(len(wanted.order), "secret")
+	if len(missing) == 0 {
+		return checkPassed(subject, all+" read; plan tries the logins on the BMCs")
+	}
+	result := checkFailed(subject, fmt.Errorf("%d of %s cannot be read", len(missing), all), "Supply them, for example as <name>/<key> files under secrets.dir, or correct their names.")
+	result.Details = missing
+	return result
+}
+
+func (a *Agent) checkAllow(ctx context.Context, hosts []*inventory.Host) CheckResult {
+	const subject = "bmc.allow"
+	var bmcs needs[string]
+	for _, host := range hosts {
+		if host.Address.Host != "" {
+			bmcs.add(host.Address.Host, host.Name)
+		}
+	}
+	outside := bmcs.unmet(func(bmc string) error { return a.engine.Allow.Check(ctx, bmc) })
+	if len(outside) == 0 {
+		return checkPassed(subject, "it covers every BMC")
+	}
+	result := checkFailed(subject, fmt.Errorf("it leaves out %s", counted(len(outside), "BMC")), "Add their networks or names to bmc.allow, or correct bmc.address.")
+	result.Details = outside
+	return result
+}

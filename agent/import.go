@@ -1,0 +1,52 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/metalsync/metalsync/internal/convert"
+)
+
+// Imported describes the inventory that Import wrote.
+type Imported struct {
+	// Files are relative to the directory.
+	Files []string
+	// Warnings each name a host.
+	Warnings []string
+	// Credentials must be supplied, because Ironic never shows a password.
+	Credentials []ImportedCredential
+}
+
+// ImportedCredential is the secret that all hosts with one BMC user name are given.
+type ImportedCredential struct {
+	Name, Username string
+	// Hosts is how many name it.
+	Hosts int
+}
+
+// Import declares the nodes that Ironic has, as they are, in files under dir. It only reads
+// Ironic, and writes nothing if one of the files exists with other contents.
+func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
+	nodes, err := a.engine.Ironic.Nodes(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read Ironic: %w", err)
+	}
+	if len(nodes) == 0 {
+		return &Imported{}, nil
+	}
+	inventory, err := convert.Import(nodes)
+	if err == nil {
+		err = inventory.Write(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	imported := &Imported{Warnings: inventory.Warnings}
+	for _, file := range inventory.Files {
+		imported.Files = append(imported.Files, file.Path)
+	}
+	for _, credential := range inventory.Credentials {
+		imported.Credentials = append(imported.Credentials, ImportedCredential(credential))
+	}
+	return imported, nil
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+func init() { commands = append(commands, newCheck) }
+
+func newCheck() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check -c FILE",
+		Short: "Try Git, Ironic, the forge and the secrets, and say what to fix",
+		Long: `Reads Git and asks whether it may push, lists Ironic's nodes, tries the forge's token, reads each
+secret that the inventory names, and holds each BMC against bmc.allow. It changes nothing, and
+logs in to no BMC.
+
+Exits 0 when nothing failed, and otherwise 1.`,
+		Example: "  metalsync check -c metalsync.yaml\n  metalsync check -c metalsync.yaml -o json",
+		Args:    cobra.NoArgs,
+	}
+	config, output := addConfigFlag(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return config.withAgent(agent.Options{}, func(a *agent.Agent) (err error) {
+			results := a.Check(cmd.Context())
+			if output.json() {
+				err = writeJSON(cmd.OutOrStdout(), map[string]any{"checks": results})
+			} else {
+				printChecks(cmd.OutOrStdout(), results)
+			}
+			if err == nil && slices.ContainsFunc(results, agent.CheckResult.Failed) {
+				return exitFailed
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func printChecks(out io.Writer, results []agent.CheckResult) {
+	const mostDetails = 10
+	more := func(text string) { fmt.Fprintf(out, "%20s%s\n", "", render.Line(text)) }
+	for _, result := range results {
+		status := result.Status
+		if result.Failed() {
+			status = "FAILED"
+		}
+		fmt.Fprintf(out, "%-9s%-11s%s\n", status, result.Subject, render.Line(result.Message))
+		for _, detail := range result.Details[:min(len(result.Details), mostDetails)] {
+			more(detail)
+		}
+		if rest := len(result.Details) - mostDetails; rest > 0 {
+			more(fmt.Sprintf("and %d more, which -o json lists", rest))
+		}
+		if result.Remedy != "" {
+			more("Fix: " + result.Remedy)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metalsync/metalsync/internal/convert"
+	"github.com/metalsync/metalsync/internal/render"
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
+
+func init() { commands = append(commands, newConvert) }
+
+func newConvert() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "convert FILE [--secrets DIR]",
+		Short: "Print another tool's inventory as Host documents",
+		Long: `Reads an OpenShift install-config, SiteConfig or ClusterInstance, a Bifrost inventory, an
+instackenv or "baremetal create" file, or a CSV. The contents decide the format, and "-" is
+standard input. No password is ever printed.
+
+A bad value is an error with its line, and a field that is not carried over is a warning.`,
+		Example: `  metalsync convert install-config.yaml > hosts/cluster.yaml
+  metalsync convert servers.csv --secrets secrets/ > hosts/servers.yaml`,
+		Args: cobra.ExactArgs(1),
+	}
+	secrets := cmd.Flags().String("secrets", "", "write the BMC logins to this `directory`, which should be outside Git")
+	_ = cmd.MarkFlagDirname("secrets")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		result, err := convertFile(args[0], cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		summary := fmt.Sprintf("Converted %s (%s).", plural(result.Hosts, "host"), result.Format)
+		if result.Secrets > 0 && *secrets == "" {
+			summary += fmt.Sprintf(" Left out %s; --secrets DIR writes them to files.", plural(result.Secrets, "login"))
+		} else if result.Secrets > 0 {
+			if err := result.WriteSecrets(*secrets); err != nil {
+				return err
+			}
+			summary += fmt.Sprintf(" Wrote %s to %s.", plural(result.Secrets, "login"), *secrets)
+		} else if *secrets != "" {
+			summary += " The file has no login to write."
+		}
+		if _, err := cmd.OutOrStdout().Write(result.YAML); err != nil {
+			return err
+		}
+		log := cmd.ErrOrStderr()
+		err = render.Problems(log, result.Warnings, styleOf(log))
+		fmt.Fprintln(log, summary)
+		return err
+	}
+	return cmd
+}
+
+func convertFile(name string, input io.Reader) (*convert.Result, error) {
+	if name == "-" {
+		name = "(standard input)"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		input = file
+	}
+	// One byte more than the limit is enough for Read to refuse it.
+	data, err := io.ReadAll(io.LimitReader(input, yamldoc.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return convert.Read(name, data)
+}
