@@ -65,7 +65,7 @@ func (e *Engine) decide() {
 			records[s.Key] = d.Record
 		}
 		if sight != nil {
-			unread = unread || sight.reading == nil
+			unread, sight.overdue = unread || sight.reading == nil, d.Reason == plan.Overdue
 			if d.LoginRefused && sight.reading.account.Key != "" {
 				e.refuseLogin(sight.reading.account, 1)
 			}

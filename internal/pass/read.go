@@ -117,6 +117,7 @@ func (r *read) readBMC(ctx context.Context, result *reading) *plan.Cause {
 		Insecure: host.Spec.BMC.DisableCertificateVerification,
 	}
 	target := result.target
+	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
 		target.Parts, target.BIOS = plan.Parts(host), slices.Sorted(maps.Keys(host.Spec.BIOS))
 	}

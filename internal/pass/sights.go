@@ -49,8 +49,9 @@ type sight struct {
 	host *inventory.Host
 	// reading is nil until the first one has ended. It is replaced, never changed.
 	reading *reading
-	// node is the UUID of the host's node, as of the last round.
-	node string
+	// node is the UUID of the host's node, and overdue its verdict, as of the last round.
+	node    string
+	overdue bool
 	// mark is how the node stood as the reading began, and began when that was.
 	mark  nodeMark
 	began time.Time
@@ -81,6 +82,10 @@ var unmarked = nodeMark{state: "?"}
 func markOf(node *drift.Node, steps int) nodeMark {
 	if node == nil || node.ProvisionState == "enroll" {
 		return nodeMark{steps: steps}
+	}
+	if !plan.AtRest(node) {
+		// Heartbeats move the stamp.
+		return nodeMark{state: node.ProvisionState, steps: steps}
 	}
 	return nodeMark{node.ProvisionState, node.PowerState + node.TargetPowerState, node.ProvisionUpdatedAt.UnixMicro(), steps}
 }
@@ -184,9 +189,9 @@ func (e *Engine) startReads() {
 	}
 }
 
-// checkMark outdates a reading if the node has moved since, and has come to rest.
+// checkMark outdates a reading if the node has moved since, and has come to rest or is overdue.
 func (e *Engine) checkMark(s *sight, node *drift.Node) {
-	if s.reading == nil || s.reading.machine == nil || s.outdated || !plan.AtRest(node) || node != nil && e.nodes.outdated[node.UUID] {
+	if s.reading == nil || s.reading.machine == nil || s.outdated || !plan.AtRest(node) && !s.overdue || node != nil && e.nodes.outdated[node.UUID] {
 		return
 	}
 	mark := markOf(node, s.steps)

@@ -44,11 +44,19 @@ func shortVersion(version string) string { return version[:min(len(version), 4)]
 
 // MayTry reports whether the budget allows a login now.
 func (a Account) MayTry(logins journal.Logins, budget int, now time.Time) bool {
-	if logins.For != a.attempt || logins.Failures < budget {
+	if a.Left(logins, budget) > 0 {
 		return true
 	}
 	wait := min(firstLoginRetry<<min(logins.Failures-budget, 8), lastLoginRetry)
 	return !now.Before(logins.Last.Add(wait))
+}
+
+// Left returns how many more refusals the budget has room for.
+func (a Account) Left(logins journal.Logins, budget int) int {
+	if logins.For != a.attempt {
+		return budget
+	}
+	return budget - logins.Failures
 }
 
 // Refused returns the count after some more refusals.

@@ -215,7 +215,7 @@ func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 func (s *Situation) observeMachine() {
 	r, machine := &s.Record, s.witness()
 	switch {
-	case s.Unreadable != nil || s.Awaited || s.Conflict != nil && s.Conflict.Reason == DuplicateMachine:
+	case s.Unreadable != nil || s.Awaited || s.Conflict != nil && (s.Conflict.Reason == DuplicateMachine || s.Conflict.Reason == FileUnreadable):
 		return
 	case machine != nil:
 		if s.checkIdentity() != nil {

@@ -117,6 +117,7 @@ func (o *oracle) noteInventory() {
 		if goalOf(&m.Spec) != inventory.Active || m.Hold != nil || drift.WantedPower(&m.Spec) == "off" {
 			t.down = false
 		}
+		t.working = t.working && goalOf(&m.Spec) != inventory.Abandoned
 	}
 }
 
