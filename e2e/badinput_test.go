@@ -1,0 +1,167 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+// breakOff promises a whole body, and sends half.
+func breakOff(contentType string, body []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		_, _ = w.Write(body[:len(body)/2])
+		_ = http.NewResponseController(w).Flush()
+		dropConnection(w, r)
+	}
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestABadIronicNeverReadsAsEmpty(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	h := s.addRunning("a")
+	s.converge()
+	s.proxy.forget()
+
+	for _, fault := range []struct {
+		path, want string
+		answer     func(reply []byte) http.HandlerFunc
+	}{
+		{"/v1/nodes", "EOF", func(reply []byte) http.HandlerFunc { return breakOff("application/json", reply) }},
+		{"/v1/ports", "403", func([]byte) http.HandlerFunc { return answerStatus(http.StatusForbidden) }},
+		{"/v1/nodes", "401", func([]byte) http.HandlerFunc { return answerStatus(http.StatusUnauthorized) }},
+		{"/v1/nodes", "list is missing", func([]byte) http.HandlerFunc {
+			return func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) }
+		}},
+	} {
+		s.proxy.setHooks(nil, func(e exchange) http.HandlerFunc {
+			if !strings.HasPrefix(e.path, fault.path) {
+				return nil
+			}
+			return fault.answer(e.reply)
+		})
+		s.run("apply").fails("Ironic", fault.want)
+	}
+	s.proxy.setHooks(nil, nil)
+	s.converge()
+	s.expectNoWrites()
+	s.expectRunning(h, "their-os")
+}
+
+func TestABadGitRemoteNeverReadsAsEmpty(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	mentions(t, s.run("apply").exits(0).stdout, "main has no commit yet")
+	h := s.addRunning("a")
+	s.converge()
+
+	const refs = "001e# service=git-upload-pack\n0000" + "004a1111111111111111111111111111111111111111 refs/heads/main\x00ofs-delta x\n0000"
+	for url, want := range map[string]string{
+		s.path("gone.git"):       "gone.git",
+		serve(t, dropConnection): "127.0.0.1",
+		serve(t, breakOff("application/x-git-upload-pack-advertisement", []byte(refs))):                     "127.0.0.1",
+		strings.Replace(serve(t, answerStatus(http.StatusUnauthorized)), "//", "//bot:"+bmcPassword+"@", 1): "401",
+	} {
+		s.configure("git: {url: %q}", url)
+		s.writesNothing(func() { s.run("apply").fails(want) })
+	}
+	s.configure("git: {url: %q}", s.gitURL)
+
+	// A rewritten history is followed, although the cache holds the old one.
+	h.Ironic.Properties = object{"rack": "r7"}
+	s.writeInventory()
+	s.git("commit", "--all", "--amend", "--message", "Rewrite history")
+	s.git("push", "--force", "origin", "HEAD")
+	if r := s.converge(); r.Commit != s.git("rev-parse", "HEAD") || s.node(h.name).Properties["rack"] != "r7" {
+		t.Errorf("the agent is at %s", r.Commit)
+	}
+	must(t, os.RemoveAll(s.path("cache")))
+	s.quiet()
+}
+
+func TestABadBMCOrFileStopsOnlyItsOwnHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	good, down, half := s.addRunning("good"), s.addQuick("down", "live.iso"), s.addQuick("half", "live.iso")
+	refused, keyless := s.addQuick("refused", "live.iso"), s.addQuick("keyless", "live.iso")
+	down.machine.SetFaults(sim.Faults{Down: true})
+	half.BMC.Address = "redfish-virtualmedia+" + serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, sim.SystemPath) {
+			half.machine.ServeHTTP(w, r)
+			return
+		}
+		breakOff("application/json", []byte(`{"PowerState": "Off", "SerialNumber": "SN1"}`))(w, r)
+	}) + sim.SystemPath
+	refused.machine.SetPassword("another")
+	keyless.BMC.CredentialsName = "missing"
+	s.files["hosts/broken.yaml"] = "apiVersion: metalsync/v1\nkind: Host\nmetadata:\n  name: [unclosed\n"
+
+	r := s.apply().expect("in-sync", good).expect("unknown bmc-unreachable", down, half).
+		expect("unknown bmc-login-refused", refused).expect("unknown secret-unreadable", keyless)
+	if r.code != 2 || len(r.Problems) != 1 || !strings.HasSuffix(r.Problems[0].File, "broken.yaml") || r.Problems[0].Line < 4 {
+		t.Errorf("exit code %d, with problems %+v", r.code, r.Problems)
+	}
+	for _, write := range s.proxy.writes() {
+		if write.node != good.name {
+			t.Errorf("Ironic was sent %s", write)
+		}
+	}
+	mentions(t, s.run("plan").exits(2).stdout, "broken.yaml:", down.name, refused.name)
+	mentions(t, s.statusFile("README.md"), "bmc-unreachable", "broken.yaml")
+}
+
+func TestAChangedPasswordNeverLocksTheAccount(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	changed, stale := s.addRunning("changed"), s.addRunning("stale")
+	changed.BMC.CredentialsName = "rotated"
+	s.setSecret("rotated", "username", "admin")
+	s.setSecret("rotated", "password", bmcPassword)
+	s.converge()
+	for _, h := range s.hosts {
+		h.machine.SetFaults(sim.Faults{LockoutAfter: 5})
+		h.Online = new(false)
+	}
+	// One BMC refuses everyone. The other refuses only Ironic, whose copy nobody can read back.
+	changed.machine.SetPassword("a-new-password")
+	s.patch(stale.name, "/driver_info/redfish_password", "mistyped")
+
+	for range 2 {
+		s.apply().expect("unknown bmc-login-refused", changed).expect("in-sync", stale)
+	}
+	spent := changed.machine.State().FailedLogins
+	for range 3 {
+		cron, preview := s.start("apply"), s.start("plan")
+		cron.wait().exits(2)
+		preview.wait().exits(2)
+	}
+	for _, h := range s.hosts {
+		if failed := h.machine.State().FailedLogins; failed == 0 || failed >= 5 {
+			t.Errorf("%s saw %d failed logins", h.name, failed)
+		}
+	}
+	if failed := changed.machine.State().FailedLogins; failed != spent {
+		t.Errorf("failed logins went from %d to %d once the budget was spent", spent, failed)
+	}
+
+	s.setSecret("rotated", "password", "a-new-password")
+	s.converge()
+	if got := changed.machine.State(); got.On || got.FailedLogins != spent {
+		t.Errorf("on: %t, after %d failed logins", got.On, got.FailedLogins)
+	}
+	s.quiet()
+}
