@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/metalsync/metalsync/internal/forge/forgetest"
 )
@@ -71,6 +72,13 @@ func testListing(t *testing.T, s site) {
 		got = append(got, p.Number)
 	}
 	equal(t, got, want)
+
+	for _, number := range want {
+		ok(t, c.ClosePullRequest(t.Context(), number))
+	}
+	equal(t, len(must(c.ClosedPullRequests(t.Context(), "main", 1))(t)) < 3, true)
+	equal(t, len(must(c.ClosedPullRequests(t.Context(), "main", 9))(t)), 3)
+	equal(t, len(must(c.ClosedPullRequests(t.Context(), "b", 9))(t)), 0)
 }
 
 func testLife(t *testing.T, s site) {
@@ -91,7 +99,11 @@ func testLife(t *testing.T, s site) {
 	})
 
 	want.MergeCommit, want.Open, want.Merged = s.merge(number), false, true
-	equal(t, must(c.PullRequest(t.Context(), number))(t), want)
+	p = must(c.PullRequest(t.Context(), number))(t)
+	want.MergedAt = p.MergedAt
+	equal(t, p, want)
+	equal(t, time.Since(p.MergedAt).Abs() < time.Hour, true)
+	equal(t, must(c.ClosedPullRequests(t.Context(), "main", 1))(t), []PullRequest{want})
 	equal(t, len(must(c.OpenPullRequests(t.Context(), "main"))(t)), 0)
 	ok(t, c.ClosePullRequest(t.Context(), number))
 	c.wrote(t, 0)
@@ -100,6 +112,7 @@ func testLife(t *testing.T, s site) {
 	c.wrote(t, 2)
 	_, err := c.PullRequest(t.Context(), 999)
 	fails(t, err, "read pull request 999: the forge answered 404")
+	equal(t, Missing(err), true)
 }
 
 func testFork(t *testing.T, s site) {

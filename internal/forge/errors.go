@@ -15,6 +15,9 @@ func (e *RateLimited) Error() string {
 	return "the forge's rate limit lasts until " + e.Until.UTC().Format(time.RFC3339)
 }
 
+// Missing reports whether the forge answered that what was asked for does not exist, or is hidden.
+func Missing(err error) bool { return hasStatus(err, http.StatusNotFound) }
+
 // refusal is a reply with an error status, in the same form for every forge.
 type refusal struct {
 	status  int

@@ -66,6 +66,8 @@ type api interface {
 	checkWritable(ctx context.Context, login string) error
 
 	openPulls(ctx context.Context, base string) ([]pull, error)
+	// latestPulls gives one page, the last to be updated first. It may include open ones.
+	latestPulls(ctx context.Context, base string, page int) (pulls []pull, next int, err error)
 	pull(ctx context.Context, number int) (pull, error)
 	createPull(ctx context.Context, head, base, title, body string) (pull, error)
 	editPull(ctx context.Context, number int, title, body string) error

@@ -50,6 +50,13 @@ func (g giteaAPI) openPulls(ctx context.Context, _ string) ([]pull, error) {
 	return convertAll(all, giteaPull), err
 }
 
+func (g giteaAPI) latestPulls(ctx context.Context, _ string, page int) ([]pull, int, error) {
+	pulls, next, err := giteaListing(g.with(ctx).ListRepoPullRequests(g.owner, g.name, gitea.ListPullRequestsOptions{
+		ListOptions: gitea.ListOptions{Page: page, PageSize: giteaPage}, State: gitea.StateClosed, Sort: "recentupdate",
+	}))
+	return convertAll(pulls, giteaPull), next, err
+}
+
 func (g giteaAPI) pull(ctx context.Context, number int) (pull, error) {
 	p, _, err := g.with(ctx).GetPullRequest(g.owner, g.name, int64(number))
 	return giteaPull(p), err
@@ -143,6 +150,9 @@ func giteaPull(p *gitea.PullRequest) pull {
 	out.Fork = p.Head.RepoID != p.Base.RepoID || branchless
 	if p.MergedCommitID != nil {
 		out.MergeCommit = *p.MergedCommitID
+	}
+	if p.Merged != nil {
+		out.MergedAt = p.Merged.UTC()
 	}
 	return pull{out, giteaLogin(p.Poster)}
 }

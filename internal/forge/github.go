@@ -80,6 +80,14 @@ func (g gitHubAPI) openPulls(ctx context.Context, base string) ([]pull, error) {
 	return convertAll(all, gitHubPull), err
 }
 
+func (g gitHubAPI) latestPulls(ctx context.Context, base string, page int) ([]pull, int, error) {
+	pulls, next, err := gitHubListing(g.client.PullRequests.List(ctx, g.owner, g.name, &github.PullRequestListOptions{
+		State: "closed", Base: base, Sort: "updated", Direction: "desc",
+		ListOptions: github.ListOptions{Page: page, PerPage: gitHubPage},
+	}))
+	return convertAll(pulls, gitHubPull), next, err
+}
+
 func (g gitHubAPI) pull(ctx context.Context, number int) (pull, error) {
 	p, _, err := g.client.PullRequests.Get(ctx, g.owner, g.name, number)
 	return gitHubPull(p), err
@@ -157,6 +165,6 @@ func gitHubPull(p *github.PullRequest) pull {
 		HeadCommit: head.GetSHA(), HeadBranch: head.GetRef(), BaseBranch: base.GetRef(), MergeCommit: p.GetMergeCommitSHA(),
 		// The repository of a deleted fork is null.
 		Fork: head.GetRepo() == nil || head.GetRepo().GetID() != base.GetRepo().GetID(),
-		Open: p.GetState() == "open", Merged: !p.GetMergedAt().IsZero(),
+		Open: p.GetState() == "open", Merged: !p.GetMergedAt().IsZero(), MergedAt: p.GetMergedAt().UTC(),
 	}, p.GetUser().GetLogin()}
 }

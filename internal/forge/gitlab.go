@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"time"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 )
@@ -70,6 +71,14 @@ func (g gitLabAPI) openPulls(ctx context.Context, base string) ([]pull, error) {
 		}, gitlab.WithContext(ctx)))
 	})
 	return convertAll(all, gitLabPull), err
+}
+
+// latestPulls asks for every state, because none stands for both closed and merged.
+func (g gitLabAPI) latestPulls(ctx context.Context, base string, page int) ([]pull, int, error) {
+	pulls, next, err := gitLabListing(g.client.MergeRequests.ListProjectMergeRequests(g.project, &gitlab.ListProjectMergeRequestsOptions{
+		ListOptions: gitLabPageOf(page), TargetBranch: &base, OrderBy: new("updated_at"), Sort: new("desc"),
+	}, gitlab.WithContext(ctx)))
+	return convertAll(pulls, gitLabPull), next, err
 }
 
 func (g gitLabAPI) pull(ctx context.Context, number int) (pull, error) {
@@ -167,6 +176,7 @@ func gitLabPull(m *gitlab.BasicMergeRequest) pull {
 		HeadCommit: m.SHA, HeadBranch: m.SourceBranch, BaseBranch: m.TargetBranch,
 		// A fast-forward makes no merge commit.
 		MergeCommit: cmp.Or(m.MergeCommitSHA, m.SquashCommitSHA, m.SHA),
+		MergedAt:    cmp.Or(m.MergedAt, &time.Time{}).UTC(),
 		Fork:        m.SourceProjectID != m.TargetProjectID,
 		// It is locked for the moment that a merge takes.
 		Open: m.State == "opened" || m.State == "locked", Merged: m.State == "merged",

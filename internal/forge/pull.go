@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // PullRequest is a pull request, or on GitLab a merge request.
@@ -16,6 +17,7 @@ type PullRequest struct {
 	HeadCommit, HeadBranch, BaseBranch string
 	// MergeCommit is what the merge put on the base branch. It is empty until then.
 	MergeCommit string
+	MergedAt    time.Time
 
 	// Fork is set unless the head is a branch of the repository itself.
 	Fork         bool
@@ -73,6 +75,28 @@ func (c *Client) OpenPullRequests(ctx context.Context, base string) ([]PullReque
 	slices.SortFunc(open, func(a, b PullRequest) int { return a.Number - b.Number })
 	// One that is reopened during the listing pushes another on to two pages.
 	return slices.CompactFunc(open, func(a, b PullRequest) bool { return a.Number == b.Number }), nil
+}
+
+// ClosedPullRequests lists closed and merged ones that target the branch base, the last to be
+// updated first. It reads at most this many pages, each of which has 50 or more by default.
+func (c *Client) ClosedPullRequests(ctx context.Context, base string, pages int) ([]PullRequest, error) {
+	login, err := c.self(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var closed []PullRequest
+	for page := 1; page != 0 && pages > 0; pages-- {
+		var pulls []pull
+		if pulls, page, err = c.api.latestPulls(ctx, base, page); err != nil {
+			return nil, failed("list closed pull requests", err)
+		}
+		for _, p := range pulls {
+			if !p.Open && p.BaseBranch == base {
+				closed = append(closed, p.seenBy(login))
+			}
+		}
+	}
+	return closed, nil
 }
 
 // PullRequest reads one, in any state.

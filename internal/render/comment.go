@@ -22,6 +22,8 @@ func Comment(r Review, limit int) (body string, whole bool) {
 			paragraph("Resolve the conflicts in " + some(r.Conflict, namesInView, code) + "."),
 			footer(r),
 		}
+	case r.NoPlan != "":
+		d = document{paragraph("**This change has no plan:** " + r.NoPlan + "."), problemSection("### Problems", r.change().problems), footer(r)}
 	case r.Merged:
 		d = rollout(r)
 	default:
@@ -78,7 +80,7 @@ func preview(r Review) document {
 	return append(c.opening(r.after().Notices), reached, unprobed,
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts that it touches", stuck.groups()),
-		waveSection(c.caused.waves()), grantSection(c.ungranted),
+		waveSection(c.caused.waves()), r.grantSection(c),
 		staleSection("###", ownStaleGrants(r)), footer(r))
 }
 
@@ -94,6 +96,8 @@ func rollout(r Review) document {
 	done := c.caused.with(drift.InSync)
 	headline := "Merged and rolled out."
 	switch {
+	case r.Expired:
+		headline = "Merged, and not finished. This comment is no longer updated."
 	case slices.ContainsFunc(c.caused, inMotion):
 		headline = "Merged, and rolling out."
 	case len(done) < len(c.caused):
@@ -110,7 +114,7 @@ func rollout(r Review) document {
 	}
 	return append(d, lossSection(remaining),
 		groupSection("### Not done", remaining.groupsByUrgency()),
-		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), grantSection(c.ungranted),
+		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), r.grantSection(c),
 		section{head: "### Done\n\n", items: slices.Concat(namedItems("in sync", done.names()), namedItems("no longer declared", c.gone))},
 		footer(r))
 }
@@ -122,7 +126,7 @@ func footer(r Review) section {
 	}
 	text += "."
 	// No count, or every change in the fleet would edit every open pull request.
-	if !r.Merged && len(r.Conflict) == 0 {
+	if !r.Merged && len(r.Conflict) == 0 && r.NoPlan == "" {
 		text += " Any drift that this change does not reach is left out."
 	}
 	if page := link("status of the fleet", r.ReportURL); page != "" {
@@ -175,6 +179,13 @@ func effectSection(title string, byEffect []hostList, effects ...effect) section
 		}
 	}
 	return s
+}
+
+func (r Review) grantSection(c change) section {
+	if r.WithoutGrant {
+		return section{}
+	}
+	return grantSection(c.ungranted)
 }
 
 // grantSection has the document as one item, because half a grant would pass for a whole one.

@@ -13,26 +13,57 @@ func needsPerson(h *drift.HostReport) bool {
 		h.Verdict == drift.Drifted && !mending(h)
 }
 
+// Proposal is what the branch of the drift pull request holds besides the report.
+type Proposal struct {
+	// Edited are hosts whose documents it changes, and Declared are orphans that it gives one.
+	Edited, Declared []string
+	// Foreign means that the branch has a person's commits, and so is not kept up to date.
+	Foreign bool
+}
+
+func (p Proposal) sections() document {
+	switch {
+	case p.Foreign:
+		return document{paragraph("**The branch has a person's commits, so metalsync leaves it alone.** " +
+			"This description is up to date, but the files may not be. Delete the branch to have them written afresh.")}
+	case len(p.Edited)+len(p.Declared) == 0:
+		return document{paragraph("It proposes no edit, so there is no need to merge it.")}
+	}
+	var d document
+	if len(p.Edited) > 0 {
+		d = append(d, section{
+			head:  "### Proposed edits\n\nMerging accepts the edits for these hosts. Check each against the machine first.\n\n",
+			items: nameItems(slices.Sorted(slices.Values(p.Edited))),
+		})
+	}
+	if len(p.Declared) > 0 {
+		d = append(d, section{
+			head:  "### Proposed declarations\n\nMerging declares these orphans as they are now. Check that each `credentialsName` names a secret of yours.\n\n",
+			items: nameItems(slices.Sorted(slices.Values(p.Declared))),
+		})
+	}
+	return d
+}
+
+// DriftInDoubt reports whether a host that the body of a drift pull request names cannot be read
+// now, so that its trouble may well remain.
+func DriftInDoubt(r *drift.Report, body string) bool {
+	return slices.ContainsFunc(hostsOf(r).with(drift.Unknown), func(h *drift.HostReport) bool { return strings.Contains(body, code(h.Name)) })
+}
+
 // DriftPullRequest gives the pull request that carries the drift report, with a body of at most
 // limit bytes, or whole if limit is 0. It is needed while hosts are stuck, blocked, orphaned, or
-// drifted with no step to mend them. Edited lists the hosts for which its branch proposes an edit.
-func DriftPullRequest(r *drift.Report, edited []string, reportURL string, limit int) (title, body string, needed bool) {
+// drifted with no step to mend them.
+func DriftPullRequest(r *drift.Report, p Proposal, reportURL string, limit int) (title, body string, needed bool) {
 	hosts := hostsOf(r).where(needsPerson)
 	if len(hosts) == 0 {
 		return "", "", false
-	}
-	merging := paragraph("It proposes no edit, so there is no need to merge it.")
-	if len(edited) > 0 {
-		merging = section{
-			head:  "### Proposed edits\n\nMerging accepts the edits for these hosts. Check each against the machine first.\n\n",
-			items: nameItems(slices.Sorted(slices.Values(edited))),
-		}
 	}
 	about := "metalsync keeps this pull request up to date, and closes it when all is well."
 	if page := link("status of the fleet", reportURL); page != "" {
 		about += " See also the " + page + "."
 	}
-	d := slices.Concat(document{attention(hosts), paragraph(about), merging}, driftSections(r, hosts))
+	d := slices.Concat(document{attention(hosts), paragraph(about)}, p.sections(), driftSections(r, hosts))
 	body, _ = d.fit(limit, "**Shortened to fit:** the report among this pull request's files has the rest.")
 	return "Drift at " + subjectText(r.Site) + ": " + hosts.tally(), body, true
 }

@@ -70,7 +70,7 @@ func markdownOf(r *drift.Report) map[string]string {
 	pages["merged"], _ = Comment(review, 0)
 	review.Conflict = review.Touched
 	pages["conflict"], _ = Comment(review, 0)
-	_, pages["drift"], _ = DriftPullRequest(r, review.Touched, "", 0)
+	_, pages["drift"], _ = DriftPullRequest(r, Proposal{Edited: review.Touched, Declared: review.Touched}, "", 0)
 	for name, data := range StatusFiles(r) {
 		if strings.HasPrefix(name, "hosts/rack-") {
 			name = "rack.md"
@@ -150,7 +150,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 		for name, page := range markdownOf(r) {
 			checkMarkdown(t, name, page, harmless[name])
 		}
-		title, _, _ := DriftPullRequest(r, nil, "", 0)
+		title, _, _ := DriftPullRequest(r, Proposal{}, "", 0)
 		checkCommit(t, title)
 		checkCommit(t, StatusMessage(nil, r))
 		checkPrintable(t, "the terminal", written(t, func(w io.Writer) error {

@@ -22,6 +22,13 @@ type Review struct {
 	Unprobed []string
 	// Conflict lists the files that do not merge.
 	Conflict []string
+	// NoPlan, if set, says why there is none, as a clause that holds no outside text. The reports
+	// may then hold only problems.
+	NoPlan string
+	// WithoutGrant leaves the grant's text out, for a change that the agent proposed itself.
+	WithoutGrant bool
+	// Expired means that the rollout of a merged change is not followed any further.
+	Expired bool
 	// Merged means that After is the live report, and that the comment follows the rollout.
 	Merged bool
 	// ReportURL is the status branch's page. RestURL is where a shortened comment can be read whole.

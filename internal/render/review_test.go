@@ -31,7 +31,7 @@ func TestForgeGolden(t *testing.T) {
 	body, _ = Comment(r, 0)
 	golden(t, "comment-merged.md", body)
 	golden(t, "plan.md", Markdown(troubled()))
-	title, body, _ := DriftPullRequest(troubled(), []string{"r1-06"}, r.ReportURL, 0)
+	title, body, _ := DriftPullRequest(troubled(), Proposal{Edited: []string{"r1-06"}}, r.ReportURL, 0)
 	golden(t, "drift.md", title+"\n\n"+body)
 }
 
@@ -176,20 +176,20 @@ func TestDriftPullRequest(t *testing.T) {
 	all := troubled()
 	for _, h := range all.Hosts {
 		want := slices.Contains([]string{"r1-01", "r1-06", "r1-07", "r2-10"}, h.Name)
-		if _, _, needed := DriftPullRequest(&drift.Report{Hosts: []drift.HostReport{h}}, nil, "", 0); needed != want {
+		if _, _, needed := DriftPullRequest(&drift.Report{Hosts: []drift.HostReport{h}}, Proposal{}, "", 0); needed != want {
 			t.Errorf("%s (%s): needed is %v", h.Name, h.Verdict, needed)
 		}
 	}
 	all.Hosts[1].Steps = nil
 	token := all.Hosts[0].Grant.Token
 	all.Hosts[0].Remedy = "Commit " + token + "."
-	_, body, _ := DriftPullRequest(all, nil, "", 0)
+	_, body, _ := DriftPullRequest(all, Proposal{}, "", 0)
 	for _, text := range []string{body, string(DriftReport(all))} {
 		if strings.Contains(text, token) || !strings.Contains(text, "`r1-02` has drifted") {
 			t.Errorf("shows the token, or not the host that nothing will mend:\n%s", text)
 		}
 	}
-	if _, body, _ = DriftPullRequest(all, nil, "", 1500); len(body) > 1500 || !strings.Contains(body, "r1-07") {
+	if _, body, _ = DriftPullRequest(all, Proposal{}, "", 1500); len(body) > 1500 || !strings.Contains(body, "r1-07") {
 		t.Errorf("%d bytes:\n%s", len(body), body)
 	}
 }

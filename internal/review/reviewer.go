@@ -8,7 +8,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +19,7 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // Options configure a Reviewer.
@@ -38,18 +42,57 @@ type Options struct {
 	Now func() time.Time
 }
 
+const (
+	// roundGap keeps a stream of webhooks from becoming a stream of requests.
+	roundGap = 250 * time.Millisecond
+	// While hosts are in motion, their news is passed on at most once in pace, and takes at most one
+	// part in paceShare of the time. GitHub allows about 500 writes in an hour.
+	pace      = 15 * time.Second
+	paceShare = 10
+	// staleAfter is how long equal reports are taken for equal observations.
+	staleAfter = time.Hour
+	// What failed is tried again after firstPause, and then after twice as long each time.
+	firstPause   = 2 * time.Second
+	longestPause = 5 * time.Minute
+)
+
 // Reviewer serves one site. Observe and Wake may be called from any goroutine.
 type Reviewer struct {
 	o      Options
 	latest atomic.Pointer[pass.Snapshot]
 	woken  chan struct{}
+
+	loader inventory.Loader
+	// loading counts the inventories that are being read, those given up on included.
+	loading atomic.Int32
+
+	view  view
+	open  map[int]*openPull
+	after aftermath
+	drift driftState
+}
+
+// view is the site as the pull requests are to show it.
+type view struct {
+	*pass.Snapshot
+	// era changes when what was written may be out of date. It began with the snapshot first.
+	era   int
+	first *pass.Snapshot
+	began time.Time
+	// news is set while a change waits for the next era, which may begin at next.
+	news bool
+	next time.Time
 }
 
 // New returns a reviewer that does nothing before Run and the first Observe.
 func New(o Options) *Reviewer {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Poll = cmp.Or(o.Poll, 30*time.Second)
-	return &Reviewer{o: o, woken: make(chan struct{}, 1)}
+	o.Path = path.Clean(o.Path)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	return &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, after: newAftermath()}
 }
 
 // DriftBranch names the branch of the drift pull request.
@@ -71,14 +114,86 @@ func (r *Reviewer) Wake() {
 
 // Run works until the context ends.
 func (r *Reviewer) Run(ctx context.Context) {
+	var failures backoff
 	for ctx.Err() == nil {
-		if _, err := r.o.Forge.OpenPullRequests(ctx, r.o.Branch); err != nil && !errors.Is(err, ctx.Err()) {
-			r.o.Log.Warn("pull requests could not be listed", "error", err)
+		err := r.round(ctx)
+		now := r.o.Now()
+		gap, wait := roundGap, r.o.Poll
+		if r.view.news {
+			wait = min(wait, r.view.next.Sub(now))
 		}
-		select {
-		case <-r.woken:
-		case <-time.After(r.o.Poll):
-		case <-ctx.Done():
+		if limited, ok := errors.AsType[*forge.RateLimited](err); ok {
+			gap, wait = max(gap, limited.Until.Sub(now)), 0
+		} else if err != nil {
+			wait = min(wait, failures.failed())
+		} else {
+			failures = backoff{}
 		}
+		if err != nil && ctx.Err() == nil {
+			r.o.Log.Warn("pull requests are not up to date", "error", err, "retryIn", max(gap, wait))
+		}
+		sleep(ctx, gap, nil)
+		sleep(ctx, wait-gap, r.woken)
 	}
 }
+
+func sleep(ctx context.Context, d time.Duration, woken <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-woken:
+	case <-ctx.Done():
+	}
+}
+
+type backoff struct{ pause time.Duration }
+
+func (b *backoff) failed() time.Duration {
+	b.pause = min(max(2*b.pause, firstPause), longestPause)
+	return b.pause
+}
+
+// round brings every pull request up to date. One that fails does not hold up the others.
+func (r *Reviewer) round(ctx context.Context) error {
+	s := r.latest.Load()
+	if s == nil || s.Report.Commit == "" {
+		return nil
+	}
+	began := r.o.Now()
+	if r.view.advance(s, began) {
+		defer func() { r.view.next = began.Add(max(pace, paceShare*min(r.o.Now().Sub(began), time.Minute))) }()
+	}
+	open, err := r.o.Forge.OpenPullRequests(ctx, r.o.Branch)
+	if err != nil {
+		return err
+	}
+	r.after.recall(s.Site.Following)
+	defer r.remember()
+	errs := []error{r.reviewOpen(ctx, open), r.followClosed(ctx, open)}
+	if r.o.DriftPullRequest {
+		if err := r.keepDrift(ctx, open); err != nil {
+			errs = append(errs, fmt.Errorf("the drift pull request: %w", err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// advance takes in a snapshot, and reports whether it begins an era.
+func (v *view) advance(s *pass.Snapshot, now time.Time) bool {
+	if s != v.Snapshot && v.first != nil {
+		v.news = v.news || now.Sub(v.began) >= staleAfter || !reflect.DeepEqual(s.Report, v.first.Report)
+	}
+	v.Snapshot = s
+	urgent := v.first == nil || s.Report.Commit != v.first.Report.Commit || ironicDown(s) != ironicDown(v.first)
+	if !urgent && (!v.news || now.Before(v.next)) {
+		return false
+	}
+	v.era, v.first, v.began, v.news = v.era+1, s, now, false
+	return true
+}
+
+func ironicDown(s *pass.Snapshot) bool { return s.Nodes == nil }
+
+// name is that of the comment's marker and of the status.
+func (r *Reviewer) name() string { return "metalsync/" + r.o.Site }
+
+func (r *Reviewer) reportURL() string { return r.o.Forge.FileURL(r.o.StatusBranch, "README.md") }

@@ -42,6 +42,8 @@ type Settings struct {
 	// Branch, if set, gives a branch's commit, or "" if there is no such branch. Pull requests
 	// that are opened through the API then need their branch, and follow it.
 	Branch func(name string) string
+	// Now dates merges. It starts as the system clock.
+	Now func() time.Time
 }
 
 // Pull is a pull request.
@@ -53,6 +55,7 @@ type Pull struct {
 	Fork, Open, Merged                 bool
 
 	followsBranch bool
+	mergedAt      string
 }
 
 // Comment is a comment on the pull request numbered Pull.
@@ -94,7 +97,7 @@ type Forge struct {
 // Start starts a fake of one of the Kinds.
 func Start(t testing.TB, kind string) *Forge {
 	t.Helper()
-	f := &Forge{Kind: kind, t: t, routes: http.NewServeMux(), settings: Settings{Token: Token, User: User}}
+	f := &Forge{Kind: kind, t: t, routes: http.NewServeMux(), settings: Settings{Token: Token, User: User, Now: time.Now}}
 	switch kind {
 	case Gitea:
 		f.serveGitea()
@@ -136,7 +139,10 @@ func (f *Forge) Push(number int, commit string) {
 
 // Merge records that a pull request was merged as this commit.
 func (f *Forge) Merge(number int, commit string) {
-	f.withPull(number, func(p *Pull) { p.Open, p.Merged, p.MergeCommit = false, true, commit })
+	f.withPull(number, func(p *Pull) {
+		p.Open, p.Merged, p.MergeCommit = false, true, commit
+		p.mergedAt = f.settings.Now().UTC().Format(time.RFC3339)
+	})
 }
 
 // Close closes a pull request without merging it.

@@ -10,7 +10,7 @@ func (f *Forge) serveGitea() {
 	const repo = "/api/v1/repos/{owner}/{repo}"
 	f.route("GET", "/api/v1/user", func(call) (int, any) { return http.StatusOK, object{"login": f.settings.User} })
 	f.route("GET", repo+"/pulls", func(c call) (int, any) {
-		pulls := f.openPulls(c.FormValue("base_branch"))
+		pulls := f.listed(c.FormValue("state"), c.FormValue("base_branch"))
 		return f.page(c, each(choose(c.FormValue("sort") == "oldest", pulls, reversed(pulls)), f.giteaPull))
 	})
 	// Gitea ignores the page and the limit here.
@@ -28,7 +28,7 @@ func (f *Forge) giteaPull(p *Pull) object {
 	return object{
 		"number": p.Number, "title": p.Title, "body": p.Body, "user": object{"login": p.Author},
 		"html_url": fmt.Sprintf("%s/%s/pulls/%d", f.URL, Repo, p.Number),
-		"state":    choose(p.Open, "open", "closed"), "merged": p.Merged, "merge_commit_sha": orNull(p.MergeCommit),
+		"state":    choose(p.Open, "open", "closed"), "merged": p.Merged, "merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.MergeCommit),
 		"head": object{"label": p.HeadBranch, "ref": p.HeadBranch, "sha": p.HeadCommit, "repo_id": headRepoID(p)},
 		"base": object{"label": p.BaseBranch, "ref": p.BaseBranch, "repo_id": repoID},
 	}

@@ -24,7 +24,7 @@ func (f *Forge) serveGitHub() {
 		return http.StatusOK, object{"data": object{"viewer": object{"login": f.settings.User}}}
 	})
 	f.route("GET", repo+"/pulls", func(c call) (int, any) {
-		pulls := f.openPulls(c.FormValue("base"))
+		pulls := f.listed(c.FormValue("state"), c.FormValue("base"))
 		return f.page(c, each(choose(c.FormValue("direction") == "asc", pulls, reversed(pulls)), f.gitHubPull))
 	})
 	f.route("GET", repo+"/issues/{number}/comments", func(c call) (int, any) {
@@ -132,7 +132,7 @@ func (f *Forge) gitHubPull(p *Pull) object {
 	return object{
 		"number": p.Number, "title": p.Title, "body": orNull(p.Body), "user": object{"login": p.Author},
 		"html_url": fmt.Sprintf("%s/%s/pull/%d", f.URL, Repo, p.Number),
-		"state":    choose(p.Open, "open", "closed"), "merged_at": orNull(choose(p.Merged, someTime, "")),
+		"state":    choose(p.Open, "open", "closed"), "merged_at": orNull(p.mergedAt),
 		// Before the merge this names a trial merge.
 		"merge_commit_sha": cmp.Or(p.MergeCommit, madeUpCommit("trial "+p.HeadCommit)),
 		"head":             object{"ref": p.HeadBranch, "sha": p.HeadCommit, "repo": object{"id": headRepoID(p)}},

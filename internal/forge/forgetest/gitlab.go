@@ -33,7 +33,7 @@ func (f *Forge) serveGitLab() {
 func (f *Forge) serveMergeRequests() {
 	const path = gitLabProject + "/merge_requests"
 	f.route("GET", path, func(c call) (int, any) {
-		pulls := choose(c.FormValue("state") == "opened", f.openPulls(c.FormValue("target_branch")), f.pulls)
+		pulls := f.listed(choose(c.FormValue("state") == "opened", "open", "all"), c.FormValue("target_branch"))
 		return f.page(c, each(choose(c.FormValue("sort") == "asc", pulls, reversed(pulls)), f.mergeRequest))
 	})
 	f.route("GET", path+"/{number}", func(c call) (int, any) { return http.StatusOK, f.mergeRequest(c.pull) })
@@ -144,7 +144,7 @@ func (f *Forge) mergeRequest(p *Pull) object {
 		"web_url": fmt.Sprintf("%s/%s/-/merge_requests/%d", f.URL, Repo, p.Number),
 		"state":   choose(p.Open, "opened", choose(p.Merged, "merged", "closed")),
 		"sha":     p.HeadCommit, "source_branch": p.HeadBranch, "target_branch": p.BaseBranch,
-		"source_project_id": headRepoID(p), "target_project_id": repoID,
+		"source_project_id": headRepoID(p), "target_project_id": repoID, "merged_at": orNull(p.mergedAt),
 		// A fast-forward makes no merge commit.
 		"merge_commit_sha": orNull(choose(p.MergeCommit == p.HeadCommit, "", p.MergeCommit)),
 	}

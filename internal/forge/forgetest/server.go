@@ -150,5 +150,3 @@ func choose[T any](condition bool, yes, no T) T {
 
 // orNull gives JSON's null for an empty text.
 func orNull(text string) any { return choose[any](text == "", nil, text) }
-
-const someTime = "2026-01-02T03:04:05Z"

@@ -22,7 +22,7 @@ func (f *Forge) addPull(p Pull) *Pull {
 
 // propose opens the token's own pull request. It returns nil if the branches have an open one.
 func (f *Forge) propose(head, base, title, body string) *Pull {
-	if slices.ContainsFunc(f.openPulls(base), func(p *Pull) bool { return p.HeadBranch == head && !p.Fork }) {
+	if slices.ContainsFunc(f.listed("open", base), func(p *Pull) bool { return p.HeadBranch == head && !p.Fork }) {
 		return nil
 	}
 	p := f.addPull(Pull{HeadBranch: head, BaseBranch: base, Title: title, Body: body, Author: f.settings.User, followsBranch: true})
@@ -42,9 +42,11 @@ func (f *Forge) followBranches() {
 	}
 }
 
-// openPulls takes "" for any base.
-func (f *Forge) openPulls(base string) []*Pull {
-	return filter(f.pulls, func(p *Pull) bool { return p.Open && (base == "" || p.BaseBranch == base) })
+// listed takes GitHub's states, and "" for any base.
+func (f *Forge) listed(state, base string) []*Pull {
+	return filter(f.pulls, func(p *Pull) bool {
+		return (state == "all" || p.Open != (state == "closed")) && (base == "" || p.BaseBranch == base)
+	})
 }
 
 func (f *Forge) addComment(p *Pull, author, body string) *Comment {

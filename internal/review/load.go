@@ -1,0 +1,145 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// limits bound what reading one pull request may cost.
+type limits struct {
+	// files counts those that it changes, and bytes the size of the changed ones that are read.
+	files int
+	bytes int64
+	time  time.Duration
+	// kustomize is never run for a stranger: a few lines of patches can use up all memory.
+	kustomize bool
+}
+
+var (
+	ownLimits  = limits{files: 250_000, bytes: 128 << 20, time: 2 * time.Minute, kustomize: true}
+	forkLimits = limits{files: 2000, bytes: 2 << 20, time: 20 * time.Second}
+)
+
+// maxLoading is reached only by reads that were given up on, and that cannot be stopped.
+const maxLoading = 2
+
+// refusal says why a change is not previewed. It holds no outside text, and trying again is no use.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// load reads the inventory of a tree in which these files have changed.
+func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []string, l limits) (*inventory.Inventory, error) {
+	if len(changed) > l.files {
+		return nil, refusal(fmt.Sprintf("it changes more than %d files", l.files))
+	}
+	if r.loading.Load() >= maxLoading {
+		return nil, errors.New("earlier pull requests are still being read; restart the agent if this lasts")
+	}
+	files := &meteredTree{Tree: tree, limits: l, uncharged: map[string]bool{}}
+	for _, name := range changed {
+		files.uncharged[name] = true
+	}
+	// These are charged now, because the loader does not open what it has seen before.
+	for _, name := range r.inventoryFiles(changed) {
+		if err := files.admit(name); err != nil {
+			return nil, err
+		}
+	}
+	type result struct {
+		inv *inventory.Inventory
+		err error
+	}
+	done := make(chan result, 1)
+	r.loading.Add(1)
+	go func() {
+		inv, err := pass.LoadInventory(&r.loader, files, r.o.Path)
+		r.loading.Add(-1)
+		done <- result{inv, err}
+	}()
+	select {
+	case loaded := <-done:
+		if loaded.err != nil {
+			r.o.Log.Warn("the inventory of a pull request cannot be read", "error", loaded.err)
+			return nil, files.stop(refusal("its inventory directory cannot be listed"))
+		}
+		return loaded.inv, files.stop(nil)
+	case <-time.After(l.time):
+		return nil, files.stop(refusal(fmt.Sprintf("it takes more than %.0f seconds to read", l.time.Seconds())))
+	case <-ctx.Done():
+		return nil, files.stop(ctx.Err())
+	}
+}
+
+// meteredTree opens no more files once a limit is passed, which ends a load early.
+type meteredTree struct {
+	*gitrepo.Tree
+	limits limits
+
+	mu        sync.Mutex
+	uncharged map[string]bool
+	spent     int64
+	stopped   error
+}
+
+func (t *meteredTree) Open(name string) (fs.File, error) {
+	if err := t.admit(name); err != nil {
+		return nil, err
+	}
+	return t.Tree.Open(name)
+}
+
+func (t *meteredTree) admit(name string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.uncharged[name] {
+		delete(t.uncharged, name)
+		if info, err := t.Stat(name); err == nil {
+			t.spent += info.Size()
+		}
+	}
+	switch {
+	case t.stopped != nil:
+	case t.spent > t.limits.bytes:
+		t.stopped = refusal(fmt.Sprintf("the files that it changes hold more than %d MiB", t.limits.bytes>>20))
+	case !t.limits.kustomize && isKustomization(name):
+		t.stopped = refusal("kustomize is not run for a fork; push the change to a branch of this repository")
+	}
+	return t.stopped
+}
+
+// stop returns the first reason that there was.
+func (t *meteredTree) stop(why error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.stopped == nil {
+		t.stopped = why
+	}
+	return t.stopped
+}
+
+func isKustomization(name string) bool {
+	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, path.Base(name))
+}
+
+// inventoryFiles keeps those that the loader would read without being led there by a kustomization.
+func (r *Reviewer) inventoryFiles(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		below, inside := strings.CutPrefix("/"+name, strings.TrimSuffix("/"+r.o.Path, "/."))
+		if !inside || below != "" && below[0] != '/' || strings.Contains(below, "/.") {
+			return true
+		}
+		return !isKustomization(name) && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+	})
+}

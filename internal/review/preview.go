@@ -1,0 +1,203 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/render"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+const (
+	// maxProbes bounds the BMCs that are read for one head, and probePatience the time.
+	maxProbes     = 200
+	probePatience = time.Minute
+)
+
+// outcome is what an open pull request is to show.
+type outcome struct {
+	review      render.Review
+	state       forge.State
+	description string
+	// touches is set if it is known to change the inventory. Only then does it get a comment.
+	touches bool
+	// observed is set if it depends on Ironic and the BMCs, and not on Git alone.
+	observed bool
+	// merged is set if the base holds the head, and there is nothing to show.
+	merged bool
+}
+
+// baseline is a snapshot with the preview of its own inventory, which pull requests share.
+type baseline struct {
+	*pass.Snapshot
+	before func() *drift.Report
+}
+
+func newBaseline(s *pass.Snapshot) baseline {
+	return baseline{s, sync.OnceValue(func() *drift.Report {
+		report, _ := s.Preview(s.Inventory, nil)
+		return report
+	})}
+}
+
+func noPlan(state forge.State, why string) *outcome {
+	return &outcome{review: render.Review{NoPlan: why}, state: state, description: "No plan: " + why, touches: true}
+}
+
+func judged(review render.Review) *outcome {
+	o := &outcome{review: review, state: forge.Success, touches: true}
+	var ok bool
+	if ok, o.description = render.ReviewStatus(review); !ok {
+		o.state = forge.Failure
+	}
+	return o
+}
+
+// preview works out what merging would do. An error means that it should be tried again.
+func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRequest, probed *probes) (*outcome, error) {
+	base := site.Report.Commit
+	if err := r.fetchBase(ctx, base); err != nil {
+		return nil, err
+	}
+	if err := r.o.Repo.Fetch(ctx, pull.HeadCommit); err != nil {
+		return nil, err
+	}
+	if merged, err := r.o.Repo.Contains(base, pull.HeadCommit); merged || err != nil {
+		return &outcome{merged: true}, err
+	}
+	before, err := r.o.Repo.Tree(base)
+	if err != nil {
+		return nil, err
+	}
+	after, err := r.o.Repo.Merge(base, pull.HeadCommit)
+	if err != nil {
+		return r.unmergeable(err)
+	}
+	l := ownLimits
+	if pull.Fork {
+		l = forkLimits
+	}
+	changed := changedFiles(before, after, ".", l.files)
+	inv, err := r.load(ctx, after, changed, l)
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return noPlan(forge.Failure, string(refused)), nil
+	} else if err != nil {
+		return nil, err
+	}
+
+	review := render.Review{Touched: touchedHosts(site.Inventory, inv), Files: changed}
+	if len(review.Touched) == 0 && len(r.inventoryFiles(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
+		// It has a status all the same, or it could not be merged where one is required.
+		o := noPlan(forge.Success, "it no longer changes the inventory")
+		o.touches, o.description = false, "Does not change the inventory"
+		return o, nil
+	}
+	if ironicDown(site.Snapshot) {
+		return r.unobserved(site, inv, review), nil
+	}
+	if pull.Fork || !r.o.Probe {
+		probed = &probes{done: true}
+	}
+	return r.observed(ctx, site, inv, review, probed), nil
+}
+
+// fetchBase gets the history of an inventory commit, which the branch may have moved on from.
+func (r *Reviewer) fetchBase(ctx context.Context, commit string) error {
+	err := r.o.Repo.Fetch(ctx, commit)
+	if !errors.Is(err, gitrepo.ErrMoved) {
+		return err
+	}
+	refs, err := r.o.Repo.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	return r.o.Repo.Fetch(ctx, refs[branchRef(r.o.Branch)])
+}
+
+func (r *Reviewer) unmergeable(err error) (*outcome, error) {
+	if errors.Is(err, gitrepo.ErrNotFetched) {
+		return nil, err
+	}
+	conflict, ok := errors.AsType[*gitrepo.Conflict](err)
+	if !ok {
+		r.o.Log.Warn("a pull request cannot be merged", "error", err)
+		return noPlan(forge.Failure, "it cannot be merged into the base branch"), nil
+	}
+	o := judged(render.Review{Conflict: conflict.Files})
+	o.touches = len(r.inventoryFiles(conflict.Files)) > 0
+	return o, nil
+}
+
+// unobserved is never green: without Ironic nobody can say what the change destroys.
+func (r *Reviewer) unobserved(site baseline, inv *inventory.Inventory, review render.Review) *outcome {
+	const why = "Ironic cannot be compared with at the moment"
+	review.Before = &drift.Report{Problems: site.Inventory.Problems}
+	review.After = &drift.Report{Site: r.o.Site, Problems: inv.Problems}
+	review.NoPlan = why
+	o := judged(review)
+	if o.observed = true; o.state == forge.Success {
+		o.state, o.description = forge.Pending, "No plan: "+why
+	}
+	return o
+}
+
+func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.Inventory, review render.Review, probed *probes) *outcome {
+	untouched := func(host *inventory.Host) bool {
+		_, touched := slices.BinarySearch(review.Touched, host.Name)
+		return !touched
+	}
+	after, unread := site.Preview(inv, probed.validFor(inv))
+	if unread = slices.DeleteFunc(unread, untouched); len(unread) > 0 && !probed.done {
+		r.probe(ctx, site.Snapshot, unread[:min(len(unread), maxProbes)], probed)
+		after, unread = site.Preview(inv, probed.readings)
+		unread = slices.DeleteFunc(unread, untouched)
+	}
+	for _, host := range unread {
+		review.Unprobed = append(review.Unprobed, host.Name)
+	}
+	review.Before, review.After = site.before(), after
+	// The others belong to another shard.
+	review.Touched = slices.DeleteFunc(review.Touched, func(name string) bool {
+		return review.Before.Host(name) == nil && after.Host(name) == nil
+	})
+	o := judged(review)
+	o.observed = true
+	return o
+}
+
+// probes are the BMC readings that were made for one head.
+type probes struct {
+	done     bool
+	readings pass.Probes
+	of       map[string]inventory.BMC
+}
+
+func (r *Reviewer) probe(ctx context.Context, s *pass.Snapshot, hosts []*inventory.Host, p *probes) {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	readings, err := s.Probe(ctx, hosts)
+	if err != nil {
+		r.o.Log.Warn("the BMCs of a pull request were not all read in time", "hosts", len(hosts), "error", err)
+	}
+	*p = probes{done: true, readings: readings, of: map[string]inventory.BMC{}}
+	for _, host := range hosts {
+		p.of[host.Name] = host.Spec.BMC
+	}
+}
+
+// validFor drops the readings of hosts that a moved base has given another BMC.
+func (p *probes) validFor(inv *inventory.Inventory) pass.Probes {
+	for i := range inv.Hosts {
+		if host := &inv.Hosts[i]; p.of[host.Name] != host.Spec.BMC {
+			delete(p.readings, host.Name)
+		}
+	}
+	return p.readings
+}

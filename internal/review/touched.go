@@ -1,0 +1,57 @@
+package review
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// touchedHosts names, in order, the hosts whose resolved declaration or grants differ.
+func touchedHosts(before, after *inventory.Inventory) []string {
+	touched := map[string]bool{}
+	old := hostsByName(before)
+	for i := range after.Hosts {
+		host := &after.Hosts[i]
+		if was := old[host.Name]; was == nil || !sameHost(was, host) {
+			touched[host.Name] = true
+		}
+		delete(old, host.Name)
+	}
+	for name := range old {
+		touched[name] = true
+	}
+	type grant struct{ host, token string }
+	const inBefore, inAfter = 1, 2
+	grants := map[grant]int{}
+	for _, g := range before.Grants {
+		grants[grant{g.Host, g.Token}] |= inBefore
+	}
+	for _, g := range after.Grants {
+		grants[grant{g.Host, g.Token}] |= inAfter
+	}
+	for g, where := range grants {
+		if where != inBefore|inAfter {
+			touched[g.host] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(touched))
+}
+
+// sameHost passes over where a host is declared, because paths mean nothing.
+func sameHost(a, b *inventory.Host) bool {
+	return reflect.DeepEqual(&a.Spec, &b.Spec) && maps.Equal(a.Labels, b.Labels) && sameProblems(a.Errors, b.Errors)
+}
+
+func sameProblems(a, b []inventory.Problem) bool {
+	return slices.EqualFunc(a, b, func(p, q inventory.Problem) bool { return p.Message == q.Message })
+}
+
+func hostsByName(inv *inventory.Inventory) map[string]*inventory.Host {
+	hosts := make(map[string]*inventory.Host, len(inv.Hosts))
+	for i := range inv.Hosts {
+		hosts[inv.Hosts[i].Name] = &inv.Hosts[i]
+	}
+	return hosts
+}
