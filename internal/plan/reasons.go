@@ -1,11 +1,6 @@
 package plan
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/metalsync/metalsync/drift"
-)
+import "github.com/metalsync/metalsync/drift"
 
 // Reason is a stable code. Each has an entry in the runbook.
 type Reason string
@@ -156,9 +151,6 @@ var meanings = map[Reason]meaning{
 
 	Undeclared: {drift.Orphan, "Declare it again to keep it. To remove it, declare it with state: retired, abandoned or released."},
 }
-
-// Reasons lists every code.
-func Reasons() []Reason { return slices.Sorted(maps.Keys(meanings)) }
 
 // Verdict returns the verdict that usually goes with a reason.
 func (r Reason) Verdict() drift.Verdict {

@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+
+func deployed() *Situation {
+	return &Situation{
+		Site: &Site{Policy: Policy{Site: "lab"}, Epoch: 1, Now: noon},
+		Host: &inventory.Host{Name: "a", Spec: inventory.Spec{
+			State: inventory.Active, Reimage: inventory.ReimageRoot, AutomatedCleaningMode: inventory.CleanMetadata,
+			Image: &inventory.Image{URL: "http://images.example.com/v2.qcow2", Checksum: "ab12"},
+		}},
+		Record: journal.Record{
+			Identity: journal.Identity{Serial: "CN7016", UUID: "4c4c4544-0000-1000-8000-000000000001"},
+			Contents: journal.Contents{Kind: journal.Unknown, Generation: 3, Origin: noon},
+		},
+	}
+}
+
+// Grants that people have committed, and operations in their journals, must outlive an upgrade.
+func TestTokensAreTheSameInEveryRelease(t *testing.T) {
+	s := deployed()
+	if token, intent := s.token(drift.RootDisk), s.intent(); token != "gtra7ibxnwrxbw74uyc2j4qwas" || intent != "e99da0a505c1f7cd" {
+		t.Errorf("token %s, intent %s", token, intent)
+	}
+}
+
+func TestATokenFitsOneLossOnly(t *testing.T) {
+	granted := deployed().token(drift.RootDisk)
+	if deployed().token(drift.AllDisks) == granted {
+		t.Error("it fits another scope")
+	}
+	for name, c := range map[string]struct {
+		change func(*Situation)
+		fits   bool
+	}{
+		"site":       {func(s *Situation) { s.Policy.Site = "other" }, false},
+		"epoch":      {func(s *Situation) { s.Epoch++ }, false},
+		"machine":    {func(s *Situation) { s.Record.Identity.Serial = "CN7017" }, false},
+		"generation": {func(s *Situation) { s.Record.Contents.Generation++ }, false},
+		"origin":     {func(s *Situation) { s.Record.Contents.Origin = noon.Add(time.Microsecond) }, false},
+		"digest":     {func(s *Situation) { s.Host.Spec.Image.Checksum = "cd34" }, false},
+		"goal":       {func(s *Situation) { s.Host.Spec.State = inventory.Retired }, false},
+		"hints":      {func(s *Situation) { s.Host.Spec.RootDeviceHints = &inventory.RootDeviceHints{DeviceName: "/dev/sdb"} }, false},
+		"raid": {func(s *Situation) {
+			s.Host.Spec.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{}}
+		}, false},
+		"name":   {func(s *Situation) { s.Host.Name = "b" }, true},
+		"mirror": {func(s *Situation) { s.Host.Spec.Image.URL = "http://mirror.example.com/x.qcow2" }, true},
+		"retry":  {func(s *Situation) { s.Host.Spec.Retry = "2" }, true},
+	} {
+		s := deployed()
+		if c.change(s); (s.token(drift.RootDisk) == granted) != c.fits {
+			t.Errorf("another %s: fits is %t", name, !c.fits)
+		}
+	}
+}
+
+func TestOurClockIgnoresHeartbeatsButNotProgress(t *testing.T) {
+	s := deployed()
+	s.Host = nil
+	look := func(after time.Duration, step string, heard time.Duration) bool {
+		s.Now = noon.Add(after)
+		s.Node = &drift.Node{UUID: "n", ProvisionState: "clean wait", Step: step, ProvisionUpdatedAt: noon.Add(heard)}
+		Decide(s)
+		_, deadline := s.deadline()
+		return !s.Now.Before(deadline)
+	}
+	const metadata = "deploy.erase_devices_metadata"
+	for _, c := range []struct {
+		name         string
+		after, heard time.Duration
+		step         string
+		overdue      bool
+	}{
+		{"the start", 0, 0, metadata, false},
+		{"heartbeats, and no progress", 61 * time.Minute, 61 * time.Minute, metadata, true},
+		{"a new step", 62 * time.Minute, 62 * time.Minute, fullEraseStep, false},
+		{"a long erase", 20 * time.Hour, 20 * time.Hour, fullEraseStep, false},
+		{"a ramdisk that has gone silent", 22 * time.Hour, 20 * time.Hour, fullEraseStep, true},
+		{"an erase without end", 80 * time.Hour, 80 * time.Hour, fullEraseStep, true},
+	} {
+		if got := look(c.after, c.step, c.heard); got != c.overdue {
+			t.Errorf("%s: overdue is %t", c.name, got)
+		}
+	}
+	if !s.Record.Clock.Since.Equal(noon) {
+		t.Errorf("since moved to %v", s.Record.Clock.Since)
+	}
+}
+
+func TestASpentLoginBudgetAllowsEverRarerTries(t *testing.T) {
+	host := deployed().Host
+	account := AccountOf(host, "bmc", "0123abcd")
+	logins := account.Refused(journal.Logins{}, 2, noon)
+	for _, wait := range []time.Duration{1, 2, 4, 8, 16, 24, 24} {
+		due := logins.Last.Add(wait * time.Hour)
+		if account.MayTry(logins, 2, due.Add(-time.Second)) || !account.MayTry(logins, 2, due) {
+			t.Fatalf("after %d refusals the wait is not %d hours", logins.Failures, wait)
+		}
+		logins = account.Refused(logins, 1, due)
+	}
+	if !AccountOf(host, "bmc", "ffffabcd").MayTry(logins, 2, logins.Last) {
+		t.Error("a new secret does not renew the budget")
+	}
+}
