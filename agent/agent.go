@@ -158,6 +158,7 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 	if snapshot == nil {
 		return nil, err
 	}
+	a.announce(ctx, engine, snapshot)
 	return snapshot.Report, err
 }
 

@@ -2,11 +2,14 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/alert"
 	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/secrets"
 )
 
@@ -31,4 +34,23 @@ func (a *Agent) alertPoster() (func(context.Context, alert.Message) error, error
 		}
 		return hook.Run(ctx, message)
 	}, nil
+}
+
+// announce sends the alerts of a finished Apply. What fails is left to the next run.
+func (a *Agent) announce(ctx context.Context, engine *pass.Engine, snapshot *pass.Snapshot) {
+	post, err := a.alertPoster()
+	if post != nil {
+		noted := false
+		note := func(change func(*journal.Site)) {
+			engine.Note(change)
+			noted = true
+		}
+		if err = alert.New(alert.Options{Post: post, Note: note, Log: a.log}).Announce(ctx, snapshot.Report, snapshot.Site); noted {
+			_, pushErr := engine.PublishLast(ctx)
+			err = errors.Join(err, pushErr)
+		}
+	}
+	if err != nil {
+		a.log.Warn("an alert could not be sent or recorded", "error", err)
+	}
 }

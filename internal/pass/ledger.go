@@ -25,6 +25,14 @@ type ledger struct {
 	unsureJournal *journal.Journal
 	// logins outlives a working journal, because a refusal has happened whoever pushes first.
 	logins map[string]journal.Logins
+	// notes were made while there was no working journal, as when Ironic is down from the start.
+	notes []func(*journal.Site)
+}
+
+func (l *ledger) applyNotes(j *journal.Journal) {
+	for _, change := range l.notes {
+		change(&j.Site)
+	}
 }
 
 // readJournal loads the journal if someone else has moved the status branch.
@@ -80,7 +88,8 @@ func (e *Engine) openJournal() {
 	default:
 		l.working = journal.New(e.o.Policy.Site, e.lastEpoch()+1)
 	}
-	l.working.Logins = l.logins
+	l.applyNotes(l.working)
+	l.working.Logins, l.notes = l.logins, nil
 
 	site, address := &l.working.Site, e.o.Ironic.Address()
 	if site.Ironic != address && site.Ironic != "" && site.Ironic != e.o.MovedFrom && knowsNodes(l.working) {

@@ -93,6 +93,7 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 		}
 		j = l.stored.Clone()
 		j.Logins = l.logins
+		l.applyNotes(j)
 	}
 	files := render.StatusFiles(report)
 	changed, replace := files, []string{"hosts"}
@@ -114,7 +115,7 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 		err = e.push(ctx, commit, j)
 	}
 	if err == nil {
-		pub.files, pub.report = files, report
+		pub.files, pub.report, l.notes = files, report, nil
 	} else if commit == l.commit {
 		pub.files = nil
 	}
@@ -182,9 +183,10 @@ func countLost(j *journal.Journal) int {
 // report. It may be called from any goroutine.
 func (e *Engine) Note(change func(*journal.Site)) {
 	e.post(func() {
-		if j := e.ledger.working; j != nil {
-			change(&j.Site)
-			e.published.due = true
+		if e.published.due = true; e.ledger.working != nil {
+			change(&e.ledger.working.Site)
+		} else {
+			e.ledger.notes = append(e.ledger.notes, change)
 		}
 	})
 }

@@ -47,7 +47,7 @@ func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, erro
 		if e.source.inventory == nil || err != nil && e.outage == nil {
 			return nil, err
 		}
-		snapshot, publishErr := e.publishLast(ctx)
+		snapshot, publishErr := e.PublishLast(ctx)
 		if !errors.Is(publishErr, errJournalMoved) || err != nil {
 			return snapshot, errors.Join(err, publishErr)
 		}
@@ -102,8 +102,8 @@ func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
 	return time.Time{}
 }
 
-// publishLast waits for the steps that are out, and pushes what came of them.
-func (e *Engine) publishLast(ctx context.Context) (*Snapshot, error) {
+// PublishLast waits for the steps that are out, and pushes what came of them.
+func (e *Engine) PublishLast(ctx context.Context) (*Snapshot, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
 	for e.collect(); e.writing() && ctx.Err() == nil; e.collect() {
@@ -150,8 +150,8 @@ func (e *Engine) Run(ctx context.Context, onRound func(error)) {
 		}
 		pause = min(2*pause, longestPause)
 	}
-	if e.ledger.working != nil && (e.published.due || e.writing()) && !e.sights.firstAwaited() {
-		if _, err := e.publishLast(ctx); err != nil && !errors.Is(err, errJournalMoved) {
+	if e.collect(); e.ledger.working != nil && (e.published.due || e.writing()) && !e.sights.firstAwaited() {
+		if _, err := e.PublishLast(ctx); err != nil && !errors.Is(err, errJournalMoved) {
 			e.o.Log.Warn("the last report could not be pushed", "error", err)
 		}
 	}
