@@ -28,7 +28,8 @@ const (
 // publication is what the status branch shows.
 type publication struct {
 	// due is set when the report or the journal may have changed.
-	due bool
+	due      bool
+	dueSince time.Time
 	// files and report are nil when someone else wrote the branch last.
 	files  map[string][]byte
 	report *drift.Report
@@ -46,17 +47,18 @@ func (e *Engine) NextPublication(p Progress) time.Time {
 		return e.outageSince.Add(outagePatience)
 	case e.outage != nil || !p.Busy:
 		return e.o.Now()
-	case pub.at.IsZero():
+	case pub.at.IsZero() && e.sights.firstAwaited() && len(e.flights) == 0 && !e.last.moving:
 		// A restart shows nothing until each BMC has had its turn.
-		if e.sights.awaited() && len(e.flights) == 0 && !e.last.moving {
-			return time.Time{}
-		}
-		pub.at = e.o.Now()
+		return time.Time{}
 	}
-	if e.sights.awaited() && !e.last.moving || e.checkingImages() {
-		return pub.at.Add(readingPatience)
+	if pub.dueSince.IsZero() {
+		pub.dueSince = e.o.Now()
 	}
-	return pub.at.Add(max(publishInterval, publishShare*pub.took))
+	if !e.last.moving && len(e.flights) == 0 {
+		// Only reads are out, and a report made now would flicker.
+		return pub.dueSince.Add(readingPatience)
+	}
+	return latest(pub.dueSince.Add(time.Second), pub.at.Add(max(publishInterval, publishShare*pub.took)))
 }
 
 // Publish pushes the journal and the report, if they differ from the status branch.
@@ -72,7 +74,7 @@ func (e *Engine) Publish(ctx context.Context) (*Snapshot, error) {
 	if errors.Is(err, errJournalMoved) {
 		e.Wake(Changes)
 	}
-	e.published.at = e.o.Now()
+	e.published.at, e.published.dueSince = e.o.Now(), time.Time{}
 	e.published.took, e.published.due = e.published.at.Sub(began), err != nil
 	if e.o.OnReport != nil {
 		e.o.OnReport(snapshot)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // findConflicts notes what else in the fleet stands in each host's way.
@@ -16,14 +17,19 @@ func (m *matcher) findConflicts() {
 		mac string
 	}
 	first := make(map[machine]*Situation, len(m.fleet.Hosts))
-	live := make(map[string]bool, len(m.fleet.Hosts))
+	live, leaving := make(map[string]bool, len(m.fleet.Hosts)), map[string]*Situation{}
+	for i := range m.fleet.Hosts {
+		if s := &m.situations[i]; s.removesNode() && s.Host.Address.Host != "" {
+			leaving[s.Host.Address.Key()] = s
+		}
+	}
 	for i := range m.fleet.Hosts {
 		s := &m.situations[i]
 		if !s.declared() || s.Host.Spec.State.Ends() {
 			continue
 		}
 		live[s.Host.Address.Key()] = true
-		s.Conflict = cmp.Or(s.Conflict, m.nodeConflict(s))
+		s.Conflict = cmp.Or(s.Conflict, waitFor(leaving[s.Host.Address.Key()], "BMC"), m.nodeConflict(s))
 		key := machine{Identity: IdentityOf(s.Machine)}
 		if key.Identity == (journal.Identity{}) || s.checkIdentity() != nil {
 			continue
@@ -42,6 +48,20 @@ func (m *matcher) findConflicts() {
 			s.seenBefore = live[s.Host.Address.Key()]
 		}
 	}
+}
+
+// removesNode reports whether the host has a node of ours that it is to delete.
+func (s *Situation) removesNode() bool {
+	return s.declared() && s.Node != nil && (s.Record.Owned || s.spec().TakeOver) &&
+		(s.spec().State == inventory.Retired || s.spec().State == inventory.Abandoned)
+}
+
+// waitFor puts a replacement after the removal of the host that has what it needs. That may be nil.
+func waitFor(old *Situation, what string) *Cause {
+	if old == nil || !old.removesNode() {
+		return nil
+	}
+	return &Cause{WaitingTurn, fmt.Sprintf("the node of %s holds its %s until that host is %s", old.Host.Name, what, old.spec().State)}
 }
 
 func duplicate(other *Situation) *Cause {
@@ -71,7 +91,7 @@ func (m *matcher) nodeConflict(s *Situation) *Cause {
 		s.nameHeld, holder.nameWanted = true, true
 	}
 	if node := m.byMAC[s.Host.Spec.BootMACAddress]; node != nil && node != s.Node {
-		return conflict(MACTaken, "the node %s holds its boot MAC", node)
+		return cmp.Or(waitFor(m.holder(node), "boot MAC"), conflict(MACTaken, "the node %s holds its boot MAC", node))
 	}
 	return nil
 }

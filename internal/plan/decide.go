@@ -89,7 +89,7 @@ func (s *Situation) lockedOrUnsettled() bool {
 }
 
 func (s *Situation) underWay() Decision {
-	d := Decision{Reason: InProgress, Message: "reading the node again", Moving: true}
+	d := Decision{Reason: InProgress, Message: "it is being read", Moving: true}
 	if p := s.Record.Pending; p != nil {
 		d.Message, d.Since = string(p.Action)+" is under way", instant(p.At)
 	}

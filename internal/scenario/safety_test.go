@@ -342,3 +342,16 @@ func TestObservingAndPausedSitesWriteNothingToIronic(t *testing.T) {
 		w.Quiet()
 	}
 }
+
+func TestAHostWaitsForTheRemovalOfItsPredecessor(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	again := *a
+	again.BootMACAddress, a.State = "", inventory.Retired
+	w.Hosts["again"] = &again
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted", "again": "working waiting-turn"})
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "again": "blocked wipe-not-granted"})
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "again": "in-sync"})
+	w.Quiet()
+}
