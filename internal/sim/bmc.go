@@ -156,11 +156,7 @@ func (m *Machine) write(method, target string, args object) error {
 		m.state.Writes++
 		m.state.SecureBoot = args["SecureBootEnable"] == true
 	case "PATCH " + biosPath + "/Settings":
-		settings := map[string]string{}
-		for name, value := range child(args["Attributes"]) {
-			settings[name] = fmt.Sprint(value)
-		}
-		return m.stageBIOS(settings)
+		return m.stageBIOS(child(args["Attributes"]))
 	case "DELETE " + sessionsPath + "/" + path.Base(target):
 		maps.DeleteFunc(m.sessions, func(_, id string) bool { return id == path.Base(target) })
 		m.state.OpenSessions = len(m.sessions)

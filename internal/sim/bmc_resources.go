@@ -68,11 +68,11 @@ func (m *Machine) resource(target string) object {
 	case SystemPath + "/SecureBoot":
 		return object{"SecureBootEnable": s.SecureBoot}
 	case biosPath:
-		return object{"Attributes": s.BIOS, "@Redfish.Settings": object{
+		return object{"Attributes": attributes(s.BIOS), "@Redfish.Settings": object{
 			"SettingsObject": link(biosPath + "/Settings"), "SupportedApplyTimes": []string{"OnReset"},
 		}}
 	case biosPath + "/Settings":
-		return object{"Attributes": merged(nil, s.PendingBIOS)}
+		return object{"Attributes": attributes(s.PendingBIOS)}
 	case storagePath:
 		return object{
 			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": healthy,

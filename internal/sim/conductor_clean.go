@@ -87,16 +87,22 @@ func (i *Ironic) service(n *node, o order) error {
 		return err
 	}
 	j := i.begin(n, servicing)
-	j.withoutRamdisk = true // the steps that are simulated all work through the BMC
 	j.fail = func(err error) {
 		message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
 		if n.ServiceStep != nil {
 			message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
 			n.Maintenance, n.MaintenanceReason, n.Fault = true, message, "service failure"
 		}
-		j.giveUp(serviceFailed, message)
+		j.giveUp(serviceFailed, message, j.eject, j.reboot)
 	}
+	if j.withoutRamdisk = o.DisableRamdisk; j.withoutRamdisk {
+		j.runSteps("service", o.ServiceSteps)
+		j.then(j.finish(active))
+		return nil
+	}
+	// Ironic's Redfish steps ask for the ramdisk, although they work through the BMC.
+	j.bootRamdisk(serviceWait)
 	j.runSteps("service", o.ServiceSteps)
-	j.then(j.finish(active))
+	j.restoreInstance()
 	return nil
 }

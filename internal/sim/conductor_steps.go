@@ -98,9 +98,9 @@ func (j *job) outOfBandStep(s step, working, waiting string) {
 		}
 		j.rebootToFinish(working, waiting)
 	case "bios":
-		wanted := map[string]string{}
+		wanted := object{}
 		for _, setting := range settings {
-			wanted[text(setting["name"])] = fmt.Sprint(setting["value"])
+			wanted[text(setting["name"])] = setting["value"]
 		}
 		j.then(j.onBMC(func(m *Machine) error { return m.stageBIOS(wanted) }))
 		j.rebootToFinish(working, waiting)
@@ -116,21 +116,6 @@ func (j *job) rebootToFinish(working, waiting string) {
 	}
 	j.pause(j.ironic.options.Durations.Step)
 	j.then(j.enter(working))
-}
-
-var errBIOSNotApplied = failf("Redfish BIOS apply_configuration step failed.")
-
-func checkBIOS(m *Machine, wanted map[string]string) error {
-	var missed []string
-	for name, value := range wanted {
-		if m.state.BIOS[name] != value {
-			missed = append(missed, fmt.Sprintf("'%s': '%s'", name, value))
-		}
-	}
-	if slices.Sort(missed); len(missed) > 0 {
-		return failf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
-	}
-	return nil
 }
 
 func (j *job) configureRAID(m *Machine, s step) error {

@@ -46,6 +46,9 @@ func (i *Ironic) checkVerb(c *call, verb string) error {
 		since = sinceDeployAbort
 	}
 	switch {
+	case verb == "abort" && n.ProvisionState == serviceFailed && i.options.Microversion < NewestMicroversion:
+		// It came long after servicing did, and no microversion marks it.
+		return n.errWrongState(verb)
 	case since > i.options.Microversion || !slices.Contains(verbs[n.ProvisionState], verb):
 		return n.errWrongState(verb)
 	case since > c.version:
@@ -166,9 +169,7 @@ func (i *Ironic) abort(n *node) {
 		return
 	}
 	if n.ProvisionState == serviceFailed {
-		j := i.begin(n, "")
-		j.fail = func(err error) { j.giveUp(serviceFailed, err.Error()) }
-		j.restoreInstance()
+		i.setState(n, active)
 		return
 	}
 	state, message := cleanFailed, abortMessage("clean", n.CleanStep)

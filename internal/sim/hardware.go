@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -121,17 +120,6 @@ func (m *Machine) ejectMedia() error {
 		return errInternal
 	}
 	m.state.Media = ""
-	return nil
-}
-
-func (m *Machine) stageBIOS(settings map[string]string) error {
-	m.state.Writes++
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if _, known := m.state.BIOS[name]; !known {
-			return refuse(http.StatusBadRequest, "The property %s is not in the list of valid properties for the resource.", name)
-		}
-	}
-	m.state.PendingBIOS = merged(m.state.PendingBIOS, settings)
 	return nil
 }
 

@@ -23,7 +23,7 @@ const (
 )
 
 // Images is an image server on which every file exists until Set says otherwise. Machines never
-// fetch an image: they judge any URL, on any host, by its file name.
+// fetch an image: they judge any URL, on any host, by its file name. NAME.sha256 lists NAME's digest.
 type Images struct {
 	fleet      *Fleet
 	host       string
@@ -72,6 +72,9 @@ func (s *Images) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.answer(r)
 func (s *Images) answer(r *http.Request) reply {
 	defer s.fleet.lock()()
 	body := imageBytes(r.URL.Path)
+	if image, isList := strings.CutSuffix(path.Base(r.URL.Path), ".sha256"); isList {
+		body = []byte(s.Checksum(image) + "  " + image + "\n")
+	}
 	switch condition := s.condition(r.URL.Path); {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		return reply{status: http.StatusMethodNotAllowed}

@@ -28,6 +28,8 @@ type MachineSpec struct {
 	Disks           []int
 	MemoryGiB, CPUs int
 	// BIOS defaults to ProcVirtualization, LogicalProc (both Enabled) and SriovGlobalEnable (Disabled).
+	// A number, true or false gives an attribute that type, unless its name ends in Tag. One whose
+	// name ends in Password reads as null.
 	BIOS map[string]string
 	// Firmware gives versions by component. The default has "bios" and "bmc", both at 1.0.0.
 	Firmware map[string]string

@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// attribute returns a BIOS value as Redfish gives it: typed, and null for a password.
+func attribute(name, value string) any {
+	if strings.HasSuffix(name, "Password") {
+		return nil
+	}
+	if number, err := strconv.Atoi(value); err == nil && !strings.HasSuffix(name, "Tag") {
+		return number
+	}
+	if value == "true" || value == "false" {
+		return value == "true"
+	}
+	return value
+}
+
+func attributes(values map[string]string) object {
+	doc := object{}
+	for name, value := range values {
+		doc[name] = attribute(name, value)
+	}
+	return doc
+}
+
+// stageBIOS takes all of the settings for the next boot, or none.
+func (m *Machine) stageBIOS(settings object) error {
+	m.state.Writes++
+	staged := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		current, known := m.state.BIOS[name]
+		_, fits := settings[name].(string)
+		switch attribute(name, current).(type) {
+		case int, bool:
+			fits = !fits
+		}
+		if !known {
+			return refuse(http.StatusBadRequest, "The property %s is not in the list of valid properties for the resource.", name)
+		}
+		if staged[name] = fmt.Sprint(settings[name]); !fits {
+			return refuse(http.StatusBadRequest, "The value %s for the property %s is of a different type than the property can accept.", staged[name], name)
+		}
+	}
+	m.state.PendingBIOS = merged(m.state.PendingBIOS, staged)
+	return nil
+}
+
+var errBIOSNotApplied = failf("Redfish BIOS apply_configuration step failed.")
+
+// checkBIOS is Ironic's reading back, which no password passes. Its error quotes the values.
+func checkBIOS(m *Machine, wanted object) error {
+	var missed []string
+	for name, value := range wanted {
+		if fmt.Sprint(attribute(name, m.state.BIOS[name])) != fmt.Sprint(value) {
+			missed = append(missed, pythonRepr(name)+": "+pythonRepr(value))
+		}
+	}
+	if slices.Sort(missed); len(missed) > 0 {
+		return failf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
+	}
+	return nil
+}
+
+func pythonRepr(value any) string {
+	s, isText := value.(string)
+	if !isText {
+		return strings.NewReplacer("true", "True", "false", "False").Replace(fmt.Sprint(value))
+	}
+	if strings.Contains(s, "'") && !strings.Contains(s, `"`) {
+		return strconv.Quote(s)
+	}
+	return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(s) + "'"
+}
