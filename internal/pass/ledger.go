@@ -87,6 +87,10 @@ func (e *Engine) openJournal() {
 		l.working = l.stored.Clone()
 	default:
 		l.working = journal.New(e.o.Policy.Site, e.lastEpoch()+1)
+		if l.working.Site.Epoch > 1 {
+			// The report says so only until its first push, which an apply may make before it ends.
+			e.o.Log.Warn("the journal was lost, and is rebuilt from the nodes' tags: older grants are void", "branch", e.o.StatusBranch)
+		}
 	}
 	l.applyNotes(l.working)
 	l.working.Logins, l.notes = l.logins, nil

@@ -48,6 +48,22 @@ func (m *matcher) findConflicts() {
 			s.seenBefore = live[s.Host.Address.Key()]
 		}
 	}
+	m.findMixUps()
+}
+
+// findMixUps notes the hosts at whose address another host's machine answers.
+func (m *matcher) findMixUps() {
+	strange := map[journal.Identity]*Situation{}
+	for i := range m.fleet.Hosts {
+		if s := &m.situations[i]; s.Machine != nil && s.Record.Identity.Contradicts(IdentityOf(s.Machine)) {
+			strange[IdentityOf(s.Machine)] = s
+		}
+	}
+	for i := range m.fleet.Hosts {
+		if owner := &m.situations[i]; owner.Record.Ended == nil && strange[owner.Record.Identity] != nil {
+			strange[owner.Record.Identity].machineOf = owner.Host.Name
+		}
+	}
 }
 
 // removesNode reports whether the host has a node of ours that it is to delete.

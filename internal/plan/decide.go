@@ -259,7 +259,11 @@ func (s *Situation) decideUnverified() (Decision, bool) {
 			gated := s.gate(setMaintenance("another machine answers at its BMC address"))
 			d.Step, d.Wake = gated.Step, gated.Wake
 		}
-		d.Edit = wrong.edit
+		if d.Edit = wrong.edit; s.machineOf != "" {
+			// To accept it would give this host the other's disks.
+			d.Message, d.Edit = d.Message+"; that machine is the host "+s.machineOf+"'s", nil
+			d.Remedy = "Correct bmc.address, or whatever gives the BMCs their addresses."
+		}
 		return d, true
 	}
 	if part := s.unreadPart(true); part != "" {

@@ -188,6 +188,10 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 	if done && (p.Action != drift.Clean || node.Fault == "") {
 		s.succeed(&p)
 	} else {
+		if p.Stage == string(UndeployFailed) && now.phase == cleaning {
+			// The undeploy itself is done, and its cleaning is the first of the attempts at that.
+			p.Stage = string(CleanFailed)
+		}
 		s.failStep(&p, cmp.Or(node.LastError, "the node went to "+node.ProvisionState))
 	}
 	r.Counted = failureKey(node)

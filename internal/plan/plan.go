@@ -84,6 +84,8 @@ type Situation struct {
 	// nameHeld marks a rename that waits for another of our nodes to give the name up, and
 	// nameWanted a node that must do so.
 	nameHeld, nameWanted bool
+	// machineOf names the other host whose machine answers at this one's address.
+	machineOf string
 
 	tag    *journal.Tag
 	tagErr error
