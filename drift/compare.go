@@ -93,6 +93,8 @@ func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 	switch {
 	case live && inserted < 0 && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media"):
 		findings = append(findings, Finding{Code: FindingMedia, Git: "live ISO", Ironic: "active", BMC: "nothing inserted"})
+	case inserted >= 0 && spec.Image != nil && spec.Image.Format == inventory.LiveISO && strings.HasPrefix(spec.Image.URL, machine.Media[inserted].Image) && idle && machine.Power() == "on":
+		// It runs its own ISO, and its node has yet to be adopted.
 	case inserted >= 0 && (idle || active && !live && !spec.ExternallyProvisioned):
 		findings = append(findings, Finding{Code: FindingMedia, Git: "none", Ironic: node.ProvisionState,
 			BMC: strings.TrimSpace("inserted " + machine.Media[inserted].Image)})

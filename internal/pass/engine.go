@@ -242,7 +242,10 @@ func (e *Engine) refresh(ctx context.Context, triggers Trigger) error {
 		e.nodes.wantAll = true
 	}
 	if err := e.readIronic(ctx, triggers&Changes != 0); err != nil {
-		e.noteOutage(plan.Cause{Reason: plan.IronicUnreachable, Message: err.Error()})
+		// A read that we cut short says nothing of Ironic.
+		if ctx.Err() == nil {
+			e.noteOutage(plan.Cause{Reason: plan.IronicUnreachable, Message: err.Error()})
+		}
 		return err
 	}
 	e.openJournal()

@@ -95,7 +95,7 @@ func (e *Engine) readIronic(ctx context.Context, force bool) error {
 	if err != nil {
 		// It may be another Ironic, or an empty one, when it answers again.
 		c.wantAll = true
-		return fmt.Errorf("read Ironic: %w", err)
+		return fmt.Errorf("read Ironic at %s: %w", e.o.Ironic.Address(), err)
 	}
 	c.polled = began
 	return nil

@@ -165,16 +165,17 @@ func (e *Engine) notices() []string {
 	if j.Site.Epoch > 1 && e.ledger.stored == nil {
 		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
 	}
-	if lost := countLost(j); lost > 0 {
+	if lost := e.countLost(j); lost > 0 {
 		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))
 	}
 	return notices
 }
 
-func countLost(j *journal.Journal) int {
+// countLost leaves out hosts that are not ours to enrol, such as one that has left for another shard.
+func (e *Engine) countLost(j *journal.Journal) int {
 	lost := 0
-	for _, record := range j.Records {
-		if record.Lost && record.Owned {
+	for key, record := range j.Records {
+		if record.Lost && record.Owned && e.sights.byHost[key] != nil {
 			lost++
 		}
 	}

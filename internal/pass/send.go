@@ -71,6 +71,10 @@ func (e *Engine) attempt(f *flight) sent {
 	result, err := e.write(context.WithoutCancel(e.jobs), f)
 	if err != nil {
 		result.Outcome, result.relist = outcomeOf(err)
+		if f.step.Action == drift.Enrol && ironic.KindOf(err) == ironic.Duplicate {
+			// Another agent was first, or another shard has yet to hand the node over.
+			result.Result = plan.TurnedAway
+		}
 	}
 	return result
 }

@@ -65,9 +65,9 @@ type rollout struct {
 func (r *rollout) describeFailures() string {
 	names := r.failed[:min(len(r.failed), 5)]
 	if more := len(r.failed) - len(names); more > 0 {
-		return fmt.Sprintf("%s and %d more failed", strings.Join(names, ", "), more)
+		return fmt.Sprintf("%s and %d more failed or cannot go on", strings.Join(names, ", "), more)
 	}
-	return strings.Join(names, ", ") + " failed"
+	return strings.Join(names, ", ") + " failed or cannot go on"
 }
 
 func (a *admission) rollout(change string) *rollout {

@@ -104,7 +104,7 @@ func (s *Situation) decideUndeclared() Decision {
 	if s.Node == nil {
 		return Decision{}
 	}
-	d := because(Undeclared, "no host declares this node, which is %s and is left alone", s.Node.ProvisionState)
+	d := because(Undeclared, "no host declares this node, which is in %s and is left alone", s.Node.ProvisionState)
 	if since, deadline := s.deadline(); stateOf(s.Node).inTransition() && !s.Now.Before(deadline) {
 		d.Message, d.Since = fmt.Sprintf("no host declares this node, which is overdue in %s", s.Node.ProvisionState), since
 	}
@@ -221,7 +221,7 @@ func (s *Situation) decideOverdue(doing string) Decision {
 	gated := s.gate(step)
 	d.Step, d.Withheld, d.Wake, d.Grant = gated.Step, gated.Withheld, gated.Wake, gated.Grant
 	if gated.Verdict = gated.Reason.Verdict(); gated.Verdict == drift.Stuck {
-		d.Remedy += Overdue.Remedy() + thenRetry
+		d.Remedy = strings.TrimSuffix(Overdue.Remedy(), orAbandon) + thenRetry + orAbandon
 	} else if gated.Verdict == drift.Blocked {
 		d.Remedy = "Ending it needs a decision: " + gated.Message + ". " + gated.Reason.Remedy()
 	}

@@ -315,7 +315,7 @@ func (m *matcher) addRest() {
 		add(key, record, node)
 	}
 	for _, node := range m.fleet.Nodes {
-		if m.free(node) && !m.elsewhere(node) && others[node.Name] == nil {
+		if m.free(node) && !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil {
 			add("@"+node.UUID, journal.Record{}, node)
 		}
 	}
@@ -325,4 +325,10 @@ func (m *matcher) addRest() {
 func (m *matcher) elsewhere(node *drift.Node) bool {
 	tag, _ := journal.ReadTag(node)
 	return tag != nil && tag.Site != "" && tag.Site != m.site.Policy.Site
+}
+
+// passing reports whether another site is handing a node over. If nobody takes it, it is that site's orphan.
+func (m *matcher) passing(node *drift.Node) bool {
+	tag, _ := journal.ReadTag(node)
+	return tag != nil && tag.Site == "" && tag.From != "" && tag.From != m.site.Policy.Site
 }

@@ -225,7 +225,7 @@ func (s *Situation) observeMachine() {
 	}
 	r.BMC = bmcOf(s.Host.Address)
 	if s.Node == nil && r.Node == "" && r.Contents.Kind == journal.Unseen {
-		r.Inspection.Owed = !s.seenBefore
+		r.Inspection.Owed = true
 	}
 	s.judgeContents()
 }

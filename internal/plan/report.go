@@ -85,6 +85,10 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 		Watched: s.Node != nil && !s.ours(), Since: d.Since, Loses: forecast.Loses, Edit: d.Edit,
 		Attempts: r.Trouble.Failures[r.Trouble.Stage], FirstError: r.Trouble.First, LastError: r.Trouble.Last,
 	}
+	if r.Ended != nil && s.seenBefore {
+		// What the BMC shows is now another host's.
+		host.Machine = nil
+	}
 	if d.Reason == StepsPlanned {
 		host.Message = describeSteps(host.Steps)
 	}

@@ -79,7 +79,11 @@ func (s *Situation) decideAtGoal() Decision {
 		if s.deployable() {
 			d.Offer = s.grant(s.scope())
 		} else {
-			d.Remedy = "Revert the change, or declare an image, with online: true and without externallyProvisioned."
+			d.Remedy = "Revert the change, or leave it until the host is next deployed."
+		}
+		if len(waiting) == 1 && waiting[0].Code == drift.FindingMedia {
+			d.Message = "its live ISO has been ejected, so it will not boot again"
+			d.Remedy = "Insert the ISO at the BMC, or commit the output of `metalsync grant` for this host to deploy it afresh."
 		}
 		return d
 	}
