@@ -1,0 +1,185 @@
+package scenario
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/hooks"
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+// cluster is a world of hosts in service, as whatever runs on them would see it: a host is out
+// from its drain, or the first harm to it, until it passes a health check.
+type cluster struct {
+	*World
+	// refuses says whether a hook fails for a host.
+	refuses func(hook, host string) bool
+
+	mu sync.Mutex
+	// events holds "drain a", "harm a" and "health a" in order, and payloads what the hooks got.
+	events   []string
+	payloads []map[string]any
+	out      map[string]bool
+	// moments holds who was out whenever one more went out.
+	moments [][]string
+}
+
+// newCluster deploys hosts h000, h001 and so on, dealt in turn to racks r0, r1 and so on.
+func newCluster(t *testing.T, hosts, racks int, options sim.IronicOptions) *cluster {
+	t.Helper()
+	c := &cluster{World: New(t, options), out: map[string]bool{}, refuses: func(string, string) bool { return false }}
+	for i := range hosts {
+		c.Add(fmt.Sprintf("h%03d", i), "v1.qcow2", sim.MachineSpec{}).Labels = map[string]string{"rack": fmt.Sprint("r", i%racks)}
+	}
+	c.Options.Policy.AtOnce = hosts
+	c.expectAll(c.Apply(), "in-sync")
+	for _, host := range c.Hosts {
+		host.Machine.Change(func(s *sim.State) { s.Data = "ceph" })
+	}
+	server := httptest.NewServer(c)
+	t.Cleanup(server.Close)
+	c.Options.Drain, c.Options.Health = hooks.Hook{URL: server.URL}, hooks.Hook{URL: server.URL}
+	c.Options.Policy.Drain, c.Options.Policy.Health = true, true
+	c.Fleet.OnHarm(func(harm sim.Harm) { c.note("harm", harm.Machine.Name()) })
+	return c
+}
+
+func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var payload map[string]any
+	if err := json.NewDecoder(r.Body).Decode(&payload); err != nil {
+		c.T.Errorf("a hook got no JSON: %v", err)
+	}
+	host, _ := payload["host"].(map[string]any)
+	hook, name := fmt.Sprint(payload["hook"]), fmt.Sprint(host["name"])
+	c.mu.Lock()
+	c.payloads = append(c.payloads, payload)
+	c.mu.Unlock()
+	if c.refuses(hook, name) {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	c.note(hook, name)
+}
+
+func (c *cluster) note(what, host string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if event := what + " " + host; what != "harm" || !slices.Contains(c.events, event) {
+		c.events = append(c.events, event)
+	}
+	if what == "health" {
+		delete(c.out, host)
+	} else if !c.out[host] {
+		c.out[host] = true
+		c.moments = append(c.moments, slices.Sorted(maps.Keys(c.out)))
+	}
+}
+
+// story returns the events of one host.
+func (c *cluster) story(host string) string {
+	var story []string
+	for _, event := range c.events {
+		if what, found := strings.CutSuffix(event, " "+host); found {
+			story = append(story, what)
+		}
+	}
+	return strings.Join(story, " ")
+}
+
+// mostOut returns the most hosts that were out together, in all and in one rack.
+func (c *cluster) mostOut() (all, inOneRack int) {
+	for _, out := range c.moments {
+		racks := map[string]int{}
+		for _, name := range out {
+			rack := c.Hosts[name].Labels["rack"]
+			racks[rack]++
+			all, inOneRack = max(all, len(out)), max(inOneRack, racks[rack])
+		}
+	}
+	return all, inOneRack
+}
+
+// expectTouched fails unless exactly these hosts were ever drained or harmed.
+func (c *cluster) expectTouched(want ...string) {
+	c.T.Helper()
+	if got := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.moments...)))); !slices.Equal(got, want) {
+		c.T.Fatalf("took down %q, want %q: %q", got, want, c.events)
+	}
+}
+
+// reimage declares and grants an image, for all hosts if it names none.
+func (c *cluster) reimage(image string, names ...string) {
+	c.T.Helper()
+	for name, host := range c.Hosts {
+		if len(names) == 0 || slices.Contains(names, name) {
+			host.Image = c.Image(image)
+		}
+	}
+	c.Grant()
+}
+
+func (c *cluster) expectAll(report *drift.Report, verdict string) {
+	c.T.Helper()
+	for name := range c.Hosts {
+		c.Expect(report, verdicts{name: verdict})
+	}
+}
+
+type agentDied struct{}
+
+// applyUntilKilled is an apply whose process dies at the first moment for which dies is true. The
+// moments are just before and just after each write to Ironic or Git: death at a read leaves the
+// same behind as death before the next write. It returns nil if it died.
+func applyUntilKilled(w *World, dies func() bool) (report *drift.Report) {
+	w.T.Helper()
+	w.Commit()
+	moment := func(writes bool) {
+		if writes && dies() {
+			panic(agentDied{})
+		}
+	}
+	request := func(r sim.Request) sim.Interference { moment(r.Method != http.MethodGet); return sim.Interference{} }
+	w.Ironic.SetHooks(sim.Hooks{Before: request, After: request})
+	w.Remote.SetHook(func(e gitrepo.Event) error { moment(e.Operation == "push"); return nil })
+	defer func() {
+		w.Ironic.SetHooks(sim.Hooks{})
+		w.Remote.SetHook(nil)
+		if cause := recover(); cause != nil && cause != (agentDied{}) {
+			panic(cause)
+		}
+	}()
+	engine := w.Engine()
+	snapshot, err := engine.Apply(context.Background(), w.Now().Add(24*time.Hour))
+	w.Must(err)
+	engine.Close()
+	return snapshot.Report
+}
+
+func atMoment(n int) func() bool {
+	return func() bool { n--; return n == 0 }
+}
+
+// afterEveryKill runs a story once for each moment at which its apply can die. prepare returns
+// the world and a check, which gets the report of the apply that follows.
+func afterEveryKill(t *testing.T, prepare func() (*World, func(*drift.Report))) {
+	t.Helper()
+	for n, died := 1, true; died; n++ {
+		w, check := prepare()
+		died = applyUntilKilled(w, atMoment(n)) == nil
+		if check(w.Apply()); t.Failed() {
+			t.Fatalf("after a kill at moment %d: %q", n, w.Writes(0))
+		}
+		w.Quiet()
+	}
+}
