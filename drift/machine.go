@@ -37,6 +37,8 @@ type Machine struct {
 	// secrets, so they are never marshalled.
 	BIOS        map[string]string `json:"-"`
 	PendingBIOS map[string]string `json:"-"`
+	// TypedBIOS marks the attributes that are numbers or booleans, and take no text.
+	TypedBIOS map[string]bool `json:"-"`
 	// Firmware holds versions by component: "bios", "bmc", or an ID in the firmware inventory.
 	Firmware map[string]string `json:"firmware,omitempty"`
 

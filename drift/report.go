@@ -196,11 +196,9 @@ const (
 	PowerOff         Action = "power-off"
 	SoftReboot       Action = "soft-reboot"
 	Reboot           Action = "reboot"
-	SetBootMode      Action = "set-boot-mode"
 	SetSecureBoot    Action = "set-secure-boot"
 	Delete           Action = "delete"
 	Release          Action = "release"
-	CheckImage       Action = "check-image"
 	Drain            Action = "drain"
 	CheckHealth      Action = "check-health"
 )

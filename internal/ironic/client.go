@@ -50,9 +50,9 @@ type Options struct {
 
 // Client talks to one Ironic. It is safe for concurrent use.
 type Client struct {
-	address               string
-	conductorGroup, shard string
-	http                  transport.Options
+	address string
+	scope   scope
+	http    transport.Options
 
 	basic    func() (user, password string, err error)
 	keystone *keystone
@@ -76,11 +76,10 @@ type endpoint struct {
 func New(o Options) (*Client, error) {
 	c := &Client{
 		// Ironic stores a conductor group in lower case.
-		conductorGroup: strings.ToLower(o.ConductorGroup),
-		shard:          o.Shard,
-		basic:          o.Basic,
-		negotiating:    newGate(),
-		http:           transport.Options{TLS: o.TLS, Timeout: o.Timeout, MaxBody: maxBody, Base: o.Base, Observe: o.Observe},
+		scope:       scope{strings.ToLower(o.ConductorGroup), o.Shard},
+		basic:       o.Basic,
+		negotiating: newGate(),
+		http:        transport.Options{TLS: o.TLS, Timeout: o.Timeout, MaxBody: maxBody, Base: o.Base, Observe: o.Observe},
 	}
 	if o.Timeout <= 0 {
 		c.http.Timeout = defaultTimeout

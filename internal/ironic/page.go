@@ -107,12 +107,12 @@ func decodePage[W, T any](wire []W, next string, decode func(*W) (T, error)) (pa
 	return p, nil
 }
 
-func (c *Client) nodePager(ctx context.Context, version int, query url.Values) pager[*drift.Node] {
-	if c.conductorGroup != "" {
-		query.Set("conductor_group", c.conductorGroup)
+func (c *Client) nodePager(ctx context.Context, version int, in scope, query url.Values) pager[*drift.Node] {
+	if in.conductorGroup != "" {
+		query.Set("conductor_group", in.conductorGroup)
 	}
-	if c.shard != "" && version >= shardsSince {
-		query.Set("shard", c.shard)
+	if in.shard != "" && version >= shardsSince {
+		query.Set("shard", in.shard)
 	}
 	selected := maps.Clone(query)
 	selected.Set("fields", nodeFieldsAt(version))

@@ -13,15 +13,26 @@ import (
 
 // Nodes lists every node of the conductor group and shard, with its ports. An Ironic that is too
 // old for shards lists them all.
-func (c *Client) Nodes(ctx context.Context) ([]*drift.Node, error) {
+func (c *Client) Nodes(ctx context.Context) ([]*drift.Node, error) { return c.nodes(ctx, c.scope) }
+
+// Narrowed reports whether Nodes may leave some out.
+func (c *Client) Narrowed() bool { return c.scope != scope{} }
+
+// AllNodes is Nodes for every conductor group and shard.
+func (c *Client) AllNodes(ctx context.Context) ([]*drift.Node, error) { return c.nodes(ctx, scope{}) }
+
+// scope narrows a listing.
+type scope struct{ conductorGroup, shard string }
+
+func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	var nodes []*drift.Node
 	var ports []drift.Port
 	err := c.read(ctx, func(version int) (err error) {
-		nodes, err = collect(c.nodePager(ctx, version, url.Values{}), uuidOfNode)
+		nodes, err = collect(c.nodePager(ctx, version, in, url.Values{}), uuidOfNode)
 		if err != nil || len(nodes) == 0 {
 			return err
 		}
-		ports, err = collect(c.portPager(ctx, version, c.portFilter(version)), uuidOfPort)
+		ports, err = collect(c.portPager(ctx, version, in.portFilter(version)), uuidOfPort)
 		return err
 	})
 	if err != nil {
@@ -43,12 +54,12 @@ func (c *Client) Nodes(ctx context.Context) ([]*drift.Node, error) {
 	return nodes, nil
 }
 
-func (c *Client) portFilter(version int) url.Values {
+func (in scope) portFilter(version int) url.Values {
 	switch {
-	case c.shard != "" && version >= shardsSince:
-		return url.Values{"shard": {c.shard}}
-	case c.conductorGroup != "" && version >= portsByGroupSince:
-		return url.Values{"conductor_groups": {c.conductorGroup}}
+	case in.shard != "" && version >= shardsSince:
+		return url.Values{"shard": {in.shard}}
+	case in.conductorGroup != "" && version >= portsByGroupSince:
+		return url.Values{"conductor_groups": {in.conductorGroup}}
 	}
 	return url.Values{}
 }
@@ -63,8 +74,8 @@ func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*
 	limit := min(min(max(expect, 0), pageSize)*5/4+5, pageSize)
 	var changed []*drift.Node
 	err := c.read(ctx, func(version int) (err error) {
-		newestFirst := c.nodePager(ctx, version, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
-		byID := c.nodePager(ctx, version, url.Values{})
+		newestFirst := c.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
+		byID := c.nodePager(ctx, version, c.scope, url.Values{})
 		changed, err = restarting(func() ([]*drift.Node, error) { return walkChanged(newestFirst, byID, t, limit) })
 		return err
 	})

@@ -40,6 +40,9 @@ type Record struct {
 	Spent     []string   `json:"spent,omitempty"`
 	Operation *Operation `json:"operation,omitempty"`
 	Outage    *Outage    `json:"outage,omitempty"`
+	// Drained is set for a host that was drained and is out of service on purpose. When it runs
+	// again, the health hook puts it back.
+	Drained bool `json:"drained,omitempty"`
 	// Completed is the last change that the host came through, which proves it for the others.
 	Completed string `json:"completed,omitempty"`
 
@@ -48,7 +51,9 @@ type Record struct {
 	// request, that last ended well. Needing one again means that it did not take.
 	Did     string `json:"did,omitempty"`
 	DidWork string `json:"didWork,omitempty"`
-	// SoftFailed makes the next power step a hard one.
+	// Staged is the signature of a change of secure boot that waits for its reboot.
+	Staged string `json:"staged,omitempty"`
+	// SoftFailed makes the next power step a hard one. A reboot sets it after any soft request.
 	SoftFailed bool    `json:"softFailed,omitempty"`
 	Trouble    Trouble `json:"trouble,omitzero"`
 	// Counted names the failure that the node shows, so that it counts once.
@@ -132,6 +137,8 @@ type Outage struct {
 	// Acted is set once the change itself has begun, so that a withdrawn one proves nothing.
 	Acted   bool `json:"acted,omitempty"`
 	Healthy bool `json:"healthy,omitempty"`
+	// Failed outlasts a renewal of the attempts: the host counts as failed until it is back.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // Pending is a step that may have been sent and has not been seen to end.

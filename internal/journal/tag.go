@@ -30,6 +30,9 @@ type Tag struct {
 	Deployment *Deployment `json:"deployment,omitempty"`
 	Stamp      time.Time   `json:"stamp,omitzero"`
 	WipeOwed   bool        `json:"wipeOwed,omitempty"`
+	// RootDevice and Drained go along to the next shard.
+	RootDevice string `json:"rootDevice,omitempty"`
+	Drained    bool   `json:"drained,omitempty"`
 	// Login is the version of the credentials that Ironic holds.
 	Login string `json:"login,omitempty"`
 }

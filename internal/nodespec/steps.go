@@ -1,8 +1,10 @@
 package nodespec
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -29,11 +31,16 @@ func DeploySteps(spec *inventory.Spec) []Step {
 	return steps
 }
 
-// BIOSStep applies settings.
-func BIOSStep(settings map[string]string) Step {
+// BIOSStep applies settings. Ironic passes values on as they are, so those of typed attributes go
+// as numbers and booleans.
+func BIOSStep(settings map[string]string, typed map[string]bool) Step {
 	var list []any
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		list = append(list, map[string]any{"name": name, "value": settings[name]})
+		var value any = settings[name]
+		if literal := json.RawMessage(strings.ToLower(settings[name])); typed[name] && json.Valid(literal) {
+			value = literal
+		}
+		list = append(list, map[string]any{"name": name, "value": value})
 	}
 	return Step{Interface: "bios", Step: "apply_configuration", Args: map[string]any{"settings": list}}
 }

@@ -206,6 +206,9 @@ func (e *Engine) noteWrite(f *flight, result sent) {
 		cached = c.byUUID[f.node.UUID]
 	}
 	switch action := f.step.Action; {
+	case accepted && action == drift.Release && e.o.Ironic.Narrowed():
+		// The node may have left our listing.
+		c.wantAll = true
 	case result.relist || !accepted && result.Result != plan.NotSent && (cached == nil || result.port != nil):
 		c.wantAll = true
 	case accepted && action == drift.Delete:

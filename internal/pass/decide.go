@@ -7,6 +7,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // round is one set of decisions.
@@ -104,7 +105,7 @@ func (e *Engine) fleet() plan.Fleet {
 
 // prepare completes a situation with what only the engine knows, and returns its host's sight.
 func (e *Engine) prepare(s *plan.Situation) *sight {
-	s.Node = e.scrubbed(s.Node)
+	s.Node = e.scrubbed(s.Node, s.Host)
 	s.Sending = s.Node != nil && e.nodes.outdated[s.Node.UUID]
 	if len(e.flights) > 0 {
 		for _, key := range flightKeys(s) {
@@ -130,12 +131,13 @@ func (e *Engine) prepare(s *plan.Situation) *sight {
 }
 
 // scrubbed returns the node without any secret of ours in its errors.
-func (e *Engine) scrubbed(node *drift.Node) *drift.Node {
+func (e *Engine) scrubbed(node *drift.Node, host *inventory.Host) *drift.Node {
 	if node == nil || node.LastError == "" && node.MaintenanceReason == "" {
 		return node
 	}
 	clean := *node
-	clean.LastError, clean.MaintenanceReason = e.o.Secrets.Scrub(node.LastError), e.o.Secrets.Scrub(node.MaintenanceReason)
+	clean.LastError = e.o.Secrets.Scrub(withoutBIOSSecrets(node.LastError, host))
+	clean.MaintenanceReason = e.o.Secrets.Scrub(withoutBIOSSecrets(node.MaintenanceReason, host))
 	return &clean
 }
 

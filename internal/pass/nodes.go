@@ -110,10 +110,17 @@ func (e *Engine) listNodes(ctx context.Context, began time.Time) error {
 	if err != nil {
 		return err
 	}
+	strays, err := e.strays(ctx, nodes)
+	if err != nil {
+		return err
+	}
 	ended := e.o.Now()
 	c := nodeCache{
 		capabilities: capabilities, byUUID: make(map[string]*drift.Node, len(nodes)), outdated: map[string]bool{}, heard: map[string]time.Time{},
 		interval: fastestPoll, nextPoll: ended.Add(fastestPoll),
+	}
+	for _, node := range strays {
+		c.put(node)
 	}
 	var newest time.Time
 	for _, node := range nodes {

@@ -72,8 +72,12 @@ func (e *Engine) attempt(f *flight) sent {
 	if err != nil {
 		result.Outcome, result.relist = outcomeOf(err)
 		if f.step.Action == drift.Enrol && ironic.KindOf(err) == ironic.Duplicate {
-			// Another agent was first, or another shard has yet to hand the node over.
+			// Another agent was first. The next listing shows its node.
 			result.Result = plan.TurnedAway
+		}
+		if f.step.Action == drift.Abort && plan.AtRest(f.node) && ironic.KindOf(err) == ironic.WrongState {
+			// No microversion tells whether an Ironic can leave "service failed" by this verb.
+			result.Result = plan.Refused
 		}
 	}
 	return result

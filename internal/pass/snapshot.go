@@ -120,7 +120,7 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	decisions := make([]plan.Decision, len(situations))
 	for i := range situations {
 		situations[i].Sending = i < len(sending) && sending[i]
-		situations[i].Node = s.engine.scrubbed(situations[i].Node)
+		situations[i].Node = s.engine.scrubbed(situations[i].Node, situations[i].Host)
 		decisions[i] = plan.Decide(&situations[i])
 	}
 	notices := plan.Admit(site, situations, decisions, s.journal.Site.Wipes)

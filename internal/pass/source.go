@@ -124,6 +124,7 @@ func (e *Engine) readInventory(ctx context.Context, refs map[string]string) (boo
 	}
 	src.head, src.refused = head, ""
 	e.adopt(e.o.declare(head, tree, inv))
+	e.nodes.wantAll = e.nodes.wantAll || len(e.unlistedHosts(e.nodes.list())) > 0
 	e.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Hosts))
 	return true, nil
 }

@@ -110,7 +110,7 @@ func (a *admission) count(s *Situation, d *Decision) {
 		rollout.begun++
 		// A host that is down and waits for a person will not come back either.
 		stuck := d.Verdict == drift.Stuck || d.Verdict == drift.Blocked || d.Verdict == drift.Orphan
-		if len(r.Trouble.Failures) > 0 || stuck {
+		if r.Outage.Failed || len(r.Trouble.Failures) > 0 || stuck {
 			rollout.failed = append(rollout.failed, s.Key)
 		}
 		if stuck {
@@ -128,7 +128,9 @@ func (s *Situation) downUnplanned(d *Decision) bool {
 		return false
 	}
 	if stateOf(s.Node).phase.holdsSystem() {
-		return drift.WantedPower(s.spec()) == "on" && s.power() == "off" && (d.Step == nil || !d.Step.opens)
+		// A machine that has lost its power has often lost its BMC too.
+		off := s.power() == "off" || s.power() == "" && s.Node.Fault == powerFault
+		return drift.WantedPower(s.spec()) == "on" && off && (d.Step == nil || !d.Step.opens)
 	}
 	return d.Verdict == drift.Stuck
 }
@@ -239,7 +241,10 @@ func (w *waves) place(s *Situation, change string) int {
 	var limited []labelValue
 	var limits []int
 	for _, limit := range w.PerLabel {
-		if value, ok := limit.applies(s); ok {
+		value, ok := limit.applies(s)
+		if i := slices.Index(limited, labelValue{limit.Label, value}); ok && i >= 0 {
+			limits[i] = min(limits[i], limit.AtOnce)
+		} else if ok {
 			limited, limits = append(limited, labelValue{limit.Label, value}), append(limits, limit.AtOnce)
 		}
 	}

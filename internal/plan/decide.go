@@ -113,6 +113,8 @@ func (s *Situation) decideUndeclared() Decision {
 
 func (s *Situation) decideLeaving() Decision {
 	if !s.ours() {
+		// It no longer counts against this site's limits.
+		s.Record.Outage, s.Record.Operation, s.Record.Labels = nil, nil, nil
 		return Decision{}
 	}
 	if d, moving := s.decideMoving(); moving {

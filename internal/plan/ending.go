@@ -106,7 +106,9 @@ func (s *Situation) release() *Step {
 // handOver leaves a node to the shard that now selects its host.
 func (s *Situation) handOver() *Step {
 	tag := s.wantedTag()
-	tag.Site, tag.From = "", s.Policy.Site
+	r := s.Record
+	tag.Site, tag.From, tag.Stamp = "", s.Policy.Site, s.Node.ProvisionUpdatedAt.UTC()
+	tag.RootDevice, tag.Drained = r.Contents.RootDevice, r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "hand the node over to the shard that selects it")
 	step.Changes = []drift.Change{{Path: journal.TagPath, Value: tag}}
 	for _, change := range changesFor(s.Node, s.rendering().Declared()) {
@@ -115,6 +117,19 @@ func (s *Situation) handOver() *Step {
 		}
 	}
 	return step
+}
+
+// receive takes the word of the shard that handed the node over, if nothing has happened to it since.
+func (s *Situation) receive() {
+	r, tag := &s.Record, s.tag
+	if tag == nil || tag.Site != "" || tag.From == "" || !tag.Stamp.Equal(s.Node.ProvisionUpdatedAt) {
+		return
+	}
+	known := tag.Contents == journal.Deployed && tag.Deployment != nil || tag.Contents == journal.Empty || tag.Contents == journal.RootEmpty
+	if known && !r.Contents.InUse {
+		r.Contents.Kind, r.Contents.Deployment, r.Contents.RootDevice = tag.Contents, tag.Deployment, tag.RootDevice
+	}
+	r.WipeOwed, r.Drained = r.WipeOwed || tag.WipeOwed, tag.Drained
 }
 
 // abandon deletes the node without touching the machine. In maintenance, Ironic deletes a node

@@ -8,6 +8,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -36,6 +37,12 @@ func (s *Situation) findings() []drift.Finding {
 	}
 	if s.raidDiffers() {
 		findings = append(findings, drift.Finding{Code: drift.FindingRAID, Git: "the declared volumes", Ironic: "not built"})
+	}
+	for _, update := range s.firmwareUpdates() {
+		// Without two versions to compare, only the journal shows that it is still to come.
+		if s.ours() && (update.Version == "" || s.Machine.FirmwareVersion(update.Component) == "") {
+			findings = append(findings, drift.Finding{Code: drift.FindingFirmware, Field: update.Component, Git: redact.URL(update.URL), Ironic: "not flashed"})
+		}
 	}
 	if AtRest(node) && !s.Awaited {
 		findings = append(findings, drift.Compare(s.Host, node, s.Machine)...)

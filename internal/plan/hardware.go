@@ -115,7 +115,7 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 		step.Steps, step.effect.Flashes = []nodespec.Step{nodespec.FirmwareStep(updates)}, flashesOf(updates)
 	} else if settings := s.biosChanges(); len(settings) > 0 {
 		step.Detail = "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " in the BIOS"
-		step.Steps = []nodespec.Step{nodespec.BIOSStep(settings)}
+		step.Steps = []nodespec.Step{nodespec.BIOSStep(settings, s.Machine.TypedBIOS)}
 	} else {
 		return nil, nil
 	}
@@ -135,10 +135,15 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 	return s.after([]nodespec.Field{{Path: "/" + kind + "_interface", Value: name}}, step), nil
 }
 
-func (s *Situation) settingsDigest() string {
+// openSettings leaves out the secret attributes, of which the journal must hold no plain hash.
+func (s *Situation) openSettings() map[string]string {
 	settings := maps.Clone(s.spec().BIOS)
 	maps.DeleteFunc(settings, func(name, _ string) bool { return drift.SecretAttribute(name) })
-	return digest(settings, s.spec().FirmwareVersions, s.spec().BootMode)[:8]
+	return settings
+}
+
+func (s *Situation) settingsDigest() string {
+	return digest(s.openSettings(), s.spec().FirmwareVersions, s.spec().BootMode)[:8]
 }
 
 // configureIdle returns the manual cleaning that an idle node needs, or nil.
@@ -173,14 +178,25 @@ func (s *Situation) service() (*Step, error) {
 	return cmp.Or(step, s.setSecureBoot()), err
 }
 
+// setSecureBoot ends with a reboot. Ironic only stores the setting, which firmware reads as it starts.
 func (s *Situation) setSecureBoot() *Step {
+	if s.Record.Staged != "" {
+		step := newStep(drift.Reboot, drift.Disruptive, SettingsFailed, "for the change of secure boot")
+		step.Verb, step.Change = "rebooting", "settings "+s.settingsDigest()
+		return step
+	}
 	if s.spec().BootMode == "" || s.Machine == nil || s.Machine.SecureBoot == nil ||
 		!slices.ContainsFunc(drift.Compare(s.Host, s.Node, s.Machine), func(f drift.Finding) bool { return f.Code == drift.FindingSecureBoot }) {
 		return nil
 	}
-	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "and reboot")
+	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
 	step.On, step.Change = s.spec().BootMode == inventory.UEFISecureBoot, "settings "+s.settingsDigest()
-	return step
+	// Ironic follows this at the end of each servicing, and when it undeploys.
+	var capabilities any
+	if step.On {
+		capabilities = map[string]any{"secure_boot": "true"}
+	}
+	return s.after([]nodespec.Field{{Path: "/instance_info/capabilities", Value: capabilities}}, step)
 }
 
 // Parts returns what must be read of a host's machine besides the system itself.

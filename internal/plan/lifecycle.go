@@ -184,6 +184,8 @@ func (s *Situation) mendPower() *Step {
 	switch {
 	case differs && want == "off":
 		return s.powerOff()
+	case r.SoftFailed && want != "off" && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange) && (s.Node.Power() == "off" || r.Reboot != spec.Reboot):
+		return s.reboot()
 	case differs:
 		step := newStep(drift.PowerOn, drift.Disruptive, PowerFailed, "")
 		step.Verb = "power on"
@@ -193,13 +195,25 @@ func (s *Situation) mendPower() *Step {
 		s.Record.Reboot = spec.Reboot
 		return nil
 	}
-	step := newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to restart")
-	step.Verb, step.effect.Soft = "soft rebooting", true
-	if r.SoftFailed {
-		step = newStep(drift.Reboot, drift.Disruptive, PowerFailed, "reset, because the system did not restart")
-		step.Verb = "rebooting"
+	return s.reboot()
+}
+
+const rebootChange = "reboot "
+
+// reboot asks the system to shut down, and then starts the machine whether or not it did. Ironic
+// takes a soft reboot for done when the machine is on, even if the system ignored it.
+func (s *Situation) reboot() *Step {
+	step := newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to shut down")
+	switch token := s.spec().Reboot; {
+	case s.Record.SoftFailed:
+		step = newStep(drift.Reboot, drift.Disruptive, PowerFailed, "start it again, by a reset if it has not shut down")
+		step.Verb, step.effect.Token = "rebooting", token
+	case s.spec().DisablePowerOff:
+		step.Detail, step.Verb, step.effect.Soft, step.effect.Token = "ask the system to restart", "soft rebooting", true, token
+	default:
+		step.Verb, step.effect.Soft = "soft power off", true
 	}
-	step.Change, step.effect.Token = "reboot "+clip(spec.Reboot), spec.Reboot
+	step.Change = rebootChange + clip(s.spec().Reboot)
 	return step
 }
 

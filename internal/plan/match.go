@@ -285,6 +285,7 @@ func (m *matcher) addRest() {
 	for _, host := range m.fleet.Others {
 		others[host.Name] = host
 	}
+	otherAt := m.othersByBMC()
 	add := func(key string, record journal.Record, node *drift.Node) {
 		for keys[key] {
 			key = "@" + strings.TrimPrefix(key, "@") + "+"
@@ -292,7 +293,7 @@ func (m *matcher) addRest() {
 		keys[key] = true
 		s := Situation{Site: m.site, Key: key, Record: record}
 		if s.Host = others[key]; s.Host == nil && node != nil {
-			s.Host = others[node.Name]
+			s.Host = cmp.Or(others[node.Name], otherAt(node))
 		}
 		s.Leaving = s.Host != nil
 		m.situations = append(m.situations, s)
@@ -315,7 +316,7 @@ func (m *matcher) addRest() {
 		add(key, record, node)
 	}
 	for _, node := range m.fleet.Nodes {
-		if m.free(node) && !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil {
+		if m.free(node) && !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil && otherAt(node) == nil {
 			add("@"+node.UUID, journal.Record{}, node)
 		}
 	}
@@ -331,4 +332,25 @@ func (m *matcher) elsewhere(node *drift.Node) bool {
 func (m *matcher) passing(node *drift.Node) bool {
 	tag, _ := journal.ReadTag(node)
 	return tag != nil && tag.Site == "" && tag.From != "" && tag.From != m.site.Policy.Site
+}
+
+// othersByBMC finds the other shard's host for a node that was renamed as it moved.
+func (m *matcher) othersByBMC() func(*drift.Node) *inventory.Host {
+	byEndpoint := map[string][]*inventory.Host{}
+	for _, host := range m.fleet.Others {
+		endpoint := bmcOf(host.Address).Endpoint
+		byEndpoint[endpoint] = append(byEndpoint[endpoint], host)
+	}
+	return func(node *drift.Node) *inventory.Host {
+		if len(byEndpoint) == 0 {
+			return nil
+		}
+		bmc := bmcOf(nodespec.NodeAddress(node))
+		for _, host := range byEndpoint[bmc.Endpoint] {
+			if bmc.Same(bmcOf(host.Address)) && !host.Spec.State.Ends() {
+				return host
+			}
+		}
+		return nil
+	}
 }

@@ -55,6 +55,7 @@ func (s *Situation) observeNode() {
 	if explained := s.observePending(); !explained && s.moved() {
 		s.observeForeignChange()
 	}
+	s.receive()
 	s.observeWipe()
 	s.wind(pending)
 	s.observeFailure()

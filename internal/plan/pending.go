@@ -43,6 +43,7 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 	if r.Outage != nil && step.Change != "" {
 		outage := *r.Outage
 		outage.Acted = outage.Acted && outage.Change == step.Change || step.Touches() || step.Action == drift.Delete
+		outage.Failed = outage.Failed && outage.Change == step.Change
 		outage.Change, outage.Healthy = step.Change, false
 		r.Outage = &outage
 	}
@@ -243,13 +244,16 @@ func (s *Situation) succeed(p *journal.Pending) {
 	switch p.Action {
 	case drift.Deploy:
 		s.newGeneration(journal.Deployed)
+		r.Staged = ""
 		r.Contents.Deployment = p.Deployment
 	case drift.Adopt:
 		r.Contents.InUse = false
 	case drift.Inspect:
 		r.Inspection = journal.Inspection{Token: r.Inspection.Token}
 	case drift.SoftReboot, drift.Reboot:
-		r.Reboot, r.SoftFailed = p.Token, false
+		s.rebooted(p)
+	case drift.SetSecureBoot:
+		r.Staged = p.Signature
 	case drift.PowerOff:
 		r.SoftFailed, r.Contents.InUse = false, false
 	case drift.PowerOn:
@@ -259,6 +263,7 @@ func (s *Situation) succeed(p *journal.Pending) {
 			r.Relogin, r.Confirmed = false, unconfirmed
 		}
 	case drift.Drain, drift.CheckHealth:
+		r.Drained = false
 		if r.Outage != nil {
 			outage := *r.Outage
 			outage.Drained, outage.Healthy = true, p.Action == drift.CheckHealth
@@ -278,6 +283,18 @@ func (s *Situation) succeed(p *journal.Pending) {
 			flashed[component] = cmp.Or(flashed[component], source)
 		}
 		r.Flashed = flashed
+	}
+}
+
+func (s *Situation) rebooted(p *journal.Pending) {
+	switch r := &s.Record; {
+	case p.Stage == string(SettingsFailed):
+		// If the setting is needed again now, it did not take.
+		r.DidWork, r.Staged = r.Staged, ""
+	case p.Action == drift.SoftReboot && p.Token == "":
+		r.SoftFailed = true
+	default:
+		r.Reboot, r.SoftFailed = p.Token, false
 	}
 }
 

@@ -154,7 +154,7 @@ func (s *Situation) predictWork(node *drift.Node, step *Step) {
 		node.ProvisionUpdatedAt = node.ProvisionUpdatedAt.Add(time.Second)
 	}
 	switch step.Action {
-	case drift.Deploy, drift.PowerOn:
+	case drift.Deploy, drift.PowerOn, drift.Reboot:
 		power = "on"
 	case drift.Undeploy:
 		power, node.InstanceInfo, node.InstanceUUID = "off", nil, ""

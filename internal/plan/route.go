@@ -25,7 +25,7 @@ func (s *Situation) decideOwned() Decision {
 	case step != nil:
 		return s.gate(step)
 	}
-	if outage := s.Record.Outage; outage != nil && s.Health && !outage.Healthy && s.Node.ProvisionState == active && s.power() != "off" {
+	if outage := s.Record.Outage; s.Health && (outage != nil && !outage.Healthy || s.Record.Drained) && s.Node.ProvisionState == active && s.power() != "off" {
 		return s.gate(newStep(drift.CheckHealth, drift.Safe, HealthFailed, "run the health hook"))
 	}
 	s.settle()
@@ -58,6 +58,7 @@ func (s *Situation) settle() {
 	if r.Outage != nil && r.Outage.Acted {
 		r.Completed = r.Outage.Change
 	}
+	r.Drained = s.Health && (r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy)
 	r.Outage, r.Labels, r.Operation, r.Busy, r.Did, r.DidWork, r.SoftFailed = nil, nil, nil, nil, "", "", false
 	r.Trouble = journal.Trouble{}
 }

@@ -40,6 +40,7 @@ func (s *Situation) renewAttempts() {
 func (s *Situation) trying() string {
 	spec := *s.spec()
 	spec.Online, spec.Description, spec.Hold, spec.Profile = nil, "", nil, ""
+	spec.BIOS = s.openSettings()
 	return digest(spec, s.Host.Name, shortVersion(s.Secrets.Version), s.DriverInfo["deploy_iso"], s.DriverInfo["deploy_ramdisk"])
 }
 
@@ -61,6 +62,10 @@ func (s *Situation) fail(stage Reason, message string) {
 		wait = min(2*wait, longestBackoff)
 	}
 	t.Failures, t.Stage, t.Last, t.RetryAt = failures, string(stage), message, s.Now.UTC().Add(wait)
+	if outage := s.Record.Outage; outage != nil {
+		failed := *outage
+		failed.Failed, s.Record.Outage = true, &failed
+	}
 	if refusedLogin.MatchString(message) && stage != DrainFailed && stage != HealthFailed {
 		s.loginRefused, s.Record.Relogin = true, true
 	}

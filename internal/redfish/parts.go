@@ -140,6 +140,14 @@ func (v *visit) readBIOS(s system, m *drift.Machine) error {
 		return failf(Malformed, "%s lists no attributes", s.link("Bios"))
 	}
 	m.BIOS = pickAttributes(current, v.target.BIOS)
+	for name := range m.BIOS {
+		if current[name][0] != '"' {
+			if m.TypedBIOS == nil {
+				m.TypedBIOS = map[string]bool{}
+			}
+			m.TypedBIOS[name] = true
+		}
+	}
 	settings := bios.object("@Redfish.Settings")
 	if !settings.has("SettingsObject") {
 		return nil

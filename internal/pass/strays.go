@@ -1,0 +1,47 @@
+package pass
+
+import (
+	"context"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// A listing of one conductor group or shard does not show that a host has no node: it may be in
+// another. Enrolling it again would take a machine that is off for an empty one.
+
+// unlistedHosts returns the hosts that may need a node, and that no node of these is named after.
+func (e *Engine) unlistedHosts(nodes []*drift.Node) []*inventory.Host {
+	if !e.o.Ironic.Narrowed() {
+		return nil
+	}
+	named := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		named[node.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(e.source.hosts), func(host *inventory.Host) bool {
+		return named[host.Name] || host.Spec.State.Ends() && e.ledger.stored != nil && e.ledger.stored.Records[host.Name].Ended != nil
+	})
+}
+
+// strays returns the nodes, in whatever group or shard, that have an unlisted host's name, BMC or MAC.
+func (e *Engine) strays(ctx context.Context, listed []*drift.Node) ([]*drift.Node, error) {
+	wanted := map[string]bool{}
+	for _, host := range e.unlistedHosts(listed) {
+		wanted[host.Name], wanted[host.Spec.BootMACAddress] = true, true
+		if host.Address.Host != "" {
+			wanted[plan.Endpoint(host.Address)] = true
+		}
+	}
+	if delete(wanted, ""); len(wanted) == 0 {
+		return nil, nil
+	}
+	all, err := e.o.Ironic.AllNodes(ctx)
+	return slices.DeleteFunc(all, func(node *drift.Node) bool {
+		return !wanted[node.Name] && !wanted[plan.Endpoint(nodespec.NodeAddress(node))] &&
+			!slices.ContainsFunc(node.Ports, func(port drift.Port) bool { return wanted[port.MAC] })
+	}), err
+}
