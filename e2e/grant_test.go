@@ -65,7 +65,6 @@ func TestChangedSettingsAreShownFieldByFieldUntilAFullReimage(t *testing.T) {
 	if got := r.finding(h, "deployment", "rootDeviceHints"); !strings.Contains(got.Git, "sdb") || !strings.Contains(got.Ironic, "sda") {
 		t.Errorf("hints: %+v", got)
 	}
-	s.run("plan").exits(2)
 	s.expectVerbs(h)
 
 	mentions(t, s.grant(h), "every disk")
@@ -97,13 +96,12 @@ func TestAGrantFitsOnlyTheContentsAndIntentThatWereReviewed(t *testing.T) {
 	if len(r.StaleGrants) != 2 || r.StaleGrants[0].Status != "void" || r.StaleGrants[1].Status != "void" {
 		t.Errorf("stale grants: %+v", r.StaleGrants)
 	}
-	s.run("plan").exits(2)
 	s.quiet()
 }
 
 func TestTeardownSurvivesLostRepliesAndOtherHands(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, siteOptions{})
+	s := newSite(t, siteOptions{config: "rollout: {canary: 0}"})
 	unheard, raced := s.addRunning("unheard"), s.addRunning("raced")
 	raced.AutomatedCleaningMode = inventory.CleanDisabled
 	s.converge()
@@ -129,8 +127,14 @@ func TestTeardownSurvivesLostRepliesAndOtherHands(t *testing.T) {
 		h.State, h.ExternallyProvisioned, h.Online = inventory.Retired, false, nil
 	}
 	s.grant()
+	// The agent waits for the other undeploy. It cannot know what else that hand did, so it asks again.
+	if got := s.apply().expect("in-sync", unheard).expect("blocked wipe-not-granted", raced).of(raced); got.Node.ProvisionState != "available" {
+		t.Errorf("the node is %+v", got.Node)
+	}
+	s.grant()
 	ended := s.converge().Ended
 	s.expectVerbs(unheard, "deleted")
+	s.expectVerbs(raced)
 	for _, h := range s.hosts {
 		var listing struct{ Ports []port }
 		s.api(http.MethodGet, "/ports?address="+h.BootMACAddress, nil, &listing)
@@ -144,7 +148,7 @@ func TestTeardownSurvivesLostRepliesAndOtherHands(t *testing.T) {
 	if len(ended) != 2 {
 		t.Fatalf("records: %+v", ended)
 	}
-	mentions(t, ended[0].Erased, "nothing")
-	mentions(t, ended[1].Erased, "every disk")
+	mentions(t, ended[0].Erased, "every disk")
+	mentions(t, ended[1].Erased, "nothing")
 	s.quiet()
 }

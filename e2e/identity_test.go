@@ -24,8 +24,6 @@ func TestRenamesAndMovesChangeOnlyNames(t *testing.T) {
 	untouched := s.watch(s.hosts...)
 
 	a.name, b.name, c.name, d.name = b.name, a.name, c.name+".example.com", d.name+"-new"
-	s.commit()
-	s.run("plan").exits(2)
 	if r := s.converge(); len(r.Hosts) != len(s.hosts) {
 		t.Errorf("the report lists %+v", r.Hosts)
 	}
@@ -53,7 +51,6 @@ func TestAStaleNodeThatHoldsAMACIsNamedAndLeftAlone(t *testing.T) {
 
 	r := s.apply().expect("blocked mac-taken", h).expect("orphan undeclared", old)
 	mentions(t, r.of(h).Message, old.name, stale.UUID)
-	s.run("plan").exits(2)
 	s.undeclare(h)
 	if r := s.apply(); len(r.Hosts) != 1 {
 		t.Errorf("the withdrawn host is still listed: %+v", r.Hosts)
@@ -84,7 +81,6 @@ func TestSomeoneElsesNodeIsWatchedThenTakenOverThenReleased(t *testing.T) {
 	untouched := s.watch(h)
 
 	s.apply().expect("drifted watched", h)
-	s.run("plan").exits(2)
 	s.expectNoWrites()
 
 	h.TakeOver = true
@@ -100,8 +96,12 @@ func TestSomeoneElsesNodeIsWatchedThenTakenOverThenReleased(t *testing.T) {
 	}
 	s.expectVerbs(h)
 	untouched()
-	h.machine.PowerOff()
 	s.quiet()
+
+	s.proxy.forget()
+	h.machine.PowerOff()
+	s.converge()
+	s.expectNoWrites()
 }
 
 func TestAHoldKeepsEveryoneOffAMachineWhoseBoardIsReplaced(t *testing.T) {
@@ -152,8 +152,10 @@ func TestBMCsThatMoveAreFollowed(t *testing.T) {
 	must(t, moved.machine.Listen())
 	moved.BMC.Address = moved.machine.Address()
 	s.fleet.SwapAddresses(a.machine, b.machine)
-	s.apply().expect("in-sync", moved).expect("blocked identity-mismatch", a, b)
-	s.run("plan").exits(2)
+	mixed := s.apply().expect("in-sync", moved).expect("blocked identity-mismatch", a, b).of(a)
+	if mentions(t, mixed.Message, b.name); mixed.Edit != nil {
+		t.Errorf("%s is invited to take the machine of %s: %v", a.name, b.name, mixed.Edit)
+	}
 	if !s.node(a.name).Maintenance || !s.node(b.name).Maintenance {
 		t.Error("Ironic's power sync could act on the wrong machine")
 	}

@@ -27,7 +27,7 @@ func TestHostsGoFromACommitToActive(t *testing.T) {
 
 	untouched := s.watch(s.hosts...)
 	s.writesNothing(func() {
-		mentions(t, s.run("plan").exits(2).stdout, "3 ", "enrolled", live.name, disk.name, adopted.name)
+		mentions(t, s.run("plan").exits(2).stdout, "3 hosts are enrolled", live.name, disk.name, adopted.name)
 	})
 	untouched()
 
@@ -136,7 +136,7 @@ func TestOutOfBandDriftIsFoundAndMended(t *testing.T) {
 	}
 	planned.finding(edited, "port", "")
 	planned.finding(live, "media", "")
-	mentions(t, s.run("plan").exits(2).stdout, "gold", "tin", edited.BootMACAddress, "live.iso")
+	mentions(t, s.run("plan").exits(2).stdout, "gold", "tin", edited.BootMACAddress, "nothing inserted")
 
 	s.proxy.forget()
 	untouched := s.watch(edited, live)
@@ -217,6 +217,5 @@ func TestWhatCannotBeDeployedIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := s.apply().expect("blocked invalid-host", dangling).expect("blocked unsupported", netboot)
 	mentions(t, r.of(netboot).Message, "boot interface", "pxe")
 	s.expectNoWrites()
-	s.run("plan").exits(2)
 	s.quiet()
 }

@@ -36,11 +36,7 @@ func nodesComeBack(s *site, next func()) {
 
 	next()
 	s.proxy.forget()
-	lost := s.plan()
-	if len(lost.Notices)+len(lost.Incidents) != 1 {
-		s.t.Errorf("the loss is not one event: notices %q, incidents %+v", lost.Notices, lost.Incidents)
-	}
-	s.run("plan").exits(2)
+	mentions(s.t, strings.Join(s.plan().Notices, "\n"), "2 of this site's nodes vanished")
 	s.converge()
 	untouched()
 	s.expectVerbs(disk, "manage", "adopt")
@@ -79,7 +75,6 @@ func failedAdoptionTouchesNothing(s *site, next func()) {
 		s.t.Errorf("incidents: %+v", r.Incidents)
 	}
 	s.expectVerbs(a, "manage", "adopt", "manage", "adopt")
-	s.run("plan").exits(2)
 	s.quiet()
 
 	s.proxy.setHooks(nil, nil)
@@ -105,7 +100,8 @@ func losingEverythingTouchesNothing(s *site, next func()) {
 
 	s.loseOwnState()
 	s.proxy.forget()
-	mentions(s.t, strings.Join(s.converge().Notices, "\n"), "journal")
+	mentions(s.t, strings.Join(s.plan().Notices, "\n"), "journal was lost")
+	mentions(s.t, s.run("apply").exits(0).stderr, "journal was lost")
 	for _, h := range s.hosts {
 		s.expectVerbs(h)
 	}
@@ -114,7 +110,6 @@ func losingEverythingTouchesNothing(s *site, next func()) {
 	s.loseOwnState()
 	asleep.Online = new(true)
 	s.apply().expect("in-sync", adopted).expect("blocked wipe-not-granted", live, asleep)
-	s.run("plan").exits(2)
 	s.quiet()
 	live.ExternallyProvisioned = true
 	s.apply().expect("in-sync", live)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,11 @@ func hangInDeploying(s *site) *host {
 	s.configure("limits: {overdue: {deploying: 2s}}")
 	h := s.addQuick("sno", "live.iso")
 	h.machine.SetFaults(sim.Faults{HangOnInsert: true})
+	s.apply()
+	// A slow Ironic may be overdue before it has even asked the BMC.
+	eventually(s.t, "the BMC hangs", func() bool {
+		return slices.ContainsFunc(h.machine.Requests(), func(r sim.Request) bool { return strings.HasSuffix(r.Path, "InsertMedia") })
+	})
 	s.apply().expect("stuck overdue", h)
 	return h
 }
@@ -106,7 +112,7 @@ func badReadsAreNotIntent(s *site, _ func()) {
 	s.git("rm", "-r", "hosts")
 	s.git("commit", "--message", "Remove the directory")
 	s.git("push", "origin", "HEAD")
-	s.run("apply").fails("hosts")
+	mentions(s.t, s.run("apply").exits(2).stdout, "git.path does not exist", "4 orphaned")
 	s.hosts = hosts
 	s.commit()
 	s.configure("git: {branch: gone}")

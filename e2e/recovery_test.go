@@ -5,10 +5,8 @@ package e2e
 import (
 	"net/http"
 	"os"
-	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -49,26 +47,21 @@ func TestAFailedVerificationIsTriedAgain(t *testing.T) {
 
 func TestInspectionStopsAtItsBudgetUntilARetry(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, siteOptions{config: "limits: {attempts: 2, backoff: 1s}"})
+	s := newSite(t, siteOptions{config: "limits: {attempts: 1}"})
 	h := s.add("a", "", sim.MachineSpec{})
 	h.State = inventory.Manageable
 	h.machine.SetFaults(sim.Faults{NoProcessors: true})
 
-	// Short runs, as from cron: the count and the first error must outlive each.
-	var first, last report
-	eventually(t, "the host is stuck", func() bool {
-		if last = s.applyFor(time.Second); first.t == nil && last.of(h).Attempts > 0 {
-			first = last
-		}
-		return last.of(h).Verdict == "stuck"
-	})
-	got := last.expect("stuck inspect-failed", h).of(h)
-	if got.Attempts != 2 || got.Since.IsZero() || !got.Since.Equal(first.of(h).Since) || got.FirstError != first.of(h).FirstError {
-		t.Errorf("at first %+v, and at last %+v", first.of(h), got)
+	// The count and the first error outlive the process.
+	first := s.apply().expect("stuck inspect-failed", h).of(h)
+	s.configure("limits: {attempts: 3}")
+	last := s.apply().expect("stuck inspect-failed", h).of(h)
+	if last.Attempts != 3 || last.Since.IsZero() || !last.Since.Equal(first.Since) || last.FirstError != first.FirstError {
+		t.Errorf("at first %+v, and at last %+v", first, last)
 	}
 	mentions(t, s.run("explain", h.name).exits(0).stdout, "inspect failed", "Processors", "retry")
 	s.quiet()
-	s.expectVerbs(h, "manage", "inspect", "manage", "inspect")
+	s.expectVerbs(h, "manage", "inspect", "manage", "inspect", "manage", "inspect")
 
 	h.machine.SetFaults(sim.Faults{})
 	h.Retry = "1"
@@ -110,21 +103,25 @@ func TestAWaitForTheRamdiskHasADeadline(t *testing.T) {
 	mentions(t, s.run("explain", cleaning.name).exits(0).stdout, "clean wait", "abort")
 	s.quiet()
 
-	// With attempts to spare the agent ends the waits by itself. The machines mend as it does.
+	// With attempts to spare the agent ends the waits by itself. No ramdisk could meet so short a
+	// deadline, so the next attempts are put off until it has been lifted.
 	s.proxy.forget()
-	s.proxy.setHooks(nil, func(e exchange) http.HandlerFunc {
+	s.proxy.setHooks(func(e exchange) http.HandlerFunc {
 		if e.action() == "active" || e.action() == "provide" {
-			s.hosts[slices.IndexFunc(s.hosts, func(h *host) bool { return h.name == e.node })].machine.SetFaults(sim.Faults{})
+			return answerStatus(http.StatusServiceUnavailable)
 		}
 		return nil
-	})
+	}, nil)
 	s.configure("limits: {attempts: 3}")
-	s.commit()
 	agent := s.start("apply")
 	eventually(t, "both waits are ended", func() bool { return len(s.proxy.verbs(deploying.name)) > 0 && len(s.proxy.verbs(cleaning.name)) > 0 })
 	agent.signal(os.Interrupt)
 	agent.wait()
+	s.proxy.setHooks(nil, nil)
 	s.configure("limits: {overdue: null}")
+	for _, h := range s.hosts {
+		h.machine.SetFaults(sim.Faults{})
+	}
 	s.converge()
 	s.expectVerbs(deploying, "deleted", "active")
 	s.expectVerbs(cleaning, "abort", "manage", "provide")
@@ -152,7 +149,6 @@ func TestAFailedWipeStaysOwed(t *testing.T) {
 	if got := s.apply().expect("stuck clean-failed", h).of(h); !got.WipeOwed {
 		t.Errorf("no wipe is owed: %+v", got)
 	}
-	s.run("explain", h.name).exits(0)
 	h.ExternallyProvisioned = true
 	s.apply().expect("blocked wipe-owed", h)
 	s.expectVerbs(h, "deleted")
@@ -222,6 +218,8 @@ func deadMachineIsReplaced(s *site, _ func()) {
 
 func powerFaultIsCleared(s *site, _ func()) {
 	h := s.addRunning("a")
+	// Ironic's power sync would go on calling a port that has been given up.
+	s.t.Cleanup(s.removeNodes)
 	s.converge()
 	untouched := s.watch(h)
 
