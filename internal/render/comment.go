@@ -57,7 +57,7 @@ func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
 
 // opening gives the cost, and names the hosts that bear it.
 func (c change) opening(notices []string) document {
-	d := document{paragraph("**" + c.caused.cost() + ".**")}
+	d := document{paragraph("**" + c.cost() + ".**")}
 	if objection := c.objection(); objection != "" {
 		advice := ""
 		if len(c.ungranted) > 0 {
@@ -71,7 +71,7 @@ func (c change) opening(notices []string) document {
 
 func preview(r Review) document {
 	c := r.change()
-	reached := groupSection("### Hosts that this change reaches", c.caused.where(notStuck).groups())
+	reached := headedGroups("### Hosts that this change reaches", c.caused.where(notStuck).groups(), group.outlook)
 	reached.items = slices.Concat(reached.items,
 		namedItems("with no new steps", c.unmoved.where(notStuck).names()),
 		namedItems("no longer declared", c.gone))

@@ -73,11 +73,14 @@ func likeness(h *drift.HostReport) string {
 // title is "r1-07 is stuck: clean-failed" or "40 hosts are working".
 func (g group) title(escape func(string) string) string {
 	h := g[0]
-	subject := escape(h.Name)
+	return join(": ", g.subject(escape)+" "+predicate(len(g), h.Verdict), escape(h.Reason))
+}
+
+func (g group) subject(escape func(string) string) string {
 	if len(g) > 1 {
-		subject = count(len(g), "host")
+		return count(len(g), "host")
 	}
-	return join(": ", subject+" "+predicate(len(g), h.Verdict), escape(h.Reason))
+	return escape(g[0].Name)
 }
 
 // rows shows a value only where every host of the group has it.

@@ -66,15 +66,37 @@ func sideBySide(rows []row) string {
 	return b.String()
 }
 
-func (g group) markdown() string {
-	return join("\n", "#### "+g.title(code)+"\n", factList(g.facts()), sideBySide(g.rows())) + "\n"
+func (g group) markdown() string { return g.headed(g.title(code)) }
+
+func (g group) headed(heading string) string {
+	// Such a cause only repeats the steps.
+	facts := slices.DeleteFunc(g.facts(), func(f fact) bool { return f.label == "Cause" && strings.HasPrefix(f.text, "to do: ") })
+	return join("\n", "#### "+heading+"\n", factList(facts), sideBySide(g.rows())) + "\n"
 }
 
 // groupSection describes each group and names all its hosts.
 func groupSection(title string, groups []group) section {
+	return headedGroups(title, groups, func(g group) string { return g.title(code) })
+}
+
+// outlook heads a group in a preview, where nothing has drifted and nothing is blocked yet.
+func (g group) outlook() string {
+	h := g[0]
+	switch {
+	case h.Verdict == drift.Drifted && mending(h):
+		return g.subject(code) + " would change"
+	case needsGrant(h):
+		return g.subject(code) + " would wait for a grant"
+	case h.Verdict == drift.Drifted:
+		return join(": ", g.subject(code)+" would differ", code(h.Reason))
+	}
+	return join(": ", g.subject(code)+" would be "+verdictWord(h.Verdict), code(h.Reason))
+}
+
+func headedGroups(title string, groups []group, heading func(group) string) section {
 	s := section{head: title + "\n\n"}
 	for _, g := range groups {
-		s.items = append(s.items, g.markdown())
+		s.items = append(s.items, g.headed(heading(g)))
 		if len(g) > 1 {
 			s.items = append(s.items, nameItems(hostList(g).names())...)
 		}

@@ -43,7 +43,28 @@ type change struct {
 	gone []string
 	// ungranted are touched and wait for a grant.
 	ungranted hostList
+	// unplanned are asked for something that may cost their disks, and have no steps to show it.
+	unplanned hostList
 	problems  []inventory.Problem
+}
+
+// cost does not claim that nothing changes while that is unknown.
+func (c change) cost() string {
+	cost, n := c.caused.cost(), len(c.unplanned)
+	if n == 0 {
+		return cost
+	}
+	caveat := count(n, "host") + " cannot be planned yet, and may need a grant"
+	if !slices.ContainsFunc(c.caused, func(h *drift.HostReport) bool { return effectOf(h) != noEffect }) {
+		return caveat
+	}
+	return cost + "; " + caveat
+}
+
+func unplanned(h *drift.HostReport) bool {
+	weighty := []string{drift.FindingState, drift.FindingImage, drift.FindingDeployment, drift.FindingRAID}
+	return len(h.Steps) == 0 && h.Node != nil && !h.Watched && (h.Verdict == drift.Unknown || h.Verdict == drift.Blocked || h.Verdict == drift.Held) &&
+		slices.ContainsFunc(h.Findings, func(f drift.Finding) bool { return slices.Contains(weighty, f.Code) })
 }
 
 func setOf(names []string) map[string]bool {
@@ -81,6 +102,7 @@ func (r Review) change() change {
 			}
 		}
 	}
+	c.unplanned = c.caused.where(unplanned)
 	now := hosts.byName()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Touched))) {
 		if now[name] == nil {
@@ -152,12 +174,16 @@ func ReviewStatus(r Review) (ok bool, description string) {
 	if objection := c.objection(); objection != "" {
 		return false, objection
 	}
-	description = c.caused.cost()
+	description = c.cost()
 	if n := len(r.Unprobed); n > 0 {
 		description += "; " + number(n) + " may need a grant after merge"
 	}
 	return true, clip(description, 140)
 }
+
+// Undecided reports whether the change may cost a host its disks, and only a BMC that cannot be
+// read now would tell.
+func Undecided(r Review) bool { return len(r.change().unplanned.with(drift.Unknown)) > 0 }
 
 // Followed reports whether the change is merged and every touched host is at rest. A host is not
 // at rest while it is working, unknown, or drifted with a step that will mend it.

@@ -26,6 +26,8 @@ type openPull struct {
 	// silent is set once it is known to have no comment of ours, and to need none.
 	silent  bool
 	comment comment
+	// takesNoStatus is for GitLab, which refuses one for a commit that is on none of its branches.
+	takesNoStatus bool
 
 	failures backoff
 	retryAt  time.Time
@@ -109,7 +111,15 @@ func (r *Reviewer) post(ctx context.Context, pull forge.PullRequest, p *openPull
 	// The status is what guards the branch, so a comment that fails must not keep it back.
 	commentErr := r.postComment(ctx, pull, p)
 	status := forge.Status{Context: r.name(), State: o.state, Description: o.description, URL: pull.URL}
-	return errors.Join(commentErr, r.o.Forge.SetStatus(ctx, pull.HeadCommit, status))
+	if p.takesNoStatus {
+		return commentErr
+	}
+	err := r.o.Forge.SetStatus(ctx, pull.HeadCommit, status)
+	if p.takesNoStatus = pull.Fork && forge.Missing(err); p.takesNoStatus {
+		r.o.Log.Info("the forge takes no status for this fork's commit", "pullRequest", pull.Number)
+		return commentErr
+	}
+	return errors.Join(commentErr, err)
 }
 
 func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *openPull) error {

@@ -56,6 +56,8 @@ func judged(review render.Review) *outcome {
 	var ok bool
 	if ok, o.description = render.ReviewStatus(review); !ok {
 		o.state = forge.Failure
+	} else if render.Undecided(review) {
+		o.state = forge.Pending
 	}
 	return o
 }

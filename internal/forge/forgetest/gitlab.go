@@ -111,6 +111,9 @@ func (f *Forge) createGitLabStatus(c call) (int, any) {
 		Description: c.text("description"), URL: c.text("target_url"),
 	}
 	switch {
+	case slices.ContainsFunc(f.pulls, func(p *Pull) bool { return p.Fork && p.Open && p.HeadCommit == commit }):
+		// A status needs a branch or a pipeline of this project to belong to.
+		return http.StatusNotFound, message("404 References for commit Not Found")
 	case !slices.Contains([]string{"pending", "running", "success", "failed", "canceled", "skipped"}, state):
 		return http.StatusBadRequest, object{"error": "state does not have a valid value"}
 	case utf8.RuneCountInString(s.Description) > 255 || len(s.URL) > 255:
