@@ -43,6 +43,21 @@ func TestScrub(t *testing.T) {
 	}
 }
 
+func TestScrubKnowsSecretBIOSAttributesByName(t *testing.T) {
+	s := newStore(t, Options{})
+	for text, want := range map[string]string{
+		`Attributes {'AdminPwd': 'a\'b', 'Turbo': 'On', 'SysPassword': "it's"} are not updated`: `Attributes {'AdminPwd': [redacted], 'Turbo': 'On', 'SysPassword': [redacted]} are not updated`,
+		`{"Pwd":1234,"Cores":8}`:   `{"Pwd":[redacted],"Cores":8}`,
+		`{'SetupPassword': 'cut s`: `{'SetupPassword': [redacted]`,
+		`The value 'a b' for the property Attributes/SetupPassword is of a different format`: `The value [redacted] for the property Attributes/SetupPassword is of a different format`,
+		`The value Maybe for the property Turbo is not in the list`:                          `The value Maybe for the property Turbo is not in the list`,
+	} {
+		if got := s.Scrub(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func BenchmarkScrubAmong100000(b *testing.B) {
 	var s scrubber
 	for i := range 100_000 {

@@ -113,5 +113,6 @@ func (s *Store) View(repo fs.FS, declared []inventory.Secret) *View {
 
 // Scrub replaces in text every value that a View has returned, also where it is quoted,
 // URL-encoded or in base64. Values under 4 bytes are left, and those of up to 7 letters and digits
-// are replaced only as whole words.
-func (s *Store) Scrub(text string) string { return s.seen.scrub(text) }
+// are replaced only as whole words. It also replaces the values of secret BIOS attributes, where
+// Ironic or a BMC quotes them.
+func (s *Store) Scrub(text string) string { return scrubAttributes(s.seen.scrub(text)) }
