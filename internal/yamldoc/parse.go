@@ -64,6 +64,9 @@ func Each(data []byte, visit func(root *yaml.Node)) *Problem {
 		} else if err != nil {
 			return explain(text, err)
 		}
+		if problem := strayText(root); problem != nil {
+			return problem
+		}
 		if root, _, problem = e.expand(root, 1); problem != nil {
 			return problem
 		}

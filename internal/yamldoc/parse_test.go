@@ -54,6 +54,8 @@ func TestRefusals(t *testing.T) {
 		want string
 	}{
 		{"a:\n\tb: c", 2, "tab"},
+		{"// exported\n{\"a\":1}", 1, "no comments"},
+		{"\nOur hosts\n[{\"a\":1}]", 2, "text before the JSON"},
 		{"a: 1\n---\nb:\n  c: 1\n d: 2\n", 5, "indentation"},
 		{"a: 1\nb: \"open\nc: 2\n", 2, "not closed"},
 		{"a: 1\nb: *secret", 2, "put it in quotes"},

@@ -6,6 +6,8 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const (
@@ -50,6 +52,15 @@ func explain(text []byte, err error) *Problem {
 		cause += "; a quote is not closed"
 	}
 	return &Problem{line, "not valid YAML: " + cause}
+}
+
+// strayText notices a comment or title before compact JSON. YAML takes both for one long word,
+// and the file would seem to declare nothing.
+func strayText(root *yaml.Node) *Problem {
+	if root.Kind != yaml.ScalarNode || root.Style != 0 || !strings.Contains(root.Value, `{"`) {
+		return nil
+	}
+	return &Problem{root.Line, "there is text before the JSON, which has no comments; remove it"}
 }
 
 // locate finds the first line that brings the error about. The parser names the start of the
