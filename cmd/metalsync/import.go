@@ -23,7 +23,7 @@ steps. It only reads Ironic, and overwrites no file. The hosts are watched until
 
 Ironic never shows a password, so the secrets to supply are listed. Hosts with the same BMC user
 name share one.`,
-		Example: "  metalsync import -c metalsync.yaml --out fleet/\n  metalsync plan -c metalsync.yaml --dir fleet/",
+		Example: "  metalsync import -c metalsync.yaml --out hosts/\n  metalsync plan -c metalsync.yaml --dir hosts/",
 		Args:    cobra.NoArgs,
 	}
 	config := addConfigFlag(cmd)

@@ -79,7 +79,7 @@ func (r *reader) readSheet(s *sheet) {
 			return
 		case isHeader:
 			r.dropColumns(s, line)
-		case blank(cells), slices.Equal(cells, s.cells):
+		case blank(cells), slices.Equal(cells, s.cells), slices.Equal(cells, []string{"```"}):
 		case strings.HasPrefix(cells[0], "#"):
 			r.drop(line, "a row that starts with #")
 		case !blank(cells[min(len(cells), width):]):

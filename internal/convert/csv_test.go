@@ -30,6 +30,7 @@ func TestSheetsAsTheyAreSaved(t *testing.T) {
 		"semicolons":     swap(",", ";"),
 		"Unicode text":   utf16LE(swap(",", "\t", "\n", "\r\n")),
 		"BOM and CRLF":   "\ufeff" + swap("\n", "\r\n"),
+		"code fence":     "```csv\n" + cleanSheet + "```\n",
 		"old Mac":        swap("\n", "\r"),
 		"sep line":       "sep=^\n" + swap(",", "^"),
 		"titles":         "Servers, hall 2,,,\n,,,\n\n" + cleanSheet + ",,,,,\n",

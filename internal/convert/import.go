@@ -17,7 +17,7 @@ const flatLimit = 1000
 
 // Imported is the inventory of an Ironic's nodes.
 type Imported struct {
-	// Files are profiles.yaml, where hosts have settings in common, and one file a host under hosts/.
+	// Files are profiles.yaml, where hosts have settings in common, and one file a host beside it.
 	Files []inventory.File
 	// Warnings each name a host.
 	Warnings []string
@@ -50,7 +50,7 @@ func Import(nodes []*drift.Node) (*Imported, error) {
 	if len(profiles) > 0 {
 		out.Files = append(out.Files, inventory.File{Path: "profiles.yaml", Data: profiles})
 	}
-	var fileNames names
+	fileNames := names{"profiles": 1} // taken
 	for i, h := range hosts {
 		text, err := marshal("Host", h.name, nil, specs[i])
 		if err != nil {
@@ -60,7 +60,7 @@ func Import(nodes []*drift.Node) (*Imported, error) {
 		if len(hosts) > flatLimit {
 			name = fmt.Sprintf("%02x/%s", byte(crc32.ChecksumIEEE([]byte(h.name))), name)
 		}
-		out.Files = append(out.Files, inventory.File{Path: "hosts/" + name, Data: text})
+		out.Files = append(out.Files, inventory.File{Path: name, Data: text})
 	}
 	loaded, err := load(out.Files...)
 	if err != nil {

@@ -186,8 +186,18 @@ spec:
 	for _, file := range imported.Files {
 		paths = append(paths, file.Path)
 	}
-	if got := string(imported.Files[1].Data); got != want || fmt.Sprint(paths) != "[profiles.yaml hosts/ns-plain.yaml hosts/ns-plain-2.yaml]" {
+	if got := string(imported.Files[1].Data); got != want || fmt.Sprint(paths) != "[profiles.yaml ns-plain.yaml ns-plain-2.yaml]" {
 		t.Errorf("got %v\n%s", paths, got)
+	}
+}
+
+func TestNoHostTakesAFileNameThatMeansSomethingElse(t *testing.T) {
+	nodes := fleet()[:2]
+	nodes[0].Name, nodes[1].Name = "kustomization", "profiles"
+	imported, err := Import(nodes)
+	must(t, err)
+	if files := imported.Files; files[1].Path != "host-kustomization.yaml" || files[2].Path != "profiles-2.yaml" {
+		t.Errorf("got %s and %s", files[1].Path, files[2].Path)
 	}
 }
 
