@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,7 @@ func loadPaths(paths []string) (*inventory.Inventory, error) {
 		paths = []string{"."}
 	}
 	// From the root, a kustomization reaches bases that lie above the paths.
-	inner, typed := make([]string, len(paths)), make([]string, 0, 2*len(paths))
+	inner, pairs := make([]string, len(paths)), make([][]string, len(paths))
 	for i, path := range paths {
 		real, err := filepath.Abs(path)
 		if err == nil {
@@ -75,15 +76,18 @@ func loadPaths(paths []string) (*inventory.Inventory, error) {
 		}
 		inner[i] = filepath.Clean(strings.TrimPrefix(filepath.ToSlash(real), "/"))
 		if clean := filepath.Clean(path); clean == "." {
-			typed = append(typed, inner[i]+"/", "")
+			pairs[i] = []string{inner[i] + "/", ""}
 		} else {
-			typed = append(typed, inner[i], clean)
+			pairs[i] = []string{inner[i], clean}
 		}
 	}
 	inv, err := inventory.Load(os.DirFS("/"), inner...)
 	if err != nil {
 		return nil, err
 	}
+	// The longest first, or "hosts" would claim the start of "hosts-2".
+	slices.SortStableFunc(pairs, func(a, b []string) int { return len(b[0]) - len(a[0]) })
+	typed := slices.Concat(pairs...)
 	asTyped := strings.NewReplacer(typed...)
 	rename := func(file string) string {
 		for i := 0; i < len(typed); i += 2 {
