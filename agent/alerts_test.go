@@ -1,0 +1,87 @@
+package agent
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+func TestAStuckHostIsAnnouncedOnceAcrossFailuresAndRestarts(t *testing.T) {
+	r := newRig(t)
+	machine := r.add("a", sim.Faults{FailInsert: true})
+	r.commit()
+	r.refuseAlerts = true
+	d := r.start()
+	d.awaitLog("an alert could not be sent")
+	r.locked(func() { r.refuseAlerts = false })
+	r.expectAlerts("firing deploy-failed [a]")
+	r.awaitAnnounced(1)
+	d.stop()
+
+	d = r.start()
+	d.await("a stuck deploy-failed")
+	machine.SetFaults(sim.Faults{})
+	r.specs["a"]["retry"] = "1"
+	d.push()
+	d.await("a in-sync")
+	r.awaitAnnounced(0)
+	r.expectAlerts("firing deploy-failed [a]", "resolved deploy-failed [a]")
+}
+
+// awaitOutage skips the time for which an outage of Ironic is kept out of the report.
+func (d *running) awaitOutage() {
+	d.eventually("a pass fails", func() bool { return d.failedPasses() > 0 })
+	d.ahead.Add(int64(11 * time.Second))
+	d.awaitLog("no host can be checked")
+}
+
+func TestIncident9AnOutageOfIronicIsOneAlert(t *testing.T) {
+	r := newRig(t)
+	r.settings["git"]["poll"] = "50ms"
+	r.add("a", sim.Faults{})
+	r.add("b", sim.Faults{})
+	r.commit()
+	d := r.start()
+	d.await("a in-sync", "b in-sync")
+	d.stop()
+
+	r.stopIronic()
+	r.specs["b"]["state"] = "released"
+	r.commit()
+	for range 2 {
+		d.stop()
+		d = r.start()
+		d.awaitOutage()
+		d.await("a unknown ironic-unreachable", "b unknown ironic-unreachable")
+		r.awaitAnnounced(1)
+	}
+	r.startIronic()
+	d.await("a in-sync", "b in-sync")
+	if node, _ := r.ironic.Node("b"); node.Extra["metalsync"] != nil {
+		t.Errorf("b was not released: %v", node.Extra)
+	}
+	r.awaitAnnounced(0)
+	r.expectAlerts("firing ironic-unreachable [a b]", "resolved ironic-unreachable []")
+}
+
+func TestApplyFromCronAlertsOnce(t *testing.T) {
+	r := newRig(t)
+	applyTwice := func(fails bool) {
+		t.Helper()
+		for range 2 {
+			if _, err := r.open(Options{Log: slog.New(slog.DiscardHandler)}).Apply(t.Context(), time.Minute); (err != nil) != fails {
+				t.Fatalf("apply returned %v", err)
+			}
+		}
+	}
+	r.add("a", sim.Faults{FailInsert: true})
+	r.commit()
+	applyTwice(false)
+	r.stopIronic()
+	applyTwice(true)
+	r.startIronic()
+	applyTwice(false)
+	r.expectAlerts("firing deploy-failed [a]", "firing ironic-unreachable [a]", "resolved ironic-unreachable []")
+}
