@@ -1,0 +1,187 @@
+//go:build e2e
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/forge/forgetest"
+)
+
+const webhookSecret = "bench-webhook-secret"
+
+// daemon is metalsync run, with a fake of Gitea's API for its forge.
+type daemon struct {
+	site    *site
+	process *process
+	forge   *forgetest.Forge
+	url     string
+}
+
+func (s *site) startDaemon(owner *scope, bmc, settings string) *daemon {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(free.Close())
+	d := &daemon{site: s, forge: forgetest.Start(owner, forgetest.Gitea), url: "http://" + free.Addr().String()}
+	writeFiles(s.dir, map[string]string{"forge-token": forgetest.Token, "webhook-secret": webhookSecret})
+	cmd := exec.Command(s.binary, "run", "-c", s.configure(bmc, fmt.Sprintf(`listen: %s
+forge: {kind: gitea, url: %q, repo: %s, tokenFile: forge-token, webhookSecretFile: webhook-secret, driftPullRequest: false}
+%s`, free.Addr(), d.forge.URL, forgetest.Repo, settings)))
+	log := must(os.Create(d.logFile()))
+	defer log.Close()
+	cmd.Stderr = log
+	d.process = start(cmd)
+	owner.Cleanup(func() {
+		// It has ended already, unless the row failed.
+		_ = cmd.Process.Kill()
+		<-d.process.ended
+	})
+	await("the daemon to listen", time.Minute, 20*time.Millisecond, func() bool {
+		d.requireAlive()
+		conn, err := net.Dial("tcp", free.Addr().String())
+		return err == nil && conn.Close() == nil
+	})
+	return d
+}
+
+func (d *daemon) logFile() string { return filepath.Join(d.site.dir, "daemon.log") }
+
+func (d *daemon) requireAlive() {
+	select {
+	case <-d.process.ended:
+		require(false, "the daemon ended: %s\n%s", d.process.ProcessState, tail(must(os.ReadFile(d.logFile()))))
+	default:
+	}
+}
+
+func (d *daemon) stop() usage {
+	d.requireAlive()
+	check(d.process.Process.Signal(syscall.SIGTERM))
+	<-d.process.ended
+	require(d.process.ProcessState.Success(), "the daemon did not stop cleanly: %s", d.process.ProcessState)
+	return d.process.usage
+}
+
+func (d *daemon) send(request *http.Request) string {
+	d.requireAlive()
+	response, err := http.DefaultClient.Do(request)
+	check(err)
+	defer response.Body.Close()
+	require(response.StatusCode < 300, "%s: %s", request.URL, response.Status)
+	return string(must(io.ReadAll(response.Body)))
+}
+
+// metrics is one scrape.
+type metrics string
+
+func (d *daemon) metrics() metrics {
+	return metrics(d.send(must(http.NewRequest(http.MethodGet, d.url+"/metrics", nil))))
+}
+
+// sum adds up the series of a name that have a label, given as name="value", or with "" all.
+func (m metrics) sum(name, label string) (total float64) {
+	for line := range strings.Lines(string(m)) {
+		if strings.HasPrefix(line, name+"{") && strings.Contains(line, label) {
+			total += must(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64))
+		}
+	}
+	return total
+}
+
+func (d *daemon) awaitInSync() {
+	await("every host to be in sync", 5*time.Minute, 250*time.Millisecond, func() bool {
+		return int(d.metrics().sum("metalsync_hosts", `verdict="in-sync"`)) == len(d.site.Machines)
+	})
+}
+
+// push changes files on the main branch, and returns when that was done, just before the webhook.
+func (d *daemon) push(files map[string]string) time.Time {
+	d.site.repo.commit(mainRef, mainRef, files)
+	pushed := time.Now()
+	d.send(d.forge.PushDelivery(d.url+"/webhook", webhookSecret, mainRef))
+	return pushed
+}
+
+// propose opens a pull request, and returns when that was done, just before the webhook.
+func (d *daemon) propose(files map[string]string) (number int, opened time.Time) {
+	head := d.site.repo.commit("refs/heads/proposal", mainRef, files)
+	d.site.repo.git("update-ref", pullRef(len(d.forge.Pulls())+1), head)
+	number, opened = d.forge.Open(forgetest.Pull{Title: "Change a host", HeadBranch: "proposal", HeadCommit: head}), time.Now()
+	d.send(d.forge.PullDelivery(d.url+"/webhook", webhookSecret, number))
+	return number, opened
+}
+
+func pullRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number) }
+
+func (m Machine) declared(spec ...string) map[string]string {
+	return map[string]string{m.file(): m.document(spec...)}
+}
+
+func measureDaemon(b *bench) {
+	s := b.largeSite()
+	d := s.startDaemon(b.scope, "", "")
+	d.awaitInSync()
+	var writes, previews []time.Duration
+	for i := range repeats {
+		writes = append(writes, d.timePowerOff(i))
+	}
+	for i := range repeats {
+		previews = append(previews, d.timePreview(s.Machines[repeats+i]))
+	}
+	show("metalsync run", d.stop())
+	show("each push", fmt.Sprint(writes))
+	show("each pull request", fmt.Sprint(previews))
+	slices.Sort(writes)
+	slices.Sort(previews)
+	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
+	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
+}
+
+// timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
+func (d *daemon) timePowerOff(machine int) time.Duration {
+	s, m := d.site, d.site.Machines[machine]
+	ask[time.Time](s.simulator, "TakeFirstWrite", none{})
+	pushed := d.push(m.declared("online: false"))
+	var written time.Time
+	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool {
+		written = ask[time.Time](s.simulator, "TakeFirstWrite", none{})
+		return !written.IsZero()
+	})
+	await(m.Name+" to power off", time.Minute, 200*time.Millisecond, func() bool {
+		return ask[[]string](s.simulator, "Running", none{})[machine] == ""
+	})
+	d.awaitRest()
+	return written.Sub(pushed).Round(time.Millisecond)
+}
+
+// awaitRest waits until the daemon has reported on the main branch as it now is.
+func (d *daemon) awaitRest() {
+	previous := ""
+	await("the status branch to rest", 5*time.Minute, 2*time.Second, func() bool {
+		status := d.site.repo.git("rev-parse", statusRef)
+		defer func() { previous = status }()
+		return status == previous
+	})
+	d.awaitInSync()
+}
+
+func (d *daemon) timePreview(m Machine) time.Duration {
+	number, opened := d.propose(m.declared("online: false"))
+	await("a preview", time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
+	took := time.Since(opened).Round(time.Millisecond)
+	comment := d.forge.Comments(number)[0].Body
+	require(strings.Contains(comment, m.Name) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name, comment)
+	d.forge.Close(number)
+	time.Sleep(time.Second)
+	return took
+}

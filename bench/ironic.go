@@ -1,0 +1,136 @@
+//go:build e2e
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+
+	"github.com/metalsync/metalsync/internal/lab"
+)
+
+type object = map[string]any
+
+// ironicVersion is the newest that Debian's Ironic has, and so the one that the agent uses.
+const ironicVersion = "1.82"
+
+// realIronic is Debian's Ironic behind a proxy that records requests. Baselines use the proxy too.
+type realIronic struct {
+	server *lab.IronicServer
+	url    string
+
+	mu   sync.Mutex
+	seen traffic
+}
+
+// traffic is what a client asked of Ironic.
+type traffic struct {
+	reads, writes int
+	// queries holds the latest query that worked, by path.
+	queries map[string]url.Values
+}
+
+func (t traffic) String() string { return fmt.Sprintf("%d writes and %d reads", t.writes, t.reads) }
+
+func startIronic(s *scope) *realIronic {
+	// A power sync would land in one side's time and not the other's.
+	i := &realIronic{server: must(lab.NewIronic(lab.IronicOptions{ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}))}
+	s.Cleanup(func() { i.server.Close() })
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(i.server.URL)))
+	proxy.Transport, proxy.ModifyResponse = &http.Transport{MaxIdleConnsPerHost: 64}, i.record
+	front := httptest.NewServer(proxy)
+	s.Cleanup(front.Close)
+	i.url = front.URL
+	i.takeTraffic()
+	return i
+}
+
+func (i *realIronic) record(response *http.Response) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	request := response.Request
+	if request.Method != http.MethodGet {
+		i.seen.writes++
+	} else if i.seen.reads++; response.StatusCode == http.StatusOK {
+		i.seen.queries[request.URL.Path] = request.URL.Query()
+	}
+	return nil
+}
+
+// takeTraffic returns what has been asked since the last call.
+func (i *realIronic) takeTraffic() traffic {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	seen := i.seen
+	i.seen = traffic{queries: map[string]url.Values{}}
+	return seen
+}
+
+// call sends one request to a path below /v1. Both body and reply may be nil.
+func (i *realIronic) call(method, path string, body, reply any) error {
+	var payload []byte
+	if body != nil {
+		payload = must(json.Marshal(body))
+	}
+	request := must(http.NewRequest(method, i.url+"/v1/"+path, bytes.NewReader(payload)))
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("X-OpenStack-Ironic-API-Version", ironicVersion)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode >= 300:
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(text, reply)
+}
+
+// record is a node or a port.
+type record struct {
+	UUID        string `json:"uuid"`
+	State       string `json:"provision_state"`
+	Reservation string `json:"reservation"`
+	LastError   string `json:"last_error"`
+}
+
+// list pages through "nodes" or "ports".
+func (i *realIronic) list(collection string, query url.Values) []record {
+	var all []record
+	for query.Del("marker"); ; query.Set("marker", all[len(all)-1].UUID) {
+		var page struct {
+			Nodes, Ports []record
+			Next         string
+		}
+		check(i.call(http.MethodGet, collection+"?"+query.Encode(), nil, &page))
+		if all = append(append(all, page.Nodes...), page.Ports...); page.Next == "" {
+			return all
+		}
+	}
+}
+
+func (i *realIronic) states() []record {
+	return i.list("nodes", url.Values{"fields": {"uuid,provision_state,reservation,last_error"}})
+}
+
+// requireNodes demands so many nodes, each in this state, and as many ports.
+func (i *realIronic) requireNodes(count int, state string) {
+	nodes, ports := i.states(), i.list("ports", url.Values{})
+	require(len(nodes) == count && len(ports) == count, "Ironic has %d nodes and %d ports, not %d", len(nodes), len(ports), count)
+	for _, node := range nodes {
+		require(node.State == state, "node %s is %s, not %s: %s", node.UUID, node.State, state, node.LastError)
+	}
+}

@@ -1,0 +1,104 @@
+//go:build e2e
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+const largeFleet = 10_000
+
+func (b *bench) siteInService(owner *scope, hosts int) *site {
+	return b.newSite(owner, siteOptions{FleetOptions: FleetOptions{Hosts: hosts, InService: true, ListenOptions: slowTLS}})
+}
+
+// largeSite is shared between rows, each of which leaves it in sync.
+func (b *bench) largeSite() *site {
+	if b.large == nil {
+		b.large = b.siteInService(b.shared, b.scaled(largeFleet))
+	}
+	return b.large
+}
+
+// coldPlan has no cache, and a new process knows nothing of the BMCs.
+func (s *site) coldPlan() usage {
+	report, cost := s.run("plan", "")
+	requireInSync(report, len(s.Machines))
+	return cost
+}
+
+// planLargeSite shows the figure that three rows compare with, and measures it once.
+func (b *bench) planLargeSite() usage {
+	if b.largePlan == nil {
+		b.largePlan = new(b.largeSite().coldPlan())
+	}
+	show(fmt.Sprintf("metalsync plan, %d hosts", len(b.large.Machines)), *b.largePlan)
+	return *b.largePlan
+}
+
+func measurePlan(b *bench) {
+	hosts := b.scaled(largeFleet / 10)
+	small := b.siteInService(b.scope, hosts).coldPlan()
+	show(fmt.Sprintf("metalsync plan, %d hosts", hosts), small)
+	large := b.planLargeSite()
+	b.atMost("time", large.wall.Seconds(), 30, " s")
+	b.atMost("peak memory", large.peakMB, 300, " MB")
+	b.atMost("time against a tenth of the hosts", ratio(large.wall, small.wall), 10, "x")
+	b.atMost("memory against a tenth of the hosts", large.peakMB/small.peakMB, 10, "x")
+}
+
+func measureHanging(b *bench) {
+	healthy, s := b.planLargeSite(), b.largeSite()
+	// The last machine is among them, which is the worst case: its timeout starts last.
+	hangs := func(machine int) bool { return (len(s.Machines)-1-machine)%20 == 0 }
+	var hanging []int
+	for i := range s.Machines {
+		if hangs(i) {
+			hanging = append(hanging, i)
+		}
+	}
+	s.tell("Trouble", Trouble{Machines: hanging, Faults: sim.Faults{Hang: true}})
+	defer s.tell("Trouble", Trouble{Machines: hanging})
+
+	report, cost := s.run("plan", "")
+	show(fmt.Sprintf("with %d BMCs hanging", len(hanging)), cost)
+	requireVerdicts(report, len(s.Machines), func(machine int) drift.Verdict {
+		if hangs(machine) {
+			return drift.Unknown
+		}
+		return drift.InSync
+	})
+	timeout := must(config.Load(s.configure("", ""))).BMC.Timeout
+	b.atMost("longer by", (cost.wall - healthy.wall).Seconds(), timeout.Seconds(), " s")
+}
+
+func measureHuge(b *bench) {
+	large, hosts := b.planLargeSite(), b.scaled(10*largeFleet)
+	huge := b.siteInService(b.scope, hosts).coldPlan()
+	show(fmt.Sprintf("metalsync plan, %d hosts", hosts), huge)
+	b.atMost("time against a tenth of the hosts", ratio(huge.wall, large.wall), 12, "x")
+	b.atMost("peak memory", huge.peakMB, 2000, " MB")
+}
+
+func measureValidate(b *bench) {
+	hosts, dir := b.scaled(largeFleet), b.TempDir()
+	fleet := startSimulator(b.scope, FleetOptions{Hosts: hosts, ListenOptions: slowTLS})
+	writeFiles(dir, inventoryFiles(fleet.Machines, fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}", fleet.ISO)))
+	var found struct{ Hosts []struct{ Name string } }
+	check(json.Unmarshal([]byte(output(exec.Command(b.binary, "validate", "-o", "json", dir))), &found))
+	require(len(found.Hosts) == hosts, "validate found %d hosts, not %d", len(found.Hosts), hosts)
+
+	var runs []usage
+	for range repeats {
+		_, cost := measure(exec.Command(b.binary, "validate", dir), 0)
+		runs = append(runs, cost)
+	}
+	show("metalsync validate", median(runs))
+	b.atMost("time", median(runs).wall.Seconds(), 1.5, " s")
+}

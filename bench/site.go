@@ -1,0 +1,195 @@
+//go:build e2e
+
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+const (
+	rackSize    = 40
+	bmcUser     = "admin"
+	bmcPassword = "sim-bmc-secret"
+	bmcLatency  = 50 * time.Millisecond
+	mainRef     = "refs/heads/main"
+	statusRef   = "refs/heads/metalsync/lab"
+)
+
+var slowTLS = sim.ListenOptions{TLS: true, Latency: bmcLatency}
+
+// site is a simulator, a bare repository with a file for each host, and a configuration.
+type site struct {
+	*simulator
+	repo        repository
+	binary, dir string
+	ironicURL   string
+}
+
+type siteOptions struct {
+	FleetOptions
+	// ironicURL replaces the simulated Ironic.
+	ironicURL string
+	// manageable declares hosts with no image.
+	manageable bool
+}
+
+// newSite leaves a fleet that is in service taken over and in sync.
+func (b *bench) newSite(owner *scope, o siteOptions) *site {
+	s := &site{simulator: startSimulator(owner, o.FleetOptions), binary: b.binary, dir: owner.TempDir()}
+	s.ironicURL, s.repo = cmp.Or(o.ironicURL, s.IronicURL), newRepository(s.dir)
+	writeFiles(s.dir, map[string]string{
+		"secrets/bmc/username": bmcUser, "secrets/bmc/password": bmcPassword, "version-key": strings.Repeat("k", 64), "bmc-ca.pem": string(s.CA),
+	})
+	goal := fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}\n  takeOver: %t", s.ISO, o.InService)
+	if o.manageable {
+		goal = "state: manageable"
+	}
+	s.repo.commit(mainRef, "", inventoryFiles(s.Machines, goal))
+	if o.InService {
+		s.tell("TakeOver", s.configure("", ""))
+	}
+	return s
+}
+
+func inventoryFiles(machines []Machine, goal string) map[string]string {
+	files := map[string]string{"hosts/profile.yaml": `apiVersion: metalsync/v1
+kind: Profile
+metadata:
+  name: worker
+spec:
+  automatedCleaningMode: disabled
+  inspectionMode: disabled
+  ` + goal + "\n"}
+	for _, m := range machines {
+		files[m.file()] = m.document()
+	}
+	return files
+}
+
+func (m Machine) rack() string { return m.Name[:strings.IndexByte(m.Name, '-')] }
+
+func (m Machine) file() string { return "hosts/" + m.rack() + "/" + m.Name + ".yaml" }
+
+// document declares the machine's host, with any further lines of its spec.
+func (m Machine) document(spec ...string) string {
+	text := fmt.Sprintf(`apiVersion: metalsync/v1
+kind: Host
+metadata:
+  name: %s
+  labels: {rack: %s}
+spec:
+  profile: worker
+  bmc:
+    address: %s
+    credentialsName: bmc
+  bootMACAddress: %q
+`, m.Name, m.rack(), m.Address, m.MAC)
+	for _, line := range spec {
+		text += "  " + line + "\n"
+	}
+	return text
+}
+
+func writeFiles(dir string, files map[string]string) {
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		check(os.MkdirAll(filepath.Dir(path), 0o700))
+		check(os.WriteFile(path, []byte(text), 0o600))
+	}
+}
+
+// configure writes the configuration and returns its path. Whatever it leaves out has the default.
+// bmc is further fields of that section, and rest further lines.
+func (s *site) configure(bmc, rest string) string {
+	if len(s.CA) > 0 {
+		bmc = "tls: {caFile: bmc-ca.pem}, " + bmc
+	}
+	writeFiles(s.dir, map[string]string{"metalsync.yaml": fmt.Sprintf(`site: lab
+git: {url: %q, path: hosts}
+ironic: {url: %q}
+secrets: {dir: secrets, versionKeyFile: version-key}
+bmc: {allow: [127.0.0.0/8], %s}
+%s
+`, s.repo, s.ironicURL, bmc, rest)})
+	return filepath.Join(s.dir, "metalsync.yaml")
+}
+
+// run measures plan or apply, with further lines of configuration.
+func (s *site) run(command, settings string) (*drift.Report, usage) {
+	stdout, cost := measure(exec.Command(s.binary, command, "-c", s.configure("", settings), "-o", "json"), 0, 2)
+	var report drift.Report
+	check(json.Unmarshal(stdout, &report))
+	return &report, cost
+}
+
+// requireRunning asks the machines themselves whether they were deployed.
+func (s *simulator) requireRunning() {
+	for i, running := range ask[[]string](s, "Running", none{}) {
+		require(running == s.ISO, "%s runs %q, not the live ISO", s.Machines[i].Name, running)
+	}
+}
+
+func requireInSync(report *drift.Report, hosts int) {
+	requireVerdicts(report, hosts, func(int) drift.Verdict { return drift.InSync })
+}
+
+// requireVerdicts also demands that every BMC was read, unless its host is to be unknown. Hosts are
+// reported in the order of their names, which is that of the machines.
+func requireVerdicts(report *drift.Report, hosts int, verdictOf func(machine int) drift.Verdict) {
+	require(len(report.Hosts) == hosts, "the report has %d hosts, not %d: %v", len(report.Hosts), hosts, report.Problems)
+	for i, host := range report.Hosts {
+		want := verdictOf(i)
+		require(host.Verdict == want, "%s is %s, not %s: %s %s %v", host.Name, host.Verdict, want, host.Reason, host.Message, host.Findings)
+		require(want == drift.Unknown || host.Machine != nil && host.Machine.Serial != "", "the BMC of %s was not read", host.Name)
+	}
+}
+
+// repository is the path of a bare repository, which is worked on with the real git.
+type repository string
+
+func newRepository(parent string) repository {
+	r := repository(filepath.Join(parent, "fleet.git"))
+	check(os.Mkdir(string(r), 0o700))
+	r.git("init", "--bare", "--initial-branch=main")
+	return r
+}
+
+func (r repository) command(args ...string) *exec.Cmd {
+	cmd := exec.Command("git", append([]string{"--git-dir", string(r)}, args...)...)
+	cmd.Env = gitEnvironment()
+	return cmd
+}
+
+func gitEnvironment() []string {
+	return append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com",
+		"GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com")
+}
+
+func (r repository) git(args ...string) string { return output(r.command(args...)) }
+
+// commit points a ref at a commit that changes some files of another ref, and returns it.
+func (r repository) commit(ref, parent string, files map[string]string) string {
+	var script bytes.Buffer
+	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter bench <bench@example.com> %d +0000\ndata <<END\nChange the fleet\nEND\n", ref, time.Now().Unix())
+	if parent != "" {
+		fmt.Fprintf(&script, "from %s^0\n", parent)
+	}
+	for name, text := range files {
+		fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(text), text)
+	}
+	script.WriteString("\nget-mark :1\n")
+	cmd := r.command("fast-import", "--quiet", "--force")
+	cmd.Stdin = &script
+	return output(cmd)
+}
