@@ -104,7 +104,7 @@ func TestBootModeAndSecureBootAreSetByADeployment(t *testing.T) {
 
 // Ironic's request changes the setting and no more, and firmware reads it only as it starts.
 func TestSecureBootOfARunningHostComesWithAReboot(t *testing.T) {
-	c := newCluster(t, 1, 1, withServicing)
+	c := newCluster(t, 1, 1, sim.IronicOptions{})
 	host := c.Hosts["h000"]
 	for _, mode := range []inventory.BootMode{inventory.UEFISecureBoot, inventory.UEFI} {
 		host.BootMode, c.events = mode, nil

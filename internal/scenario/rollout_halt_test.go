@@ -60,13 +60,17 @@ func TestEveryWayOfResumingAHaltedRollout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, canary := haltedCluster(t)
+			// The look for the image would hold the others back for a moment, by chance.
+			c.Options.CheckImages = false
 			tc.resume(c, canary)
 			report := c.Apply()
 			c.Expect(report, verdicts{"h000": tc.canary, "h001": "in-sync", "h002": "in-sync"})
-			// Whichever host is now the canary must be back before the last one goes.
-			first := map[bool]string{true: "health h001", false: "health h000"}[name == "hold" || name == "abandon"]
-			back, last := slices.Index(c.events, first), slices.Index(c.events, "drain h002")
-			if back < 0 || last >= 0 && last < back || len(report.Notices) > 0 {
+			// Whichever host is now the canary must be back before the next one goes.
+			first, next := "health h000", "drain h001"
+			if name == "hold" || name == "abandon" {
+				first, next = "health h001", "drain h002"
+			}
+			if back := slices.Index(c.events, first); back < 0 || slices.Contains(c.events[:back], next) || len(report.Notices) > 0 {
 				t.Errorf("%q, notices %q", c.events, report.Notices)
 			}
 			c.Quiet()
