@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -108,6 +109,10 @@ func (a *admission) count(s *Situation, d *Decision) {
 	if r.Outage != nil {
 		rollout := a.rollout(r.Outage.Change)
 		rollout.begun++
+		if next := cmp.Or(d.Step, d.Withheld); next != nil && next.Change != "" && next.Change != r.Outage.Change && d.Verdict != drift.Blocked {
+			// A host that is down already is the canary of the change that corrects its own.
+			a.rollout(next.Change).begun++
+		}
 		// A host that is down and waits for a person will not come back either.
 		stuck := d.Verdict == drift.Stuck || d.Verdict == drift.Blocked || d.Verdict == drift.Orphan
 		if r.Outage.Failed || len(r.Trouble.Failures) > 0 || stuck {

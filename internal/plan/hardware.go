@@ -171,8 +171,11 @@ func (s *Situation) configureIdle() (*Step, error) {
 
 // service returns the step that changes a running host's settings, where Ironic can do that.
 func (s *Situation) service() (*Step, error) {
-	if unknown := s.unknownSettings(); s.Capabilities.Microversion < nodespec.ServicingSince && len(unknown) == 0 || s.power() == "off" {
+	if s.power() == "off" {
 		return nil, nil
+	}
+	if s.Capabilities.Microversion < nodespec.ServicingSince && len(s.unknownSettings()) == 0 {
+		return s.setSecureBoot(), nil
 	}
 	step, err := s.configure(drift.Service)
 	return cmp.Or(step, s.setSecureBoot()), err
