@@ -1,0 +1,88 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// addUnprovided declares a host that stops at manageable, where settings are applied.
+func addUnprovided(s *site, name string, bios map[string]string) *host {
+	h := s.add(name, "", sim.MachineSpec{BIOS: bios})
+	h.State, h.InspectionMode = inventory.Manageable, inventory.InspectDisabled
+	return h
+}
+
+// bmcWasSent reports whether a BMC got such a request. Only Ironic writes to one.
+func bmcWasSent(h *host, method, pathEnd string) bool {
+	return slices.ContainsFunc(h.machine.Requests(), func(r sim.Request) bool { return r.Method == method && strings.HasSuffix(r.Path, pathEnd) })
+}
+
+func TestBIOSAndRAIDReachTheBMCThroughIronic(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	bios := addUnprovided(s, "bios", map[string]string{"SriovGlobalEnable": "Disabled", "PowerOnDelay": "60", "QuietBoot": "true"})
+	bios.BIOS = map[string]string{"SriovGlobalEnable": "Enabled", "PowerOnDelay": "120", "QuietBoot": "false"}
+	hardware, software := addUnprovided(s, "hardware", nil), addUnprovided(s, "software", nil)
+	hardware.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{{Level: "1", SizeGibibytes: 100}}}
+	software.RAID = &inventory.RAID{SoftwareRAIDVolumes: []inventory.SoftwareVolume{{Level: "1", SizeGibibytes: 100}}}
+	s.converge()
+	if got := bios.machine.State().BIOS; !maps.Equal(got, bios.BIOS) || !bmcWasSent(bios, http.MethodPatch, "/Bios/Settings") {
+		t.Errorf("the BIOS has %v", got)
+	}
+	for _, h := range []*host{hardware, software} {
+		got := h.machine.State().Volumes
+		if len(got) != 1 || got[0].Level != "RAID1" || got[0].Bytes != 100<<30 || bmcWasSent(h, http.MethodPost, "/Volumes") != (h == hardware) {
+			t.Errorf("%s has %+v", h.name, got)
+		}
+	}
+	for _, h := range s.hosts {
+		if got := s.proxy.verbs(h.name); !slices.Equal(got, []string{"manage", "clean"}) {
+			t.Errorf("%s took %q", h.name, got)
+		}
+	}
+	s.quiet()
+}
+
+func TestIncident20BIOSSettingThatNeverTakesIsStuck(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{config: "limits: {attempts: 2}"})
+	h := addUnprovided(s, "a", map[string]string{"SriovGlobalEnable": "Disabled", "SetupPassword": "old"})
+	h.BIOS = map[string]string{"SriovGlobalEnable": "Enabled", "SetupPassword": "hunter2hunter2"}
+	h.machine.SetFaults(sim.Faults{BIOSNeverApplies: true})
+	s.apply()
+	entry := s.quiet().expect("stuck settings-failed", h).of(h)
+	if got := s.proxy.verbs(h.name); len(slices.DeleteFunc(got, func(verb string) bool { return verb != "clean" })) != 2 || !strings.Contains(entry.Message, "SriovGlobalEnable") {
+		t.Errorf("%q: %s", s.proxy.verbs(h.name), entry.Message)
+	}
+	if node := s.node(h.name); !strings.Contains(node.LastError+node.MaintenanceReason, "hunter2") {
+		t.Errorf("Ironic did not quote the password, so nothing was there to hide: %+v", node)
+	}
+	if said := entry.Message + s.git("log", "--patch", s.fetchStatus()); strings.Contains(said, "hunter2") {
+		t.Error("the password was printed")
+	}
+}
+
+func TestRebootAndSecureBootOfARunningHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	h := s.addRunning("a")
+	s.converge()
+	s.proxy.forget()
+	h.Reboot = "1"
+	s.converge()
+	h.BootMode = inventory.UEFISecureBoot
+	s.converge()
+	want := []string{"soft power off", "rebooting", "put secure_boot", "rebooting"}
+	if got := h.machine.State(); !slices.Equal(s.proxy.verbs(h.name), want) || !got.SecureBoot || got.Running != "their-os" || got.Resets != 4 {
+		t.Errorf("%q left %+v", s.proxy.verbs(h.name), got)
+	}
+	s.quiet()
+}
