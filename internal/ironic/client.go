@@ -62,8 +62,8 @@ type Client struct {
 	negotiating gate
 	// version is the negotiated minor version, or 0.
 	version atomic.Int64
-	// detailAt is the version at which Ironic refused our choice of fields, or 0.
-	detailAt atomic.Int64
+	// selectedAt and detailAt are the versions at which Ironic took or refused our choice of fields, or 0.
+	selectedAt, detailAt atomic.Int64
 }
 
 // endpoint is an Ironic's address and the HTTP clients that reach nothing else.

@@ -120,7 +120,7 @@ func (c *Client) nodePager(ctx context.Context, version int, in scope, query url
 
 	fetch := func(marker string, limit int) (*listing, error) {
 		if c.detailAt.Load() != int64(version) {
-			answer, err := c.list(ctx, version, "nodes", selected, marker, limit)
+			answer, err := c.listSelected(ctx, version, selected, marker, limit)
 			if err == nil || !strings.Contains(err.Error(), "is not a valid field") {
 				return answer, err
 			}
@@ -136,6 +136,21 @@ func (c *Client) nodePager(ctx context.Context, version int, in scope, query url
 		}
 		return decodePage(answer.Nodes, answer.Next, newDecoder().node)
 	}
+}
+
+// listSelected tries a choice of fields on one node before it first lists them all. Ironic
+// loads the whole page before it refuses a field.
+func (c *Client) listSelected(ctx context.Context, version int, query url.Values, marker string, limit int) (*listing, error) {
+	if limit == pageSize && !query.Has("sort_key") && c.selectedAt.Load() != int64(version) {
+		if answer, err := c.list(ctx, version, "nodes", query, marker, 1); err != nil || answer.Next == "" {
+			return answer, err
+		}
+	}
+	answer, err := c.list(ctx, version, "nodes", query, marker, limit)
+	if err == nil && len(answer.Nodes) > 0 {
+		c.selectedAt.Store(int64(version))
+	}
+	return answer, err
 }
 
 func (c *Client) portPager(ctx context.Context, version int, query url.Values) pager[drift.Port] {

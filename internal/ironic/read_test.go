@@ -39,13 +39,47 @@ func TestHalfAnswersAreNeverAnEmptyFleet(t *testing.T) {
 	}
 }
 
+func TestFieldsAreTriedOnOneNodeAndOnlyOnce(t *testing.T) {
+	for refuses, want := range map[bool][]string{
+		true:  {"1", "1000 detail", "1000 detail"},
+		false: {"1", "1000", "1000"},
+	} {
+		f := newFake(t, func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/v1/ports":
+				servePage(w, r, nil, pageSize)
+			case refuses && r.FormValue("fields") != "":
+				answer(400, faultBody("Field updated_at is not a valid field."))(w, r)
+			default:
+				servePage(w, r, []object{record(1, nil), record(2, nil)}, pageSize)
+			}
+		})
+		c := f.client(t)
+		for range 2 {
+			nodes, err := c.Nodes(t.Context())
+			if must(t, err); len(nodes) != 2 {
+				t.Errorf("got %d nodes, want 2", len(nodes))
+			}
+		}
+		var got []string
+		for _, r := range f.requests() {
+			if r.URL.Path == "/v1/nodes" {
+				got = append(got, r.FormValue("limit")+strings.Replace(r.FormValue("detail"), "true", " detail", 1))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("where fields are refused is %t: asked for %q, want %q", refuses, got, want)
+		}
+	}
+}
+
 func TestListingRestartsWhenItsMarkerIsDeleted(t *testing.T) {
 	var pages atomic.Int64
 	f := newFake(t, func(w http.ResponseWriter, r *http.Request) {
 		rows := []object{record(1, nil), record(2, nil), record(3, nil), record(4, nil)}
 		if r.URL.Path == "/v1/ports" {
 			rows = nil
-		} else if pages.Add(1) > 1 {
+		} else if r.FormValue("limit") != "1" && pages.Add(1) > 1 {
 			rows = slices.Delete(rows, 1, 2)
 		}
 		servePage(w, r, rows, 2)
