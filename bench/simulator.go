@@ -18,6 +18,7 @@ import (
 
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
@@ -160,6 +161,7 @@ func (s *simulation) TakeOver(configFile string, _ *none) error {
 			Ironic: must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),
 			BMCs:   redfish.NewReader(redfish.Options{Allow: allow, Base: s.fleet}), Allow: allow,
 			Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
+			Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
 			// With a clock to skip, the engine works in whole rounds, which is quickest for a batch.
 			Skip: func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) }, Writes: len(s.machines),
 		})
