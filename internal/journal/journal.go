@@ -52,6 +52,8 @@ type Site struct {
 	Epoch int `json:"epoch"`
 	// Rebuilding lasts until every host that was declared when the journal was lost has a record.
 	Rebuilding bool `json:"rebuilding,omitempty"`
+	// RebuiltAt is the inventory commit at which that began. The report says so until the next.
+	RebuiltAt string `json:"rebuiltAt,omitempty"`
 	// Ironic is the address at which our nodes were seen.
 	Ironic string `json:"ironic,omitempty"`
 	// Wipes holds the start of each recent granted operation.

@@ -88,7 +88,7 @@ func (e *Engine) openJournal() {
 	default:
 		l.working = journal.New(e.o.Policy.Site, e.lastEpoch()+1)
 		if l.working.Site.Epoch > 1 {
-			// The report says so only until its first push, which an apply may make before it ends.
+			l.working.Site.RebuiltAt = e.source.commit
 			e.o.Log.Warn("the journal was lost, and is rebuilt from the nodes' tags: older grants are void", "branch", e.o.StatusBranch)
 		}
 	}

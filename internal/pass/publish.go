@@ -162,7 +162,7 @@ func (e *Engine) notices() []string {
 	if j == nil || e.outage != nil {
 		return notices
 	}
-	if j.Site.Epoch > 1 && e.ledger.stored == nil {
+	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
 		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
 	}
 	if lost := e.countLost(j); lost > 0 {

@@ -39,7 +39,8 @@ func (s *Situation) replaceContents() {
 	}
 	if !phase.holdsSystem() {
 		// A node that Ironic is at work on is on for the ramdisk's sake.
-		contents.InUse = node.Power() == "on" && (phase == idle || phase == verifying) || phase == adopting
+		on := node.Power() == "on" || s.witness().Power() == "on"
+		contents.InUse = on && (unused(node) || phase == verifying) || phase == adopting
 		return
 	}
 	if s.tag != nil && s.tag.Deployment != nil && s.tag.Stamp.Equal(node.ProvisionUpdatedAt) {
@@ -51,6 +52,12 @@ func (s *Situation) replaceContents() {
 			contents.Deployment.Image.Method = s.spec().CustomDeploy.Method
 		}
 	}
+}
+
+// unused reports whether Ironic has nothing on a node's machine that would explain its being on.
+// An inspection through the BMC fails without touching what runs.
+func unused(node *drift.Node) bool {
+	return stateOf(node).phase == idle || node.ProvisionState == inspectFailed
 }
 
 // observeForeignChange judges a change of state that no step of ours explains. Whatever may
@@ -89,7 +96,7 @@ func (s *Situation) observeWipe() {
 func (s *Situation) judgeContents() {
 	r := &s.Record
 	contents := &r.Contents
-	unmanaged := s.Node == nil || s.Node.ProvisionState == enroll
+	unmanaged := s.Node == nil || s.Node.ProvisionState == enroll || s.tag == nil && unused(s.Node)
 	on := s.power() == "on" || s.Machine != nil && strings.HasPrefix(s.Machine.PowerState, "Powering")
 	switch {
 	case contents.Kind == journal.Unseen && (s.seenBefore || s.DistrustNew || s.spec().ExternallyProvisioned):
@@ -100,10 +107,38 @@ func (s *Situation) judgeContents() {
 	case contents.Kind == journal.Unseen && s.power() == "off":
 		contents.Kind = journal.Empty
 	case on && unmanaged && r.Pending == nil && !contents.InUse && (!r.Lost || contents.Kind == journal.Unknown):
-		if contents.Kind != journal.Unknown {
-			s.forgetContents()
-		}
-		contents.InUse = true
+		s.foundRunning()
+	case s.DistrustNew && s.presumedEmpty():
+		contents.Kind, contents.InUse = journal.Unknown, on
+	}
+}
+
+// presumedEmpty reports whether a machine counts as empty only because it was off at first sight.
+func (s *Situation) presumedEmpty() bool {
+	r := s.Record
+	return r.Contents.Kind == journal.Empty && r.Contents.Generation == 0 && r.Contents.Erased == "" &&
+		!r.WipeOwed && r.Pending == nil && stateOf(s.Node).phase <= inspecting
+}
+
+// foundRunning notes that someone else has turned the machine on.
+func (s *Situation) foundRunning() {
+	if s.Record.Contents.Kind != journal.Unknown {
+		s.forgetContents()
+	}
+	s.Record.Contents.InUse = true
+}
+
+// observeVerifiedPower is for a known machine that has no witness, and has a new node. Its power
+// is first known once Ironic has verified the BMC.
+func (s *Situation) observeVerifiedPower() {
+	r, node := &s.Record, s.Node
+	verified := states[r.Clock.State].phase <= verifying && stateOf(node).phase == idle
+	if !verified || node.Power() != "on" || nodespec.NodeAddress(node).Redfish() || r.Contents.InUse || r.Contents.Kind == journal.Unseen {
+		return
+	}
+	ourDoing := r.WipeOwed || s.declared() && s.spec().State != inventory.Active && drift.WantedPower(s.spec()) == "on"
+	if !r.Lost || !ourDoing {
+		s.foundRunning()
 	}
 }
 

@@ -256,8 +256,9 @@ func (s *Situation) decideUnverified() (Decision, bool) {
 	}
 	if wrong := s.checkIdentity(); wrong != nil {
 		d := wrong.decision()
+		d.Remedy = wrong.remedy
 		// Ironic's power sync would act on a stranger.
-		if wrong.Reason == IdentityMismatch && s.ours() && !s.Node.Maintenance && s.pointsAtHostsBMC() && AtRest(s.Node) {
+		if s.ours() && !s.Node.Maintenance && s.drivesStranger(wrong) && AtRest(s.Node) {
 			gated := s.gate(setMaintenance("another machine answers at its BMC address"))
 			d.Step, d.Wake = gated.Step, gated.Wake
 		}
@@ -296,6 +297,10 @@ func (s *Situation) unreadPart(essential bool) string {
 	}
 	if machine.PowerState == "" {
 		return "the BMC gives no power state"
+	}
+	expected := journal.Identity{Serial: s.spec().Expect.Serial, UUID: s.spec().Expect.UUID}
+	if expected != (journal.Identity{}) && !expected.Matches(IdentityOf(machine)) {
+		return "the host expects " + describeIdentity(expected) + ", and the BMC gives nothing to compare that with"
 	}
 	for _, part := range slices.Sorted(maps.Keys(machine.Unread)) {
 		known := s.Record.Owned && s.Record.Identity.Matches(IdentityOf(machine)) || s.serialVouches()

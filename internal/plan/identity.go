@@ -35,12 +35,15 @@ type mismatch struct {
 	Cause
 	finding drift.Finding
 	edit    *drift.Edit
+	remedy  string
 }
 
 // checkIdentity returns nil unless the BMC shows another machine than the host's.
 func (s *Situation) checkIdentity() *mismatch {
-	if s.Machine == nil {
+	if s.Machine == nil && s.Host.Address.Redfish() {
 		return nil
+	} else if s.Machine == nil {
+		return s.checkMove()
 	}
 	spec, seen, pinned := s.spec(), IdentityOf(s.Machine), s.Record.Identity
 	expected := journal.Identity{Serial: spec.Expect.Serial, UUID: spec.Expect.UUID}
@@ -65,8 +68,59 @@ func (s *Situation) checkIdentity() *mismatch {
 			Cause:   Cause{MACMismatch, fmt.Sprintf("the machine at this address has no NIC %s; it has %s", spec.BootMACAddress, macs)},
 			finding: drift.Finding{Code: drift.FindingIdentity, Field: "bootMACAddress", Git: spec.BootMACAddress, BMC: macs},
 		}
+	case vouched || s.serialVouches():
+		return nil
 	}
-	return nil
+	return s.checkMove()
+}
+
+// readdressed reports whether the host names another BMC than the one that its machine was seen at.
+func (s *Situation) readdressed() bool {
+	r := s.Record
+	return r.Node != "" && r.BMC.Endpoint != "" && s.Host.Address.Host != "" && !r.BMC.Same(bmcOf(s.Host.Address))
+}
+
+// hasPortFor reports whether the node has had a port with one of some MACs.
+func (s *Situation) hasPortFor(macs ...string) bool {
+	return slices.ContainsFunc(s.Record.Ports, func(port drift.Port) bool { return slices.Contains(macs, port.MAC) })
+}
+
+// showsKnownNIC reports whether the BMC lists a NIC that the node has had a port for.
+func (s *Situation) showsKnownNIC() bool { return s.Machine != nil && s.hasPortFor(s.Machine.MACs...) }
+
+// checkMove stops a host that has both another BMC and other NICs. Serials cannot always tell:
+// some machines have none, and some vendors give many boards the same.
+func (s *Situation) checkMove() *mismatch {
+	r, mac := s.Record, s.spec().BootMACAddress
+	if !s.readdressed() || mac == "" || len(r.Ports) == 0 || s.hasPortFor(mac) || s.showsKnownNIC() {
+		return nil
+	}
+	return &mismatch{
+		Cause:   Cause{IdentityMismatch, "both its BMC address and its boot MAC have changed, so it may be another machine than the one at " + r.BMC.Endpoint},
+		finding: drift.Finding{Code: drift.FindingIdentity, Field: "bootMACAddress", Git: mac, Ironic: r.Ports[0].MAC},
+		remedy: "For the same machine, set expect.serial, or without Redfish change the address and the MAC in two commits. " +
+			"For another machine, retire or abandon the host as it was, and then declare the new one.",
+	}
+}
+
+// followAddress is for a host whose new address nothing ties to its machine. What was given up,
+// or found empty, was so at the old one.
+func (s *Situation) followAddress() {
+	r := &s.Record
+	if !s.readdressed() || r.Identity.Matches(IdentityOf(s.Machine)) || s.showsKnownNIC() {
+		return
+	}
+	if r.Operation = nil; !stateOf(s.Node).phase.holdsSystem() && !r.WasActive && r.Contents.Kind != journal.Unseen {
+		s.forgetContents()
+		r.Contents.InUse = s.Machine.Power() != "off"
+	}
+}
+
+// drivesStranger reports whether a mismatch shows that the node's own machine is not at its
+// address. A boot MAC that the BMC does not list may be only a slip in Git.
+func (s *Situation) drivesStranger(wrong *mismatch) bool {
+	otherNICs := len(s.Record.Ports) > 0 && !s.showsKnownNIC() && !s.Record.Identity.Matches(IdentityOf(s.Machine))
+	return s.pointsAtHostsBMC() && (wrong.Reason == IdentityMismatch || otherNICs)
 }
 
 func (s *Situation) lacksBootMAC() bool {

@@ -56,6 +56,7 @@ func (s *Situation) observeNode() {
 		s.observeForeignChange()
 	}
 	s.receive()
+	s.observeVerifiedPower()
 	s.observeWipe()
 	s.wind(pending)
 	s.observeFailure()
@@ -218,10 +219,11 @@ func (s *Situation) observeMachine() {
 	switch {
 	case s.Unreadable != nil || s.Awaited || s.Conflict != nil && (s.Conflict.Reason == DuplicateMachine || s.Conflict.Reason == FileUnreadable):
 		return
-	case machine != nil:
-		if s.checkIdentity() != nil {
-			return
-		}
+	case s.checkIdentity() != nil:
+		return
+	}
+	s.followAddress()
+	if machine != nil {
 		s.pin(machine)
 	}
 	r.BMC = bmcOf(s.Host.Address)
