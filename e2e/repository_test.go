@@ -85,9 +85,3 @@ func (s *site) statusFile(name string) string {
 	s.t.Helper()
 	return s.git("show", s.fetchStatus()+":"+name)
 }
-
-// statusLog returns the subjects of the status branch, the newest first.
-func (s *site) statusLog() []string {
-	s.t.Helper()
-	return strings.Split(s.git("log", "--format=%s", s.fetchStatus()), "\n")
-}
