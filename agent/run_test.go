@@ -103,14 +103,24 @@ func TestIncident24AQuietFleetWithAStuckHostMakesNoCommit(t *testing.T) {
 	status, writes, reads := r.ref(rigStatus), len(r.ironic.Writes()), machine.State().Reads
 
 	d := r.start(func(d *daemon) { d.schedule = func(now time.Time) time.Time { return now.Add(20 * time.Millisecond) } })
+	// Minutes that passed during the first reading would rightly be reported.
+	d.await("good in-sync", "stuck stuck deploy-failed")
 	r.eventually("100 passes have run", func() bool {
 		r.ahead.Add(int64(time.Minute))
 		d.webhook(rigWebhookSecret, rigStatus)
 		return d.reports.Load() >= 100
 	})
 	d.stop()
-	if r.ref(rigStatus) != status || len(r.ironic.Writes()) != writes {
-		t.Errorf("the status branch moved, or Ironic got %v", r.ironic.Writes()[writes:])
+	tip := r.ref(rigStatus)
+	r.must(r.person.Fetch(t.Context(), tip))
+	for entry, err := range r.person.Log(tip) {
+		if r.must(err); entry.Commit == status {
+			break
+		}
+		t.Error("it committed:", entry.Message)
+	}
+	if extra := r.ironic.Writes()[writes:]; len(extra) > 0 {
+		t.Errorf("Ironic got %v", extra)
 	}
 	if reads = machine.State().Reads - reads; reads < 100 {
 		t.Errorf("the BMC was read only %d times", reads)
