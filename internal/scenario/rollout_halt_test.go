@@ -184,7 +184,7 @@ func TestLargeRolloutWithFailuresAndCrashesKeepsEveryLimit(t *testing.T) {
 
 	crashes, mended := 0, 0
 	for run, settled := 0, false; !settled; run++ {
-		report := applyUntilKilled(c.World, func() bool { return random.IntN(120) == 0 })
+		report := applyUntilKilled(c.World, func() bool { return random.IntN(100) == 0 })
 		if run == 1000 {
 			t.Fatal("the rollout does not end")
 		} else if report == nil {

@@ -39,6 +39,13 @@ type cluster struct {
 func newCluster(t *testing.T, hosts, racks int, options sim.IronicOptions) *cluster {
 	t.Helper()
 	c := &cluster{World: New(t, options), out: map[string]bool{}, refuses: func(string, string) bool { return false }}
+	// A coarse clock saves most of the rounds in which the agent would only poll.
+	c.Options.Skip = func(until time.Time) {
+		if until.After(c.Now()) {
+			until = until.Add(15 * time.Second)
+		}
+		c.Wait(until)
+	}
 	for i := range hosts {
 		c.Add(fmt.Sprintf("h%03d", i), "v1.qcow2", sim.MachineSpec{}).Labels = map[string]string{"rack": fmt.Sprint("r", i%racks)}
 	}
