@@ -161,16 +161,17 @@ type pathVersion struct {
 	content []byte
 }
 
-// shrink turns an object into a delta on the last one at its path, as a server would have.
+// shrink turns an object into a delta on the last one at its path, as a server would have, or
+// else deflates it.
 func (v pathVersions) shrink(path string, o *object) *object {
-	const worthwhile = 4 << 10
-	if o.size < worthwhile || o.base != nil || o.kind == plumbing.CommitObject {
+	if o.size < worthShrinking || o.base != nil || o.kind == plumbing.CommitObject {
 		return o
 	}
-	held := o
+	held, content := o, o.content()
 	if last, ok := v[path]; ok && last.held.kind == o.kind {
-		held = o.asDelta(last.held, packfile.DiffDelta(last.content, o.data))
+		held = o.asDelta(last.held, packfile.DiffDelta(last.content, content))
 	}
-	v[path] = pathVersion{held, o.data}
+	held = held.asDeflated()
+	v[path] = pathVersion{held, content}
 	return held
 }

@@ -36,6 +36,8 @@ type object struct {
 	data  []byte
 	base  *object
 	chain int
+	// deflated means that data is the content as a zlib stream.
+	deflated bool
 
 	// Commits only.
 	tree    id
@@ -71,18 +73,27 @@ func (o *object) asDelta(base *object, delta []byte) *object {
 
 func (o *object) heldAs(base *object, data []byte) *object {
 	c := *o
-	c.data, c.base, c.chain = data, base, 0
+	c.data, c.base, c.chain, c.deflated = data, base, 0, false
 	if base != nil {
 		c.chain = base.chain + 1
 	}
 	return &c
 }
 
-func (o *object) cost() int { return len(o.data) + objectOverhead }
+// cost counts a deflated object in full, so that limits also bound what reading it takes.
+func (o *object) cost() int {
+	if o.deflated {
+		return o.size + objectOverhead
+	}
+	return len(o.data) + objectOverhead
+}
 
 // content must not be changed.
 func (o *object) content() []byte {
-	if o.base == nil {
+	switch {
+	case o.deflated:
+		return o.inflate()
+	case o.base == nil:
 		return o.data
 	}
 	return new(inflater).content(o)
@@ -95,11 +106,11 @@ type inflater struct {
 }
 
 func (f *inflater) content(o *object) []byte {
-	if o.base == nil {
-		return o.data
-	}
 	if content, ok := f.known[o]; ok {
 		return content
+	}
+	if o.base == nil {
+		return o.content()
 	}
 	content, err := packfile.PatchDelta(f.content(o.base), o.data)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
@@ -134,7 +133,7 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	case plumbing.REFDeltaObject:
 		base = p.into.find(e.Reference)
 	default:
-		return p.into.add(newObject(e.Type, e.data)), nil
+		return p.into.add(newObject(e.Type, e.data).asDeflated()), nil
 	}
 	if base == nil {
 		key := deltaBase{e.OffsetReference, e.Reference}
@@ -150,7 +149,7 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := p.into.add(newObject(base.kind, content).asDelta(base, e.data))
+	o := p.into.add(newObject(base.kind, content).asDelta(base, e.data).asDeflated())
 	if o.base == nil {
 		return o, p.charge(len(content))
 	}
@@ -176,10 +175,14 @@ func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
 		if o.base != nil && included[o.base.id] == o.base {
 			pack.bytes = append(appendEntryHeader(pack.bytes, plumbing.REFDeltaObject, len(data)), o.base.id[:]...)
 		} else {
-			data = o.content()
-			pack.bytes = appendEntryHeader(pack.bytes, o.kind, len(data))
+			if !o.deflated {
+				data = o.content()
+			}
+			pack.bytes = appendEntryHeader(pack.bytes, o.kind, o.size)
 		}
-		if err := deflate(deflater, pack, data); err != nil {
+		if o.deflated {
+			pack.bytes = append(pack.bytes, data...)
+		} else if err := deflate(deflater, pack, data); err != nil {
 			return nil, nil, err
 		}
 		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.bytes[start:]))
@@ -195,12 +198,4 @@ func appendEntryHeader(pack []byte, kind plumbing.ObjectType, size int) []byte {
 		return append(pack, first)
 	}
 	return binary.AppendUvarint(append(pack, first|0x80), uint64(size>>4))
-}
-
-func deflate(deflater *zlib.Writer, to io.Writer, data []byte) error {
-	deflater.Reset(to)
-	if _, err := deflater.Write(data); err != nil {
-		return err
-	}
-	return deflater.Close()
 }

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"testing"
 
@@ -30,4 +31,25 @@ func FuzzReadPack(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestLargeFilesAreHeldDeflatedAndSurviveAPack(t *testing.T) {
+	text := bytes.Repeat([]byte("one line of a report\n"), 1000)
+	base := newObject(plumbing.BlobObject, text).asDeflated()
+	longer := newObject(plumbing.BlobObject, append(bytes.Clone(text), "more\n"...))
+	pack, _, err := writePack([]*object{base, longer.heldAs(base, packfile.DiffDelta(text, longer.data))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	read := newStore(nil)
+	if err := readPack(t.Context(), pack, read); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[id][]byte{base.id: text, longer.id: longer.data} {
+		if o := read.find(name); o == nil || !bytes.Equal(o.content(), want) {
+			t.Errorf("%s did not come back", name)
+		} else if len(o.data) > len(want)/10 {
+			t.Errorf("%s is held in %d bytes of %d", name, len(o.data), len(want))
+		}
+	}
 }
