@@ -2,8 +2,10 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +29,11 @@ Exits 1 if the story does not go as told.`,
 	keep := cmd.Flags().Bool("keep", false, "leave the simulator running until Ctrl-C, and print commands to try")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := cmd.OutOrStdout()
-		return demo.Run(cmd.Context(), demo.Options{Out: out, Style: styleOf(out), Keep: *keep, Program: programName()})
+		// A closed terminal or pipe would otherwise end the process before it has cleaned up.
+		signal.Ignore(syscall.SIGPIPE)
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+		defer stop()
+		return demo.Run(ctx, demo.Options{Out: out, Style: styleOf(out), Keep: *keep, Program: programName()})
 	}
 	return cmd
 }
