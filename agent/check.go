@@ -93,7 +93,7 @@ func (a *Agent) checkPush(ctx context.Context, readable bool) CheckResult {
 	if err := a.engine.Repo.Push(ctx, "refs/heads/"+branch, "", ""); err != nil && !errors.Is(err, gitrepo.ErrRejected) {
 		return checkFailed(subject, err, "Let the agent push the branch "+branch+" and tags, even in observe mode. Only plan works without.")
 	}
-	return checkPassed(subject, "we may push; rules that protect "+branch+" or tags would show only at the first apply")
+	return checkPassed(subject, "allowed, unless a rule protects "+branch+" or tags")
 }
 
 func (a *Agent) checkIronic(ctx context.Context) CheckResult {

@@ -109,6 +109,42 @@ func TestNodesOfMetal3AndNovaAreWatchedAndNeverWrittenTo(t *testing.T) {
 	}
 }
 
+// These are the two ways that docs/metal3.md gives.
+func TestMetal3HostsAreHandedOverWithoutTouchingTheirMachines(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	kept, detached := s.foreignNode("metal3~kept", sim.MachineSpec{}), s.foreignNode("metal3~detached", sim.MachineSpec{})
+	both := []*host{kept, detached}
+	live := fmt.Sprintf("automatedCleaningMode: disabled\n  image: {url: %q, format: live-iso}", s.image("live.iso").URL)
+	for i, h := range both {
+		s.prepareAsMetal3(h, i)
+		s.provision(h.name, "active", "active")
+		s.declareBareMetalHost(h, live)
+	}
+	s.apply().expect("in-sync", both...)
+	machines := machineWrites(both)
+
+	s.api(http.MethodPut, "/nodes/"+detached.name+"/maintenance", object{}, nil)
+	s.api(http.MethodDelete, "/nodes/"+detached.name, nil, nil)
+	s.plan().expect("blocked node-vanished", detached)
+
+	s.declareBareMetalHost(detached, live+"\n  externallyProvisioned: true")
+	for path, text := range s.files {
+		s.files[path] = strings.Replace(text, "BareMetalHost\nmetadata: {", `BareMetalHost
+metadata: {annotations: {metalsync.io/take-over: "true"}, `, 1)
+	}
+	r := s.apply().expect("in-sync", both...)
+	if keptVerbs, verbs := s.proxy.verbs(kept.name), s.proxy.verbs(detached.name); len(keptVerbs) > 0 || !slices.Equal(verbs, []string{"manage", "adopt"}) {
+		t.Errorf("Ironic was sent %q and %q", keptVerbs, verbs)
+	}
+	for _, h := range both {
+		if r.of(h).Watched || !s.node(h.name).Protected || machineWrites(both) != machines {
+			t.Errorf("after %d changes through the BMCs: %+v", machineWrites(both)-machines, r.of(h))
+		}
+	}
+	s.quiet()
+}
+
 func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	t.Parallel()
 	const password = "ironic-secret"

@@ -129,7 +129,10 @@ func (s *site) searchStatus() {
 					return err
 				}
 				data, err := tree.ReadFile(path)
-				wantNoMarker(s.t, path+" on "+ref, string(data))
+				// The branch of the drift pull request carries the operator's own files along.
+				if !s.pushed[string(data)] {
+					wantNoMarker(s.t, path+" on "+ref, string(data))
+				}
 				return err
 			}))
 		}

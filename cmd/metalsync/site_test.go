@@ -154,10 +154,12 @@ type site struct {
 	repo   *gitrepo.Repo
 	// settings are the configuration's values by top-level key, in YAML's flow style.
 	settings map[string]string
+	// pushed holds the text of every file that the operator has committed.
+	pushed map[string]bool
 }
 
 func newSite(t *testing.T, options sim.IronicOptions) *site {
-	s := &site{t: t, dir: t.TempDir(), fleet: sim.NewFleet(time.Now)}
+	s := &site{t: t, dir: t.TempDir(), fleet: sim.NewFleet(time.Now), pushed: map[string]bool{}}
 	s.ironic = sim.NewIronic(s.fleet, options)
 	t.Cleanup(s.fleet.Close)
 	must(t, s.ironic.Listen())
@@ -241,6 +243,7 @@ func (s *site) push(ref string) string {
 	for _, entry := range entries {
 		name := "hosts/" + entry.Name()
 		files[name] = []byte(readFile(s.t, s.path(name)))
+		s.pushed[string(files[name])] = true
 	}
 	refs := s.refs()
 	commit, err := s.repo.Commit(gitrepo.Commit{Parent: refs["refs/heads/main"], Files: files, Replace: []string{"."}, Message: "Change the fleet"})
