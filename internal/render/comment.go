@@ -12,8 +12,9 @@ import (
 )
 
 // Comment is the text for a pull request, in at most limit bytes, or whole if limit is 0. When it
-// is shortened, lost disks are kept first, and it ends by saying where the rest is.
-func Comment(r Review, limit int) (body string, whole bool) {
+// is shortened, lost disks are kept first, it ends by saying where the rest is, and whole is the
+// text that it was cut from.
+func Comment(r Review, limit int) (body, whole string) {
 	var d document
 	switch {
 	case len(r.Conflict) > 0:
@@ -36,14 +37,18 @@ func Comment(r Review, limit int) (body string, whole bool) {
 	if page := link("the whole text", r.RestURL); page != "" {
 		rest = "see " + page
 	}
-	return d.fit(limit, "**Shortened to fit:** "+rest+".")
+	body, fits := d.fit(limit, "**Shortened to fit:** "+rest+".")
+	if fits {
+		return body, ""
+	}
+	return body, d.whole()
 }
 
 // Markdown is a plan in the form of a comment, for every host that differs.
 func Markdown(r *drift.Report) string {
 	hosts := hostsOf(r)
 	c := change{caused: hosts.where(differs), ungranted: hosts.where(needsGrant), problems: r.Problems}
-	d := c.opening(r.Notices)
+	d := c.opening(r.Notices, section{})
 	d = append(d, incidentSection("### Incidents", r.Incidents),
 		groupSection("### Hosts that differ", c.caused.where(notStuck).groups()),
 		problemSection("### Problems", c.problems),
@@ -55,18 +60,20 @@ func Markdown(r *drift.Report) string {
 
 func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
 
-// opening gives the cost, and names the hosts that bear it.
-func (c change) opening(notices []string) document {
+// opening gives the cost, and names the hosts that bear it. A short grant follows them at once.
+func (c change) opening(notices []string, shortGrant section) document {
 	d := document{paragraph("**" + c.cost() + ".**")}
 	if objection := c.objection(); objection != "" {
 		advice := ""
-		if len(c.ungranted) > 0 {
+		if len(shortGrant.items) > 0 {
+			advice = " The grant to commit is below."
+		} else if len(c.ungranted) > 0 {
 			advice = " `metalsync grant -c FILE --dir PATH --all` prints the document to commit."
 		}
 		d = append(d, paragraph("**Not ready:** "+objection+"."+advice))
 	}
 	lists := c.caused.byEffect()
-	return append(d, lossSection(c.caused), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices))
+	return append(d, lossSection(c.caused), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices), shortGrant)
 }
 
 func preview(r Review) document {
@@ -77,10 +84,14 @@ func preview(r Review) document {
 		namedItems("no longer declared", c.gone))
 	unprobed := section{items: namedItems("not probed, which may need a grant after merge", r.Unprobed)}
 	stuck := slices.Concat(c.caused, c.unmoved).with(drift.Stuck)
-	return append(c.opening(r.after().Notices), reached, unprobed,
+	shortGrant, longGrant := r.grantSection(c), section{}
+	if len(c.ungranted) > maxGrantsInView {
+		shortGrant, longGrant = longGrant, shortGrant
+	}
+	return append(c.opening(r.after().Notices, shortGrant), reached, unprobed,
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts that it touches", stuck.groups()),
-		waveSection(c.caused.waves()), r.grantSection(c),
+		waveSection(c.caused.waves()), longGrant,
 		staleSection("###", ownStaleGrants(r)), footer(r))
 }
 
@@ -163,7 +174,12 @@ func lossSection(hosts hostList) section {
 				becomes = cmp.Or(w.Image, w.State)
 			}
 		}
-		s.items = append(s.items, tableRow(code(h.Name), scopeText(h.Loses), prose(h.Contents), code(becomes), grant))
+		loses := "all disks"
+		if h.Loses == drift.RootDisk {
+			loses = "root disk"
+		}
+		images := withoutSharedDirectory(h.Contents, becomes)
+		s.items = append(s.items, tableRow(code(h.Name), loses, prose(images[0]), code(images[1]), grant))
 	}
 	return s
 }

@@ -7,6 +7,7 @@ package render
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,9 +59,10 @@ func brief(text string) string { return clip(Line(text), maxText) }
 
 // GitLab looks for closing statements in the raw text, code spans included, and bots read
 // mentions there. So these are broken even where Markdown would hide them.
-const closingStatement = `(?:clos|fix|resolv|implement|reopen)[a-z]*:? +(?:issues? +)?\S*(?:[#/-]\d|issue:)`
-
 var (
+	closingVerbs     = []string{"CLOS", "FIX", "RESOLV", "IMPLEMENT", "REOPEN"}
+	closingStatement = `(?:` + strings.Join(closingVerbs, "|") + `)[a-z]*:? +(?:issues? +)?\S*(?:[#/-]\d|issue:)`
+
 	rawTriggers = regexp.MustCompile(`(?i)\B@|[#!]\d|` + closingStatement)
 	// A commit message has no code spans, so links, references and CI directives are broken too.
 	commitTriggers = regexp.MustCompile(`(?i)[@\[*]|[#!&$]\d|://|www\.|gh-\d|skip-checks|` + closingStatement)
@@ -90,10 +92,19 @@ var delimiters = strings.NewReplacer("`", "'", "|", "¦")
 // inert is outside text for the inside of a code span or block.
 func inert(text string) string {
 	text = delimiters.Replace(brief(text))
-	if !strings.ContainsAny(text, "@#! ") {
+	if !strings.ContainsAny(text, "@#!") && !mayClose(text) {
 		return text
 	}
 	return defuse(text, rawTriggers)
+}
+
+// mayClose spares most text the search for a closingStatement, which is slow.
+func mayClose(text string) bool {
+	if !strings.Contains(text, " ") {
+		return false
+	}
+	upper := strings.ToUpper(text)
+	return slices.ContainsFunc(closingVerbs, func(verb string) bool { return strings.Contains(upper, verb) })
 }
 
 // code is outside text as a Markdown code span, where no forge links or mentions anything.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,6 +46,28 @@ func factList(facts []fact) string {
 	return b.String()
 }
 
+// withoutSharedDirectory shortens the URLs of one row, which would crush its table, if there are
+// several and all lie in one directory. What differs between them is never left out.
+func withoutSharedDirectory(cells ...string) []string {
+	urls := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" })
+	if len(urls) < 2 {
+		return cells
+	}
+	directory := urlDirectory.FindString(urls[0])
+	if directory == "" || slices.ContainsFunc(urls, func(url string) bool { return urlDirectory.FindString(url) != directory }) {
+		return cells
+	}
+	short := make([]string, len(cells))
+	for i, cell := range cells {
+		if cell != "" {
+			short[i] = "…/" + cell[len(directory):]
+		}
+	}
+	return short
+}
+
+var urlDirectory = regexp.MustCompile(`^https?://[^\s?#]+/`)
+
 // sideBySide shows findings in bold.
 func sideBySide(rows []row) string {
 	var b strings.Builder
@@ -54,7 +77,7 @@ func sideBySide(rows []row) string {
 		if r.finding {
 			cells[0] += " **(differs)**"
 		}
-		for _, cell := range r.cells {
+		for _, cell := range withoutSharedDirectory(r.cells[:]...) {
 			if cell == varies {
 				cells = append(cells, "_varies_")
 			} else {
@@ -71,7 +94,12 @@ func (g group) markdown() string { return g.headed(g.title(code)) }
 func (g group) headed(heading string) string {
 	// Such a cause only repeats the steps.
 	facts := slices.DeleteFunc(g.facts(), func(f fact) bool { return f.label == "Cause" && strings.HasPrefix(f.text, "to do: ") })
-	return join("\n", "#### "+heading+"\n", factList(facts), sideBySide(g.rows())) + "\n"
+	table := ""
+	// The table of a host that is well would only show three sources agreeing.
+	if h := g[0]; len(h.Findings) > 0 || h.Verdict != drift.Drifted && h.Verdict != drift.InSync {
+		table = sideBySide(g.rows())
+	}
+	return join("\n", "#### "+heading+"\n", factList(facts), table) + "\n"
 }
 
 // groupSection describes each group and names all its hosts.
@@ -156,6 +184,9 @@ func staleSection(level string, grants []drift.StaleGrant) section {
 }
 
 func waveSection(waves []wave) section {
+	if len(waves) < 2 {
+		return section{}
+	}
 	title := "### Rollout in " + count(len(waves), "wave")
 	if len(waves) > maxWaves {
 		title += "\n\n<details><summary>Every wave</summary>"

@@ -121,8 +121,8 @@ func TestTwoThousandHostsFitAComment(t *testing.T) {
 	r := touchingAll(nil, after)
 	r.RestURL = "https://git.example.com/rest.md"
 	body, whole := Comment(r, 65_000)
-	if whole || len(body) > 65_000 {
-		t.Fatalf("%d bytes, whole %v", len(body), whole)
+	if len(whole) <= 65_000 || len(body) > 65_000 {
+		t.Fatalf("%d bytes of %d", len(body), len(whole))
 	}
 	for _, want := range append(r.Touched, r.RestURL, "hosts/r3.yaml:7", "metalsync grant") {
 		if !strings.Contains(body, want) {
@@ -141,8 +141,9 @@ func TestEveryLimitIsKept(t *testing.T) {
 	r := sampleReview()
 	full, _ := Comment(r, 0)
 	for limit := 1; limit < len(full)+50; limit += 29 {
-		body, whole := Comment(r, limit)
-		if len(body) > limit || whole != (body == full) || whole != (limit >= len(full)) {
+		body, cutFrom := Comment(r, limit)
+		whole := cutFrom == ""
+		if len(body) > limit || !whole && cutFrom != full || whole != (body == full) || whole != (limit >= len(full)) {
 			t.Fatalf("limit %d: %d bytes, whole %v", limit, len(body), whole)
 		}
 		if strings.Count(body, "```")%2 != 0 || strings.Count(body, "<details>") != strings.Count(body, "</details>") {
@@ -205,5 +206,19 @@ func BenchmarkComment(b *testing.B) {
 				Comment(r, 65_000)
 			}
 		})
+	}
+}
+
+func TestOnlyASharedDirectoryIsLeftOut(t *testing.T) {
+	for cells, want := range map[string]string{
+		"http://a/x/1.iso||http://a/x/2.iso (ab/c)": "…/1.iso||…/2.iso (ab/c)",
+		"http://a/x/1.iso|http://b/x/1.iso":         "http://a/x/1.iso|http://b/x/1.iso",
+		"http://a/1/os.iso|http://a/2/os.iso":       "http://a/1/os.iso|http://a/2/os.iso",
+		"http://a/1.iso|":                           "http://a/1.iso|",
+		"unknown|http://a/1.iso":                    "unknown|http://a/1.iso",
+	} {
+		if got := strings.Join(withoutSharedDirectory(strings.Split(cells, "|")...), "|"); got != want {
+			t.Errorf("%s became %s", cells, got)
+		}
 	}
 }

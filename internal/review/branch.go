@@ -55,7 +55,7 @@ func (r *Reviewer) readBranch(ctx context.Context, name string) (branch, error) 
 		return b, nil
 	}
 	files := map[string][]byte{}
-	for _, file := range changedFiles(before, after, ".", ownLimits.files) {
+	for _, file := range changedFiles(before, after, ownLimits.files) {
 		// What is missing or is no file reads as empty, and so breaks the seal.
 		files[file], _ = after.ReadFile(file)
 	}
@@ -107,9 +107,9 @@ func (r *Reviewer) push(ctx context.Context, b branch, commit string) error {
 	return r.o.Repo.Push(ctx, branchRef(b.name), b.tip, commit)
 }
 
-// changedFiles lists, in order, what differs under dir. It gives up once it has more than limit.
+// changedFiles lists, in order, what differs. It gives up once it has more than limit.
 // Either tree may be nil.
-func changedFiles(before, after *gitrepo.Tree, dir string, limit int) []string {
+func changedFiles(before, after *gitrepo.Tree, limit int) []string {
 	var changed []string
 	var walk func(name string)
 	walk = func(name string) {
@@ -127,7 +127,7 @@ func changedFiles(before, after *gitrepo.Tree, dir string, limit int) []string {
 			}
 		}
 	}
-	walk(dir)
+	walk(".")
 	return changed
 }
 

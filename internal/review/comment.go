@@ -28,11 +28,7 @@ func (r *Reviewer) compose(number int, review render.Review) comment {
 		review.After = &drift.Report{Site: r.o.Site}
 	}
 	review.ReportURL, review.RestURL = r.reportURL(), r.o.Forge.FileURL(r.planBranch(number), planFile)
-	body, fits := render.Comment(review, r.o.Forge.BodyLimit())
-	if fits {
-		return comment{body: body}
-	}
-	whole, _ := render.Comment(review, 0)
+	body, whole := render.Comment(review, r.o.Forge.BodyLimit())
 	return comment{body, whole}
 }
 

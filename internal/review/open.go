@@ -47,9 +47,11 @@ func (r *Reviewer) reviewOpen(ctx context.Context, open []forge.PullRequest) err
 	maps.DeleteFunc(r.open, func(number int, _ *openPull) bool { return !listed(pulls, number) })
 
 	var errs []error
-	site := newBaseline(r.view.Snapshot)
+	if r.baseline.Snapshot != r.view.Snapshot {
+		r.baseline = newBaseline(r.view.Snapshot)
+	}
 	for _, pull := range pulls {
-		if err := r.review(ctx, site, pull); err != nil {
+		if err := r.review(ctx, r.baseline, pull); err != nil {
 			errs = append(errs, fmt.Errorf("pull request %d: %w", pull.Number, err))
 			if _, limited := errors.AsType[*forge.RateLimited](err); limited || ctx.Err() != nil {
 				break

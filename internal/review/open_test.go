@@ -230,16 +230,15 @@ func TestFailedPostsAreMadeLater(t *testing.T) {
 	})
 }
 
-// largeSite has hosts that were running before the agent came, all of one profile.
+// largeSite declares hosts of one profile, whose machines run already and are to be adopted.
 func largeSite(t testing.TB, kind string, hosts int) (s *site, reimageAll files) {
 	s = emptySite(t, kind)
-	s.Options.Observe = true
 	s.Fleet.StopLogging()
 	profile := func(image string) string {
 		i := s.Image(image)
 		return fmt.Sprintf("apiVersion: metalsync/v1\nkind: Profile\nmetadata: {name: worker}\nspec:\n  online: true\n  image: {url: %q, checksum: %q, format: qcow2}\n", i.URL, i.Checksum)
 	}
-	change := files{"hosts/worker.yaml": profile("v1.qcow2")}
+	change := files{"hosts/worker.yaml": profile("v1.qcow2") + "  externallyProvisioned: true\n  inspectionMode: disabled\n"}
 	for i := range hosts {
 		name := fmt.Sprintf("compute-%05d.rack-%03d.lab.example.com", i, i/40)
 		host := s.Add(name, "", sim.MachineSpec{On: true, Root: "in use"})
@@ -249,14 +248,13 @@ func largeSite(t testing.TB, kind string, hosts int) (s *site, reimageAll files)
 	}
 	s.commitToMain(change)
 	s.restart()
-	s.reconcile(time.Second)
 	return s, files{"hosts/worker.yaml": profile("v2.qcow2")}
 }
 
 // Atlantis 4932: a large plan became many comments, and ran into the rate limit.
 func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 	s, change := largeSite(t, forgetest.Gitea, 2000)
-	snapshot := s.reviewer.latest.Load()
+	snapshot := s.Plan()
 	for _, kind := range forgetest.Kinds {
 		s.forge = forgetest.Start(t, kind)
 		s.restart()
@@ -286,16 +284,36 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 	}
 }
 
+// BenchmarkPreviewOf10000Hosts goes from listing to status, with nothing cached.
 func BenchmarkPreviewOf10000Hosts(b *testing.B) {
-	s, change := largeSite(b, forgetest.GitHub, 10_000)
-	snapshot := s.reviewer.latest.Load()
-	n := s.open(change)
-	for b.Loop() {
-		s.reviewer = New(s.reviewer.o)
-		s.reviewer.Observe(snapshot)
-		s.round()
+	s, everyHost := largeSite(b, forgetest.GitHub, 10_000)
+	s.Options.Policy.AtOnce, s.Options.Writes = 10_000, 10_000
+	s.restart()
+	for busy := true; busy; s.Sleep(10 * time.Second) {
+		progress, err := s.engine.Round(b.Context())
+		s.Must(err)
+		busy = progress.Busy
 	}
-	s.expectStatus(n, "failure", "10,000")
+	snapshot := s.engine.Snapshot()
+	if !snapshot.Report.Settled() {
+		b.Fatalf("the hosts are not adopted: %+v", snapshot.Report.Hosts[0])
+	}
+	oneHost := files{"hosts/new.yaml": s.declare("new", "v1.qcow2")}
+	for _, c := range []struct {
+		name, state, description string
+		change                   files
+	}{{"OneHost", "success", "1 host", oneHost}, {"EveryHost", "failure", "10,000", everyHost}} {
+		n := s.open(c.change)
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				s.reviewer = New(s.reviewer.o)
+				s.reviewer.Observe(snapshot)
+				s.round()
+			}
+		})
+		s.expectStatus(n, c.state, c.description)
+		s.forge.Close(n)
+	}
 }
 
 func TestRunServesWakesAndStops(t *testing.T) {

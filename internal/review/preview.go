@@ -86,7 +86,7 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 	if pull.Fork {
 		l = forkLimits
 	}
-	changed := changedFiles(before, after, ".", l.files)
+	changed := changedFiles(before, after, l.files)
 	inv, err := r.load(ctx, after, changed, l)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return noPlan(forge.Failure, string(refused)), nil
@@ -155,6 +155,7 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 		_, touched := slices.BinarySearch(review.Touched, host.Name)
 		return !touched
 	}
+	go site.before() // the two previews cost the same, and need not wait for each other
 	after, unread := site.Preview(inv, probed.validFor(inv))
 	if unread = slices.DeleteFunc(unread, untouched); len(unread) > 0 && !probed.done {
 		r.probe(ctx, site.Snapshot, unread[:min(len(unread), maxProbes)], probed)

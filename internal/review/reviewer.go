@@ -66,10 +66,11 @@ type Reviewer struct {
 	// loading counts the inventories that are being read, those given up on included.
 	loading atomic.Int32
 
-	view  view
-	open  map[int]*openPull
-	after aftermath
-	drift driftState
+	view     view
+	baseline baseline
+	open     map[int]*openPull
+	after    aftermath
+	drift    driftState
 }
 
 // view is the site as the pull requests are to show it.

@@ -115,7 +115,7 @@ func (r *Reviewer) touchedBy(ctx context.Context, commit string) (hosts, files [
 	if err != nil || before == nil {
 		return nil, nil, err
 	}
-	files = changedFiles(before, after, ".", ownLimits.files)
+	files = changedFiles(before, after, ownLimits.files)
 	was, err := r.load(ctx, before, nil, ownLimits)
 	if err != nil {
 		return nil, files, err

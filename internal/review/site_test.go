@@ -191,7 +191,7 @@ func (s *site) merge(number int) {
 	before, err := s.Person.Tree(base)
 	s.Must(err)
 	change := files{}
-	for _, name := range changedFiles(before, merged, ".", 10_000) {
+	for _, name := range changedFiles(before, merged, 10_000) {
 		data, _ := merged.ReadFile(name)
 		change[name] = string(data)
 	}
