@@ -80,5 +80,6 @@ func (d *daemon) deliver(event forge.Event) {
 // pushesTo reports whether a ref is one that the agent writes.
 func (d *daemon) pushesTo(ref string) bool {
 	status := d.config.Git.StatusBranch
-	return ref == "refs/heads/"+status || ref == "refs/heads/"+review.DriftBranch(status) || strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-")
+	return ref == "refs/heads/"+status || ref == "refs/heads/"+review.DriftBranch(status) ||
+		strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-") || strings.HasPrefix(ref, "refs/heads/"+status+"-plan-")
 }

@@ -105,8 +105,9 @@ type HostReport struct {
 	Loses Scope `json:"loses,omitempty"`
 	// Grant is the entry to commit, when the host waits for one.
 	Grant *inventory.Grant `json:"grant,omitempty"`
-	// Wave is the host's place in a rollout, from 1. The first wave is the canary.
-	Wave int `json:"wave,omitempty"`
+	// Wave is the host's place in a rollout, from 1. Canary marks a host that others wait for.
+	Wave   int  `json:"wave,omitempty"`
+	Canary bool `json:"canary,omitempty"`
 	// Edit would settle a finding, if a person agrees.
 	Edit *Edit `json:"edit,omitempty"`
 }
@@ -194,6 +195,7 @@ const (
 	Service          Action = "service"
 	PowerOn          Action = "power-on"
 	PowerOff         Action = "power-off"
+	ShutDown         Action = "shut-down"
 	SoftReboot       Action = "soft-reboot"
 	Reboot           Action = "reboot"
 	SetSecureBoot    Action = "set-secure-boot"

@@ -79,10 +79,24 @@ func TestRebootAndSecureBootOfARunningHost(t *testing.T) {
 	h.Reboot = "1"
 	s.converge()
 	h.BootMode = inventory.UEFISecureBoot
-	s.converge()
-	want := []string{"soft power off", "rebooting", "put secure_boot", "rebooting"}
-	if got := h.machine.State(); !slices.Equal(s.proxy.verbs(h.name), want) || !got.SecureBoot || got.Running != "their-os" || got.Resets != 4 {
+	// This Ironic has no servicing.
+	s.apply().expect("drifted needs-reimage", h)
+	want := []string{"soft power off", "rebooting"}
+	if got := h.machine.State(); !slices.Equal(s.proxy.verbs(h.name), want) || got.Running != "their-os" || got.Resets != 2 {
 		t.Errorf("%q left %+v", s.proxy.verbs(h.name), got)
+	}
+	s.quiet()
+}
+
+func TestSecureBootIsTurnedOffForANewDeployment(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	h := s.addQuick("a", "live.iso")
+	h.BootMode = inventory.UEFI
+	h.machine.Change(func(state *sim.State) { state.SecureBoot = true })
+	s.converge()
+	if h.machine.State().SecureBoot || !slices.Contains(s.proxy.verbs(h.name), "put secure_boot") {
+		t.Errorf("%q left it on", s.proxy.verbs(h.name))
 	}
 	s.quiet()
 }

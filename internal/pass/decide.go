@@ -148,7 +148,7 @@ func (e *Engine) summarise(r *round) {
 		if e.o.Observe || s.Host == nil {
 			continue
 		}
-		if d.Moving && (d.Record.Owned || d.Record.Pending != nil) {
+		if d.Moving && (d.Record.Owned && !s.Awaited || d.Record.Pending != nil || d.Record.Owned && !plan.AtRest(s.Node)) {
 			if r.moving = true; s.Node != nil && e.nodes.heard[s.Node.UUID].IsZero() {
 				e.nodes.heard[s.Node.UUID] = e.nodes.polled
 			}

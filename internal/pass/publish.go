@@ -47,7 +47,7 @@ func (e *Engine) NextPublication(p Progress) time.Time {
 		return e.outageSince.Add(outagePatience)
 	case e.outage != nil || !p.Busy:
 		return e.o.Now()
-	case pub.at.IsZero() && e.sights.firstAwaited() && len(e.flights) == 0 && !e.last.moving:
+	case pub.at.IsZero() && e.sights.firstAwaited():
 		// A restart shows nothing until each BMC has had its turn.
 		return time.Time{}
 	}

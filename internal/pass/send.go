@@ -164,7 +164,7 @@ func (e *Engine) write(ctx context.Context, f *flight) (result sent, err error) 
 		err = client.CheckBMC(ctx, uuid)
 	case drift.SetSecureBoot:
 		err = client.SetSecureBoot(ctx, uuid, step.On)
-	case drift.PowerOn, drift.PowerOff, drift.SoftReboot, drift.Reboot:
+	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot:
 		err = client.Power(ctx, uuid, step.Verb)
 	case drift.Delete:
 		err = client.Delete(ctx, uuid)

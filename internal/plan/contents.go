@@ -208,7 +208,10 @@ func imageOf(image *inventory.Image, custom *inventory.CustomDeploy) journal.Ima
 }
 
 func (s *Situation) wantedImage() journal.Image {
-	return imageOf(s.spec().Image, s.spec().CustomDeploy)
+	if s.image == nil {
+		s.image = new(imageOf(s.spec().Image, s.spec().CustomDeploy))
+	}
+	return *s.image
 }
 
 // runsWantedImage reports whether the deployment is known to be of the declared image.

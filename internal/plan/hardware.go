@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -175,10 +176,20 @@ func (s *Situation) service() (*Step, error) {
 		return nil, nil
 	}
 	if s.Capabilities.Microversion < nodespec.ServicingSince && len(s.unknownSettings()) == 0 {
-		return s.setSecureBoot(), nil
+		// A deployment turns secure boot on and never off, so that is done before the host is in service.
+		if s.justDeployed() {
+			return s.setSecureBoot(), nil
+		}
+		return nil, nil
 	}
 	step, err := s.configure(drift.Service)
 	return cmp.Or(step, s.setSecureBoot()), err
+}
+
+// justDeployed reports whether our deployment has yet to be tagged and protected.
+func (s *Situation) justDeployed() bool {
+	deployment := s.Record.Contents.Deployment
+	return deployment != nil && deployment.Settings != nil && !s.Node.Protected && (s.tag.Contents != journal.Deployed || s.Record.Outage != nil)
 }
 
 // setSecureBoot ends with a reboot. Ironic only stores the setting, which firmware reads as it starts.

@@ -203,13 +203,14 @@ const rebootChange = "reboot "
 // reboot asks the system to shut down, and then starts the machine whether or not it did. Ironic
 // takes a soft reboot for done when the machine is on, even if the system ignored it.
 func (s *Situation) reboot() *Step {
-	step := newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to shut down")
+	step := newStep(drift.ShutDown, drift.Disruptive, PowerFailed, "ask the system to shut down")
 	switch token := s.spec().Reboot; {
 	case s.Record.SoftFailed:
 		step = newStep(drift.Reboot, drift.Disruptive, PowerFailed, "start it again, by a reset if it has not shut down")
 		step.Verb, step.effect.Token = "rebooting", token
 	case s.spec().DisablePowerOff:
-		step.Detail, step.Verb, step.effect.Soft, step.effect.Token = "ask the system to restart", "soft rebooting", true, token
+		step = newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to restart")
+		step.Verb, step.effect.Soft, step.effect.Token = "soft rebooting", true, token
 	default:
 		step.Verb, step.effect.Soft = "soft power off", true
 	}

@@ -115,10 +115,24 @@ func (s *Situation) passwordIsOld() bool {
 	return s.ours() && s.Secrets.Version != "" && s.tag.Login != s.Secrets.Version
 }
 
+// nodeAddress is the BMC that the node points at. Parsing it would be most of the cost of a host
+// that is in sync, whose node holds the address just as we wrote it.
+func (s *Situation) nodeAddress() inventory.Address {
+	if info := s.Node.DriverInfo; s.Host != nil && s.Host.Address.Redfish() && s.Node.Driver != "ipmi" &&
+		info["redfish_address"] == s.Host.Address.Origin && info["redfish_system_id"] == s.Host.Address.System {
+		return s.Host.Address
+	}
+	return nodespec.NodeAddress(s.Node)
+}
+
 func (s *Situation) addressDiffers() bool {
-	have, want := nodespec.NodeAddress(s.Node), s.Host.Address
-	return want.Host != "" && (!bmcOf(have).Same(bmcOf(want)) || have.Origin != want.Origin && have.Redfish() && want.Redfish() &&
-		strings.HasPrefix(have.Origin, "https") != strings.HasPrefix(want.Origin, "https"))
+	want := s.Host.Address
+	if want.Host == "" {
+		return false
+	}
+	have := s.nodeAddress()
+	return !bmcOf(have).Same(bmcOf(want)) ||
+		have.Redfish() && want.Redfish() && strings.HasPrefix(have.Origin, "https") != strings.HasPrefix(want.Origin, "https")
 }
 
 // confirmLogin has Ironic try a password that it has not used yet. Verification does that for a

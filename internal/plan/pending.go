@@ -250,7 +250,7 @@ func (s *Situation) succeed(p *journal.Pending) {
 		r.Contents.InUse = false
 	case drift.Inspect:
 		r.Inspection = journal.Inspection{Token: r.Inspection.Token}
-	case drift.SoftReboot, drift.Reboot:
+	case drift.ShutDown, drift.SoftReboot, drift.Reboot:
 		s.rebooted(p)
 	case drift.SetSecureBoot:
 		r.Staged = p.Signature
@@ -291,7 +291,7 @@ func (s *Situation) rebooted(p *journal.Pending) {
 	case p.Stage == string(SettingsFailed):
 		// If the setting is needed again now, it did not take.
 		r.DidWork, r.Staged = r.Staged, ""
-	case p.Action == drift.SoftReboot && p.Token == "":
+	case p.Action == drift.ShutDown:
 		r.SoftFailed = true
 	default:
 		r.Reboot, r.SoftFailed = p.Token, false

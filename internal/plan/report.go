@@ -2,8 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -15,7 +17,7 @@ import (
 // Report describes the situations of a round, as they were decided and admitted. It also
 // returns, by host, the grants that would allow a reimage that nothing demands.
 func Report(site *Site, situations []Situation, decisions []Decision, grants []inventory.Grant) (*drift.Report, map[string]inventory.Grant) {
-	report := &drift.Report{Site: site.Policy.Site, Commit: site.Commit, Hosts: make([]drift.HostReport, 0, len(situations))}
+	report := &drift.Report{Site: site.Policy.Site, Commit: site.Commit}
 	offers, tokens := map[string]inventory.Grant{}, map[string]string{}
 	waves := newWaves(site, situations)
 	type planned struct {
@@ -23,6 +25,8 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 		change          string
 	}
 	var rollout []planned
+	hosts, forecasts := describe(situations, decisions)
+	report.Hosts = hosts[:0]
 	for i := range situations {
 		s, d := &situations[i], decisions[i]
 		report.Ended = append(report.Ended, endingsOf(s.Record)...)
@@ -32,27 +36,43 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 		if (s.Host == nil || s.Leaving) && d.Reason == "" {
 			continue
 		}
-		forecast := Preview(*s, d)
+		host, forecast := hosts[i], forecasts[i]
 		for _, token := range forecast.Tokens {
 			tokens[token] = "wanted"
 		}
 		if d.Offer != nil {
 			offers[s.Host.Name] = *d.Offer
 		}
-		host := s.report(d, forecast)
 		if outage := s.Record.Outage; outage != nil && s.Host != nil {
-			host.Wave = waves.place(s, outage.Change)
+			host.Wave, host.Canary = waves.place(s, outage.Change)
 		} else if forecast.Change != "" {
 			rollout = append(rollout, planned{len(report.Hosts), i, forecast.Change})
 		}
 		report.Hosts = append(report.Hosts, host)
 	}
 	for _, p := range rollout {
-		report.Hosts[p.host].Wave = waves.place(&situations[p.situation], p.change)
+		report.Hosts[p.host].Wave, report.Hosts[p.host].Canary = waves.place(&situations[p.situation], p.change)
 	}
 	conclude(report)
 	report.StaleGrants = staleGrants(report, grants, tokens)
 	return report, offers
+}
+
+// describe previews and words each situation. That is most of the cost of a report, and the
+// situations are independent by now, so it uses every core.
+func describe(situations []Situation, decisions []Decision) ([]drift.HostReport, []Forecast) {
+	hosts, forecasts := make([]drift.HostReport, len(situations)), make([]Forecast, len(situations))
+	var workers sync.WaitGroup
+	for worker, count := 0, runtime.GOMAXPROCS(0); worker < count; worker++ {
+		workers.Go(func() {
+			for i := worker; i < len(situations); i += count {
+				forecasts[i] = Preview(situations[i], decisions[i])
+				hosts[i] = situations[i].report(decisions[i], forecasts[i])
+			}
+		})
+	}
+	workers.Wait()
+	return hosts, forecasts
 }
 
 // staleGrants lists the grants that authorise nothing. One is called void only if its host's way
@@ -169,7 +189,7 @@ func (s *Situation) summary() *drift.NodeSummary {
 	}
 	summary := &drift.NodeSummary{
 		UUID: node.UUID, Name: node.Name, ProvisionState: node.ProvisionState, PowerState: node.PowerState,
-		BMC: describeAddress(nodespec.NodeAddress(node)), MACs: macsOf(node), Protected: node.Protected,
+		BMC: describeAddress(s.nodeAddress()), MACs: macsOf(node), Protected: node.Protected,
 		Maintenance: node.Maintenance, MaintenanceReason: clip(node.MaintenanceReason), Fault: node.Fault,
 	}
 	if image := nodespec.NodeImage(node); image != nil {

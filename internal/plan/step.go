@@ -68,7 +68,7 @@ func lasts(action drift.Action) bool { return verbs[action] != "" || powers(acti
 
 func powers(action drift.Action) bool {
 	switch action {
-	case drift.PowerOn, drift.PowerOff, drift.SoftReboot, drift.Reboot, drift.SetSecureBoot:
+	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot, drift.SetSecureBoot:
 		return true
 	}
 	return false

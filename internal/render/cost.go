@@ -142,7 +142,11 @@ func (l hostList) waves() []wave {
 	}
 	var waves []wave
 	for _, n := range slices.Sorted(maps.Keys(byNumber)) {
-		waves = append(waves, wave{number(n) + agree(n, " (canary)", ""), byNumber[n]})
+		label := number(n)
+		if slices.ContainsFunc(byNumber[n], func(h *drift.HostReport) bool { return h.Canary }) {
+			label += " (canary)"
+		}
+		waves = append(waves, wave{label, byNumber[n]})
 	}
 	return waves
 }

@@ -133,7 +133,7 @@ func troubled() *drift.Report {
 	ungranted(h["r1-01"])
 	reimaging(h["r1-02"])
 	reimaging(h["r1-03"])
-	h["r1-02"].Wave, h["r1-03"].Wave = 1, 2
+	h["r1-02"].Wave, h["r1-02"].Canary, h["r1-03"].Wave = 1, true, 2
 	h["r1-04"].Verdict, h["r1-04"].Reason, h["r1-04"].Message = drift.Working, "waiting-window", "Waits for the maintenance window."
 	h["r1-04"].Steps = []drift.Step{{Action: drift.SoftReboot, Risk: drift.Disruptive}}
 	h["r1-05"].Verdict, h["r1-05"].Reason, h["r1-05"].Message = drift.Held, "on-hold", "Replacing a fan."

@@ -51,7 +51,8 @@ func provisionState(h *drift.HostReport) string {
 	switch {
 	case h.Node != nil:
 		return h.Node.ProvisionState
-	case h.Verdict == drift.Unknown:
+	case h.Wanted == nil:
+		// Ironic was not compared with at all.
 		return ""
 	}
 	return "no node"
@@ -198,6 +199,8 @@ func editFacts(h *drift.HostReport) []fact {
 // keyFacts are what a plan or a page says of a host below its table.
 func keyFacts(h *drift.HostReport) []fact {
 	facts := append([]fact{{"Cause", h.Message}, {"Since", stamp(h.Since)}}, troubleFacts(h)...)
+	// An error that the cause quotes is not given twice.
+	facts = slices.DeleteFunc(facts, func(f fact) bool { return strings.HasSuffix(f.label, " error") && strings.Contains(h.Message, f.text) })
 	if h.Verdict != drift.Stuck {
 		facts = append(facts, fact{"Steps", stepsText(h.Steps)})
 	} else {

@@ -103,8 +103,23 @@ func TestBootModeAndSecureBootAreSetByADeployment(t *testing.T) {
 }
 
 // Ironic's request changes the setting and no more, and firmware reads it only as it starts.
+func TestWithoutServicingSecureBootWaitsForAReimage(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	for _, mode := range []inventory.BootMode{inventory.UEFISecureBoot, inventory.UEFI} {
+		resets := a.Machine.State().Resets
+		a.BootMode = mode
+		if w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"}); a.Machine.State().Resets != resets {
+			t.Fatal("a running host was reset")
+		}
+		w.Grants = append(w.Grants, w.Plan().Offers["a"])
+		if w.Expect(w.Apply(), verdicts{"a": "in-sync"}); a.Machine.State().SecureBoot != (mode == inventory.UEFISecureBoot) {
+			t.Fatalf("%s did not take", mode)
+		}
+	}
+}
+
 func TestSecureBootOfARunningHostComesWithAReboot(t *testing.T) {
-	c := newCluster(t, 1, 1, sim.IronicOptions{})
+	c := newCluster(t, 1, 1, withServicing)
 	host := c.Hosts["h000"]
 	for _, mode := range []inventory.BootMode{inventory.UEFISecureBoot, inventory.UEFI} {
 		host.BootMode, c.events = mode, nil

@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -291,10 +292,7 @@ func (w *World) Writes(skip int) []string {
 func (w *World) Expect(report *drift.Report, want map[string]string) {
 	w.T.Helper()
 	for _, name := range slices.Sorted(maps.Keys(want)) {
-		host := report.Host(name)
-		if host == nil {
-			w.T.Fatalf("%s is not in the report", name)
-		}
+		host := cmp.Or(report.Host(name), &drift.HostReport{Verdict: "not in the report"})
 		if got := strings.TrimSpace(fmt.Sprint(host.Verdict, " ", host.Reason)); got != want[name] {
 			w.T.Fatalf("%s is %q, want %q: %s\nfindings: %+v\nsteps: %+v\nwrites: %q", name, got, want[name], host.Message, host.Findings, host.Steps, w.Writes(0))
 		}

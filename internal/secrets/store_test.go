@@ -89,7 +89,7 @@ func TestDirectoryBeforeEnvironmentBeforeInventory(t *testing.T) {
 		writeLogin(t, dir, name, name)
 		wantPassword(t, view(), "metal3", "r1-bmc", name)
 	}
-	err := wantFailure(t, view(), "", "other", "no username or password in "+filepath.Join(dir, "other")+", $MS_OTHER_*, the inventory")
+	err := wantFailure(t, view(), "", "other", "no username or password in "+filepath.Join(dir, "other")+" or in $MS_OTHER_* or in the inventory")
 	if !errors.Is(err, ErrNotFound) {
 		t.Errorf("%v is not ErrNotFound", err)
 	}

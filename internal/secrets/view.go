@@ -168,7 +168,7 @@ func (v *View) find(ctx context.Context, ref reference, keys []string) (found fi
 			tried = append(tried, source.place(candidate))
 		}
 	}
-	return nil, "", fmt.Errorf("secret %s %w: no %s in %s", ref, ErrNotFound, strings.Join(keys, " or "), strings.Join(tried, ", "))
+	return nil, "", fmt.Errorf("the secret %s was %w: there is no %s in %s", ref, ErrNotFound, strings.Join(keys, " or "), strings.Join(tried, " or in "))
 }
 
 var errCiphertext = errors.New("is still encrypted")

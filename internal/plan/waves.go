@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// waves gives each host that a rollout will take down its place, as if every host took as long.
+type waves struct {
+	*Site
+	// proven counts, by change, the hosts that have come through it or are placed as its canaries,
+	// and canaryWave is the last wave with one of those.
+	proven, canaryWave map[string]int
+
+	size map[int]int
+	down map[waveLabel]int
+	// firstOpen is the first wave that is not full, and open that for one change and set of labels.
+	firstOpen int
+	open      map[string]int
+}
+
+type waveLabel struct {
+	wave int
+	labelValue
+}
+
+func newWaves(site *Site, situations []Situation) *waves {
+	w := &waves{
+		Site: site, proven: map[string]int{}, canaryWave: map[string]int{},
+		size: map[int]int{}, down: map[waveLabel]int{}, firstOpen: 1, open: map[string]int{},
+	}
+	for i := range situations {
+		if r := situations[i].Record; r.Completed != "" && r.Outage == nil {
+			w.proven[r.Completed]++
+		}
+	}
+	return w
+}
+
+// limitsOn returns the labels by which a host is limited, and the tightest limit of each.
+func (w *waves) limitsOn(s *Situation) (labels []labelValue, limits []int) {
+	for _, limit := range w.PerLabel {
+		value, ok := limit.applies(s)
+		if i := slices.Index(labels, labelValue{limit.Label, value}); ok && i >= 0 {
+			limits[i] = min(limits[i], limit.AtOnce)
+		} else if ok {
+			labels, limits = append(labels, labelValue{limit.Label, value}), append(limits, limit.AtOnce)
+		}
+	}
+	return labels, limits
+}
+
+func (w *waves) full(wave int, labels []labelValue, limits []int) bool {
+	for i, label := range labels {
+		if w.down[waveLabel{wave, label}] >= max(limits[i], 1) {
+			return true
+		}
+	}
+	return w.size[wave] >= max(w.AtOnce, 1)
+}
+
+// place returns the wave of a host, and whether it is a canary. One that is down already is in the first.
+func (w *waves) place(s *Situation, change string) (wave int, canary bool) {
+	labels, limits := w.limitsOn(s)
+	wave, canary = 1, w.proven[change] < w.Canary
+	if s.Record.Outage == nil {
+		key := fmt.Sprint(change, labels)
+		if wave = max(w.open[key], w.firstOpen); !canary {
+			wave = max(wave, w.canaryWave[change]+1)
+		}
+		for w.full(wave, labels, limits) {
+			wave++
+		}
+		w.open[key] = wave
+	}
+	if canary {
+		w.proven[change]++
+		w.canaryWave[change] = max(w.canaryWave[change], wave)
+	}
+	for w.size[wave]++; w.full(w.firstOpen, nil, nil); {
+		w.firstOpen++
+	}
+	for _, label := range labels {
+		w.down[waveLabel{wave, label}]++
+	}
+	return wave, canary
+}
