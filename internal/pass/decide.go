@@ -55,13 +55,14 @@ func (e *Engine) decide() {
 	began, j := e.o.Now(), e.ledger.working
 	r := round{site: e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)}
 	r.situations = plan.Match(r.site, e.fleet())
-	r.decisions = make([]plan.Decision, len(r.situations))
+	sights := make([]*sight, len(r.situations))
+	for i := range r.situations {
+		sights[i] = e.prepare(&r.situations[i])
+	}
+	r.decisions = plan.DecideAll(r.situations)
 	records, unread := make(map[string]journal.Record, len(r.situations)), false
 	for i := range r.situations {
-		s := &r.situations[i]
-		sight := e.prepare(s)
-		d := plan.Decide(s)
-		r.decisions[i] = d
+		s, d, sight := &r.situations[i], &r.decisions[i], sights[i]
 		if plan.Keep(s) {
 			records[s.Key] = d.Record
 		}

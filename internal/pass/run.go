@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 const (
@@ -24,6 +25,8 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		if err := e.refresh(ctx, triggers); err != nil {
 			return nil, err
 		}
+		// No later commit will be read, so the parsed files are only weight.
+		e.source.loader = inventory.Loader{}
 		for e.sights.awaited() || e.checkingImages() {
 			if e.Wait(ctx, time.Time{}); ctx.Err() != nil {
 				return nil, ctx.Err()

@@ -52,7 +52,7 @@ func (e *Engine) Snapshot() *Snapshot {
 		s.Report = plan.Unobserved(&plan.Site{Policy: e.o.Policy, Commit: src.commit}, src.hosts, j.Records, *e.outage)
 	} else {
 		s.Report, s.Offers = plan.Report(r.site, r.situations, r.decisions, src.inventory.Grants)
-		s.Nodes, s.journal, s.now = append([]*drift.Node{}, e.nodes.list()...), j.Clone(), r.site.Now
+		s.Nodes, s.journal, s.now = append([]*drift.Node{}, e.nodes.list()...), e.frozen(j), r.site.Now
 		s.sights = make(map[string]seen, len(src.hosts))
 		for i := range src.hosts {
 			situation := &r.situations[i]
@@ -62,6 +62,15 @@ func (e *Engine) Snapshot() *Snapshot {
 	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
 	s.Report.StaleGrants = ownGrants(s.Report.StaleGrants, src.others)
 	return s
+}
+
+// frozen returns the site and the records as they are now. Records change in place only when a step
+// lands, and act gives new steps a copy, so they can be shared while no step is out.
+func (e *Engine) frozen(j *journal.Journal) *journal.Journal {
+	if len(e.flights) > 0 {
+		return j.Clone()
+	}
+	return &journal.Journal{Site: j.Site, Records: j.Records}
 }
 
 // ownGrants leaves out the grants of hosts that another shard selects.
@@ -117,12 +126,11 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	}
 	site := o.site(&d, s.journal, s.capabilities, s.now)
 	situations := plan.Match(site, fleet)
-	decisions := make([]plan.Decision, len(situations))
 	for i := range situations {
 		situations[i].Sending = i < len(sending) && sending[i]
 		situations[i].Node = s.engine.scrubbed(situations[i].Node, situations[i].Host)
-		decisions[i] = plan.Decide(&situations[i])
 	}
+	decisions := plan.DecideAll(situations)
 	notices := plan.Admit(site, situations, decisions, s.journal.Site.Wipes)
 	report, _ = plan.Report(site, situations, decisions, inv.Grants)
 	report.Notices, report.Problems, report.StaleGrants = notices, inv.Problems, ownGrants(report.StaleGrants, d.others)

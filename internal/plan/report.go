@@ -2,10 +2,8 @@ package plan
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -25,7 +23,11 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 		change          string
 	}
 	var rollout []planned
-	hosts, forecasts := describe(situations, decisions)
+	hosts, forecasts := make([]drift.HostReport, len(situations)), make([]Forecast, len(situations))
+	forEach(len(situations), func(i int) {
+		forecasts[i] = Preview(situations[i], decisions[i])
+		hosts[i] = situations[i].report(decisions[i], forecasts[i])
+	})
 	report.Hosts = hosts[:0]
 	for i := range situations {
 		s, d := &situations[i], decisions[i]
@@ -56,23 +58,6 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 	conclude(report)
 	report.StaleGrants = staleGrants(report, grants, tokens)
 	return report, offers
-}
-
-// describe previews and words each situation. That is most of the cost of a report, and the
-// situations are independent by now, so it uses every core.
-func describe(situations []Situation, decisions []Decision) ([]drift.HostReport, []Forecast) {
-	hosts, forecasts := make([]drift.HostReport, len(situations)), make([]Forecast, len(situations))
-	var workers sync.WaitGroup
-	for worker, count := 0, runtime.GOMAXPROCS(0); worker < count; worker++ {
-		workers.Go(func() {
-			for i := worker; i < len(situations); i += count {
-				forecasts[i] = Preview(situations[i], decisions[i])
-				hosts[i] = situations[i].report(decisions[i], forecasts[i])
-			}
-		})
-	}
-	workers.Wait()
-	return hosts, forecasts
 }
 
 // staleGrants lists the grants that authorise nothing. One is called void only if its host's way

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"reflect"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -288,7 +289,11 @@ func (s *Situation) finish() *Step {
 
 func (s *Situation) restingFields() []nodespec.Field {
 	node := s.Node
-	fields := []nodespec.Field{{Path: journal.TagPath, Value: s.wantedTag()}}
+	var fields []nodespec.Field
+	// Most tags are as they should be, which this shows without encoding them.
+	if tag := s.wantedTag(); !reflect.DeepEqual(&tag, s.tag) {
+		fields = append(fields, nodespec.Field{Path: journal.TagPath, Value: tag})
+	}
 	if node.AutomatedClean != nil {
 		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: s.cleaningConfigured()})
 	}
