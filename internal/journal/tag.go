@@ -61,7 +61,11 @@ func ReadTag(node *drift.Node) (*Tag, error) {
 }
 
 // Decoded returns the node with its tag decoded in place, which makes ReadTag cheap.
+// A tag that is decoded already is not written again, since other goroutines may share its map.
 func Decoded(node *drift.Node) *drift.Node {
+	if _, done := node.Extra[tagKey].(Tag); done {
+		return node
+	}
 	if tag, err := ReadTag(node); err == nil && tag != nil {
 		node.Extra[tagKey] = *tag
 	}

@@ -210,3 +210,10 @@ func NodeImage(node *drift.Node) *inventory.Image {
 	}
 	return image
 }
+
+// Converted reports whether a node looks as it does once the conductor has turned its image into
+// a raw one, for file:// or image_download_source=local. The node's digest is then the raw copy's.
+func Converted(node *drift.Node) bool {
+	checksum, set := node.InstanceInfo["image_checksum"]
+	return set && checksum == nil && node.InstanceInfo["image_disk_format"] == "raw"
+}

@@ -179,6 +179,10 @@ func (e *Engine) land(f *flight, result sent) {
 			e.refuseLogin(f.reading.account, 1)
 		}
 	}
+	if f.step.Action == drift.CheckBMC && result.Result == plan.Accepted {
+		// Only refusals in a row count, and no read of ours tries an account that is Ironic's alone.
+		delete(e.ledger.logins, f.reading.account.Key)
+	}
 	if result.refusals > 0 {
 		e.refuseLogin(f.reading.readAccount, result.refusals)
 	}

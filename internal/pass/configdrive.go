@@ -43,6 +43,7 @@ func (r *read) readDeployment(ctx context.Context, spec *inventory.Spec, result 
 			result.described.RamdiskNetwork, err = mappingIn(value, name)
 		}
 		if err != nil {
+			result.described.RamdiskLacks = true
 			return fmt.Errorf("preprovisioningNetworkDataName: %w", err)
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
@@ -45,7 +46,7 @@ func (s *Situation) replaceContents() {
 	}
 	if s.tag != nil && s.tag.Deployment != nil && s.tag.Stamp.Equal(node.ProvisionUpdatedAt) {
 		contents.Kind, contents.Deployment = journal.Deployed, s.tag.Deployment
-	} else if image := nodespec.NodeImage(node); image != nil && (s.tag == nil || s.tag.Contents != journal.Unknown || !s.tag.Stamp.Equal(node.ProvisionUpdatedAt)) {
+	} else if image := s.nodeImage(); image != nil && (s.tag == nil || s.tag.Contents != journal.Unknown || !s.tag.Stamp.Equal(node.ProvisionUpdatedAt)) {
 		contents.Kind, contents.Deployment = journal.Deployed, &journal.Deployment{Image: imageOf(image, nil)}
 		if node.Interfaces["deploy"] == "custom-agent" && s.declared() && s.spec().CustomDeploy != nil {
 			// Ironic does not keep the name of the step.
@@ -88,6 +89,10 @@ func (s *Situation) observeWipe() {
 	r, node := &s.Record, s.Node
 	if r.WipeOwed && node.ProvisionState == available && s.moved() && node.AutomatedClean != nil && *node.AutomatedClean {
 		r.WipeOwed = false
+	}
+	if s.tag == nil && node.ProvisionState == active {
+		// Its owner has got past whatever failed, perhaps unseen. Those disks are in use again.
+		r.WipeOwed, r.Trouble = false, journal.Trouble{}
 	}
 }
 
@@ -205,6 +210,23 @@ func imageOf(image *inventory.Image, custom *inventory.CustomDeploy) journal.Ima
 		result.Digest = strings.ToLower(image.Checksum)
 	}
 	return result
+}
+
+// nodeImage returns the image that the node names, less what Ironic rewrites as it deploys.
+func (s *Situation) nodeImage() *inventory.Image {
+	image, declared := nodespec.NodeImage(s.Node), &inventory.Image{}
+	if s.declared() && s.spec().Image != nil {
+		declared = s.spec().Image
+	}
+	switch {
+	case image == nil:
+	case nodespec.Converted(s.Node) && declared.Format != image.Format:
+		image.Checksum, image.Format = "", ""
+	case strings.Contains(image.Checksum, "/") && image.Checksum == declared.Checksum && path.Base(image.URL) == path.Base(declared.URL):
+		// Ironic stores the target of a permanent redirect. One name in one list of checksums is one image.
+		image.URL = declared.URL
+	}
+	return image
 }
 
 func (s *Situation) wantedImage() journal.Image {

@@ -163,9 +163,11 @@ func (s *Situation) decideHold() (Decision, bool) {
 		}
 	case s.Record.Pending != nil || !AtRest(s.Node):
 		// Maintenance stops Ironic's timeouts, so work that has begun ends first.
-		moving, _ := s.decideMoving()
-		moving.Step, moving.Message = nil, "maintenance waits: "+moving.Message
-		return moving, true
+		if moving, is := s.decideMoving(); is {
+			moving.Step, moving.Message = nil, "maintenance waits: "+moving.Message
+			return moving, true
+		}
+		d.Message += "; maintenance waits until the node leaves " + s.Node.ProvisionState
 	default:
 		return s.gate(setMaintenance("held: " + hold.Reason)), true
 	}

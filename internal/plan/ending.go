@@ -44,7 +44,7 @@ func (s *Situation) observeEnding() {
 		return
 	case s.spec().State == inventory.Released && !s.ours() && s.tagErr == nil:
 		ending = s.ending()
-	case s.Node == nil && (s.spec().State == inventory.Abandoned || !r.Owned):
+	case s.Node == nil && (s.spec().State == inventory.Abandoned || !r.Owned && !s.leftUnwiped()):
 		ending = s.ending()
 	default:
 		return
@@ -65,10 +65,20 @@ func (s *Situation) observeEnding() {
 	*r = closed
 }
 
+// leftUnwiped reports whether the machine was last abandoned or released, and has had no node since.
+func (s *Situation) leftUnwiped() bool {
+	endings := endingsOf(s.Record)
+	return s.Record.Node == "" && len(endings) > 0 && endings[len(endings)-1].State != inventory.Retired
+}
+
 // reopen takes a machine back into management when its host declares another goal.
 func (s *Situation) reopen() {
 	r, goal := &s.Record, s.spec().State
-	if r.Ended == nil || goal == r.Ended.State && !s.ours() || goal.Ends() && s.Node == nil {
+	if r.Ended == nil {
+		return
+	}
+	owesRetirement := goal == inventory.Retired && s.leftUnwiped()
+	if goal == r.Ended.State && !s.ours() || goal.Ends() && s.Node == nil && !owesRetirement {
 		return
 	}
 	r.Past, r.Ended = append(slices.Clone(r.Past), *r.Ended), nil

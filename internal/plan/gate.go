@@ -73,6 +73,9 @@ func (s *Situation) withhold(step *Step) *Decision {
 // withholdDeployment keeps a host up, and a machine untouched, unless its deployment can follow.
 func (s *Situation) withholdDeployment(step *Step) *Decision {
 	spec := s.spec()
+	if s.Secrets.RamdiskLacks && step.Provisions() && step.Touches() && !stateOf(s.Node).inTransition() {
+		return &Decision{Reason: SecretUnreadable, Message: s.Secrets.Missing}
+	}
 	if spec.State != inventory.Active || spec.ExternallyProvisioned || step.destroys == "" || stateOf(s.Node).inTransition() {
 		return nil
 	}

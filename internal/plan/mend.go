@@ -203,7 +203,8 @@ func (s *Situation) mendPorts() *Step {
 	if lost := s.lostPort(); lost != nil {
 		return portStep(drift.AddPort, *lost)
 	}
-	if mac == "" || s.spec().State.Ends() {
+	// The ramdisk of a last cleaning finds its node by a port.
+	if mac == "" || s.spec().State.Ends() && (len(s.Node.Ports) > 0 || !s.mustErase()) {
 		return nil
 	}
 	if r.BootMAC != "" && r.BootMAC != mac {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 const (
@@ -204,7 +203,7 @@ func (s *Situation) deployedAs(deployment *journal.Deployment) bool {
 	if deployment == nil {
 		return true
 	}
-	image := imageOf(nodespec.NodeImage(s.Node), nil)
+	image := imageOf(s.nodeImage(), nil)
 	image.Method = deployment.Image.Method
 	return image.Same(deployment.Image)
 }

@@ -120,6 +120,8 @@ type Secrets struct {
 	RamdiskNetwork map[string]any
 	// Missing says which secret of a deployment could not be read.
 	Missing string
+	// RamdiskLacks is set when that is the ramdisk's network, which cleaning and inspection need too.
+	RamdiskLacks bool
 }
 
 // ImageCheck is what is known of the host's image.

@@ -69,7 +69,7 @@ func (s *Situation) decideAtGoal() Decision {
 	if part := s.unreadPart(false); part != "" {
 		return because(BMCPartial, "%s", part)
 	}
-	if s.Secrets.Missing != "" && s.Node.ProvisionState == active {
+	if s.Secrets.Missing != "" && (s.Node.ProvisionState == active || s.Secrets.RamdiskLacks) {
 		return because(SecretUnreadable, "%s", s.Secrets.Missing)
 	}
 	findings := s.findings()
