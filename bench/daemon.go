@@ -43,7 +43,10 @@ forge: {kind: gitea, url: %q, repo: %s, tokenFile: forge-token, webhookSecretFil
 	d.process = start(cmd)
 	owner.Cleanup(func() {
 		// It has ended already, unless the row failed.
-		_ = cmd.Process.Kill()
+		if cmd.Process.Kill() == nil {
+			text, _ := os.ReadFile(d.logFile())
+			fmt.Printf("  The daemon's log ends:\n%s\n", tail(text))
+		}
 		<-d.process.ended
 	})
 	await("the daemon to listen", time.Minute, 20*time.Millisecond, func() bool {
@@ -135,12 +138,12 @@ func measureDaemon(b *bench) {
 	for i := range repeats {
 		writes = append(writes, d.timePowerOff(i))
 	}
+	show("each push", fmt.Sprint(writes))
 	for i := range repeats {
 		previews = append(previews, d.timePreview(s.Machines[repeats+i]))
 	}
-	show("metalsync run", d.stop())
-	show("each push", fmt.Sprint(writes))
 	show("each pull request", fmt.Sprint(previews))
+	show("metalsync run", d.stop())
 	slices.Sort(writes)
 	slices.Sort(previews)
 	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
@@ -164,7 +167,7 @@ func (d *daemon) timePowerOff(machine int) time.Duration {
 	return written.Sub(pushed).Round(time.Millisecond)
 }
 
-// awaitRest waits until the daemon has reported on the main branch as it now is.
+// awaitRest waits until the status branch has stopped moving, and every host is in sync.
 func (d *daemon) awaitRest() {
 	previous := ""
 	await("the status branch to rest", 5*time.Minute, 2*time.Second, func() bool {
@@ -177,7 +180,7 @@ func (d *daemon) awaitRest() {
 
 func (d *daemon) timePreview(m Machine) time.Duration {
 	number, opened := d.propose(m.declared("online: false"))
-	await("a preview", time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
+	await("a preview", 3*time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
 	took := time.Since(opened).Round(time.Millisecond)
 	comment := d.forge.Comments(number)[0].Body
 	require(strings.Contains(comment, m.Name) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name, comment)
