@@ -54,7 +54,7 @@ func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, erro
 		if !errors.Is(publishErr, errJournalMoved) || err != nil {
 			return snapshot, errors.Join(err, publishErr)
 		}
-		if ctx.Err() != nil || !e.o.Now().Before(deadline) && rejected > 0 {
+		if stopping := ctx.Err() != nil; stopping || !e.o.Now().Before(deadline) && rejected > 0 {
 			// Another agent is at work, and its report stands.
 			return snapshot, nil
 		}

@@ -1,0 +1,160 @@
+package scenario
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/render"
+	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Each directory of testdata/releases is a site as one release left it: its inventory, its status
+// branch, and its nodes with their tags. They are never rewritten. A release that changes a stored
+// format adds one.
+var newRelease = flag.String("new-release", "", "write testdata/releases/NAME from this version")
+
+const releases = "testdata/releases"
+
+// hardware is what a fixture holds besides Git.
+type hardware struct {
+	Now      time.Time
+	Nodes    []sim.Node
+	Machines []sim.State
+}
+
+func TestEveryReleasesSiteOpens(t *testing.T) {
+	if *newRelease != "" {
+		writeRelease(t, filepath.Join(releases, *newRelease))
+	}
+	entries, err := os.ReadDir(releases)
+	if err != nil || len(entries) == 0 {
+		t.Fatalf("no fixture: %v", err)
+	}
+	for _, entry := range entries {
+		t.Run(entry.Name(), func(t *testing.T) { openRelease(t, filepath.Join(releases, entry.Name())) })
+	}
+}
+
+func openRelease(t *testing.T, dir string) {
+	w := restoreRelease(t, dir)
+	stored := filesIn(w, os.DirFS(filepath.Join(dir, "status")))
+	rewritten, err := w.Journal().Files(nil)
+	w.Must(err)
+	for name, data := range stored {
+		if strings.HasPrefix(name, "journal/") {
+			var was, is any
+			w.Must(json.Unmarshal(data, &was))
+			w.Must(json.Unmarshal(rewritten[name], &is))
+			if diff := cmp.Diff(was, is); diff != "" {
+				t.Errorf("%s does not open whole:\n%s", name, diff)
+			}
+		}
+	}
+	then, err := render.ReadStatus(w.Status())
+	w.Must(err)
+	want := verdicts{}
+	for _, host := range then.Hosts {
+		want[host.Name] = strings.TrimSpace(string(host.Verdict) + " " + host.Reason)
+	}
+	w.Options.Policy.WipesPerHour = 0
+	report := w.Apply()
+	if w.Expect(report, want); len(w.Ironic.Writes()) > 0 || len(report.Ended) != len(then.Ended) || len(report.Ended) == 0 {
+		t.Fatalf("wrote %q, and kept %d records of ended hosts", w.Writes(0), len(report.Ended))
+	}
+
+	// A grant from then still fits, and the tags alone still give back what each host runs.
+	w.Options.Policy.WipesPerHour = 10
+	w.Expect(w.Apply(), verdicts{"granted": "in-sync", "ungranted": "blocked wipe-not-granted"})
+	w.DeleteRef(StatusRef)
+	w.Expect(w.Apply(), verdicts{"disk": "in-sync", "live": "in-sync", "adopted": "in-sync"})
+}
+
+func restoreRelease(t *testing.T, dir string) *World {
+	w := New(t, sim.IronicOptions{})
+	w.SetSecret("cloud", "userData", "#cloud-config\n")
+	data, err := os.ReadFile(filepath.Join(dir, "hardware.json"))
+	w.Must(err)
+	var h hardware
+	w.Must(json.Unmarshal(data, &h))
+	w.Wait(h.Now)
+	for _, state := range h.Machines {
+		w.Fleet.Add(state.MachineSpec).Change(func(s *sim.State) { *s = state })
+	}
+	for _, node := range h.Nodes {
+		_, err := w.Ironic.Seed(node)
+		w.Must(err)
+	}
+	for name, data := range filesIn(w, os.DirFS(filepath.Join(dir, "inventory"))) {
+		w.Files[name] = string(data)
+	}
+	commit, err := w.Person.Commit(gitrepo.Commit{Files: filesIn(w, os.DirFS(filepath.Join(dir, "status"))), Message: "Restore", Time: w.Now()})
+	w.Must(err)
+	w.Must(w.Person.Push(context.Background(), StatusRef, "", commit))
+	return w
+}
+
+func filesIn(w *World, tree fs.FS) map[string][]byte {
+	files := map[string][]byte{}
+	w.Must(fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[name], err = fs.ReadFile(tree, name)
+		}
+		return err
+	}))
+	return files
+}
+
+// writeRelease brings a site into many different states, and stores it.
+func writeRelease(t *testing.T, dir string) {
+	w := New(t, sim.IronicOptions{})
+	w.SetSecret("cloud", "userData", "#cloud-config\n")
+	for _, name := range []string{"disk", "granted", "ungranted", "retired", "abandoned", "held", "locked-out", "halted"} {
+		w.Add(name, "v1.qcow2", sim.MachineSpec{}).Labels = map[string]string{"rack": "r1"}
+	}
+	w.Add("live", "live.iso", sim.MachineSpec{})
+	w.Add("adopted", "", sim.MachineSpec{On: true, Root: "theirs"}).ExternallyProvisioned = true
+	w.Add("dirty", "", sim.MachineSpec{}).Machine.SetFaults(sim.Faults{FailCleanStep: true})
+	hosts := maps.Clone(w.Hosts)
+	hosts["disk"].UserData, hosts["disk"].RootDeviceHints = &inventory.SecretRef{Name: "cloud"}, &inventory.RootDeviceHints{DeviceName: "/dev/sda"}
+	w.Apply()
+	hosts["retired"].State, hosts["abandoned"].State, hosts["abandoned"].Reason = inventory.Retired, inventory.Abandoned, "dead"
+	hosts["held"].Hold = &inventory.Hold{Reason: "a repair", Maintenance: true}
+	hosts["locked-out"].Machine.SetPassword("another")
+	hosts["halted"].Image = w.Image("v3.qcow2")
+	hosts["halted"].Machine.SetFaults(sim.Faults{FailDeployStep: true})
+	w.Grant()
+	w.Apply()
+	w.Options.Policy.WipesPerHour = 0
+	hosts["granted"].Image = w.Image("v2.qcow2")
+	w.Grant()
+	hosts["ungranted"].Image = w.Image("v2.qcow2")
+	if report := w.Apply(); report.Host("granted").Verdict != drift.Working {
+		t.Fatalf("%+v", report.Host("granted"))
+	}
+
+	h := hardware{Now: w.Now(), Nodes: w.Ironic.Nodes()}
+	for _, machine := range w.Fleet.Machines() {
+		h.Machines = append(h.Machines, machine.State())
+	}
+	data, err := json.Marshal(h)
+	w.Must(err)
+	main, err := w.Person.Tree(w.Ref(MainRef))
+	w.Must(err)
+	// CopyFS refuses to overwrite.
+	w.Must(os.CopyFS(filepath.Join(dir, "inventory"), main))
+	w.Must(os.CopyFS(filepath.Join(dir, "status"), w.Status()))
+	w.Must(os.WriteFile(filepath.Join(dir, "hardware.json"), append(data, '\n'), 0o644))
+}
