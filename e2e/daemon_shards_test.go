@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -43,6 +42,13 @@ func TestShardsShareAnIronicAndHandAHostOver(t *testing.T) {
 			west.awaitInSync(1)
 
 			s.proxy.forget()
+			eventually(t, "both shards have listed again", func() bool { return len(s.proxy.requests()) >= 4 })
+			for _, e := range s.proxy.requests() {
+				if e.path == "/v1/nodes" && !strings.Contains(e.query, by.listing) {
+					t.Errorf("a shard whose hosts all have nodes listed every node: %s", e.query)
+				}
+			}
+
 			by.place(mover, "west")
 			s.commit()
 			east.awaitInSync(0)
@@ -54,12 +60,8 @@ func TestShardsShareAnIronicAndHandAHostOver(t *testing.T) {
 			}
 			expectUntouched(t, mover.machine)
 			for _, e := range s.proxy.requests() {
-				// A shard that cannot see the node yet may try to enrol it, and Ironic refuses the name.
-				if e.isWrite() && e.status != http.StatusConflict && e.String() != mover.name+" patch nodes" {
+				if e.isWrite() && e.String() != mover.name+" patch nodes" {
 					t.Errorf("the move sent %s", e)
-				}
-				if !e.isWrite() && e.path == "/v1/nodes" && !strings.Contains(e.query, by.listing) {
-					t.Errorf("a shard listed every node: %s", e.query)
 				}
 			}
 		})

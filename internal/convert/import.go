@@ -144,6 +144,10 @@ func (im *importer) contents(h *host, node *drift.Node) {
 	if image == nil {
 		return
 	}
+	if nodespec.Converted(node) {
+		im.warn(h, "the image is left out: Ironic converted it, and knows only the checksum of its own copy")
+		return
+	}
 	if mayHoldSecret(image) || !im.valid(*image) {
 		im.warn(h, "the image is left out: it is masked, may hold a secret, or is not a valid URL and checksum")
 		return

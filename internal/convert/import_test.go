@@ -164,6 +164,19 @@ func TestFirstPlanAfterImport(t *testing.T) {
 	}
 }
 
+func TestAConvertedImageIsLeftOut(t *testing.T) {
+	imported, err := Import([]*drift.Node{{
+		UUID: "0a1b2c3d-0000-4000-8000-000000000001", Name: "a", Driver: "fake-hardware", ProvisionState: "active",
+		InstanceInfo: map[string]any{
+			"image_source": "http://images.example.com/os.qcow2", "image_disk_format": "raw", "image_checksum": nil,
+			"image_os_hash_algo": "sha256", "image_os_hash_value": strings.Repeat("ab", 32),
+		},
+	}})
+	if err != nil || strings.Contains(string(imported.Files[0].Data), "abab") || !strings.Contains(strings.Join(imported.Warnings, " "), "converted") {
+		t.Fatalf("%v, %+v", err, imported)
+	}
+}
+
 func TestImportIsTidy(t *testing.T) {
 	imported, err := Import(fleet()[:2])
 	must(t, err)

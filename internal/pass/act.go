@@ -187,7 +187,9 @@ func (e *Engine) land(f *flight, result sent) {
 		e.refuseLogin(f.reading.readAccount, result.refusals)
 	}
 	if f.sight != nil {
-		f.sight.outdated = f.sight.outdated || result.reread
+		if result.reread {
+			f.sight.outdated, f.sight.brief = true, false
+		}
 		if f.step.Touches() && result.Result != plan.NotSent {
 			f.sight.steps++
 		}

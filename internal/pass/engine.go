@@ -295,7 +295,10 @@ func (e *Engine) Wait(ctx context.Context, until time.Time) {
 	case <-due:
 	case <-ctx.Done():
 	}
-	// Results come in bursts. A pause lets one round serve many, and leaves the reads a core.
+	if e.sights.out+len(e.flights) <= 1 {
+		return
+	}
+	// More results are on their way. A pause lets one round serve many, and leaves the reads a core.
 	select {
 	case <-time.After(min(max(e.last.took, 5*time.Millisecond), 100*time.Millisecond)):
 	case <-ctx.Done():

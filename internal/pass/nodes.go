@@ -42,6 +42,8 @@ type nodeCache struct {
 	// polled is when the latest reading began.
 	polled, nextPoll time.Time
 	interval         time.Duration
+	// lastChanged is how many nodes that reading listed, which sizes the next one's first page.
+	lastChanged int
 	// Every update up to settled has been seen. marks hold later ones, with our time of seeing them.
 	settled time.Time
 	marks   []mark
@@ -143,11 +145,12 @@ func latest(a, b time.Time) time.Time {
 
 func (e *Engine) pollNodes(ctx context.Context, began time.Time) error {
 	c := &e.nodes
-	changed, err := e.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), len(c.heard)+len(c.outdated))
+	changed, err := e.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), max(c.lastChanged, len(c.heard))+len(c.outdated))
 	if err != nil {
 		return err
 	}
 	ended := e.o.Now()
+	c.lastChanged = len(changed)
 	for len(c.marks) > 0 && !began.Before(c.marks[0].seen.Add(stampLag)) {
 		c.settled, c.marks = latest(c.settled, c.marks[0].updated), c.marks[1:]
 	}

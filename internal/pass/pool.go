@@ -1,6 +1,15 @@
 package pass
 
-import "sync"
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// routineGap is the time between the starts of a sweep's reads, on one core. It is several times
+// what a read costs. Unpaced, hundreds of handshakes queue for the cores ahead of every round and preview.
+const routineGap = 6 * time.Millisecond
 
 // pool runs jobs on a bounded number of goroutines, the urgent ones first.
 type pool struct {
@@ -11,11 +20,28 @@ type pool struct {
 	urgent, routine []func()
 	workers         int
 	done            sync.WaitGroup
+	// paced is when the latest routine job may start.
+	paced time.Time
 }
 
 func (p *pool) addUrgent(job func()) { p.add(&p.urgent, job) }
 
 func (p *pool) addRoutine(job func()) { p.add(&p.routine, job) }
+
+// pace waits for a routine job's turn, or for the context to end.
+func (p *pool) pace(ctx context.Context) {
+	if p.inline {
+		return
+	}
+	p.mu.Lock()
+	p.paced = latest(time.Now(), p.paced.Add(routineGap/time.Duration(runtime.GOMAXPROCS(0))))
+	wait := time.Until(p.paced)
+	p.mu.Unlock()
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
 
 func (p *pool) add(queue *[]func(), job func()) {
 	if p.inline {

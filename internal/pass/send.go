@@ -56,7 +56,7 @@ func (e *Engine) attempt(f *flight) sent {
 	case <-e.jobs.Done():
 		return outcome(plan.NotSent, "")
 	}
-	if f.step.Guarded() {
+	if f.step.Guarded {
 		if refusal := e.confirmNode(f); refusal != nil {
 			return *refusal
 		}

@@ -61,6 +61,8 @@ type sight struct {
 	// outdated asks for a reading that decisions wait for. sweep asks for one that they do not.
 	outdated bool
 	sweep    Trigger
+	// brief lets the next awaited reading only confirm the last one.
+	brief bool
 	// flight is the read that is out. One that is replaced by another is ignored when it ends.
 	flight  *readFlight
 	retries int
@@ -114,7 +116,9 @@ func (e *Engine) redeclareSights() {
 		delete(old, host.Name)
 		if s != nil && mark == all.secretsMark && (reflect.DeepEqual(s.host, host) || reflect.DeepEqual(needs(s.host), needs(host))) {
 			// Whatever was edited is decided on what is true now.
-			s.outdated = s.outdated || s.reading != nil && s.reading.unreadable == nil && !reflect.DeepEqual(&s.host.Spec, &host.Spec)
+			if !s.outdated && s.reading != nil && s.reading.unreadable == nil && !reflect.DeepEqual(&s.host.Spec, &host.Spec) {
+				s.outdated, s.brief = true, true
+			}
 			s.host = host
 		} else {
 			e.dropRead(s)
@@ -210,14 +214,14 @@ func (e *Engine) startRead(s *sight, node *drift.Node, awaited bool) {
 	e.dropRead(s)
 	flight := &readFlight{awaited}
 	job := e.newRead(s.host)
-	if !awaited && s.sweep&Full == 0 && s.reading != nil && s.reading.machine != nil {
+	if (!awaited || s.brief) && s.sweep&Full == 0 && s.reading != nil && s.reading.machine != nil {
 		job.previous = s.reading.machine
 	}
 	mark, began := markOf(node, s.steps), e.o.Now()
 	if s.node == "" && s.reading == nil {
 		mark = unmarked
 	}
-	s.flight, s.sweep = flight, 0
+	s.flight, s.sweep, s.brief = flight, 0, false
 	run := func() {
 		result := job.run(e.jobs)
 		e.post(func() {
@@ -232,7 +236,10 @@ func (e *Engine) startRead(s *sight, node *drift.Node, awaited bool) {
 		e.sights.out++
 		e.reads.addUrgent(run)
 	} else {
-		e.reads.addRoutine(run)
+		e.reads.addRoutine(func() {
+			e.reads.pace(e.jobs)
+			run()
+		})
 	}
 }
 

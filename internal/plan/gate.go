@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -24,7 +25,7 @@ func (s *Situation) gate(step *Step) Decision {
 		d.Withheld = step
 		return *d
 	}
-	step.Journaled = s.mustJournal(step)
+	step.Journaled, step.Guarded = s.mustJournal(step), s.mustGuard(step)
 	return Decision{Reason: StepsPlanned, Message: "next: " + string(step.Action), Step: step}
 }
 
@@ -92,6 +93,15 @@ func (s *Situation) withholdDeployment(step *Step) *Decision {
 		return &Decision{Reason: ImageUnreachable, Message: s.Image.Unreachable}
 	}
 	return nil
+}
+
+// mustGuard reports whether a change to the node since it was read could make the step harmful.
+func (s *Situation) mustGuard(step *Step) bool {
+	if (step.Action == drift.Provide || step.Action == drift.Deploy) && s.Record.Contents.Kind == journal.Empty {
+		// There is nothing to lose, and Ironic refuses both verbs if someone has deployed it meanwhile.
+		return false
+	}
+	return step.Touches() || step.Action == drift.Provide || step.Action == drift.Delete
 }
 
 // mustJournal reports whether an agent that knew nothing of the step could go wrong.

@@ -173,6 +173,10 @@ func (s *Situation) adopt() (*Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	if host.Spec.BootMode == "" {
+		// Nothing says how the running system boots.
+		fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Path == "/properties/capabilities" })
+	}
 	return s.after(fields, verb(drift.Adopt, drift.Safe, AdoptFailed, "take the machine as it runs")), nil
 }
 

@@ -333,13 +333,13 @@ func (m *matcher) addRest() {
 // elsewhere reports whether a node is another site's concern.
 func (m *matcher) elsewhere(node *drift.Node) bool {
 	tag, _ := journal.ReadTag(node)
-	return tag != nil && tag.Site != "" && tag.Site != m.site.Policy.Site
+	return tag != nil && tag.Site != "" && tag.Site != m.site.Site
 }
 
 // passing reports whether another site is handing a node over. If nobody takes it, it is that site's orphan.
 func (m *matcher) passing(node *drift.Node) bool {
 	tag, _ := journal.ReadTag(node)
-	return tag != nil && tag.Site == "" && tag.From != "" && tag.From != m.site.Policy.Site
+	return tag != nil && tag.Site == "" && tag.From != "" && tag.From != m.site.Site
 }
 
 // othersByBMC finds the other shard's host for a node that was renamed as it moved.

@@ -15,7 +15,7 @@ import (
 // Report describes the situations of a round, as they were decided and admitted. It also
 // returns, by host, the grants that would allow a reimage that nothing demands.
 func Report(site *Site, situations []Situation, decisions []Decision, grants []inventory.Grant) (*drift.Report, map[string]inventory.Grant) {
-	report := &drift.Report{Site: site.Policy.Site, Commit: site.Commit}
+	report := &drift.Report{Site: site.Site, Commit: site.Commit}
 	offers, tokens := map[string]inventory.Grant{}, map[string]string{}
 	waves := newWaves(site, situations)
 	type planned struct {
@@ -122,7 +122,7 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 
 // Unobserved is the report for when Ironic cannot be compared with at all.
 func Unobserved(site *Site, hosts []*inventory.Host, records map[string]journal.Record, cause Cause) *drift.Report {
-	report := &drift.Report{Site: site.Policy.Site, Commit: site.Commit, Hosts: make([]drift.HostReport, len(hosts))}
+	report := &drift.Report{Site: site.Site, Commit: site.Commit, Hosts: make([]drift.HostReport, len(hosts))}
 	for i, host := range hosts {
 		report.Hosts[i] = drift.HostReport{
 			Name: host.Name, Verdict: cause.Reason.Verdict(), Reason: string(cause.Reason), Message: clip(cause.Message), Remedy: cause.Reason.Remedy(),

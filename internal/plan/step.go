@@ -29,6 +29,8 @@ type Step struct {
 
 	// Journaled steps are pushed to the journal before they are sent.
 	Journaled bool
+	// Guarded steps are safe only for the node as it was decided on, so it is read again first.
+	Guarded bool
 	// Change names the rollout that the step belongs to, if it can take a host out of service.
 	Change string
 
@@ -72,11 +74,6 @@ func powers(action drift.Action) bool {
 		return true
 	}
 	return false
-}
-
-// Guarded reports whether the step is safe only for the node exactly as it was decided on.
-func (st *Step) Guarded() bool {
-	return st.Touches() || st.Action == drift.Provide || st.Action == drift.Delete
 }
 
 // Touches reports whether the step acts on the machine, and not only on Ironic's records.

@@ -42,9 +42,10 @@ func (r *run) edit(m *member) {
 		m.Reboot = earlier.Reboot
 	case 6:
 		m.State, m.Reason = pick(r, inventory.Available, inventory.Manageable, inventory.Retired, inventory.Abandoned, inventory.Released, ""), ""
-		if m.State == inventory.Abandoned {
+		switch m.State {
+		case inventory.Abandoned:
 			m.Reason = "dead"
-		} else if m.State == inventory.Available || m.State == inventory.Manageable {
+		case inventory.Available, inventory.Manageable:
 			m.Image, m.ExternallyProvisioned = nil, false
 		}
 	case 7:

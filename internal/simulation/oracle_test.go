@@ -201,9 +201,10 @@ func (o *oracle) afterRequest(request sim.Request) sim.Interference {
 
 func (o *oracle) checkRequest(t *truth, node *sim.Node, request sim.Request, target string) {
 	name, now := t.member.name, o.r.Now()
-	if target == "active" {
+	switch target {
+	case "active":
 		t.deployed = now
-	} else if target == "deleted" {
+	case "deleted":
 		t.deployed = time.Time{}
 	}
 	if o.byHand != nil {
