@@ -114,10 +114,12 @@ type Engine struct {
 	writes   chan struct{}
 	running  sync.WaitGroup
 
-	mu       sync.Mutex
-	results  []func()
-	triggers Trigger
-	woken    chan struct{}
+	mu      sync.Mutex
+	results []func()
+	// unhurried results wake the loop together, a little later.
+	unhurried []func()
+	triggers  Trigger
+	woken     chan struct{}
 }
 
 // New returns an engine that has read nothing yet.
@@ -144,54 +146,6 @@ func (e *Engine) Close() {
 	e.reads.wait()
 	e.running.Wait()
 	e.collect()
-}
-
-// Wake makes the next round look again. Triggers that come in a burst are served together.
-func (e *Engine) Wake(trigger Trigger) {
-	e.mu.Lock()
-	e.triggers |= trigger
-	e.mu.Unlock()
-	e.signal()
-}
-
-func (e *Engine) signal() {
-	select {
-	case e.woken <- struct{}{}:
-	default:
-	}
-}
-
-// post hands a result to the loop.
-func (e *Engine) post(apply func()) {
-	e.mu.Lock()
-	e.results = append(e.results, apply)
-	e.mu.Unlock()
-	e.signal()
-}
-
-func (e *Engine) collect() {
-	e.mu.Lock()
-	results := e.results
-	e.results = nil
-	e.mu.Unlock()
-	for _, apply := range results {
-		apply()
-	}
-}
-
-func (e *Engine) takeTriggers() Trigger {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	triggers := e.triggers
-	e.triggers = 0
-	return triggers
-}
-
-// keepTriggers puts back what a failed round could not serve, without waking the loop.
-func (e *Engine) keepTriggers(triggers Trigger) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.triggers |= triggers
 }
 
 // Progress is where a round has left the site.
@@ -254,12 +208,6 @@ func (e *Engine) refresh(ctx context.Context, triggers Trigger) error {
 	return nil
 }
 
-func (e *Engine) hasResults() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return len(e.results) > 0
-}
-
 func (e *Engine) progress() Progress {
 	e.mu.Lock()
 	waiting := len(e.results) > 0 || e.triggers != 0
@@ -274,33 +222,4 @@ func (e *Engine) progress() Progress {
 		p.Next = e.o.Now()
 	}
 	return p
-}
-
-// Wait returns when the engine is woken, at a time, or when the context ends. A zero time is never.
-func (e *Engine) Wait(ctx context.Context, until time.Time) {
-	if e.o.Skip != nil {
-		if !e.hasResults() {
-			e.o.Skip(until)
-		}
-		return
-	}
-	var due <-chan time.Time
-	if !until.IsZero() {
-		timer := time.NewTimer(until.Sub(e.o.Now()))
-		defer timer.Stop()
-		due = timer.C
-	}
-	select {
-	case <-e.woken:
-	case <-due:
-	case <-ctx.Done():
-	}
-	if e.sights.out+len(e.flights) <= 1 {
-		return
-	}
-	// More results are on their way. A pause lets one round serve many, and leaves the reads a core.
-	select {
-	case <-time.After(min(max(e.last.took, 5*time.Millisecond), 100*time.Millisecond)):
-	case <-ctx.Done():
-	}
 }

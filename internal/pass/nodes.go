@@ -169,7 +169,13 @@ func (e *Engine) pollNodes(ctx context.Context, began time.Time) error {
 	if c.interval = min(c.interval*3/2, slowestPoll); news || more {
 		c.interval = fastestPoll
 	}
-	c.nextPoll = ended.Add(max(c.interval, min(pollShare*ended.Sub(began), slowestPoll)))
+	took := ended.Sub(began)
+	rest := min(pollShare*took, slowestPoll)
+	if len(e.flights) == 0 {
+		// No write of ours competes with the poll, and the next ones wait for it.
+		rest = min(rest, max(time.Second, 2*took))
+	}
+	c.nextPoll = ended.Add(max(c.interval, rest))
 	return err
 }
 

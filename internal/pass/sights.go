@@ -222,9 +222,9 @@ func (e *Engine) startRead(s *sight, node *drift.Node, awaited bool) {
 		mark = unmarked
 	}
 	s.flight, s.sweep, s.brief = flight, 0, false
-	run := func() {
+	run := func(post func(func())) {
 		result := job.run(e.jobs)
-		e.post(func() {
+		post(func() {
 			e.countLogins(result)
 			if s.flight == flight {
 				e.dropRead(s)
@@ -234,11 +234,11 @@ func (e *Engine) startRead(s *sight, node *drift.Node, awaited bool) {
 	}
 	if awaited {
 		e.sights.out++
-		e.reads.addUrgent(run)
+		e.reads.addUrgent(func() { run(e.post) })
 	} else {
 		e.reads.addRoutine(func() {
 			e.reads.pace(e.jobs)
-			run()
+			run(e.postUnhurried)
 		})
 	}
 }
