@@ -80,7 +80,7 @@ func (a *admission) rollout(change string) *rollout {
 
 // excused reports whether a person has taken a host out of the counts.
 func (s *Situation) excused() bool {
-	return s.Host != nil && (Held(s.Host, s.Now) || s.Host.Spec.State == inventory.Abandoned || s.Host.Spec.State == inventory.Released)
+	return s.Host != nil && (onHold(s.Host, s.Now) || s.Host.Spec.State == inventory.Abandoned || s.Host.Spec.State == inventory.Released)
 }
 
 func (s *Situation) holdsSlot() bool {
@@ -183,13 +183,15 @@ func (a *admission) admit(s *Situation, step *Step) *Decision {
 
 func (a *admission) mayTakeDown(s *Situation, step *Step) *Decision {
 	r := a.rollout(step.Change)
+	canariesOut := r.completed < a.Canary && r.begun+r.completed >= a.Canary
+	allStuck := r.stuck > 0 && r.begun == r.stuck
 	switch {
-	case r.stuck >= a.MaxFailures || r.stuck > 0 && r.completed < a.Canary && r.begun == r.stuck && r.begun+r.completed >= a.Canary:
+	case r.stuck >= a.MaxFailures || canariesOut && allStuck:
 		r.halted = true
 		return &Decision{Reason: RolloutHalted, Message: fmt.Sprintf("the rollout %q has halted: %s", step.Change, r.describeFailures())}
 	case len(r.failed) >= a.MaxFailures:
 		return &Decision{Reason: WaitingTurn, Message: "the rollout waits for another attempt: " + r.describeFailures()}
-	case r.completed < a.Canary && r.begun+r.completed >= a.Canary:
+	case canariesOut:
 		return &Decision{Reason: WaitingTurn, Message: "the canary goes first"}
 	}
 	var opens time.Time

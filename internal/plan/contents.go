@@ -1,15 +1,11 @@
 package plan
 
 import (
-	"encoding/json"
-	"net/url"
-	"path"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -44,9 +40,11 @@ func (s *Situation) replaceContents() {
 		contents.InUse = on && (unused(node) || phase == verifying) || phase == adopting
 		return
 	}
-	if s.tag != nil && s.tag.Deployment != nil && s.tag.Stamp.Equal(node.ProvisionUpdatedAt) {
+	tagIsCurrent := s.tag != nil && s.tag.Stamp.Equal(node.ProvisionUpdatedAt)
+	taggedUnknown := tagIsCurrent && s.tag.Contents == journal.Unknown
+	if tagIsCurrent && s.tag.Deployment != nil {
 		contents.Kind, contents.Deployment = journal.Deployed, s.tag.Deployment
-	} else if image := s.nodeImage(); image != nil && (s.tag == nil || s.tag.Contents != journal.Unknown || !s.tag.Stamp.Equal(node.ProvisionUpdatedAt)) {
+	} else if image := s.nodeImage(); image != nil && !taggedUnknown {
 		contents.Kind, contents.Deployment = journal.Deployed, &journal.Deployment{Image: imageOf(image, nil)}
 		if node.Interfaces["deploy"] == "custom-agent" && s.declared() && s.spec().CustomDeploy != nil {
 			// Ironic does not keep the name of the step.
@@ -87,7 +85,7 @@ func (s *Situation) observeForeignChange() {
 // observeWipe notes that an owed wipe has been done, by us or by a person.
 func (s *Situation) observeWipe() {
 	r, node := &s.Record, s.Node
-	if r.WipeOwed && node.ProvisionState == available && s.moved() && node.AutomatedClean != nil && *node.AutomatedClean {
+	if r.WipeOwed && node.ProvisionState == available && s.moved() && cleansItself(node) {
 		r.WipeOwed = false
 	}
 	if s.tag == nil && node.ProvisionState == active {
@@ -172,98 +170,6 @@ func (s *Situation) expendable(scope drift.Scope) bool {
 	}
 	return contents.Kind == journal.Empty
 }
-
-// rootDevice returns the hints for the next deployment. A host without any keeps its root disk.
-func (s *Situation) rootDevice() map[string]any {
-	if device := nodespec.RootDevice(s.spec().RootDeviceHints); len(device) > 0 {
-		return device
-	}
-	return recordedRootDevice(s.Record.Contents)
-}
-
-func recordedRootDevice(contents journal.Contents) map[string]any {
-	var device map[string]any
-	if contents.RootDevice != "" && json.Unmarshal([]byte(contents.RootDevice), &device) != nil {
-		return nil
-	}
-	return device
-}
-
-func imageOf(image *inventory.Image, custom *inventory.CustomDeploy) journal.Image {
-	var result journal.Image
-	if custom != nil {
-		result.Method = custom.Method
-	}
-	if image == nil {
-		return result
-	}
-	result.URL, result.Format = redact.URL(image.URL), image.Format
-	if !strings.Contains(image.URL, nodespec.Mask) {
-		source := image.URL
-		if u, err := url.Parse(source); err == nil && u.User != nil {
-			u.User = nil
-			source = u.String()
-		}
-		result.Source = digest(source)
-	}
-	if !result.Live() && !strings.Contains(image.Checksum, "/") {
-		result.Digest = strings.ToLower(image.Checksum)
-	}
-	return result
-}
-
-// nodeImage returns the image that the node names, less what Ironic rewrites as it deploys.
-func (s *Situation) nodeImage() *inventory.Image {
-	image, declared := nodespec.NodeImage(s.Node), &inventory.Image{}
-	if s.declared() && s.spec().Image != nil {
-		declared = s.spec().Image
-	}
-	switch {
-	case image == nil:
-	case nodespec.Converted(s.Node) && declared.Format != image.Format:
-		image.Checksum, image.Format = "", ""
-	case strings.Contains(image.Checksum, "/") && image.Checksum == declared.Checksum && path.Base(image.URL) == path.Base(declared.URL):
-		// Ironic stores the target of a permanent redirect. One name in one list of checksums is one image.
-		image.URL = declared.URL
-	}
-	return image
-}
-
-func (s *Situation) wantedImage() journal.Image {
-	if s.image == nil {
-		s.image = new(imageOf(s.spec().Image, s.spec().CustomDeploy))
-	}
-	return *s.image
-}
-
-// runsWantedImage reports whether the deployment is known to be of the declared image.
-func (s *Situation) runsWantedImage() bool {
-	deployment := s.Record.Contents.Deployment
-	return deployment != nil && deployment.Image.Same(s.wantedImage())
-}
-
-// wantedDeployment is the one rendering that is both deployed and compared.
-func (s *Situation) wantedDeployment() *journal.Deployment {
-	spec := s.spec()
-	settings := map[string]string{"bootMode": "UEFI"}
-	if spec.BootMode == inventory.Legacy {
-		settings["bootMode"] = string(inventory.Legacy)
-	}
-	if steps := spec.DeploySteps; len(steps) > 0 {
-		settings["deploySteps"] = digest(steps)
-	}
-	if !nodespec.Live(spec) {
-		if hints := nodespec.DescribeRootDevice(s.rootDevice()); hints != "" {
-			settings["rootDeviceHints"] = hints
-		}
-		for field, ref := range nodespec.ConfigDrive(spec) {
-			settings[field] = ref.Name + versionMark + s.Secrets.Versions[field]
-		}
-	}
-	return &journal.Deployment{Image: s.wantedImage(), Settings: settings}
-}
-
-const versionMark = " version "
 
 // describeContents words what the disks are known to hold.
 func describeContents(contents journal.Contents) string {

@@ -167,7 +167,8 @@ func (s *Situation) finishRetirement() *Step {
 		step = s.powerOff()
 	}
 	step.destroys = drift.RootDisk
-	if step.Change = s.change(); s.Record.Outage == nil && !s.Record.Contents.InUse {
+	step.Change = s.change()
+	if s.Record.Outage == nil && !s.Record.Contents.InUse {
 		step.Change = ""
 	}
 	return step

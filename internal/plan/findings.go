@@ -28,7 +28,7 @@ func (s *Situation) findings() []drift.Finding {
 	if !s.inGoalState() {
 		findings = append(findings, drift.Finding{Code: drift.FindingState, Git: string(spec.State), Ironic: node.ProvisionState})
 	}
-	if node.Maintenance && !Held(s.Host, s.Now) {
+	if node.Maintenance && !onHold(s.Host, s.Now) {
 		findings = append(findings, drift.Finding{Code: drift.FindingMaintenance, Ironic: cmp.Or(node.Fault, clip(node.MaintenanceReason), "on")})
 	}
 	findings = append(findings, s.nodeFindings()...)

@@ -13,7 +13,7 @@ func (s *Situation) gate(step *Step) Decision {
 	r := &s.Record
 	step = s.drainFirst(step)
 	did := &r.Did
-	if step.Lasts() {
+	if step.lasts() {
 		did = &r.DidWork
 	}
 	if *did != "" && *did == step.signature() {
@@ -55,7 +55,7 @@ func (s *Situation) withhold(step *Step) *Decision {
 	if d := s.withholdDeployment(step); d != nil {
 		return d
 	}
-	if s.LoginsSpent && (step.Lasts() || step.Action == drift.CheckBMC) {
+	if s.LoginsSpent && (step.lasts() || step.Action == drift.CheckBMC) {
 		return &Decision{Reason: BMCLoginRefused, Message: "the BMC has refused the credentials " + s.spec().BMC.CredentialsName + " from Ironic"}
 	}
 	if r.Trouble.Failures[string(step.stage)] > 0 && s.Now.Before(r.Trouble.RetryAt) {
@@ -74,7 +74,7 @@ func (s *Situation) withhold(step *Step) *Decision {
 // withholdDeployment keeps a host up, and a machine untouched, unless its deployment can follow.
 func (s *Situation) withholdDeployment(step *Step) *Decision {
 	spec := s.spec()
-	if s.Secrets.RamdiskLacks && step.Provisions() && step.Touches() && !stateOf(s.Node).inTransition() {
+	if s.Secrets.RamdiskLacks && step.provisions() && step.Touches() && !stateOf(s.Node).inTransition() {
 		return &Decision{Reason: SecretUnreadable, Message: s.Secrets.Missing}
 	}
 	if spec.State != inventory.Active || spec.ExternallyProvisioned || step.destroys == "" || stateOf(s.Node).inTransition() {
@@ -114,5 +114,5 @@ func (s *Situation) mustJournal(step *Step) bool {
 		return true
 	}
 	// A node that leaves available unexplained may have been deployed.
-	return step.Provisions() && (s.Node.ProvisionState == available || r.Inspection.Asked)
+	return step.provisions() && (s.Node.ProvisionState == available || r.Inspection.Asked)
 }

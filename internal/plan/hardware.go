@@ -13,20 +13,6 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-// wantedRAID is a digest of the declared volumes, or "" when RAID is left alone.
-func (s *Situation) wantedRAID() string {
-	if raid := nodespec.RAIDOf(s.spec()); raid != nil && !s.spec().State.Ends() {
-		// The choice of root volume follows the hints, and is no reason to rebuild.
-		return digest(s.spec().RAID)
-	}
-	return ""
-}
-
-func (s *Situation) raidDiffers() bool {
-	want := s.wantedRAID()
-	return want != "" && want != s.Record.RAID
-}
-
 // assumeHardware takes the word of a node that is not ours for what was built and flashed on it.
 func (s *Situation) assumeHardware() {
 	r, node := &s.Record, s.Node
@@ -39,10 +25,6 @@ func (s *Situation) assumeHardware() {
 	if flashes := flashesOf(s.spec().FirmwareVersions); !maps.Equal(flashes, r.Flashed) {
 		r.Flashed = flashes
 	}
-}
-
-func (s *Situation) holdsRAID(raid *nodespec.RAID) bool {
-	return len(raid.Target)+len(s.Node.TargetRAIDConfig) == 0 || nodespec.Equal(raid.Target, s.Node.TargetRAIDConfig)
 }
 
 func flashesOf(firmware []inventory.Firmware) map[string]string {
@@ -152,22 +134,7 @@ func (s *Situation) configureIdle() (*Step, error) {
 	if step, err := s.configure(drift.Clean); step != nil || err != nil || !s.raidDiffers() {
 		return step, err
 	}
-	raid := nodespec.RAIDOf(s.spec())
-	name, err := s.rendering().OutOfBand("raid")
-	if raid.Software {
-		name, err = s.rendering().Interface("raid", "agent")
-	}
-	if err != nil {
-		return nil, err
-	}
-	step := verb(drift.Clean, drift.Destructive, SettingsFailed, "rebuild the RAID volumes")
-	step.Steps, step.destroys, step.Change, step.effect.RAID = raid.Steps(), drift.AllDisks, s.change(), s.wantedRAID()
-	if name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
-		target := newStep(drift.SetRAID, drift.Safe, SettingsFailed, "store the wanted volumes")
-		target.RAID = raid.Target
-		return step.first(target), nil
-	}
-	return s.after([]nodespec.Field{{Path: "/raid_interface", Value: name}}, step), nil
+	return s.rebuildRAID()
 }
 
 // service returns the step that changes a running host's settings, where Ironic can do that.
@@ -199,8 +166,7 @@ func (s *Situation) setSecureBoot() *Step {
 		step.Verb, step.Change = "rebooting", "settings "+s.settingsDigest()
 		return step
 	}
-	if s.spec().BootMode == "" || s.Machine == nil || s.Machine.SecureBoot == nil ||
-		!slices.ContainsFunc(drift.Compare(s.Host, s.Node, s.Machine), func(f drift.Finding) bool { return f.Code == drift.FindingSecureBoot }) {
+	if !s.secureBootDiffers() {
 		return nil
 	}
 	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
@@ -213,21 +179,9 @@ func (s *Situation) setSecureBoot() *Step {
 	return s.after([]nodespec.Field{{Path: "/instance_info/capabilities", Value: capabilities}}, step)
 }
 
-// Parts returns what must be read of a host's machine besides the system itself.
-func Parts(host *inventory.Host) []drift.Part {
-	spec := &host.Spec
-	if spec.State == inventory.Abandoned || spec.State == inventory.Released {
-		return nil
+func (s *Situation) secureBootDiffers() bool {
+	if s.spec().BootMode == "" || s.Machine == nil || s.Machine.SecureBoot == nil {
+		return false
 	}
-	parts := []drift.Part{drift.PartNICs, drift.PartMedia}
-	add := func(part drift.Part, needed bool) {
-		if needed {
-			parts = append(parts, part)
-		}
-	}
-	add(drift.PartDisks, spec.Expect.Disks > 0)
-	add(drift.PartBIOS, len(spec.BIOS) > 0)
-	add(drift.PartFirmware, len(spec.FirmwareVersions) > 0)
-	add(drift.PartSecureBoot, spec.BootMode == inventory.UEFI || spec.BootMode == inventory.UEFISecureBoot)
-	return parts
+	return slices.ContainsFunc(drift.Compare(s.Host, s.Node, s.Machine), func(f drift.Finding) bool { return f.Code == drift.FindingSecureBoot })
 }

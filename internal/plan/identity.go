@@ -40,9 +40,10 @@ type mismatch struct {
 
 // checkIdentity returns nil unless the BMC shows another machine than the host's.
 func (s *Situation) checkIdentity() *mismatch {
-	if s.Machine == nil && s.Host.Address.Redfish() {
-		return nil
-	} else if s.Machine == nil {
+	if s.Machine == nil {
+		if s.Host.Address.Redfish() {
+			return nil
+		}
 		return s.checkMove()
 	}
 	spec, seen, pinned := s.spec(), IdentityOf(s.Machine), s.Record.Identity
@@ -110,7 +111,8 @@ func (s *Situation) followAddress() {
 	if !s.readdressed() || r.Identity.Matches(IdentityOf(s.Machine)) || s.showsKnownNIC() {
 		return
 	}
-	if r.Operation = nil; !stateOf(s.Node).phase.holdsSystem() && !r.WasActive && r.Contents.Kind != journal.Unseen {
+	r.Operation = nil
+	if !stateOf(s.Node).phase.holdsSystem() && !r.WasActive && r.Contents.Kind != journal.Unseen {
 		s.forgetContents()
 		r.Contents.InUse = s.Machine.Power() != "off"
 	}

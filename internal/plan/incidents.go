@@ -55,7 +55,7 @@ func Group(hosts []drift.HostReport) []drift.Incident {
 	return incidents
 }
 
-// Incidents returns the causes that several hosts share.
-func Incidents(hosts []drift.HostReport) []drift.Incident {
+// sharedIncidents returns the causes that several hosts share.
+func sharedIncidents(hosts []drift.HostReport) []drift.Incident {
 	return slices.DeleteFunc(Group(hosts), func(incident drift.Incident) bool { return len(incident.Hosts) < 2 })
 }

@@ -28,7 +28,8 @@ func (s *Situation) enrol() (*Step, error) {
 	}
 	step := newStep(drift.Enrol, drift.Safe, UpdateFailed, "create the node")
 	set := func(path string, value any) {
-		if step.Changes = slices.DeleteFunc(step.Changes, func(c drift.Change) bool { return c.Path == path }); value != nil {
+		step.Changes = slices.DeleteFunc(step.Changes, func(c drift.Change) bool { return c.Path == path })
+		if value != nil {
 			step.Changes = append(step.Changes, drift.Change{Path: path, Value: value})
 		}
 	}
@@ -185,10 +186,11 @@ func (s *Situation) mendPower() *Step {
 	r, spec := s.Record, s.spec()
 	want, ironic, actual := drift.WantedPower(spec), s.Node.Power(), s.power()
 	differs := want != "" && (ironic != "" && ironic != want || actual != "" && actual != want)
+	midReboot := r.SoftFailed && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange)
 	switch {
 	case differs && want == "off":
 		return s.powerOff()
-	case r.SoftFailed && want != "off" && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange) && (s.Node.Power() == "off" || r.Reboot != spec.Reboot):
+	case midReboot && want != "off" && (ironic == "off" || r.Reboot != spec.Reboot):
 		return s.reboot()
 	case differs:
 		step := newStep(drift.PowerOn, drift.Disruptive, PowerFailed, "")

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -52,8 +50,10 @@ func Match(site *Site, fleet Fleet) []Situation {
 // Keep reports whether a record is worth a place in the journal.
 func Keep(s *Situation) bool {
 	r := s.Record
-	return s.Host != nil && !s.Leaving || s.Node != nil && (!s.Leaving || s.ours()) || s.Unparsed[r.File] ||
-		r.Ended != nil || len(r.Past) > 0 || r.Owned && !s.Leaving || r.Contents.Generation > 0 || r.Contents.Kind == journal.Unknown
+	stays := !s.Leaving && (s.Host != nil || s.Node != nil || r.Owned)
+	notHandedOver := s.Node != nil && s.ours()
+	hasPast := r.Ended != nil || len(r.Past) > 0 || r.Contents.Generation > 0 || r.Contents.Kind == journal.Unknown
+	return stays || notHandedOver || hasPast || s.Unparsed[r.File]
 }
 
 type matcher struct {
@@ -65,222 +65,11 @@ type matcher struct {
 	byUUID       map[string]*drift.Node
 	byName       map[string]*drift.Node
 	byMAC        map[string]*drift.Node
-	// addresses holds the BMC of each node that no record has led to.
-	addresses map[string][]addressed
-}
-
-type addressed struct {
-	bmc  journal.BMC
-	node *drift.Node
-}
-
-func (m *matcher) matchRecords() {
-	var rest []*Situation
-	for i := range m.situations {
-		s := &m.situations[i]
-		record, ok := m.fleet.Records[s.Key]
-		unplaced := record.BMC.Endpoint == "" && (!blank(record) || s.Host.Address.Host == "")
-		if ok && (len(s.Host.Errors) > 0 || unplaced || record.BMC.Same(bmcOf(s.Host.Address))) && !replaced(s, record) {
-			m.take(s, s.Key)
-		} else {
-			rest = append(rest, s)
-		}
-	}
-	if len(rest) == 0 {
-		return
-	}
-	byIdentity, byEndpoint := map[string][]string{}, map[string][]string{}
-	for _, key := range slices.Sorted(maps.Keys(m.fleet.Records)) {
-		record := m.fleet.Records[key]
-		if name := cmp.Or(record.Identity.UUID, record.Identity.Serial); name != "" {
-			byIdentity[name] = append(byIdentity[name], key)
-		}
-		if record.BMC.Endpoint != "" {
-			byEndpoint[record.BMC.Endpoint] = append(byEndpoint[record.BMC.Endpoint], key)
-		}
-	}
-	sameMachine := func(s *Situation) []string {
-		seen := IdentityOf(s.Machine)
-		return slices.DeleteFunc(slices.Concat(byIdentity[seen.UUID], byIdentity[seen.Serial]), func(key string) bool {
-			return !m.fleet.Records[key].Identity.Matches(seen)
-		})
-	}
-	sameBMC := func(s *Situation) []string {
-		bmc := bmcOf(s.Host.Address)
-		return slices.DeleteFunc(slices.Clone(byEndpoint[bmc.Endpoint]), func(key string) bool {
-			record := m.fleet.Records[key]
-			gone := record.Ended != nil || record.Node == ""
-			return !record.BMC.Same(bmc) || gone && record.Identity.Contradicts(IdentityOf(s.Machine))
-		})
-	}
-	sameName := func(s *Situation) []string {
-		record, ok := m.fleet.Records[s.Key]
-		// With neither a node nor a reading that agrees, the name may have gone to another machine.
-		if ok && !blank(record) && (record.Ended != nil && s.Host.Spec.State.Ends() || record.Ended == nil && (record.Node != "" || s.Awaited || s.Unreadable != nil)) {
-			return []string{s.Key}
-		}
-		return nil
-	}
-	unread := func(s *Situation) []string {
-		if s.Awaited || s.Unreadable != nil {
-			return sameName(s)
-		}
-		return nil
-	}
-	for _, candidates := range []func(*Situation) []string{sameMachine, unread, sameBMC, sameName} {
-		rest = slices.DeleteFunc(rest, func(s *Situation) bool { return m.takeFirst(s, candidates(s)) })
-	}
-	for _, s := range rest {
-		s.seenBefore = len(sameMachine(s))+len(sameBMC(s)) > 0
-	}
-}
-
-// blank reports whether a record says nothing of any machine.
-func blank(record journal.Record) bool {
-	return record.Node == "" && record.Contents.Kind == journal.Unseen && record.Ended == nil && record.Pending == nil && len(record.Trouble.Failures) == 0
-}
-
-// replaced reports whether a host's name and BMC address have passed to another machine.
-func replaced(s *Situation, record journal.Record) bool {
-	return record.Ended != nil && !s.Host.Spec.State.Ends() && record.Identity.Contradicts(IdentityOf(s.Machine))
-}
-
-func (m *matcher) takeFirst(s *Situation, keys []string) bool {
-	for _, key := range keys {
-		record := m.fleet.Records[key]
-		switch {
-		case m.takenRecords[key], len(s.Host.Errors) > 0 && key != s.Key:
-			continue
-		case key != s.Key && m.site.Frozen != "" && record.Ended == nil && !strings.HasPrefix(key, "@"):
-			// The other name may be declared in the file that cannot be read.
-			s.Conflict = &Cause{FileUnreadable, fmt.Sprintf("its machine is known as %s, and nothing is taken for renamed while %s cannot be parsed", key, m.site.Frozen)}
-			return false
-		}
-		m.take(s, key)
-		return true
-	}
-	return false
-}
-
-func (m *matcher) take(s *Situation, key string) {
-	s.Record, m.takenRecords[key] = m.fleet.Records[key], true
-}
-
-func (m *matcher) matchNodes() {
-	nodes := m.fleet.Nodes
-	m.takenNodes = make(map[string]int, len(nodes))
-	m.byUUID, m.byName, m.byMAC = make(map[string]*drift.Node, len(nodes)), make(map[string]*drift.Node, len(nodes)), make(map[string]*drift.Node, len(nodes))
-	for _, node := range nodes {
-		m.byUUID[node.UUID], m.byName[node.Name] = node, node
-		for _, port := range node.Ports {
-			m.byMAC[port.MAC] = node
-		}
-	}
-	for i := range m.situations {
-		if node := m.byUUID[m.situations[i].Record.Node]; node != nil {
-			m.pair(i, node)
-		}
-	}
-	m.addresses = map[string][]addressed{}
-	byIdentity := map[journal.Identity]*drift.Node{}
-	for _, node := range nodes {
-		if m.free(node) {
-			if bmc := bmcOf(nodespec.NodeAddress(node)); bmc.Endpoint != "" {
-				m.addresses[bmc.Endpoint] = append(m.addresses[bmc.Endpoint], addressed{bmc, node})
-			}
-			if tag, _ := journal.ReadTag(node); tag != nil && tag.Identity != (journal.Identity{}) {
-				byIdentity[tag.Identity] = node
-			}
-		}
-	}
-	recordOf := map[string]string{}
-	for key, record := range m.fleet.Records {
-		if !m.takenRecords[key] && record.Node != "" {
-			recordOf[record.Node] = key
-		}
-	}
-	byTag := func(s *Situation) *drift.Node { return byIdentity[IdentityOf(s.Machine)] }
-	// A host that has ended leaves its BMC and MAC to whichever replaces it, so it chooses last.
-	for _, ended := range []bool{false, true} {
-		for _, find := range []func(*Situation) *drift.Node{m.nodeByNameAndBMC, byTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
-			for i := range m.situations {
-				s := &m.situations[i]
-				if s.Node != nil || s.Conflict != nil || ended != (s.Record.Ended != nil && s.Host.Spec.State.Ends()) {
-					continue
-				}
-				// A node brings its record along.
-				if node := find(s); m.free(node) && (recordOf[node.UUID] == "" || !blank(s.Record) || m.takeFirst(s, []string{recordOf[node.UUID]})) {
-					m.pair(i, node)
-				}
-			}
-		}
-	}
-}
-
-func (m *matcher) free(node *drift.Node) bool {
-	if node == nil {
-		return false
-	}
-	_, taken := m.takenNodes[node.UUID]
-	return !taken
-}
-
-func (m *matcher) pair(i int, node *drift.Node) {
-	if m.free(node) {
-		m.situations[i].Node, m.takenNodes[node.UUID] = node, i
-	}
-}
-
-// nodesAt returns the nodes at a host's BMC that no record had led to.
-func (m *matcher) nodesAt(host *inventory.Host) []*drift.Node {
-	if len(m.addresses) == 0 {
-		return nil
-	}
-	var nodes []*drift.Node
-	bmc := bmcOf(host.Address)
-	for _, at := range m.addresses[bmc.Endpoint] {
-		if at.bmc.Same(bmc) {
-			nodes = append(nodes, at.node)
-		}
-	}
-	return nodes
-}
-
-func (m *matcher) nodeByNameAndBMC(s *Situation) *drift.Node {
-	if node := m.byName[s.Host.Name]; node != nil && slices.Contains(m.nodesAt(s.Host), node) {
-		return node
-	}
-	return nil
-}
-
-func (m *matcher) nodeByBMC(s *Situation) *drift.Node {
-	for _, node := range m.nodesAt(s.Host) {
-		if m.free(node) {
-			return node
-		}
-	}
-	return nil
-}
-
-// nodeByName takes a node of the same name whose BMC differs only if something else ties it to the host.
-func (m *matcher) nodeByName(s *Situation) *drift.Node {
-	node := m.byName[s.Host.Name]
-	if !m.free(node) {
-		return nil
-	}
-	tag, _ := journal.ReadTag(node)
-	if tag != nil || len(s.Host.Errors) > 0 || m.byMAC[s.Host.Spec.BootMACAddress] == node || s.Host.Address.Host == "" ||
-		s.Host.Spec.TakeOver && s.Host.Spec.State == inventory.Abandoned || nodespec.NodeAddress(node).Host == "" && len(node.Ports) == 0 {
-		return node
-	}
-	return nil
-}
-
-func (m *matcher) nodeByMAC(s *Situation) *drift.Node {
-	if !s.Host.Spec.TakeOver {
-		return nil
-	}
-	return m.byMAC[s.Host.Spec.BootMACAddress]
+	// addresses and byIdentity hold the nodes that no record has led to, by BMC endpoint and by tag.
+	addresses  map[string][]addressed
+	byIdentity map[journal.Identity]*drift.Node
+	// recordOf gives, by node UUID, the key of a record that no host had taken.
+	recordOf map[string]string
 }
 
 // addRest gives a situation to each record and node that no host has.
@@ -300,7 +89,8 @@ func (m *matcher) addRest() {
 		}
 		keys[key] = true
 		s := Situation{Site: m.site, Key: key, Record: record}
-		if s.Host = others[key]; s.Host == nil && node != nil {
+		s.Host = others[key]
+		if s.Host == nil && node != nil {
 			s.Host = cmp.Or(others[node.Name], otherAt(node))
 		}
 		s.Leaving = s.Host != nil
@@ -319,7 +109,8 @@ func (m *matcher) addRest() {
 		node := m.byUUID[record.Node]
 		if node != nil && (!m.free(node) || m.elsewhere(node)) {
 			// Its node has gone to a host or to another site. What it knew of the machine stays.
-			record.Node, record.Owned, record.Clock, record.Pending, record.Outage, node = "", false, journal.Clock{}, nil, nil, nil
+			record.Node, record.Owned, node = "", false, nil
+			record.Clock, record.Pending, record.Outage = journal.Clock{}, nil, nil
 		}
 		add(key, record, node)
 	}

@@ -71,7 +71,7 @@ func (s *Situation) mendFields() *Step {
 		fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Idle })
 	}
 	changes := changesFor(s.Node, fields)
-	if i := slices.IndexFunc(changes, func(c drift.Change) bool { return c.Path == "/driver" }); i >= 0 {
+	if slices.ContainsFunc(changes, func(c drift.Change) bool { return c.Path == "/driver" }) {
 		// The old hardware type's interfaces may not suit the new one.
 		in.Node = nil
 		changes = append(in.Preferred(), changes...)
@@ -79,8 +79,7 @@ func (s *Situation) mendFields() *Step {
 	if name := s.nextName(); name != s.Node.Name {
 		changes = append(changes, drift.Change{Path: "/name", Value: name})
 	}
-	relogin := s.Host.Address.Host != "" && s.Secrets.Version != "" && (s.Record.Relogin || s.passwordIsOld() || s.addressDiffers() ||
-		slices.ContainsFunc(changes, func(c drift.Change) bool { return strings.HasSuffix(c.Path, "_username") || c.Path == "/driver" }))
+	relogin := s.needsLogin(changes)
 	if relogin {
 		tag := *s.tag
 		tag.Login = s.Secrets.Version
@@ -98,6 +97,15 @@ func (s *Situation) mendFields() *Step {
 		}
 	}
 	return step
+}
+
+// needsLogin reports whether the BMC's address and password must be stored along with some changes.
+func (s *Situation) needsLogin(changes []drift.Change) bool {
+	if s.Host.Address.Host == "" || s.Secrets.Version == "" {
+		return false
+	}
+	changesAccount := func(c drift.Change) bool { return strings.HasSuffix(c.Path, "_username") || c.Path == "/driver" }
+	return s.Record.Relogin || s.passwordIsOld() || s.addressDiffers() || slices.ContainsFunc(changes, changesAccount)
 }
 
 // nextName is the host's name, or a passing one while two nodes exchange theirs.
@@ -144,32 +152,6 @@ func (s *Situation) confirmLogin() *Step {
 	step := newStep(drift.CheckBMC, drift.Safe, CheckFailed, "confirm that Ironic can reach the BMC")
 	step.effect.Login = cmp.Or(shortVersion(s.tag.Login), "any")
 	return step
-}
-
-// ironicsMaintenance reports whether maintenance comes from a fault alone. A person who sets it
-// over a fault leaves the fault, and replaces the reason.
-func (s *Situation) ironicsMaintenance() bool {
-	node := s.Node
-	reason := node.MaintenanceReason
-	return node.Fault != "" && reason != "" &&
-		(reason == node.LastError || clip(reason) == s.Record.Trouble.Last || strings.HasPrefix(reason, "During sync_power_state"))
-}
-
-func clearMaintenance(stage Reason) *Step {
-	return newStep(drift.ClearMaintenance, drift.Safe, stage, "")
-}
-
-func (s *Situation) mendMaintenance() *Step {
-	switch {
-	case !s.Node.Maintenance:
-		return nil
-	case s.Node.Fault == powerFault:
-		return clearMaintenance(PowerFailed)
-	case s.Node.Fault != "" && s.Record.Trouble.Stage != "":
-		// It is cleared only for another attempt.
-		return clearMaintenance(Reason(s.Record.Trouble.Stage))
-	}
-	return clearMaintenance(UpdateFailed)
 }
 
 func portOf(node *drift.Node, mac string) *drift.Port {

@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -67,7 +66,9 @@ func (s *Situation) observeNode() {
 	case phase == deploying || phase.holdsSystem():
 		r.Provided = false
 	}
-	if r.Inspection.Owed && (node.InspectionFinishedAt.After(r.Inspection.After) || !r.Inspection.Asked && (r.Provided || node.ProvisionState == active)) {
+	inspected := node.InspectionFinishedAt.After(r.Inspection.After)
+	tooLateUnasked := !r.Inspection.Asked && (r.Provided || node.ProvisionState == active)
+	if r.Inspection.Owed && (inspected || tooLateUnasked) {
 		r.Inspection = journal.Inspection{Token: r.Inspection.Token}
 	}
 	if r.Owned {
@@ -158,7 +159,8 @@ func (s *Situation) observeAbsence() {
 			return
 		}
 		meantOn := s.spec().State != inventory.Active && drift.WantedPower(s.spec()) == "on"
-		if (underWay && s.Machine.Power() != "off" || s.Machine.Power() == "on" && !meantOn) && r.Contents.Kind != journal.Deployed {
+		mayBeRunning := underWay && s.Machine.Power() != "off" || s.Machine.Power() == "on" && !meantOn
+		if mayBeRunning && r.Contents.Kind != journal.Deployed {
 			s.forgetContents()
 			r.Contents.InUse = true
 		}
@@ -171,47 +173,10 @@ func (s *Situation) observeAbsence() {
 	}
 	r.WasActive = r.WasActive || last.holdsSystem()
 	r.Contents.InUse = r.Contents.InUse || r.WasActive
-	r.Lost, r.Pending, r.Clock, r.Did, r.DidWork, r.Counted, r.Busy = true, nil, journal.Clock{}, "", "", "", nil
+	r.Lost, r.Pending, r.Busy, r.Clock = true, nil, nil, journal.Clock{}
+	r.Did, r.DidWork, r.Counted = "", "", ""
 	r.Trouble = journal.Trouble{For: r.Trouble.For}
 }
-
-// moved reports whether the provision state has changed, or changed and come back.
-func (s *Situation) moved() bool {
-	clock := s.Record.Clock
-	return clock.State != "" && movedFrom(s.Node, clock.State, clock.Stamp)
-}
-
-func movedFrom(node *drift.Node, state string, stamp time.Time) bool {
-	// Heartbeats move the stamp during a transition.
-	return node.ProvisionState != state || !stateOf(node).inTransition() && stateOf(node).pace != paused && !node.ProvisionUpdatedAt.Equal(stamp)
-}
-
-// wind keeps our own clock. It restarts with each verb and each step of Ironic's, and not with
-// heartbeats or the changes between working and waiting.
-func (s *Situation) wind(pending *journal.Pending) {
-	clock, node := &s.Record.Clock, s.Node
-	now := stateOf(node)
-	began := node.ProvisionUpdatedAt
-	if began.IsZero() || began.After(s.Now) {
-		began = s.Now
-	}
-	ourVerb := pending != nil && verbs[pending.Action] != "" && (s.Record.Pending == nil || s.Record.Pending.Arrived)
-	if ourVerb && began.Before(pending.At) {
-		began = pending.At
-	}
-	before := states[clock.State]
-	continues := before.inTransition() && now.inTransition() && before.phase == now.phase
-	if clock.State == "" || s.moved() && !continues || ourVerb && now.inTransition() && clock.Since.Before(pending.At.Truncate(time.Second)) {
-		*clock = journal.Clock{Since: instant(began), Stamp: node.ProvisionUpdatedAt}
-	}
-	clock.State = node.ProvisionState
-	if now.inTransition() && node.Step != "" && node.Step != clock.Step {
-		clock.Step, clock.Progress = node.Step, instant(began)
-	}
-}
-
-// instant is a time as the journal keeps it.
-func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
 // observeMachine pins the machine's identity and judges its contents at first sight.
 func (s *Situation) observeMachine() {

@@ -146,7 +146,7 @@ type Decision struct {
 	// Reason is empty for a host in sync.
 	Reason  Reason
 	Message string
-	// Remedy and Verdict replace the reason's own.
+	// Remedy and Verdict are the reason's own, unless the decision has better ones.
 	Remedy  string
 	Verdict drift.Verdict
 	Since   time.Time

@@ -36,7 +36,8 @@ func Preview(s Situation, d Decision) Forecast {
 	}
 	site := *s.Site
 	s.Site, s.Sending, s.Image.Due = &site, false, false
-	if s.Awaited = s.Awaited && s.Machine == nil; d.Step == nil && d.Withheld == nil {
+	s.Awaited = s.Awaited && s.Machine == nil
+	if d.Step == nil && d.Withheld == nil {
 		if d.Verdict != drift.Working {
 			return f
 		}
@@ -57,7 +58,8 @@ func Preview(s Situation, d Decision) Forecast {
 		s.Record = Begin(&s, step, site.Now)
 		s.predict(step)
 		s.Record, _ = Finish(site.Policy, s.Record, Outcome{Result: Accepted, At: site.Now})
-		if d = Decide(&s); d.Reason == Retrying || d.Verdict == drift.Stuck {
+		d = Decide(&s)
+		if d.Reason == Retrying || d.Verdict == drift.Stuck {
 			break
 		}
 	}
@@ -129,7 +131,7 @@ func (s *Situation) predict(step *Step) {
 		s.Node = nil
 		return
 	}
-	if step.Lasts() {
+	if step.lasts() {
 		s.predictWork(&node, step)
 	}
 	s.Node = &node
@@ -145,7 +147,7 @@ func withDefaults(interfaces, defaults map[string]string) map[string]string {
 func (s *Situation) predictWork(node *drift.Node, step *Step) {
 	power := cmp.Or(s.power(), "off")
 	node.LastError = ""
-	if step.Provisions() {
+	if step.provisions() {
 		from := stateOf(node).phase
 		node.ProvisionState, node.Step = reach[step.Action].goals[0], ""
 		if step.Action == drift.Abort {

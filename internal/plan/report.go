@@ -146,7 +146,7 @@ func endingsOf(record journal.Record) []drift.Ending {
 func conclude(report *drift.Report) {
 	slices.SortStableFunc(report.Hosts, func(a, b drift.HostReport) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(report.Ended, func(a, b drift.Ending) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Host, b.Host)) })
-	report.Incidents = Incidents(report.Hosts)
+	report.Incidents = sharedIncidents(report.Hosts)
 }
 
 func describeSteps(steps []drift.Step) string {

@@ -60,11 +60,11 @@ func verb(action drift.Action, risk drift.Risk, stage Reason, detail string) *St
 	return step
 }
 
-// Provisions reports whether the step is a provision request.
-func (st *Step) Provisions() bool { return verbs[st.Action] != "" }
+// provisions reports whether the step is a provision request.
+func (st *Step) provisions() bool { return verbs[st.Action] != "" }
 
-// Lasts reports whether Ironic goes on working after it has accepted the step.
-func (st *Step) Lasts() bool { return lasts(st.Action) }
+// lasts reports whether Ironic goes on working after it has accepted the step.
+func (st *Step) lasts() bool { return lasts(st.Action) }
 
 func lasts(action drift.Action) bool { return verbs[action] != "" || powers(action) }
 

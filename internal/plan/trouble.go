@@ -104,7 +104,8 @@ func failedVerification(node *drift.Node) bool {
 func (s *Situation) observeFailure() {
 	r, node := &s.Record, s.Node
 	if faulted := node.Fault == powerFault; faulted != r.Faulted {
-		if r.Faulted = faulted; faulted {
+		r.Faulted = faulted
+		if faulted {
 			r.Confirmed, r.Relogin = unconfirmed, r.Relogin || refusedLogin.MatchString(node.MaintenanceReason)
 		}
 	}
@@ -134,40 +135,6 @@ func (s *Situation) turnAway(message string) {
 	s.Record.Busy = &journal.Busy{Since: since, Until: s.Now.UTC().Add(wait), Message: clip(message)}
 }
 
-// deadline is when the node's present state or power change is overdue.
-func (s *Situation) deadline() (since, deadline time.Time) {
-	node, clock := s.Node, s.Record.Clock
-	now := stateOf(node)
-	if !now.inTransition() {
-		since = cmp.Or(instant(node.UpdatedAt), clock.Since)
-		if p := s.Record.Pending; p != nil {
-			since = instant(p.At)
-		}
-		return since, since.Add(overdueAtRest)
-	}
-	limit := cmp.Or(s.Overdue[node.ProvisionState], now.overdue)
-	from := clock.Since
-	if clock.Progress.After(from) {
-		from = clock.Progress
-	}
-	deadline = from.Add(limit)
-	if heard := node.ProvisionUpdatedAt.Add(limit); node.Step == fullEraseStep && heard.After(deadline) {
-		deadline = Earliest(heard, from.Add(max(limit, overdueErase)))
-	}
-	return clock.Since, deadline
-}
-
-// Earliest returns the first of some times. A zero time is none.
-func Earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
-
 // clip makes outside text one line of bounded length.
 func clip(text string) string {
 	text = redact.Text(strings.Join(strings.Fields(text), " "))
@@ -180,4 +147,8 @@ func clip(text string) string {
 func (s *Situation) describeFailure(stage Reason) string {
 	t := s.Record.Trouble
 	return fmt.Sprintf("attempt %d of %d failed: %s", min(t.Failures[string(stage)], s.Attempts), s.Attempts, t.Last)
+}
+
+func (s *Situation) lastError() string {
+	return cmp.Or(clip(s.Node.LastError), s.Record.Trouble.Last, "Ironic gives no error")
 }

@@ -65,7 +65,8 @@ func (w *waves) place(s *Situation, change string) (wave int, canary bool) {
 	wave, canary = 1, w.proven[change] < w.Canary
 	if s.Record.Outage == nil {
 		key := fmt.Sprint(change, labels)
-		if wave = max(w.open[key], w.firstOpen); !canary {
+		wave = max(w.open[key], w.firstOpen)
+		if !canary {
 			wave = max(wave, w.canaryWave[change]+1)
 		}
 		for w.full(wave, labels, limits) {
@@ -77,7 +78,8 @@ func (w *waves) place(s *Situation, change string) (wave int, canary bool) {
 		w.proven[change]++
 		w.canaryWave[change] = max(w.canaryWave[change], wave)
 	}
-	for w.size[wave]++; w.full(w.firstOpen, nil, nil); {
+	w.size[wave]++
+	for w.full(w.firstOpen, nil, nil) {
 		w.firstOpen++
 	}
 	for _, label := range labels {

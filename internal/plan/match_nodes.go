@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+type addressed struct {
+	bmc  journal.BMC
+	node *drift.Node
+}
+
+// matchNodes gives each host the node that its record names, and else looks for one by the
+// strongest evidence first.
+func (m *matcher) matchNodes() {
+	m.indexNodes()
+	for i := range m.situations {
+		if node := m.byUUID[m.situations[i].Record.Node]; node != nil {
+			m.pair(i, node)
+		}
+	}
+	m.indexUnpaired()
+	// A host that has ended leaves its BMC and MAC to whichever replaces it, so it chooses last.
+	for _, ended := range []bool{false, true} {
+		for _, find := range []func(*Situation) *drift.Node{m.nodeByNameAndBMC, m.nodeByTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
+			for i := range m.situations {
+				s := &m.situations[i]
+				if s.Node != nil || s.Conflict != nil || ended != (s.Record.Ended != nil && s.Host.Spec.State.Ends()) {
+					continue
+				}
+				if node := find(s); m.free(node) && m.bringRecord(s, node) {
+					m.pair(i, node)
+				}
+			}
+		}
+	}
+}
+
+func (m *matcher) indexNodes() {
+	count := len(m.fleet.Nodes)
+	m.takenNodes = make(map[string]int, count)
+	m.byUUID, m.byName, m.byMAC = make(map[string]*drift.Node, count), make(map[string]*drift.Node, count), make(map[string]*drift.Node, count)
+	for _, node := range m.fleet.Nodes {
+		m.byUUID[node.UUID], m.byName[node.Name] = node, node
+		for _, port := range node.Ports {
+			m.byMAC[port.MAC] = node
+		}
+	}
+}
+
+// indexUnpaired indexes the nodes and records that no host has yet.
+func (m *matcher) indexUnpaired() {
+	m.addresses, m.byIdentity, m.recordOf = map[string][]addressed{}, map[journal.Identity]*drift.Node{}, map[string]string{}
+	for _, node := range m.fleet.Nodes {
+		if !m.free(node) {
+			continue
+		}
+		if bmc := bmcOf(nodespec.NodeAddress(node)); bmc.Endpoint != "" {
+			m.addresses[bmc.Endpoint] = append(m.addresses[bmc.Endpoint], addressed{bmc, node})
+		}
+		if tag, _ := journal.ReadTag(node); tag != nil && tag.Identity != (journal.Identity{}) {
+			m.byIdentity[tag.Identity] = node
+		}
+	}
+	for key, record := range m.fleet.Records {
+		if !m.takenRecords[key] && record.Node != "" {
+			m.recordOf[record.Node] = key
+		}
+	}
+}
+
+// bringRecord gives a host with a blank record the one that names the node. It reports false if
+// there is such a record and the host cannot have it.
+func (m *matcher) bringRecord(s *Situation, node *drift.Node) bool {
+	key := m.recordOf[node.UUID]
+	return key == "" || !blank(s.Record) || m.takeFirst(s, []string{key})
+}
+
+func (m *matcher) free(node *drift.Node) bool {
+	if node == nil {
+		return false
+	}
+	_, taken := m.takenNodes[node.UUID]
+	return !taken
+}
+
+func (m *matcher) pair(i int, node *drift.Node) {
+	if m.free(node) {
+		m.situations[i].Node, m.takenNodes[node.UUID] = node, i
+	}
+}
+
+// nodesAt returns the nodes at a host's BMC that no record had led to.
+func (m *matcher) nodesAt(host *inventory.Host) []*drift.Node {
+	if len(m.addresses) == 0 {
+		return nil
+	}
+	var nodes []*drift.Node
+	bmc := bmcOf(host.Address)
+	for _, at := range m.addresses[bmc.Endpoint] {
+		if at.bmc.Same(bmc) {
+			nodes = append(nodes, at.node)
+		}
+	}
+	return nodes
+}
+
+func (m *matcher) nodeByNameAndBMC(s *Situation) *drift.Node {
+	if node := m.byName[s.Host.Name]; node != nil && slices.Contains(m.nodesAt(s.Host), node) {
+		return node
+	}
+	return nil
+}
+
+func (m *matcher) nodeByTag(s *Situation) *drift.Node { return m.byIdentity[IdentityOf(s.Machine)] }
+
+func (m *matcher) nodeByBMC(s *Situation) *drift.Node {
+	for _, node := range m.nodesAt(s.Host) {
+		if m.free(node) {
+			return node
+		}
+	}
+	return nil
+}
+
+// nodeByName takes a node of the same name whose BMC differs only if something else ties it to
+// the host, or if one of the two names no machine.
+func (m *matcher) nodeByName(s *Situation) *drift.Node {
+	node := m.byName[s.Host.Name]
+	if !m.free(node) {
+		return nil
+	}
+	tag, _ := journal.ReadTag(node)
+	spec := &s.Host.Spec
+	tied := tag != nil || m.byMAC[spec.BootMACAddress] == node || spec.TakeOver && spec.State == inventory.Abandoned
+	hostSaysNothing := len(s.Host.Errors) > 0 || s.Host.Address.Host == ""
+	nodeSaysNothing := len(node.Ports) == 0 && nodespec.NodeAddress(node).Host == ""
+	if tied || hostSaysNothing || nodeSaysNothing {
+		return node
+	}
+	return nil
+}
+
+func (m *matcher) nodeByMAC(s *Situation) *drift.Node {
+	if !s.Host.Spec.TakeOver {
+		return nil
+	}
+	return m.byMAC[s.Host.Spec.BootMACAddress]
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+)
+
+const (
+	// StepLife is how long after Begin a step may still be sent.
+	StepLife = 15 * time.Second
+	// stepGrace allows for a request on its way, and for another agent's clock.
+	stepGrace = 5 * time.Second
+	// spentKept bounds the tokens that are listed as spent. Older ones are listed as void.
+	spentKept = 4
+)
+
+// Begin returns the record as it must be stored before the step is sent.
+func Begin(s *Situation, step *Step, now time.Time) journal.Record {
+	r := s.Record
+	r.Pending = &journal.Pending{
+		Action: step.Action, Risk: step.Risk, Stage: string(step.stage), Signature: step.signature(),
+		At: now.UTC(), Expires: now.UTC().Add(StepLife), Effect: step.effect,
+	}
+	if node := s.Node; node != nil {
+		r.Pending.State, r.Pending.Stamp, r.Pending.UpdatedAt = node.ProvisionState, node.ProvisionUpdatedAt, node.UpdatedAt
+	}
+	if step.spends != nil {
+		r.Operation = step.spends
+		r.Spent = append(slices.Clone(r.Spent[max(0, len(r.Spent)-spentKept+1):]), step.spends.Token)
+		// If the intent is withdrawn and declared again, this token must not fit.
+		r.Contents.Generation++
+	}
+	if step.opens {
+		r.Outage, r.Labels = &journal.Outage{Since: instant(now), Drained: s.power() == "off"}, s.Host.Labels
+	}
+	if r.Outage != nil && step.Change != "" {
+		outage := *r.Outage
+		outage.Acted = outage.Acted && outage.Change == step.Change || step.Touches() || step.Action == drift.Delete
+		outage.Failed = outage.Failed && outage.Change == step.Change
+		outage.Change, outage.Healthy = step.Change, false
+		r.Outage = &outage
+	}
+	return r
+}
+
+// Spends reports whether beginning the step starts a granted operation.
+func (st *Step) Spends() bool { return st.spends != nil }
+
+// Result is what came of sending a step.
+type Result int
+
+// The results.
+const (
+	Accepted Result = iota
+	// NotSent is for a step that expired or found the node changed. It costs no attempt.
+	NotSent
+	// TurnedAway is a lock, a lack of workers or an outage. It costs no attempt either.
+	TurnedAway
+	// Unsure is a request that may or may not have been applied.
+	Unsure
+	Refused
+)
+
+// Outcome is a Result with Ironic's or the hook's words.
+type Outcome struct {
+	Result  Result
+	Message string
+	At      time.Time
+}
+
+// Finish returns the record once the sender has an outcome, and whether that was a refused login.
+func Finish(policy Policy, r journal.Record, outcome Outcome) (journal.Record, bool) {
+	s := Situation{Site: &Site{Policy: policy, Now: outcome.At}, Record: r}
+	p := *r.Pending
+	s.Record.Pending = nil
+	switch outcome.Result {
+	case Accepted:
+		s.Record.Busy = nil
+		p.Accepted = true
+		if lasts(p.Action) || p.Ending != nil {
+			s.Record.Pending = &p
+		} else {
+			s.succeed(&p)
+		}
+	case Unsure:
+		p.Expires = outcome.At.UTC()
+		s.Record.Pending = &p
+		s.turnAway(outcome.Message)
+	case TurnedAway:
+		s.turnAway(outcome.Message)
+	case Refused:
+		s.Record.Busy = nil
+		s.failStep(&p, outcome.Message)
+	}
+	return s.Record, s.loginRefused
+}
