@@ -90,7 +90,8 @@ func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, er
 // plan reads the BMCs of the named hosts, or with no names all.
 func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Snapshot, error) {
 	options := a.engine
-	if options.Log = nil; len(names) > 0 {
+	options.Log = nil
+	if len(names) > 0 {
 		options.Only = meantBy(names)
 	}
 	if dir != "" {

@@ -14,7 +14,7 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
-// node is Ironic's record as its API gives it. These helpers share no code with the agent.
+// node is Ironic's record as its API gives it. These functions share no code with the agent.
 type node struct {
 	UUID, Name, Driver, Reservation, Fault, Description string
 	Maintenance, Protected                              bool

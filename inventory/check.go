@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/macaddr"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -169,7 +170,7 @@ func (c *checker) identity() {
 	s := &c.Spec
 	if s.BootMACAddress != "" {
 		var err error
-		if s.BootMACAddress, err = ParseMAC(s.BootMACAddress); err != nil {
+		if s.BootMACAddress, err = macaddr.Parse(s.BootMACAddress); err != nil {
 			c.fail("bootMACAddress", err.Error())
 		}
 	} else if c.Address.Scheme == "libvirt" {

@@ -11,12 +11,6 @@ import (
 	"unicode"
 )
 
-// File is one file of the inventory, with its slash-separated path.
-type File struct {
-	Path string
-	Data []byte
-}
-
 // Inventory is everything that a set of files declares, sorted. Its maps, lists and pointers may
 // be shared between hosts and between the results of one Loader, so copy before changing them.
 type Inventory struct {

@@ -2,13 +2,13 @@ package inventory
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/metalsync/metalsync/internal/annotation"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -141,33 +141,25 @@ const (
 	pausedAnnotation   = "baremetalhost.metal3.io/paused"
 	detachedAnnotation = "baremetalhost.metal3.io/detached"
 	inspectAnnotation  = "inspect.metal3.io"
-	annotationPrefix   = "metalsync.io/"
 )
-
-// annotationFields lets a BareMetalHost set our fields and stay valid for Kubernetes.
-var annotationFields = map[string]string{
-	"take-over": "takeOver", "state": "state", "retry": "retry", "reason": "reason", "reboot": "reboot",
-	"reinspect": "reinspect", "reimage": "reimage", "expect-serial": "expect.serial", "expect-uuid": "expect.uuid",
-}
 
 func (r *reader) annotations(root *yaml.Node) {
 	for key, value := range yamldoc.Entries(yamldoc.Find(root, "metadata", "annotations")) {
 		name := key.Value
 		domain, _, _ := strings.Cut(name, "/")
-		switch short, ours := strings.CutPrefix(name, annotationPrefix); {
-		case ours && annotationFields[short] != "":
-			r.set(annotationFields[short], value)
+		switch short, ours := strings.CutPrefix(name, annotation.Prefix); {
+		case ours && annotation.Field(short) != "":
+			r.set(annotation.Field(short), value)
 		case ours:
-			known := slices.Sorted(maps.Keys(annotationFields))
-			r.report(Error, key.Line, "unknown annotation "+quote(name)+suggest(short, known))
+			r.report(Error, key.Line, "unknown annotation "+quote(name)+suggest(short, annotation.Names()))
 		case name == pausedAnnotation, name == detachedAnnotation:
 			r.set("hold.reason", text("annotation "+name, key.Line))
 		case name == inspectAnnotation && strings.EqualFold(value.Value, string(InspectDisabled)):
 			r.set("inspectionMode", value)
 		case name == inspectAnnotation:
-			r.report(Warning, key.Line, "annotation "+name+": not acted on; change "+annotationPrefix+"reinspect to inspect again")
+			r.report(Warning, key.Line, "annotation "+name+": not acted on; change "+annotation.Prefix+"reinspect to inspect again")
 		case domain == "reboot.metal3.io":
-			r.report(Warning, key.Line, "annotation "+name+": not acted on; change "+annotationPrefix+"reboot to reboot, or set online to false")
+			r.report(Warning, key.Line, "annotation "+name+": not acted on; change "+annotation.Prefix+"reboot to reboot, or set online to false")
 		case strings.HasSuffix("."+domain, ".metal3.io"):
 			r.report(Warning, key.Line, "annotation "+name+": not acted on"+suggest(name, []string{pausedAnnotation, detachedAnnotation}))
 		}

@@ -26,7 +26,7 @@ func read(t testing.TB, name, text string) *Result {
 	return result
 }
 
-func hostsOf(t testing.TB, files ...inventory.File) []inventory.Host {
+func hostsOf(t testing.TB, files ...File) []inventory.Host {
 	t.Helper()
 	loaded, err := load(files...)
 	must(t, err)
@@ -96,7 +96,7 @@ func TestFormats(t *testing.T) {
 	for _, test := range formats {
 		t.Run(test.format, func(t *testing.T) {
 			result := read(t, "in", test.text)
-			hosts := hostsOf(t, inventory.File{Path: "out.yaml", Data: result.YAML})
+			hosts := hostsOf(t, File{Path: "out.yaml", Data: result.YAML})
 			if result.Format != test.format || len(hosts) != 1 || hosts[0].Name != test.host || len(hosts[0].Errors) > 0 {
 				t.Fatalf("%s: %+v", result.Format, hosts)
 			}
@@ -195,7 +195,7 @@ func TestPublishedFiles(t *testing.T) {
 				t.Error(err)
 			}
 		default:
-			loaded := hostsOf(t, inventory.File{Path: "out.yaml", Data: result.YAML})
+			loaded := hostsOf(t, File{Path: "out.yaml", Data: result.YAML})
 			broken := slices.ContainsFunc(loaded, func(h inventory.Host) bool { return len(h.Errors) > 0 })
 			if len(loaded) != hosts[name] || broken != (name == "site2-standard-du.yaml") || strings.Contains(strings.ToLower(string(result.YAML)), "password") {
 				t.Errorf("%s: %d hosts\n%s\n%v", name, len(loaded), result.YAML, result.Warnings)

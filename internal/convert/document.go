@@ -28,7 +28,7 @@ func marshal(kind, name string, labels map[string]string, spec any) ([]byte, err
 func (h *host) marshal() ([]byte, error) { return marshal("Host", h.name, h.labels, h.spec) }
 
 // load reads files as validate would.
-func load(files ...inventory.File) (*inventory.Inventory, error) {
+func load(files ...File) (*inventory.Inventory, error) {
 	fsys := make(fstest.MapFS, len(files))
 	for _, file := range files {
 		fsys[file.Path] = &fstest.MapFile{Data: file.Data}
@@ -62,7 +62,7 @@ func marshalChecked(hosts []*host) ([]byte, []hostProblem, error) {
 		text, firstLines[i] = append(text, document...), line
 		line += bytes.Count(document, []byte("\n"))
 	}
-	loaded, err := load(inventory.File{Path: checkedFile, Data: text})
+	loaded, err := load(File{Path: checkedFile, Data: text})
 	if err != nil {
 		return nil, nil, err
 	}

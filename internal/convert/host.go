@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/macaddr"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
@@ -112,7 +113,7 @@ func (r *reader) addMAC(h *host, line int, text string) {
 	if text == "" {
 		return
 	}
-	switch mac, err := inventory.ParseMAC(text); {
+	switch mac, err := macaddr.Parse(text); {
 	case err != nil:
 		r.fail(line, "%v", err)
 	case h.spec.BootMACAddress == "":

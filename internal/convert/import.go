@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/macaddr"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -18,7 +19,7 @@ const flatLimit = 1000
 // Imported is the inventory of an Ironic's nodes.
 type Imported struct {
 	// Files are profiles.yaml, where hosts have settings in common, and one file a host beside it.
-	Files []inventory.File
+	Files []File
 	// Warnings each name a host.
 	Warnings []string
 	// Credentials are the secrets that the user must supply: Ironic never shows a password.
@@ -48,7 +49,7 @@ func Import(nodes []*drift.Node) (*Imported, error) {
 	}
 	out := &Imported{}
 	if len(profiles) > 0 {
-		out.Files = append(out.Files, inventory.File{Path: "profiles.yaml", Data: profiles})
+		out.Files = append(out.Files, File{Path: "profiles.yaml", Data: profiles})
 	}
 	fileNames := names{"profiles": 1} // taken
 	for i, h := range hosts {
@@ -60,7 +61,7 @@ func Import(nodes []*drift.Node) (*Imported, error) {
 		if len(hosts) > flatLimit {
 			name = fmt.Sprintf("%02x/%s", byte(crc32.ChecksumIEEE([]byte(h.name))), name)
 		}
-		out.Files = append(out.Files, inventory.File{Path: name, Data: text})
+		out.Files = append(out.Files, File{Path: name, Data: text})
 	}
 	loaded, err := load(out.Files...)
 	if err != nil {
@@ -185,7 +186,7 @@ func (im *importer) credential(username string) string {
 // bootMAC names only a port that already boots: any other would be changed.
 func bootMAC(ports []drift.Port) string {
 	for _, port := range ports {
-		if mac, err := inventory.ParseMAC(port.MAC); err == nil && port.PXE {
+		if mac, err := macaddr.Parse(port.MAC); err == nil && port.PXE {
 			return mac
 		}
 	}

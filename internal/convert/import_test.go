@@ -102,7 +102,7 @@ func TestImportMirrorsTheNodes(t *testing.T) {
 	for _, node := range nodes {
 		document, err := HostDocument(node)
 		must(t, err)
-		alone := hostsOf(t, inventory.File{Path: "host.yaml", Data: document})[0]
+		alone := hostsOf(t, File{Path: "host.yaml", Data: document})[0]
 		checkMirrors(t, &alone, node)
 		h := loaded.Hosts[slices.IndexFunc(loaded.Hosts, func(h inventory.Host) bool { return h.Name == alone.Name })]
 		if h.Spec.Profile = ""; !reflect.DeepEqual(h.Spec, alone.Spec) {

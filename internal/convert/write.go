@@ -10,19 +10,23 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-
-	"github.com/metalsync/metalsync/inventory"
 )
+
+// File is one file to write, with its slash-separated path.
+type File struct {
+	Path string
+	Data []byte
+}
 
 // WriteSecrets writes <credentialsName>/username and /password under dir, for the owner alone.
 // If any of them exists with another value, it writes nothing.
 func (r *Result) WriteSecrets(dir string) error {
-	var files []inventory.File
+	var files []File
 	for _, name := range slices.Sorted(maps.Keys(*r.logins)) {
 		login := (*r.logins)[name]
 		files = append(files,
-			inventory.File{Path: name + "/username", Data: []byte(login.username)},
-			inventory.File{Path: name + "/password", Data: []byte(login.password)})
+			File{Path: name + "/username", Data: []byte(login.username)},
+			File{Path: name + "/password", Data: []byte(login.password)})
 	}
 	return writeNew(dir, files, 0o600)
 }
@@ -30,7 +34,7 @@ func (r *Result) WriteSecrets(dir string) error {
 // Write puts the files under dir. If any of them exists with other contents, it writes nothing.
 func (i *Imported) Write(dir string) error { return writeNew(dir, i.Files, 0o644) }
 
-func writeNew(dir string, files []inventory.File, mode fs.FileMode) error {
+func writeNew(dir string, files []File, mode fs.FileMode) error {
 	dirMode := mode | mode&0o444>>2 // whoever may read may search
 	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return err
@@ -41,7 +45,7 @@ func writeNew(dir string, files []inventory.File, mode fs.FileMode) error {
 		return err
 	}
 	defer root.Close()
-	var missing []inventory.File
+	var missing []File
 	for _, file := range files {
 		switch old, err := root.ReadFile(file.Path); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -63,7 +67,7 @@ func writeNew(dir string, files []inventory.File, mode fs.FileMode) error {
 	return nil
 }
 
-func create(root *os.Root, file inventory.File, mode fs.FileMode) error {
+func create(root *os.Root, file File, mode fs.FileMode) error {
 	f, err := root.OpenFile(file.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err

@@ -160,14 +160,6 @@ func (c *Client) self(ctx context.Context) (string, error) {
 	return login, nil
 }
 
-// HeadRef is the Git ref at which the forge publishes the head of a pull request.
-func (c *Client) HeadRef(number int) string {
-	if c.repo.kind == kindGitLab {
-		return fmt.Sprintf("refs/merge-requests/%d/head", number)
-	}
-	return fmt.Sprintf("refs/pull/%d/head", number)
-}
-
 // FileURL is the web page of a file on a branch.
 func (c *Client) FileURL(branch, path string) string {
 	view := map[string]string{kindGitea: "src/branch", kindGitHub: "blob", kindGitLab: "-/blob"}[c.repo.kind]

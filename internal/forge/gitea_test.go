@@ -67,7 +67,7 @@ func testLinks(t *testing.T, s *giteaSite) {
 	commit := s.commit("metalsync/a#b")
 	c := connect(t, s.options())
 	var refs []struct{ Object struct{ SHA string } }
-	s.call("GET", "/git/"+c.HeadRef(s.open("metalsync/a#b", "main")), nil, &refs)
+	s.call("GET", fmt.Sprintf("/git/refs/pull/%d/head", s.open("metalsync/a#b", "main")), nil, &refs)
 	equal(t, refs[0].Object.SHA, commit)
 
 	s.call("PATCH", "", object{"private": false}, nil)

@@ -141,17 +141,6 @@ func (j *Journal) readRecords(tree fs.FS) error {
 	})
 }
 
-// ReadRecord returns one host's record without reading the others.
-func ReadRecord(tree fs.FS, key string) (Record, bool, error) {
-	var records map[string]Record
-	err := readJSON(tree, FileOf(key), &records)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	record, found := records[key]
-	return record, found, err
-}
-
 func readJSON(tree fs.FS, name string, into any) error {
 	data, err := fs.ReadFile(tree, name)
 	if err != nil {
@@ -166,8 +155,8 @@ func readJSON(tree fs.FS, name string, into any) error {
 	return nil
 }
 
-// FileOf returns the file that holds a record.
-func FileOf(key string) string {
+// fileOf returns the file that holds a record.
+func fileOf(key string) string {
 	hash := fnv.New32a()
 	hash.Write([]byte(key))
 	shard := hash.Sum32() % shards
@@ -206,19 +195,19 @@ func (j *Journal) changedShards(before *Journal) map[string][]string {
 	changed := map[string][]string{}
 	for key, record := range j.Records {
 		if old, ok := before.Records[key]; !ok || !reflect.DeepEqual(&record, &old) {
-			changed[FileOf(key)] = nil
+			changed[fileOf(key)] = nil
 		}
 	}
 	for key := range before.Records {
 		if _, ok := j.Records[key]; !ok {
-			changed[FileOf(key)] = nil
+			changed[fileOf(key)] = nil
 		}
 	}
 	if len(changed) == 0 {
 		return nil
 	}
 	for key := range j.Records {
-		name := FileOf(key)
+		name := fileOf(key)
 		if keys, ok := changed[name]; ok {
 			changed[name] = append(keys, key)
 		}

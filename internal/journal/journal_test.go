@@ -39,7 +39,7 @@ func TestOneHostsChangeWritesOneSmallFile(t *testing.T) {
 	}
 	next := j.Clone()
 	next.Records["host-7"] = Record{WipeOwed: true, Pending: &Pending{Action: drift.Deploy, Effect: Effect{Erases: true}}}
-	if files := store(t, tree, next, j); len(files) != 1 || len(files[FileOf("host-7")]) > 4096 {
+	if files := store(t, tree, next, j); len(files) != 1 || len(files[fileOf("host-7")]) > 4096 {
 		t.Fatalf("wrote %d files", len(files))
 	}
 	last := next.Clone()
@@ -61,8 +61,8 @@ func TestANewerOrDamagedJournalIsNeverEmpty(t *testing.T) {
 		"upgrade it":          {siteFile: `{"version": 2, "epoch": "of another type"}`},
 		"no version or epoch": {siteFile: `{}`},
 		"site.json":           {loginsFile: `{}`},
-		"no JSON object":      {siteFile: site, FileOf("a"): "null"},
-		"is damaged":          {siteFile: site, FileOf("a"): `{"a": {"node": `},
+		"no JSON object":      {siteFile: site, fileOf("a"): "null"},
+		"is damaged":          {siteFile: site, fileOf("a"): `{"a": {"node": `},
 	} {
 		tree := fstest.MapFS{}
 		for name, text := range files {

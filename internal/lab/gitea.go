@@ -1,11 +1,8 @@
 package lab
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -85,31 +82,8 @@ func (g *Gitea) API(method, path string, body, out any) {
 
 // TryAPI is API for calls that Gitea may refuse for a while, such as merging a new pull request.
 func (g *Gitea) TryAPI(method, path string, body, out any) error {
-	var payload bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&payload).Encode(body); err != nil {
-			return err
-		}
-	}
-	req, err := http.NewRequest(method, g.URL+"/api/v1"+path, &payload)
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "token "+g.Token)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	switch {
-	case err != nil:
-		return err
-	case resp.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, answer)
-	case out == nil:
-		return nil
-	}
-	return json.Unmarshal(answer, out)
+	return callJSON(method, g.URL+"/api/v1"+path, body, out, func(req *http.Request) (*http.Response, error) {
+		req.Header.Set("Authorization", "token "+g.Token)
+		return (&http.Client{Timeout: time.Minute}).Do(req)
+	})
 }

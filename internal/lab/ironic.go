@@ -72,9 +72,6 @@ func (i *IronicServer) EraseDatabase() error {
 // DatabasePath names the SQLite file, so that a benchmark can clone rows instead of enrolling.
 func (i *IronicServer) DatabasePath() string { return i.server.path("state", "ironic.sqlite") }
 
-// LogTail returns the last lines that Ironic logged.
-func (i *IronicServer) LogTail() string { return i.server.logTail() }
-
 // Close kills Ironic and removes its files.
 func (i *IronicServer) Close() error { return i.server.close() }
 

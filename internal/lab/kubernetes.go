@@ -1,16 +1,13 @@
 package lab
 
 import (
-	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -133,36 +130,13 @@ func (k *Kubernetes) API(method, path string, body, out any) {
 
 // TryAPI is API for calls that may be refused.
 func (k *Kubernetes) TryAPI(method, path string, body, out any) error {
-	var payload bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&payload).Encode(body); err != nil {
-			return err
+	return callJSON(method, k.URL+path, body, out, func(req *http.Request) (*http.Response, error) {
+		req.Header.Set("Authorization", "Bearer "+k.token)
+		if method == http.MethodPatch {
+			req.Header.Set("Content-Type", "application/merge-patch+json")
 		}
-	}
-	req, err := http.NewRequest(method, k.URL+path, &payload)
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "Bearer "+k.token)
-	req.Header.Set("Content-Type", "application/json")
-	if method == http.MethodPatch {
-		req.Header.Set("Content-Type", "application/merge-patch+json")
-	}
-	resp, err := k.send(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	switch {
-	case err != nil:
-		return err
-	case resp.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, answer)
-	case out == nil:
-		return nil
-	}
-	return json.Unmarshal(answer, out)
+		return k.send(req)
+	})
 }
 
 func (k *Kubernetes) send(req *http.Request) (*http.Response, error) {

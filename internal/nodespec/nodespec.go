@@ -115,7 +115,7 @@ func Login(address inventory.Address, system string) []drift.Change {
 	if address.Host == "" {
 		return nil
 	}
-	changes := []drift.Change{NewPassword(address)}
+	changes := []drift.Change{newPassword(address)}
 	if !address.Redfish() {
 		return append(changes,
 			drift.Change{Path: driverInfoPath(address, "address"), Value: address.Host},
@@ -131,8 +131,8 @@ func Login(address inventory.Address, system string) []drift.Change {
 	return changes
 }
 
-// NewPassword returns the change that stores the host's current password.
-func NewPassword(address inventory.Address) drift.Change {
+// newPassword returns the change that stores the host's current password.
+func newPassword(address inventory.Address) drift.Change {
 	return drift.Change{Path: driverInfoPath(address, "password"), Value: Password}
 }
 

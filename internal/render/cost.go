@@ -103,10 +103,8 @@ func (l hostList) byEffect() [noEffect + 1]hostList {
 	return lists
 }
 
-// Cost says what a plan does, without a full stop: "3 hosts lose their disks, 1 reboots, 40 are
+// cost says what a plan does, without a full stop: "3 hosts lose their disks, 1 reboots, 40 are
 // enrolled". Each host counts once, under the gravest thing that happens to it.
-func Cost(r *drift.Report) string { return hostsOf(r).cost() }
-
 func (l hostList) cost() string {
 	var clauses []string
 	lists := l.byEffect()

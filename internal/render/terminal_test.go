@@ -68,8 +68,8 @@ func TestCost(t *testing.T) {
 		for i, edit := range edits {
 			edit(&r.Hosts[i])
 		}
-		if got := Cost(r); got != want {
-			t.Errorf("Cost = %q, want %q", got, want)
+		if got := hostsOf(r).cost(); got != want {
+			t.Errorf("cost = %q, want %q", got, want)
 		}
 	}
 }

@@ -83,13 +83,8 @@ func (f *Fleet) StopLogging() {
 	f.unlogged = true
 }
 
-// AddDeployISO makes a machine that boots from url run the ramdisk. Files named ipa.iso, and
-// whatever the simulated Ironic finds in driver_info.deploy_iso, do so already.
-func (f *Fleet) AddDeployISO(url string) {
-	defer f.lock()()
-	f.deployISOs[url] = true
-}
-
+// isDeployISO reports whether booting url runs the ramdisk. Files named ipa.iso do, and so does
+// whatever the simulated Ironic finds in driver_info.deploy_iso.
 func (f *Fleet) isDeployISO(url string) bool {
 	return f.deployISOs[url] || path.Base(url) == deployISOName
 }

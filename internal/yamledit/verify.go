@@ -9,12 +9,12 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-func (v Value) is(node *yaml.Node) bool {
+func (v setting) is(node *yaml.Node) bool {
 	return node != nil && node.Kind == yaml.ScalarNode && node.Tag == v.tag() && node.Value == v.Text
 }
 
 // onlyChange reports whether the documents differ in nothing but this value at this path.
-func onlyChange(before, after []*yaml.Node, document int, path []string, v Value) bool {
+func onlyChange(before, after []*yaml.Node, document int, path []string, v setting) bool {
 	old := &yaml.Node{Kind: yaml.SequenceNode, Content: before}
 	edited := &yaml.Node{Kind: yaml.SequenceNode, Content: after}
 	for _, name := range slices.Concat([]string{strconv.Itoa(document)}, path) {

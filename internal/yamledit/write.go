@@ -25,7 +25,7 @@ var (
 
 // writer spells one value, and the keys above it, in the manner of the document.
 type writer struct {
-	value Value
+	value setting
 	step  int
 	json  bool
 }

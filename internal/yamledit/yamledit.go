@@ -15,30 +15,23 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-// Value is a string to be put at a path of keys. Mappings that the path lacks are made.
-type Value struct {
+// setting is a string to be put at a path of keys. Mappings that the path lacks are made.
+type setting struct {
 	Path []string
 	Text string
 
 	boolean bool
 }
 
-func (v Value) tag() string {
+func (v setting) tag() string {
 	if v.boolean {
 		return "!!bool"
 	}
 	return "!!str"
 }
 
-// Set sets values in the document, or the item of a list, that holds line. Lines count from one,
-// and an edit may add some: edit several documents of one file from the last to the first. Each
-// value costs two more readings of the file.
-func Set(data []byte, line int, values ...Value) ([]byte, error) {
-	return edit(data, line, func(string) ([]Value, error) { return values, nil })
-}
-
 // edit sets the values that choose picks for the kind of the object at line.
-func edit(data []byte, line int, choose func(kind string) ([]Value, error)) ([]byte, error) {
+func edit(data []byte, line int, choose func(kind string) ([]setting, error)) ([]byte, error) {
 	f, err := read(data)
 	if err != nil {
 		return nil, err
@@ -68,7 +61,7 @@ func kindOf(root *yaml.Node, item []string) string {
 	return kind
 }
 
-func (f *file) set(document int, item []string, v Value) (*file, error) {
+func (f *file) set(document int, item []string, v setting) (*file, error) {
 	if len(v.Path) == 0 || slices.Contains(v.Path, "") || !utf8.ValidString(strings.Join(v.Path, " ")+" "+v.Text) {
 		return nil, errors.New("a key is empty, or the text is not UTF-8")
 	}
