@@ -30,7 +30,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/inventory/**", "**/drift/**", "**/internal/plan/**", "**/internal/journal/**", "**/internal/render/**", "**/internal/yamldoc/**", "**/internal/nodespec/**", "**/internal/redact/**", "!$test"]
+          files: ["**/inventory/**", "**/drift/**", "**/internal/plan/**", "**/internal/journal/**", "**/internal/render/**", "**/internal/yamldoc/**", "**/internal/nodespec/**", "**/internal/redact/**", "**/internal/annotation/**", "**/internal/macaddr/**", "!$test"]
           deny:
             - {pkg: net/http, desc: pure packages have no network}
             - {pkg: os, desc: pure packages have no files or environment}
@@ -71,7 +71,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(inventory|drift|internal/(plan|journal|nodespec|redact|render|yamldoc))/
+        path-except: ^(inventory|drift|internal/(plan|journal|nodespec|redact|annotation|macaddr|render|yamldoc))/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 

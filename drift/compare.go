@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -144,26 +145,19 @@ func compareHardware(spec *inventory.Spec, machine *Machine) []Finding {
 	return findings
 }
 
-// SecretAttribute reports whether the name of a BIOS attribute suggests that its value is secret.
-func SecretAttribute(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"passw", "passphrase", "pwd", "secret", "token", "privatekey"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
 func compareBIOS(spec *inventory.Spec, machine *Machine) []Finding {
 	var findings []Finding
 	for _, name := range slices.Sorted(maps.Keys(spec.BIOS)) {
 		want, have := spec.BIOS[name], machine.BIOS[name]
 		// BMCs give a password as null, as empty or as asterisks.
-		if _, listed := machine.BIOS[name]; !listed || sameSetting(want, have) || SecretAttribute(name) && strings.Trim(have, "*") == "" {
+		if _, listed := machine.BIOS[name]; !listed || sameSetting(want, have) || redact.SecretAttribute(name) && strings.Trim(have, "*") == "" {
 			continue
 		}
 		f := Finding{Code: FindingBIOS, Field: name, Git: want, BMC: have}
 		if pending, ok := machine.PendingBIOS[name]; ok && sameSetting(want, pending) {
 			f.Code = FindingBIOSPending
 		}
-		if SecretAttribute(name) {
+		if redact.SecretAttribute(name) {
 			f.Git, f.BMC = "(secret)", "(another secret)"
 		}
 		findings = append(findings, f)

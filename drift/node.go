@@ -63,23 +63,3 @@ type Port struct {
 	PhysicalNetwork string         `json:"physicalNetwork,omitempty"`
 	LocalLink       map[string]any `json:"localLink,omitempty"`
 }
-
-// Capabilities is what one Ironic can do.
-type Capabilities struct {
-	// Microversion is the negotiated minor version: 82 for API 1.82.
-	Microversion int
-	Drivers      map[string]Driver
-}
-
-// Driver is an enabled hardware type. Both maps are keyed by interface kind.
-type Driver struct {
-	Enabled map[string][]string
-	Default map[string]string
-}
-
-// Change sets or removes one field of a node, named by a JSON pointer such as
-// "/driver_info/redfish_address". A nil Value removes it.
-type Change struct {
-	Path  string
-	Value any
-}

@@ -132,10 +132,10 @@ func TestFirstPlanAfterImport(t *testing.T) {
 	must(t, err)
 	for _, takeOver := range []bool{false, true} {
 		site := &plan.Site{Policy: plan.Policy{Site: "lab", AtOnce: 10, Attempts: 3}, Now: time.Unix(1e9, 0)}
-		site.Capabilities = drift.Capabilities{Microversion: 82, Drivers: map[string]drift.Driver{}}
+		site.Capabilities = nodespec.Capabilities{Microversion: 82, Drivers: map[string]nodespec.Driver{}}
 		all := plan.Fleet{Nodes: nodes}
 		for _, node := range nodes {
-			site.Capabilities.Drivers[node.Driver] = drift.Driver{}
+			site.Capabilities.Drivers[node.Driver] = nodespec.Driver{}
 		}
 		for _, h := range hostsOf(t, imported.Files...) {
 			h.Spec.TakeOver = takeOver

@@ -14,6 +14,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/lab"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 func TestRealIronic(t *testing.T) {
@@ -34,9 +35,9 @@ type realIronic struct {
 	options Options
 }
 
-func (r *realIronic) enrol(t *testing.T, name string, fields ...drift.Change) *drift.Node {
+func (r *realIronic) enrol(t *testing.T, name string, fields ...nodespec.Change) *drift.Node {
 	t.Helper()
-	node, err := r.Create(t.Context(), append([]drift.Change{{Path: "/name", Value: name}, {Path: "/driver", Value: "fake-hardware"}}, fields...))
+	node, err := r.Create(t.Context(), append([]nodespec.Change{{Path: "/name", Value: name}, {Path: "/driver", Value: "fake-hardware"}}, fields...))
 	must(t, err)
 	return node
 }
@@ -76,8 +77,8 @@ func (r *realIronic) login(t *testing.T) {
 
 func (r *realIronic) listing(t *testing.T) {
 	for i := range 9 {
-		node := r.enrol(t, fmt.Sprint("n", i), drift.Change{Path: "/properties/memory_mb", Value: 1048576})
-		_, err := r.Patch(t.Context(), node.UUID, []drift.Change{{Path: "/shard", Value: fmt.Sprint("s", i%2)}})
+		node := r.enrol(t, fmt.Sprint("n", i), nodespec.Change{Path: "/properties/memory_mb", Value: 1048576})
+		_, err := r.Patch(t.Context(), node.UUID, []nodespec.Change{{Path: "/shard", Value: fmt.Sprint("s", i%2)}})
 		must(t, err)
 		for _, last := range []string{"BB", "aa"} {
 			_, err := r.CreatePort(t.Context(), drift.Port{NodeUUID: node.UUID, MAC: fmt.Sprintf("52:54:00:00:%02d:%s", i, last), PXE: last == "aa"})
@@ -111,8 +112,8 @@ func (r *realIronic) listing(t *testing.T) {
 
 func (r *realIronic) lifecycle(t *testing.T) {
 	ctx := t.Context()
-	r.enrol(t, "life", drift.Change{Path: "/uuid", Value: someUUID}, drift.Change{Path: "/extra/gone", Value: 1}, drift.Change{Path: "/automated_clean", Value: false})
-	node, err := r.Patch(ctx, someUUID, []drift.Change{{Path: "/extra/gone"}, {Path: "/automated_clean"}})
+	r.enrol(t, "life", nodespec.Change{Path: "/uuid", Value: someUUID}, nodespec.Change{Path: "/extra/gone", Value: 1}, nodespec.Change{Path: "/automated_clean", Value: false})
+	node, err := r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/extra/gone"}, {Path: "/automated_clean"}})
 	if err != nil || node.Extra != nil || node.AutomatedClean != nil {
 		t.Fatalf("got %+v, %v", node, err)
 	}
@@ -144,12 +145,12 @@ func (r *realIronic) lifecycle(t *testing.T) {
 		t.Errorf("got %+v", node)
 	}
 	wantKind(t, r.Delete(ctx, someUUID), WrongState)
-	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/deploy_interface", Value: "direct"}})
+	_, err = r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/deploy_interface", Value: "direct"}})
 	wantKind(t, err, WrongState)
-	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/protected", Value: true}})
+	_, err = r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/protected", Value: true}})
 	must(t, err)
 	wantKind(t, r.Provision(ctx, someUUID, Provision{Verb: "deleted"}), Refused)
-	_, err = r.Patch(ctx, someUUID, []drift.Change{{Path: "/protected", Value: false}})
+	_, err = r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/protected", Value: false}})
 	must(t, err)
 	r.reach(t, someUUID, Provision{Verb: "deleted"}, "available")
 	must(t, r.SetMaintenance(ctx, someUUID, "test"))
@@ -168,8 +169,8 @@ func (r *realIronic) lifecycle(t *testing.T) {
 
 func (r *realIronic) refusals(t *testing.T) {
 	ctx := t.Context()
-	node := r.enrol(t, "twin", drift.Change{Path: "/driver_info/ipmi_password", Value: "stored-marker"})
-	_, err := r.Create(ctx, []drift.Change{{Path: "/name", Value: "twin"}, {Path: "/driver", Value: "fake-hardware"}})
+	node := r.enrol(t, "twin", nodespec.Change{Path: "/driver_info/ipmi_password", Value: "stored-marker"})
+	_, err := r.Create(ctx, []nodespec.Change{{Path: "/name", Value: "twin"}, {Path: "/driver", Value: "fake-hardware"}})
 	wantKind(t, err, Duplicate)
 	port := drift.Port{NodeUUID: node.UUID, MAC: "52:54:00:ff:00:02"}
 	_, err = r.CreatePort(ctx, port)
@@ -178,7 +179,7 @@ func (r *realIronic) refusals(t *testing.T) {
 	wantKind(t, err, Duplicate)
 	wantKind(t, r.Provision(ctx, node.UUID, Provision{Verb: "active"}), WrongState)
 	for _, path := range []string{"/driver_info/absent/password", "/driver_info/bad.password", "/password"} {
-		_, err = r.Patch(ctx, node.UUID, []drift.Change{{Path: path, Value: "sent-marker"}})
+		_, err = r.Patch(ctx, node.UUID, []nodespec.Change{{Path: path, Value: "sent-marker"}})
 		if wantKind(t, err, Refused); strings.Contains(fmt.Sprint(err), "marker") {
 			t.Errorf("a password shows in %v", err)
 		}
@@ -226,12 +227,12 @@ func (r *realIronic) bmc(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 	}))
 	defer bmc.Close()
-	node := r.enrol(t, "locked", drift.Change{Path: "/driver", Value: "redfish"}, drift.Change{Path: "/driver_info", Value: object{
+	node := r.enrol(t, "locked", nodespec.Change{Path: "/driver", Value: "redfish"}, nodespec.Change{Path: "/driver_info", Value: object{
 		"redfish_address": bmc.URL, "redfish_username": "u", "redfish_password": "p", "redfish_system_id": "/redfish/v1/Systems/1"}})
 	must(t, r.Provision(ctx, node.UUID, Provision{Verb: "manage"}))
 	<-arrived
 	wantKind(t, r.SetMaintenance(ctx, node.UUID, "test"), Busy)
-	_, err := r.Patch(ctx, node.UUID, []drift.Change{{Path: "/extra/a", Value: 1}})
+	_, err := r.Patch(ctx, node.UUID, []nodespec.Change{{Path: "/extra/a", Value: 1}})
 	wantKind(t, err, Busy)
 	close(release)
 	// The release of the lock comes after the last change of state.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 // Minor versions of the API.
@@ -23,33 +23,33 @@ const (
 var errVersionChanged = errors.New("the API version of Ironic has changed")
 
 // Capabilities negotiates the version and lists the drivers, afresh on each call.
-func (c *Client) Capabilities(ctx context.Context) (drift.Capabilities, error) {
+func (c *Client) Capabilities(ctx context.Context) (nodespec.Capabilities, error) {
 	if _, err := c.negotiate(ctx); err != nil {
-		return drift.Capabilities{}, err
+		return nodespec.Capabilities{}, err
 	}
 	var answer struct {
 		Drivers []map[string]any `json:"drivers"`
 	}
 	r := request{method: http.MethodGet, path: "drivers?detail=true", into: &answer}
 	if err := c.call(ctx, r); err != nil {
-		return drift.Capabilities{}, err
+		return nodespec.Capabilities{}, err
 	}
 	if answer.Drivers == nil {
-		return drift.Capabilities{}, r.malformed(errors.New("it has no list of drivers"))
+		return nodespec.Capabilities{}, r.malformed(errors.New("it has no list of drivers"))
 	}
-	drivers := make(map[string]drift.Driver, len(answer.Drivers))
+	drivers := make(map[string]nodespec.Driver, len(answer.Drivers))
 	for _, fields := range answer.Drivers {
 		name, _ := fields["name"].(string)
 		if name == "" {
-			return drift.Capabilities{}, r.malformed(errors.New("a driver has no name"))
+			return nodespec.Capabilities{}, r.malformed(errors.New("a driver has no name"))
 		}
 		drivers[name] = driverOf(fields)
 	}
-	return drift.Capabilities{Microversion: int(c.version.Load()), Drivers: drivers}, nil
+	return nodespec.Capabilities{Microversion: int(c.version.Load()), Drivers: drivers}, nil
 }
 
-func driverOf(fields map[string]any) drift.Driver {
-	driver := drift.Driver{Enabled: map[string][]string{}, Default: map[string]string{}}
+func driverOf(fields map[string]any) nodespec.Driver {
+	driver := nodespec.Driver{Enabled: map[string][]string{}, Default: map[string]string{}}
 	for key, value := range fields {
 		if kind, ok := strings.CutPrefix(key, "default_"); ok {
 			if name, _ := value.(string); name != "" {

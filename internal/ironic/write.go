@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 // softPowerTimeout is how many seconds an operating system gets to shut down.
@@ -31,7 +32,7 @@ type Provision struct {
 }
 
 // Create enrols a node that has the given fields. Nil values are left out.
-func (c *Client) Create(ctx context.Context, fields []drift.Change) (*drift.Node, error) {
+func (c *Client) Create(ctx context.Context, fields []nodespec.Change) (*drift.Node, error) {
 	body := object{}
 	for _, field := range fields {
 		if field.Value != nil {
@@ -76,7 +77,7 @@ func (o object) set(pointer string, value any) error {
 
 // Patch applies the changes together, and returns the node without ports. Ironic refuses to
 // remove a key that is absent, and loses updates when one node is patched concurrently.
-func (c *Client) Patch(ctx context.Context, uuid string, changes []drift.Change) (*drift.Node, error) {
+func (c *Client) Patch(ctx context.Context, uuid string, changes []nodespec.Change) (*drift.Node, error) {
 	if len(changes) == 0 {
 		return c.Node(ctx, uuid)
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
@@ -110,7 +110,7 @@ func TestRequestBodies(t *testing.T) {
 	wantKind(t, c.Provision(t.Context(), someUUID, Provision{Verb: "provide", Steps: steps}), Refused)
 
 	own := map[string]any{"a": 1}
-	_, _ = c.Create(t.Context(), []drift.Change{{Path: "/extra", Value: own}, {Path: "/extra/b~1c", Value: false}, {Path: "/name"}})
+	_, _ = c.Create(t.Context(), []nodespec.Change{{Path: "/extra", Value: own}, {Path: "/extra/b~1c", Value: false}, {Path: "/name"}})
 	if check(`{"extra":{"a":1,"b/c":false}}`); len(own) != 1 {
 		t.Error("the caller's map was changed")
 	}
@@ -127,7 +127,7 @@ func TestMessages(t *testing.T) {
 		{"hunter2", strings.Repeat("é", 9000), strings.Repeat("é", maxMessage/2) + "..."},
 	} {
 		c := newFake(t, answer(400, faultBody(test.fault))).client(t)
-		_, err := c.Patch(t.Context(), someUUID, []drift.Change{{Path: "/driver_info/redfish_password", Value: test.sent}})
+		_, err := c.Patch(t.Context(), someUUID, []nodespec.Change{{Path: "/driver_info/redfish_password", Value: test.sent}})
 		if err == nil || err.Error() != test.want {
 			t.Errorf("got  %v\nwant %s", err, test.want)
 		}

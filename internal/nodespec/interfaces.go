@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -115,11 +114,11 @@ func inspectionBy(name, warning string) Inspection {
 }
 
 // Preferred returns the interfaces that a new node gets where Ironic has them. They are never drift.
-func (in Input) Preferred() []drift.Change {
-	var changes []drift.Change
+func (in Input) Preferred() []Change {
+	var changes []Change
 	set := func(kind, name string) {
 		if name != "" {
-			changes = append(changes, drift.Change{Path: "/" + kind + "_interface", Value: name})
+			changes = append(changes, Change{Path: "/" + kind + "_interface", Value: name})
 		}
 	}
 	deploy, _ := in.deployInterface()
@@ -136,3 +135,16 @@ func (in Input) Preferred() []drift.Change {
 }
 
 func list(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
+
+// Capabilities is what one Ironic can do.
+type Capabilities struct {
+	// Microversion is the negotiated minor version: 82 for API 1.82.
+	Microversion int
+	Drivers      map[string]Driver
+}
+
+// Driver is an enabled hardware type. Both maps are keyed by interface kind.
+type Driver struct {
+	Enabled map[string][]string
+	Default map[string]string
+}

@@ -34,7 +34,7 @@ type Input struct {
 	Host *inventory.Host
 	// Node is nil before enrolment. Where several values would do, the node's own is kept.
 	Node         *drift.Node
-	Capabilities drift.Capabilities
+	Capabilities Capabilities
 	// DriverInfo is the site's addition to every node that it owns.
 	DriverInfo map[string]any
 	// Username is empty when the credentials could not be read.
@@ -111,29 +111,29 @@ func (in Input) Owned() []Field {
 
 // Login returns the changes that point a node at the host's BMC. The password always goes with
 // the address. system is the path that the BMC gave, for an address that names none.
-func Login(address inventory.Address, system string) []drift.Change {
+func Login(address inventory.Address, system string) []Change {
 	if address.Host == "" {
 		return nil
 	}
-	changes := []drift.Change{newPassword(address)}
+	changes := []Change{newPassword(address)}
 	if !address.Redfish() {
 		return append(changes,
-			drift.Change{Path: driverInfoPath(address, "address"), Value: address.Host},
-			drift.Change{Path: driverInfoPath(address, "port"), Value: strconv.Itoa(address.Port)})
+			Change{Path: driverInfoPath(address, "address"), Value: address.Host},
+			Change{Path: driverInfoPath(address, "port"), Value: strconv.Itoa(address.Port)})
 	}
-	changes = append(changes, drift.Change{Path: "/driver_info/redfish_address", Value: address.Origin})
+	changes = append(changes, Change{Path: "/driver_info/redfish_address", Value: address.Origin})
 	if address.System != "" {
 		system = address.System
 	}
 	if system != "" {
-		changes = append(changes, drift.Change{Path: "/driver_info/redfish_system_id", Value: system})
+		changes = append(changes, Change{Path: "/driver_info/redfish_system_id", Value: system})
 	}
 	return changes
 }
 
 // newPassword returns the change that stores the host's current password.
-func newPassword(address inventory.Address) drift.Change {
-	return drift.Change{Path: driverInfoPath(address, "password"), Value: Password}
+func newPassword(address inventory.Address) Change {
+	return Change{Path: driverInfoPath(address, "password"), Value: Password}
 }
 
 func driverInfoPath(address inventory.Address, key string) string {

@@ -29,14 +29,14 @@ func TestDeclaredAndDeployedCapabilitiesAgree(t *testing.T) {
 	}}
 	in := Input{
 		Host: host, Node: &drift.Node{Driver: "redfish", Properties: map[string]any{"capabilities": "cpu_vt:true,secure_boot:true"}},
-		Capabilities: drift.Capabilities{Drivers: map[string]drift.Driver{"redfish": {Enabled: map[string][]string{"deploy": {"direct"}}}}},
+		Capabilities: Capabilities{Drivers: map[string]Driver{"redfish": {Enabled: map[string][]string{"deploy": {"direct"}}}}},
 	}
 	fields, err := in.Deployment(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, field := range fields {
-		*in.Node = Apply(*in.Node, []drift.Change{{Path: field.Path, Value: field.Value}})
+		*in.Node = Apply(*in.Node, []Change{{Path: field.Path, Value: field.Value}})
 	}
 	if got := in.Node.Properties["capabilities"]; got != "cpu_vt:true,profile:control,boot_mode:bios" {
 		t.Errorf("capabilities are %q", got)

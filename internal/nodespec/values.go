@@ -87,7 +87,7 @@ func Value(node *drift.Node, path string) any {
 }
 
 // Apply returns a node as Ironic would show it after the changes.
-func Apply(node drift.Node, changes []drift.Change) drift.Node {
+func Apply(node drift.Node, changes []Change) drift.Node {
 	copied := map[string]bool{}
 	for _, change := range changes {
 		name, key, nested := strings.Cut(change.Path[1:], "/")
@@ -218,4 +218,11 @@ func NodeAddress(node *drift.Node) inventory.Address {
 		return address
 	}
 	return inventory.Address{}
+}
+
+// Change sets or removes one field of a node, named by a JSON pointer such as
+// "/driver_info/redfish_address". A nil Value removes it.
+type Change struct {
+	Path  string
+	Value any
 }

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -15,7 +15,7 @@ var quotedSetting = regexp.MustCompile(`(?:'name': '([^']+)', 'value'|'([^' ]+)'
 // withoutBIOSSecrets hides the values of secret attributes, even those that are no longer declared.
 func withoutBIOSSecrets(text string, host *inventory.Host) string {
 	text = quotedSetting.ReplaceAllStringFunc(text, func(setting string) string {
-		if parts := quotedSetting.FindStringSubmatch(setting); drift.SecretAttribute(parts[1] + parts[2]) {
+		if parts := quotedSetting.FindStringSubmatch(setting); redact.SecretAttribute(parts[1] + parts[2]) {
 			return strings.TrimSuffix(setting, parts[3]) + "(secret)"
 		}
 		return setting
@@ -25,7 +25,7 @@ func withoutBIOSSecrets(text string, host *inventory.Host) string {
 	}
 	// A BMC that refuses a value quotes it in words of its own.
 	for name, value := range host.Spec.BIOS {
-		if value != "" && drift.SecretAttribute(name) {
+		if value != "" && redact.SecretAttribute(name) {
 			text = strings.ReplaceAll(text, value, "(secret)")
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -24,7 +25,7 @@ type round struct {
 	took        time.Duration
 }
 
-func (o *Options) site(d *declared, j *journal.Journal, capabilities drift.Capabilities, now time.Time) *plan.Site {
+func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) *plan.Site {
 	site := &plan.Site{
 		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
 		Epoch: j.Site.Epoch, Rebuilding: j.Site.Rebuilding, Granted: d.granted, Unparsed: d.unparsed,

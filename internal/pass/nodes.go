@@ -11,6 +11,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
 )
 
@@ -29,7 +30,7 @@ const (
 
 // nodeCache is Ironic's nodes. A node is never changed in place, so rounds and snapshots share them.
 type nodeCache struct {
-	capabilities drift.Capabilities
+	capabilities nodespec.Capabilities
 	byUUID       map[string]*drift.Node
 	sorted       []*drift.Node
 

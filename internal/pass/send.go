@@ -199,7 +199,7 @@ func (f *flight) provision() ironic.Provision {
 }
 
 // reveal fills in the secrets that a plan only names.
-func (f *flight) reveal(changes []drift.Change) []drift.Change {
+func (f *flight) reveal(changes []nodespec.Change) []nodespec.Change {
 	changes = slices.Clone(changes)
 	for i, change := range changes {
 		switch hidden, _ := change.Value.(nodespec.Hidden); {

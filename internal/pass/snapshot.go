@@ -31,7 +31,7 @@ type Snapshot struct {
 
 	engine       *Engine
 	journal      *journal.Journal
-	capabilities drift.Capabilities
+	capabilities nodespec.Capabilities
 	now          time.Time
 	// sights holds each host's inputs as of the round, by name.
 	sights map[string]seen

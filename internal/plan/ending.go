@@ -109,7 +109,7 @@ func (s *Situation) decideEnded() Decision {
 // release removes our tag and nothing else.
 func (s *Situation) release() *Step {
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "remove our tag, and leave node and machine as they are")
-	step.Changes, step.effect.Ending = []drift.Change{{Path: journal.TagPath}}, s.ending()
+	step.Changes, step.effect.Ending = []nodespec.Change{{Path: journal.TagPath}}, s.ending()
 	return step
 }
 
@@ -120,7 +120,7 @@ func (s *Situation) handOver() *Step {
 	tag.Site, tag.From, tag.Stamp = "", s.Policy.Site, s.Node.ProvisionUpdatedAt.UTC()
 	tag.RootDevice, tag.Drained = r.Contents.RootDevice, r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "hand the node over to the shard that selects it")
-	step.Changes = []drift.Change{{Path: journal.TagPath, Value: tag}}
+	step.Changes = []nodespec.Change{{Path: journal.TagPath, Value: tag}}
 	for _, change := range changesFor(s.Node, s.rendering().Declared()) {
 		if change.Path == "/conductor_group" || change.Path == "/shard" {
 			step.Changes = append(step.Changes, change)
@@ -146,7 +146,7 @@ func (s *Situation) receive() {
 // in any state, and does not clean it.
 func (s *Situation) abandon() *Step {
 	if s.Node.Protected && !stateOf(s.Node).inTransition() {
-		return update([]drift.Change{{Path: "/protected", Value: false}})
+		return update([]nodespec.Change{{Path: "/protected", Value: false}})
 	}
 	if !s.Node.Maintenance {
 		return setMaintenance("abandoned: " + s.spec().Reason)

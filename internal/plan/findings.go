@@ -217,7 +217,7 @@ func (s *Situation) warnings() []string {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.BIOS)) {
-		if drift.SecretAttribute(name) && s.Machine != nil && strings.Trim(s.Machine.BIOS[name], "*") == "" {
+		if redact.SecretAttribute(name) && s.Machine != nil && strings.Trim(s.Machine.BIOS[name], "*") == "" {
 			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, so it is set only along with another")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -52,7 +53,7 @@ func (s *Situation) biosChanges() map[string]string {
 		}
 	}
 	for name, value := range s.spec().BIOS {
-		if len(changes) > 0 && drift.SecretAttribute(name) {
+		if len(changes) > 0 && redact.SecretAttribute(name) {
 			changes[name] = value
 		}
 	}
@@ -66,7 +67,7 @@ func (s *Situation) unknownSettings() []string {
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.spec().BIOS)), func(name string) bool {
 		_, listed := s.Machine.BIOS[name]
-		return listed || drift.SecretAttribute(name)
+		return listed || redact.SecretAttribute(name)
 	})
 }
 
@@ -121,7 +122,7 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 // openSettings leaves out the secret attributes, of which the journal must hold no plain hash.
 func (s *Situation) openSettings() map[string]string {
 	settings := maps.Clone(s.spec().BIOS)
-	maps.DeleteFunc(settings, func(name, _ string) bool { return drift.SecretAttribute(name) })
+	maps.DeleteFunc(settings, func(name, _ string) bool { return redact.SecretAttribute(name) })
 	return settings
 }
 

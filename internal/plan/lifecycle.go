@@ -28,9 +28,9 @@ func (s *Situation) enrol() (*Step, error) {
 	}
 	step := newStep(drift.Enrol, drift.Safe, UpdateFailed, "create the node")
 	set := func(path string, value any) {
-		step.Changes = slices.DeleteFunc(step.Changes, func(c drift.Change) bool { return c.Path == path })
+		step.Changes = slices.DeleteFunc(step.Changes, func(c nodespec.Change) bool { return c.Path == path })
 		if value != nil {
-			step.Changes = append(step.Changes, drift.Change{Path: path, Value: value})
+			step.Changes = append(step.Changes, nodespec.Change{Path: path, Value: value})
 		}
 	}
 	if r.Lost {

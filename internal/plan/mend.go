@@ -31,16 +31,16 @@ func (s *Situation) wantedTag() journal.Tag {
 
 // claim makes someone else's node ours. It writes our tag and protection, and nothing more.
 func (s *Situation) claim() *Step {
-	changes := []drift.Change{{Path: journal.TagPath, Value: s.wantedTag()}}
+	changes := []nodespec.Change{{Path: journal.TagPath, Value: s.wantedTag()}}
 	if s.Node.ProvisionState == active && !s.Node.Protected && s.spec().State == inventory.Active {
-		changes = append(changes, drift.Change{Path: "/protected", Value: true})
+		changes = append(changes, nodespec.Change{Path: "/protected", Value: true})
 	}
 	step := update(changes)
 	step.Detail = "take the node over: " + step.Detail
 	return step
 }
 
-func (s *Situation) login() []drift.Change {
+func (s *Situation) login() []nodespec.Change {
 	var system string
 	if s.Machine != nil {
 		system = s.Machine.System
@@ -71,19 +71,19 @@ func (s *Situation) mendFields() *Step {
 		fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Idle })
 	}
 	changes := changesFor(s.Node, fields)
-	if slices.ContainsFunc(changes, func(c drift.Change) bool { return c.Path == "/driver" }) {
+	if slices.ContainsFunc(changes, func(c nodespec.Change) bool { return c.Path == "/driver" }) {
 		// The old hardware type's interfaces may not suit the new one.
 		in.Node = nil
 		changes = append(in.Preferred(), changes...)
 	}
 	if name := s.nextName(); name != s.Node.Name {
-		changes = append(changes, drift.Change{Path: "/name", Value: name})
+		changes = append(changes, nodespec.Change{Path: "/name", Value: name})
 	}
 	relogin := s.needsLogin(changes)
 	if relogin {
 		tag := *s.tag
 		tag.Login = s.Secrets.Version
-		changes = append(append(changes, s.login()...), drift.Change{Path: journal.TagPath, Value: tag})
+		changes = append(append(changes, s.login()...), nodespec.Change{Path: journal.TagPath, Value: tag})
 	}
 	if len(changes) == 0 {
 		return nil
@@ -100,11 +100,11 @@ func (s *Situation) mendFields() *Step {
 }
 
 // needsLogin reports whether the BMC's address and password must be stored along with some changes.
-func (s *Situation) needsLogin(changes []drift.Change) bool {
+func (s *Situation) needsLogin(changes []nodespec.Change) bool {
 	if s.Host.Address.Host == "" || s.Secrets.Version == "" {
 		return false
 	}
-	changesAccount := func(c drift.Change) bool { return strings.HasSuffix(c.Path, "_username") || c.Path == "/driver" }
+	changesAccount := func(c nodespec.Change) bool { return strings.HasSuffix(c.Path, "_username") || c.Path == "/driver" }
 	return s.Record.Relogin || s.passwordIsOld() || s.addressDiffers() || slices.ContainsFunc(changes, changesAccount)
 }
 

@@ -51,7 +51,7 @@ type Site struct {
 	Policy
 	// Now is no later than the reading of Ironic.
 	Now          time.Time
-	Capabilities drift.Capabilities
+	Capabilities nodespec.Capabilities
 	Commit       string
 	Epoch        int
 	Rebuilding   bool

@@ -16,7 +16,7 @@ type Step struct {
 	drift.Step
 
 	// Changes are those of an enrolment, an update or a release.
-	Changes []drift.Change
+	Changes []nodespec.Change
 	Port    drift.Port
 	// Verb is the target of a provision or power request.
 	Verb   string
@@ -79,7 +79,7 @@ func powers(action drift.Action) bool {
 // Touches reports whether the step acts on the machine, and not only on Ironic's records.
 func (st *Step) Touches() bool { return st.Risk != drift.Safe && st.Action != drift.Drain }
 
-func update(changes []drift.Change) *Step {
+func update(changes []nodespec.Change) *Step {
 	names := make([]string, len(changes))
 	for i, change := range changes {
 		names[i] = fieldName(change.Path)
@@ -107,10 +107,10 @@ func (s *Situation) after(fields []nodespec.Field, step *Step) *Step {
 	return step
 }
 
-func changesFor(node *drift.Node, fields []nodespec.Field) []drift.Change {
-	var changes []drift.Change
+func changesFor(node *drift.Node, fields []nodespec.Field) []nodespec.Change {
+	var changes []nodespec.Change
 	for _, field := range nodespec.Differing(node, fields) {
-		changes = append(changes, drift.Change{Path: field.Path, Value: field.Value})
+		changes = append(changes, nodespec.Change{Path: field.Path, Value: field.Value})
 	}
 	return changes
 }

@@ -1,9 +1,11 @@
-// Package redact takes the secret parts out of URLs. It is pure.
+// Package redact takes the secret parts out of URLs, and knows which BIOS attributes are secret.
+// It is pure.
 package redact
 
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -62,4 +64,11 @@ func Text(text string) string {
 		return text
 	}
 	return urls.ReplaceAllStringFunc(text, URL)
+}
+
+// SecretAttribute reports whether the name of a BIOS attribute suggests that its value is secret.
+func SecretAttribute(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"passw", "passphrase", "pwd", "secret", "token", "privatekey"},
+		func(word string) bool { return strings.Contains(name, word) })
 }

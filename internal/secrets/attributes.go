@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 // attributeQuotes find a BIOS attribute's name and value in an error. They go by the name, because
@@ -22,7 +22,7 @@ func scrubAttributes(text string) string {
 		var clean strings.Builder
 		done := 0
 		for _, at := range quote.FindAllStringSubmatchIndex(text, -1) {
-			if drift.SecretAttribute(text[at[name]:at[name+1]]) {
+			if redact.SecretAttribute(text[at[name]:at[name+1]]) {
 				clean.WriteString(text[done:at[value]] + redacted)
 				done = at[value+1]
 			}
