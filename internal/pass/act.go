@@ -184,7 +184,7 @@ func (e *Engine) land(f *flight, result sent) {
 		delete(e.ledger.logins, f.reading.account.Key)
 	}
 	if result.refusals > 0 {
-		e.refuseLogin(f.reading.readAccount, result.refusals)
+		e.refuseLogin(result.account, result.refusals)
 	}
 	if f.sight != nil {
 		if result.reread {

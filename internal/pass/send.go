@@ -13,6 +13,7 @@ import (
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/redact"
+	"github.com/metalsync/metalsync/internal/redfish"
 )
 
 // sent is what came of a step.
@@ -23,7 +24,9 @@ type sent struct {
 	port *drift.Port
 	// relist and reread say that Ironic or the BMC is not as we thought.
 	relist, reread bool
-	refusals       int
+	// refusals are the logins that the BMC refused to account.
+	refusals int
+	account  plan.Account
 }
 
 func isHook(step *plan.Step) bool {
@@ -49,6 +52,9 @@ func (e *Engine) attempt(f *flight) sent {
 		if refusal := e.confirmMachine(f); refusal != nil {
 			return *refusal
 		}
+	}
+	if refusal := e.confirmPassword(f); refusal != nil {
+		return *refusal
 	}
 	select {
 	case e.writes <- struct{}{}:
@@ -109,7 +115,28 @@ func (e *Engine) confirmMachine(f *flight) *sent {
 	default:
 		return nil
 	}
-	refusal.reread, refusal.refusals = true, refusalsOf(err)
+	refusal.reread, refusal.refusals, refusal.account = true, refusalsOf(err), f.reading.readAccount
+	return &refusal
+}
+
+// confirmPassword tries a password that is to replace Ironic's, if our own reads use another
+// account. It returns nil if the step may go.
+func (e *Engine) confirmPassword(f *flight) *sent {
+	stores := slices.ContainsFunc(f.step.Changes, func(c nodespec.Change) bool { return c.Value == any(nodespec.Password) })
+	if e.o.ReaderCredentials == "" || f.reading.machine == nil || f.node == nil || !stores {
+		return nil
+	}
+	target := f.reading.target
+	target.Username, target.Password, target.LastLogin = f.reading.described.Username, f.reading.password.Reveal(), true
+	_, err := e.o.BMCs.Read(e.jobs, target)
+	if err == nil {
+		return nil
+	}
+	refusal := outcome(plan.TurnedAway, "the new password could not be tried: "+err.Error())
+	if redfish.KindOf(err) == redfish.LoginRefused {
+		refusal = outcome(plan.Refused, "the BMC refuses the credentials "+f.host.Spec.BMC.CredentialsName+", so Ironic keeps those that it has")
+	}
+	refusal.refusals, refusal.account = refusalsOf(err), f.reading.account
 	return &refusal
 }
 

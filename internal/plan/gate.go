@@ -55,8 +55,8 @@ func (s *Situation) withhold(step *Step) *Decision {
 	if d := s.withholdDeployment(step); d != nil {
 		return d
 	}
-	if s.LoginsSpent && (step.lasts() || step.Action == drift.CheckBMC) {
-		return &Decision{Reason: BMCLoginRefused, Message: "the BMC has refused the credentials " + s.spec().BMC.CredentialsName + " from Ironic"}
+	if s.LoginsSpent && (step.lasts() || step.effect.Login != "") {
+		return &Decision{Reason: BMCLoginRefused, Message: "the BMC refuses the credentials " + s.spec().BMC.CredentialsName + ", which Ironic needs"}
 	}
 	if r.Trouble.Failures[string(step.stage)] > 0 && s.Now.Before(r.Trouble.RetryAt) {
 		return &Decision{Reason: Retrying, Message: s.describeFailure(step.stage), Since: r.Trouble.Since, Wake: r.Trouble.RetryAt}

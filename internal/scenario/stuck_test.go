@@ -180,6 +180,28 @@ func TestFailedLoginsStayWithinTheBudget(t *testing.T) {
 	w.Quiet()
 }
 
+func TestWithASeparateReaderAWrongPasswordNeverReachesIronic(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	w.Options.ReaderCredentials = "reader"
+	w.SetSecret("reader", "username", "admin")
+	w.SetSecret("reader", "password", "sim-bmc-secret")
+	a := w.Add("a", "", sim.MachineSpec{})
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	w.SetSecret("bmc", "password", "mistyped")
+	w.Expect(w.ApplyFor(30*time.Minute), verdicts{"a": "unknown bmc-login-refused"})
+	if node, _ := w.Ironic.Node("a"); node.DriverInfo["redfish_password"] != "sim-bmc-secret" || a.Machine.State().FailedLogins != 2 {
+		t.Fatalf("Ironic has %q after %d failed logins", node.DriverInfo["redfish_password"], a.Machine.State().FailedLogins)
+	}
+	w.Quiet()
+	a.Machine.SetPassword("another")
+	w.SetSecret("reader", "password", "another")
+	w.SetSecret("bmc", "password", "another")
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	if node, _ := w.Ironic.Node("a"); node.DriverInfo["redfish_password"] != "another" {
+		t.Fatal("the right password was not stored")
+	}
+}
+
 // The list is Ironic's own, of the newest release, and one state that no release has.
 var everyState = []string{
 	"enroll", "verifying", "manageable", "available", "inspecting", "inspect wait", "inspect failed", "cleaning", "clean wait", "clean failed",
