@@ -213,12 +213,24 @@ func (e *Engine) listIfGone(err error) error {
 	return err
 }
 
+// keepsPorts reports whether a node's ports need no new reading. Inspection makes ports, and a
+// node that changes hands may have been given some since we listed them.
+func keepsPorts(old, node *drift.Node) bool {
+	owner := func(n *drift.Node) string {
+		if tag, _ := journal.ReadTag(n); tag != nil {
+			return tag.Site
+		}
+		return ""
+	}
+	return old.InspectionFinishedAt.Equal(node.InspectionFinishedAt) && owner(old) == owner(journal.Decoded(node))
+}
+
 // takeIn stores nodes that were read without their ports, and reports whether any had changed.
 func (e *Engine) takeIn(ctx context.Context, nodes []*drift.Node, began time.Time) (bool, error) {
 	c, news, portReads := &e.nodes, false, 0
 	for _, node := range nodes {
 		old := c.byUUID[node.UUID]
-		if old != nil && old.InspectionFinishedAt.Equal(node.InspectionFinishedAt) {
+		if old != nil && keepsPorts(old, node) {
 			node.Ports = old.Ports
 		} else if portReads++; portReads > singleReads {
 			c.wantAll = true

@@ -51,13 +51,14 @@ func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, erro
 			return nil, err
 		}
 		snapshot, publishErr := e.PublishLast(ctx)
-		if !errors.Is(publishErr, errJournalMoved) || err != nil {
-			return snapshot, errors.Join(err, publishErr)
-		}
-		if stopping := ctx.Err() != nil; stopping || !e.o.Now().Before(deadline) && rejected > 0 {
+		if errors.Is(publishErr, errJournalMoved) {
+			if err == nil && ctx.Err() == nil && (e.o.Now().Before(deadline) || rejected == 0) {
+				continue
+			}
 			// Another agent is at work, and its report stands.
-			return snapshot, nil
+			publishErr = nil
 		}
+		return snapshot, errors.Join(err, publishErr)
 	}
 }
 

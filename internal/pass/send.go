@@ -77,8 +77,8 @@ func (e *Engine) attempt(f *flight) sent {
 	result, err := e.write(context.WithoutCancel(e.jobs), f)
 	if err != nil {
 		result.Outcome, result.relist = outcomeOf(err)
-		if f.step.Action == drift.Enrol && ironic.KindOf(err) == ironic.Duplicate {
-			// Another agent was first. The next listing shows its node.
+		if (f.step.Action == drift.Enrol || f.step.Action == drift.AddPort) && ironic.KindOf(err) == ironic.Duplicate {
+			// Someone else was first. The next listing shows who.
 			result.Result = plan.TurnedAway
 		}
 		if f.step.Action == drift.Abort && plan.AtRest(f.node) && ironic.KindOf(err) == ironic.WrongState {

@@ -178,7 +178,10 @@ func (s *Situation) adopt() (*Step, error) {
 		// Nothing says how the running system boots.
 		fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Path == "/properties/capabilities" })
 	}
-	return s.after(fields, verb(drift.Adopt, drift.Safe, AdoptFailed, "take the machine as it runs")), nil
+	step := verb(drift.Adopt, drift.Safe, AdoptFailed, "take the machine as it runs")
+	// If the node ends active with another image, someone has deployed it since.
+	step.effect.Deployment = &journal.Deployment{Image: imageOf(host.Spec.Image, nil)}
+	return s.after(fields, step), nil
 }
 
 // mendPower returns the power step that the host needs in its goal's state, or nil.

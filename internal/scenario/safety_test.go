@@ -214,6 +214,27 @@ func TestLosingStateTouchesNoMachine(t *testing.T) {
 	}
 }
 
+func TestARedeployJustAfterAnAdoptionIsNoticed(t *testing.T) {
+	w, _ := running(t, sim.IronicOptions{})
+	w.Ironic.EraseDatabase()
+	engine := w.Engine()
+	for round := 0; round < 100 && sent(w, "a adopt") == 0; round++ {
+		progress, err := engine.Round(context.Background())
+		w.Must(err)
+		w.Wait(progress.Next)
+	}
+	engine.Close()
+	w.Sleep(time.Minute)
+	other := w.Image("by-hand.qcow2")
+	w.Ironic.Change("a", func(n *sim.Node) {
+		n.InstanceInfo = map[string]any{"image_source": other.URL, "image_os_hash_algo": "sha256", "image_os_hash_value": other.Checksum}
+	})
+	node, _ := w.Ironic.Node("a")
+	w.Must(w.Client().Provision(context.Background(), node.UUID, ironic.Provision{Verb: "rebuild"}))
+	w.Sleep(10 * time.Minute)
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+}
+
 func TestAGrantDiesWithItsJournal(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
 	w.Add("a", "v1.qcow2", sim.MachineSpec{On: true, Root: "theirs"})
