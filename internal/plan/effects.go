@@ -58,7 +58,7 @@ func (s *Situation) succeed(p *journal.Pending) {
 	case drift.PowerOff:
 		r.SoftFailed, r.Contents.InUse = false, false
 	case drift.PowerOn:
-		r.Contents.InUse = false
+		r.Contents.InUse, r.Reboot = false, cmp.Or(p.Token, r.Reboot)
 	case drift.Update:
 		if p.Login != "" {
 			r.Relogin, r.Confirmed = false, unconfirmed

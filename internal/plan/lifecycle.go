@@ -198,6 +198,10 @@ func (s *Situation) mendPower() *Step {
 	case differs:
 		step := newStep(drift.PowerOn, drift.Disruptive, PowerFailed, "")
 		step.Verb = "power on"
+		if actual == "off" {
+			// A machine that starts afresh needs no reboot as well.
+			step.effect.Token = spec.Reboot
+		}
 		s.protectUse(step)
 		return step
 	case r.Reboot == spec.Reboot || actual == "off":

@@ -142,3 +142,15 @@ func TestPowerDriftIsMendedThroughIronic(t *testing.T) {
 	}
 	w.Quiet()
 }
+
+func TestAMachineThatIsOffIsStartedAndNotAlsoRebooted(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Machine.PowerOff()
+	a.Reboot = "1"
+	before := len(w.Ironic.Writes())
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+	if writes := w.Writes(before); !slices.Equal(writes, []string{"a power on"}) {
+		t.Fatalf("wrote %q", writes)
+	}
+	w.Quiet()
+}
