@@ -85,7 +85,10 @@ func (s *Situation) excused() bool {
 
 func (s *Situation) holdsSlot() bool {
 	r := s.Record
-	return r.Pending != nil && r.Pending.Risk != drift.Safe || r.Outage != nil && !s.excused()
+	// Work goes on after the step that was to end it has expired unsent.
+	now := stateOf(s.Node)
+	unrecorded := r.Pending == nil && r.Owned && now.inTransition() && (now.phase == cleaning || now.phase == deploying)
+	return r.Pending != nil && r.Pending.Risk != drift.Safe || (r.Outage != nil || unrecorded) && !s.excused()
 }
 
 func (s *Situation) labels() map[string]string {

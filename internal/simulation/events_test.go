@@ -186,7 +186,7 @@ func (r *run) mishap() {
 		r.Ironic.EraseDatabase()
 	case n < 12:
 		r.tell("the status branch is deleted")
-		r.oracle.noteLoss()
+		r.oracle.noteJournalLoss()
 		r.DeleteRef(scenario.StatusRef)
 	default:
 		r.tell("Git and Ironic are up")

@@ -132,6 +132,16 @@ func (o *oracle) noteLoss() {
 	o.limitsOff = true
 }
 
+// noteJournalLoss gives up the machines of which nothing is left: no host, no node and no record.
+func (o *oracle) noteJournalLoss() {
+	o.noteLoss()
+	for _, t := range o.truths {
+		if m := t.member; !m.declared && o.nodeOf(m) == nil && !m.Machine.State().On {
+			t.root, t.data = false, false
+		}
+	}
+}
+
 // handChangesAreKnown reports whether the journal has seen all that people did through Ironic. If
 // the database is erased before it has, no trace of that is left anywhere.
 func (o *oracle) handChangesAreKnown() bool {
