@@ -200,7 +200,15 @@ func (r *run) apply() *drift.Report {
 	r.commit()
 	r.Options.OnStep = r.tellStep("apply")
 	// Long enough for every backoff and deadline.
-	return r.ApplyFor(24 * time.Hour)
+	report := r.ApplyFor(24 * time.Hour)
+	// An apply does not wait for the hourly limit: the next run of its schedule goes on.
+	for range fleetSize {
+		if slices.ContainsFunc(report.Hosts, func(host drift.HostReport) bool { return host.Reason == "wipe-limit" }) {
+			r.Sleep(time.Hour)
+			report = r.ApplyFor(24 * time.Hour)
+		}
+	}
+	return report
 }
 
 func (r *run) checkReport(report *drift.Report) {
@@ -209,9 +217,8 @@ func (r *run) checkReport(report *drift.Report) {
 		if !m.declared {
 			continue
 		}
-		waits := host.Reason == "waiting-turn" || host.Reason == "wipe-limit"
 		switch {
-		case host.Verdict == drift.Working && !waits && !host.Watched, host.Verdict == drift.Unknown, host.Reason == "steps-planned":
+		case host.Verdict == drift.Working && host.Reason != "waiting-turn" && !host.Watched, host.Verdict == drift.Unknown, host.Reason == "steps-planned":
 			r.T.Errorf("%s is still %s, %s: %s", m.name, host.Verdict, host.Reason, host.Message)
 		case host.Verdict != drift.InSync && host.Message == "":
 			r.T.Errorf("%s is %s with no message", m.name, host.Verdict)
