@@ -44,7 +44,7 @@ func Compare(host *inventory.Host, node *Node, machine *Machine) []Finding {
 		return findings
 	}
 	if node != nil {
-		findings = append(findings, compareBoot(&host.Spec, node, machine)...)
+		findings = slices.Concat(findings, compareMedia(&host.Spec, node, machine), compareBoot(&host.Spec, node, machine))
 	}
 	return slices.Concat(findings, compareHardware(&host.Spec, machine), compareBIOS(&host.Spec, machine), compareFirmware(&host.Spec, machine))
 }
@@ -78,36 +78,46 @@ func WantedPower(spec *inventory.Spec) string {
 
 func comparePower(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 	f := Finding{Code: FindingPower, Git: WantedPower(spec), Ironic: node.Power(), BMC: machine.Power()}
-	if said := f.Git + f.Ironic + f.BMC; strings.Contains(said, "on") && strings.Contains(said, "off") {
+	if said := []string{f.Git, f.Ironic, f.BMC}; slices.Contains(said, "on") && slices.Contains(said, "off") {
 		return []Finding{f}
 	}
 	return nil
 }
 
+func compareMedia(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
+	slot := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted })
+	if slot < 0 {
+		_, unread := machine.Unread[PartMedia]
+		if node.runsLiveISO() && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media") {
+			return []Finding{{Code: FindingMedia, Git: "live ISO", Ironic: "active", BMC: "nothing inserted"}}
+		}
+		return nil
+	}
+	inserted := machine.Media[slot].Image
+	idle := node.ProvisionState == "available" || node.ProvisionState == "manageable"
+	ownISO := spec.Image != nil && spec.Image.Format == inventory.LiveISO && strings.HasPrefix(spec.Image.URL, inserted)
+	awaitsAdoption := ownISO && machine.Power() == "on"
+	if idle && !awaitsAdoption || bootsFromDisk(spec, node) {
+		return []Finding{{Code: FindingMedia, Git: "none", Ironic: node.ProvisionState, BMC: strings.TrimSpace("inserted " + inserted)}}
+	}
+	return nil
+}
+
+func (n *Node) runsLiveISO() bool {
+	return n.ProvisionState == "active" && n.Interfaces["deploy"] == "ramdisk"
+}
+
+// bootsFromDisk reports whether the node is known to run a system that Ironic wrote to its disk.
+func bootsFromDisk(spec *inventory.Spec, node *Node) bool {
+	return node.ProvisionState == "active" && !node.runsLiveISO() && !spec.ExternallyProvisioned
+}
+
 func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 	var findings []Finding
-	active := node.ProvisionState == "active"
-	live := active && node.Interfaces["deploy"] == "ramdisk"
-	idle := node.ProvisionState == "available" || node.ProvisionState == "manageable"
-	inserted := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted })
-	_, unread := machine.Unread[PartMedia]
-	switch {
-	case live && inserted < 0 && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media"):
-		findings = append(findings, Finding{Code: FindingMedia, Git: "live ISO", Ironic: "active", BMC: "nothing inserted"})
-	case inserted >= 0 && spec.Image != nil && spec.Image.Format == inventory.LiveISO && strings.HasPrefix(spec.Image.URL, machine.Media[inserted].Image) && idle && machine.Power() == "on":
-		// It runs its own ISO, and its node has yet to be adopted.
-	case inserted >= 0 && (idle || active && !live && !spec.ExternallyProvisioned):
-		findings = append(findings, Finding{Code: FindingMedia, Git: "none", Ironic: node.ProvisionState,
-			BMC: strings.TrimSpace("inserted " + machine.Media[inserted].Image)})
-	}
-	if !active {
-		return findings
-	}
-	fromDisk := !live && !spec.ExternallyProvisioned
-	if fromDisk && !machine.BootOverrideOnce && slices.Contains([]string{"Cd", "Pxe", "Usb", "UefiHttp"}, machine.BootOverride) {
+	if bootsFromDisk(spec, node) && !machine.BootOverrideOnce && slices.Contains([]string{"Cd", "Pxe", "Usb", "UefiHttp"}, machine.BootOverride) {
 		findings = append(findings, Finding{Code: FindingBootOverride, Git: "disk", BMC: machine.BootOverride})
 	}
-	if spec.BootMode == "" {
+	if node.ProvisionState != "active" || spec.BootMode == "" {
 		return findings
 	}
 	if machine.BootMode != "" && (spec.BootMode == inventory.Legacy) != (machine.BootMode == "Legacy") {

@@ -20,7 +20,8 @@ func store(t *testing.T, tree fstest.MapFS, j, before *Journal) map[string][]byt
 		t.Fatal(err)
 	}
 	for name, data := range files {
-		if tree[name] = (&fstest.MapFile{Data: data}); data == nil {
+		tree[name] = (&fstest.MapFile{Data: data})
+		if data == nil {
 			delete(tree, name)
 		}
 	}

@@ -73,7 +73,8 @@ func Source(image *inventory.Image) []Field {
 			values["image_disk_format"] = image.Format
 		}
 		if algorithm := algorithmOf(image); algorithm == "sha256" || algorithm == "sha512" {
-			values["image_os_hash_algo"], values["image_os_hash_value"] = algorithm, image.Checksum
+			values["image_os_hash_algo"] = algorithm
+			values["image_os_hash_value"] = image.Checksum
 		} else if image.Checksum != "" {
 			values["image_checksum"] = image.Checksum
 		}

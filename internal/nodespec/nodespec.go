@@ -174,3 +174,10 @@ func (in Input) Needs(microversion int, feature string) error {
 	}
 	return fmt.Errorf("%s needs Ironic API 1.%d, and this Ironic has 1.%d", feature, microversion, in.Capabilities.Microversion)
 }
+
+// Change sets or removes one field of a node, named by a JSON pointer such as
+// "/driver_info/redfish_address". A nil Value removes it.
+type Change struct {
+	Path  string
+	Value any
+}

@@ -114,7 +114,10 @@ func hardwareDisk(volume inventory.HardwareVolume, root bool) map[string]any {
 		disk["volume_name"] = volume.Name
 	}
 	if volume.Rotational != nil {
-		disk["disk_type"] = map[bool]string{true: "hdd", false: "ssd"}[*volume.Rotational]
+		disk["disk_type"] = "ssd"
+		if *volume.Rotational {
+			disk["disk_type"] = "hdd"
+		}
 	}
 	if volume.NumberOfPhysicalDisks > 0 {
 		disk["number_of_physical_disks"] = volume.NumberOfPhysicalDisks

@@ -56,7 +56,13 @@ func textField(node *drift.Node, name string) *string {
 }
 
 func flagField(node *drift.Node, name string) *bool {
-	return map[string]*bool{"protected": &node.Protected, "disable_power_off": &node.DisablePowerOff}[name]
+	switch name {
+	case "protected":
+		return &node.Protected
+	case "disable_power_off":
+		return &node.DisablePowerOff
+	}
+	return nil
 }
 
 // Value returns the field of a node at a JSON pointer, or nil if it is not set.
@@ -103,7 +109,8 @@ func Apply(node drift.Node, changes []Change) drift.Node {
 			if !copied[name] {
 				*m, copied[name] = cloneOrMake(*m), true
 			}
-			if (*m)[key] = value; value == nil {
+			(*m)[key] = value
+			if value == nil {
 				delete(*m, key)
 			}
 		case m != nil:
@@ -218,11 +225,4 @@ func NodeAddress(node *drift.Node) inventory.Address {
 		return address
 	}
 	return inventory.Address{}
-}
-
-// Change sets or removes one field of a node, named by a JSON pointer such as
-// "/driver_info/redfish_address". A nil Value removes it.
-type Change struct {
-	Path  string
-	Value any
 }

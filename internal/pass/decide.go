@@ -61,24 +61,15 @@ func (e *Engine) decide() {
 		sights[i] = e.prepare(&r.situations[i])
 	}
 	r.decisions = plan.DecideAll(r.situations)
-	records, unread := make(map[string]journal.Record, len(r.situations)), false
+	j.Records = make(map[string]journal.Record, len(r.situations))
 	for i := range r.situations {
-		s, d, sight := &r.situations[i], &r.decisions[i], sights[i]
+		s, d := &r.situations[i], &r.decisions[i]
 		if plan.Keep(s) {
-			records[s.Key] = d.Record
+			j.Records[s.Key] = d.Record
 		}
-		if sight != nil {
-			unread, sight.overdue = unread || sight.reading == nil, d.Reason == plan.Overdue
-			if d.LoginRefused && sight.reading.account.Key != "" {
-				e.refuseLogin(sight.reading.account, 1)
-			}
-		}
-		if d.CheckImage {
-			e.checkImage(*s.Host.Spec.Image)
-		}
+		e.followUp(s, d, sights[i])
 	}
-	j.Records = records
-	j.Site.Rebuilding = j.Site.Rebuilding && (unread || r.site.Frozen != "")
+	j.Site.Rebuilding = j.Site.Rebuilding && (e.sights.firstAwaited() || r.site.Frozen != "")
 	if !e.o.Observe {
 		r.notices = plan.Admit(r.site, r.situations, r.decisions, j.Site.Wipes)
 	}
@@ -88,9 +79,22 @@ func (e *Engine) decide() {
 	e.startReads()
 }
 
+// followUp does what a decision asks for besides its step. The sight is nil without a host.
+func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, sight *sight) {
+	if sight != nil {
+		sight.overdue = d.Reason == plan.Overdue
+		if d.LoginRefused && sight.reading.account.Key != "" {
+			e.refuseLogin(sight.reading.account, 1)
+		}
+	}
+	if d.CheckImage {
+		e.checkImage(*s.Host.Spec.Image)
+	}
+}
+
 func (e *Engine) fleet() plan.Fleet {
 	src, now := &e.source, e.o.Now()
-	fleet := plan.Fleet{Hosts: src.hosts, Inputs: make([]plan.Inputs, len(src.hosts)), Others: src.others, Nodes: e.nodes.list(), Records: e.ledger.working.Records}
+	fleet := src.fleet(e.nodes.list(), e.ledger.working)
 	for i, host := range src.hosts {
 		s := e.sights.byHost[host.Name]
 		inputs := s.reading.inputs()
@@ -120,7 +124,8 @@ func (e *Engine) prepare(s *plan.Situation) *sight {
 		return nil
 	}
 	sight := e.sights.byHost[s.Host.Name]
-	if sight.node = ""; s.Node != nil {
+	sight.node = ""
+	if s.Node != nil {
 		sight.node = s.Node.UUID
 	} else if sight.mark == unmarked {
 		sight.mark = markOf(nil, sight.steps)
@@ -150,8 +155,10 @@ func (e *Engine) summarise(r *round) {
 		if e.o.Observe || s.Host == nil {
 			continue
 		}
-		if d.Moving && (d.Record.Owned && !s.Awaited || d.Record.Pending != nil || d.Record.Owned && !plan.AtRest(s.Node)) {
-			if r.moving = true; s.Node != nil && e.nodes.heard[s.Node.UUID].IsZero() {
+		followed := d.Record.Pending != nil || d.Record.Owned && (!s.Awaited || !plan.AtRest(s.Node))
+		if d.Moving && followed {
+			r.moving = true
+			if s.Node != nil && e.nodes.heard[s.Node.UUID].IsZero() {
 				e.nodes.heard[s.Node.UUID] = e.nodes.polled
 			}
 		}

@@ -192,10 +192,7 @@ func (e *Engine) refresh(ctx context.Context, triggers Trigger) error {
 	}
 	e.sweep(triggers)
 	e.startReads()
-	if triggers&Full != 0 {
-		e.nodes.wantAll = true
-	}
-	if err := e.readIronic(ctx, triggers&Changes != 0); err != nil {
+	if err := e.readIronic(ctx, triggers); err != nil {
 		// A read that we cut short says nothing of Ironic.
 		if ctx.Err() == nil {
 			e.noteOutage(plan.Cause{Reason: plan.IronicUnreachable, Message: err.Error()})
@@ -214,7 +211,7 @@ func (e *Engine) progress() Progress {
 	e.mu.Unlock()
 	p := Progress{Retry: e.last.retry}
 	p.Busy = waiting || e.stale || e.last.moving || len(e.flights) > 0 || e.sights.awaited() || e.checkingImages() || e.nodes.wanted()
-	p.Next = plan.Earliest(e.last.wake, e.sights.nextRetry())
+	p.Next = plan.Earliest(e.last.wake, e.sights.nextRetry)
 	if e.last.moving || e.nodes.wanted() {
 		p.Next = plan.Earliest(p.Next, e.nodes.nextPoll)
 	}
@@ -222,4 +219,15 @@ func (e *Engine) progress() Progress {
 		p.Next = e.o.Now()
 	}
 	return p
+}
+
+func (e *Engine) noteOutage(cause plan.Cause) {
+	if e.outage == nil {
+		e.outageSince = e.o.Now()
+	}
+	// The first words stand for the whole outage, so that it stays one incident.
+	if e.outage == nil || e.outage.Reason != cause.Reason {
+		cause.Message = e.o.Secrets.Scrub(cause.Message)
+		e.outage, e.stale, e.published.due = &cause, true, true
+	}
 }

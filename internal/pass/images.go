@@ -19,13 +19,18 @@ type imageCheck struct {
 func (e *Engine) imageCheck(image inventory.Image) *imageCheck {
 	check := e.images[image]
 	if check == nil {
-		check = &imageCheck{}
-		if err := e.o.Images.Permitted(image); err != nil {
-			check.forbidden = err.Error()
-		}
+		check = &imageCheck{forbidden: e.o.whyForbidden(image)}
 		e.images[image] = check
 	}
 	return check
+}
+
+// whyForbidden is empty for an image that the policy allows.
+func (o *Options) whyForbidden(image inventory.Image) string {
+	if err := o.Images.Permitted(image); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 func (e *Engine) imageInput(host *inventory.Host, now time.Time) plan.ImageCheck {
@@ -48,7 +53,10 @@ func (e *Engine) checkImage(image inventory.Image) {
 	e.reads.addUrgent(func() {
 		err := e.o.Images.Check(e.jobs, image)
 		e.post(func() {
-			check.running, check.at, check.unreachable, e.stale = false, e.o.Now(), "", true
+			check.running = false
+			check.at = e.o.Now()
+			check.unreachable = ""
+			e.stale = true
 			if err != nil {
 				check.unreachable = e.o.Secrets.Scrub(err.Error())
 			}

@@ -41,7 +41,8 @@ func (e *Engine) postUnhurried(apply func()) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.unhurried = append(e.unhurried, apply); len(e.unhurried) == 1 {
+	e.unhurried = append(e.unhurried, apply)
+	if len(e.unhurried) == 1 {
 		time.AfterFunc(sweepBatch, e.signal)
 	}
 }

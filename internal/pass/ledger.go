@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strconv"
-	"strings"
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -45,36 +43,56 @@ func (e *Engine) readJournal(ctx context.Context, commit string) (bool, error) {
 	if l.loaded && commit == l.commit {
 		return false, nil
 	}
-	var stored *journal.Journal
-	if commit != "" {
-		if err := e.o.Repo.FetchTip(ctx, commit); err != nil {
-			return false, err
-		}
-		tree, err := e.o.Repo.Tree(commit)
-		if err != nil {
-			return false, err
-		}
-		if stored, err = journal.Read(tree); err != nil && !errors.Is(err, journal.ErrAbsent) {
-			return false, fmt.Errorf("branch %s: %w", e.o.StatusBranch, err)
-		}
+	stored, err := e.fetchJournal(ctx, commit)
+	if err != nil {
+		return false, err
 	}
-	if stored != nil && stored.Site.Name != e.o.Policy.Site {
-		return false, fmt.Errorf("the branch %s holds the journal of the site %q, and this is %q", e.o.StatusBranch, stored.Site.Name, e.o.Policy.Site)
-	}
-	logins := map[string]journal.Logins{}
-	if stored != nil {
-		maps.Copy(logins, stored.Logins)
-	}
-	for key, ours := range l.logins {
-		if unpushed := l.stored == nil || l.stored.Logins[key] != ours; unpushed && (ours.For != logins[key].For || ours.Failures > logins[key].Failures) {
-			logins[key] = ours
-		}
-	}
+	logins := l.loginsOver(stored)
 	// What the other agent did must be seen in Ironic before its journal is believed.
 	e.nodes.wantAll = true
 	*l = ledger{commit: commit, loaded: true, stored: stored, logins: logins}
 	e.published.files, e.published.report, e.stale = nil, nil, true
 	return true, nil
+}
+
+// fetchJournal returns the journal in a commit of the status branch, or nil if there is none.
+func (e *Engine) fetchJournal(ctx context.Context, commit string) (*journal.Journal, error) {
+	if commit == "" {
+		return nil, nil
+	}
+	if err := e.o.Repo.FetchTip(ctx, commit); err != nil {
+		return nil, err
+	}
+	tree, err := e.o.Repo.Tree(commit)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := journal.Read(tree)
+	switch {
+	case errors.Is(err, journal.ErrAbsent):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("branch %s: %w", e.o.StatusBranch, err)
+	case stored.Site.Name != e.o.Policy.Site:
+		return nil, fmt.Errorf("the branch %s holds the journal of the site %q, and this is %q", e.o.StatusBranch, stored.Site.Name, e.o.Policy.Site)
+	}
+	return stored, nil
+}
+
+// loginsOver returns the refusals in another agent's journal, which may be nil, with those that
+// we have counted and not pushed.
+func (l *ledger) loginsOver(theirs *journal.Journal) map[string]journal.Logins {
+	logins := map[string]journal.Logins{}
+	if theirs != nil {
+		maps.Copy(logins, theirs.Logins)
+	}
+	for key, ours := range l.logins {
+		unpushed := l.stored == nil || l.stored.Logins[key] != ours
+		if unpushed && (ours.For != logins[key].For || ours.Failures > logins[key].Failures) {
+			logins[key] = ours
+		}
+	}
+	return logins
 }
 
 // openJournal makes the working journal. A new one needs the nodes, whose tags may show that
@@ -115,36 +133,6 @@ func knowsNodes(j *journal.Journal) bool {
 	return false
 }
 
-func (e *Engine) noteOutage(cause plan.Cause) {
-	if e.outage == nil {
-		e.outageSince = e.o.Now()
-	}
-	// The first words stand for the whole outage, so that it stays one incident.
-	if e.outage == nil || e.outage.Reason != cause.Reason {
-		cause.Message = e.o.Secrets.Scrub(cause.Message)
-		e.outage, e.stale, e.published.due = &cause, true, true
-	}
-}
-
-func (e *Engine) markerPrefix() string { return "refs/tags/" + e.o.StatusBranch + "-epoch-" }
-
-// lastEpoch is that of the latest journal of which a marker or a node's tag is left.
-func (e *Engine) lastEpoch() int {
-	last := 0
-	for ref := range e.source.refs {
-		if number, ok := strings.CutPrefix(ref, e.markerPrefix()); ok {
-			epoch, _ := strconv.Atoi(number)
-			last = max(last, epoch)
-		}
-	}
-	for _, node := range e.nodes.byUUID {
-		if tag, _ := journal.ReadTag(node); tag != nil && tag.Site == e.o.Policy.Site {
-			last = max(last, tag.Epoch)
-		}
-	}
-	return last
-}
-
 // commit makes a commit of a journal and other files. It returns the parent if nothing differs.
 func (e *Engine) commit(j *journal.Journal, files map[string][]byte, replace []string, message string) (string, error) {
 	all, err := j.Files(e.ledger.stored)
@@ -172,22 +160,15 @@ func (e *Engine) push(ctx context.Context, commit string, j *journal.Journal) er
 	return e.pushMarker(ctx)
 }
 
-// pushMarker leaves a tag that outlives the status branch. It names a commit of its own, so
-// that it holds none of the branch's history.
-func (e *Engine) pushMarker(ctx context.Context) error {
-	marker := e.markerPrefix() + strconv.Itoa(e.ledger.stored.Site.Epoch)
-	if e.source.refs[marker] != "" {
-		return nil
-	}
-	note := "This tag shows that the site " + e.o.Policy.Site + " has had a journal. Keep it: if the status branch is lost,\n" +
-		"metalsync then knows that the hosts are not new, and that old grants are void.\n"
-	commit, err := e.o.Repo.Commit(gitrepo.Commit{Files: map[string][]byte{"README.md": []byte(note)}, Message: "Mark the start of a journal", Time: e.o.Now()})
-	if err == nil {
-		err = e.o.Repo.Push(ctx, marker, "", commit)
-	}
-	if err != nil && !errors.Is(err, gitrepo.ErrRejected) {
-		return fmt.Errorf("push %s: %w", marker, err)
-	}
-	e.source.refs[marker] = commit
-	return nil
+// Note changes the part of the journal that concerns no single host. It is pushed with the next
+// report. It may be called from any goroutine.
+func (e *Engine) Note(change func(*journal.Site)) {
+	e.post(func() {
+		e.published.due = true
+		if e.ledger.working != nil {
+			change(&e.ledger.working.Site)
+		} else {
+			e.ledger.notes = append(e.ledger.notes, change)
+		}
+	})
 }

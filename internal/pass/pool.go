@@ -51,8 +51,9 @@ func (p *pool) add(queue *[]func(), job func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	*queue = append(*queue, job)
-	// A sweep over dead BMCs can hold every worker, so urgent jobs have some more.
-	if p.workers < p.size || queue == &p.urgent && p.workers < p.size+max(p.size/8, 1) && len(p.urgent) == 1 {
+	// A sweep over dead BMCs can hold every worker, so the first urgent job in line has a spare one.
+	spare := queue == &p.urgent && len(p.urgent) == 1 && p.workers < p.size+max(p.size/8, 1)
+	if p.workers < p.size || spare {
 		p.workers++
 		p.done.Go(p.work)
 	}

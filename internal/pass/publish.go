@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -98,15 +96,9 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 		l.applyNotes(j)
 	}
 	files := render.StatusFiles(report)
-	changed, replace := files, []string{"hosts"}
-	if pub.files != nil {
-		changed, replace = difference(pub.files, files), nil
-	} else if commit, err := e.commit(j, changed, replace, "Compare"); err != nil {
+	changed, replace, err := e.changedPages(j, files)
+	if err != nil {
 		return err
-	} else if commit != l.commit {
-		pub.report = e.storedReport()
-	} else {
-		changed, replace = nil, nil
 	}
 	message := "Update the journal"
 	if len(changed) > 0 {
@@ -122,6 +114,21 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 		pub.files = nil
 	}
 	return err
+}
+
+// changedPages returns the files that the status branch lacks, and the directories that they replace.
+func (e *Engine) changedPages(j *journal.Journal, files map[string][]byte) (changed map[string][]byte, replace []string, err error) {
+	if e.published.files != nil {
+		return difference(e.published.files, files), nil, nil
+	}
+	// Someone else wrote the branch last, so only a trial commit shows whether anything differs.
+	replace = []string{"hosts"}
+	trial, err := e.commit(j, files, replace, "Compare")
+	if err != nil || trial == e.ledger.commit {
+		return nil, nil, err
+	}
+	e.published.report = e.storedReport()
+	return files, replace, nil
 }
 
 // storedReport returns the report on the status branch, or nil. It only words a commit message.
@@ -150,46 +157,4 @@ func difference(before, after map[string][]byte) map[string][]byte {
 		}
 	}
 	return changed
-}
-
-// notices are what concerns the whole site.
-func (e *Engine) notices() []string {
-	notices := slices.Clone(e.last.notices)
-	if halted := e.halted(); halted != "" {
-		notices = append(notices, halted)
-	}
-	j := e.ledger.working
-	if j == nil || e.outage != nil {
-		return notices
-	}
-	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
-		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
-	}
-	if lost := e.countLost(j); lost > 0 {
-		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))
-	}
-	return notices
-}
-
-// countLost leaves out hosts that are not ours to enrol, such as one that has left for another shard.
-func (e *Engine) countLost(j *journal.Journal) int {
-	lost := 0
-	for key, record := range j.Records {
-		if record.Lost && record.Owned && e.sights.byHost[key] != nil {
-			lost++
-		}
-	}
-	return lost
-}
-
-// Note changes the part of the journal that concerns no single host. It is pushed with the next
-// report. It may be called from any goroutine.
-func (e *Engine) Note(change func(*journal.Site)) {
-	e.post(func() {
-		if e.published.due = true; e.ledger.working != nil {
-			change(&e.ledger.working.Site)
-		} else {
-			e.ledger.notes = append(e.ledger.notes, change)
-		}
-	})
 }

@@ -83,23 +83,12 @@ func (r *read) run(ctx context.Context) *reading {
 }
 
 func (r *read) readBMC(ctx context.Context, result *reading) *plan.Cause {
-	host, name := r.host, r.host.Spec.BMC.CredentialsName
+	host := r.host
 	// This also guards driver_info: no step stores a password for a host that fails it.
 	if err := r.o.Allow.Check(ctx, host.Address.Host); err != nil {
 		return causeOf(err)
 	}
-	credentials, err := r.view.Credentials(ctx, host.Namespace, name)
-	if err == nil {
-		result.password, result.account = credentials.Password, plan.AccountOf(host, name, credentials.Version)
-		result.described.Username, result.described.Version = credentials.Username, credentials.Version
-	} else if r.o.ReaderCredentials != "" && r.o.Observe || !host.Address.Redfish() && r.o.Observe {
-		// Watching needs no account that can write.
-		err = nil
-	}
-	if err == nil && r.o.ReaderCredentials != "" && host.Address.Redfish() {
-		name = r.o.ReaderCredentials
-		credentials, err = r.view.Credentials(ctx, "", name)
-	}
+	name, credentials, err := r.readCredentials(ctx, result)
 	if err != nil {
 		return &plan.Cause{Reason: plan.SecretUnreadable, Message: err.Error()}
 	}
@@ -119,12 +108,15 @@ func (r *read) readBMC(ctx context.Context, result *reading) *plan.Cause {
 	target := result.target
 	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
-		target.Parts, target.BIOS = plan.Parts(host), slices.Sorted(maps.Keys(host.Spec.BIOS))
+		target.Parts = plan.Parts(host)
+		target.BIOS = slices.Sorted(maps.Keys(host.Spec.BIOS))
 	}
 	machine, err := r.o.BMCs.Read(ctx, target)
-	if result.refusals = refusalsOf(err); redfish.KindOf(err) == redfish.LoginRefused {
+	result.refusals = refusalsOf(err)
+	if redfish.KindOf(err) == redfish.LoginRefused {
 		return refused
-	} else if err != nil {
+	}
+	if err != nil {
 		return causeOf(err)
 	}
 	result.machine = &machine
@@ -134,6 +126,27 @@ func (r *read) readBMC(ctx context.Context, result *reading) *plan.Cause {
 			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
 	}
 	return nil
+}
+
+// readCredentials notes the account that Ironic is given, and returns the one for our own reads.
+func (r *read) readCredentials(ctx context.Context, result *reading) (name string, _ secrets.Credentials, _ error) {
+	host, reader := r.host, r.o.ReaderCredentials
+	name = host.Spec.BMC.CredentialsName
+	credentials, err := r.view.Credentials(ctx, host.Namespace, name)
+	if err == nil {
+		result.password = credentials.Password
+		result.account = plan.AccountOf(host, name, credentials.Version)
+		result.described.Username = credentials.Username
+		result.described.Version = credentials.Version
+	} else if r.o.Observe && (reader != "" || !host.Address.Redfish()) {
+		// Watching needs no account that can write.
+		err = nil
+	}
+	if err != nil || reader == "" || !host.Address.Redfish() {
+		return name, credentials, err
+	}
+	credentials, err = r.view.Credentials(ctx, "", reader)
+	return reader, credentials, err
 }
 
 func refusalsOf(err error) int {

@@ -28,13 +28,14 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		// No later commit will be read, so the parsed files are only weight.
 		e.source.loader = inventory.Loader{}
 		for e.sights.awaited() || e.checkingImages() {
-			if e.Wait(ctx, time.Time{}); ctx.Err() != nil {
+			e.Wait(ctx, time.Time{})
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 			e.collect()
 		}
 		e.decide()
-		if retry := e.sights.nextRetry(); !retry.IsZero() {
+		if retry := e.sights.nextRetry; !retry.IsZero() {
 			e.Wait(ctx, retry)
 		} else if !e.sights.awaited() && !e.checkingImages() {
 			return e.Snapshot(), nil
@@ -67,10 +68,11 @@ func (e *Engine) reconcile(ctx context.Context, deadline time.Time) error {
 	for first := true; ; first = false {
 		p, err := e.Round(ctx)
 		now := e.o.Now()
+		outOfPatience := !now.Before(deadline) || !failing.IsZero() && now.Sub(failing) >= applyPatience
 		switch {
 		case ctx.Err() != nil && !first:
 			return nil
-		case err != nil && (first || !now.Before(deadline) || !failing.IsZero() && now.Sub(failing) >= applyPatience):
+		case err != nil && (first || outOfPatience):
 			return err
 		case err != nil:
 			e.o.Log.Warn("the pass failed, and is tried again", "error", err)
@@ -79,7 +81,7 @@ func (e *Engine) reconcile(ctx context.Context, deadline time.Time) error {
 			continue
 		}
 		failing = time.Time{}
-		retrying := !p.Retry.IsZero() && p.Retry.Before(deadline) || !e.sights.nextRetry().IsZero()
+		retrying := !p.Retry.IsZero() && p.Retry.Before(deadline) || !e.sights.nextRetry.IsZero()
 		if !p.Busy && !retrying || !now.Before(deadline) {
 			return nil
 		}
@@ -110,8 +112,10 @@ func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
 func (e *Engine) PublishLast(ctx context.Context) (*Snapshot, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
-	for e.collect(); e.writing() && ctx.Err() == nil; e.collect() {
+	e.collect()
+	for e.writing() && ctx.Err() == nil {
 		e.Wait(ctx, time.Time{})
+		e.collect()
 	}
 	if e.outage == nil && (e.nodes.wanted() || e.ledger.working == nil) {
 		if err := e.refresh(ctx, Changes); err != nil && e.outage == nil {
@@ -154,7 +158,8 @@ func (e *Engine) Run(ctx context.Context, onRound func(error)) {
 		}
 		pause = min(2*pause, longestPause)
 	}
-	if e.collect(); e.ledger.working != nil && (e.published.due || e.writing()) && !e.sights.firstAwaited() {
+	e.collect()
+	if e.ledger.working != nil && (e.published.due || e.writing()) && !e.sights.firstAwaited() {
 		if _, err := e.PublishLast(ctx); err != nil && !errors.Is(err, errJournalMoved) {
 			e.o.Log.Warn("the last report could not be pushed", "error", err)
 		}

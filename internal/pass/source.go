@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -54,13 +57,19 @@ func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) 
 	return d
 }
 
+// fleet returns what the planner matches. Its inputs are still to be filled in.
+func (d *declared) fleet(nodes []*drift.Node, j *journal.Journal) plan.Fleet {
+	return plan.Fleet{Hosts: d.hosts, Inputs: make([]plan.Inputs, len(d.hosts)), Others: d.others, Nodes: nodes, Records: j.Records}
+}
+
 // readGit takes in whatever has moved on the remote, and reports whether anything had.
 func (e *Engine) readGit(ctx context.Context) (moved bool, err error) {
 	// A ref may move between the listing and the fetch.
 	for range 3 {
 		var once bool
 		once, err = e.readRefs(ctx)
-		if moved = moved || once; !errors.Is(err, gitrepo.ErrMoved) {
+		moved = moved || once
+		if !errors.Is(err, gitrepo.ErrMoved) {
 			break
 		}
 	}
@@ -149,7 +158,8 @@ func (e *Engine) readEmptyRemote(refs map[string]string) (bool, error) {
 			others = append(others, branch)
 		}
 	}
-	if slices.Sort(others); len(others) > 0 {
+	slices.Sort(others)
+	if len(others) > 0 {
 		return false, fmt.Errorf("there is no branch %s (the repository has %s)", e.o.Branch, strings.Join(others[:min(len(others), 5)], ", "))
 	}
 	if e.source.inventory != nil && e.source.head == "" {

@@ -36,7 +36,8 @@ func (e *Engine) strays(ctx context.Context, listed []*drift.Node) ([]*drift.Nod
 			wanted[plan.Endpoint(host.Address)] = true
 		}
 	}
-	if delete(wanted, ""); len(wanted) == 0 {
+	delete(wanted, "")
+	if len(wanted) == 0 {
 		return nil, nil
 	}
 	all, err := e.o.Ironic.AllNodes(ctx)

@@ -31,7 +31,10 @@ func Admit(site *Site, situations []Situation, decisions []Decision, wipes []tim
 		if wait := a.admit(&situations[i], d.Step); wait != nil {
 			d.Step, d.Withheld, d.Wake = nil, d.Step, Earliest(d.Wake, wait.Wake)
 			if d.Reason == StepsPlanned {
-				d.Reason, d.Message, d.Verdict, d.Remedy = wait.Reason, wait.Message, wait.Reason.Verdict(), wait.Reason.Remedy()
+				d.Reason = wait.Reason
+				d.Message = wait.Message
+				d.Verdict = wait.Reason.Verdict()
+				d.Remedy = wait.Reason.Remedy()
 			}
 		}
 	}
@@ -161,7 +164,9 @@ func (a *admission) admit(s *Situation, step *Step) *Decision {
 		}
 	}
 	needsSlot := (step.opens || step.Risk != drift.Safe) && !s.holdsSlot()
-	if (needsSlot || step.spends != nil && !s.holdsSlot()) && a.busy >= a.AtOnce {
+	// A grant is not spent on an operation that would then have to wait.
+	spendsEarly := step.spends != nil && !s.holdsSlot()
+	if (needsSlot || spendsEarly) && a.busy >= a.AtOnce {
 		return &Decision{Reason: WaitingTurn, Message: fmt.Sprintf("limits.atOnce lets %d hosts be worked on together", a.AtOnce)}
 	}
 	if step.spends != nil {

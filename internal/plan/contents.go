@@ -45,7 +45,8 @@ func (s *Situation) replaceContents() {
 	if tagIsCurrent && s.tag.Deployment != nil {
 		contents.Kind, contents.Deployment = journal.Deployed, s.tag.Deployment
 	} else if image := s.nodeImage(); image != nil && !taggedUnknown {
-		contents.Kind, contents.Deployment = journal.Deployed, &journal.Deployment{Image: imageOf(image, nil)}
+		contents.Kind = journal.Deployed
+		contents.Deployment = &journal.Deployment{Image: imageOf(image, nil)}
 		if node.Interfaces["deploy"] == "custom-agent" && s.declared() && s.spec().CustomDeploy != nil {
 			// Ironic does not keep the name of the step.
 			contents.Deployment.Image.Method = s.spec().CustomDeploy.Method

@@ -22,7 +22,8 @@ func Decide(s *Situation) Decision {
 		d = s.decide()
 	}
 	d.Record, d.LoginRefused = s.Record, s.loginRefused
-	d.Verdict, d.Remedy = cmp.Or(d.Verdict, d.Reason.Verdict()), cmp.Or(d.Remedy, d.Reason.Remedy())
+	d.Verdict = cmp.Or(d.Verdict, d.Reason.Verdict())
+	d.Remedy = cmp.Or(d.Remedy, d.Reason.Remedy())
 	return d
 }
 
@@ -93,7 +94,8 @@ func (s *Situation) decideUndeclared() Decision {
 	}
 	d := because(Undeclared, "no host declares this node, which is in %s and is left alone", s.Node.ProvisionState)
 	if since, deadline := s.deadline(); stateOf(s.Node).inTransition() && !s.Now.Before(deadline) {
-		d.Message, d.Since = fmt.Sprintf("no host declares this node, which is overdue in %s", s.Node.ProvisionState), since
+		d.Message = fmt.Sprintf("no host declares this node, which is overdue in %s", s.Node.ProvisionState)
+		d.Since = since
 	}
 	return d
 }

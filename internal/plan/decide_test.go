@@ -58,7 +58,8 @@ func TestATokenFitsOneLossOnly(t *testing.T) {
 		"retry":  {func(s *Situation) { s.Host.Spec.Retry = "2" }, true},
 	} {
 		s := deployed()
-		if c.change(s); (s.token(drift.RootDisk) == granted) != c.fits {
+		c.change(s)
+		if (s.token(drift.RootDisk) == granted) != c.fits {
 			t.Errorf("another %s: fits is %t", name, !c.fits)
 		}
 	}

@@ -109,7 +109,8 @@ func (s *Situation) decideEnded() Decision {
 // release removes our tag and nothing else.
 func (s *Situation) release() *Step {
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "remove our tag, and leave node and machine as they are")
-	step.Changes, step.effect.Ending = []nodespec.Change{{Path: journal.TagPath}}, s.ending()
+	step.Changes = []nodespec.Change{{Path: journal.TagPath}}
+	step.effect.Ending = s.ending()
 	return step
 }
 
@@ -117,8 +118,11 @@ func (s *Situation) release() *Step {
 func (s *Situation) handOver() *Step {
 	tag := s.wantedTag()
 	r := s.Record
-	tag.Site, tag.From, tag.Stamp = "", s.Policy.Site, s.Node.ProvisionUpdatedAt.UTC()
-	tag.RootDevice, tag.Drained = r.Contents.RootDevice, r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy
+	tag.Site = ""
+	tag.From = s.Policy.Site
+	tag.Stamp = s.Node.ProvisionUpdatedAt.UTC()
+	tag.RootDevice = r.Contents.RootDevice
+	tag.Drained = s.leftDrained()
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "hand the node over to the shard that selects it")
 	step.Changes = []nodespec.Change{{Path: journal.TagPath, Value: tag}}
 	for _, change := range changesFor(s.Node, s.rendering().Declared()) {
@@ -137,7 +141,9 @@ func (s *Situation) receive() {
 	}
 	known := tag.Contents == journal.Deployed && tag.Deployment != nil || tag.Contents == journal.Empty || tag.Contents == journal.RootEmpty
 	if known && !r.Contents.InUse {
-		r.Contents.Kind, r.Contents.Deployment, r.Contents.RootDevice = tag.Contents, tag.Deployment, tag.RootDevice
+		r.Contents.Kind = tag.Contents
+		r.Contents.Deployment = tag.Deployment
+		r.Contents.RootDevice = tag.RootDevice
 	}
 	r.WipeOwed, r.Drained = r.WipeOwed || tag.WipeOwed, tag.Drained
 }

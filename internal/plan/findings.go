@@ -131,7 +131,8 @@ func (s *Situation) deploymentFindings() []drift.Finding {
 		if recorded == "" {
 			return nil
 		}
-		want, have = map[string]string{"rootDeviceHints": want["rootDeviceHints"]}, map[string]string{"rootDeviceHints": recorded}
+		want = map[string]string{"rootDeviceHints": want["rootDeviceHints"]}
+		have = map[string]string{"rootDeviceHints": recorded}
 	}
 	fields := maps.Clone(want)
 	maps.Copy(fields, have)

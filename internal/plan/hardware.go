@@ -96,7 +96,8 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 			names = append(names, strings.TrimSpace(update.Component+" "+update.Version))
 		}
 		kind, step.Detail = "firmware", "flash "+strings.Join(names, ", ")
-		step.Steps, step.effect.Flashes = []nodespec.Step{nodespec.FirmwareStep(updates)}, flashesOf(updates)
+		step.Steps = []nodespec.Step{nodespec.FirmwareStep(updates)}
+		step.effect.Flashes = flashesOf(updates)
 	} else if settings := s.biosChanges(); len(settings) > 0 {
 		step.Detail = "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " in the BIOS"
 		step.Steps = []nodespec.Step{nodespec.BIOSStep(settings, s.Machine.TypedBIOS)}
@@ -171,7 +172,8 @@ func (s *Situation) setSecureBoot() *Step {
 		return nil
 	}
 	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
-	step.On, step.Change = s.spec().BootMode == inventory.UEFISecureBoot, "settings "+s.settingsDigest()
+	step.On = s.spec().BootMode == inventory.UEFISecureBoot
+	step.Change = "settings " + s.settingsDigest()
 	// Ironic follows this at the end of each servicing, and when it undeploys.
 	var capabilities any
 	if step.On {

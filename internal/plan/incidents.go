@@ -49,7 +49,8 @@ func Group(hosts []drift.HostReport) []drift.Incident {
 			incidents = append(incidents, drift.Incident{ID: id, Verdict: host.Verdict, Reason: host.Reason, Cause: cause, Remedy: host.Remedy})
 		}
 		incident := &incidents[place]
-		incident.Hosts, incident.Since = append(incident.Hosts, host.Name), Earliest(incident.Since, host.Since)
+		incident.Hosts = append(incident.Hosts, host.Name)
+		incident.Since = Earliest(incident.Since, host.Since)
 	}
 	slices.SortStableFunc(incidents, func(a, b drift.Incident) int { return cmp.Compare(len(b.Hosts), len(a.Hosts)) })
 	return incidents

@@ -90,7 +90,8 @@ func (s *Situation) inspect() (*Step, error) {
 // protectUse makes a reboot or a power step wait for a grant on a machine that may be in use.
 func (s *Situation) protectUse(step *Step) {
 	if s.Record.Contents.InUse && !stateOf(s.Node).phase.holdsSystem() {
-		step.destroys, step.Change = widest(step.destroys, drift.RootDisk), s.change()
+		step.destroys = widest(step.destroys, drift.RootDisk)
+		step.Change = s.change()
 	}
 }
 
@@ -98,7 +99,10 @@ func (s *Situation) provide() *Step {
 	step := verb(drift.Provide, drift.Safe, CleanFailed, "without cleaning")
 	cleans := s.cleansOnTheWay()
 	if cleans {
-		step.Risk, step.Detail, step.destroys, step.effect.Erases = drift.Destructive, "clean every disk", drift.AllDisks, true
+		step.Risk = drift.Destructive
+		step.Detail = "clean every disk"
+		step.destroys = drift.AllDisks
+		step.effect.Erases = true
 	} else if s.deployable() && !s.expendable(drift.RootDisk) {
 		// Until the deploy is granted the node stays manageable, from where it can be adopted.
 		step.destroys = drift.RootDisk
@@ -120,7 +124,9 @@ func (s *Situation) deploy() (*Step, error) {
 	}
 	deployment := s.wantedDeployment()
 	step := verb(drift.Deploy, drift.Destructive, DeployFailed, deployment.Image.String())
-	step.destroys, step.Change, step.Steps = drift.RootDisk, s.change(), nodespec.DeploySteps(s.spec())
+	step.destroys = drift.RootDisk
+	step.Change = s.change()
+	step.Steps = nodespec.DeploySteps(s.spec())
 	step.effect.Deployment = deployment
 	if device := s.rootDevice(); len(device) > 0 && !nodespec.Live(s.spec()) {
 		step.effect.RootDevice = nodespec.Text(device)
@@ -148,9 +154,12 @@ func (s *Situation) undeployStep(stage Reason, cleans *bool) *Step {
 	step.destroys, step.Change = drift.RootDisk, s.change()
 	switch {
 	case cleans == nil:
-		step.Detail, step.destroys = "power off, and clean every disk if the conductor is set to", drift.AllDisks
+		step.Detail = "power off, and clean every disk if the conductor is set to"
+		step.destroys = drift.AllDisks
 	case *cleans:
-		step.Detail, step.destroys, step.effect.Erases = "power off and clean every disk", drift.AllDisks, true
+		step.Detail = "power off and clean every disk"
+		step.destroys = drift.AllDisks
+		step.effect.Erases = true
 	}
 	return step
 }
@@ -161,7 +170,8 @@ func (s *Situation) adopt() (*Step, error) {
 	if deployment := s.Record.Contents.Deployment; s.Record.WasActive && deployment != nil && !s.runsWantedImage() {
 		// The node must name what runs, not what is to come.
 		image := deployment.Image
-		host.Spec.CustomDeploy, host.Spec.Image = nil, &inventory.Image{URL: image.URL, Checksum: image.Digest, Format: image.Format}
+		host.Spec.CustomDeploy = nil
+		host.Spec.Image = &inventory.Image{URL: image.URL, Checksum: image.Digest, Format: image.Format}
 		if image.URL == "" {
 			host.Spec.Image = nil
 		}
@@ -223,7 +233,9 @@ func (s *Situation) reboot() *Step {
 		step.Verb, step.effect.Token = "rebooting", token
 	case s.spec().DisablePowerOff:
 		step = newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to restart")
-		step.Verb, step.effect.Soft, step.effect.Token = "soft rebooting", true, token
+		step.Verb = "soft rebooting"
+		step.effect.Soft = true
+		step.effect.Token = token
 	default:
 		step.Verb, step.effect.Soft = "soft power off", true
 	}
@@ -237,7 +249,9 @@ func (s *Situation) powerOff() *Step {
 	if s.inService() && s.power() != "off" {
 		step.Change = "power off"
 		if !s.Record.SoftFailed {
-			step.Verb, step.Detail, step.effect.Soft = "soft power off", "ask the system to shut down", true
+			step.Verb = "soft power off"
+			step.Detail = "ask the system to shut down"
+			step.effect.Soft = true
 		}
 	}
 	s.protectUse(step)

@@ -43,7 +43,9 @@ func (m *matcher) matchNodes() {
 func (m *matcher) indexNodes() {
 	count := len(m.fleet.Nodes)
 	m.takenNodes = make(map[string]int, count)
-	m.byUUID, m.byName, m.byMAC = make(map[string]*drift.Node, count), make(map[string]*drift.Node, count), make(map[string]*drift.Node, count)
+	m.byUUID = make(map[string]*drift.Node, count)
+	m.byName = make(map[string]*drift.Node, count)
+	m.byMAC = make(map[string]*drift.Node, count)
 	for _, node := range m.fleet.Nodes {
 		m.byUUID[node.UUID], m.byName[node.Name] = node, node
 		for _, port := range node.Ports {
@@ -54,7 +56,9 @@ func (m *matcher) indexNodes() {
 
 // indexUnpaired indexes the nodes and records that no host has yet.
 func (m *matcher) indexUnpaired() {
-	m.addresses, m.byIdentity, m.recordOf = map[string][]addressed{}, map[journal.Identity]*drift.Node{}, map[string]string{}
+	m.addresses = map[string][]addressed{}
+	m.byIdentity = map[journal.Identity]*drift.Node{}
+	m.recordOf = map[string]string{}
 	for _, node := range m.fleet.Nodes {
 		if !m.free(node) {
 			continue

@@ -24,7 +24,8 @@ func (s *Situation) wantedTag() journal.Tag {
 		tag.Login = s.tag.Login
 	}
 	if s.Node != nil && s.Node.ProvisionState == active {
-		tag.Deployment, tag.Stamp = r.Contents.Deployment, s.Node.ProvisionUpdatedAt.UTC()
+		tag.Deployment = r.Contents.Deployment
+		tag.Stamp = s.Node.ProvisionUpdatedAt.UTC()
 	}
 	return tag
 }

@@ -77,7 +77,10 @@ func (s *Situation) decideOverdue(doing string) Decision {
 		r.Counted = key
 	}
 	gated := s.gate(step)
-	d.Step, d.Withheld, d.Wake, d.Grant = gated.Step, gated.Withheld, gated.Wake, gated.Grant
+	d.Step = gated.Step
+	d.Withheld = gated.Withheld
+	d.Wake = gated.Wake
+	d.Grant = gated.Grant
 	switch gated.Reason.Verdict() {
 	case drift.Stuck:
 		d.Remedy = strings.TrimSuffix(Overdue.Remedy(), orAbandon) + thenRetry + orAbandon

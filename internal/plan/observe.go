@@ -15,7 +15,8 @@ func (s *Situation) observe() {
 	r := &s.Record
 	if s.Rebuilding && s.Host != nil && r.Contents.Kind == journal.Unseen {
 		// Without a witness, nothing shows that it is not in use.
-		r.Contents.Kind, r.Contents.InUse = journal.Unknown, !s.Host.Address.Redfish()
+		r.Contents.Kind = journal.Unknown
+		r.Contents.InUse = !s.Host.Address.Redfish()
 	}
 	if s.declared() {
 		r.File = s.Host.File
@@ -82,7 +83,11 @@ func (s *Situation) meetNode() {
 	fresh := r.Node == "" && r.Contents.Kind == journal.Unseen
 	// A tag of this epoch with no record: the agent stopped between enrolling and its next push.
 	enrolled := s.ours() && s.tag.Epoch == s.Epoch && r.Node == "" && (node.ProvisionState == enroll || stateOf(node).phase <= cleaning)
-	r.Node, r.Lost, r.WasActive, r.Pending, r.Counted = node.UUID, false, false, nil, ""
+	r.Node = node.UUID
+	r.Lost = false
+	r.WasActive = false
+	r.Pending = nil
+	r.Counted = ""
 	r.Clock, r.Trouble = journal.Clock{}, journal.Trouble{For: r.Trouble.For}
 	if s.tag != nil {
 		if r.Identity == (journal.Identity{}) {
@@ -173,7 +178,10 @@ func (s *Situation) observeAbsence() {
 	}
 	r.WasActive = r.WasActive || last.holdsSystem()
 	r.Contents.InUse = r.Contents.InUse || r.WasActive
-	r.Lost, r.Pending, r.Busy, r.Clock = true, nil, nil, journal.Clock{}
+	r.Lost = true
+	r.Pending = nil
+	r.Busy = nil
+	r.Clock = journal.Clock{}
 	r.Did, r.DidWork, r.Counted = "", "", ""
 	r.Trouble = journal.Trouble{For: r.Trouble.For}
 }

@@ -37,6 +37,12 @@ func (s *Situation) owesHealthCheck() bool {
 	return s.Health && unchecked && s.Node.ProvisionState == active && s.power() != "off"
 }
 
+// leftDrained reports whether the host was drained, and has passed no health check since.
+func (s *Situation) leftDrained() bool {
+	r := s.Record
+	return r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy
+}
+
 func (s *Situation) decideObstacles() (Decision, bool) {
 	node, now := s.Node, stateOf(s.Node)
 	switch {
@@ -63,8 +69,11 @@ func (s *Situation) settle() {
 	if r.Outage != nil && r.Outage.Acted {
 		r.Completed = r.Outage.Change
 	}
-	r.Drained = s.Health && (r.Drained || r.Outage != nil && r.Outage.Drained && !r.Outage.Healthy)
-	r.Outage, r.Labels, r.Operation, r.Busy = nil, nil, nil, nil
+	r.Drained = s.Health && s.leftDrained()
+	r.Outage = nil
+	r.Labels = nil
+	r.Operation = nil
+	r.Busy = nil
 	r.Did, r.DidWork, r.SoftFailed = "", "", false
 	r.Trouble = journal.Trouble{}
 }

@@ -126,7 +126,9 @@ func (s *Situation) predict(step *Step) {
 	case drift.SetRAID:
 		node.TargetRAIDConfig = step.RAID
 	case drift.SetMaintenance, drift.ClearMaintenance:
-		node.Maintenance, node.MaintenanceReason, node.Fault = step.Action == drift.SetMaintenance, step.Text, ""
+		node.Maintenance = step.Action == drift.SetMaintenance
+		node.MaintenanceReason = step.Text
+		node.Fault = ""
 	case drift.Delete:
 		s.Node = nil
 		return
@@ -179,7 +181,10 @@ func (s *Situation) predictMachine(step *Step, power string) *drift.Machine {
 	switch step.Action {
 	case drift.Deploy, drift.Undeploy:
 		// Ironic sets these as it deploys.
-		machine.Media, machine.BootOverride, machine.BootMode, machine.SecureBoot = nil, "", "", nil
+		machine.Media = nil
+		machine.BootOverride = ""
+		machine.BootMode = ""
+		machine.SecureBoot = nil
 	case drift.SetSecureBoot:
 		machine.SecureBoot = &step.On
 	case drift.Clean, drift.Service:

@@ -34,7 +34,10 @@ func (s *Situation) rebuildRAID() (*Step, error) {
 		return nil, err
 	}
 	step := verb(drift.Clean, drift.Destructive, SettingsFailed, "rebuild the RAID volumes")
-	step.Steps, step.destroys, step.Change, step.effect.RAID = raid.Steps(), drift.AllDisks, s.change(), s.wantedRAID()
+	step.Steps = raid.Steps()
+	step.destroys = drift.AllDisks
+	step.Change = s.change()
+	step.effect.RAID = s.wantedRAID()
 	if name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
 		target := newStep(drift.SetRAID, drift.Safe, SettingsFailed, "store the wanted volumes")
 		target.RAID = raid.Target

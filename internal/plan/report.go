@@ -66,21 +66,26 @@ func staleGrants(report *drift.Report, grants []inventory.Grant, tokens map[stri
 	var stale []drift.StaleGrant
 	for _, grant := range grants {
 		status := cmp.Or(tokens[grant.Token], "void")
-		if host := report.Host(grant.Host); status == "void" && host != nil && host.Verdict != drift.InSync && host.Verdict != drift.Drifted &&
-			host.Reason != string(WipeNotGranted) && host.Verdict != drift.Orphan {
-			continue
-		}
-		if status != "wanted" {
+		if status == "spent" || status == "void" && wayIsKnown(report.Host(grant.Host)) {
 			stale = append(stale, drift.StaleGrant{Host: grant.Host, File: grant.File, Line: grant.Line, Status: status})
 		}
 	}
 	return stale
 }
 
+func wayIsKnown(host *drift.HostReport) bool {
+	return host == nil || host.Reason == string(WipeNotGranted) ||
+		host.Verdict == drift.InSync || host.Verdict == drift.Drifted || host.Verdict == drift.Orphan
+}
+
 func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 	if obstacle := forecast.Obstacle; obstacle != nil && (d.Verdict == drift.Drifted || d.Verdict == drift.Working && d.Withheld != nil) {
 		// The steps before it change nothing that a person would call progress.
-		d.Verdict, d.Reason, d.Message, d.Remedy, d.Grant = obstacle.Verdict, obstacle.Reason, obstacle.Message, obstacle.Remedy, obstacle.Grant
+		d.Verdict = obstacle.Verdict
+		d.Reason = obstacle.Reason
+		d.Message = obstacle.Message
+		d.Remedy = obstacle.Remedy
+		d.Grant = obstacle.Grant
 	}
 	r := s.Record
 	host := drift.HostReport{
@@ -111,7 +116,10 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 	}
 	if s.Host != nil {
 		spec := s.spec()
-		host.File, host.Line, host.Labels, host.Unverified = s.Host.File, s.Host.Line, s.Host.Labels, s.declared() && !s.Host.Address.Redfish()
+		host.File = s.Host.File
+		host.Line = s.Host.Line
+		host.Labels = s.Host.Labels
+		host.Unverified = s.declared() && !s.Host.Address.Redfish()
 		host.Wanted = &drift.Wanted{
 			State: string(spec.State), Power: drift.WantedPower(spec), Image: s.wantedImage().String(),
 			BMC: describeAddress(s.Host.Address), BootMAC: spec.BootMACAddress, Serial: cmp.Or(spec.Expect.Serial, r.Identity.Serial),

@@ -25,7 +25,9 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 		At: now.UTC(), Expires: now.UTC().Add(StepLife), Effect: step.effect,
 	}
 	if node := s.Node; node != nil {
-		r.Pending.State, r.Pending.Stamp, r.Pending.UpdatedAt = node.ProvisionState, node.ProvisionUpdatedAt, node.UpdatedAt
+		r.Pending.State = node.ProvisionState
+		r.Pending.Stamp = node.ProvisionUpdatedAt
+		r.Pending.UpdatedAt = node.UpdatedAt
 	}
 	if step.spends != nil {
 		r.Operation = step.spends
@@ -34,7 +36,8 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 		r.Contents.Generation++
 	}
 	if step.opens {
-		r.Outage, r.Labels = &journal.Outage{Since: instant(now), Drained: s.power() == "off"}, s.Host.Labels
+		r.Outage = &journal.Outage{Since: instant(now), Drained: s.power() == "off"}
+		r.Labels = s.Host.Labels
 	}
 	if r.Outage != nil && step.Change != "" {
 		outage := *r.Outage

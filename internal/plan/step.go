@@ -95,7 +95,9 @@ func fieldName(path string) string { return strings.ReplaceAll(path[1:], "/", ".
 // first makes a step the preparation of another. It waits for whatever that one waits for, so
 // that a node is not unprotected, say, for an undeploy that nobody has granted.
 func (st *Step) first(preparation *Step) *Step {
-	preparation.stage, preparation.destroys, preparation.Change = st.stage, st.destroys, st.Change
+	preparation.stage = st.stage
+	preparation.destroys = st.destroys
+	preparation.Change = st.Change
 	return preparation
 }
 

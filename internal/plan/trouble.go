@@ -39,7 +39,10 @@ func (s *Situation) renewAttempts() {
 
 func (s *Situation) trying() string {
 	spec := *s.spec()
-	spec.Online, spec.Description, spec.Hold, spec.Profile = nil, "", nil, ""
+	spec.Online = nil
+	spec.Description = ""
+	spec.Hold = nil
+	spec.Profile = ""
 	spec.BIOS = s.openSettings()
 	return digest(spec, s.Host.Name, shortVersion(s.Secrets.Version), s.DriverInfo["deploy_iso"], s.DriverInfo["deploy_ramdisk"])
 }
@@ -61,7 +64,10 @@ func (s *Situation) fail(stage Reason, message string) {
 	for i := 1; i < failures[string(stage)] && wait < longestBackoff; i++ {
 		wait = min(2*wait, longestBackoff)
 	}
-	t.Failures, t.Stage, t.Last, t.RetryAt = failures, string(stage), message, s.Now.UTC().Add(wait)
+	t.Failures = failures
+	t.Stage = string(stage)
+	t.Last = message
+	t.RetryAt = s.Now.UTC().Add(wait)
 	if outage := s.Record.Outage; outage != nil {
 		failed := *outage
 		failed.Failed, s.Record.Outage = true, &failed
@@ -106,7 +112,8 @@ func (s *Situation) observeFailure() {
 	if faulted := node.Fault == powerFault; faulted != r.Faulted {
 		r.Faulted = faulted
 		if faulted {
-			r.Confirmed, r.Relogin = unconfirmed, r.Relogin || refusedLogin.MatchString(node.MaintenanceReason)
+			r.Confirmed = unconfirmed
+			r.Relogin = r.Relogin || refusedLogin.MatchString(node.MaintenanceReason)
 		}
 	}
 	if r.Pending != nil || node.Reservation != "" || stateOf(node).inTransition() {

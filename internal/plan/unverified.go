@@ -48,7 +48,8 @@ func (s *Situation) decideUnverified() (Decision, bool) {
 		d.Edit = wrong.edit
 		if s.machineOf != "" {
 			// To accept it would give this host the other's disks.
-			d.Message, d.Edit = d.Message+"; that machine is the host "+s.machineOf+"'s", nil
+			d.Message = d.Message + "; that machine is the host " + s.machineOf + "'s"
+			d.Edit = nil
 			d.Remedy = "Correct bmc.address, or whatever gives the BMCs their addresses."
 		}
 		return d, true

@@ -44,7 +44,8 @@ func (w *waves) limitsOn(s *Situation) (labels []labelValue, limits []int) {
 		if i := slices.Index(labels, labelValue{limit.Label, value}); ok && i >= 0 {
 			limits[i] = min(limits[i], limit.AtOnce)
 		} else if ok {
-			labels, limits = append(labels, labelValue{limit.Label, value}), append(limits, limit.AtOnce)
+			labels = append(labels, labelValue{limit.Label, value})
+			limits = append(limits, limit.AtOnce)
 		}
 	}
 	return labels, limits

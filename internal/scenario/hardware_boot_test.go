@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
@@ -22,7 +20,8 @@ func TestRAIDNeedsAGrantOnlyOnAHostWithContents(t *testing.T) {
 			w.Expect(applyAsPlanned(w), verdicts{"fresh": "in-sync"})
 			a.RAID = raid
 			report := w.Apply()
-			if w.Expect(report, verdicts{"a": "blocked wipe-not-granted"}); report.Host("a").Loses != drift.AllDisks || a.Machine.State().Data != "ceph" {
+			w.Expect(report, verdicts{"a": "blocked wipe-not-granted"})
+			if report.Host("a").Loses != drift.AllDisks || a.Machine.State().Data != "ceph" {
 				t.Fatalf("loses %q", report.Host("a").Loses)
 			}
 			w.Grant()
@@ -39,7 +38,8 @@ func TestRAIDNeedsAGrantOnlyOnAHostWithContents(t *testing.T) {
 			a.Machine.Change(func(s *sim.State) { s.Data = "ceph" })
 			a.Image = w.Image("v2.qcow2")
 			w.Grant()
-			if w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"}); a.Machine.State().Data != "ceph" {
+			w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+			if a.Machine.State().Data != "ceph" {
 				t.Error("the data is gone")
 			}
 		})
@@ -52,11 +52,13 @@ func TestEmptyRAIDListDeletesTheVolumes(t *testing.T) {
 	a.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{{Level: "1"}}}
 	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
 	a.RAID = nil
-	if w.Apply(); len(a.Machine.State().Volumes) != 1 {
+	w.Apply()
+	if len(a.Machine.State().Volumes) != 1 {
 		t.Fatal("volumes that are not declared are left alone")
 	}
 	a.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{}}
-	if w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"}); len(a.Machine.State().Volumes) != 0 {
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+	if len(a.Machine.State().Volumes) != 0 {
 		t.Error(a.Machine.State().Volumes)
 	}
 	w.Quiet()
@@ -86,7 +88,8 @@ func TestBootModeAndSecureBootAreSetByADeployment(t *testing.T) {
 		report := applyAsPlanned(w)
 		for name, host := range w.Hosts {
 			got := host.Machine.State()
-			if w.Expect(report, verdicts{name: "in-sync"}); got.SecureBoot != (host.BootMode == inventory.UEFISecureBoot) || (got.BootMode == "Legacy") != (host.BootMode == inventory.Legacy) {
+			w.Expect(report, verdicts{name: "in-sync"})
+			if got.SecureBoot != (host.BootMode == inventory.UEFISecureBoot) || (got.BootMode == "Legacy") != (host.BootMode == inventory.Legacy) {
 				t.Errorf("%s boots by %s, secure boot %v", name, got.BootMode, got.SecureBoot)
 			}
 		}
@@ -95,7 +98,8 @@ func TestBootModeAndSecureBootAreSetByADeployment(t *testing.T) {
 	expectModes()
 
 	// A system that was installed for one mode does not boot in the other.
-	w.Hosts["legacy"].BootMode, w.Hosts["UEFI"].BootMode = inventory.UEFISecureBoot, inventory.Legacy
+	w.Hosts["legacy"].BootMode = inventory.UEFISecureBoot
+	w.Hosts["UEFI"].BootMode = inventory.Legacy
 	w.Expect(w.Apply(), verdicts{"legacy": "drifted needs-reimage", "UEFI": "drifted needs-reimage"})
 	grantOffered(w, "legacy")
 	grantOffered(w, "UEFI")
@@ -108,11 +112,13 @@ func TestWithoutServicingSecureBootWaitsForAReimage(t *testing.T) {
 	for _, mode := range []inventory.BootMode{inventory.UEFISecureBoot, inventory.UEFI} {
 		resets := a.Machine.State().Resets
 		a.BootMode = mode
-		if w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"}); a.Machine.State().Resets != resets {
+		w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"})
+		if a.Machine.State().Resets != resets {
 			t.Fatal("a running host was reset")
 		}
-		w.Grants = append(w.Grants, w.Plan().Offers["a"])
-		if w.Expect(w.Apply(), verdicts{"a": "in-sync"}); a.Machine.State().SecureBoot != (mode == inventory.UEFISecureBoot) {
+		grantOffered(w, "a")
+		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+		if a.Machine.State().SecureBoot != (mode == inventory.UEFISecureBoot) {
 			t.Fatalf("%s did not take", mode)
 		}
 	}
@@ -135,7 +141,8 @@ func TestSecureBootThatNeverTakesIsStuck(t *testing.T) {
 	w, a := running(t, withServicing)
 	a.BootMode = inventory.UEFISecureBoot
 	w.Fleet.OnHarm(func(sim.Harm) { a.Machine.Change(func(s *sim.State) { s.SecureBoot = false }) })
-	if w.Expect(w.Apply(), verdicts{"a": "stuck settings-failed"}); timesAsked(w, "a rebooting") != 3 {
+	w.Expect(w.Apply(), verdicts{"a": "stuck settings-failed"})
+	if timesAsked(w, "a rebooting") != 3 {
 		t.Errorf("%q", w.Writes(0))
 	}
 	w.Quiet()
@@ -144,7 +151,8 @@ func TestSecureBootThatNeverTakesIsStuck(t *testing.T) {
 func TestCustomDeployAndDeploySteps(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
 	custom, stepped := w.Add("custom", "", sim.MachineSpec{}), w.Add("stepped", "v1.qcow2", sim.MachineSpec{})
-	custom.CustomDeploy, custom.Online = &inventory.CustomDeploy{Method: sim.CustomDeployStep}, new(true)
+	custom.CustomDeploy = &inventory.CustomDeploy{Method: sim.CustomDeployStep}
+	custom.Online = new(true)
 	stepped.DeploySteps = []inventory.DeployStep{{Interface: "bios", Step: "apply_configuration", Priority: 150, Args: map[string]any{
 		"settings": []any{map[string]any{"name": "LogicalProc", "value": "Disabled"}},
 	}}}
@@ -170,91 +178,12 @@ func TestLostHardwareIsAFinding(t *testing.T) {
 	a.Machine.Change(func(s *sim.State) { s.Model, s.CPUs, s.MACs = "R640", 1, s.MACs[:1] })
 	before := len(w.Ironic.Writes())
 	report := w.Apply()
-	if w.Expect(report, verdicts{"a": "drifted desynced"}); len(w.Writes(before)) > 0 {
+	w.Expect(report, verdicts{"a": "drifted desynced"})
+	if len(w.Writes(before)) > 0 {
 		t.Errorf("wrote %q", w.Writes(before))
 	}
 	for field, values := range map[string][2]string{"model": {"R650", "R640"}, "memoryGiB": {"64", "48"}, "cpus": {"2", "1"}, "disks": {"2", "1"}, "nics": {"2", "1"}} {
 		expectFinding(t, report.Host("a"), drift.Finding{Code: "hardware", Field: field, Git: values[0], BMC: values[1]})
-	}
-	w.Quiet()
-}
-
-func TestRebootTokenRebootsOnceWhereverTheAgentDies(t *testing.T) {
-	for name, deaf := range map[string]bool{"a system that shuts down": false, "one that ignores the request": true} {
-		t.Run(name, func(t *testing.T) {
-			afterEveryKill(t, func() (*World, func(*drift.Report)) {
-				w, a := running(t, sim.IronicOptions{})
-				writes, resets := len(w.Ironic.Writes()), a.Machine.State().Resets
-				a.Reboot, a.Online = "1", nil
-				a.Machine.SetFaults(sim.Faults{IgnoreGracefulShutdown: deaf})
-				return w, func(report *drift.Report) {
-					got := a.Machine.State()
-					if !slices.Equal(w.Writes(writes), []string{"a soft power off", "a rebooting"}) || got.Resets != resets+2 || !got.On || !report.Settled() {
-						t.Errorf("%d resets: %+v", got.Resets-resets, report.Host("a"))
-					}
-				}
-			})
-		})
-	}
-}
-
-func TestRebootThatIsWithdrawnHalfWayLeavesTheHostOn(t *testing.T) {
-	w, a := running(t, sim.IronicOptions{})
-	a.Reboot, a.Online = "1", nil
-	applyUntilKilled(w, func() bool { return !a.Machine.State().On })
-	a.Reboot = ""
-	if w.Expect(w.Apply(), verdicts{"a": "in-sync"}); !a.Machine.State().On {
-		t.Errorf("%q", w.Writes(0))
-	}
-	w.Quiet()
-}
-
-func TestHostThatMustNotBePoweredOffIsRebootedInPlace(t *testing.T) {
-	w, a := running(t, sim.IronicOptions{Microversion: sim.NewestMicroversion})
-	before := a.Machine.State().Resets
-	a.Reboot, a.DisablePowerOff = "1", true
-	if w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"}); a.Machine.State().Resets != before+1 {
-		t.Errorf("%q", w.Writes(0))
-	}
-	w.Quiet()
-}
-
-func TestTokensAskForNothingAtFirstSightOrWhenRemoved(t *testing.T) {
-	w := New(t, sim.IronicOptions{})
-	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
-	for _, token := range []string{"1", ""} {
-		a.Reboot, a.Reinspect = token, token
-		w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
-	}
-	if got := strings.Join(w.Writes(0), ", "); strings.Contains(got, "rebooting") || timesAsked(w, "a inspect") != 1 {
-		t.Error(got)
-	}
-}
-
-func TestReinspectTokenInspectsOnceWhereverTheAgentDies(t *testing.T) {
-	afterEveryKill(t, func() (*World, func(*drift.Report)) {
-		w := New(t, sim.IronicOptions{})
-		a := w.Add("a", "", sim.MachineSpec{MemoryGiB: 64})
-		w.Apply()
-		a.Machine.LoseDIMM()
-		a.Reinspect = "1"
-		return w, func(report *drift.Report) {
-			node, _ := w.Ironic.Node("a")
-			if got := timesAsked(w, "a inspect"); got != 2 || node.Properties["memory_mb"] != "49152" || a.Machine.State().Wipes != 1 || !report.Settled() {
-				t.Errorf("%d inspections, %d wipes, %v: %+v", got, a.Machine.State().Wipes, node.Properties, report.Host("a"))
-			}
-		}
-	})
-}
-
-func TestReinspectionOfARunningHostWaitsForItsReimage(t *testing.T) {
-	w, a := running(t, sim.IronicOptions{})
-	a.Reinspect = "1"
-	w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"})
-	a.Image = w.Image("v2.qcow2")
-	w.Grant()
-	if w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"}); timesAsked(w, "a inspect") != 2 || a.Machine.State().Data != "ceph" {
-		t.Errorf("%q", w.Writes(0))
 	}
 	w.Quiet()
 }

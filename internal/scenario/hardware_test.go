@@ -18,29 +18,6 @@ var withServicing = sim.IronicOptions{Microversion: 87}
 
 func sriovOn() map[string]string { return map[string]string{"SriovGlobalEnable": "Enabled"} }
 
-func expectFinding(t *testing.T, host *drift.HostReport, want drift.Finding) {
-	t.Helper()
-	if !slices.Contains(host.Findings, want) {
-		t.Errorf("%s lacks the finding %+v: %+v", host.Name, want, host.Findings)
-	}
-}
-
-// timesAsked counts the provision and power requests of one kind, such as "a clean".
-func timesAsked(w *World, write string) int {
-	return len(slices.DeleteFunc(w.Writes(0), func(other string) bool { return other != write }))
-}
-
-// grantOffered commits the grant for a reimage that no change of image asks for.
-func grantOffered(w *World, name string) {
-	w.T.Helper()
-	w.Commit()
-	offer, ok := w.Plan().Offers[name]
-	if !ok {
-		w.T.Fatalf("no reimage is offered for %s", name)
-	}
-	w.Grants = append(w.Grants, offer)
-}
-
 func TestBIOSIsSetBeforeTheFirstDeploymentAndOnSpares(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
 	a, spare := w.Add("a", "v1.qcow2", sim.MachineSpec{}), w.Add("spare", "", sim.MachineSpec{})
@@ -154,12 +131,14 @@ func TestSecretBIOSAttributesAreNeverPrinted(t *testing.T) {
 			w.Commit()
 			said, err := json.Marshal([]*drift.Report{w.Plan().Report, w.Apply()})
 			w.Must(err)
-			if said = append(said, statusHistory(w)...); strings.Contains(string(said), "hunter") {
+			said = append(said, statusHistory(w)...)
+			if strings.Contains(string(said), "hunter") {
 				at := strings.Index(string(said), "hunter")
 				t.Errorf("with %+v: %s", faults, said[max(at-200, 0):at+20])
 			}
 			if !faults.BIOSNeverApplies {
-				if w.Expect(w.Apply(), verdicts{"a": "in-sync"}); a.Machine.State().BIOS["SetupPassword"] != secret {
+				w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+				if a.Machine.State().BIOS["SetupPassword"] != secret {
 					t.Error("the password was not set")
 				}
 			}
@@ -235,7 +214,8 @@ func TestWithoutServicingSettingsWaitForTheNextReimage(t *testing.T) {
 			a.BIOS = sriovOn()
 			a.FirmwareVersions = []inventory.Firmware{{Component: "bmc", Version: "7.1", URL: w.Fleet.Images().URL("bmc-7.1.bin")}}
 			before := len(w.Ironic.Writes())
-			if w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"}); len(w.Writes(before)) > 0 {
+			w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"})
+			if len(w.Writes(before)) > 0 {
 				t.Fatalf("wrote %q", w.Writes(before))
 			}
 			w.Quiet()
@@ -263,7 +243,8 @@ func TestFirmwareThatCannotBeFlashedIsReported(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, a := running(t, tc.options)
 			w.Fleet.Images().Set("corrupt.bin", sim.ImageBad)
-			if a.FirmwareVersions = []inventory.Firmware{{Component: "bmc", Version: "7.1"}}; tc.file != "" {
+			a.FirmwareVersions = []inventory.Firmware{{Component: "bmc", Version: "7.1"}}
+			if tc.file != "" {
 				a.FirmwareVersions[0].URL = w.Fleet.Images().URL(tc.file)
 			}
 			report := w.Apply()

@@ -6,49 +6,9 @@ import (
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
-
-type verdicts = map[string]string
-
-func actions(host *drift.HostReport) string {
-	var names []string
-	for _, step := range host.Steps {
-		names = append(names, string(step.Action))
-	}
-	return strings.Join(names, " ")
-}
-
-// running returns a world with one host, a, that we have deployed and that has data.
-func running(t *testing.T, options sim.IronicOptions) (*World, *Host) {
-	t.Helper()
-	w := New(t, options)
-	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
-	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-	a.Machine.Change(func(s *sim.State) { s.Data = "ceph" })
-	return w, a
-}
-
-// applyAsPlanned applies, and fails unless each host's steps are those of the plan before it.
-func applyAsPlanned(w *World) *drift.Report {
-	w.T.Helper()
-	w.Commit()
-	planned, taken := w.Plan().Report, map[string][]string{}
-	w.Options.OnStep = func(host string, step drift.Step, _ plan.Outcome) {
-		taken[host] = append(taken[host], string(step.Action))
-	}
-	report := w.Apply()
-	w.Options.OnStep = nil
-	for i := range planned.Hosts {
-		host := &planned.Hosts[i]
-		if got := strings.Join(taken[host.Name], " "); got != actions(host) {
-			w.T.Fatalf("%s: planned %q, took %q (now %+v)", host.Name, actions(host), got, report.Host(host.Name))
-		}
-	}
-	return report
-}
 
 func TestHostsReachEveryGoalByThePlannedSteps(t *testing.T) {
 	w := New(t, sim.IronicOptions{IPMI: true})

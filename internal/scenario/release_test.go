@@ -71,7 +71,8 @@ func openRelease(t *testing.T, dir string) {
 	}
 	w.Options.Policy.WipesPerHour = 0
 	report := w.Apply()
-	if w.Expect(report, want); len(w.Ironic.Writes()) > 0 || len(report.Ended) != len(then.Ended) || len(report.Ended) == 0 {
+	w.Expect(report, want)
+	if len(w.Ironic.Writes()) > 0 || len(report.Ended) != len(then.Ended) || len(report.Ended) == 0 {
 		t.Fatalf("wrote %q, and kept %d records of ended hosts", w.Writes(0), len(report.Ended))
 	}
 
@@ -128,9 +129,12 @@ func writeRelease(t *testing.T, dir string) {
 	w.Add("adopted", "", sim.MachineSpec{On: true, Root: "theirs"}).ExternallyProvisioned = true
 	w.Add("dirty", "", sim.MachineSpec{}).Machine.SetFaults(sim.Faults{FailCleanStep: true})
 	hosts := maps.Clone(w.Hosts)
-	hosts["disk"].UserData, hosts["disk"].RootDeviceHints = &inventory.SecretRef{Name: "cloud"}, &inventory.RootDeviceHints{DeviceName: "/dev/sda"}
+	hosts["disk"].UserData = &inventory.SecretRef{Name: "cloud"}
+	hosts["disk"].RootDeviceHints = &inventory.RootDeviceHints{DeviceName: "/dev/sda"}
 	w.Apply()
-	hosts["retired"].State, hosts["abandoned"].State, hosts["abandoned"].Reason = inventory.Retired, inventory.Abandoned, "dead"
+	hosts["retired"].State = inventory.Retired
+	hosts["abandoned"].State = inventory.Abandoned
+	hosts["abandoned"].Reason = "dead"
 	hosts["held"].Hold = &inventory.Hold{Reason: "a repair", Maintenance: true}
 	hosts["locked-out"].Machine.SetPassword("another")
 	hosts["halted"].Image = w.Image("v3.qcow2")

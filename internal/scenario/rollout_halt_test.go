@@ -92,7 +92,8 @@ func TestFailedHealthCheckIsAFailedHost(t *testing.T) {
 	report := c.Apply()
 	c.Expect(report, verdicts{"h000": "stuck health-failed", "h001": haltedVerdict})
 	canary := c.Hosts["h000"]
-	if c.expectTouched("h000"); report.Host("h000").Node.ProvisionState != "active" {
+	c.expectTouched("h000")
+	if report.Host("h000").Node.ProvisionState != "active" {
 		t.Fatalf("%+v", report.Host("h000").Node)
 	}
 	c.Quiet()
@@ -151,7 +152,9 @@ func TestRetryOfAFailedHostLetsNoOtherGoUntilItIsBack(t *testing.T) {
 
 func TestBadImageTakesDownNoMoreThanTheLimitWhereverTheAgentDies(t *testing.T) {
 	c := newCluster(t, 8, 1, sim.IronicOptions{})
-	c.Options.Policy.Canary, c.Options.Policy.AtOnce, c.Options.Policy.MaxFailures = 0, 2, 8
+	c.Options.Policy.Canary = 0
+	c.Options.Policy.AtOnce = 2
+	c.Options.Policy.MaxFailures = 8
 	c.Fleet.Images().Set("bad.qcow2", sim.ImageBad)
 	c.reimage("bad.qcow2")
 	for n := 1; applyUntilKilled(c.World, atMoment(n)) == nil; n++ {
@@ -167,7 +170,10 @@ func TestLargeRolloutWithFailuresAndCrashesKeepsEveryLimit(t *testing.T) {
 	random := rand.New(rand.NewPCG(6, 200))
 	c := newCluster(t, hosts, 20, sim.IronicOptions{})
 	policy := &c.Options.Policy
-	policy.AtOnce, policy.WipesPerHour, policy.MaxFailures, policy.Canary = atOnce, wipesPerHour, 5, 2
+	policy.AtOnce = atOnce
+	policy.WipesPerHour = wipesPerHour
+	policy.MaxFailures = 5
+	policy.Canary = 2
 	policy.PerLabel = []plan.LabelLimit{{Label: "rack", AtOnce: perRack}}
 	var starts []time.Time
 	drained := map[string]bool{}

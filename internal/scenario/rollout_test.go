@@ -30,7 +30,9 @@ func TestRolloutFollowsThePlannedWaves(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 8, 2, sim.IronicOptions{})
-			c.Options.Policy.Canary, c.Options.Policy.AtOnce, c.Options.Policy.PerLabel = tc.canary, tc.atOnce, tc.perLabel
+			c.Options.Policy.Canary = tc.canary
+			c.Options.Policy.AtOnce = tc.atOnce
+			c.Options.Policy.PerLabel = tc.perLabel
 			c.reimage("v2.qcow2")
 			var planned []int
 			for _, host := range c.Plan().Report.Hosts {
@@ -70,7 +72,8 @@ func wavesTaken(c *cluster) []int {
 
 func TestFirstDeploymentsNeedNoCanaryWindowOrHook(t *testing.T) {
 	c := newCluster(t, 1, 1, sim.IronicOptions{})
-	c.Options.Policy.AtOnce, c.Options.Policy.Windows = 3, []plan.Window{oneWindow{c.Now().Add(24 * time.Hour), time.Hour}}
+	c.Options.Policy.AtOnce = 3
+	c.Options.Policy.Windows = []plan.Window{oneWindow{c.Now().Add(24 * time.Hour), time.Hour}}
 	c.Fleet.Images().Set("bad.qcow2", sim.ImageBad)
 	for _, name := range []string{"a", "b", "c", "d"} {
 		c.Add(name, "bad.qcow2", sim.MachineSpec{})
@@ -188,7 +191,8 @@ func TestFailedDrainKeepsTheHostUp(t *testing.T) {
 		t.Fatalf("%s; %d drains; wrote %q", got, len(c.payloads), c.Writes(before))
 	}
 	c.Quiet()
-	c.refuses, c.Hosts["h000"].Retry = func(string, string) bool { return false }, "1"
+	c.refuses = func(string, string) bool { return false }
+	c.Hosts["h000"].Retry = "1"
 	c.expectAll(c.Apply(), "in-sync")
 	c.Quiet()
 }
@@ -218,14 +222,16 @@ func TestUnreachableImageKeepsTheHostUp(t *testing.T) {
 			c := newCluster(t, 2, 1, sim.IronicOptions{})
 			c.Fleet.Images().Set(missing, sim.ImageMissing)
 			for _, host := range c.Hosts {
-				if host.Image = c.Image("v2.qcow2"); name == "checksum" {
+				host.Image = c.Image("v2.qcow2")
+				if name == "checksum" {
 					host.Image.Checksum = c.Fleet.Images().URL(missing)
 				}
 			}
 			c.Grant()
 			before := len(c.Ironic.Writes())
 			c.expectAll(c.Apply(), "blocked image-unreachable")
-			if c.expectTouched(); len(c.Writes(before)) > 0 {
+			c.expectTouched()
+			if len(c.Writes(before)) > 0 {
 				t.Fatalf("wrote %q", c.Writes(before))
 			}
 			c.Quiet()

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -56,7 +54,8 @@ func newCluster(t *testing.T, hosts, racks int, options sim.IronicOptions) *clus
 	}
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
-	c.Options.Drain, c.Options.Health = hooks.Hook{URL: server.URL}, hooks.Hook{URL: server.URL}
+	c.Options.Drain = hooks.Hook{URL: server.URL}
+	c.Options.Health = hooks.Hook{URL: server.URL}
 	c.Options.Policy.Drain, c.Options.Policy.Health = true, true
 	c.Fleet.OnHarm(func(harm sim.Harm) { c.note("harm", harm.Machine.Name()) })
 	return c
@@ -140,53 +139,5 @@ func (c *cluster) expectAll(report *drift.Report, verdict string) {
 	c.T.Helper()
 	for name := range c.Hosts {
 		c.Expect(report, verdicts{name: verdict})
-	}
-}
-
-type agentDied struct{}
-
-// applyUntilKilled is an apply whose process dies at the first moment for which dies is true. The
-// moments are just before and just after each write to Ironic or Git: death at a read leaves the
-// same behind as death before the next write. It returns nil if it died.
-func applyUntilKilled(w *World, dies func() bool) (report *drift.Report) {
-	w.T.Helper()
-	w.Commit()
-	moment := func(writes bool) {
-		if writes && dies() {
-			panic(agentDied{})
-		}
-	}
-	request := func(r sim.Request) sim.Interference { moment(r.Method != http.MethodGet); return sim.Interference{} }
-	w.Ironic.SetHooks(sim.Hooks{Before: request, After: request})
-	w.Remote.SetHook(func(e gitrepo.Event) error { moment(e.Operation == "push"); return nil })
-	defer func() {
-		w.Ironic.SetHooks(sim.Hooks{})
-		w.Remote.SetHook(nil)
-		if cause := recover(); cause != nil && cause != (agentDied{}) {
-			panic(cause)
-		}
-	}()
-	engine := w.Engine()
-	snapshot, err := engine.Apply(context.Background(), w.Now().Add(24*time.Hour))
-	w.Must(err)
-	engine.Close()
-	return snapshot.Report
-}
-
-func atMoment(n int) func() bool {
-	return func() bool { n--; return n == 0 }
-}
-
-// afterEveryKill runs a story once for each moment at which its apply can die. prepare returns
-// the world and a check, which gets the report of the apply that follows.
-func afterEveryKill(t *testing.T, prepare func() (*World, func(*drift.Report))) {
-	t.Helper()
-	for n, died := 1, true; died; n++ {
-		w, check := prepare()
-		died = applyUntilKilled(w, atMoment(n)) == nil
-		if check(w.Apply()); t.Failed() {
-			t.Fatalf("after a kill at moment %d: %q", n, w.Writes(0))
-		}
-		w.Quiet()
 	}
 }

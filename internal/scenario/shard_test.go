@@ -83,7 +83,8 @@ func (s *shardedWorld) applyAt(site string, timeout time.Duration) *drift.Report
 func (s *shardedWorld) expectOnly(site string, want verdicts) *drift.Report {
 	s.T.Helper()
 	report := s.applyAt(site, time.Hour)
-	if s.Expect(report, want); len(report.Hosts) != len(want) {
+	s.Expect(report, want)
+	if len(report.Hosts) != len(want) {
 		s.T.Fatalf("%s reports %+v, want only %q", site, report.Hosts, slices.Sorted(maps.Keys(want)))
 	}
 	return report
@@ -95,7 +96,8 @@ func (s *shardedWorld) expectQuiet() {
 		ref := "refs/heads/metalsync/" + site
 		writes, status := len(s.Ironic.Writes()), s.Ref(ref)
 		s.Sleep(time.Minute)
-		if s.applyAt(site, time.Hour); len(s.Writes(writes)) > 0 || s.Ref(ref) != status {
+		s.applyAt(site, time.Hour)
+		if len(s.Writes(writes)) > 0 || s.Ref(ref) != status {
 			s.T.Fatalf("a quiet pass at %s committed, or wrote %q", site, s.Writes(writes))
 		}
 	}
@@ -106,13 +108,15 @@ func TestShardsKeepToTheirOwnNodes(t *testing.T) {
 		listings := 0
 		s.Ironic.SetHooks(sim.Hooks{Before: func(r sim.Request) sim.Interference {
 			if strings.HasSuffix(r.Path, "/nodes") {
-				if listings++; s.filter != "" && !strings.Contains(r.Query, s.filter+"east") {
+				listings++
+				if s.filter != "" && !strings.Contains(r.Query, s.filter+"east") {
 					t.Errorf("east asked for %s", r.Query)
 				}
 			}
 			return sim.Interference{}
 		}})
-		if s.expectOnly("east", verdicts{"e": "in-sync"}); listings == 0 {
+		s.expectOnly("east", verdicts{"e": "in-sync"})
+		if listings == 0 {
 			t.Error("no listing was seen")
 		}
 		s.Ironic.SetHooks(sim.Hooks{})
@@ -127,7 +131,8 @@ func TestShardsKeepToTheirOwnNodes(t *testing.T) {
 
 func TestHostThatTwoShardsClaimIsCaught(t *testing.T) {
 	forEachShardKind(t, func(t *testing.T, s *shardedWorld) {
-		s.Hosts["e"].Labels, s.Hosts["e"].TakeOver = map[string]string{"site": "both"}, true
+		s.Hosts["e"].Labels = map[string]string{"site": "both"}
+		s.Hosts["e"].TakeOver = true
 		before, machine := len(s.Ironic.Nodes()), s.Hosts["e"].Machine.State().Writes
 		report := s.expectOnly("west", verdicts{"e": "blocked claimed-elsewhere", "w": "in-sync"})
 		s.expectOnly("east", verdicts{"e": "in-sync"})
@@ -179,7 +184,8 @@ func TestSpareStaysKnownToBeEmptyInItsNewShard(t *testing.T) {
 		s.assign(spare, "west")
 		s.applyAt("west", time.Hour)
 		s.expectOnly("east", verdicts{"e": "in-sync"})
-		if s.expectOnly("west", verdicts{"spare": "in-sync", "w": "in-sync"}); spare.Machine.State().Writes != before {
+		s.expectOnly("west", verdicts{"spare": "in-sync", "w": "in-sync"})
+		if spare.Machine.State().Writes != before {
 			t.Errorf("%q", s.Writes(0))
 		}
 		spare.Image, spare.Online = s.Image("v1.qcow2"), new(true)

@@ -14,10 +14,6 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-func sent(w *World, write string) int {
-	return len(slices.DeleteFunc(w.Writes(0), func(got string) bool { return got != write }))
-}
-
 func TestEachFailureStopsAtTheBudgetAndRetryStartsAfresh(t *testing.T) {
 	for _, c := range []struct {
 		reason, verb string
@@ -40,7 +36,7 @@ func TestEachFailureStopsAtTheBudgetAndRetryStartsAfresh(t *testing.T) {
 			}
 			w.Expect(report, verdicts{"a": "stuck " + c.reason})
 			host := report.Host("a")
-			if n := sent(w, "a "+c.verb); n != 3 || host.Attempts != 3 || host.FirstError == "" || host.Since.IsZero() || len(host.Steps) == 0 {
+			if n := timesAsked(w, "a "+c.verb); n != 3 || host.Attempts != 3 || host.FirstError == "" || host.Since.IsZero() || len(host.Steps) == 0 {
 				t.Fatalf("%d attempts: %+v", n, host)
 			}
 			w.Quiet()
@@ -126,7 +122,7 @@ func TestAFailedWipeStaysOwed(t *testing.T) {
 	w.Must(w.Client().ClearMaintenance(context.Background(), node.UUID))
 	w.Must(w.Client().Provision(context.Background(), node.UUID, ironic.Provision{Verb: "manage"}))
 	a.Online = new(true)
-	if host := w.Apply().Host("a"); !host.WipeOwed || host.Verdict != drift.Stuck || sent(w, "a power on") > 0 {
+	if host := w.Apply().Host("a"); !host.WipeOwed || host.Verdict != drift.Stuck || timesAsked(w, "a power on") > 0 {
 		t.Fatalf("%+v", host)
 	}
 	a.Machine.SetFaults(sim.Faults{})
@@ -159,49 +155,6 @@ func TestOneCauseIsOneIncident(t *testing.T) {
 	}
 }
 
-func TestFailedLoginsStayWithinTheBudget(t *testing.T) {
-	w, a := running(t, sim.IronicOptions{})
-	a.Machine.SetFaults(sim.Faults{LockoutAfter: 5})
-	a.Machine.SetPassword("another")
-	for range 10 {
-		w.Expect(w.Apply(), verdicts{"a": "unknown bmc-login-refused"})
-		w.Plan()
-		w.Sleep(5 * time.Minute)
-	}
-	if failed := a.Machine.State().FailedLogins; failed != 2 {
-		t.Fatalf("%d failed logins", failed)
-	}
-	before := len(w.Ironic.Writes())
-	w.SetSecret("bmc", "password", "another")
-	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
-	if node, _ := w.Ironic.Node("a"); node.DriverInfo["redfish_password"] != "another" || len(w.Writes(before)) != 1 {
-		t.Fatalf("wrote %q", w.Writes(before))
-	}
-	w.Quiet()
-}
-
-func TestWithASeparateReaderAWrongPasswordNeverReachesIronic(t *testing.T) {
-	w := New(t, sim.IronicOptions{})
-	w.Options.ReaderCredentials = "reader"
-	w.SetSecret("reader", "username", "admin")
-	w.SetSecret("reader", "password", "sim-bmc-secret")
-	a := w.Add("a", "", sim.MachineSpec{})
-	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-	w.SetSecret("bmc", "password", "mistyped")
-	w.Expect(w.ApplyFor(30*time.Minute), verdicts{"a": "unknown bmc-login-refused"})
-	if node, _ := w.Ironic.Node("a"); node.DriverInfo["redfish_password"] != "sim-bmc-secret" || a.Machine.State().FailedLogins != 2 {
-		t.Fatalf("Ironic has %q after %d failed logins", node.DriverInfo["redfish_password"], a.Machine.State().FailedLogins)
-	}
-	w.Quiet()
-	a.Machine.SetPassword("another")
-	w.SetSecret("reader", "password", "another")
-	w.SetSecret("bmc", "password", "another")
-	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-	if node, _ := w.Ironic.Node("a"); node.DriverInfo["redfish_password"] != "another" {
-		t.Fatal("the right password was not stored")
-	}
-}
-
 // The list is Ironic's own, of the newest release, and one state that no release has.
 var everyState = []string{
 	"enroll", "verifying", "manageable", "available", "inspecting", "inspect wait", "inspect failed", "cleaning", "clean wait", "clean failed",
@@ -218,15 +171,13 @@ func TestEveryStateHasADecisionForEveryGoal(t *testing.T) {
 		for _, goal := range goals {
 			name := strings.ReplaceAll(state, " ", "-") + "." + string(goal)
 			host := w.Add(name, "", sim.MachineSpec{Root: "theirs", Data: "theirs"})
-			if host.State, host.TakeOver = goal, true; goal == inventory.Active {
+			host.State, host.TakeOver = goal, true
+			if goal == inventory.Active {
 				host.Image = w.Image("v1.qcow2")
 			} else if goal == inventory.Abandoned {
 				host.Reason = "dead"
 			}
-			node := sim.NodeFor(host.Machine)
-			node.Name, node.ProvisionState = name, state
-			_, err := w.Ironic.Seed(node)
-			w.Must(err)
+			seedNode(w, name, state, nil)
 		}
 	}
 	w.Fleet.OnHarm(func(harm sim.Harm) { t.Errorf("%s: %s without a grant", harm.Machine.Name(), harm.Kind) })
@@ -247,4 +198,25 @@ func TestEveryStateHasADecisionForEveryGoal(t *testing.T) {
 		}
 	}
 	w.Quiet()
+}
+
+func TestAMissingRamdiskNetworkIsNotPassedOver(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	a.PreprovisioningNetworkDataName = "net"
+	w.Expect(w.Apply(), verdicts{"a": "unknown secret-unreadable"})
+	if a.Machine.State().Resets > 0 {
+		t.Fatal("the ramdisk was booted without its network")
+	}
+}
+
+func TestAHoldOnAPausedDeploymentIsNotInSync(t *testing.T) {
+	w := New(t, sim.IronicOptions{Microversion: sim.NewestMicroversion})
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
+	a.AutomatedCleaningMode = inventory.CleanDisabled
+	a.Machine.SetFaults(sim.Faults{NoCallback: true})
+	w.ApplyFor(time.Minute)
+	w.Ironic.Change("a", func(node *sim.Node) { node.ProvisionState = "deploy hold" })
+	a.Hold = &inventory.Hold{Reason: "repair", Maintenance: true}
+	w.Expect(w.Apply(), verdicts{"a": "held on-hold"})
 }

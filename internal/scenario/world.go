@@ -152,7 +152,8 @@ func (w *World) Commit() {
 	}
 	parent := w.Ref(MainRef)
 	commit, err := w.Person.Commit(gitrepo.Commit{Parent: parent, Files: files, Replace: []string{"."}, Message: "Change the fleet", Time: w.now})
-	if w.Must(err); commit != parent {
+	w.Must(err)
+	if commit != parent {
 		w.Must(w.Person.Push(context.Background(), MainRef, parent, commit))
 	}
 }

@@ -36,12 +36,16 @@ func (r *run) edit(m *member) {
 	earlier := m.Spec
 	switch r.rand.IntN(16) {
 	case 0, 1, 2, 3:
-		m.Image, m.State, m.ExternallyProvisioned, m.Online = r.Image(pick(r, "v1.qcow2", "v2.qcow2", "v3.qcow2", "live.iso")), "", false, new(true)
+		m.Image = r.Image(pick(r, "v1.qcow2", "v2.qcow2", "v3.qcow2", "live.iso"))
+		m.State = ""
+		m.ExternallyProvisioned = false
+		m.Online = new(true)
 	case 4, 5:
 		m.Spec = m.earlier
 		m.Reboot = earlier.Reboot
 	case 6:
-		m.State, m.Reason = pick(r, inventory.Available, inventory.Manageable, inventory.Retired, inventory.Abandoned, inventory.Released, ""), ""
+		m.State = pick(r, inventory.Available, inventory.Manageable, inventory.Retired, inventory.Abandoned, inventory.Released, "")
+		m.Reason = ""
 		switch m.State {
 		case inventory.Abandoned:
 			m.Reason = "dead"
@@ -49,9 +53,11 @@ func (r *run) edit(m *member) {
 			m.Image, m.ExternallyProvisioned = nil, false
 		}
 	case 7:
-		m.Reimage, m.AutomatedCleaningMode = inventory.ReimageFull, inventory.CleanMetadata
+		m.Reimage = inventory.ReimageFull
+		m.AutomatedCleaningMode = inventory.CleanMetadata
 		if r.chance(0.5) {
-			m.Reimage, m.AutomatedCleaningMode = inventory.ReimageRoot, pick(r, inventory.CleanMetadata, inventory.CleanDisabled)
+			m.Reimage = inventory.ReimageRoot
+			m.AutomatedCleaningMode = pick(r, inventory.CleanMetadata, inventory.CleanDisabled)
 		}
 	case 8:
 		m.Online = new(r.chance(0.6))
@@ -60,7 +66,8 @@ func (r *run) edit(m *member) {
 	case 10:
 		m.declared = !m.declared
 	case 11:
-		if m.Hold = nil; earlier.Hold == nil {
+		m.Hold = nil
+		if earlier.Hold == nil {
 			m.Hold = &inventory.Hold{Reason: "a repair", Maintenance: r.chance(0.5)}
 		}
 	case 12:
@@ -70,7 +77,8 @@ func (r *run) edit(m *member) {
 	case 14:
 		m.BIOS = map[string]string{"SriovGlobalEnable": pick(r, "Enabled", "Disabled")}
 	case 15:
-		if clear(r.Files); r.chance(0.5) {
+		clear(r.Files)
+		if r.chance(0.5) {
 			r.Files["hosts/broken.yaml"] = "kind: Host\n  - [\n"
 		}
 	}
@@ -120,7 +128,8 @@ func (r *run) outOfBand(m *member) {
 	case n == 1 && (!node.Maintenance || node.MaintenanceReason == personsReason):
 		r.tell("someone toggles maintenance of %s", m.name)
 		r.Ironic.Change(node.UUID, func(n *sim.Node) {
-			if n.Maintenance, n.MaintenanceReason = !n.Maintenance, ""; n.Maintenance {
+			n.Maintenance, n.MaintenanceReason = !n.Maintenance, ""
+			if n.Maintenance {
 				n.MaintenanceReason = personsReason
 			}
 		})
@@ -146,7 +155,8 @@ func (r *run) byHand(m *member, uuid, verb string) {
 	r.oracle.byHand = m
 	image := r.Image("by-hand.qcow2")
 	r.Ironic.Change(uuid, func(n *sim.Node) {
-		if n.Protected = false; verb == "active" {
+		n.Protected = false
+		if verb == "active" {
 			n.Interfaces["deploy"] = "direct"
 			n.InstanceInfo = map[string]any{"image_source": image.URL, "image_os_hash_algo": "sha256", "image_os_hash_value": image.Checksum}
 		}
@@ -157,7 +167,8 @@ func (r *run) byHand(m *member, uuid, verb string) {
 		r.oracle.look()
 	}
 	r.oracle.look()
-	r.oracle.byHand, r.oracle.truths[m.Machine].handStamp = nil, r.oracle.nodeOf(m).ProvisionUpdatedAt
+	r.oracle.byHand = nil
+	r.oracle.truths[m.Machine].handStamp = r.oracle.nodeOf(m).ProvisionUpdatedAt
 }
 
 func inTransition(node *sim.Node) bool {

@@ -108,7 +108,8 @@ func (o *oracle) noteInventory() {
 		if !m.declared {
 			continue
 		}
-		if t.intents[intentOf(&m.Spec)] = o.r.Now(); drift.WantedPower(&m.Spec) == "off" {
+		t.intents[intentOf(&m.Spec)] = o.r.Now()
+		if drift.WantedPower(&m.Spec) == "off" {
 			t.mayStop = o.r.Now()
 		}
 		if m.Reboot != t.lastToken {
@@ -166,11 +167,16 @@ func (o *oracle) look() {
 		if node != nil && inTransition(node) {
 			continue
 		}
-		if t.working = false; node == nil || node.ProvisionState != "active" {
+		t.working = false
+		if node == nil || node.ProvisionState != "active" {
 			continue
 		}
-		if t.down = false; !t.deployed.IsZero() {
-			t.root, t.data, t.deployed, t.givenUp = true, true, time.Time{}, false
+		t.down = false
+		if !t.deployed.IsZero() {
+			t.root = true
+			t.data = true
+			t.deployed = time.Time{}
+			t.givenUp = false
 			clear(t.granted)
 			m.Machine.Change(func(s *sim.State) { s.Data = "precious" })
 		}
@@ -237,7 +243,8 @@ func (o *oracle) checkRequest(t *truth, node *sim.Node, request sim.Request, tar
 	case "power off", "soft power off":
 		t.stopping = t.stopping || now.Sub(t.mayStop) <= lag
 	case "deleted", "active", "clean", "service":
-		t.working, t.down = true, t.down || node.ProvisionState == "active" && target == "deleted"
+		t.working = true
+		t.down = t.down || node.ProvisionState == "active" && target == "deleted"
 	case "provide":
 		t.working = cleans
 	}

@@ -88,8 +88,12 @@ func newRun(t *testing.T, seed int) *run {
 	r := &run{rand: rand.New(rand.NewPCG(uint64(seed), 1))}
 	r.World = scenario.New(t, sim.IronicOptions{Microversion: pick(r, 82, 82, sim.NewestMicroversion), AutomatedClean: r.chance(0.5), CallbackTimeout: pick(r, 10*time.Minute, 3*time.Hour)})
 	policy := &r.Options.Policy
-	policy.AtOnce, policy.WipesPerHour, policy.Canary, policy.MaxFailures = pick(r, 1, 2, 3), pick(r, 2, 10), pick(r, 0, 1), pick(r, 1, 2)
-	policy.Backoff, policy.Overdue = 20*time.Second, map[string]time.Duration{"wait call-back": 15 * time.Minute, "clean wait": 15 * time.Minute}
+	policy.AtOnce = pick(r, 1, 2, 3)
+	policy.WipesPerHour = pick(r, 2, 10)
+	policy.Canary = pick(r, 0, 1)
+	policy.MaxFailures = pick(r, 1, 2)
+	policy.Backoff = 20 * time.Second
+	policy.Overdue = map[string]time.Duration{"wait call-back": 15 * time.Minute, "clean wait": 15 * time.Minute}
 	r.oracle = newOracle(r)
 	for range fleetSize {
 		r.addMember()
@@ -172,12 +176,17 @@ func (r *run) converge() {
 	r.Quiet()
 
 	r.tell("a person does what the report asks")
-	r.Options.Policy.WipesPerHour, r.Options.Policy.AtOnce, r.Options.Policy.MaxFailures = 100, 100, 100
+	r.Options.Policy.WipesPerHour = 100
+	r.Options.Policy.AtOnce = 100
+	r.Options.Policy.MaxFailures = 100
 	r.oracle.limitsOff = true
 	r.Options.Policy.Canary = 0
 	clear(r.Files)
 	for _, m := range r.members {
-		m.declared, m.Hold, m.Retry, m.TakeOver = true, nil, "last", true
+		m.declared = true
+		m.Hold = nil
+		m.Retry = "last"
+		m.TakeOver = true
 		if node := r.oracle.nodeOf(m); node != nil && node.MaintenanceReason == personsReason {
 			r.Ironic.Change(node.UUID, func(n *sim.Node) { n.Maintenance, n.MaintenanceReason, n.Fault = false, "", "" })
 		}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -14,78 +15,6 @@ const filler = "To Be Filled By O.E.M."
 func nameless(spec sim.MachineSpec) sim.MachineSpec {
 	spec.Serial, spec.UUID = filler, "00000000-0000-0000-0000-000000000000"
 	return spec
-}
-
-// harmless fails the test if anything is lost, switched off or restarted from now on.
-func harmless(w *World) {
-	w.Fleet.OnHarm(func(harm sim.Harm) { w.T.Errorf("%s: %s (%s)", harm.Machine.Name(), harm.Kind, harm.Lost) })
-}
-
-// seedNode gives a host's machine a node that someone else made.
-func seedNode(w *World, name, state string, change func(*sim.Node)) {
-	w.T.Helper()
-	node := sim.NodeFor(w.Hosts[name].Machine)
-	node.Name, node.ProvisionState = name, state
-	if change != nil {
-		change(&node)
-	}
-	_, err := w.Ironic.Seed(node)
-	w.Must(err)
-}
-
-func TestDistrustCoversMachinesSeenBeforeItWasSet(t *testing.T) {
-	for _, observe := range []bool{true, false} {
-		w := New(t, sim.IronicOptions{})
-		a := w.Add("a", "", sim.MachineSpec{Root: "theirs", Data: "ceph"})
-		a.State, w.Options.Observe = inventory.Manageable, observe
-		harmless(w)
-		w.Apply()
-		a.State, a.Image = "", w.Image("v1.qcow2")
-		w.Options.Observe, w.Options.Policy.DistrustNew = false, true
-		w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
-		w.Quiet()
-		w.Fleet.OnHarm(nil)
-		w.Grant()
-		w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
-	}
-}
-
-func TestAnIPMIMachineFoundRunningAgainIsLeftAlone(t *testing.T) {
-	for name, leave := range map[string]func(*World, *Host){
-		"abandoned": func(w *World, a *Host) {
-			a.State, a.Reason = inventory.Abandoned, "dead"
-			w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-			a.State, a.Reason = "", ""
-		},
-		"lost": func(w *World, _ *Host) { w.Ironic.EraseDatabase() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := New(t, sim.IronicOptions{IPMI: true})
-			a := w.Add("a", "", sim.MachineSpec{})
-			a.BMC.Address, a.Online, a.AutomatedCleaningMode = a.Machine.IPMIAddress(), new(false), inventory.CleanDisabled
-			w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-			leave(w, a)
-			a.Machine.Change(func(s *sim.State) { s.Root = "theirs" })
-			a.Machine.PowerOn()
-			harmless(w)
-			w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
-			w.Quiet()
-		})
-	}
-}
-
-func TestARunningMachineIsLeftAloneWhenItsIdleNodeIsTakenOver(t *testing.T) {
-	for _, c := range []struct{ state, power string }{{"manageable", "power off"}, {"available", ""}, {"inspect failed", "power on"}} {
-		t.Run(c.state, func(t *testing.T) {
-			w := New(t, sim.IronicOptions{})
-			a := w.Add("a", "", sim.MachineSpec{On: true, Root: "theirs"})
-			a.TakeOver, a.Online, a.AutomatedCleaningMode = true, new(false), inventory.CleanDisabled
-			seedNode(w, "a", c.state, func(node *sim.Node) { node.PowerState = c.power })
-			harmless(w)
-			w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
-			w.Quiet()
-		})
-	}
 }
 
 func TestANameDoesNotCarryEmptinessToAnotherMachine(t *testing.T) {
@@ -107,7 +36,9 @@ func TestANameDoesNotCarryEmptinessToAnotherMachine(t *testing.T) {
 			w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 
 			harmless(w)
-			a.BMC.Address, a.BootMACAddress, a.Image = address(other), other.State().MACs[0], w.Image("v1.qcow2")
+			a.BMC.Address = address(other)
+			a.BootMACAddress = other.State().MACs[0]
+			a.Image = w.Image("v1.qcow2")
 			w.Expect(w.Apply(), verdicts{"a": "blocked identity-mismatch"})
 			w.Sleep(time.Hour)
 			w.Quiet()
@@ -127,7 +58,9 @@ func TestANewIPMIAddressMayBeAnotherMachine(t *testing.T) {
 	a.BMC.Address, a.State = mistaken.IPMIAddress(), inventory.Manageable
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 	harmless(w)
-	a.BMC.Address, a.State, a.Image = a.Machine.IPMIAddress(), "", w.Image("v1.qcow2")
+	a.BMC.Address = a.Machine.IPMIAddress()
+	a.State = ""
+	a.Image = w.Image("v1.qcow2")
 	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
 	w.Quiet()
 	w.Fleet.OnHarm(nil)
@@ -149,7 +82,8 @@ func TestSwappedMachinesWithoutSerialsAreKeptFromThePowerSync(t *testing.T) {
 	// A slip in Git says nothing against the node.
 	before := len(w.Ironic.Writes())
 	a.BootMACAddress = "52:54:00:ff:ff:ff"
-	if w.Expect(w.Apply(), verdicts{"a": "blocked mac-mismatch"}); len(w.Writes(before)) > 0 {
+	w.Expect(w.Apply(), verdicts{"a": "blocked mac-mismatch"})
+	if len(w.Writes(before)) > 0 {
 		t.Fatal(w.Writes(before))
 	}
 }
@@ -159,4 +93,76 @@ func TestAnExpectedSerialThatCannotBeCheckedStopsTheHost(t *testing.T) {
 	w.Add("a", "v1.qcow2", nameless(sim.MachineSpec{Root: "theirs"})).Expect.Serial = "CN7016"
 	harmless(w)
 	w.Expect(w.Apply(), verdicts{"a": "unknown bmc-partial"})
+}
+
+func TestNamesCanBeExchanged(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	b := w.Add("b", "v2.qcow2", sim.MachineSpec{})
+	w.Apply()
+	was, _ := w.Ironic.Node("a")
+	untouched(w)
+	w.Hosts["a"], w.Hosts["b"] = b, a
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "b": "in-sync"})
+	if now, _ := w.Ironic.Node("b"); now.UUID != was.UUID {
+		t.Fatal("the node did not follow its machine")
+	}
+	w.Quiet()
+}
+
+func TestSwappedAddressesBlockUntilGitFollows(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	b := w.Add("b", "v2.qcow2", sim.MachineSpec{})
+	w.Apply()
+	untouched(w)
+	w.Fleet.SwapAddresses(a.Machine, b.Machine)
+	report := w.Apply()
+	w.Expect(report, verdicts{"a": "blocked identity-mismatch", "b": "blocked identity-mismatch"})
+	if !report.Host("a").Node.Maintenance {
+		t.Fatal("Ironic's power sync could act on a stranger")
+	}
+	w.Quiet()
+	a.BMC.Address, b.BMC.Address = a.Machine.Address(), b.Machine.Address()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "b": "in-sync"})
+	w.Quiet()
+}
+
+func TestANewBoardIsAcceptedByTheProposedEdit(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Machine.SwapBoard()
+	a.Machine.Change(func(s *sim.State) { s.MACs = []string{"52:54:00:aa:bb:cc"} })
+	untouched(w)
+	edit := w.Apply().Host("a").Edit
+	a.Expect.Serial = edit.Set["expect.serial"]
+	a.BootMACAddress = edit.Set["bootMACAddress"]
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+	if node, _ := w.Ironic.Node("a"); !slices.Equal(node.MACs, []string{"52:54:00:aa:bb:cc"}) || node.Maintenance {
+		t.Fatalf("%+v", node)
+	}
+	w.Quiet()
+}
+
+func TestAReplacementTakesTheNameOfADeadMachine(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.State, a.Reason = inventory.Abandoned, "dead"
+	w.Apply()
+	w.Add("a", "v1.qcow2", sim.MachineSpec{})
+	report := w.Apply()
+	w.Expect(report, verdicts{"a": "in-sync"})
+	if len(report.Ended) != 1 || report.Ended[0].Serial != a.Machine.State().Serial {
+		t.Fatalf("%+v", report.Ended)
+	}
+	w.Quiet()
+}
+
+func TestAHostWaitsForTheRemovalOfItsPredecessor(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	again := *a
+	again.BootMACAddress, a.State = "", inventory.Retired
+	w.Hosts["again"] = &again
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted", "again": "working waiting-turn"})
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "again": "blocked wipe-not-granted"})
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync", "again": "in-sync"})
+	w.Quiet()
 }

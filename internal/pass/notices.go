@@ -1,0 +1,38 @@
+package pass
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/metalsync/metalsync/internal/journal"
+)
+
+// notices are what concerns the whole site.
+func (e *Engine) notices() []string {
+	notices := slices.Clone(e.last.notices)
+	if halted := e.halted(); halted != "" {
+		notices = append(notices, halted)
+	}
+	j := e.ledger.working
+	if j == nil || e.outage != nil {
+		return notices
+	}
+	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
+		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
+	}
+	if lost := e.countLost(j); lost > 0 {
+		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))
+	}
+	return notices
+}
+
+// countLost leaves out hosts that are not ours to enrol, such as one that has left for another shard.
+func (e *Engine) countLost(j *journal.Journal) int {
+	lost := 0
+	for key, record := range j.Records {
+		if record.Lost && record.Owned && e.sights.byHost[key] != nil {
+			lost++
+		}
+	}
+	return lost
+}
