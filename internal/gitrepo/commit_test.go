@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// rawCommit makes what Commit cannot: merges, links and malformed trees.
+// rawCommit makes what Commit cannot: merges, submodules and malformed trees.
 func rawCommit(t testing.TB, r *Repo, entries []entry, parents ...string) string {
 	s := r.store.Load()
 	var ids []id
@@ -88,23 +88,6 @@ func TestTreeIsAFileSystem(t *testing.T) {
 	}
 	_, err := after.ReadFile("a.b/below")
 	wantIs(t, err, fs.ErrNotExist)
-}
-
-func TestLinksAreNotFollowed(t *testing.T) {
-	r := NewMemoryRemote().Open()
-	parent := rawCommit(t, r, []entry{
-		{"file", filemode.Executable, blob(r, "x")}, {"link", filemode.Symlink, blob(r, "file")}, {"module", filemode.Submodule, id{1}},
-	})
-	made := commit(t, r, parent, files{"file": "y"})
-	check(t, r.Push(t.Context(), mainRef, "", made))
-	tree := treeOf(t, r, made)
-	for name, want := range map[string]fs.FileMode{"file": 0o755, "link": fs.ModeSymlink | 0o777, "module": fs.ModeIrregular} {
-		info, err := tree.Stat(name)
-		check(t, err)
-		if _, err := tree.ReadFile(name); info.Mode() != want || (err == nil) != want.IsRegular() {
-			t.Errorf("%s: mode %v, reading gives %v", name, info.Mode(), err)
-		}
-	}
 }
 
 func TestBadTreesAreRefused(t *testing.T) {

@@ -21,13 +21,24 @@ type entry struct {
 
 func (e entry) exists() bool { return e.mode != filemode.Empty }
 func (e entry) isDir() bool  { return e.mode == filemode.Dir }
+func (e entry) isLink() bool { return e.mode == filemode.Symlink }
 func (e entry) isFile() bool { return e.mode == filemode.Regular || e.mode == filemode.Executable }
+
+func (e entry) isDirOrAbsent() bool { return e.isDir() || !e.exists() }
 
 func (e entry) kind() plumbing.ObjectType {
 	if e.isDir() {
 		return plumbing.TreeObject
 	}
 	return plumbing.BlobObject
+}
+
+// dirID treats whatever is not a directory as an empty one.
+func dirID(e entry) id {
+	if e.isDir() {
+		return e.id
+	}
+	return id{}
 }
 
 var errMalformedTree = errors.New("malformed entry")
@@ -113,7 +124,9 @@ func (s *store) list(tree id) (listing, error) {
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	for i, e := range entries {
-		if e.name == "" || e.name == "." || e.name == ".." || strings.Contains(e.name, "/") || i > 0 && entries[i-1].name == e.name {
+		invalid := e.name == "" || e.name == "." || e.name == ".." || strings.Contains(e.name, "/")
+		repeated := i > 0 && entries[i-1].name == e.name
+		if invalid || repeated {
 			return nil, fmt.Errorf("tree %s has the invalid or repeated name %q", tree, e.name)
 		}
 	}

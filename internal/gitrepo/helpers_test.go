@@ -66,16 +66,22 @@ func writeFile(t testing.TB, name, content string) string {
 	return name
 }
 
-// commit takes "-" to remove a file.
-func commit(t testing.TB, r *Repo, parent string, changes files) string {
-	t.Helper()
-	c := Commit{Parent: parent, Files: map[string][]byte{}, Message: "Change", Time: noon}
+// asBytes takes "-" to remove a file.
+func asBytes(changes files) map[string][]byte {
+	data := map[string][]byte{}
 	for name, content := range changes {
-		if c.Files[name] = []byte(content); content == "-" {
-			c.Files[name] = nil
+		if content == "-" {
+			data[name] = nil
+		} else {
+			data[name] = []byte(content)
 		}
 	}
-	made, err := r.Commit(c)
+	return data
+}
+
+func commit(t testing.TB, r *Repo, parent string, changes files) string {
+	t.Helper()
+	made, err := r.Commit(Commit{Parent: parent, Files: asBytes(changes), Message: "Change", Time: noon})
 	check(t, err)
 	return made
 }

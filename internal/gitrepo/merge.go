@@ -152,8 +152,7 @@ func pick[T comparable](ancestor, ours, theirs T) (T, bool) {
 
 // both merges a path that the sides changed differently.
 func (m *merger) both(ancestor, ours, theirs entry, file string) (entry, error) {
-	dirOrGone := func(e entry) bool { return e.isDir() || !e.exists() }
-	if dirOrGone(ours) && dirOrGone(theirs) {
+	if ours.isDirOrAbsent() && theirs.isDirOrAbsent() {
 		entries, err := m.dir(dirID(ancestor), dirID(ours), dirID(theirs), file)
 		return m.store.addDir(path.Base(file), entries), err
 	}

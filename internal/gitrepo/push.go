@@ -111,11 +111,3 @@ func (d *treeDiff) add(before, after entry) error {
 	d.objects = append(d.objects, o)
 	return nil
 }
-
-// dirID treats whatever is not a directory as an empty one.
-func dirID(e entry) id {
-	if e.isDir() {
-		return e.id
-	}
-	return id{}
-}

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
 // maxPaths stops a few nested trees that name each other many times from posing as billions of files.
@@ -23,7 +19,8 @@ var (
 
 // Tree is the files of a commit. It stays readable after Trim and Close.
 //
-// A symbolic link has fs.ModeSymlink and a submodule has fs.ModeIrregular. Neither can be opened.
+// Symbolic links are followed as in a checkout, but never out of the tree. A submodule has
+// fs.ModeIrregular, and cannot be opened.
 type Tree struct {
 	store *store
 	root  id
@@ -68,33 +65,13 @@ func (t *Tree) load(dir id, paths map[id]int, depth int) error {
 		if err := t.load(e.id, paths, depth+1); err != nil {
 			return err
 		}
-		if count += paths[e.id]; count > maxPaths {
+		count += paths[e.id]
+		if count > maxPaths {
 			return fmt.Errorf("the commit has more than %d files", maxPaths)
 		}
 	}
 	t.dirs[dir], paths[dir] = entries, count
 	return nil
-}
-
-func (t *Tree) find(op, path string) (entry, error) {
-	e := entry{".", filemode.Dir, t.root}
-	if path == "." {
-		return e, nil
-	}
-	for name := range strings.SplitSeq(path, "/") {
-		if !e.isDir() {
-			e = entry{}
-			break
-		}
-		e = t.dirs[e.id].find(name)
-	}
-	switch {
-	case e.exists():
-		return e, nil
-	case fs.ValidPath(path):
-		return e, &fs.PathError{Op: op, Path: path, Err: fs.ErrNotExist}
-	}
-	return e, &fs.PathError{Op: op, Path: path, Err: fs.ErrInvalid}
 }
 
 // Hash returns the Git id of a file or directory, which changes when its content does. The top
@@ -172,69 +149,4 @@ func (t *Tree) Open(path string) (fs.File, error) {
 		return nil, err
 	}
 	return &openFile{open, bytes.NewReader(content)}, nil
-}
-
-// fileInfo is both an fs.FileInfo and an fs.DirEntry.
-type fileInfo struct {
-	store *store
-	entry entry
-}
-
-func (f *fileInfo) Name() string               { return f.entry.name }
-func (f *fileInfo) IsDir() bool                { return f.entry.isDir() }
-func (f *fileInfo) Type() fs.FileMode          { return f.Mode().Type() }
-func (f *fileInfo) Info() (fs.FileInfo, error) { return f, nil }
-func (f *fileInfo) ModTime() time.Time         { return time.Time{} }
-func (f *fileInfo) Sys() any                   { return nil }
-
-func (f *fileInfo) Size() int64 {
-	if o := f.store.find(f.entry.id); o != nil && o.kind == plumbing.BlobObject {
-		return int64(o.size)
-	}
-	return 0
-}
-
-func (f *fileInfo) Mode() fs.FileMode {
-	switch f.entry.mode {
-	case filemode.Dir:
-		return fs.ModeDir | 0o755
-	case filemode.Symlink:
-		return fs.ModeSymlink | 0o777
-	case filemode.Submodule:
-		return fs.ModeIrregular
-	case filemode.Executable:
-		return 0o755
-	}
-	return 0o644
-}
-
-type handle struct{ info *fileInfo }
-
-func (h handle) Stat() (fs.FileInfo, error) { return h.info, nil }
-func (handle) Close() error                 { return nil }
-
-type openFile struct {
-	handle
-	*bytes.Reader
-}
-
-type openDir struct {
-	handle
-	unread []fs.DirEntry
-}
-
-func (d *openDir) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: d.info.Name(), Err: errNotFile}
-}
-
-func (d *openDir) ReadDir(n int) ([]fs.DirEntry, error) {
-	if n > 0 && len(d.unread) == 0 {
-		return nil, io.EOF
-	}
-	if n <= 0 || n > len(d.unread) {
-		n = len(d.unread)
-	}
-	entries := d.unread[:n:n]
-	d.unread = d.unread[n:]
-	return entries, nil
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -51,11 +49,12 @@ func (r *Reviewer) readBranch(ctx context.Context, name string) (branch, error) 
 		return b, err
 	}
 	_, claimed, sealed := strings.Cut(entry.Message, "\n"+sealTrailer)
-	if b.foreign = true; !sealed {
+	if !sealed {
+		b.foreign = true
 		return b, nil
 	}
 	files := map[string][]byte{}
-	for _, file := range changedFiles(before, after, ownLimits.files) {
+	for _, file := range gitrepo.ChangedFiles(before, after, ownLimits.files) {
 		// What is missing or is no file reads as empty, and so breaks the seal.
 		files[file], _ = after.ReadFile(file)
 	}
@@ -85,7 +84,8 @@ func (r *Reviewer) write(ctx context.Context, b branch, parent string, files map
 	if !b.foreign && b.seal == sealed {
 		return nil
 	}
-	commit, err := r.o.Repo.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: subject + "\n\n" + sealTrailer + sealed, Time: r.o.Now()})
+	message := subject + "\n\n" + sealTrailer + sealed
+	commit, err := r.o.Repo.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: message, Time: r.o.Now()})
 	if err != nil {
 		return err
 	}
@@ -105,51 +105,4 @@ func (r *Reviewer) push(ctx context.Context, b branch, commit string) error {
 		return fmt.Errorf("%s is the inventory branch, and is never pushed to: choose another git.statusBranch", b.name)
 	}
 	return r.o.Repo.Push(ctx, branchRef(b.name), b.tip, commit)
-}
-
-// changedFiles lists, in order, what differs. It gives up once it has more than limit.
-// Either tree may be nil.
-func changedFiles(before, after *gitrepo.Tree, limit int) []string {
-	var changed []string
-	var walk func(name string)
-	walk = func(name string) {
-		was, wasFile, oldNames := look(before, name)
-		is, isFile, newNames := look(after, name)
-		if was == is {
-			return
-		}
-		if wasFile || isFile {
-			changed = append(changed, name)
-		}
-		for _, child := range slices.Compact(slices.Sorted(slices.Values(append(oldNames(), newNames()...)))) {
-			if len(changed) <= limit {
-				walk(path.Join(name, child))
-			}
-		}
-	}
-	walk(".")
-	return changed
-}
-
-// look describes a path, which need not exist.
-func look(tree *gitrepo.Tree, name string) (hash string, isFile bool, children func() []string) {
-	none := func() []string { return nil }
-	if tree == nil {
-		return "", false, none
-	}
-	info, err := fs.Stat(tree, name)
-	if err != nil {
-		return "", false, none
-	}
-	if hash, _ = tree.Hash(name); !info.IsDir() {
-		return hash, true, none
-	}
-	return hash, false, func() (names []string) {
-		// A tree holds all its directories in memory, so one that exists can be listed.
-		entries, _ := tree.ReadDir(name)
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
-		return names
-	}
 }

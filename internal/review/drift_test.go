@@ -134,6 +134,23 @@ func TestDriftDeclaresOrphans(t *testing.T) {
 	s.expectDrift(1, false)
 }
 
+func TestDriftDeclaresBehindALink(t *testing.T) {
+	s := emptySite(t, forgetest.Gitea)
+	s.SetSecret("bmc-admin", "username", "admin")
+	s.SetSecret("bmc-admin", "password", "sim-bmc-secret")
+	s.commitToMain(files{"hosts": "-> lab", "lab/a.yaml": s.declare("a", "v1.qcow2"), "lab/b.yaml": s.declare("b", "v1.qcow2")})
+	s.configure(withDrift)
+	s.settle()
+	s.commitToMain(files{"lab/b.yaml": ""})
+	s.settle()
+	expectText(t, s.file(driftRef, "lab/b.yaml"), "name: b")
+
+	// Without its last file the directory is gone, and the link leads nowhere.
+	s.commitToMain(files{"lab/a.yaml": ""})
+	s.settle()
+	expectText(t, s.expectDrift(1, true).Body, "`a`", "`b`", "proposes no edit")
+}
+
 func TestDriftProposesNothingThatWouldBeIgnored(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
 	s.configure(withDrift)

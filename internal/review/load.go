@@ -100,12 +100,22 @@ func (t *meteredTree) Open(name string) (fs.File, error) {
 	return t.Tree.Open(name)
 }
 
+// Lstat is how the loader comes to each path. A kustomization that is a link is opened under another
+// name, so only this sees it.
+func (t *meteredTree) Lstat(name string) (fs.FileInfo, error) {
+	info, err := t.Tree.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	return info, t.admit(name)
+}
+
 func (t *meteredTree) admit(name string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.uncharged[name] {
 		delete(t.uncharged, name)
-		if info, err := t.Stat(name); err == nil {
+		if info, err := t.Tree.Lstat(name); err == nil {
 			t.spent += info.Size()
 		}
 	}
@@ -133,13 +143,23 @@ func isKustomization(name string) bool {
 	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, path.Base(name))
 }
 
-// inventoryFiles keeps those that the loader would read without being led there by a kustomization.
+// inventoryFiles keeps those that the loader would read without being led there by a link or a
+// kustomization.
 func (r *Reviewer) inventoryFiles(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		below, inside := strings.CutPrefix("/"+name, strings.TrimSuffix("/"+r.o.Path, "/."))
-		if !inside || below != "" && below[0] != '/' || strings.Contains(below, "/.") {
-			return true
-		}
-		return !isKustomization(name) && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+		return !isVisibleIn(r.o.Path, name) || !isKustomization(name) && !holdsDocuments(name)
 	})
+}
+
+// isVisibleIn reports whether name is dir itself, or lies below it with no hidden element between.
+func isVisibleIn(dir, name string) bool {
+	if name == dir {
+		return true
+	}
+	below, inside := strings.CutPrefix(name, dir+"/")
+	return (inside || dir == ".") && !strings.Contains("/"+below, "/.")
+}
+
+func holdsDocuments(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }

@@ -98,6 +98,16 @@ func TestChangesThatLeaveTheInventoryAlone(t *testing.T) {
 	})
 }
 
+func TestChangeBehindALink(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	s.commitToMain(files{"shared/fleet.yaml": s.file(scenario.MainRef, "hosts/fleet.yaml"), "hosts/fleet.yaml": "-> ../shared/fleet.yaml"})
+	n := s.open(files{"shared/fleet.yaml": s.reimage()["hosts/fleet.yaml"]})
+	s.settle()
+	s.Expect(s.reviewer.view.Report, map[string]string{"a": "in-sync", "b": "in-sync"})
+	s.expectComment(n, "Disks lost", "`a`")
+	s.expectStatus(n, "failure", "grant")
+}
+
 func TestConflict(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
 	n := s.open(files{"hosts/c.yaml": "# one\n"})

@@ -86,7 +86,7 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 	if pull.Fork {
 		l = forkLimits
 	}
-	changed := changedFiles(before, after, l.files)
+	changed := gitrepo.ChangedFiles(before, after, l.files)
 	inv, err := r.load(ctx, after, changed, l)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return noPlan(forge.Failure, string(refused)), nil

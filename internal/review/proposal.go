@@ -21,6 +21,9 @@ import (
 // maxProposed bounds the edits, and the declarations, to what a person can check.
 const maxProposed = 100
 
+// maxFileName leaves room for a second name and an extension within what file systems allow.
+const maxFileName = 100
+
 // proposal is what the drift branch changes.
 type proposal struct {
 	render.Proposal
@@ -40,7 +43,7 @@ var unsafeInFileName = regexp.MustCompile(`^[.-]|[^\w.-]`)
 
 func fileName(name string) string {
 	name = unsafeInFileName.ReplaceAllString(name, "_")
-	return name[:min(len(name), 100)]
+	return name[:min(len(name), maxFileName)]
 }
 
 func (r *Reviewer) suggestions() []suggestion {
@@ -53,10 +56,12 @@ func (r *Reviewer) suggestions() []suggestion {
 	declare := !slices.ContainsFunc(s.Inventory.Unparsed, func(f inventory.UnparsedFile) bool { return f.Ours })
 	var edits, declarations []suggestion
 	for i := range s.Report.Hosts {
-		switch host := &s.Report.Hosts[i]; {
+		host := &s.Report.Hosts[i]
+		isOrphan := host.Verdict == drift.Orphan && host.Node != nil && nodes[host.Node.UUID] != nil
+		switch {
 		case host.Edit != nil && len(host.Edit.Set) > 0 && len(edits) < maxProposed:
 			edits = append(edits, suggestion{host: host})
-		case declare && host.Verdict == drift.Orphan && host.Node != nil && nodes[host.Node.UUID] != nil && len(declarations) < maxProposed:
+		case declare && isOrphan && len(declarations) < maxProposed:
 			if document, err := convert.HostDocument(nodes[host.Node.UUID]); err == nil {
 				declarations = append(declarations, suggestion{host, document})
 			}
@@ -69,56 +74,83 @@ func (r *Reviewer) suggestions() []suggestion {
 
 // propose applies the suggestions that turn out to work, and adds the report.
 func (r *Reviewer) propose(ctx context.Context, suggestions []suggestion, report []byte) (proposal, error) {
-	p := r.apply(suggestions)
+	base, err := r.o.Repo.Tree(r.view.Report.Commit)
+	if err != nil {
+		return proposal{}, err
+	}
+	p := r.apply(base, suggestions)
 	if len(p.files) > 0 {
 		works, err := r.try(ctx, p.files)
 		if err != nil {
 			return p, err
 		}
-		p = r.apply(slices.DeleteFunc(slices.Clone(suggestions), func(s suggestion) bool { return !works(s) }))
+		p = r.apply(base, slices.DeleteFunc(slices.Clone(suggestions), func(s suggestion) bool { return !works(s) }))
 	}
 	p.files[r.reportFile()] = report
 	maps.DeleteFunc(p.files, func(name string, data []byte) bool {
-		old, err := fs.ReadFile(r.view.Files, name)
+		old, err := base.ReadFile(name)
 		return err == nil && bytes.Equal(old, data)
 	})
 	return p, nil
 }
 
-func (r *Reviewer) apply(suggestions []suggestion) proposal {
+func (r *Reviewer) apply(base *gitrepo.Tree, suggestions []suggestion) proposal {
 	p := proposal{files: map[string][]byte{}}
 	for _, s := range suggestions {
-		host := s.host
 		if s.document != nil {
-			name := path.Join(r.o.Path, fileName(host.Name)+".yaml")
-			if _, err := fs.Stat(r.view.Files, name); err == nil || p.files[name] != nil {
-				name = path.Join(r.o.Path, fileName(host.Name)+"-"+fileName(host.Node.UUID)+".yaml")
-			}
-			if _, err := fs.Stat(r.view.Files, name); err != nil && !r.pathIsFile() {
-				p.files[name], p.Declared = s.document, append(p.Declared, host.Name)
-			}
-			continue
+			p.declare(base, r.o.Path, s)
+		} else if err := p.edit(base, s.host); err != nil {
+			r.o.Log.Debug("no edit is proposed", "host", s.host.Name, "error", err)
 		}
-		var err error
-		data := p.files[host.File]
-		if data == nil {
-			data, err = fs.ReadFile(r.view.Files, host.File)
-		}
-		if err == nil {
-			data, err = yamledit.SetHost(data, host.Line, host.Edit.Set)
-		}
-		if err != nil {
-			r.o.Log.Debug("no edit is proposed", "host", host.Name, "error", err)
-			continue
-		}
-		p.files[host.File], p.Edited = data, append(p.Edited, host.Name)
 	}
 	return p
 }
 
-func (r *Reviewer) pathIsFile() bool {
-	info, err := fs.Stat(r.view.Files, r.o.Path)
-	return err == nil && !info.IsDir()
+// declare adds a file to the inventory's directory. An inventory that is a single file gets none.
+func (p *proposal) declare(base *gitrepo.Tree, dir string, s suggestion) {
+	if info, err := base.Stat(dir); err == nil && !info.IsDir() {
+		return
+	}
+	// A commit cannot write through a link.
+	if resolved, err := base.Resolve(dir); err == nil {
+		dir = resolved
+	} else if hasLink(base, dir) {
+		return
+	}
+	stem := fileName(s.host.Name)
+	for _, stem := range []string{stem, stem + "-" + fileName(s.host.Node.UUID)} {
+		name := path.Join(dir, stem+".yaml")
+		if _, err := base.Lstat(name); err != nil && p.files[name] == nil {
+			p.files[name] = s.document
+			p.Declared = append(p.Declared, s.host.Name)
+			return
+		}
+	}
+}
+
+// hasLink reports whether any element of a path is a symbolic link.
+func hasLink(tree *gitrepo.Tree, name string) bool {
+	for ; name != path.Dir(name); name = path.Dir(name) {
+		if info, err := tree.Lstat(name); err == nil && info.Mode().Type() == fs.ModeSymlink {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *proposal) edit(base *gitrepo.Tree, host *drift.HostReport) (err error) {
+	data := p.files[host.File]
+	if data == nil {
+		if data, err = base.ReadFile(host.File); err != nil {
+			return err
+		}
+	}
+	if data, err = yamledit.SetHost(data, host.Line, host.Edit.Set); err != nil {
+		return err
+	}
+	p.files[host.File] = data
+	p.Edited = append(p.Edited, host.Name)
+	return nil
 }
 
 // try reads the inventory with these files. A suggestion can fail: a kustomization may override it

@@ -8,6 +8,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/render"
 )
@@ -115,7 +116,7 @@ func (r *Reviewer) touchedBy(ctx context.Context, commit string) (hosts, files [
 	if err != nil || before == nil {
 		return nil, nil, err
 	}
-	files = changedFiles(before, after, ownLimits.files)
+	files = gitrepo.ChangedFiles(before, after, ownLimits.files)
 	was, err := r.load(ctx, before, nil, ownLimits)
 	if err != nil {
 		return nil, files, err

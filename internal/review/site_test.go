@@ -31,7 +31,7 @@ type site struct {
 	pushes      []string
 }
 
-// files are changes to the repository. An empty text removes a file.
+// files are changes to the repository. An empty text removes a file, and "-> target" makes a link.
 type files map[string]string
 
 func onEveryForge(t *testing.T, test func(*testing.T, *site)) {
@@ -152,13 +152,18 @@ func (s *site) commit(ref, parent string, change files) string {
 	if parent != "" {
 		s.Must(s.Person.Fetch(s.T.Context(), parent))
 	}
-	data := map[string][]byte{}
+	c := gitrepo.Commit{Parent: parent, Files: map[string][]byte{}, Links: map[string]string{}, Message: "Change " + ref, Time: s.Now()}
 	for name, text := range change {
-		if data[name] = nil; text != "" {
-			data[name] = []byte(text)
+		switch target, isLink := strings.CutPrefix(text, "-> "); {
+		case isLink:
+			c.Links[name] = target
+		case text == "":
+			c.Files[name] = nil
+		default:
+			c.Files[name] = []byte(text)
 		}
 	}
-	commit, err := s.Person.Commit(gitrepo.Commit{Parent: parent, Files: data, Message: "Change " + ref, Time: s.Now()})
+	commit, err := s.Person.Commit(c)
 	s.Must(err)
 	s.Must(s.Person.Push(s.T.Context(), ref, s.Ref(ref), commit))
 	return commit
@@ -191,7 +196,7 @@ func (s *site) merge(number int) {
 	before, err := s.Person.Tree(base)
 	s.Must(err)
 	change := files{}
-	for _, name := range changedFiles(before, merged, 10_000) {
+	for _, name := range gitrepo.ChangedFiles(before, merged, 10_000) {
 		data, _ := merged.ReadFile(name)
 		change[name] = string(data)
 	}

@@ -149,3 +149,16 @@ func TestHeadWithNoCommonHistory(t *testing.T) {
 	s.expectSilence(unfetchable)
 	s.expectComment(good, "Disks lost")
 }
+
+func TestForkCannotReachKustomizeThroughLinks(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	s.configure(func(o *Options) { o.Forks = true })
+	change := files{
+		"hosts/more": "-> ../more", "more/kustomization.yaml": "-> list.txt", "more/list.txt": "resources: [c.yaml]\n",
+		"more/c.yaml": s.declare("c", "v1.qcow2"),
+	}
+	fork, own := s.openAs(forgetest.Pull{Fork: true}, change), s.open(change)
+	s.settle()
+	s.expectComment(own, "`c`")
+	s.expectStatus(fork, "failure", "kustomize is not run")
+}
