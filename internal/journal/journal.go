@@ -62,6 +62,8 @@ type Site struct {
 	Following map[int]Review `json:"following,omitempty"`
 	// Alerted holds the incidents that the outgoing webhook has announced.
 	Alerted map[string]Alert `json:"alerted,omitempty"`
+	// UnknownSince holds when each unknown host was first reported so, until an alert covers it.
+	UnknownSince map[string]time.Time `json:"unknownSince,omitempty"`
 }
 
 // Review is a pull request with a comment of ours.
