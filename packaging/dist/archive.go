@@ -10,13 +10,11 @@ import (
 	"time"
 )
 
-// program is the only file that is executable.
-const program = "metalsync"
-
 // Some unpackers warn about the Unix epoch.
 var fixedTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // archive makes a .tar.gz of files below one directory, with a fixed order, owner and time.
+// Only the program is executable.
 func archive(dir string, files map[string][]byte) ([]byte, error) {
 	var out bytes.Buffer
 	compressor := gzip.NewWriter(&out)

@@ -4,13 +4,10 @@ package main
 
 import (
 	"crypto/sha256"
-	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -60,64 +57,4 @@ func write(out string, archives map[string][]byte) error {
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archives[name]), name)
 	}
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
-}
-
-func packProgram(name, version, platform string) ([]byte, error) {
-	binary, err := compile(version, platform)
-	if err != nil {
-		return nil, err
-	}
-	files := map[string][]byte{program: binary}
-	extras := []string{"LICENSE", "schemas/config.json"}
-	if strings.HasPrefix(platform, "linux/") {
-		extras = append(extras, "packaging/systemd/metalsync.service")
-	}
-	for _, path := range extras {
-		if files[strings.TrimPrefix(path, "packaging/")], err = os.ReadFile(path); err != nil {
-			return nil, err
-		}
-	}
-	return archive(name, files)
-}
-
-func compile(version, platform string) ([]byte, error) {
-	system, processor, ok := strings.Cut(platform, "/")
-	if !ok {
-		return nil, errors.New("expected a platform such as linux/amd64")
-	}
-	dir, err := os.MkdirTemp("", "metalsync-dist")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	binary := filepath.Join(dir, program)
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false",
-		"-ldflags", "-s -w -buildid= -X main.version="+version, "-o", binary, "./cmd/metalsync")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor, "GOAMD64=v1", "GOARM64=v8.0")
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(binary)
-}
-
-var chartVersions = regexp.MustCompile(`(?m)^(version|appVersion):.*$`)
-
-// packChart does what "helm package" does, without Helm and without the time of day.
-func packChart(chart fs.FS, version string) ([]byte, error) {
-	files := map[string][]byte{}
-	err := fs.WalkDir(chart, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			files[path], err = fs.ReadFile(chart, path)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	if len(chartVersions.FindAll(files["Chart.yaml"], -1)) != 2 {
-		return nil, errors.New("expected a version and an appVersion in Chart.yaml")
-	}
-	files["Chart.yaml"] = chartVersions.ReplaceAll(files["Chart.yaml"], []byte(`$1: "`+version+`"`))
-	return archive("metalsync", files)
 }
