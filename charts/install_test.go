@@ -32,7 +32,8 @@ func TestInstall(t *testing.T) {
 	checkPods(t, cluster)
 
 	// The schema lets this through, so the refusal shows that the server checks what it is sent.
-	if _, err = helm(append(install, "--set", "defaults.cronJob.schedule=often")...); err == nil || !strings.Contains(err.Error(), "spec.schedule") {
+	_, err = helm(append(install, "--set", "defaults.cronJob.schedule=often")...)
+	if err == nil || !strings.Contains(err.Error(), "spec.schedule") {
 		t.Errorf("a bad schedule gave %v", err)
 	}
 }

@@ -4,6 +4,8 @@ package charts
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -44,4 +46,31 @@ func TestDashboardQueriesParse(t *testing.T) {
 	must(t, err)
 	_, err = run(t, "promtool", "check", "rules", writeFile(t, filepath.Join(dir, "rules.yaml"), string(file)))
 	must(t, err)
+}
+
+func TestTheOperatorsLabelsDisplaceNoneThatAQueryUses(t *testing.T) {
+	monitor := render(t, "monitoring: {serviceMonitor: {enabled: true}}")["ServiceMonitor/metalsync-lab"]
+	var endpoint struct {
+		Relabelings []struct{ Action, Regex string }
+	}
+	must(t, yamldoc.Find(monitor, "spec", "endpoints", "0").Decode(&endpoint))
+	// The Prometheus Operator gives every target these. A scraped label of the same name becomes "exported_NAME".
+	targetLabels := []string{"container", "endpoint", "job", "namespace", "node", "pod", "service"}
+	for _, rule := range endpoint.Relabelings {
+		if rule.Action == "labeldrop" {
+			targetLabels = slices.DeleteFunc(targetLabels, regexp.MustCompile("^(?:"+rule.Regex+")$").MatchString)
+		}
+	}
+	queries := readFile(t, "metalsync/files/dashboard.json") + readFile(t, "metalsync/files/alerts.yaml")
+	groupings := regexp.MustCompile(`by \((.*?)\)`).FindAllStringSubmatch(queries, -1)
+	if len(groupings) == 0 {
+		t.Fatal("found no query that groups by a label")
+	}
+	for _, grouping := range groupings {
+		for label := range strings.SplitSeq(grouping[1], ", ") {
+			if slices.Contains(targetLabels, label) {
+				t.Errorf("in %q, %s would be the operator's label and not the agent's", grouping[0], label)
+			}
+		}
+	}
 }

@@ -101,8 +101,11 @@ func TestRenderedConfigurationFitsThePod(t *testing.T) {
 	if strings.HasPrefix(cfg.Forge.TokenFile, cfg.Secrets.Dir) {
 		t.Error("a host could name the forge's token")
 	}
-	if cfg.Site != "lab" || cfg.Listen != ":8080" || cfg.Lease.Name != "metalsync-lab" || !slices.Equal(container.Args, []string{"run", "-c", mountedAt}) {
-		t.Errorf("got %+v and %q", cfg, container.Args)
+	if cfg.Site != "lab" || cfg.Listen != ":8080" || cfg.Lease.Name != "metalsync-lab" {
+		t.Errorf("got %+v", cfg)
+	}
+	if want := []string{"run", "-c", mountedAt}; !slices.Equal(container.Args, want) {
+		t.Errorf("got %q, want %q", container.Args, want)
 	}
 }
 
@@ -114,8 +117,11 @@ func TestCronJobHasNoAccessToKubernetes(t *testing.T) {
 	if want := []string{"apply", "-c", mountedAt, "--exit-zero", "--timeout", "600s"}; !slices.Equal(args, want) {
 		t.Errorf("got %q, want %q", args, want)
 	}
-	if configOf(t, objects, "edge").Lease.Name != "" || objects["Role/metalsync-edge"] != nil || yamldoc.Scalar(pod, "automountServiceAccountToken") != "false" {
-		t.Error("it has a Lease, a Role or a token")
+	if configOf(t, objects, "edge").Lease.Name != "" || objects["Role/metalsync-edge"] != nil {
+		t.Error("it has a Lease or a Role")
+	}
+	if yamldoc.Scalar(pod, "automountServiceAccountToken") != "false" {
+		t.Error("it has a token")
 	}
 }
 
@@ -132,8 +138,11 @@ func TestEverySettingSurvivesTheChart(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
-	if objects["NetworkPolicy/metalsync-lab"] != nil || objects["NetworkPolicy/metalsync-edge"] == nil || configOf(t, objects, "edge").Rollout.Canary != 5 {
-		t.Error("a site's values must replace the defaults, for that site alone")
+	if objects["NetworkPolicy/metalsync-lab"] != nil {
+		t.Error("the site's values did not replace the defaults")
+	}
+	if objects["NetworkPolicy/metalsync-edge"] == nil || configOf(t, objects, "edge").Rollout.Canary != 5 {
+		t.Error("the site's values reached another site")
 	}
 }
 
@@ -148,6 +157,8 @@ func TestOnlyTheChangedSiteRestarts(t *testing.T) {
 }
 
 func TestBadValuesAreRefused(t *testing.T) {
+	const sharedHost = `sites: {edge: {workload: Deployment, config: {forge: {webhookSecretFile: w}},
+  ingress: {enabled: true, host: metalsync-lab.example.com}}}`
 	for values, want := range map[string]string{
 		"sites: null":                                                  "sites is empty",
 		"sites: {Lab_1: {}}":                                           "Lab_1",
@@ -166,7 +177,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"sites: {lab: {ingress: {host: ''}}}":                          "ingress.host is required",
 		"sites: {lab: {config: {forge: {webhookSecretFile: ''}}}}":     "needs config.forge.webhookSecretFile",
 		"sites: {edge: {ingress: {enabled: true, host: example.com}}}": "takes no webhooks",
-		"sites: {edge: {workload: Deployment, config: {forge: {webhookSecretFile: w}}, ingress: {enabled: true, host: metalsync-lab.example.com}}}": "is also that of edge",
+		sharedHost: "is also that of edge",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot %v, want %s", values, err, want)

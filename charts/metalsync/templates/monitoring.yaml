@@ -12,7 +12,12 @@ spec:
   selector:
     matchLabels: {{- toYaml .selector | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ quote $monitoring.serviceMonitor.interval }}}
+    - port: http
+      path: /metrics
+      interval: {{ quote $monitoring.serviceMonitor.interval }}
+      # The operator's "service" label would displace the agent's, which the dashboard groups by.
+      # Some clusters ignore honorLabels, so the label is dropped instead.
+      relabelings: [{action: labeldrop, regex: service}]
 {{- end }}
 {{- if and .daemon $monitoring.rules.enabled }}
 {{- $_ := set . "labels" (merge (dict) $labels ($monitoring.rules.labels | default dict)) }}
