@@ -32,9 +32,11 @@ type rollout struct {
 }
 
 func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
-	s, number, age := r.view.Snapshot, ro.pull.Number, r.o.Now().Sub(ro.pull.MergedAt)
+	s, number := r.view.Snapshot, ro.pull.Number
+	age := r.o.Now().Sub(ro.pull.MergedAt)
 	if !ro.reached && (ro.last == nil || ro.last.Report.Commit != s.Report.Commit) {
-		if err := r.reach(ctx, ro); err != nil && age <= followIdle {
+		// A failed read does not show that the merge is gone, so it is tried for as long as any rollout lasts.
+		if err := r.reach(ctx, ro); err != nil && age <= followWorking {
 			return err
 		}
 		ro.last = s
@@ -48,20 +50,22 @@ func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
 	case len(ro.hosts)+len(r.inventoryFiles(ro.files)) == 0:
 		return r.letGo(ctx, number)
 	}
-	review := render.Review{After: s.Report, Touched: ro.hosts, Files: ro.files, Merged: true, WithoutGrant: ro.pull.Ours}
 	if ro.last == s && ro.era == r.view.era && age <= followIdle {
 		return nil
 	}
-	done := render.Followed(review)
-	review.Expired = !done && (age > followWorking || age > followIdle && !anyWorking(s.Report, ro.hosts))
-	if ro.era == r.view.era && !done && !review.Expired {
-		ro.last = s
-		return nil
-	}
-	return r.postRollout(ctx, ro, review, done || review.Expired)
+	review := render.Review{After: s.Report, Touched: ro.hosts, Files: ro.files, Merged: true, WithoutGrant: ro.pull.Ours}
+	overdue := age > followWorking || age > followIdle && !anyWorking(s.Report, ro.hosts)
+	review.Expired = overdue && !render.Followed(review)
+	return r.postRollout(ctx, ro, review)
 }
 
-func (r *Reviewer) postRollout(ctx context.Context, ro *rollout, review render.Review, final bool) error {
+// postRollout updates the comment once in an era, and at once when the rollout has ended.
+func (r *Reviewer) postRollout(ctx context.Context, ro *rollout, review render.Review) error {
+	final := review.Expired || render.Followed(review)
+	if !final && ro.era == r.view.era {
+		ro.last = r.view.Snapshot
+		return nil
+	}
 	number := ro.pull.Number
 	c := r.compose(number, review)
 	shortened := c.whole != ""
@@ -92,6 +96,9 @@ func anyWorking(report *drift.Report, hosts []string) bool {
 // reach finds out what a merge changed, once the agent acts on it. The merge commit may show more
 // than the last preview did, and after a rebase it shows only the last commit, so both count.
 func (r *Reviewer) reach(ctx context.Context, ro *rollout) error {
+	if ro.pull.MergeCommit == "" {
+		return nil // the forge names no commit, so there is nothing to wait for
+	}
 	s := r.view.Snapshot
 	if err := r.fetchBase(ctx, s.Report.Commit); err != nil {
 		return err
@@ -107,7 +114,8 @@ func (r *Reviewer) reach(ctx context.Context, ro *rollout) error {
 	otherShard := func(name string) bool { return declared[name] != nil && s.Report.Host(name) == nil }
 	hosts := slices.DeleteFunc(append(touched, r.after.following[ro.pull.Number].Hosts...), otherShard)
 	slices.Sort(hosts)
-	ro.reached, ro.hosts, ro.files = true, slices.Compact(hosts), files
+	ro.reached = true
+	ro.hosts, ro.files = slices.Compact(hosts), files
 	return nil
 }
 

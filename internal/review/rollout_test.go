@@ -1,11 +1,13 @@
 package review
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/forge/forgetest"
+	"github.com/metalsync/metalsync/internal/gitrepo"
 )
 
 func TestMergedWhileTheAgentIsDown(t *testing.T) {
@@ -85,6 +87,28 @@ func TestFollowingEnds(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGitOutageDoesNotEndAnOldRollout(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	s.Options.Observe = true
+	s.restart()
+	n := s.open(files{"hosts/c.yaml": s.declare("c", "v1.qcow2")})
+	s.merge(n)
+	s.reconcile(time.Minute)
+	s.round()
+	s.reconcile(time.Minute)
+
+	s.Sleep(followIdle)
+	s.restart()
+	s.reconcile(time.Minute)
+	s.Remote.SetHook(func(gitrepo.Event) error { return errors.New("Git is down") })
+	if err := s.reviewer.round(t.Context()); err == nil {
+		t.Fatal("the round did not fail")
+	}
+	s.Remote.SetHook(nil)
+	s.round()
+	s.expectComment(n, "no longer updated", "`c`")
 }
 
 func TestClosedIsForgotten(t *testing.T) {
