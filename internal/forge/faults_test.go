@@ -172,9 +172,11 @@ func TestMalformedRepliesAreErrors(t *testing.T) {
 		for _, body := range []string{"", "null", "{}", "[null]", "[{}]", "<html>Sign in</html>", `[{"id": 1`} {
 			c := answering(t, kind, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
 			_, listErr := c.OpenPullRequests(t.Context(), "main")
+			_, closedErr := c.ClosedPullRequests(t.Context(), "main", 1)
 			_, readErr := c.PullRequest(t.Context(), 1)
 			for i, err := range []error{
-				listErr, readErr, c.Check(t.Context()), c.SetComment(t.Context(), 1, "plan", "x"), c.EditPullRequest(t.Context(), 1, "a", "b"),
+				listErr, closedErr, readErr, c.Check(t.Context()),
+				c.SetComment(t.Context(), 1, "plan", "x"), c.EditPullRequest(t.Context(), 1, "a", "b"),
 			} {
 				if err == nil {
 					t.Errorf("%s: call %d accepted %q", kind, i, body)

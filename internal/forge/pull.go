@@ -44,6 +44,8 @@ type pull struct {
 	author string
 }
 
+func (p pull) malformed() bool { return p.Number == 0 }
+
 func (p pull) seenBy(login string) PullRequest {
 	p.Ours = strings.EqualFold(p.author, login)
 	if !p.Merged {
@@ -60,7 +62,7 @@ func (c *Client) OpenPullRequests(ctx context.Context, base string) ([]PullReque
 		return nil, err
 	}
 	pulls, err := c.api.openPulls(ctx, base)
-	if err == nil && slices.ContainsFunc(pulls, func(p pull) bool { return p.Number == 0 }) {
+	if err == nil && slices.ContainsFunc(pulls, pull.malformed) {
 		err = errNotAPull
 	}
 	if err != nil {
@@ -86,10 +88,14 @@ func (c *Client) ClosedPullRequests(ctx context.Context, base string, pages int)
 	}
 	var closed []PullRequest
 	for page := 1; page != 0 && pages > 0; pages-- {
-		var pulls []pull
-		if pulls, page, err = c.api.latestPulls(ctx, base, page); err != nil {
+		pulls, next, err := c.api.latestPulls(ctx, base, page)
+		if err == nil && slices.ContainsFunc(pulls, pull.malformed) {
+			err = errNotAPull
+		}
+		if err != nil {
 			return nil, failed("list closed pull requests", err)
 		}
+		page = next
 		for _, p := range pulls {
 			if !p.Open && p.BaseBranch == base {
 				closed = append(closed, p.seenBy(login))
@@ -124,7 +130,7 @@ func (c *Client) onePull(ctx context.Context, operation string, request func() (
 		return PullRequest{}, err
 	}
 	p, err := request()
-	if err == nil && p.Number == 0 {
+	if err == nil && p.malformed() {
 		err = errNotAPull
 	}
 	if err != nil {
