@@ -20,21 +20,20 @@ func movedFrom(node *drift.Node, state string, stamp time.Time) bool {
 }
 
 // wind keeps our own clock. It restarts with each verb and each step of Ironic's, and not with
-// heartbeats or the changes between working and waiting.
-func (s *Situation) wind(pending *journal.Pending) {
+// heartbeats or the changes between working and waiting. ourVerb is nil unless one explains the state.
+func (s *Situation) wind(ourVerb *journal.Pending) {
 	clock, node := &s.Record.Clock, s.Node
 	now := stateOf(node)
 	began := node.ProvisionUpdatedAt
 	if began.IsZero() || began.After(s.Now) {
 		began = s.Now
 	}
-	ourVerb := pending != nil && verbs[pending.Action] != "" && (s.Record.Pending == nil || s.Record.Pending.Arrived)
-	if ourVerb && began.Before(pending.At) {
-		began = pending.At
+	if ourVerb != nil && began.Before(ourVerb.At) {
+		began = ourVerb.At
 	}
 	before := states[clock.State]
 	continues := before.inTransition() && now.inTransition() && before.phase == now.phase
-	predatesOurVerb := ourVerb && now.inTransition() && clock.Since.Before(pending.At.Truncate(time.Second))
+	predatesOurVerb := ourVerb != nil && now.inTransition() && clock.Since.Before(ourVerb.At.Truncate(time.Second))
 	if clock.State == "" || s.moved() && !continues || predatesOurVerb {
 		*clock = journal.Clock{Since: instant(began), Stamp: node.ProvisionUpdatedAt}
 	}

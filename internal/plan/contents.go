@@ -70,8 +70,9 @@ func (s *Situation) observeForeignChange() {
 	switch {
 	case carriedOn:
 	case now.phase.holdsSystem():
-		// Only a return to active can hide a rebuild.
-		if !before.phase.holdsSystem() || before.phase == running && now.phase == running {
+		// Servicing and rescue explain a new stamp, so behind them only another image shows a rebuild.
+		rebuilt := before.phase == running && now.phase == running || !s.deployedAs(r.Contents.Deployment)
+		if !before.phase.holdsSystem() || rebuilt {
 			s.replaceContents()
 		}
 	case now.phase == deploying, now.phase == adopting, now.phase == noPhase, before.phase.holdsSystem(), before.phase == noPhase:

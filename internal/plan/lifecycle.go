@@ -199,7 +199,9 @@ func (s *Situation) mendPower() *Step {
 	r, spec := s.Record, s.spec()
 	want, ironic, actual := drift.WantedPower(spec), s.Node.Power(), s.power()
 	differs := want != "" && (ironic != "" && ironic != want || actual != "" && actual != want)
-	midReboot := r.SoftFailed && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange)
+	// The machine's power shows a shutdown whose record went with its node.
+	shutDown := r.SoftFailed || actual == "off" && r.Reboot != spec.Reboot
+	midReboot := shutDown && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange)
 	switch {
 	case differs && want == "off":
 		return s.powerOff()
@@ -228,7 +230,7 @@ const rebootChange = "reboot "
 func (s *Situation) reboot() *Step {
 	step := newStep(drift.ShutDown, drift.Disruptive, PowerFailed, "ask the system to shut down")
 	switch token := s.spec().Reboot; {
-	case s.Record.SoftFailed:
+	case s.Record.SoftFailed || s.power() == "off":
 		step = newStep(drift.Reboot, drift.Disruptive, PowerFailed, "start it again, by a reset if it has not shut down")
 		step.Verb, step.effect.Token = "rebooting", token
 	case s.spec().DisablePowerOff:

@@ -51,14 +51,16 @@ func (s *Situation) observeNode() {
 	if s.Host == nil && r.BMC.Endpoint == "" {
 		r.BMC = bmcOf(nodespec.NodeAddress(node))
 	}
-	pending := r.Pending
-	if explained := s.observePending(); !explained && s.moved() {
+	var ourVerb *journal.Pending
+	if pending := r.Pending; s.observePending() {
+		ourVerb = pending
+	} else if s.moved() {
 		s.observeForeignChange()
 	}
 	s.receive()
 	s.observeVerifiedPower()
 	s.observeWipe()
-	s.wind(pending)
+	s.wind(ourVerb)
 	s.observeFailure()
 
 	switch phase := stateOf(node).phase; {
@@ -175,6 +177,10 @@ func (s *Situation) observeAbsence() {
 		s.forgetContents()
 		r.WipeOwed = r.WipeOwed || p.Erases && p.Accepted
 		last = noPhase
+	}
+	if p := r.Pending; p != nil && p.Token != "" {
+		// It may have run, and no reboot happens twice. A machine that it left off is still started.
+		r.Reboot = p.Token
 	}
 	r.WasActive = r.WasActive || last.holdsSystem()
 	r.Contents.InUse = r.Contents.InUse || r.WasActive

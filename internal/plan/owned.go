@@ -92,9 +92,12 @@ func (s *Situation) decideAtGoal() Decision {
 	}
 	if waiting := s.awaitingReimage(findings); len(waiting) > 0 {
 		d := because(NeedsReimage, "only a reimage can mend its %s", codesOf(waiting))
-		if s.deployable() {
+		switch {
+		case s.deployable():
 			d.Offer = s.grant(s.scope())
-		} else {
+		case s.spec().ExternallyProvisioned:
+			d.Remedy = "Revert the change. Or remove externallyProvisioned, which forbids any deployment, and grant the reimage."
+		default:
 			d.Remedy = "Revert the change, or leave it until the host is next deployed."
 		}
 		if len(waiting) == 1 && waiting[0].Code == drift.FindingMedia {

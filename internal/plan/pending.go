@@ -73,7 +73,8 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 		return false
 	}
 	offCourse := !done && !slices.Contains(reach[p.Action].phases, now.phase)
-	if offCourse || done && !s.deployedAs(p.Deployment) {
+	rebuilt := done && now.phase.holdsSystem() && !s.deployedAs(cmp.Or(p.Deployment, r.Contents.Deployment))
+	if offCourse || rebuilt {
 		// Someone else has been at work, before our step or after it.
 		r.WipeOwed = r.WipeOwed || p.Erases && !now.phase.holdsSystem() && now.phase != deploying
 		r.Pending = nil

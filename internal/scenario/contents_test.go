@@ -160,3 +160,26 @@ func TestAnotherOwnersFailureEndsWithItsNextDeployment(t *testing.T) {
 		t.Fatal("a root reimage erased the data disks")
 	}
 }
+
+func TestARedeployJustAfterServicingIsNoticed(t *testing.T) {
+	for name, service := range map[string]func(*World, *Host){
+		"ours": func(w *World, a *Host) {
+			a.BIOS = sriovOn()
+			dieAfter(w, "a service")
+			w.Sleep(10 * time.Minute)
+		},
+		"someone else's": func(w *World, _ *Host) {
+			w.Ironic.Change("a", func(n *sim.Node) { n.ProvisionState = "service hold" })
+			w.Expect(w.Apply(), verdicts{"a": "blocked hands-off"})
+			w.Ironic.Change("a", func(n *sim.Node) { n.ProvisionState = "active" })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, a := running(t, withServicing)
+			service(w, a)
+			rebuildByHand(w, "a")
+			w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+			w.Quiet()
+		})
+	}
+}

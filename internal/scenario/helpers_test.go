@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -101,5 +103,26 @@ func expectFinding(t *testing.T, host *drift.HostReport, want drift.Finding) {
 	t.Helper()
 	if !slices.Contains(host.Findings, want) {
 		t.Errorf("%s lacks the finding %+v: %+v", host.Name, want, host.Findings)
+	}
+}
+
+// rebuildByHand is a person who puts another image on an active node through Ironic.
+func rebuildByHand(w *World, name string) {
+	w.T.Helper()
+	other := w.Image("by-hand.qcow2")
+	w.Ironic.Change(name, func(n *sim.Node) {
+		n.Protected = false
+		n.InstanceInfo = map[string]any{"image_source": other.URL, "image_os_hash_algo": "sha256", "image_os_hash_value": other.Checksum}
+	})
+	node, _ := w.Ironic.Node(name)
+	w.Must(w.Client().Provision(w.T.Context(), node.UUID, ironic.Provision{Verb: "rebuild"}))
+	w.Sleep(10 * time.Minute)
+}
+
+// dieAfter is an apply that is killed as soon as Ironic has had one write, such as "a adopt".
+func dieAfter(w *World, write string) {
+	w.T.Helper()
+	if applyUntilKilled(w, func() bool { return timesAsked(w, write) > 0 }) != nil {
+		w.T.Fatalf("%q was never sent: %q", write, w.Writes(0))
 	}
 }

@@ -53,3 +53,16 @@ func TestAnImageThatIronicWasRedirectedToIsStillTheSame(t *testing.T) {
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 	w.Quiet()
 }
+
+func TestAnAdoptedHostSaysHowItCanGetAnotherImage(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.ExternallyProvisioned, a.Image = true, w.Image("v2.qcow2")
+	report := w.Apply()
+	w.Expect(report, verdicts{"a": "drifted needs-reimage"})
+	if remedy := report.Host("a").Remedy; !strings.Contains(remedy, "remove externallyProvisioned") {
+		t.Error(remedy)
+	}
+	a.ExternallyProvisioned = false
+	w.Grant()
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+}

@@ -46,12 +46,16 @@ func atMoment(n int) func() bool {
 }
 
 // afterEveryKill runs a story once for each moment at which its apply can die. prepare returns
-// the world and a check, which gets the report of the apply that follows.
-func afterEveryKill(t *testing.T, prepare func() (*World, func(*drift.Report))) {
+// the world and a check, which gets the report of the apply that follows. meanwhile happens
+// between the two.
+func afterEveryKill(t *testing.T, prepare func() (*World, func(*drift.Report)), meanwhile ...func(*World)) {
 	t.Helper()
 	for n, died := 1, true; died; n++ {
 		w, check := prepare()
 		died = applyUntilKilled(w, atMoment(n)) == nil
+		for _, happen := range meanwhile {
+			happen(w)
+		}
 		check(w.Apply())
 		if t.Failed() {
 			t.Fatalf("after a kill at moment %d: %q", n, w.Writes(0))

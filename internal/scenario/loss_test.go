@@ -47,21 +47,9 @@ func TestLosingStateTouchesNoMachine(t *testing.T) {
 func TestARedeployJustAfterAnAdoptionIsNoticed(t *testing.T) {
 	w, _ := running(t, sim.IronicOptions{})
 	w.Ironic.EraseDatabase()
-	engine := w.Engine()
-	for round := 0; round < 100 && timesAsked(w, "a adopt") == 0; round++ {
-		progress, err := engine.Round(context.Background())
-		w.Must(err)
-		w.Wait(progress.Next)
-	}
-	engine.Close()
+	dieAfter(w, "a adopt")
 	w.Sleep(time.Minute)
-	other := w.Image("by-hand.qcow2")
-	w.Ironic.Change("a", func(n *sim.Node) {
-		n.InstanceInfo = map[string]any{"image_source": other.URL, "image_os_hash_algo": "sha256", "image_os_hash_value": other.Checksum}
-	})
-	node, _ := w.Ironic.Node("a")
-	w.Must(w.Client().Provision(context.Background(), node.UUID, ironic.Provision{Verb: "rebuild"}))
-	w.Sleep(10 * time.Minute)
+	rebuildByHand(w, "a")
 	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
 }
 
@@ -97,4 +85,30 @@ func TestAnotherIronicAddressWaitsForAPerson(t *testing.T) {
 		t.Fatal(w.Writes(before))
 	}
 	w.Expect(apply(w.Client().Address()), verdicts{"a": "in-sync"})
+}
+
+func TestARebootThatIsUnderWayAsTheDatabaseIsLostIsNotRepeated(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Reboot = "1"
+	dieAfter(w, "a rebooting")
+	w.Sleep(time.Minute)
+	w.Ironic.EraseDatabase()
+	untouched(w)
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	w.Quiet()
+}
+
+func TestAMachineThatShutDownForARebootIsStartedAfterTheDatabaseIsLost(t *testing.T) {
+	afterEveryKill(t, func() (*World, func(*drift.Report)) {
+		w, a := running(t, sim.IronicOptions{})
+		a.Reboot, a.Online = "1", nil
+		return w, func(report *drift.Report) {
+			if !a.Machine.State().On || !report.Settled() {
+				t.Errorf("%+v", report.Host("a"))
+			}
+		}
+	}, func(w *World) {
+		w.Sleep(time.Minute)
+		w.Ironic.EraseDatabase()
+	})
 }

@@ -220,3 +220,21 @@ func TestAHoldOnAPausedDeploymentIsNotInSync(t *testing.T) {
 	a.Hold = &inventory.Hold{Reason: "repair", Maintenance: true}
 	w.Expect(w.Apply(), verdicts{"a": "held on-hold"})
 }
+
+func TestOverdueCleaningCountsAgainstTheLimitAfterItsAbortHasExpired(t *testing.T) {
+	w := New(t, sim.IronicOptions{CallbackTimeout: 24 * time.Hour})
+	w.Options.Policy.AtOnce = 1
+	w.Add("b", "", sim.MachineSpec{}).Machine.SetFaults(sim.Faults{NoCallback: true})
+	applyUntilKilled(w, func() bool {
+		j := w.Journal()
+		return j != nil && j.Records["b"].Pending != nil && j.Records["b"].Pending.Action == drift.Abort
+	})
+	w.Sleep(time.Minute)
+	// This host comes first in every round, and b's cleaning cannot be ended.
+	w.Add("a", "", sim.MachineSpec{})
+	w.Ironic.Change("b", func(n *sim.Node) { n.Maintenance, n.MaintenanceReason = true, "a technician" })
+	w.Expect(w.ApplyFor(10*time.Minute), verdicts{"a": "working waiting-turn", "b": "stuck overdue"})
+	if timesAsked(w, "b abort") > 0 || timesAsked(w, "a provide") > 0 {
+		t.Errorf("%q", w.Writes(0))
+	}
+}
