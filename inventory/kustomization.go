@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -40,14 +39,31 @@ type kustomization struct {
 	dir, file string
 	text      []byte
 	root      *yaml.Node
-	component bool
-	// links is set when one document can change another, so that they must be built together.
-	links bool
+	spec      types.Kustomization
+	// bases holds resources and components that are directories.
 	bases []input
 	files []input
 	fault *Problem
-	// unread is set when not even the file's text is known.
+	// unread is set when nothing is known of what the file should say.
 	unread bool
+}
+
+func (k *kustomization) component() bool { return k.spec.Kind == types.ComponentKind }
+
+// linksDocuments reports whether one document can change another, so that they must be built together.
+func (k *kustomization) linksDocuments() bool {
+	return len(k.spec.Replacements)+len(k.spec.Vars)+len(k.spec.Configurations)+len(k.spec.Crds) > 0 //nolint:staticcheck // deprecated, but in use
+}
+
+func (k *kustomization) generators() []types.KvPairSources {
+	var all []types.KvPairSources
+	for _, generator := range k.spec.SecretGenerator {
+		all = append(all, generator.KvPairSources)
+	}
+	for _, generator := range k.spec.ConfigMapGenerator {
+		all = append(all, generator.KvPairSources)
+	}
+	return all
 }
 
 func (k *kustomization) refuse(line int, message string) {
@@ -72,6 +88,7 @@ func (k *kustomization) open(t *tree) ([]byte, error) {
 	return t.read(k.file)
 }
 
+// listItem finds what a kustomization may name when it cannot be parsed.
 var listItem = regexp.MustCompile(`(?m)^\s*-\s*["']?([^\s"'#]+)`)
 
 func (k *kustomization) read(t *tree) {
@@ -81,17 +98,7 @@ func (k *kustomization) read(t *tree) {
 		k.refuse(1, "the kustomization cannot be read: "+cause(err))
 		return
 	}
-	var spec types.Kustomization
-	roots, problem := yamldoc.Parse(data)
-	if problem != nil {
-		k.refuse(problem.Line, problem.Message)
-	} else {
-		k.root = cmp.Or(append(roots, nil)...)
-		k.text, _ = yamldoc.Text(data)
-		if err := spec.Unmarshal(k.text); err != nil {
-			k.refuseUnknown(err)
-		}
-	}
+	k.parse(data)
 	if k.fault != nil {
 		// Its bases must not pass for inventories of their own while it is broken.
 		for _, item := range listItem.FindAllSubmatch(data, -1) {
@@ -99,11 +106,43 @@ func (k *kustomization) read(t *tree) {
 		}
 		return
 	}
-	spec.FixKustomization()
-	k.component = spec.Kind == types.ComponentKind
-	k.links = len(spec.Replacements)+len(spec.Vars)+len(spec.Configurations)+len(spec.Crds) > 0 //nolint:staticcheck // deprecated, but in use
-	k.refusePlugins(&spec)
-	k.useAll(t, &spec)
+	k.checkKind()
+	k.refusePlugins()
+	k.useAll(t)
+}
+
+func (k *kustomization) parse(data []byte) {
+	roots, problem := yamldoc.Parse(data)
+	switch {
+	case problem != nil:
+		k.refuse(problem.Line, problem.Message)
+		return
+	case len(roots) == 0:
+		// A failed export looks like this, and the hosts that it listed must not pass for deleted.
+		k.unread = true
+		k.refuse(1, "the kustomization is empty; list its resources, or remove it")
+		return
+	}
+	k.root = roots[0]
+	k.text, _ = yamldoc.Text(data) // Parse has accepted it
+	if err := k.spec.Unmarshal(k.text); err != nil {
+		k.refuseUnknown(err)
+		return
+	}
+	k.spec.FixKustomization()
+}
+
+func (k *kustomization) checkKind() {
+	version := types.KustomizationVersion
+	if k.component() {
+		version = types.ComponentVersion
+	}
+	switch {
+	case !k.component() && k.spec.Kind != types.KustomizationKind:
+		k.refuse(yamldoc.Line(k.root, "kind"), "kind: expected Kustomization or Component")
+	case k.spec.APIVersion != version:
+		k.refuse(yamldoc.Line(k.root, "apiVersion"), fmt.Sprintf("apiVersion: expected %q", version))
+	}
 }
 
 var unknownKey = regexp.MustCompile(`unknown field "([\w.-]+)"`)
@@ -116,7 +155,8 @@ func (k *kustomization) refuseUnknown(err error) {
 	}
 }
 
-func (k *kustomization) refusePlugins(spec *types.Kustomization) {
+func (k *kustomization) refusePlugins() {
+	spec := &k.spec
 	for _, f := range []struct {
 		name  string
 		count int
@@ -132,46 +172,50 @@ func (k *kustomization) refusePlugins(spec *types.Kustomization) {
 }
 
 // useAll goes through every field from which kustomize loads a path.
-func (k *kustomization) useAll(t *tree, spec *types.Kustomization) {
+func (k *kustomization) useAll(t *tree) {
+	spec := &k.spec
 	for _, name := range slices.Concat(spec.Resources, spec.Components) {
 		k.use(t, name, asResource)
 	}
-	documents := slices.Concat(spec.Crds, spec.Configurations)
-	for _, patch := range slices.Concat(spec.Patches, spec.PatchesJson6902) { //nolint:staticcheck // deprecated, but in use
-		documents = append(documents, patch.Path)
+	patches := slices.Concat(spec.Patches, spec.PatchesJson6902) //nolint:staticcheck // deprecated, but in use
+	for _, patch := range spec.PatchesStrategicMerge {           //nolint:staticcheck // deprecated, but in use
+		patches = append(patches, asPatch(patch))
+	}
+	for _, patch := range patches {
+		k.use(t, patch.Path, asYAML)
 		k.checkInline(patch.Patch)
 	}
-	for _, patch := range spec.PatchesStrategicMerge { //nolint:staticcheck // deprecated, but in use
-		if text := string(patch); inlinePatch.MatchString(text) {
-			k.checkInline(text)
-		} else {
-			documents = append(documents, text)
-		}
-	}
-	for _, replacement := range spec.Replacements {
-		documents = append(documents, replacement.Path)
-	}
-	for _, name := range documents {
+	for _, name := range slices.Concat(spec.Crds, spec.Configurations) {
 		k.use(t, name, asYAML)
 	}
-	for _, generator := range spec.SecretGenerator {
-		k.useSources(t, generator.KvPairSources)
+	for _, replacement := range spec.Replacements {
+		k.use(t, replacement.Path, asYAML)
 	}
-	for _, generator := range spec.ConfigMapGenerator {
-		k.useSources(t, generator.KvPairSources)
+	for _, generator := range k.generators() {
+		for _, source := range generator.FileSources {
+			_, name := splitFileSource(source)
+			k.use(t, name, asData)
+		}
+		for _, name := range generator.EnvSources {
+			k.use(t, name, asData)
+		}
 	}
 }
 
-func (k *kustomization) useSources(t *tree, sources types.KvPairSources) {
-	for _, source := range sources.FileSources {
-		if _, name, keyed := strings.Cut(source, "="); keyed {
-			source = name
-		}
-		k.use(t, source, asData)
+// splitFileSource reads a generator's "key=path" or "path".
+func splitFileSource(source string) (key, name string) {
+	if key, name, keyed := strings.Cut(source, "="); keyed {
+		return key, name
 	}
-	for _, name := range sources.EnvSources {
-		k.use(t, name, asData)
+	return path.Base(source), source
+}
+
+// asPatch reads an item of patchesStrategicMerge, which is either a path or the patch itself.
+func asPatch(item types.PatchStrategicMerge) types.Patch {
+	if inlinePatch.MatchString(string(item)) {
+		return types.Patch{Patch: string(item)}
 	}
+	return types.Patch{Path: string(item)}
 }
 
 // inlinePatch matches text that starts like a document, which no URL does.
@@ -195,7 +239,8 @@ func (k *kustomization) use(t *tree, name string, as role) {
 		return
 	}
 	found, mode, err := t.follow(k.dir, path.Clean(name))
-	switch in := (input{path.Join(k.dir, name), found, as}); {
+	in := input{asked: path.Join(k.dir, name), real: found, role: as}
+	switch {
 	case err != nil:
 		k.refuse(k.lineOf(name), quote(name)+" cannot be read: "+cause(err))
 	case mode.IsDir() && as == asResource:

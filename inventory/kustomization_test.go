@@ -80,6 +80,8 @@ func TestBrokenKustomizationIsNotEmpty(t *testing.T) {
 		k + ":1: error*out of the tree":           {k: "resources: [../base, ../../x.yaml]"},
 		k + ":3: error*not valid YAML":            {k: "resources:\n- ../base\nx: y: z"},
 		k + ":3: error*unknown field":             {k: "resources:\n- ../base\nnamespaces: x"},
+		k + ":2: error*expected Kustomization":    {k: "resources: [../base]\nkind: kustomization"},
+		k + ":2: error*apiVersion: expected":      {k: "resources: [../base]\napiVersion: v1"},
 		k + ":2: error*helmCharts":                {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
 		k + ":2: error*plug-ins":                  {k: "resources: [../base]\ntransformers: [t.yaml]"},
 		"error*cycle detected":                    {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
@@ -98,6 +100,12 @@ func TestBrokenKustomizationIsNotEmpty(t *testing.T) {
 			wantProblems(t, inv, want)
 		})
 	}
+}
+
+func TestAnEmptiedKustomizationDoesNotDeleteItsHosts(t *testing.T) {
+	inv := load(t, files{"kustomization.yaml": "", "h.yaml": hostDoc("a", bmcAt(1))})
+	wantProblems(t, inv, "h.yaml:1: error*not read", "kustomization.yaml:1: error*is empty")
+	wantEqual(t, inv.Unparsed, []UnparsedFile{{"h.yaml", true}, {"kustomization.yaml", true}})
 }
 
 func TestKustomizeFetchesNothing(t *testing.T) {

@@ -16,7 +16,7 @@ type overlays struct {
 }
 
 func findOverlays(t *tree) *overlays {
-	o := &overlays{t, map[string]*kustomization{}, map[string]bool{}}
+	o := &overlays{tree: t, byDir: map[string]*kustomization{}, used: map[string]bool{}}
 	for _, dir := range t.kustomizations {
 		o.scan(dir)
 	}
@@ -65,13 +65,13 @@ func (o *overlays) jobs() []job {
 		jobs = append(jobs, job{key: cacheKey{dir, o.hash(all)}, run: func() *declarations { return render(o.tree, all) }})
 	}
 	for _, dir := range o.tree.kustomizations {
-		if !o.used[dir] && !o.byDir[dir].component {
+		if !o.used[dir] && !o.byDir[dir].component() {
 			start(dir)
 		}
 	}
 	// What is left is in a cycle, which must be reported rather than read as empty.
 	for _, dir := range o.tree.kustomizations {
-		if !covered[dir] && !o.byDir[dir].component {
+		if !covered[dir] && !o.byDir[dir].component() {
 			start(dir)
 		}
 	}

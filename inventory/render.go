@@ -13,7 +13,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
@@ -30,21 +29,26 @@ var kustomizeLock sync.Mutex
 
 // render builds the first kustomization, which the others are the bases of.
 func render(t *tree, all []*kustomization) *declarations {
-	top := all[0]
-	s := &stage{FileSystem: filesys.MakeFsInMemory(), files: map[string]stagedFile{}, dirs: map[string]string{}, byDir: map[string]*kustomization{}}
+	s := newStage()
 	var fault *Problem
 	for _, k := range all {
 		fault = cmp.Or(fault, s.add(t, k))
 	}
-	if fault == nil {
-		roots, err := s.buildAll(all)
-		if err == nil {
-			return s.read(top, roots)
-		}
-		fault = &Problem{top.file, 1, Error, "kustomize failed: " + err.Error()}
+	if fault != nil {
+		return s.failed(all, fault)
 	}
-	declared := unparsed(UnparsedFile{top.file, s.ours}, fault.Line, fault.Message)
-	declared.problems[0].File, declared.readFailed = fault.File, s.readFailed
+	roots, fault := s.buildAll(all)
+	if fault != nil {
+		return s.failed(all, fault)
+	}
+	return s.read(all[0], roots)
+}
+
+// failed reports a fault, and that every file of the build has unknown documents.
+func (s *stage) failed(all []*kustomization, fault *Problem) *declarations {
+	declared := unparsed(UnparsedFile{fault.File, s.ours}, fault.Line, fault.Message)
+	declared.readFailed = s.readFailed
+	declared.unparsed = []UnparsedFile{{all[0].file, s.ours}}
 	for _, k := range all {
 		for _, in := range k.files {
 			declared.unparsed = append(declared.unparsed, UnparsedFile{in.real, s.ours})
@@ -55,28 +59,52 @@ func render(t *tree, all []*kustomization) *declarations {
 
 // buildAll builds in batches where documents cannot affect each other. A patch that needs a certain
 // document fails in the batches without it, so any failure falls back to one build.
-func (s *stage) buildAll(all []*kustomization) ([]*yaml.Node, error) {
+func (s *stage) buildAll(all []*kustomization) ([]*yaml.Node, *Problem) {
 	dir, everything := all[0].dir, span{0, len(s.sources)}
-	s.visible = everything
-	if len(s.sources) > maxRendered || s.size(dir, map[string]int{}) > maxRendered {
-		return nil, fmt.Errorf("it renders more than %d documents; split it, or use Profiles", maxRendered)
+	failure := func(format string, args ...any) *Problem {
+		return &Problem{all[0].file, 1, Error, "kustomize failed: " + fmt.Sprintf(format, args...)}
 	}
-	if len(s.sources) > batchSize && !slices.ContainsFunc(all, func(k *kustomization) bool { return k.links }) {
-		if roots, err := s.buildBatches(dir); err == nil {
-			return roots, nil
-		} else if len(s.sources) > maxTogether {
-			return nil, fmt.Errorf("%w (above %d documents, every patch also needs a target)", err, maxTogether)
+	s.visible = everything
+	documents := s.countDocuments(dir)
+	if len(s.sources) > maxRendered || documents > maxRendered {
+		return nil, failure("it renders more than %d documents; split it, or use Profiles", maxRendered)
+	}
+	if len(s.sources) > batchSize && !slices.ContainsFunc(all, (*kustomization).linksDocuments) {
+		if fault := s.checkCost(dir, batchSize); fault != nil {
+			return nil, fault
 		}
+		roots, err := s.buildBatches(dir)
+		if err == nil {
+			return roots, nil
+		}
+		if len(s.sources) > maxTogether {
+			return nil, failure("%v (above %d documents, every patch also needs a target)", err, maxTogether)
+		}
+		s.visible = everything
 	}
-	s.visible = everything
-	return s.build(dir)
+	if documents > maxTogether {
+		return nil, failure("%v", errTooManyTogether)
+	}
+	if fault := s.checkCost(dir, maxTogether); fault != nil {
+		return nil, fault
+	}
+	roots, err := s.build(dir)
+	if err != nil {
+		return nil, failure("%v", err)
+	}
+	return roots, nil
 }
+
+var errTooManyTogether = fmt.Errorf("it needs more than %d documents in one build, which is too slow; split it, or use Profiles", maxTogether)
 
 // buildBatches repeats generated Secrets, which is harmless: their values are the same.
 func (s *stage) buildBatches(dir string) ([]*yaml.Node, error) {
 	var all []*yaml.Node
 	for from := 0; from < len(s.sources); from += batchSize {
 		s.visible = span{from, from + batchSize}
+		if s.countDocuments(dir) > maxTogether {
+			return nil, errTooManyTogether
+		}
 		roots, err := s.build(dir)
 		if err != nil {
 			return nil, err
@@ -87,9 +115,6 @@ func (s *stage) buildBatches(dir string) ([]*yaml.Node, error) {
 }
 
 func (s *stage) build(dir string) (roots []*yaml.Node, err error) {
-	if s.size(dir, map[string]int{}) > maxTogether {
-		return nil, fmt.Errorf("it needs more than %d documents in one build, which is too slow; split it, or use Profiles", maxTogether)
-	}
 	kustomizeLock.Lock()
 	defer kustomizeLock.Unlock()
 	defer func() {
@@ -113,8 +138,10 @@ func (s *stage) read(top *kustomization, roots []*yaml.Node) *declarations {
 	declared := &declarations{}
 	for _, root := range roots {
 		r := reader{declared: declared, file: top.file}
+		// A document that no file holds was generated.
 		from := source{root: text("", yamldoc.Line(top.root, "secretGenerator"))}
-		if i, err := strconv.Atoi(yamldoc.Scalar(root, "metadata", "annotations", sourceAnnotation)); err == nil && i >= 0 && i < len(s.sources) {
+		i, err := strconv.Atoi(yamldoc.Scalar(root, "metadata", "annotations", sourceAnnotation))
+		if err == nil && i >= 0 && i < len(s.sources) {
 			from = s.sources[i]
 			r.file, r.renderedBy = from.file, top.file
 		}
@@ -148,7 +175,9 @@ func withLines(rendered, original *yaml.Node, line int) *yaml.Node {
 	return node
 }
 
-var kustomizeContext = regexp.MustCompile(`(?s)^.*(with config: \x60.*\n\x60: |recursed accumulation of (path|component) '[^']*': |must resolve to a file': |file does not exist': )`)
+// kustomizeContext matches the layers that kustomize wraps around a cause.
+var kustomizeContext = regexp.MustCompile(`(?s)^.*(with config: \x60.*\n\x60: |` +
+	`recursed accumulation of (path|component) '[^']*': |must resolve to a file': |file does not exist': )`)
 
 // kustomizeCause keeps the innermost cause, up to where kustomize starts to quote documents and
 // literals, which may be secret.

@@ -3,6 +3,7 @@ package inventory
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
@@ -28,8 +29,20 @@ type stage struct {
 	sources []source
 	// visible is the range of sources that the next build sees.
 	visible span
+	// stagedSize is the bytes of all YAML so far, with its aliases written out.
+	stagedSize int
 	// ours is set when some file names one of our kinds.
-	ours, readFailed bool
+	ours       bool
+	readFailed bool
+}
+
+func newStage() *stage {
+	return &stage{
+		FileSystem: filesys.MakeFsInMemory(),
+		files:      map[string]stagedFile{},
+		dirs:       map[string]string{},
+		byDir:      map[string]*kustomization{},
+	}
 }
 
 // stagedFile has either data or, for a file of resources, the range of its documents in sources.
@@ -45,6 +58,7 @@ func (a span) within(b span) span {
 	return span{from, max(from, min(a.to, b.to))}
 }
 
+// source is one document of a file of resources.
 type source struct {
 	file    string
 	root    *yaml.Node
@@ -86,32 +100,43 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 		s.files[name] = stagedFile{data: data}
 		return nil
 	}
-	file := stagedFile{span: span{len(s.sources), len(s.sources)}}
+	first := len(s.sources)
 	var documents [][]byte
 	var failed *yamldoc.Problem
 	problem := yamldoc.Each(data, func(root *yaml.Node) {
-		if len(s.sources) > maxRendered {
-			return
-		}
 		for _, item := range flatten(root) {
-			staged := copyAsTyped(item)
-			if in.role == asResource {
-				mark(staged, len(s.sources))
+			if failed != nil || len(s.sources) > maxRendered {
+				return
 			}
-			encoded, err := yaml.Marshal(staged)
-			switch {
-			case err != nil:
-				failed = &yamldoc.Problem{Line: item.Line, Message: "this document cannot be handed to kustomize"}
-			case in.role == asResource:
+			var encoded []byte
+			encoded, failed = s.encode(item, in.role)
+			if in.role == asResource {
 				s.sources = append(s.sources, source{in.real, item, encoded})
-			default:
+			} else {
 				documents = append(documents, encoded)
 			}
 		}
 	})
-	file.data, file.to = joinDocuments(documents), len(s.sources)
-	s.files[name] = file
+	s.files[name] = stagedFile{joinDocuments(documents), span{first, len(s.sources)}}
 	return cmp.Or(problem, failed)
+}
+
+// encode writes a document for kustomize. A resource is marked as the next source.
+func (s *stage) encode(document *yaml.Node, as role) ([]byte, *yamldoc.Problem) {
+	if s.stagedSize > maxRenderedSize {
+		message := fmt.Sprintf("the files of this kustomization hold more than %d MiB; split it", maxRenderedSize>>20)
+		return nil, &yamldoc.Problem{Line: document.Line, Message: message}
+	}
+	staged := copyAsTyped(document)
+	if as == asResource {
+		mark(staged, len(s.sources))
+	}
+	encoded, err := yaml.Marshal(staged)
+	if err != nil {
+		return nil, &yamldoc.Problem{Line: document.Line, Message: "this document cannot be handed to kustomize"}
+	}
+	s.stagedSize += len(encoded)
+	return encoded, nil
 }
 
 func joinDocuments(documents [][]byte) []byte { return bytes.Join(documents, []byte("---\n")) }
@@ -139,6 +164,7 @@ func copyAsTyped(node *yaml.Node) *yaml.Node {
 	return copied
 }
 
+// mark gives a document the sourceAnnotation.
 func mark(staged *yaml.Node, index int) {
 	meta := yamldoc.Find(staged, "metadata")
 	if meta == nil || meta.Kind != yaml.MappingNode {
@@ -155,23 +181,28 @@ func mark(staged *yaml.Node, index int) {
 	annotations.Content = append(annotations.Content, text(sourceAnnotation, 0), text(strconv.Itoa(index), 0))
 }
 
-// size counts the visible documents. It counts a base each time that it is used, and an empty one
-// as a document, because bases that are used twice at each level multiply.
-func (s *stage) size(dir string, known map[string]int) int {
-	if size, found := known[dir]; found {
-		return size
+// countDocuments counts the visible documents. It counts a base each time that it is used, and an
+// empty one as a document, because bases that are used twice at each level multiply.
+func (s *stage) countDocuments(dir string) int {
+	known := map[string]int{}
+	var count func(dir string) int
+	count = func(dir string) int {
+		if total, found := known[dir]; found {
+			return total
+		}
+		known[dir] = 0 // kustomize reports cycles
+		total := 0
+		for _, in := range s.byDir[dir].files {
+			documents := s.files[rooted(in.asked)].within(s.visible)
+			total += documents.to - documents.from
+		}
+		for _, base := range s.byDir[dir].bases {
+			total += max(count(base.real), 1)
+		}
+		known[dir] = min(total, maxRendered+1)
+		return known[dir]
 	}
-	known[dir] = 0 // kustomize reports cycles
-	size := 0
-	for _, in := range s.byDir[dir].files {
-		documents := s.files[rooted(in.asked)].within(s.visible)
-		size += documents.to - documents.from
-	}
-	for _, base := range s.byDir[dir].bases {
-		size += max(s.size(base.real, known), 1)
-	}
-	known[dir] = min(size, maxRendered+1)
-	return known[dir]
+	return count(dir)
 }
 
 func (s *stage) ReadFile(name string) ([]byte, error) {

@@ -76,6 +76,12 @@ func IsNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.Tag == "!!null" && (node.Anchor == "" || node.Value != "")
 }
 
+// Weight is the bytes that a node counts for against limits, without the nodes that it holds.
+func Weight(node *yaml.Node) int {
+	const overhead = 8
+	return overhead + len(node.Value)
+}
+
 // Closest returns the candidate that word is probably a misspelling of, or "".
 func Closest(word string, candidates []string) string {
 	const longest = 256 // the distance costs the product of the lengths

@@ -21,7 +21,6 @@ const (
 	// Aliases may add aliasAllowance bytes to any file, and aliasFactor times its size.
 	aliasAllowance = 16 << 20
 	aliasFactor    = 50
-	nodeWeight     = 8 // the bytes that a value counts for, beside its text
 )
 
 var tooDeep = fmt.Sprintf("values are nested more than %d deep", maxDepth)
@@ -127,7 +126,7 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, extent, *Prob
 	if depth > maxDepth {
 		return nil, extent{}, &Problem{node.Line, tooDeep}
 	}
-	size := extent{nodeWeight + len(node.Value), 1}
+	size := extent{Weight(node), 1}
 	for i, child := range node.Content {
 		target, childSize, problem := e.expand(child, depth+1)
 		if problem != nil {
