@@ -44,6 +44,7 @@ var schemes = map[string]protocol{
 }
 
 var (
+	// defaultPorts is keyed by transport, which is empty for IPMI.
 	defaultPorts    = map[string]int{"": 623, "http": 80, "https": 443}
 	privilegeLevels = []string{"ADMINISTRATOR", "OPERATOR", "USER", "CALLBACK"}
 	hostName        = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_][a-z0-9_-]*)*$`)
@@ -89,11 +90,16 @@ func ParseAddress(text string) (Address, error) {
 		return Address{}, err
 	}
 	if schemes[scheme] == redfishProtocol {
-		authority := net.JoinHostPort(a.Host, strconv.Itoa(a.Port))
-		authority = strings.TrimSuffix(authority, ":"+strconv.Itoa(defaultPorts[transport]))
-		a.Origin = transport + "://" + strings.Replace(authority, "%", "%25", 1)
+		a.Origin = origin(transport, a.Host, a.Port)
 	}
 	return a, nil
+}
+
+// origin leaves out the default port, and escapes the sign of an IPv6 zone.
+func origin(transport, host string, port int) string {
+	authority := net.JoinHostPort(host, strconv.Itoa(port))
+	authority = strings.TrimSuffix(authority, ":"+strconv.Itoa(defaultPorts[transport]))
+	return transport + "://" + strings.Replace(authority, "%", "%25", 1)
 }
 
 // parseScheme returns an empty transport for IPMI.
@@ -105,8 +111,8 @@ func parseScheme(text string) (scheme, transport string, err error) {
 		return "", "", fmt.Errorf("the scheme must name the protocol, such as redfish+%[1]s:// or redfish-virtualmedia+%[1]s://", scheme)
 	case !known:
 		names := slices.Sorted(maps.Keys(schemes))
-		if guess := yamldoc.Closest(scheme, names); guess != "" {
-			return "", "", fmt.Errorf("unknown scheme; did you mean %q?", guess)
+		if advice := yamldoc.Suggest(scheme, names); advice != "" {
+			return "", "", errors.New("unknown scheme" + advice)
 		}
 		return "", "", fmt.Errorf("unknown scheme; expected one of %s", strings.Join(names, ", "))
 	case speaks == ipmiProtocol && explicit:

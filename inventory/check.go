@@ -3,13 +3,10 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/macaddr"
-	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // checker merges, normalises and checks one host.
@@ -38,8 +35,10 @@ func (c *checker) report(severity Severity, field, message string) {
 }
 
 func (c *checker) locate(field string) (*layer, int) {
-	path, _, _ := strings.Cut(field, "[")
-	for ; path != ""; path = path[:max(strings.LastIndexByte(path, '.'), 0)] {
+	outsideLists, _, _ := strings.Cut(field, "[")
+	keys := strings.Split(outsideLists, ".")
+	for depth := len(keys); depth > 0; depth-- {
+		path := strings.Join(keys[:depth], ".")
 		for _, l := range slices.Backward(c.layers) {
 			if s, found := l.find(path); found {
 				return l, s.line
@@ -59,6 +58,7 @@ func (c *checker) missing(severity Severity, field, message string) {
 	}
 }
 
+// settle merges the layers into the spec, and runs every check.
 func (c *checker) settle() {
 	for _, l := range c.layers {
 		l.applyTo(&c.Spec)
@@ -75,9 +75,10 @@ func (c *checker) settle() {
 	c.raid()
 	c.firmware()
 	c.nodeSettings()
-	c.secretNames(c.res.secrets)
+	c.secretNames()
 }
 
+// dropEmpty makes "image: {}" and the like mean none.
 func dropEmpty[T comparable](pointer **T) {
 	if *pointer != nil && **pointer == *new(T) {
 		*pointer = nil
@@ -106,30 +107,6 @@ func (c *checker) fillDefaults() {
 
 func (s *Spec) hasContents() bool {
 	return s.Image != nil || s.CustomDeploy != nil || s.ExternallyProvisioned
-}
-
-var (
-	nodeName = regexp.MustCompile(`^[\w.~-]+$`)
-	// reservedNames are paths of Ironic's API under /v1/nodes.
-	reservedNames = []string{"detail", "maintenance", "management", "states", "validate", "vendor_passthru"}
-)
-
-func (c *checker) name() {
-	var message string
-	switch _, isUUID := parseUUID(c.Name); {
-	case len(c.Name) > 255:
-		message = "Ironic takes names of at most 255 characters"
-	case !nodeName.MatchString(c.Name):
-		message = "Ironic takes only letters, digits and - . _ ~ in a name"
-	case isUUID:
-		message = "Ironic refuses a name that looks like a UUID"
-	case slices.Contains(reservedNames, c.Name), c.Name == ".", c.Name == "..":
-		message = "Ironic reserves this name"
-	default:
-		return
-	}
-	own := c.own()
-	c.Errors = append(c.Errors, c.res.report(own.problem(Error, cmp.Or(own.nameLine, own.line), "metadata.name: "+message)))
 }
 
 func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
@@ -168,14 +145,15 @@ func (c *checker) bmc() {
 
 func (c *checker) identity() {
 	s := &c.Spec
-	if s.BootMACAddress != "" {
+	switch {
+	case s.BootMACAddress != "":
 		var err error
 		if s.BootMACAddress, err = macaddr.Parse(s.BootMACAddress); err != nil {
 			c.fail("bootMACAddress", err.Error())
 		}
-	} else if c.Address.Scheme == "libvirt" {
+	case c.Address.Scheme == "libvirt":
 		c.missing(Error, "bootMACAddress", "is required with a libvirt:// address")
-	} else if s.InspectionMode == InspectDisabled && !s.ExternallyProvisioned && !s.State.Ends() {
+	case s.InspectionMode == InspectDisabled && !s.ExternallyProvisioned && !s.State.Ends():
 		c.missing(Warning, "bootMACAddress", "not set, and inspection is disabled, so the node gets no port")
 	}
 	s.Expect.Serial = strings.TrimSpace(s.Expect.Serial)
@@ -243,34 +221,4 @@ func (c *checker) abilities() {
 	unsupported("bios", "bios", len(s.BIOS) > 0)
 	unsupported("firmwareVersions", "firmware", len(s.FirmwareVersions) > 0)
 	unsupported("raid.hardwareRAIDVolumes", "raid", s.RAID != nil && len(s.RAID.HardwareRAIDVolumes) > 0)
-}
-
-var (
-	interfaceKinds = []string{"bios", "boot", "console", "deploy", "firmware", "inspect", "management", "network", "power", "raid", "rescue", "storage", "vendor"}
-	traitName      = regexp.MustCompile(`^[A-Z0-9_]+$`)
-	conductorGroup = regexp.MustCompile(`^[\w.-]*$`)
-)
-
-func (c *checker) nodeSettings() {
-	n := &c.Spec.Ironic
-	if len(n.Interfaces) > 0 {
-		for _, kind := range slices.Sorted(maps.Keys(n.Interfaces)) {
-			if !slices.Contains(interfaceKinds, kind) {
-				guess := yamldoc.Closest(strings.TrimSuffix(kind, "_interface"), interfaceKinds)
-				c.fail("ironic.interfaces", "unknown kind of interface "+quote(kind)+suggest(guess, interfaceKinds))
-			}
-		}
-	}
-	if len(n.Traits) > 50 {
-		c.fail("ironic.traits", "Ironic takes at most 50")
-	} else if slices.ContainsFunc(n.Traits, func(t string) bool { return len(t) > 255 || !traitName.MatchString(t) }) {
-		c.fail("ironic.traits", "a trait has only capitals, digits and _, such as CUSTOM_GPU")
-	}
-	if len(n.ResourceClass) > 80 {
-		c.fail("ironic.resourceClass", "Ironic takes at most 80 characters")
-	}
-	// Ironic stores the group in lower case, so anything else would be drift for ever.
-	if n.ConductorGroup = strings.ToLower(n.ConductorGroup); !conductorGroup.MatchString(n.ConductorGroup) {
-		c.fail("ironic.conductorGroup", "Ironic takes only letters, digits and - . _")
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 var (
@@ -23,7 +25,7 @@ func (c *checker) checkedURL(field, text string) string {
 	case u.User != nil:
 		c.fail(field, "the URL holds credentials, which would appear in reports; remove them")
 	case !slices.Contains(urlSchemes, u.Scheme):
-		c.fail(field, "Ironic cannot fetch from this scheme"+suggest(u.Scheme, urlSchemes))
+		c.fail(field, "Ironic cannot fetch from this scheme"+yamldoc.Suggest(u.Scheme, urlSchemes))
 	default:
 		return text
 	}
@@ -31,7 +33,8 @@ func (c *checker) checkedURL(field, text string) string {
 }
 
 func (c *checker) image() {
-	s, image := &c.Spec, c.Spec.Image
+	s := &c.Spec
+	image := s.Image
 	c.hints("rootDeviceHints", s.RootDeviceHints)
 	if image == nil {
 		return
@@ -42,7 +45,10 @@ func (c *checker) image() {
 	} else if !inGlance {
 		image.URL = c.checkedURL("image.url", image.URL)
 	}
+	errorsBefore := len(c.Errors)
 	c.checksum(image)
+	// A checksum that was refused may have been dropped, and is not also missing.
+	c.incomplete = c.incomplete || len(c.Errors) > errorsBefore
 	inRegistry := strings.HasPrefix(image.URL, "oci://")
 	switch {
 	case image.Format == LiveISO:
@@ -66,8 +72,6 @@ func (c *checker) checksum(image *Image) {
 	if image.Checksum == "" {
 		return
 	}
-	before := len(c.Errors)
-	defer func() { c.incomplete = c.incomplete || len(c.Errors) > before }()
 	if strings.Contains(image.Checksum, "/") {
 		image.Checksum = c.checkedURL("image.checksum", image.Checksum)
 		return
@@ -94,7 +98,7 @@ func (c *checker) liveISO() {
 	if s.RootDeviceHints != nil {
 		c.warn("rootDeviceHints", ignored)
 	}
-	for field := range s.configDrive {
+	for field := range s.configDrive() {
 		c.warn(field, ignored)
 	}
 	if s.CustomDeploy != nil {
@@ -189,10 +193,12 @@ func (c *checker) firmware() {
 	c.Spec.FirmwareVersions = slices.Clone(c.Spec.FirmwareVersions) // a profile's list is shared
 	seen := map[string]bool{}
 	for i := range c.Spec.FirmwareVersions {
-		f, field := &c.Spec.FirmwareVersions[i], fmt.Sprintf("firmwareVersions[%d]", i)
-		switch id, isNIC := strings.CutPrefix(f.Component, "nic:"); {
-		case f.Component != "bios" && f.Component != "bmc" && (!isNIC || id == ""):
-			c.fail(field+".component", "expected bios, bmc or nic:ID"+suggest(f.Component, []string{"bios", "bmc"}))
+		f := &c.Spec.FirmwareVersions[i]
+		field := fmt.Sprintf("firmwareVersions[%d]", i)
+		isNIC := strings.HasPrefix(f.Component, "nic:") && f.Component != "nic:"
+		switch {
+		case f.Component != "bios" && f.Component != "bmc" && !isNIC:
+			c.fail(field+".component", "expected bios, bmc or nic:ID"+yamldoc.Suggest(f.Component, []string{"bios", "bmc"}))
 		case seen[f.Component]:
 			c.fail(field+".component", quote(f.Component)+" is listed twice")
 		case f.Version == "" && f.URL == "":

@@ -69,6 +69,8 @@ func TestOneProblemInASpec(t *testing.T) {
 		bmc + "|firmwareVersions: [{component: bmc, version: 1}, {component: bmc, version: 2}]":        "7: error*listed twice",
 		bmc + "|ironic: {interfaces: {boot_interface: pxe}}":                                           `7: error*did you mean "boot"`,
 		bmc + "|ironic: {traits: [gpu]}":                                                               "7: error*CUSTOM_GPU",
+		bmc + "|ironic: {traits: [HW_CPU_X86_AVX, GPU]}":                                               "7: error*starts with CUSTOM_",
+		bmc + "|ironic: {shard: " + strings.Repeat("x", 256) + "}":                                     "7: error*at most 255",
 		bmc + "|ironic: {conductorGroup: a b}":                                                         "7: error*conductorGroup",
 		bmc + "|taints: [{key: a}]":                                                                    "7: warning*spec.taints: not acted on",
 	} {

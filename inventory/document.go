@@ -90,7 +90,7 @@ func (r *reader) decode(node *yaml.Node, into any, at ...string) {
 // lose reports a document that is meant for us, but of which we cannot tell what it declares.
 func (r *reader) lose(line int, message string) {
 	r.report(Error, line, message)
-	r.declared.unparsed = append(r.declared.unparsed, UnparsedFile{r.file, true})
+	r.declared.unparsed = append(r.declared.unparsed, UnparsedFile{Path: r.file, Ours: true})
 }
 
 func (r *reader) document(root *yaml.Node) {
@@ -106,7 +106,7 @@ func (r *reader) document(root *yaml.Node) {
 		r.list(root, version, strings.TrimSuffix(kind, "List"))
 	case isOurs(group, kind):
 		r.own(root, version, kind)
-	case kind == kindMetal3Host, group == "metal3.io", slices.Contains(metal3Kinds, kind):
+	case group == "metal3.io", slices.Contains(metal3Kinds, kind):
 		r.metal3(root, version, kind)
 	case kind == "Secret" && (version == "v1" || version == ""):
 		r.secret(root)
@@ -128,29 +128,31 @@ func isOurs(group, kind string) bool {
 
 // secondKind returns the line at which a second document seems to run into the first, or zero.
 func secondKind(root *yaml.Node) int {
-	first, line, ours := true, 0, false
+	var lines []int
+	ours := false
 	for key, value := range yamldoc.Entries(root) {
 		if key.Value == "kind" {
-			if !first && line == 0 {
-				line = key.Line
-			}
-			first = false
+			lines = append(lines, key.Line)
 			ours = ours || slices.Contains(ownKinds, value.Value) || slices.Contains(metal3Kinds, value.Value)
 		}
 	}
-	if !ours {
+	if !ours || len(lines) < 2 {
 		return 0
 	}
-	return line
+	return lines[1]
 }
 
 func (r *reader) list(root *yaml.Node, version, itemKind string) {
 	items := yamldoc.Find(root, "items")
-	if items.Kind != yaml.SequenceNode && !yamldoc.IsNull(items) {
+	group, _, _ := strings.Cut(version, "/")
+	switch {
+	case items.Kind == yaml.SequenceNode:
+		r.items(items, version, itemKind)
+	case yamldoc.IsNull(items):
+	// Another API group may have a kind such as AllowList, whose items are its own affair.
+	case itemKind == "", isOurs(group, itemKind), slices.Contains(metal3Kinds, itemKind):
 		r.lose(yamldoc.Line(root, "items"), "items: expected a list; start each item with a dash")
-		return
 	}
-	r.items(items, version, itemKind)
 }
 
 // items reads a list of documents. In a typed list, such as a BareMetalHostList, they may lack a kind.
@@ -168,18 +170,6 @@ func (r *reader) items(list *yaml.Node, version, kind string) {
 	}
 }
 
-func (r *reader) foreign(root *yaml.Node, kind string) {
-	if format := otherFormat(root, kind); format != "" {
-		r.report(Warning, root.Line, fmt.Sprintf(`passed over: this looks like %s; "metalsync convert" turns it into Host documents`, format))
-	} else if kind == "" && yamldoc.Find(root, "provision_state") != nil {
-		r.report(Warning, root.Line, `passed over: this looks like an Ironic node; "metalsync import" writes Host documents from Ironic itself`)
-	} else if strings.HasPrefix(kind, sopsPrefix) {
-		r.report(Warning, root.Line, "passed over: SOPS has encrypted even the kind of this document; encrypt only data and stringData")
-	} else if kind == "" && yamldoc.Find(root, "spec", "bmc") != nil {
-		r.lose(root.Line, fmt.Sprintf(`this looks like a host, but has no kind; start it with "apiVersion: %s" and "kind: Host"`, APIVersion))
-	}
-}
-
 func (r *reader) own(root *yaml.Node, version, kind string) {
 	versionLine := yamldoc.Line(root, "apiVersion")
 	switch {
@@ -190,7 +180,7 @@ func (r *reader) own(root *yaml.Node, version, kind string) {
 		r.keep()
 		return
 	case !slices.Contains(ownKinds, kind):
-		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile or Grant"+suggest(kind, ownKinds))
+		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile or Grant"+yamldoc.Suggest(kind, ownKinds))
 		return
 	}
 	doc, named := r.open(root, kind)
@@ -247,15 +237,9 @@ func (r *reader) keep() {
 	}
 }
 
+// text makes a string value.
 func text(value string, line int) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Line: line}
-}
-
-func suggest(word string, candidates []string) string {
-	if guess := yamldoc.Closest(word, candidates); guess != "" {
-		return fmt.Sprintf("; did you mean %q?", guess)
-	}
-	return ""
 }
 
 // quote keeps a name from the files short and on one line.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"regexp"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -38,7 +36,7 @@ func parseFile(name string, data []byte) *declarations {
 	declared := &declarations{}
 	r := reader{declared: declared, file: name}
 	if problem := yamldoc.Each(data, r.document); problem != nil {
-		return unparsed(UnparsedFile{name, namesOurKinds(data)}, problem.Line, problem.Message)
+		return unparsed(UnparsedFile{Path: name, Ours: namesOurKinds(data)}, problem.Line, problem.Message)
 	}
 	return declared
 }
@@ -59,27 +57,7 @@ func unparsed(file UnparsedFile, line int, message string) *declarations {
 }
 
 func unreadable(name string, err error) *declarations {
-	declared := unparsed(UnparsedFile{name, true}, 1, "the file cannot be read: "+cause(err))
+	declared := unparsed(UnparsedFile{Path: name, Ours: true}, 1, "the file cannot be read: "+cause(err))
 	declared.readFailed = true
 	return declared
-}
-
-// otherFormat names the inventory format of another tool that a document is in, or returns "".
-func otherFormat(root *yaml.Node, kind string) string {
-	switch {
-	case kind == "SiteConfig" || kind == "ClusterInstance":
-		return "a " + kind
-	case kind != "":
-		return ""
-	case yamldoc.Find(root, "platform", "baremetal") != nil:
-		return "an OpenShift install-config"
-	case yamldoc.Find(root, "nodes") != nil, yamldoc.Find(root, "chassis") != nil:
-		return "a list of nodes for another tool"
-	}
-	for _, value := range yamldoc.Entries(root) {
-		if yamldoc.Find(value, "driver_info") != nil {
-			return "a Bifrost inventory"
-		}
-	}
-	return ""
 }

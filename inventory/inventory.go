@@ -1,6 +1,9 @@
 // Package inventory reads declared hosts from files. It is pure: the same files give the same
 // result, every problem names its file and line, and a broken file affects only the hosts that
 // it declares or that depend on it.
+//
+// Later releases may add fields to the structs, and constants to the string types. The wording of
+// a Problem may change.
 package inventory
 
 import (
@@ -14,10 +17,14 @@ import (
 // Inventory is everything that a set of files declares, sorted. Its maps, lists and pointers may
 // be shared between hosts and between the results of one Loader, so copy before changing them.
 type Inventory struct {
-	Hosts    []Host    `json:"hosts"`
+	// Hosts has each name once, in order. It includes those with Errors, which must not be acted on.
+	Hosts []Host `json:"hosts"`
+	// Problems is in order of file and line. It includes the Errors of every host.
 	Problems []Problem `json:"problems"`
-	Grants   []Grant   `json:"-"`
-	Secrets  []Secret  `json:"-"`
+	// Grants is in order of host. A Grant document with an error adds none.
+	Grants []Grant `json:"-"`
+	// Secrets is in order of namespace and name, without those that cannot be used.
+	Secrets []Secret `json:"-"`
 	// Unparsed lists the files that may declare something which is missing here.
 	Unparsed []UnparsedFile `json:"-"`
 }
@@ -30,7 +37,8 @@ func (i *Inventory) HasErrors() bool {
 // Host is one declared machine.
 type Host struct {
 	// Name is the node's name: "namespace~name" for a BareMetalHost with a namespace.
-	Name   string            `json:"name"`
+	Name string `json:"name"`
+	// File is a path in the file system that was loaded. Lines count from one.
 	File   string            `json:"file"`
 	Line   int               `json:"line"`
 	Labels map[string]string `json:"labels,omitempty"`

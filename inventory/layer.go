@@ -67,13 +67,27 @@ func (l *layer) record(node *yaml.Node, decoded reflect.Value, group *specField)
 			continue
 		}
 		v := decoded.Field(f.index[len(f.index)-1])
+		if v.Kind() == reflect.Map && !dropNulls(value, v) {
+			continue
+		}
 		if f.members == nil || len(value.Content) == 0 {
 			l.settings = append(l.settings, setting{f, key.Line, v.Interface()})
-		} else if v = reflect.Indirect(v); v.IsValid() {
+		} else if members := reflect.Indirect(v); members.IsValid() {
 			l.settings = append(l.settings, setting{f, key.Line, nil})
-			l.record(value, v, f)
+			l.record(value, members, f)
 		}
 	}
+}
+
+// dropNulls takes the keys that were given no value out of a decoded map: as empty text, such a
+// key would blank a BIOS setting. It reports whether the map still says anything, as {} does.
+func dropNulls(node *yaml.Node, decoded reflect.Value) bool {
+	for key, value := range yamldoc.Entries(node) {
+		if yamldoc.IsNull(value) {
+			decoded.SetMapIndex(reflect.ValueOf(key.Value), reflect.Value{})
+		}
+	}
+	return decoded.Len() > 0 || len(node.Content) == 0
 }
 
 // applyTo lays the settings over a spec. Groups and maps are merged, unless they are given empty.
@@ -82,7 +96,8 @@ func (l *layer) applyTo(spec *Spec) {
 	for _, s := range l.settings {
 		target := root.FieldByIndex(s.field.index)
 		if s.field.members != nil && target.Kind() == reflect.Pointer {
-			if target.IsNil() || s.value != nil {
+			// Each host gets a group of its own, since the checks change it.
+			if givenEmpty := s.value != nil; givenEmpty || target.IsNil() {
 				target.Set(reflect.New(target.Type().Elem()))
 			}
 			continue

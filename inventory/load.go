@@ -1,14 +1,10 @@
 package inventory
 
 import (
-	"fmt"
-	"io"
 	"io/fs"
 	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // Load reads the files and directories at paths, or all of fsys if there are none. It returns an
@@ -33,10 +29,6 @@ type Loader struct {
 
 // keptLoads is how many loads an unused entry outlives, so that previews do not evict the main branch.
 const keptLoads = 8
-
-type hasher interface {
-	Hash(path string) (string, bool)
-}
 
 // cacheKey has an empty hash for what cannot be cached.
 type cacheKey struct{ path, hash string }
@@ -121,43 +113,14 @@ func inParallel(count int, work func(i int)) {
 	var workers sync.WaitGroup
 	for range min(count, runtime.GOMAXPROCS(0)) {
 		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= count {
+					return
+				}
 				work(i)
 			}
 		})
 	}
 	workers.Wait()
-}
-
-func (t *tree) hash(name string) string {
-	if h, ok := t.fsys.(hasher); ok {
-		if hash, ok := h.Hash(name); ok {
-			return hash
-		}
-	}
-	return ""
-}
-
-func (t *tree) parse(name string) *declarations {
-	data, err := t.read(name)
-	if err != nil {
-		return unreadable(name, err)
-	}
-	return parseFile(name, data)
-}
-
-var errTooLarge = fmt.Errorf("it is larger than %d MiB; split it", yamldoc.MaxSize>>20)
-
-func (t *tree) read(name string) ([]byte, error) {
-	t.reading.Lock()
-	defer t.reading.Unlock()
-	file, err := t.fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > yamldoc.MaxSize {
-		return nil, errTooLarge
-	}
-	return io.ReadAll(io.LimitReader(file, yamldoc.MaxSize+1))
 }

@@ -19,20 +19,22 @@ func TestFilesThatDeclareNoHost(t *testing.T) {
 		content, problem string
 		unparsed         []UnparsedFile
 	}{
-		"syntax error":   {hostDoc("x", bmcAt(2)) + hostDoc("y", "a: b: c"), "12: error*not valid YAML", ours},
-		"conflict":       {"kind: BareMetalHost\n<<<<<<< HEAD\n", "2: error*conflict", ours},
-		"broken UTF-16":  {inUTF16("kind: Host\n") + "\x00", "2: error", ours},
-		"template":       {"{{- if .Values.x }}\nkind: Service\n{{- end }}", "warning*template", other},
-		"no name":        {hostDoc("''"), "4: error*no metadata.name", ours},
-		"misspelt kind":  {doc(APIVersion, "Hots", "x"), `3: error*did you mean "Host"`, ours},
-		"Metal3 kind":    {doc(metal3Version, "BaremetalHost", "x"), `3: error*did you mean "BareMetalHost"`, ours},
-		"no kind":        {"spec: {bmc: {}}", "1: error*no kind", ours},
-		"no separator":   {"kind: ConfigMap\n" + strings.TrimPrefix(hostDoc("x"), "---\n"), "3: error*---", ours},
-		"newer version":  {doc("metalsync/v2", "Rack", "x"), "2: error*upgrade", ours},
-		"companion kind": {doc(metal3Version, "DataImage", "x"), "3: warning*DataImage*not acted on", nil},
-		"other tool":     {"nodes: []", "1: warning*metalsync convert", nil},
-		"other group":    {doc("getambassador.io/v2", "Host", "x"), "", nil},
-		"empty":          {"# nothing\n---\n", "", nil},
+		"syntax error":      {hostDoc("x", bmcAt(2)) + hostDoc("y", "a: b: c"), "12: error*not valid YAML", ours},
+		"conflict":          {"kind: BareMetalHost\n<<<<<<< HEAD\n", "2: error*conflict", ours},
+		"broken UTF-16":     {inUTF16("kind: Host\n") + "\x00", "2: error", ours},
+		"template":          {"{{- if .Values.x }}\nkind: Service\n{{- end }}", "warning*template", other},
+		"no name":           {hostDoc("''"), "4: error*no metadata.name", ours},
+		"misspelt kind":     {doc(APIVersion, "Hots", "x"), `3: error*did you mean "Host"`, ours},
+		"Metal3 kind":       {doc(metal3Version, "BaremetalHost", "x"), `3: error*did you mean "BareMetalHost"`, ours},
+		"no kind":           {"spec: {bmc: {}}", "1: error*no kind", ours},
+		"no separator":      {"kind: ConfigMap\n" + strings.TrimPrefix(hostDoc("x"), "---\n"), "3: error*---", ours},
+		"newer version":     {doc("metalsync/v2", "Rack", "x"), "2: error*upgrade", ours},
+		"companion kind":    {doc(metal3Version, "DataImage", "x"), "3: warning*DataImage*not acted on", nil},
+		"other tool":        {"nodes: []", "1: warning*metalsync convert", nil},
+		"other group":       {doc("getambassador.io/v2", "Host", "x"), "", nil},
+		"List of a mapping": {"kind: List\nitems: {a: b}", "2: error*expected a list", ours},
+		"another's List":    {"apiVersion: example.com/v1\nkind: AllowList\nitems: {a: b}", "", nil},
+		"empty":             {"# nothing\n---\n", "", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inv := load(t, files{"a.yaml": hostDoc("a", bmcAt(1)), "x.yaml": c.content})

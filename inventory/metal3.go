@@ -106,19 +106,16 @@ func (r *reader) metal3(root *yaml.Node, version, kind string) {
 		r.spec(doc.Spec)
 		r.annotations(root)
 	case kindSettings:
-		r.companion(doc.Spec, "settings", "bios", &struct {
-			Settings map[string]string `json:"settings"`
-		}{})
+		r.firmwareSettings(doc.Spec)
 	case kindComponents:
-		r.companion(doc.Spec, "updates", "firmwareVersions", &struct {
-			Updates []Firmware `json:"updates"`
-		}{})
+		r.firmwareComponents(doc.Spec)
 	}
 	r.keep()
 }
 
 func (r *reader) otherMetal3Kind(root *yaml.Node, kind string) {
-	switch line, guess := yamldoc.Line(root, "kind"), suggest(kind, metal3Kinds); {
+	line := yamldoc.Line(root, "kind")
+	switch guess := yamldoc.Suggest(kind, metal3Kinds); {
 	case slices.Contains(ownKinds, kind):
 		r.lose(line, fmt.Sprintf("kind %s needs apiVersion %q", kind, APIVersion))
 	case guess != "", kind == "", yamldoc.Find(root, "spec", "bmc") != nil:
@@ -128,12 +125,25 @@ func (r *reader) otherMetal3Kind(root *yaml.Node, kind string) {
 	}
 }
 
-// companion reads a spec of the given shape, whose one key stands for a field of its host.
-func (r *reader) companion(spec *yaml.Node, key, field string, shape any) {
-	r.decode(spec, shape, "spec")
-	// Metal3 makes an empty one for every host.
-	if value := reflect.ValueOf(shape).Elem().Field(0); value.Len() > 0 {
-		r.current.settings = append(r.current.settings, setting{specFields.members[field], yamldoc.Line(spec, key), value.Interface()})
+// Metal3 makes an empty companion of each kind for every host, so an empty one sets nothing.
+
+func (r *reader) firmwareSettings(node *yaml.Node) {
+	var spec struct {
+		Settings map[string]string `json:"settings"`
+	}
+	r.decode(node, &spec, "spec")
+	if len(spec.Settings) > 0 && dropNulls(yamldoc.Find(node, "settings"), reflect.ValueOf(spec.Settings)) {
+		r.current.settings = []setting{{specFields.members["bios"], yamldoc.Line(node, "settings"), spec.Settings}}
+	}
+}
+
+func (r *reader) firmwareComponents(node *yaml.Node) {
+	var spec struct {
+		Updates []Firmware `json:"updates"`
+	}
+	r.decode(node, &spec, "spec")
+	if len(spec.Updates) > 0 {
+		r.current.settings = []setting{{specFields.members["firmwareVersions"], yamldoc.Line(node, "updates"), spec.Updates}}
 	}
 }
 
@@ -151,7 +161,7 @@ func (r *reader) annotations(root *yaml.Node) {
 		case ours && annotation.Field(short) != "":
 			r.set(annotation.Field(short), value)
 		case ours:
-			r.report(Error, key.Line, "unknown annotation "+quote(name)+suggest(short, annotation.Names()))
+			r.report(Error, key.Line, "unknown annotation "+quote(name)+yamldoc.Suggest(short, annotation.Names()))
 		case name == pausedAnnotation, name == detachedAnnotation:
 			r.set("hold.reason", text("annotation "+name, key.Line))
 		case name == inspectAnnotation && strings.EqualFold(value.Value, string(InspectDisabled)):
@@ -161,7 +171,7 @@ func (r *reader) annotations(root *yaml.Node) {
 		case domain == "reboot.metal3.io":
 			r.report(Warning, key.Line, "annotation "+name+": not acted on; change "+annotation.Prefix+"reboot to reboot, or set online to false")
 		case strings.HasSuffix("."+domain, ".metal3.io"):
-			r.report(Warning, key.Line, "annotation "+name+": not acted on"+suggest(name, []string{pausedAnnotation, detachedAnnotation}))
+			r.report(Warning, key.Line, "annotation "+name+": not acted on"+yamldoc.Suggest(name, []string{pausedAnnotation, detachedAnnotation}))
 		}
 	}
 }

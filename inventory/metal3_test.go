@@ -103,6 +103,15 @@ func TestSecrets(t *testing.T) {
 	})
 }
 
+func TestASecretIsCheckedInTheNamespaceThatNamesIt(t *testing.T) {
+	inv := load(t, files{
+		"s.yaml": "kind: Secret\nmetadata: {name: u, namespace: broken}\ndata: {value: <here>}",
+		"h.yaml": metal3Doc("a, namespace: n", bmcAt(1), "userData: {name: u, namespace: broken}") +
+			metal3Doc("b, namespace: broken", bmcAt(2), "userData: {name: u, namespace: n}"),
+	})
+	wantHosts(t, inv, "broken~b n~a!")
+}
+
 // TestPublicInventories reads files from other projects, which are kept outside this repository.
 func TestPublicInventories(t *testing.T) {
 	const dir = "../../shared/data/inventory"

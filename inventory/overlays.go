@@ -111,12 +111,12 @@ func (o *overlays) unlessLeftOut(name string, declared *declarations) *declarati
 		return declared
 	}
 	ours := len(declared.hosts)+len(declared.profiles)+len(declared.firmware)+len(declared.grants) > 0 ||
-		slices.Contains(declared.unparsed, UnparsedFile{name, true})
+		slices.Contains(declared.unparsed, UnparsedFile{Path: name, Ours: true})
 	switch {
 	case !ours:
 		return &declarations{}
 	case k.fault != nil: // it may well list the file
-		return unparsed(UnparsedFile{name, true}, 1, "not read, because "+k.file+" cannot be rendered")
+		return unparsed(UnparsedFile{Path: name, Ours: true}, 1, "not read, because "+k.file+" cannot be rendered")
 	}
 	return &declarations{problems: []Problem{{name, 1, Warning, "not acted on, because " + k.file + " does not list this file"}}}
 }

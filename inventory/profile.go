@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 const (
@@ -29,52 +31,66 @@ type profiles struct {
 }
 
 func newProfiles(res *resolver, declared []*layer) *profiles {
-	p := &profiles{res, map[string]*layer{}, map[string][]Problem{}, map[string]*lineage{}, map[string]string{}}
-	for _, l := range declared {
-		if first := p.byName[l.name]; first == nil {
-			p.byName[l.name] = l
-		} else if problems := res.declaredTwice(first, l); p.duplicates[l.name] == nil {
-			p.duplicates[l.name] = problems
-		}
+	p := &profiles{
+		res:        res,
+		byName:     map[string]*layer{},
+		duplicates: map[string][]Problem{},
+		lineages:   map[string]*lineage{},
+		advice:     map[string]string{},
 	}
-	for name, l := range p.byName {
-		p.lineages[name] = &lineage{layers: []*layer{l}}
+	for _, l := range declared {
+		first := p.byName[l.name]
+		if first == nil {
+			p.byName[l.name] = l
+			continue
+		}
+		p.duplicates[l.name] = append(p.duplicates[l.name], res.declaredTwice(first, l)...)
 	}
 	for _, l := range declared {
 		if p.byName[l.name] == l {
-			p.trace(p.lineages[l.name])
+			p.lineages[l.name] = p.trace(l)
 		}
 	}
 	return p
 }
 
-// trace adds the ancestors to a lineage that holds only its profile.
-func (p *profiles) trace(line *lineage) {
-	defer func() { slices.Reverse(line.layers) }()
-	for l := line.layers[0]; ; {
+// trace follows a profile to its eldest ancestor, or to the first broken link.
+func (p *profiles) trace(profile *layer) *lineage {
+	found := &lineage{}
+	for l := profile; l != nil; {
+		found.layers = append(found.layers, l)
 		// One error is enough to tell each dependent host why it is blocked.
-		if own := slices.Concat(p.duplicates[l.name], l.errors); len(own) > 0 {
-			line.errors = append(line.errors, own[0])
+		if duplicates := p.duplicates[l.name]; len(duplicates) > 0 {
+			found.errors = append(found.errors, duplicates[0])
+		} else if len(l.errors) > 0 {
+			found.errors = append(found.errors, l.errors[0])
 		}
-		name, at := l.profile()
-		parent := p.byName[name]
-		var problem Problem
-		switch start := slices.Index(line.layers, parent); {
-		case name == "":
-			return
-		case parent == nil:
-			problem = p.dangling(l)
-		case start >= 0:
-			problem = l.problem(Error, at, "spec.profile: the profiles form a cycle: "+cycle(line.layers[start:]))
-		case len(line.layers) == maxProfileDepth:
-			problem = l.problem(Error, at, fmt.Sprintf("spec.profile: profiles are nested more than %d deep", maxProfileDepth))
-		default:
-			line.layers, l = append(line.layers, parent), parent
-			continue
+		parent, problem := p.parent(found.layers)
+		if problem != nil {
+			found.errors = append(found.errors, p.res.report(*problem))
 		}
-		line.errors = append(line.errors, p.res.report(problem))
-		return
+		l = parent
 	}
+	slices.Reverse(found.layers)
+	return found
+}
+
+// parent returns what the last profile of a chain builds on, if anything.
+func (p *profiles) parent(chain []*layer) (*layer, *Problem) {
+	l := chain[len(chain)-1]
+	name, line := l.profile()
+	parent := p.byName[name]
+	switch start := slices.Index(chain, parent); {
+	case name == "":
+		return nil, nil
+	case parent == nil:
+		return nil, new(p.dangling(l))
+	case start >= 0:
+		return nil, new(l.problem(Error, line, "spec.profile: the profiles form a cycle: "+cycle(chain[start:])))
+	case len(chain) == maxProfileDepth:
+		return nil, new(l.problem(Error, line, fmt.Sprintf("spec.profile: profiles are nested more than %d deep", maxProfileDepth)))
+	}
+	return parent, nil
 }
 
 func cycle(layers []*layer) string {
@@ -91,8 +107,8 @@ func (p *profiles) of(host *layer) *lineage {
 	if name == "" {
 		return &lineage{}
 	}
-	if line := p.lineages[name]; line != nil {
-		return line
+	if found := p.lineages[name]; found != nil {
+		return found
 	}
 	return &lineage{errors: []Problem{p.res.report(p.dangling(host))}}
 }
@@ -101,7 +117,7 @@ func (p *profiles) dangling(l *layer) Problem {
 	name, line := l.profile()
 	advice, known := p.advice[name]
 	if !known && len(p.advice) < maxSuggestions {
-		advice = suggest(name, slices.Sorted(maps.Keys(p.byName)))
+		advice = yamldoc.Suggest(name, slices.Sorted(maps.Keys(p.byName)))
 		if i := slices.IndexFunc(p.res.Unparsed, func(f UnparsedFile) bool { return f.Ours }); advice == "" && i >= 0 {
 			advice = "; it may be in " + p.res.Unparsed[i].Path + ", which could not be read in full"
 		}

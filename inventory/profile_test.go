@@ -59,3 +59,15 @@ func TestBrokenProfileBlocksOnlyItsHosts(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyWithNoValueSetsNothing(t *testing.T) {
+	inv := load(t, files{
+		"p.yaml": profileDoc("p", "bios: {A: base, B: base}", "ironic: {properties: {x: 1}}"),
+		"h.yaml": hostDoc("a", "profile: p", bmcAt(1), "bios: {A: , B: '', C: null}", "ironic: {properties: {x: ~}}") +
+			metal3Doc("b", bmcAt(2)) + doc(metal3Version, kindSettings, "b", "settings: {A: , B: b}"),
+	})
+	wantProblems(t, inv)
+	wantEqual(t, inv.Hosts[0].Spec.BIOS, map[string]string{"A": "base", "B": ""})
+	wantEqual(t, inv.Hosts[0].Spec.Ironic.Properties, map[string]any{"x": 1})
+	wantEqual(t, inv.Hosts[1].Spec.BIOS, map[string]string{"B": "b"})
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -115,47 +116,54 @@ func (res *resolver) collectSecrets(declared []declaredSecret) {
 }
 
 // secretNames checks the secrets that a host names. One that is absent may be in another store.
-func (c *checker) secretNames(secrets map[secretName]*declaredSecret) {
-	check := func(field, name string) *declaredSecret {
-		if name == "" {
-			return nil
-		}
-		if strings.ContainsAny(name, "/\\\x00\n") || strings.HasPrefix(name, ".") {
-			c.fail(field, "expected the name of a secret, not a path")
-		}
-		s := cmp.Or(secrets[secretName{c.Namespace, name}], secrets[secretName{"", name}])
-		if s != nil && s.fault != nil {
-			c.fail(field, fmt.Sprintf("the Secret cannot be used; see %s:%d", s.fault.File, s.fault.Line))
-			return nil
-		}
-		return s
-	}
+func (c *checker) secretNames() {
 	spec := &c.Spec
-	if s := check("bmc.credentialsName", spec.BMC.CredentialsName); s != nil && s.Encryption == "" {
+	if s := c.secret("bmc.credentialsName", c.Namespace, spec.BMC.CredentialsName); s != nil && s.Encryption == "" {
 		for _, key := range []string{"username", "password"} {
 			if len(s.Data[key]) == 0 {
 				c.warn("bmc.credentialsName", fmt.Sprintf("the Secret at %s:%d has no %s", s.File, s.Line, key))
 			}
 		}
 	}
-	check("preprovisioningNetworkDataName", spec.PreprovisioningNetworkDataName)
+	c.secret("preprovisioningNetworkDataName", c.Namespace, spec.PreprovisioningNetworkDataName)
 	if spec.Image != nil {
-		check("image.ociAuthSecretName", spec.Image.OCIAuthSecretName)
+		c.secret("image.ociAuthSecretName", c.Namespace, spec.Image.OCIAuthSecretName)
 	}
-	for field, ref := range spec.configDrive {
+	for field, ref := range spec.configDrive() {
 		if ref.Name == "" {
 			c.missing(Error, field, "needs the name of a secret")
 		}
 		if strings.ContainsAny(ref.Namespace, "/\\.") {
 			c.fail(field+".namespace", "expected the name of a namespace, not a path")
 		}
-		check(field+".name", ref.Name)
+		c.secret(field+".name", cmp.Or(ref.Namespace, c.Namespace), ref.Name)
 	}
 }
 
+// secret checks one name, and returns the Secret if it is declared and can be used.
+func (c *checker) secret(field, namespace, name string) *declaredSecret {
+	if name == "" {
+		return nil
+	}
+	if strings.ContainsAny(name, "/\\\x00\n") || strings.HasPrefix(name, ".") {
+		c.fail(field, "expected the name of a secret, not a path")
+	}
+	s := cmp.Or(c.res.secrets[secretName{namespace, name}], c.res.secrets[secretName{"", name}])
+	if s != nil && s.fault != nil {
+		c.fail(field, fmt.Sprintf("the Secret cannot be used; see %s:%d", s.fault.File, s.fault.Line))
+		return nil
+	}
+	return s
+}
+
 // configDrive yields the parts of the config drive that are set, by field name.
-func (s *Spec) configDrive(yield func(field string, ref *SecretRef) bool) {
-	_ = (s.UserData == nil || yield("userData", s.UserData)) &&
-		(s.NetworkData == nil || yield("networkData", s.NetworkData)) &&
-		(s.MetaData == nil || yield("metaData", s.MetaData))
+func (s *Spec) configDrive() iter.Seq2[string, *SecretRef] {
+	fields := []string{"userData", "networkData", "metaData"}
+	return func(yield func(string, *SecretRef) bool) {
+		for i, ref := range []*SecretRef{s.UserData, s.NetworkData, s.MetaData} {
+			if ref != nil && !yield(fields[i], ref) {
+				return
+			}
+		}
+	}
 }

@@ -18,7 +18,8 @@ const (
 // tree finds the files of an inventory. All its paths are free of symbolic links, so a file that
 // is reached in two ways is read once.
 type tree struct {
-	fsys    fs.FS
+	fsys fs.FS
+	// reading keeps the parsers, which run in parallel, from using fsys at once.
 	reading sync.Mutex
 
 	files []string
@@ -108,7 +109,7 @@ func (t *tree) walk(dir string, depth int) error {
 // skip reports something that is not read. With a document's name it may have declared hosts.
 func (t *tree) skip(name, message string) {
 	if hasDocuments(path.Base(name)) {
-		t.skipped.add(unparsed(UnparsedFile{name, true}, 1, message))
+		t.skipped.add(unparsed(UnparsedFile{Path: name, Ours: true}, 1, message))
 	} else {
 		t.skipped.problems = append(t.skipped.problems, Problem{name, 1, Warning, message})
 	}
@@ -145,7 +146,8 @@ func (t *tree) follow(dir, relative string) (string, fs.FileMode, error) {
 			continue
 		}
 		target, err := fs.ReadLink(t.fsys, name)
-		switch links++; {
+		links++
+		switch {
 		case errors.Is(err, fs.ErrInvalid):
 			return "", 0, errors.New("links cannot be read from here; replace it with what it points at")
 		case err != nil:

@@ -24,7 +24,8 @@ func (c *checker) config(cfg *Config) {
 	cfg.Log = Log{Format: cmp.Or(cfg.Log.Format, "text"), Level: cmp.Or(cfg.Log.Level, "info")}
 	cfg.Schedule.text = cmp.Or(cfg.Schedule.text, "*/5 * * * *")
 
-	if c.require("site", cfg.Site, "a name for what this agent manages, such as lab") && (!siteName.MatchString(cfg.Site) || !validBranch(cfg.Site)) {
+	c.require("site", cfg.Site, "a name for what this agent manages, such as lab")
+	if !siteName.MatchString(cfg.Site) || !validBranch(cfg.Site) {
 		c.fail("site", `expected up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end, that Git accepts as a branch`)
 	}
 	if _, port, err := net.SplitHostPort(cfg.Listen); err != nil || !validPort(port) || strings.Contains(cfg.Listen, "/") {

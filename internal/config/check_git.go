@@ -48,8 +48,10 @@ func (c *checker) git(g *Git, site string) {
 func (c *checker) gitURL(address *string) {
 	const key = "git.url"
 	scheme, rest, hasScheme := strings.Cut(*address, "://")
-	switch scheme = strings.ToLower(scheme); {
-	case !hasScheme && (passwordLike.MatchString(*address) || strings.HasPrefix(scheme, "http:") || strings.HasPrefix(scheme, "https:")):
+	scheme = strings.ToLower(scheme)
+	meantForWeb := passwordLike.MatchString(*address) || strings.HasPrefix(scheme, "http:") || strings.HasPrefix(scheme, "https:")
+	switch {
+	case !hasScheme && meantForWeb:
 		c.fail(key, "a web address must start with http:// or https://")
 	case !hasScheme && scpLike.MatchString(*address):
 	case !hasScheme:
@@ -81,8 +83,10 @@ func (c *checker) forge(f *Forge) {
 	if u := c.webURL("forge.url", f.URL); u != nil && (u.User != nil || u.RawQuery != "") {
 		c.fail("forge.url", "expected the forge's web address alone; the token goes in forge.tokenFile")
 	}
-	usesAPI := f.URL != "" || f.Repo != "" || f.TokenFile != "" || f.Kind != "" && f.WebhookSecretFile == ""
-	if usesAPI || f.WebhookSecretFile != "" {
+	usesWebhooks := f.WebhookSecretFile != ""
+	kindAlone := f.Kind != "" && !usesWebhooks
+	usesAPI := f.URL != "" || f.Repo != "" || f.TokenFile != "" || kindAlone
+	if usesAPI || usesWebhooks {
 		c.require("forge.kind", f.Kind, "gitea, github or gitlab")
 	}
 	if !usesAPI {
@@ -92,7 +96,9 @@ func (c *checker) forge(f *Forge) {
 		c.require("forge.url", f.URL, "the forge's web address")
 	}
 	c.require("forge.tokenFile", f.TokenFile, "a file that holds an API token")
-	if c.require("forge.repo", f.Repo, "owner/name") && (!repoName.MatchString(f.Repo) || f.Kind != "gitlab" && strings.Count(f.Repo, "/") > 1) {
+	c.require("forge.repo", f.Repo, "owner/name")
+	inSubgroup := strings.Count(f.Repo, "/") > 1
+	if !repoName.MatchString(f.Repo) || inSubgroup && f.Kind != "gitlab" {
 		c.fail("forge.repo", "expected owner/name, with no host; only GitLab has subgroups")
 	}
 }

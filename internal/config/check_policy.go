@@ -9,6 +9,8 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
+const maxWindows = 1000
+
 // transitionalStates are the provision states that a node passes through on its way to another.
 var transitionalStates = []string{
 	"verifying", "adopting", "inspecting", "inspect wait",
@@ -40,7 +42,7 @@ func stateAdvice(name string) string {
 	if yamldoc.Closest(name, append([]string{"deploy wait"}, transitionalStates...)) == "deploy wait" {
 		name = "wait call-back"
 	}
-	if advice := didYouMean(name, transitionalStates); advice != "" {
+	if advice := yamldoc.Suggest(name, transitionalStates); advice != "" {
 		return advice
 	}
 	return ", which are " + strings.Join(transitionalStates, ", ")
@@ -51,7 +53,8 @@ func (c *checker) rollout(r *Rollout) {
 	c.atLeast("rollout.maxFailures", r.MaxFailures, 1)
 	seen := map[LabelLimit]bool{}
 	for i, limit := range r.PerLabel {
-		key, subject := item("rollout.perLabel", i), LabelLimit{Label: limit.Label, Value: limit.Value}
+		key := item("rollout.perLabel", i)
+		subject := LabelLimit{Label: limit.Label, Value: limit.Value}
 		if c.require(key+".label", limit.Label, "a label of the hosts, such as rack") && seen[subject] {
 			c.fail(key+".label", "an earlier item has the same label and value")
 		}
@@ -101,7 +104,7 @@ func (c *checker) hook(key string, h *Hook) {
 	case len(h.Command) > 0 && (h.TokenFile != "" || h.TLS != transport.TLS{}):
 		c.fail(key+".command", "tokenFile and tls go with url, not with command")
 	// A hook that silently did nothing would let a host go down undrained.
-	case !h.Enabled() && !c.failed[key+".command"] && !yamldoc.IsNull(yamldoc.Find(c.root, steps(key)...)):
+	case !h.Enabled() && !c.failed[key+".command"] && !yamldoc.IsNull(yamldoc.Find(c.root, pathOf(key)...)):
 		c.fail(key, "needs command or url")
 	}
 }

@@ -37,7 +37,8 @@ func newChecker(root *yaml.Node, dir string, decoding []yamldoc.Problem) *checke
 	return c
 }
 
-func steps(key string) []string {
+// pathOf splits a key for yamldoc.Find.
+func pathOf(key string) []string {
 	return strings.FieldsFunc(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 }
 
@@ -46,7 +47,7 @@ func item(key string, index int) string { return key + "[" + strconv.Itoa(index)
 func (c *checker) fail(key, format string, args ...any) {
 	if !c.failed[key] {
 		c.failed[key] = true
-		c.failAt(yamldoc.Line(c.root, steps(key)...), key+": "+format, args...)
+		c.failAt(yamldoc.Line(c.root, pathOf(key)...), key+": "+format, args...)
 	}
 }
 
@@ -146,11 +147,4 @@ func (c *checker) hostURL(key, address string) *url.URL {
 func validPort(port string) bool {
 	_, err := strconv.ParseUint(port, 10, 16)
 	return err == nil
-}
-
-func didYouMean(word string, candidates []string) string {
-	if guess := yamldoc.Closest(word, candidates); guess != "" {
-		return fmt.Sprintf("; did you mean %q?", guess)
-	}
-	return ""
 }

@@ -46,8 +46,6 @@ func Parse(path string, data []byte) (*Config, error) {
 	}
 	documents, problem := yamldoc.Parse(data)
 	switch {
-	case problem != nil && strings.HasSuffix(problem.Message, "alphabetic or numeric character"):
-		return nil, fmt.Errorf("%s:%d: a value that starts with *, such as a schedule or a pattern, must be in quotes", path, problem.Line)
 	case problem != nil:
 		return nil, report(path, *problem)
 	case len(documents) == 0:
@@ -61,7 +59,7 @@ func Parse(path string, data []byte) (*Config, error) {
 	c := newChecker(documents[0], dir, yamldoc.Decode(documents[0], cfg))
 	c.config(cfg)
 	if len(documents) > 1 {
-		c.problems = append(c.problems, yamldoc.Problem{Line: documents[1].Line, Message: "a second document starts here; each site has a file of its own"})
+		c.failAt(documents[1].Line, "a second document starts here; each site has a file of its own")
 	}
 	if len(c.problems) > 0 {
 		return nil, report(path, c.problems...)

@@ -10,9 +10,9 @@ import (
 	_ "time/tzdata" // the container image has no zone files
 
 	"github.com/robfig/cron/v3"
-)
 
-const maxWindows = 1000
+	"github.com/metalsync/metalsync/internal/yamldoc"
+)
 
 // Schedule is a cron expression. It is in UTC unless it, or its window, names a zone.
 type Schedule struct {
@@ -52,15 +52,16 @@ func (w Window) Next(now time.Time) time.Time { return w.Schedule.Next(now) }
 func (s *Schedule) compile(zone *time.Location) (err error) {
 	text := s.text
 	if strings.HasPrefix(text, "CRON_TZ=") || strings.HasPrefix(text, "TZ=") {
-		var name string
-		_, name, _ = strings.Cut(text, "=")
-		name, text, _ = strings.Cut(name, " ")
+		setting, rest, _ := strings.Cut(text, " ")
+		_, name, _ := strings.Cut(setting, "=")
+		text = rest
 		if zone, err = loadZone(name); err != nil {
 			return err
 		}
 	}
-	if text = strings.ToLower(text); strings.HasPrefix(text, "@every") {
-		s.times, err = parseInterval(strings.TrimPrefix(text, "@every"))
+	text = strings.ToLower(text)
+	if interval, isInterval := strings.CutPrefix(text, "@every"); isInterval {
+		s.times, err = parseInterval(interval)
 	} else {
 		s.times, err = parseCalendar(text, zone)
 	}
@@ -86,7 +87,7 @@ func parseCalendar(text string, zone *time.Location) (cron.Schedule, error) {
 	parsed, err := cron.ParseStandard(text)
 	spec, ok := parsed.(*cron.SpecSchedule)
 	if err != nil || !ok {
-		return nil, errors.New("expected @every, or one of " + strings.Join(descriptors, ", ") + didYouMean(text, descriptors))
+		return nil, errors.New("expected @every, or one of " + strings.Join(descriptors, ", ") + yamldoc.Suggest(text, descriptors))
 	}
 	// The library looks five years ahead, which always takes in a 29 February.
 	if spec.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {

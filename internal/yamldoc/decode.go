@@ -126,8 +126,8 @@ func (d *decoder) structure(node *yaml.Node, v reflect.Value) {
 }
 
 func unknownField(name string, value *yaml.Node, fields *structFields) string {
-	if guess := Closest(name, fields.names); guess != "" {
-		return fmt.Sprintf("unknown field %q; did you mean %q?", name, guess)
+	if advice := Suggest(name, fields.names); advice != "" {
+		return "unknown field " + strconv.Quote(name) + advice
 	}
 	// In {password: a,b} and {password:ab}, the key is part of a value.
 	if IsNull(value) && value.Value == "" {

@@ -32,7 +32,7 @@ func parseJSON(text []byte) ([]*yaml.Node, *Problem) {
 	var roots []*yaml.Node
 	for len(bytes.TrimLeft(text[r.offset:], " \t\n")) > 0 {
 		if len(roots) == maxDocuments {
-			return nil, &Problem{r.line, fmt.Sprintf("the file has more than %d documents; split it", maxDocuments)}
+			return nil, &Problem{r.line, tooManyDocuments}
 		}
 		root, err := r.value(1)
 		if err != nil {

@@ -3,9 +3,7 @@ package yamldoc
 import (
 	"iter"
 	"strconv"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -80,26 +78,4 @@ func IsNull(node *yaml.Node) bool {
 func Weight(node *yaml.Node) int {
 	const overhead = 8
 	return overhead + len(node.Value)
-}
-
-// Closest returns the candidate that word is probably a misspelling of, or "".
-func Closest(word string, candidates []string) string {
-	const longest = 256 // the distance costs the product of the lengths
-	best, bestDistance := "", min(len(word)/3, 3)+1
-	if len(word) == 4 || len(word) == 5 {
-		bestDistance = 3 // two swapped letters count as two edits
-	}
-	if len(word) > longest {
-		return ""
-	}
-	word = strings.ToLower(word)
-	for _, candidate := range candidates {
-		if len(candidate) > longest {
-			continue
-		}
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); d < bestDistance {
-			best, bestDistance = candidate, d
-		}
-	}
-	return best
 }

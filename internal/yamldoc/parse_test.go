@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"a: 1\n---\nb:\n  c: 1\n d: 2\n", 5, "indentation"},
 		{"a: 1\nb: \"open\nc: 2\n", 2, "not closed"},
 		{"a: 1\nb: *secret", 2, "put it in quotes"},
+		{"a: 1\nb: *.example.com", 2, "must be in quotes"},
 		{"a: 1\nb: caf\xe9", 2, "UTF-8"},
 		{"a: 1\nb: \x1b", 2, "U+001B"},
 		{"a:\n\u00a0\u00a0b: 1", 2, "non-breaking"},

@@ -58,15 +58,8 @@ func setScalar(text string, v reflect.Value, enum []string) error {
 		return setString(text, v, enum)
 	case t.Kind() == reflect.Bool:
 		return setBool(text, v)
-	case v.CanInt(), v.CanUint():
+	case v.CanInt():
 		return setInteger(text, v)
-	case v.CanFloat():
-		number, err := strconv.ParseFloat(text, t.Bits())
-		if err != nil || !decimalNumber.MatchString(text) {
-			return errors.New("expected a number, such as 1.5")
-		}
-		v.SetFloat(number)
-		return nil
 	}
 	return fmt.Errorf("a %s cannot be set from a file", v.Type())
 }
@@ -82,11 +75,7 @@ func setString(text string, v reflect.Value, enum []string) error {
 			return nil
 		}
 	}
-	message := "expected one of " + strings.Join(enum, ", ")
-	if guess := Closest(text, enum); guess != "" {
-		message += fmt.Sprintf("; did you mean %q?", guess)
-	}
-	return errors.New(message)
+	return errors.New("expected one of " + strings.Join(enum, ", ") + Suggest(text, enum))
 }
 
 func setBool(text string, v reflect.Value) error {
@@ -105,15 +94,11 @@ func setInteger(text string, v reflect.Value) error {
 	if !wholeNumber.MatchString(text) {
 		return errors.New("expected a whole number, with no unit, separator or leading zero")
 	}
-	number, err := strconv.ParseInt(text, 10, 64)
-	switch {
-	case err == nil && v.CanInt() && !v.OverflowInt(number):
-		v.SetInt(number)
-	case err == nil && v.CanUint() && number >= 0 && !v.OverflowUint(uint64(number)):
-		v.SetUint(uint64(number))
-	default:
+	number, err := strconv.ParseInt(text, 10, v.Type().Bits())
+	if err != nil {
 		return errors.New("the number is out of range")
 	}
+	v.SetInt(number)
 	return nil
 }
 

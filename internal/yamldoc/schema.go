@@ -1,6 +1,9 @@
 package yamldoc
 
-import "reflect"
+import (
+	"reflect"
+	"strconv"
+)
 
 // Schema returns a JSON Schema (draft 7) for the documents that Decode reads into v's type,
 // which must not contain itself. It describes the usual spelling of each value: Decode also takes
@@ -19,7 +22,7 @@ func schemaOf(t reflect.Type, enum []string) map[string]any {
 		schema[key] = value
 		return schema
 	}
-	switch zero := reflect.Zero(t); {
+	switch {
 	case t == nodeType, t.Kind() == reflect.Interface:
 		return map[string]any{}
 	case t.Kind() == reflect.Pointer:
@@ -40,10 +43,8 @@ func schemaOf(t reflect.Type, enum []string) map[string]any {
 		return with(of("array"), "items", schemaOf(t.Elem(), enum))
 	case t.Kind() == reflect.Bool:
 		return of("boolean")
-	case zero.CanInt(), zero.CanUint():
+	case reflect.Zero(t).CanInt():
 		return of("integer")
-	case zero.CanFloat():
-		return of("number")
 	case len(enum) > 0:
 		return map[string]any{"enum": enumValues(enum)}
 	}
@@ -55,8 +56,7 @@ func enumValues(enum []string) []any {
 	var values []any
 	for _, value := range enum {
 		values = append(values, value)
-		var number int
-		if setInteger(value, reflect.ValueOf(&number).Elem()) == nil {
+		if number, err := strconv.Atoi(value); err == nil {
 			values = append(values, number)
 		}
 	}

@@ -32,6 +32,8 @@ func explain(text []byte, err error) *Problem {
 	switch {
 	case strings.HasPrefix(cause, "unknown anchor"): // its name may be a password
 		return &Problem{line, "a value that starts with * is an alias, and this one has no anchor; put it in quotes"}
+	case strings.HasSuffix(cause, "alphabetic or numeric character"): // after the sign of an alias or anchor
+		return &Problem{line, "a value that starts with * or &, such as a schedule or a pattern, must be in quotes"}
 	case strings.HasPrefix(cause, "exceeded max depth"):
 		return &Problem{line, tooDeep}
 	}
@@ -67,6 +69,7 @@ func strayText(root *yaml.Node) *Problem {
 // enclosing block, or no line at all. The search is skipped where it would be slow.
 func locate(text []byte, reported int, cause string) int {
 	const maxSearched = 1 << 20
+	// Only the document with the error is searched: its first line, its offset, and where its lines end.
 	first, start := 1, 0
 	var ends []int
 	number, offset := 0, 0

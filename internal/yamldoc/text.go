@@ -32,7 +32,7 @@ func Text(data []byte) ([]byte, error) {
 }
 
 func cleanText(data []byte) ([]byte, *Problem) {
-	if order := utf16Order(data); order != nil {
+	if order := UTF16Order(data); order != nil {
 		data = fromUTF16(data, order)
 	}
 	if bytes.IndexByte(data, '\r') >= 0 {
@@ -59,8 +59,9 @@ func cleanText(data []byte) ([]byte, *Problem) {
 	return data, nil
 }
 
-// utf16Order recognises UTF-16 by its mark, or by the zero byte of a first ASCII character.
-func utf16Order(data []byte) binary.ByteOrder {
+// UTF16Order recognises UTF-16 by its mark, or by the zero byte of a first ASCII character. It
+// returns nil for anything else.
+func UTF16Order(data []byte) binary.ByteOrder {
 	switch {
 	case len(data) < 2:
 		return nil

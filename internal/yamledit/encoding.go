@@ -2,10 +2,11 @@ package yamledit
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // apply makes a splice in the file's own bytes, with its own encoding and line endings.
@@ -44,22 +45,17 @@ func (f *file) inData(offset int, encode func(string) []byte) (at int, lineBreak
 	return at, lineBreak
 }
 
-// encoderFor recognises UTF-16 by its mark, or by the zero byte of a first ASCII character.
+// encoderFor writes text in the encoding of data.
 func encoderFor(data []byte) func(string) []byte {
-	var order binary.AppendByteOrder
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
+	order := yamldoc.UTF16Order(data)
+	if order == nil {
+		return func(text string) []byte { return []byte(text) }
 	}
-	return func(text string) (encoded []byte) {
-		if order == nil {
-			return []byte(text)
-		}
-		for _, unit := range utf16.Encode([]rune(text)) {
-			encoded = order.AppendUint16(encoded, unit)
+	return func(text string) []byte {
+		units := utf16.Encode([]rune(text))
+		encoded := make([]byte, 2*len(units))
+		for i, unit := range units {
+			order.PutUint16(encoded[2*i:], unit)
 		}
 		return encoded
 	}

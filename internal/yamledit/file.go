@@ -32,17 +32,28 @@ func read(data []byte) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{data: data, text: string(text), meanings: meanings}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); err == nil; {
-		document := new(yaml.Node)
-		if err = decoder.Decode(document); err == nil && len(document.Content) == 1 && !yamldoc.IsNull(document.Content[0]) {
-			f.documents = append(f.documents, document)
-		}
-	}
-	if !errors.Is(err, io.EOF) || len(f.documents) != len(meanings) {
+	documents, err := asWritten(text)
+	if err != nil || len(documents) != len(meanings) {
 		return nil, errors.New("JSON can be edited only where it is also YAML: one value, with no tabs around it and no surrogate pairs")
 	}
-	return f, nil
+	return &file{data: data, text: string(text), documents: documents, meanings: meanings}, nil
+}
+
+// asWritten returns the documents that are not empty, with their aliases and positions.
+func asWritten(text []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		document := new(yaml.Node)
+		switch err := decoder.Decode(document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 1 && !yamldoc.IsNull(document.Content[0]):
+			documents = append(documents, document)
+		}
+	}
 }
 
 // locate returns the index of the document that holds a line, and the path to the item in it.
@@ -85,7 +96,8 @@ func (f *file) offset(node *yaml.Node) int {
 		if line == node.Line && column == node.Column {
 			return i
 		}
-		if column++; strings.ContainsRune("\n\u0085\u2028\u2029", r) {
+		column++
+		if strings.ContainsRune("\n\u0085\u2028\u2029", r) {
 			line, column = line+1, 1
 		}
 	}

@@ -29,12 +29,12 @@ func SetHost(data []byte, line int, set map[string]string) ([]byte, error) {
 		}
 		var values []setting
 		for _, path := range slices.Sorted(maps.Keys(set)) {
-			v := setting{Path: strings.Split("spec."+path, "."), Text: set[path], boolean: slices.Contains(booleans, path)}
-			if v.boolean && v.Text != "true" && v.Text != "false" {
+			v := setting{path: strings.Split("spec."+path, "."), text: set[path], boolean: slices.Contains(booleans, path)}
+			if v.boolean && v.text != "true" && v.text != "false" {
 				return nil, fmt.Errorf("%s takes true or false", path)
 			}
 			if name, ok := annotation.For(path); ok && kind == "BareMetalHost" {
-				v = setting{Path: []string{"metadata", "annotations", name}, Text: v.Text}
+				v = setting{path: []string{"metadata", "annotations", name}, text: v.text}
 			}
 			values = append(values, v)
 		}

@@ -20,7 +20,7 @@ type splice struct {
 // splices returns ways to set a value below an object, the best-looking first.
 func (f *file) splices(object *yaml.Node, v setting) ([]splice, error) {
 	w := writer{value: v, step: cmp.Or(indentStep(object), 2), json: json.Valid([]byte(f.text)) || looksLikeJSON(object)}
-	for mapping, path := object, v.Path; ; path = path[1:] {
+	for mapping, path := object, v.path; ; path = path[1:] {
 		if mapping.Kind != yaml.MappingNode {
 			return nil, unexpected(mapping, "a mapping")
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func (v setting) is(node *yaml.Node) bool {
-	return node != nil && node.Kind == yaml.ScalarNode && node.Tag == v.tag() && node.Value == v.Text
+	return node != nil && node.Kind == yaml.ScalarNode && node.Tag == v.tag() && node.Value == v.text
 }
 
 // onlyChange reports whether the documents differ in nothing but this value at this path.

@@ -32,7 +32,7 @@ type writer struct {
 
 // scalar keeps the quotes of the value that it replaces, if it can.
 func (w writer) scalar(old yaml.Style) string {
-	text := w.value.Text
+	text := w.value.text
 	switch {
 	case w.value.boolean:
 		return text

@@ -17,9 +17,8 @@ import (
 
 // setting is a string to be put at a path of keys. Mappings that the path lacks are made.
 type setting struct {
-	Path []string
-	Text string
-
+	path    []string
+	text    string
 	boolean bool
 }
 
@@ -46,7 +45,7 @@ func edit(data []byte, line int, choose func(kind string) ([]setting, error)) ([
 	}
 	for _, v := range values {
 		if f, err = f.set(document, item, v); err != nil {
-			return nil, fmt.Errorf("line %d: cannot set %s: %w", line, strings.Join(v.Path, "."), err)
+			return nil, fmt.Errorf("line %d: cannot set %s: %w", line, strings.Join(v.path, "."), err)
 		}
 	}
 	return f.data, nil
@@ -62,10 +61,10 @@ func kindOf(root *yaml.Node, item []string) string {
 }
 
 func (f *file) set(document int, item []string, v setting) (*file, error) {
-	if len(v.Path) == 0 || slices.Contains(v.Path, "") || !utf8.ValidString(strings.Join(v.Path, " ")+" "+v.Text) {
+	if len(v.path) == 0 || slices.Contains(v.path, "") || !utf8.ValidString(strings.Join(v.path, " ")+" "+v.text) {
 		return nil, errors.New("a key is empty, or the text is not UTF-8")
 	}
-	path := slices.Concat(item, v.Path)
+	path := slices.Concat(item, v.path)
 	if v.is(yamldoc.Find(f.meanings[document], path...)) {
 		return f, nil
 	}

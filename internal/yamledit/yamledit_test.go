@@ -80,7 +80,7 @@ func TestSetKeepsEveryOtherByte(t *testing.T) {
 	} {
 		for _, c := range edits {
 			before, after := sides(c.text)
-			got, err := setValues([]byte(save(before)), c.line, setting{Path: []string{"a", "b"}, Text: "0123"})
+			got, err := setValues([]byte(save(before)), c.line, setting{path: []string{"a", "b"}, text: "0123"})
 			if err != nil || string(got) != save(after) {
 				t.Errorf("%s, %s: got %q, %v\nwant %q", c.name, form, got, err, save(after))
 			}
@@ -113,12 +113,12 @@ var refusals = []struct {
 
 func TestSetRefusesRatherThanGuess(t *testing.T) {
 	for _, c := range refusals {
-		got, err := setValues([]byte(c.text), c.line, setting{Path: []string{"a", "b"}, Text: "x"})
+		got, err := setValues([]byte(c.text), c.line, setting{path: []string{"a", "b"}, text: "x"})
 		if got != nil || err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %q, %v; want %q", c.text, got, err, c.want)
 		}
 	}
-	for _, v := range []setting{{}, {Path: []string{"a", ""}}, {Path: []string{"a"}, Text: "\xff"}} {
+	for _, v := range []setting{{}, {path: []string{"a", ""}}, {path: []string{"a"}, text: "\xff"}} {
 		if got, err := setValues([]byte("a:\n"), 1, v); err == nil {
 			t.Errorf("%+v: got %q", v, got)
 		}
@@ -131,7 +131,7 @@ func TestKubernetesReadsEveryValueAsTheSameString(t *testing.T) {
 		"it's", `"\`, "x\ny: 1\n---", "\t\x00\x7f\u0085\u2028\ufeff", "é😀", "CN7016",
 	} {
 		for _, file := range []string{"a: x\n", "a: 'x'\n", "{}", `{"a": 1}`} {
-			got, err := setValues([]byte(file), 1, setting{Path: []string{"a"}, Text: text})
+			got, err := setValues([]byte(file), 1, setting{path: []string{"a"}, text: text})
 			var read map[string]any
 			if err = errors.Join(err, kubeyaml.Unmarshal(got, &read)); err != nil || read["a"] != text {
 				t.Errorf("%q in %q: %q reads as %#v, %v", text, file, got, read["a"], err)
@@ -175,7 +175,7 @@ func FuzzSet(f *testing.F) {
 		f.Add([]byte(c.text), c.line, "on")
 	}
 	f.Fuzz(func(t *testing.T, data []byte, line int, text string) {
-		v := setting{Path: []string{"a", "b"}, Text: text}
+		v := setting{path: []string{"a", "b"}, text: text}
 		got, err := setValues(data, line, v)
 		if err != nil {
 			return

@@ -1,0 +1,60 @@
+package inventory
+
+import "fmt"
+
+// findSharedMachines breaks hosts that claim one machine. A host that is ending may share its
+// machine with its successor.
+func (res *resolver) findSharedMachines() {
+	res.findShared("bootMACAddress", "duplicate MAC", func(h *Host) string { return h.Spec.BootMACAddress })
+	res.findShared("expect.uuid", "duplicate UUID", func(h *Host) string { return h.Spec.Expect.UUID })
+	systems := res.findShared("bmc.address", "duplicate BMC system", func(h *Host) string { return h.Address.Key() })
+
+	// An address without a system means the BMC's only one, which another host may name in full.
+	const unnamed = "duplicate BMC, and one address does not say which system it means"
+	for i := range res.Hosts {
+		if h := &res.Hosts[i]; h.Address.System != "" && !h.Spec.State.Ends() {
+			if other, found := systems[h.Address.endpoint()]; found {
+				res.clash(i, other, "bmc.address", unnamed)
+			}
+		}
+	}
+}
+
+// findShared returns the first host with each key.
+func (res *resolver) findShared(field, message string, keyOf func(*Host) string) map[string]int {
+	first := map[string]int{}
+	for i := range res.Hosts {
+		h := &res.Hosts[i]
+		key := keyOf(h)
+		if key == "" || h.Spec.State.Ends() {
+			continue
+		}
+		if other, taken := first[key]; taken {
+			res.clash(i, other, field, message)
+		} else {
+			first[key] = i
+		}
+	}
+	return first
+}
+
+func (res *resolver) clash(a, b int, field, message string) {
+	res.blame(a, &res.Hosts[b], field, message)
+	res.blame(b, &res.Hosts[a], field, message)
+}
+
+func (res *resolver) blame(i int, other *Host, field, message string) {
+	// A value in a profile can clash with every host, so the first host is told of only a few.
+	const enough = 10
+	c := res.checker(i)
+	if len(c.Errors) >= enough {
+		return
+	}
+	own := c.own()
+	line := own.line
+	if s, given := own.find(field); given {
+		line = s.line
+	}
+	message = fmt.Sprintf("spec.%s: %s: shared with %s at %s:%d", field, message, quote(other.Name), other.File, other.Line)
+	c.Errors = append(c.Errors, res.report(own.problem(Error, line, message)))
+}
