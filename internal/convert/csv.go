@@ -34,7 +34,8 @@ func findHeader(text string) *sheet {
 		for _, separator := range separators {
 			s := &sheet{text: text[:min(len(text), longestHeader)], firstLine: line, separator: separator}
 			cells, err := s.records().Read()
-			if s.header = parseHeader(cells); err == nil && s.usable() {
+			s.header = parseHeader(cells)
+			if err == nil && s.usable() {
 				s.text = text
 				return s
 			}
@@ -48,7 +49,8 @@ var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^"\n])"?[,;\t]*\n`)
 
 func (s *sheet) records() *csv.Reader {
 	records := csv.NewReader(strings.NewReader(s.text))
-	records.Comma, records.FieldsPerRecord = s.separator, -1
+	records.Comma = s.separator
+	records.FieldsPerRecord = -1 // rows may be short
 	// Spaces belong to a password, unless the header shows that they only pad the columns.
 	records.TrimLeadingSpace = s.padded()
 	return records
@@ -61,7 +63,8 @@ func (s *sheet) padded() bool {
 
 func (r *reader) readSheet(s *sheet) {
 	records := s.records()
-	padded, width := records.TrimLeadingSpace, s.width()
+	padded := s.padded()
+	width := s.width()
 	for isHeader := true; len(r.errors) <= maxErrors; isHeader = false {
 		cells, err := records.Read()
 		if errors.Is(err, io.EOF) {
@@ -79,7 +82,8 @@ func (r *reader) readSheet(s *sheet) {
 			return
 		case isHeader:
 			r.dropColumns(s, line)
-		case blank(cells), slices.Equal(cells, s.cells), slices.Equal(cells, []string{"```"}):
+		case blank(cells), slices.Equal(cells, s.cells): // the header is repeated where files were joined
+		case slices.Equal(cells, []string{"```"}): // the end of a Markdown block
 		case strings.HasPrefix(cells[0], "#"):
 			r.drop(line, "a row that starts with #")
 		case !blank(cells[min(len(cells), width):]):

@@ -54,10 +54,22 @@ func TestAddressColumns(t *testing.T) {
 		"h,redfish-virtualmedia,,Sys.1":          "redfish-virtualmedia://h/redfish/v1/Systems/Sys.1",
 		"http://h:8000/,,,/redfish/v1/Systems/a": "redfish+http://h:8000/redfish/v1/Systems/a",
 		"https://h,,,":                           "redfish://h",
+		"h,,6230.0,":                             "ipmi://h:6230",
+		"h:6230,,6230,":                          "ipmi://h:6230",
+		"https://h/redfish/v1,,,1":               "redfish://h/redfish/v1/Systems/1",
+		"https://h/redfish/v1/Systems/1,,,1":     "redfish://h/redfish/v1/Systems/1",
 		"h,pxe_ipmitool,,":                       "ipmi://h",
 	} {
 		if got := read(t, "in.csv", "bmc,protocol,bmc port,system id\n"+text).YAML; !strings.Contains(string(got), "address: "+want+"\n") {
 			t.Errorf("%q gives\n%s", text, got)
+		}
+	}
+}
+
+func TestAPasswordThatTheAgentWouldTrimIsWarnedOf(t *testing.T) {
+	for _, text := range []string{"name,bmc,user,password\na,h,u,p \n", "nodes:\n- {name: a, pm_addr: h, pm_user: u, pm_password: ' p'}"} {
+		if got := read(t, "in", text).Warnings; len(got) != 1 || got[0].Line != 2 || !strings.Contains(got[0].Message, "the agent drops") {
+			t.Errorf("%q gives %v", text, got)
 		}
 	}
 }

@@ -93,9 +93,11 @@ func addressText(a inventory.Address, privilege string) string {
 	if a.Host == "" {
 		return ""
 	}
-	if transport, authority, _ := strings.Cut(a.Origin, "://"); transport == "http" {
-		return a.Scheme + "+http://" + authority + a.System
-	} else if a.Redfish() {
+	if a.Redfish() {
+		transport, authority, _ := strings.Cut(a.Origin, "://")
+		if transport == "http" {
+			return a.Scheme + "+http://" + authority + a.System
+		}
 		return a.Scheme + "://" + authority + a.System
 	}
 	authority := strings.Replace(net.JoinHostPort(a.Host, strconv.Itoa(a.Port)), "%", "%25", 1)

@@ -59,7 +59,8 @@ func marshalChecked(hosts []*host) ([]byte, []hostProblem, error) {
 		if i > 0 {
 			document = append([]byte("---\n"), document...)
 		}
-		text, firstLines[i] = append(text, document...), line
+		text = append(text, document...)
+		firstLines[i] = line
 		line += bytes.Count(document, []byte("\n"))
 	}
 	loaded, err := load(File{Path: checkedFile, Data: text})

@@ -30,7 +30,8 @@ func (r *reader) fields(node *yaml.Node, prefix string) *fields {
 			r.fail(key.Line, "%s is given twice", keyName(prefix, key.Value))
 		}
 		seen[key.Value] = true
-		f.keys, f.unread[key.Value] = append(f.keys, key), value
+		f.keys = append(f.keys, key)
+		f.unread[key.Value] = value
 	}
 	return f
 }

@@ -19,19 +19,30 @@ func hintsOf(device map[string]any) *inventory.RootDeviceHints {
 		return value
 	}
 	hints := &inventory.RootDeviceHints{
-		DeviceName: cmp.Or(text("name", "s== "), text("by_path", "s== ")),
-		HCTL:       text("hctl", "s== "), SerialNumber: text("serial", "s== "), WWN: text("wwn", "s== "),
-		WWNWithExtension: text("wwn_with_extension", "s== "), WWNVendorExtension: text("wwn_vendor_extension", "s== "),
-		Model: text("model", "<in> "), Vendor: text("vendor", "<in> "),
+		DeviceName:         cmp.Or(text("name", "s== "), text("by_path", "s== ")),
+		HCTL:               text("hctl", "s== "),
+		SerialNumber:       text("serial", "s== "),
+		WWN:                text("wwn", "s== "),
+		WWNWithExtension:   text("wwn_with_extension", "s== "),
+		WWNVendorExtension: text("wwn_vendor_extension", "s== "),
+		Model:              text("model", "<in> "),
+		Vendor:             text("vendor", "<in> "),
 	}
 	hints.MinSizeGigabytes, _ = strconv.Atoi(text("size", ">= ")) // a bad one fails the comparison below
 	if rotational, ok := parseFlag(nodespec.Text(device["rotational"])); ok {
 		hints.Rotational = &rotational
 	}
-	name := hints.DeviceName
-	plainName := name == "" || strings.HasPrefix(name, "/dev/disk/by-path/") || strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/")
-	if !exact || !plainName || nodespec.DescribeRootDevice(nodespec.RootDevice(hints)) != nodespec.DescribeRootDevice(device) {
+	same := nodespec.DescribeRootDevice(nodespec.RootDevice(hints)) == nodespec.DescribeRootDevice(device)
+	if !exact || !same || !declarableDevice(hints.DeviceName) {
 		return nil
 	}
 	return hints
+}
+
+// declarableDevice is false of the aliases that the inventory refuses, such as /dev/disk/by-id.
+func declarableDevice(name string) bool {
+	if strings.HasPrefix(name, "/dev/disk/") {
+		return strings.HasPrefix(name, "/dev/disk/by-path/")
+	}
+	return name == "" || strings.HasPrefix(name, "/dev/")
 }

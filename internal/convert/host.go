@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/macaddr"
@@ -74,15 +74,21 @@ func (r *reader) fileLogin(h *host) {
 		r.fail(h.line, "the credentials %s already stand for another user name or password", quote(name))
 	default:
 		r.logins[name] = h.login
+		if h.login.password != strings.TrimSpace(h.login.password) {
+			r.warn(h.line, "the password starts or ends with a space, which the agent drops when it reads the secret")
+		}
 	}
 }
+
+// usualPorts are those of IPMI, HTTPS and HTTP.
+var usualPorts = []int{623, 443, 80}
 
 func nameAfter(address inventory.Address, number int) string {
 	if address.Host == "" {
 		return fmt.Sprintf("node-%d", number)
 	}
 	name := "node-" + address.Host
-	if address.Port != 623 && address.Port != 443 && address.Port != 80 {
+	if !slices.Contains(usualPorts, address.Port) {
 		name += fmt.Sprintf("-%d", address.Port)
 	}
 	if address.System != "" {
@@ -137,39 +143,4 @@ func (r *reader) setImage(h *host, line int, image *inventory.Image) {
 func mayHoldSecret(image *inventory.Image) bool {
 	return redact.URL(image.URL) != image.URL || redact.URL(image.Checksum) != image.Checksum ||
 		strings.Contains(image.URL+image.Checksum, nodespec.Mask)
-}
-
-var (
-	notInName     = regexp.MustCompile(`[^\w.~-]+`)
-	notInFileName = regexp.MustCompile(`[^a-z0-9_.-]+|\.\.+`)
-	secretName    = regexp.MustCompile(`^\w[\w.~-]{0,252}$`)
-	// takenFileNames mean something to Windows, kustomize or Git.
-	takenFileNames = regexp.MustCompile(`^((con|prn|aux|nul|com\d|lpt\d)(\..*)?|kustomization|)$`)
-)
-
-// safeName is fit to be a file, a directory or a secret on any system.
-func safeName(name string) string {
-	const longest = 100
-	name = notInFileName.ReplaceAllString(strings.ToLower(name), "-")
-	name = strings.Trim(name[:min(len(name), longest)], "._-")
-	if takenFileNames.MatchString(name) {
-		return strings.TrimSuffix("host-"+name, "-")
-	}
-	return name
-}
-
-// names hands out each name once. The zero value is ready.
-type names map[string]int
-
-func (n *names) unique(name string) string {
-	if *n == nil {
-		*n = names{}
-	}
-	for candidate := name; ; candidate = fmt.Sprintf("%s-%d", name, (*n)[name]) {
-		if (*n)[candidate] == 0 {
-			(*n)[candidate] = 1
-			return candidate
-		}
-		(*n)[name]++
-	}
 }

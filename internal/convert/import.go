@@ -118,10 +118,14 @@ func (im *importer) host(node *drift.Node) *host {
 }
 
 // emptyStates are those in which Ironic has deployed nothing, other than manageable and available.
-var emptyStates = []string{"enroll", "verifying", "inspecting", "inspect wait", "inspect failed", "cleaning", "clean wait", "clean failed", "clean hold"}
+var emptyStates = []string{
+	"enroll", "verifying", "inspecting", "inspect wait", "inspect failed",
+	"cleaning", "clean wait", "clean failed", "clean hold",
+}
 
 func (im *importer) goal(h *host, node *drift.Node) {
-	spec, state := &h.spec, inventory.State(node.ProvisionState)
+	spec := &h.spec
+	state := inventory.State(node.ProvisionState)
 	switch {
 	case state == inventory.Available:
 		spec.State = state
@@ -155,7 +159,8 @@ func (im *importer) contents(h *host, node *drift.Node) {
 	}
 	h.spec.Image = image
 	if device, _ := node.InstanceInfo["root_device"].(map[string]any); len(device) > 0 && image.Format != inventory.LiveISO {
-		if h.spec.RootDeviceHints = hintsOf(device); h.spec.RootDeviceHints == nil {
+		h.spec.RootDeviceHints = hintsOf(device)
+		if h.spec.RootDeviceHints == nil {
 			im.warn(h, "the root device hints are left out: a Host cannot express them")
 		}
 	}
@@ -176,7 +181,8 @@ func (im *importer) valid(image inventory.Image) bool {
 func (im *importer) credential(username string) string {
 	i, known := im.byUsername[username]
 	if !known {
-		i, im.byUsername[username] = len(im.credentials), len(im.credentials)
+		i = len(im.credentials)
+		im.byUsername[username] = i
 		im.credentials = append(im.credentials, Credential{Name: im.secretNames.unique(safeName("bmc-" + username)), Username: username})
 	}
 	im.credentials[i].Hosts++

@@ -24,23 +24,11 @@ func (r *reader) node(entry *yaml.Node, name string) {
 	}
 	f := r.fields(entry, "")
 	h := &host{name: cmp.Or(f.text("name"), name), line: f.line}
-	node := &drift.Node{
-		Driver: hardwareType(f.text("driver", "pm_type")), ResourceClass: f.text("resource_class"),
-		ConductorGroup: f.text("conductor_group"), Shard: f.text("shard"),
-		Interfaces: map[string]string{}, DriverInfo: map[string]any{}, Properties: map[string]any{},
-	}
-	for _, kind := range interfaceKinds {
-		if name := f.text(kind + "_interface"); name != "" {
-			node.Interfaces[kind] = name
-		}
-	}
-	f.decode(&node.Traits, "traits")
-	f.decode(&node.AutomatedClean, "automated_clean")
-	f.decode(&node.DisablePowerOff, "disable_power_off")
+	node := readNodeSettings(f)
 	h.spec.Description = f.text("description")
 	addressLine := f.lineOf("driver_info", "pm_addr", "ipmi_ip")
 	if isTripleO(entry) {
-		h.login = tripleOLogin(f, node)
+		h.login = tripleOBMC(f, node)
 	} else {
 		h.login = r.driverInfo(f, node)
 	}
@@ -58,6 +46,30 @@ func (r *reader) node(entry *yaml.Node, name string) {
 	r.add(h)
 }
 
+func readNodeSettings(f *fields) *drift.Node {
+	node := &drift.Node{
+		Driver:         hardwareType(f.text("driver", "pm_type")),
+		ResourceClass:  f.text("resource_class"),
+		ConductorGroup: f.text("conductor_group"),
+		Shard:          f.text("shard"),
+		Interfaces:     map[string]string{},
+		DriverInfo:     map[string]any{},
+		Properties:     map[string]any{},
+	}
+	for _, kind := range interfaceKinds {
+		if name := f.text(kind + "_interface"); name != "" {
+			node.Interfaces[kind] = name
+		}
+	}
+	f.decode(&node.Traits, "traits")
+	f.decode(&node.AutomatedClean, "automated_clean")
+	f.decode(&node.DisablePowerOff, "disable_power_off")
+	return node
+}
+
+// classicPower gives the hardware type for the second word of a classic driver.
+var classicPower = map[string]string{"ipmitool": "ipmi", "ipminative": "ipmi", "drac": "idrac", "ilo": "ilo", "irmc": "irmc"}
+
 // hardwareType also knows the classic drivers, such as pxe_ipmitool, which Ironic has retired.
 func hardwareType(driver string) string {
 	driver = strings.ToLower(driver)
@@ -66,7 +78,7 @@ func hardwareType(driver string) string {
 		return driver
 	}
 	power, _, _ = strings.Cut(power, "_")
-	return cmp.Or(map[string]string{"ipmitool": "ipmi", "ipminative": "ipmi", "drac": "idrac", "ilo": "ilo", "irmc": "irmc"}[power], driver)
+	return cmp.Or(classicPower[power], driver)
 }
 
 // driverInfo reads the keys of the protocol that the node's host will use. The rest are warned of.
@@ -98,9 +110,13 @@ func readVerifyCA(f *fields, node *drift.Node) {
 	}
 }
 
-func tripleOLogin(f *fields, node *drift.Node) login {
+// driverPrefixes start the driver_info keys of each hardware type.
+var driverPrefixes = map[string]string{"ipmi": "ipmi", "redfish": "redfish", "idrac": "drac", "ilo": "ilo", "ilo5": "ilo", "irmc": "irmc"}
+
+// tripleOBMC puts the BMC into the node, and returns its login.
+func tripleOBMC(f *fields, node *drift.Node) login {
 	node.Driver = cmp.Or(node.Driver, "ipmi")
-	prefix := map[string]string{"ipmi": "ipmi", "redfish": "redfish", "idrac": "drac", "ilo": "ilo", "ilo5": "ilo", "irmc": "irmc"}[node.Driver]
+	prefix := driverPrefixes[node.Driver]
 	if prefix == "" {
 		// Such as pxe_ssh, whose password is a hypervisor's private key.
 		f.r.warnOnce(f.line, "the pm_type "+quote(node.Driver)+" is no known kind of BMC, so the host has no address")

@@ -20,22 +20,24 @@ var (
 	sections = []string{"bmc", "ironic", "interfaces", "properties"}
 )
 
-// factor moves what hosts of one sort have in common into a profile. It returns what is left of
+// factor moves what hosts of one group have in common into a profile. It returns what is left of
 // each spec, and the Profile documents.
 func factor(hosts []*host) (specs []tree, profiles []byte, err error) {
 	specs = make([]tree, len(hosts))
-	sorts := map[string][]int{}
+	groups := map[string][]int{}
 	for i, h := range hosts {
 		if specs[i], err = treeOf(h); err != nil {
 			return nil, nil, err
 		}
-		sorts[sortOf(h)] = append(sorts[sortOf(h)], i)
+		key := groupOf(h)
+		groups[key] = append(groups[key], i)
 	}
 	var taken names
 	var documents [][]byte
-	for _, sort := range slices.Sorted(maps.Keys(sorts)) {
-		members := make([]tree, len(sorts[sort]))
-		for j, i := range sorts[sort] {
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		group := groups[key]
+		members := make([]tree, len(group))
+		for j, i := range group {
 			members[j] = specs[i]
 		}
 		if len(members) < 2 {
@@ -45,7 +47,7 @@ func factor(hosts []*host) (specs []tree, profiles []byte, err error) {
 		if len(shared) == 0 {
 			continue
 		}
-		first := hosts[sorts[sort][0]].spec.Ironic
+		first := hosts[group[0]].spec.Ironic
 		name := taken.unique(safeName(cmp.Or(first.ResourceClass, first.Driver, "common")))
 		for _, member := range members {
 			member["profile"] = name
@@ -59,7 +61,8 @@ func factor(hosts []*host) (specs []tree, profiles []byte, err error) {
 	return specs, bytes.Join(documents, []byte("---\n")), nil
 }
 
-func sortOf(h *host) string {
+// groupOf is equal for hosts that may share a profile.
+func groupOf(h *host) string {
 	n := h.spec.Ironic
 	return n.ResourceClass + "\x00" + n.Driver + "\x00" + n.ConductorGroup + "\x00" + h.spec.BMC.CredentialsName
 }
@@ -97,7 +100,7 @@ func extractShared(members []tree, section string) tree {
 					delete(member, key)
 				}
 			}
-		case !slices.ContainsFunc(members, func(member tree) bool { return !reflect.DeepEqual(member[key], value) }):
+		case allHave(members, key, value):
 			shared[key] = value
 			for _, member := range members {
 				delete(member, key)
@@ -105,4 +108,13 @@ func extractShared(members []tree, section string) tree {
 		}
 	}
 	return shared
+}
+
+func allHave(members []tree, key string, value any) bool {
+	for _, member := range members {
+		if !reflect.DeepEqual(member[key], value) {
+			return false
+		}
+	}
+	return true
 }

@@ -2,6 +2,8 @@ package convert
 
 import (
 	"cmp"
+	"errors"
+	"maps"
 	"net"
 	"regexp"
 	"slices"
@@ -22,6 +24,8 @@ type row struct {
 var (
 	// textFormula is how Excel is made to keep leading zeros.
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
+	// wholeNumber allows for the ".0" that exports add in a column with gaps.
+	wholeNumber = regexp.MustCompile(`^(\d+)(?:[.,]0+)?$`)
 	// roundedNumber is what a spreadsheet makes of a long run of digits.
 	roundedNumber = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
 )
@@ -43,7 +47,7 @@ func (w row) raw(c column) string {
 func (w row) text(c column) string { return strings.Trim(strings.TrimSpace(w.raw(c)), "\u200b") }
 
 func (r *reader) readRow(w row) {
-	for c := range w.columns {
+	for _, c := range slices.Sorted(maps.Keys(w.columns)) {
 		if roundedNumber.MatchString(w.text(c)) {
 			r.fail(w.line, "the spreadsheet has rounded the %s to a number; format the column as text, and enter it again", c)
 			return
@@ -52,13 +56,23 @@ func (r *reader) readRow(w row) {
 	h := &host{name: w.text(colName), line: w.line, login: login{w.text(colUsername), w.raw(colPassword)}}
 	if w.padded {
 		h.login.password = strings.TrimSpace(h.login.password)
-	} else if h.login.password != strings.TrimSpace(h.login.password) {
-		r.warn(w.line, "the password starts or ends with a space, which is kept")
 	}
-	r.setAddress(h, w.line, w.address())
+	if address, err := w.address(); err != nil {
+		r.fail(w.line, "%v", err)
+	} else {
+		r.setAddress(h, w.line, address)
+	}
 	r.addMAC(h, w.line, w.text(colMAC))
+	r.readSettings(w, h)
+	r.readLabels(w, h)
+	r.add(h)
+}
+
+func (r *reader) readSettings(w row, h *host) {
 	s := &h.spec
-	s.BMC.CredentialsName, s.Profile, s.Expect.Serial = w.text(colCredentials), w.text(colProfile), w.text(colSerial)
+	s.BMC.CredentialsName = w.text(colCredentials)
+	s.Profile = w.text(colProfile)
+	s.Expect.Serial = w.text(colSerial)
 	s.Online = r.flag(w, colOnline)
 	if insecure := r.flag(w, colInsecure); insecure != nil {
 		s.BMC.DisableCertificateVerification = *insecure
@@ -69,48 +83,66 @@ func (r *reader) readRow(w row) {
 	} else {
 		s.BootMode = choice(r, w, colBootMode, inventory.UEFI, inventory.UEFISecureBoot, inventory.Legacy)
 	}
-	if image := (inventory.Image{URL: w.text(colImage), Checksum: w.text(colChecksum), Format: w.text(colFormat)}); image != (inventory.Image{}) {
+	image := inventory.Image{URL: w.text(colImage), Checksum: w.text(colChecksum), Format: w.text(colFormat)}
+	if image != (inventory.Image{}) {
 		r.setImage(h, w.line, &image)
 	}
 	if device := w.text(colRootDevice); device != "" {
 		s.RootDeviceHints = &inventory.RootDeviceHints{DeviceName: device}
 	}
-	r.readLabels(w, h)
-	r.add(h)
 }
 
 // address puts the protocol, address, port and system together.
-func (w row) address() string {
+func (w row) address() (string, error) {
+	if w.text(colAddress) == "" {
+		return "", nil
+	}
+	scheme, rest := w.scheme()
+	authority, path := rest, ""
+	if slash := strings.IndexByte(rest, '/'); slash >= 0 {
+		authority, path = rest[:slash], strings.TrimSuffix(rest[slash:], "/")
+	}
+	if strings.Contains(authority, ":") && net.ParseIP(authority) != nil {
+		authority = "[" + authority + "]"
+	}
+	if text := w.text(colPort); text != "" {
+		port := wholeNumber.FindStringSubmatch(text)
+		if port == nil {
+			return "", errors.New("BMC port: expected a whole number")
+		}
+		authority = strings.TrimSuffix(authority, ":"+port[1]) + ":" + port[1]
+	}
+	if system := w.text(colSystem); system != "" {
+		if !strings.HasPrefix(system, "/") {
+			system = "/redfish/v1/Systems/" + system
+		}
+		if !strings.HasPrefix(system+"/", path+"/") {
+			return "", errors.New("the BMC address and the system column name different systems; keep one")
+		}
+		path = system
+	}
+	return scheme + "://" + authority + path, nil
+}
+
+// scheme returns the one that the row gives or implies, and the address without it.
+func (w row) scheme() (scheme, rest string) {
 	address := w.text(colAddress)
-	if address == "" {
-		return ""
-	}
 	protocol := hardwareType(w.text(colProtocol))
-	system := w.text(colSystem)
-	heading := strings.ToLower(w.cells[w.columns[colAddress]])
 	scheme, rest, hasScheme := strings.Cut(address, "://")
-	switch scheme = strings.ToLower(scheme); {
-	case scheme == "http" && hasScheme:
-		scheme = cmp.Or(protocol, "redfish") + "+http"
-	case scheme == "https" && hasScheme:
-		scheme = cmp.Or(protocol, "redfish")
-	case hasScheme:
-	case system != "" || strings.Contains(heading, "redfish") || strings.Contains(address, "/redfish/"):
-		scheme, rest = cmp.Or(protocol, "redfish"), address
-	default:
-		scheme, rest = cmp.Or(protocol, "ipmi"), address
+	if !hasScheme {
+		heading := strings.ToLower(w.cells[w.columns[colAddress]])
+		if w.text(colSystem) != "" || strings.Contains(heading, "redfish") || strings.Contains(address, "/redfish/") {
+			return cmp.Or(protocol, "redfish"), address
+		}
+		return cmp.Or(protocol, "ipmi"), address
 	}
-	if strings.Contains(rest, ":") && net.ParseIP(rest) != nil {
-		rest = "[" + rest + "]"
+	switch scheme = strings.ToLower(scheme); scheme {
+	case "http":
+		return cmp.Or(protocol, "redfish") + "+http", rest
+	case "https":
+		return cmp.Or(protocol, "redfish"), rest
 	}
-	if port := w.text(colPort); port != "" {
-		authority, _, _ := strings.Cut(rest, "/")
-		rest = authority + ":" + port + rest[len(authority):]
-	}
-	if system != "" && !strings.HasPrefix(system, "/") {
-		system = "/redfish/v1/Systems/" + system
-	}
-	return scheme + "://" + strings.TrimSuffix(rest, "/") + system
+	return scheme, rest
 }
 
 func (r *reader) flag(w row, c column) *bool {
