@@ -33,18 +33,10 @@ func URL(address string) string {
 
 // withoutUser takes what follows "scheme://".
 func withoutUser(rest string) string {
-	end := strings.IndexAny(rest, "/?#")
-	if end < 0 {
-		end = len(rest)
-	}
-	authority := rest[:end]
-	path, _, _ := strings.Cut(rest[end:], "?")
-	// What looks like a port may be the start of a password. A registry's digest is no sign of one.
-	numeric := strings.Contains(authority, ":") && strings.Contains(path, "@") && !strings.Contains(path, "@sha")
-	if _, err := url.Parse("//" + authority); err == nil && !numeric && !strings.Contains(authority, "@") && !strings.HasSuffix(authority, ":") {
+	if startsWithHost(rest) {
 		return rest
 	}
-	// There is a user, or no host looks like this. The password may run past a "/" or "#".
+	// The password may run past a "/" or "#".
 	beforeQuery, _, _ := strings.Cut(rest, "?")
 	if at := strings.LastIndex(beforeQuery, "@"); at >= 0 {
 		return rest[at+1:]
@@ -56,7 +48,24 @@ func withoutUser(rest string) string {
 	return rest
 }
 
-var urls = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+]*://[^\s"'<>]*[@?][^\s"'<>]*`)
+// startsWithHost is false where there is a user, and where no host looks like this.
+func startsWithHost(rest string) bool {
+	end := strings.IndexAny(rest, "/?#")
+	if end < 0 {
+		end = len(rest)
+	}
+	authority := rest[:end]
+	if _, err := url.Parse("//" + authority); err != nil || strings.Contains(authority, "@") || strings.HasSuffix(authority, ":") {
+		return false
+	}
+	// What looks like a port may be the start of a password. A registry's digest is no sign of one.
+	path, _, _ := strings.Cut(rest[end:], "?")
+	userMayFollow := strings.Contains(path, "@") && !strings.Contains(path, "@sha")
+	return !userMayFollow || !strings.Contains(authority, ":")
+}
+
+// urls matches those with a user or a query. An apostrophe may end one, or be part of its password.
+var urls = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+]*://(?:[^\s"<>/]*@|[^\s"'<>]*[@?])[^\s"'<>]*`)
 
 // Text redacts every URL in a text.
 func Text(text string) string {

@@ -29,8 +29,21 @@ func TestURL(t *testing.T) {
 }
 
 func TestText(t *testing.T) {
-	got := Text("GET https://me:pw@host/a?token=abc failed; see http://host/b")
-	if want := "GET https://host/a?token=redacted failed; see http://host/b"; got != want {
-		t.Errorf("got %q", got)
+	for text, want := range map[string]string{
+		"GET https://me:pw@host/a?token=abc failed; see http://host/b": "GET https://host/a?token=redacted failed; see http://host/b",
+		"cannot fetch 'https://me:it's@host/a' now":                    "cannot fetch 'https://host/a' now",
+		"['http://host/a','me@example.com']":                           "['http://host/a','me@example.com']",
+	} {
+		if got := Text(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSecretAttribute(t *testing.T) {
+	for name, want := range map[string]bool{"AdminPassword": true, "IscsiChapSecret": true, "SetupPwd": true, "BootMode": false} {
+		if got := SecretAttribute(name); got != want {
+			t.Errorf("%s: got %t", name, got)
+		}
 	}
 }
