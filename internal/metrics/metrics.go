@@ -29,13 +29,16 @@ func New(site, version string, paused func() bool) *Metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
+	gauge := func(name, help string) prometheus.Gauge {
+		return prometheus.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
 	m := &Metrics{
 		registry: prometheus.NewRegistry(),
 		passes:   counter("metalsync_passes_total", "Passes that read Git and Ironic, and those that failed.", "result"),
 		steps:    counter("metalsync_steps_total", "Steps that were sent.", "action", "risk", "result"),
 		requests: counter("metalsync_requests_total", "Requests to Git, Ironic, the BMCs and the forge.", "service", "method", "code"),
-		lastGood: prometheus.NewGauge(prometheus.GaugeOpts{Name: "metalsync_last_good_pass_timestamp_seconds", Help: "When a pass last read both Git and Ironic, or 0."}),
-		leader:   prometheus.NewGauge(prometheus.GaugeOpts{Name: "metalsync_leader", Help: "1 while this agent is the one that works, 0 on a standby."}),
+		lastGood: gauge("metalsync_last_good_pass_timestamp_seconds", "When a pass last read both Git and Ironic, or 0."),
+		leader:   gauge("metalsync_leader", "1 while this agent is the one that works, 0 on a standby."),
 	}
 	// A counter that first appears at 1 shows no increase.
 	m.passes.WithLabelValues("ok")
@@ -97,7 +100,8 @@ func (m *Metrics) Report(report *drift.Report) {
 	t := &tally{hosts: map[standing]int{}}
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
-		if t.hosts[standing{host.Verdict, host.Reason}]++; host.Verdict == drift.Stuck {
+		t.hosts[standing{host.Verdict, host.Reason}]++
+		if host.Verdict == drift.Stuck {
 			t.stuckSince = plan.Earliest(t.stuckSince, host.Since)
 		}
 	}
