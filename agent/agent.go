@@ -1,5 +1,8 @@
 // Package agent is metalsync as a library: it wires a configuration to Git, Ironic and the BMCs,
-// and plans, applies or runs one site.
+// and plans, applies or runs one site. The configuration file is the one that the commands read.
+//
+// Reports and other results may gain fields, verdicts and reasons. The words of errors and
+// messages are for people, and may change.
 package agent
 
 import (
@@ -9,17 +12,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
-	"github.com/metalsync/metalsync/inventory"
 )
 
-// Options adjust an Agent. All may be left out.
+// Options adjust an Agent. All may be left out. Apply and Run call the functions one at a time,
+// and decide nothing until they have returned.
 type Options struct {
 	// Log defaults to standard error, in the configured format. Only Run logs much.
 	Log *slog.Logger
@@ -36,8 +38,8 @@ type Agent struct {
 	config  *config.Config
 	options Options
 	log     *slog.Logger
-	// engine holds the adapters. Each method makes an engine of its own from it.
-	engine pass.Options
+	// wired holds the policy and the adapters. Each method makes an engine of its own from it.
+	wired pass.Options
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }
@@ -65,8 +67,9 @@ func newLogger(settings config.Log) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
-// Close writes the Git cache, if there is one, and closes connections.
-func (a *Agent) Close() error { return a.engine.Repo.Close() }
+// Close writes the Git cache, if there is one, and closes connections. An error only means that
+// the next Agent has more to fetch.
+func (a *Agent) Close() error { return a.wired.Repo.Close() }
 
 // Plan compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a
 // BMC. If dir is not empty, that directory stands in for the inventory in Git.
@@ -78,7 +81,8 @@ func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
 	return snapshot.Report, nil
 }
 
-// Explain is Plan for one host or orphaned node. It reads no other host's BMC.
+// Explain is Plan for one host or orphaned node. It reads no other host's BMC. A BareMetalHost may
+// be named "namespace/name", or without its namespace where that is enough.
 func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
 	snapshot, err := a.plan(ctx, "", []string{name})
 	if err != nil {
@@ -89,7 +93,7 @@ func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, er
 
 // plan reads the BMCs of the named hosts, or with no names all.
 func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Snapshot, error) {
-	options := a.engine
+	options := a.wired
 	options.Log = nil
 	if len(names) > 0 {
 		options.Only = meantBy(names)
@@ -106,49 +110,11 @@ func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Sna
 	return engine.Plan(ctx)
 }
 
-// Grants returns the grants that the named hosts wait for, or with no names all that any host
-// waits for. A named host may also have drift that only a reimage would mend. dir is as for Plan.
-func (a *Agent) Grants(ctx context.Context, dir string, hosts ...string) ([]inventory.Grant, error) {
-	snapshot, err := a.plan(ctx, dir, hosts)
-	if err != nil {
-		return nil, err
-	}
-	var grants []inventory.Grant
-	if len(hosts) == 0 {
-		for _, host := range snapshot.Report.Hosts {
-			if host.Grant != nil {
-				grants = append(grants, *host.Grant)
-			}
-		}
-		return grants, nil
-	}
-	var errs []error
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
-		host, err := find(snapshot.Report, name)
-		if err != nil {
-			errs = append(errs, err)
-		} else if offer, offered := snapshot.Offers[host.Name]; offered {
-			grants = append(grants, offer)
-		} else if host.Grant != nil {
-			grants = append(grants, *host.Grant)
-		} else {
-			errs = append(errs, fmt.Errorf("%s waits for no grant: it is %s", host.Name, describe(host)))
-		}
-	}
-	return grants, errors.Join(errs...)
-}
-
-func describe(host *drift.HostReport) string {
-	if host.Reason == "" {
-		return string(host.Verdict)
-	}
-	return fmt.Sprintf("%s (%s: %s)", host.Verdict, host.Reason, host.Message)
-}
-
-// Apply reconciles until nothing more can be done or the time is up, and commits the status.
-// With an error it may still return the report that it committed.
+// Apply reconciles until nothing more can be done or the time is up, commits the status, and sends
+// the alerts. It makes one pass however short the timeout. Hosts that remain are no error: see
+// [drift.Report.Settled]. With an error it may still return the report that it committed.
 func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report, error) {
-	options := a.engine
+	options := a.wired
 	options.OnStep = a.tellStep
 	if a.options.OnReport != nil {
 		options.OnReport = func(snapshot *pass.Snapshot) { a.options.OnReport(snapshot.Report) }
@@ -159,7 +125,9 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 	if snapshot == nil {
 		return nil, err
 	}
-	a.announce(ctx, engine, snapshot)
+	if err := a.announce(ctx, engine, snapshot); err != nil {
+		a.log.Warn("an alert could not be sent or recorded", "error", err)
+	}
 	return snapshot.Report, err
 }
 

@@ -37,20 +37,21 @@ func (a *Agent) alertPoster() (func(context.Context, alert.Message) error, error
 }
 
 // announce sends the alerts of a finished Apply. What fails is left to the next run.
-func (a *Agent) announce(ctx context.Context, engine *pass.Engine, snapshot *pass.Snapshot) {
+func (a *Agent) announce(ctx context.Context, engine *pass.Engine, snapshot *pass.Snapshot) error {
 	post, err := a.alertPoster()
-	if post != nil {
-		noted := false
-		note := func(change func(*journal.Site)) {
-			engine.Note(change)
-			noted = true
-		}
-		if err = alert.New(alert.Options{Post: post, Note: note, Log: a.log}).Announce(ctx, snapshot.Report, snapshot.Site); noted {
-			_, pushErr := engine.PublishLast(ctx)
-			err = errors.Join(err, pushErr)
-		}
+	if err != nil || post == nil {
+		return err
 	}
-	if err != nil {
-		a.log.Warn("an alert could not be sent or recorded", "error", err)
+	noted := false
+	note := func(change func(*journal.Site)) {
+		engine.Note(change)
+		noted = true
 	}
+	alerter := alert.New(alert.Options{Post: post, Note: note, Now: a.wired.Now, Log: a.log})
+	err = alerter.Announce(ctx, snapshot.Report, snapshot.Site)
+	if noted {
+		_, pushErr := engine.PublishLast(ctx)
+		err = errors.Join(err, pushErr)
+	}
+	return err
 }

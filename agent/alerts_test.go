@@ -2,9 +2,12 @@ package agent
 
 import (
 	"log/slog"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -84,4 +87,59 @@ func TestApplyFromCronAlertsOnce(t *testing.T) {
 	r.startIronic()
 	applyTwice(false)
 	r.expectAlerts("firing deploy-failed [a]", "firing ironic-unreachable [a]", "resolved ironic-unreachable []")
+}
+
+func TestARackOfDeadBMCsIsOneAlertAndABlipIsNone(t *testing.T) {
+	r := newRig(t)
+	r.settings["bmc"]["powerSweep"] = "50ms"
+	a, b, c := r.add("a", sim.Faults{}), r.add("b", sim.Faults{}), r.add("c", sim.Faults{})
+	r.commit()
+	d := r.start()
+	d.await("a in-sync", "b in-sync", "c in-sync")
+	awaitClocks := func(n int) {
+		r.awaitJournal("the clocks of the unknown hosts", func(site journal.Site) bool { return len(site.UnknownSince) == n })
+	}
+	for _, machine := range []*sim.Machine{a, b, c} {
+		machine.SetFaults(sim.Faults{Down: true})
+	}
+	awaitClocks(3)
+	c.SetFaults(sim.Faults{})
+	awaitClocks(2)
+	d.stop()
+	r.expectAlerts()
+
+	r.ahead.Add(int64(6 * time.Minute))
+	d = r.start()
+	r.awaitAnnounced(1)
+	a.SetFaults(sim.Faults{})
+	d.await("a in-sync", "b unknown bmc-unreachable", "c in-sync")
+	r.awaitJournal("only b", func(site journal.Site) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(site.Alerted)), func(open journal.Alert) bool { return len(open.Hosts) == 1 })
+	})
+	b.SetFaults(sim.Faults{})
+	r.expectAlerts("firing bmc-unreachable [a b]", "resolved bmc-unreachable [b]")
+}
+
+func TestApplyFromCronAnnouncesABMCThatStaysDead(t *testing.T) {
+	r := newRig(t)
+	machine := r.add("a", sim.Faults{Down: true})
+	r.commit()
+	applyAfter := func(wait time.Duration) {
+		r.ahead.Add(int64(wait))
+		_, err := r.open(Options{Log: slog.New(slog.DiscardHandler)}).Apply(t.Context(), time.Hour)
+		r.must(err)
+	}
+	applyAfter(0)
+	status := r.ref(rigStatus)
+	applyAfter(time.Minute)
+	r.expectAlerts()
+	if r.ref(rigStatus) != status {
+		t.Error("waiting made a commit")
+	}
+	applyAfter(5 * time.Minute)
+	applyAfter(5 * time.Minute)
+	r.expectAlerts("firing bmc-unreachable [a]")
+	machine.SetFaults(sim.Faults{})
+	applyAfter(5 * time.Minute)
+	r.expectAlerts("firing bmc-unreachable [a]", "resolved bmc-unreachable [a]")
 }

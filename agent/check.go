@@ -13,44 +13,57 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
+// CheckStatus is how one check went.
+type CheckStatus string
+
+// The statuses. A check is skipped if it does not apply, or needs what another could not read.
+const (
+	CheckOK      CheckStatus = "ok"
+	CheckFailed  CheckStatus = "failed"
+	CheckSkipped CheckStatus = "skipped"
+)
+
 // CheckResult is what Check found of one part of the set-up.
 type CheckResult struct {
 	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow".
-	Subject string `json:"subject"`
-	// Status is "ok", "failed" or "skipped".
-	Status  string `json:"status"`
-	Message string `json:"message"`
+	Subject string      `json:"subject"`
+	Status  CheckStatus `json:"status"`
+	Message string      `json:"message"`
 	// Details list the causes of a failure, where it has several.
 	Details []string `json:"details,omitempty"`
 	Remedy  string   `json:"remedy,omitempty"`
 }
 
 // Failed reports whether something must be fixed.
-func (r CheckResult) Failed() bool { return r.Status == "failed" }
+func (r CheckResult) Failed() bool { return r.Status == CheckFailed }
 
 func checkPassed(subject, message string) CheckResult {
-	return CheckResult{Subject: subject, Status: "ok", Message: message}
+	return CheckResult{Subject: subject, Status: CheckOK, Message: message}
 }
 
 func checkSkipped(subject, why string) CheckResult {
-	return CheckResult{Subject: subject, Status: "skipped", Message: why}
+	return CheckResult{Subject: subject, Status: CheckSkipped, Message: why}
 }
 
 func checkFailed(subject string, err error, remedy string) CheckResult {
-	return CheckResult{Subject: subject, Status: "failed", Message: err.Error(), Remedy: remedy}
+	return CheckResult{Subject: subject, Status: CheckFailed, Message: err.Error(), Remedy: remedy}
 }
 
 // Check tries Git, Ironic, the forge, each secret that the inventory names, and whether bmc.allow
 // covers each BMC. It changes nothing, and logs in to no BMC.
 func (a *Agent) Check(ctx context.Context) []CheckResult {
 	files, git := a.checkGit(ctx)
-	results := []CheckResult{git, a.checkPush(ctx, files != nil), a.checkIronic(ctx), a.checkForge(ctx)}
+	push := checkSkipped("git push", "the branch was not read")
+	if !git.Failed() {
+		push = a.checkPush(ctx)
+	}
+	results := []CheckResult{git, push, a.checkIronic(ctx), a.checkForge(ctx)}
 	results = append(results, a.checkInventory(ctx, files)...)
 	for i := range results {
 		result := &results[i]
-		result.Message = a.engine.Secrets.Scrub(result.Message)
+		result.Message = a.wired.Secrets.Scrub(result.Message)
 		for j, detail := range result.Details {
-			result.Details[j] = a.engine.Secrets.Scrub(detail)
+			result.Details[j] = a.wired.Secrets.Scrub(detail)
 		}
 	}
 	return results
@@ -59,7 +72,7 @@ func (a *Agent) Check(ctx context.Context) []CheckResult {
 // checkGit returns the files of the inventory's branch, or nil.
 func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	const subject, access = "git", "Check git.url, and the token or key that goes with it."
-	repo, branch := a.engine.Repo, a.config.Git.Branch
+	repo, branch := a.wired.Repo, a.config.Git.Branch
 	refs, err := repo.Refs(ctx)
 	if err != nil {
 		return nil, checkFailed(subject, err, access)
@@ -71,7 +84,7 @@ func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	if err := repo.FetchTip(ctx, head); err != nil {
 		return nil, checkFailed(subject, err, access)
 	}
-	if verify := a.engine.Verify; verify != nil {
+	if verify := a.wired.Verify; verify != nil {
 		if err := verify(head); err != nil {
 			return nil, checkFailed(subject, fmt.Errorf("commit %.10s: %w", head, err), "Push a commit that is signed with a key in git.signers.")
 		}
@@ -83,14 +96,11 @@ func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	return tree, checkPassed(subject, fmt.Sprintf("%s is at %.10s", branch, head))
 }
 
-func (a *Agent) checkPush(ctx context.Context, readable bool) CheckResult {
+func (a *Agent) checkPush(ctx context.Context) CheckResult {
 	const subject = "git push"
-	if !readable {
-		return checkSkipped(subject, "the branch was not read")
-	}
 	// From absent to absent: the server must admit us to its push service, and is sent no update.
 	branch := a.config.Git.StatusBranch
-	if err := a.engine.Repo.Push(ctx, "refs/heads/"+branch, "", ""); err != nil && !errors.Is(err, gitrepo.ErrRejected) {
+	if err := a.wired.Repo.Push(ctx, "refs/heads/"+branch, "", ""); err != nil && !errors.Is(err, gitrepo.ErrRejected) {
 		return checkFailed(subject, err, "Let the agent push the branch "+branch+" and tags, even in observe mode. Only plan works without.")
 	}
 	return checkPassed(subject, "allowed, unless a rule protects "+branch+" or tags")
@@ -98,18 +108,19 @@ func (a *Agent) checkPush(ctx context.Context, readable bool) CheckResult {
 
 func (a *Agent) checkIronic(ctx context.Context) CheckResult {
 	const subject = "ironic"
-	capabilities, err := a.engine.Ironic.Capabilities(ctx)
+	capabilities, err := a.wired.Ironic.Capabilities(ctx)
 	if err != nil {
 		return checkFailed(subject, err, ironicRemedy(err))
 	}
-	nodes, err := a.engine.Ironic.Nodes(ctx)
+	nodes, err := a.wired.Ironic.Nodes(ctx)
 	if err != nil {
 		return checkFailed(subject, err, ironicRemedy(err))
 	}
 	if len(capabilities.Drivers) == 0 {
 		return checkFailed(subject, errors.New("it lists no driver"), "Start a conductor, and check its enabled_hardware_types.")
 	}
-	return checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", capabilities.Microversion, counted(len(capabilities.Drivers), "driver"), counted(len(nodes), "node")))
+	drivers := counted(len(capabilities.Drivers), "driver")
+	return checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", capabilities.Microversion, drivers, counted(len(nodes), "node")))
 }
 
 func ironicRemedy(err error) string {
@@ -155,7 +166,7 @@ func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 	}
 	var hosts []*inventory.Host
 	for i := range inv.Hosts {
-		if host := &inv.Hosts[i]; a.engine.Selects(host) {
+		if host := &inv.Hosts[i]; a.wired.Selects(host) {
 			hosts = append(hosts, host)
 		}
 	}
@@ -170,7 +181,7 @@ func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 		result = checkFailed(subject, errors.New(counted(len(problems), "error")), remedy)
 		result.Details = problems
 	}
-	return []CheckResult{result, a.checkSecrets(ctx, a.engine.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
+	return []CheckResult{result, a.checkSecrets(ctx, a.wired.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
 }
 
 func counted(n int, noun string) string {

@@ -55,9 +55,11 @@ type secretUse struct{ namespace, name, key, otherKey string }
 // secretsOf lists what a pass reads for a host.
 func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
 	var uses []secretUse
-	spec, reader, witnessed := &host.Spec, a.engine.ReaderCredentials, host.Address.Redfish()
-	// Watching needs no account that can write.
-	if host.Address.Host != "" && (!a.engine.Observe || witnessed && reader == "") {
+	spec, reader := &host.Spec, a.wired.ReaderCredentials
+	witnessed := host.Address.Redfish()
+	// Watching needs no account that can write, unless there is no other to read with.
+	needsLogin := !a.wired.Observe || witnessed && reader == ""
+	if host.Address.Host != "" && needsLogin {
 		uses = append(uses, secretUse{namespace: host.Namespace, name: spec.BMC.CredentialsName})
 	}
 	if witnessed && reader != "" {
@@ -105,7 +107,8 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 	if len(missing) == 0 {
 		return checkPassed(subject, all+" read; plan tries the logins on the BMCs")
 	}
-	result := checkFailed(subject, fmt.Errorf("%d of %s cannot be read", len(missing), all), "Supply them, for example as <name>/<key> files under secrets.dir, or correct their names.")
+	result := checkFailed(subject, fmt.Errorf("%d of %s cannot be read", len(missing), all),
+		"Supply them, for example as <name>/<key> files under secrets.dir, or correct their names.")
 	result.Details = missing
 	return result
 }
@@ -118,11 +121,12 @@ func (a *Agent) checkAllow(ctx context.Context, hosts []*inventory.Host) CheckRe
 			bmcs.add(host.Address.Host, host.Name)
 		}
 	}
-	outside := bmcs.unmet(func(bmc string) error { return a.engine.Allow.Check(ctx, bmc) })
+	outside := bmcs.unmet(func(bmc string) error { return a.wired.Allow.Check(ctx, bmc) })
 	if len(outside) == 0 {
 		return checkPassed(subject, "it covers every BMC")
 	}
-	result := checkFailed(subject, fmt.Errorf("it leaves out %s", counted(len(outside), "BMC")), "Add their networks or names to bmc.allow, or correct bmc.address.")
+	result := checkFailed(subject, fmt.Errorf("it leaves out %s", counted(len(outside), "BMC")),
+		"Add their networks or names to bmc.allow, or correct bmc.address.")
 	result.Details = outside
 	return result
 }

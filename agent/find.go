@@ -9,26 +9,31 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
+// nodeName turns a BareMetalHost's "namespace/name" into the name of its host and node.
+func nodeName(typed string) string { return strings.Replace(typed, "/", "~", 1) }
+
 // meantBy returns a test for the hosts that some names could mean.
 func meantBy(names []string) func(*inventory.Host) bool {
 	meant := map[string]bool{}
 	for _, name := range names {
-		meant[strings.Replace(name, "/", "~", 1)] = true
+		meant[nodeName(name)] = true
 	}
 	return func(host *inventory.Host) bool {
-		return meant[host.Name] || meant[host.Name[strings.Index(host.Name, "~")+1:]]
+		_, short, namespaced := strings.Cut(host.Name, "~")
+		return meant[host.Name] || namespaced && meant[short]
 	}
 }
 
 // find returns the host of a report that a person means by a name. A BareMetalHost may be named
 // "namespace/name", or without its namespace where that is enough.
 func find(report *drift.Report, name string) (*drift.HostReport, error) {
-	if host := report.Host(strings.Replace(name, "/", "~", 1)); host != nil {
+	if host := report.Host(nodeName(name)); host != nil {
 		return host, nil
 	}
 	var names, candidates []string
 	for _, host := range report.Hosts {
-		if names = append(names, host.Name); strings.HasSuffix(host.Name, "~"+name) {
+		names = append(names, host.Name)
+		if strings.HasSuffix(host.Name, "~"+name) {
 			candidates = append(candidates, host.Name)
 		}
 	}

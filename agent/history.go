@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -33,27 +32,28 @@ type Event struct {
 }
 
 // History reads a host's past from the status branch. It needs only Git, and the host need not be
-// declared any more.
+// declared any more. It is named as for Explain.
 func (a *Agent) History(ctx context.Context, host string) (*History, error) {
 	tip, err := a.fetchStatusBranch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	history, err := readHistory(ctx, a.engine.Repo, tip, strings.Replace(host, "/", "~", 1))
+	history, err := readHistory(ctx, a.wired.Repo, tip, nodeName(host))
 	if err != nil || len(history.Events) > 0 {
 		return history, err
 	}
-	name, err := fullName(a.engine.Repo, tip, host)
+	name, err := fullName(a.wired.Repo, tip, host)
 	if err != nil {
 		return nil, fmt.Errorf("branch %s: %w", a.config.Git.StatusBranch, err)
 	}
-	return readHistory(ctx, a.engine.Repo, tip, name)
+	return readHistory(ctx, a.wired.Repo, tip, name)
 }
 
 // fetchStatusBranch fetches all of it, and returns its tip.
 func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
-	repo, branch := a.engine.Repo, a.config.Git.StatusBranch
+	repo, branch := a.wired.Repo, a.config.Git.StatusBranch
 	// A running agent may move the branch between the listing and the fetch.
+	const mostTries = 3
 	for tries := 1; ; tries++ {
 		refs, err := repo.Refs(ctx)
 		if err != nil {
@@ -63,9 +63,11 @@ func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
 		if tip == "" {
 			return "", fmt.Errorf("there is no history: apply and run keep it on the branch %s, which does not exist yet", branch)
 		}
-		if err = repo.Fetch(ctx, tip); err == nil {
+		err = repo.Fetch(ctx, tip)
+		if err == nil {
 			return tip, nil
-		} else if !errors.Is(err, gitrepo.ErrMoved) || tries == 3 {
+		}
+		if !errors.Is(err, gitrepo.ErrMoved) || tries == mostTries {
 			return "", fmt.Errorf("read Git: %w", err)
 		}
 	}
@@ -100,7 +102,10 @@ func readHistory(ctx context.Context, repo *gitrepo.Repo, tip, name string) (*Hi
 	}
 	reader := historyReader{repo: repo, History: History{Name: name}}
 	for _, entry := range slices.Backward(entries) {
-		if err := errors.Join(ctx.Err(), reader.read(entry)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := reader.read(entry); err != nil {
 			return nil, fmt.Errorf("commit %.12s: %w", entry.Commit, err)
 		}
 	}

@@ -27,7 +27,7 @@ type ImportedCredential struct {
 // Import declares the nodes that Ironic has, as they are, in files under dir. It only reads
 // Ironic, and writes nothing if one of the files exists with other contents.
 func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
-	nodes, err := a.engine.Ironic.Nodes(ctx)
+	nodes, err := a.wired.Ironic.Nodes(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read Ironic: %w", err)
 	}
@@ -35,10 +35,10 @@ func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 		return &Imported{}, nil
 	}
 	inventory, err := convert.Import(nodes)
-	if err == nil {
-		err = inventory.Write(dir)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := inventory.Write(dir); err != nil {
 		return nil, err
 	}
 	imported := &Imported{Warnings: inventory.Warnings}

@@ -18,17 +18,7 @@ func localInventory(dir, gitPath string) (*pass.Local, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the inventory: %w", err)
 	}
-	top := absolute
-	for !exists(filepath.Join(top, ".git")) {
-		if top == filepath.Dir(top) {
-			// It is no clone, so it is the whole inventory.
-			if top = absolute; !isDir(top) {
-				top = filepath.Dir(top)
-			}
-			break
-		}
-		top = filepath.Dir(top)
-	}
+	top := topOf(absolute)
 	inner, err := filepath.Rel(top, absolute)
 	if err != nil {
 		return nil, err
@@ -37,6 +27,23 @@ func localInventory(dir, gitPath string) (*pass.Local, error) {
 		inner = gitPath
 	}
 	return &pass.Local{Files: os.DirFS(top), Path: filepath.ToSlash(inner)}, nil
+}
+
+// topOf returns the top of the clone that holds a path. Outside any clone, the path is the whole
+// inventory, or a file of it.
+func topOf(path string) string {
+	for dir := path; ; dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	if isDir(path) {
+		return path
+	}
+	return filepath.Dir(path)
 }
 
 func exists(path string) bool {

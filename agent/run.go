@@ -57,21 +57,7 @@ func (a *Agent) newDaemon() (d *daemon, err error) {
 	return d, nil
 }
 
-func (a *Agent) openForge() (*forge.Client, error) {
-	settings := a.config.Forge
-	if !settings.Enabled() {
-		return nil, nil
-	}
-	tls, err := settings.TLS.Config()
-	if err != nil {
-		return nil, err
-	}
-	return forge.New(forge.Options{
-		Kind: settings.Kind, URL: settings.URL, Repo: settings.Repo, Token: tokenIn(settings.TokenFile), TLS: tls, Observe: a.observer("forge"),
-	})
-}
-
-func (d *daemon) paused() bool { return d.engine.Paused != nil && d.engine.Paused() }
+func (d *daemon) paused() bool { return d.wired.Paused != nil && d.wired.Paused() }
 
 func (d *daemon) countRequest(service, method string, status int) {
 	d.metrics.Request(service, method, status)
@@ -83,7 +69,8 @@ func (d *daemon) countRequest(service, method string, status int) {
 func (d *daemon) run(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	server, served := d.newServer(ctx), make(chan error, 1)
+	server := d.newServer(ctx)
+	served := make(chan error, 1)
 	go func() {
 		served <- server.Serve(listener)
 		stop()
@@ -110,10 +97,13 @@ func (d *daemon) campaign(ctx context.Context) error {
 	// A rolling update waits for the new pod to be ready before it stops the leader.
 	d.ready.Store(true)
 	d.log.Info("standing by", "lease", settings.Name)
-	options := lease.Options{Name: settings.Name, Namespace: settings.Namespace, Kubeconfig: settings.Kubeconfig, Duration: settings.Duration, Log: d.log}
+	options := lease.Options{
+		Name: settings.Name, Namespace: settings.Namespace, Kubeconfig: settings.Kubeconfig, Duration: settings.Duration, Log: d.log,
+	}
 	return lease.Run(ctx, options, func(leading context.Context) {
 		d.log.Info("leading", "lease", settings.Name)
-		if d.lead(leading); ctx.Err() == nil {
+		d.lead(leading)
+		if ctx.Err() == nil {
 			d.log.Warn("lost the lease, so standing by", "lease", settings.Name)
 		}
 	})

@@ -16,7 +16,10 @@ const (
 	// deliveriesAtOnce bounds the memory of webhooks, each of which is read whole before it is verified.
 	deliveriesAtOnce = 8
 	requestTimeout   = 30 * time.Second
+	headerTimeout    = 10 * time.Second
+	idleTimeout      = 2 * time.Minute
 	shutdownTimeout  = 2 * time.Second
+	maxHeaderBytes   = 64 << 10
 )
 
 // newServer returns a server that stops being ready when the context ends.
@@ -39,8 +42,8 @@ func (d *daemon) newServer(ctx context.Context) *http.Server {
 	settings := d.config.Forge
 	mux.Handle("/webhook", queued(deliveriesAtOnce, forge.Webhook(settings.Kind, tokenIn(settings.WebhookSecretFile), d.deliver)))
 	return &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute,
+		Handler: mux, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn), MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout,
 	}
 }
 

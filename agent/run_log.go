@@ -14,7 +14,9 @@ import (
 // linesPerVerdict keeps a change to a whole fleet from flooding the log, or from hiding a stuck host.
 const linesPerVerdict = 100
 
-var resultWords = map[plan.Result]string{plan.Accepted: "accepted", plan.TurnedAway: "turned-away", plan.Unsure: "unsure", plan.Refused: "refused"}
+var resultWords = map[plan.Result]string{
+	plan.Accepted: "accepted", plan.TurnedAway: "turned-away", plan.Unsure: "unsure", plan.Refused: "refused",
+}
 
 func logStep(log *slog.Logger, host string, step drift.Step, outcome plan.Outcome) {
 	attrs := []any{"host", host, "action", step.Action, "risk", step.Risk, "result", resultWords[outcome.Result]}
@@ -31,9 +33,15 @@ func logStep(log *slog.Logger, host string, step drift.Step, outcome plan.Outcom
 // verdictLog logs how each report differs from the one before.
 type verdictLog struct {
 	log     *slog.Logger
-	last    map[string]standing
+	last    map[subject]standing
 	notices []string
 	outage  bool
+}
+
+// subject tells a host from an orphan that holds its name.
+type subject struct {
+	name   string
+	orphan bool
 }
 
 type standing struct {
@@ -59,29 +67,38 @@ func (v *verdictLog) write(snapshot *pass.Snapshot) {
 }
 
 func (v *verdictLog) writeHosts(report *drift.Report) {
-	now := make(map[string]standing, len(report.Hosts))
-	total, changed := map[drift.Verdict]int{}, map[drift.Verdict]int{}
+	first := v.last == nil
+	now := make(map[subject]standing, len(report.Hosts))
+	written := map[drift.Verdict]int{}
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
-		now[host.Name] = standing{host.Verdict, host.Reason}
-		total[host.Verdict]++
+		who := subject{host.Name, host.Verdict == drift.Orphan}
+		now[who] = standing{host.Verdict, host.Reason}
 		// That a host is in sync is no news at the start.
-		if was := v.last[host.Name]; was != now[host.Name] && (v.last != nil || host.Verdict != drift.InSync) {
-			if changed[host.Verdict]++; changed[host.Verdict] <= linesPerVerdict {
-				v.writeHost(host, was.verdict)
-			}
+		news := v.last[who] != now[who] && (!first || host.Verdict != drift.InSync)
+		if news && written[host.Verdict] < linesPerVerdict {
+			written[host.Verdict]++
+			v.writeHost(host, v.last[who].verdict)
 		}
 	}
-	if v.last == nil || !maps.Equal(v.last, now) {
-		attrs := []any{"commit", report.Commit, "hosts", len(report.Hosts)}
-		for _, verdict := range drift.Verdicts() {
-			if total[verdict] > 0 {
-				attrs = append(attrs, string(verdict), total[verdict])
-			}
-		}
-		v.log.Info("fleet", attrs...)
+	if first || !maps.Equal(v.last, now) {
+		v.writeTotals(report)
 	}
 	v.last = now
+}
+
+func (v *verdictLog) writeTotals(report *drift.Report) {
+	total := map[drift.Verdict]int{}
+	for i := range report.Hosts {
+		total[report.Hosts[i].Verdict]++
+	}
+	attrs := []any{"commit", report.Commit, "hosts", len(report.Hosts)}
+	for _, verdict := range drift.Verdicts() {
+		if total[verdict] > 0 {
+			attrs = append(attrs, string(verdict), total[verdict])
+		}
+	}
+	v.log.Info("fleet", attrs...)
 }
 
 func (v *verdictLog) writeHost(host *drift.HostReport, was drift.Verdict) {

@@ -30,12 +30,14 @@ func (c *passCounter) count(err error) {
 	d := c.daemon
 	switch {
 	case err != nil:
-		if d.metrics.FailedPass(); c.failingSince.IsZero() {
+		d.metrics.FailedPass()
+		if c.failingSince.IsZero() {
 			c.failingSince = time.Now()
 		}
 	case c.git.Load() && c.ironic.Load():
 		d.metrics.GoodPass()
-		if d.ready.Store(true); !c.failingSince.IsZero() {
+		d.ready.Store(true)
+		if !c.failingSince.IsZero() {
 			d.log.Info("passes succeed again", "after", time.Since(c.failingSince).Round(time.Second).String())
 			c.failingSince = time.Time{}
 		}

@@ -152,7 +152,12 @@ func (r *rig) ref(name string) string {
 // awaitAnnounced waits until the status branch holds so many open incidents.
 func (r *rig) awaitAnnounced(open int) {
 	r.t.Helper()
-	r.eventually(fmt.Sprint("the journal holds ", open, " incidents"), func() bool {
+	r.awaitJournal(fmt.Sprint(open, " incidents"), func(site journal.Site) bool { return len(site.Alerted) == open })
+}
+
+func (r *rig) awaitJournal(what string, holds func(journal.Site) bool) {
+	r.t.Helper()
+	r.eventually("the journal holds "+what, func() bool {
 		tip := r.ref(rigStatus)
 		if tip == "" || r.person.FetchTip(r.t.Context(), tip) != nil {
 			return false
@@ -161,7 +166,7 @@ func (r *rig) awaitAnnounced(open int) {
 		r.must(err)
 		j, err := journal.Read(tree)
 		r.must(err)
-		return len(j.Site.Alerted) == open
+		return holds(j.Site)
 	})
 }
 
@@ -217,7 +222,7 @@ func (r *rig) open(options Options) *Agent {
 	r.write("metalsync.yaml", string(text))
 	a, err := Open(r.path("metalsync.yaml"), options)
 	r.must(err)
-	a.engine.Now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
+	a.wired.Now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
 	r.t.Cleanup(func() { r.must(a.Close()) })
 	return a
 }
@@ -231,6 +236,8 @@ type running struct {
 	report  atomic.Pointer[drift.Report]
 	reports atomic.Int64
 	stop    func()
+	// afterRequest, if set, holds up whoever made a request. It is given "service method".
+	afterRequest atomic.Pointer[func(string)]
 }
 
 type lockedLog struct {
@@ -265,6 +272,12 @@ func (r *rig) start(adjust ...func(*daemon)) *running {
 	d.url = "http://" + listener.Addr().String()
 	d.daemon, err = a.newDaemon()
 	r.must(err)
+	a.onRequest = func(service, method string, status int) {
+		d.daemon.countRequest(service, method, status)
+		if after := d.afterRequest.Load(); after != nil {
+			(*after)(service + " " + method)
+		}
+	}
 	for _, change := range adjust {
 		change(d.daemon)
 	}
@@ -276,7 +289,8 @@ func (r *rig) start(adjust ...func(*daemon)) *running {
 		r.must(<-ended)
 	})
 	r.t.Cleanup(func() {
-		if d.stop(); strings.Contains(d.log.String(), rigSecretWord) {
+		d.stop()
+		if strings.Contains(d.log.String(), rigSecretWord) {
 			r.t.Error("the log holds a secret")
 		}
 		if r.t.Failed() {

@@ -29,7 +29,8 @@ func TestOnlySignedCommitsAreActedOn(t *testing.T) {
 	r.add("a", sim.Faults{})
 	d.push()
 	d.awaitLog("no step starts until a signed one follows it")
-	if d.await(); len(r.ironic.Writes()) > 0 {
+	d.await()
+	if len(r.ironic.Writes()) > 0 {
 		t.Fatalf("an unsigned commit caused %v", r.ironic.Writes())
 	}
 	r.signMain(key)

@@ -50,13 +50,16 @@ func (d *daemon) lead(ctx context.Context) {
 
 func (d *daemon) newTerm() *term {
 	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.log}}
-	options := d.engine
+	options := d.wired
 	options.OnStep, options.OnReport = t.onStep, t.onReport
 	t.engine = pass.New(options)
 	if d.postAlert != nil {
-		t.alerter = alert.New(alert.Options{Post: d.postAlert, Note: t.engine.Note, Log: d.log})
+		t.alerter = alert.New(alert.Options{
+			Post: d.postAlert, Note: t.engine.Note, ReadingAge: d.config.BMC.PowerSweep, Now: options.Now, Log: d.log,
+		})
 	}
-	if git, settings := d.config.Git, d.config.Forge; d.forge != nil {
+	if d.forge != nil {
+		git, settings := d.config.Git, d.config.Forge
 		t.reviewer = review.New(review.Options{
 			Forge: d.forge, Repo: options.Repo, Site: d.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
 			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.log,
@@ -68,8 +71,11 @@ func (d *daemon) newTerm() *term {
 // keepTime wakes the engine for whatever is due by the clock.
 func (t *term) keepTime(ctx context.Context) {
 	d := t.daemon
-	poll, sweep, pause := time.Tick(d.config.Git.Poll), time.Tick(d.config.BMC.PowerSweep), time.Tick(pauseCheck)
-	full, paused := d.nextFullPass(), d.paused()
+	poll := time.Tick(d.config.Git.Poll)
+	sweep := time.Tick(d.config.BMC.PowerSweep)
+	pause := time.Tick(pauseCheck)
+	full := d.nextFullPass()
+	paused := d.paused()
 	for {
 		select {
 		case <-ctx.Done():

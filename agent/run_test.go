@@ -29,10 +29,8 @@ func TestAVerifiedWebhookStartsTheWork(t *testing.T) {
 	if status := d.webhook("guessed", rigMain); status != http.StatusUnauthorized || strings.Contains(d.log.String(), "woken") {
 		t.Fatalf("a forged webhook was answered with %d", status)
 	}
-	began := time.Now()
 	d.wake()
 	d.await("a in-sync")
-	t.Log("from the webhook to the first write:", r.ironic.Writes()[0].At.Sub(began))
 	if running := machine.State().Running; !strings.HasSuffix(running, "live.iso") {
 		t.Errorf("the machine runs %q", running)
 	}
@@ -71,6 +69,32 @@ func TestABurstOfWebhooksIsOnePass(t *testing.T) {
 	}
 }
 
+// Polls are an hour apart, so a webhook that is lost fails the test.
+func TestNoWebhookIsLostWhereverItMeetsTheLoop(t *testing.T) {
+	r := newRig(t)
+	r.commit()
+	d := r.start()
+	d.await()
+	// A request is counted after its answer, so the round that made it has missed what comes next.
+	for i, request := range []string{"git refs", "git fetch", "ironic GET", "git push"} {
+		var commit atomic.Value
+		pushBehind := sync.OnceFunc(func() {
+			r.specs[fmt.Sprint("late-", i)] = map[string]any{"colour": "red"}
+			commit.Store(d.push())
+		})
+		r.specs[fmt.Sprint("early-", i)] = map[string]any{"colour": "red"}
+		r.commit()
+		afterRequest := func(made string) {
+			if made == request {
+				pushBehind()
+			}
+		}
+		d.afterRequest.Store(&afterRequest)
+		d.wake()
+		r.eventually("the push behind "+request+" is reported", func() bool { return commit.Load() == d.report.Load().Commit })
+	}
+}
+
 func TestOwnPushesDoNotWakeIt(t *testing.T) {
 	r := newRig(t)
 	r.commit()
@@ -78,7 +102,8 @@ func TestOwnPushesDoNotWakeIt(t *testing.T) {
 	d.await()
 	refs, err := r.person.Refs(t.Context())
 	r.must(err)
-	if delete(refs, rigMain); len(refs) != 2 {
+	delete(refs, rigMain)
+	if len(refs) != 2 {
 		t.Fatalf("want the status branch and its marker, got %v", refs)
 	}
 	refs["refs/heads/"+review.DriftBranch("metalsync/lab")] = ""
@@ -114,7 +139,8 @@ func TestIncident24AQuietFleetWithAStuckHostMakesNoCommit(t *testing.T) {
 	tip := r.ref(rigStatus)
 	r.must(r.person.Fetch(t.Context(), tip))
 	for entry, err := range r.person.Log(tip) {
-		if r.must(err); entry.Commit == status {
+		r.must(err)
+		if entry.Commit == status {
 			break
 		}
 		t.Error("it committed:", entry.Message)
@@ -292,7 +318,8 @@ func TestStoppingDuringAReadIsNoOutage(t *testing.T) {
 	defer close(release)
 	d.wake()
 	<-held
-	if d.stop(); r.ref(rigStatus) != status {
+	d.stop()
+	if r.ref(rigStatus) != status {
 		t.Errorf("it left the report as %+v", d.report.Load().Hosts)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
@@ -21,13 +23,14 @@ import (
 // wire makes the adapters that the configuration describes.
 func (a *Agent) wire() error {
 	cfg := a.config
-	a.engine = pass.Options{
+	a.wired = pass.Options{
 		Policy: policyOf(cfg), Observe: cfg.Mode == config.ModeObserve, Selects: selectorOf(cfg.Shard), Log: a.log,
 		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
-		ReaderCredentials: cfg.BMC.CredentialsName, CheckImages: cfg.Images.Check, Reads: cfg.BMC.Concurrency, Writes: cfg.Ironic.Concurrency,
+		ReaderCredentials: cfg.BMC.CredentialsName, CheckImages: cfg.Images.Check,
+		Reads: cfg.BMC.Concurrency, Writes: cfg.Ironic.Concurrency,
 	}
 	if cfg.PauseFile != "" {
-		a.engine.Paused = func() bool {
+		a.wired.Paused = func() bool {
 			// When in doubt, it is paused.
 			_, err := os.Lstat(cfg.PauseFile)
 			return !errors.Is(err, fs.ErrNotExist)
@@ -36,7 +39,10 @@ func (a *Agent) wire() error {
 	for _, part := range []struct {
 		name string
 		wire func() error
-	}{{"ironic", a.wireIronic}, {"bmc", a.wireBMCs}, {"secrets", a.wireSecrets}, {"images", a.wireImages}, {"hooks", a.wireHooks}, {"git", a.wireGit}} {
+	}{
+		{"ironic", a.wireIronic}, {"bmc", a.wireBMCs}, {"secrets", a.wireSecrets},
+		{"images", a.wireImages}, {"hooks", a.wireHooks}, {"git", a.wireGit},
+	} {
 		if err := part.wire(); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
 		}
@@ -93,24 +99,39 @@ func (a *Agent) wireGit() error {
 	if err != nil {
 		return err
 	}
-	count := a.observer("git")
-	repo, err := gitrepo.Open(gitrepo.Options{
+	a.wired.Repo, err = gitrepo.Open(gitrepo.Options{
 		URL: git.URL, Username: git.Username, Token: tokenIn(git.TokenFile), SSHKeyFile: git.SSHKeyFile, KnownHostsFile: git.KnownHostsFile,
-		TLS: tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir,
-		Observe: func(operation string, ok bool) { count(operation, map[bool]int{true: 200}[ok]) },
+		TLS: tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir, Observe: a.observeGit,
 	})
-	if a.engine.Repo = repo; err != nil || git.Signers == (config.Signers{}) {
+	if err != nil {
 		return err
 	}
+	return a.wireSigners()
+}
+
+// observeGit counts an operation as a request that was answered with 200, or not at all.
+func (a *Agent) observeGit(operation string, ok bool) {
+	status := 0
+	if ok {
+		status = http.StatusOK
+	}
+	a.observer("git")(operation, status)
+}
+
+func (a *Agent) wireSigners() error {
+	files := a.config.Git.Signers
+	if files == (config.Signers{}) {
+		return nil
+	}
 	// The keys are read for each commit, so that removing one needs no restart.
-	a.engine.Verify = func(commit string) error {
-		signers, err := gitrepo.LoadSigners(git.Signers.PGPKeysFile, git.Signers.SSHKeysFile)
+	a.wired.Verify = func(commit string) error {
+		signers, err := gitrepo.LoadSigners(files.PGPKeysFile, files.SSHKeysFile)
 		if err != nil {
 			return err
 		}
-		return repo.Verify(commit, signers)
+		return a.wired.Repo.Verify(commit, signers)
 	}
-	_, err = gitrepo.LoadSigners(git.Signers.PGPKeysFile, git.Signers.SSHKeysFile)
+	_, err := gitrepo.LoadSigners(files.PGPKeysFile, files.SSHKeysFile)
 	return err
 }
 
@@ -130,12 +151,19 @@ func (a *Agent) wireIronic() error {
 			return settings.Username, password, err
 		}
 	}
-	a.engine.MovedFrom = settings.MovedFrom
-	if old, err := ironic.New(ironic.Options{URL: settings.MovedFrom}); err == nil && !strings.Contains(settings.MovedFrom, " ") {
-		a.engine.MovedFrom = old.Address()
-	}
-	a.engine.Ironic, err = ironic.New(options)
+	a.wired.MovedFrom = asJournaled(settings.MovedFrom)
+	a.wired.Ironic, err = ironic.New(options)
 	return err
+}
+
+// asJournaled spells a URL of Ironic as the journal does. Any other address, such as a
+// Keystone's with its region, stays as it is.
+func asJournaled(address string) string {
+	client, err := ironic.New(ironic.Options{URL: address})
+	if err != nil {
+		return address
+	}
+	return client.Address()
 }
 
 func (a *Agent) wireBMCs() error {
@@ -144,18 +172,22 @@ func (a *Agent) wireBMCs() error {
 	if err != nil {
 		return err
 	}
-	a.engine.Allow, err = redfish.ParseAllow(settings.Allow)
-	a.engine.BMCs = redfish.NewReader(redfish.Options{Allow: a.engine.Allow, TLS: tls, Timeout: settings.Timeout, Observe: a.observer("bmc")})
-	return err
+	allow, err := redfish.ParseAllow(settings.Allow)
+	if err != nil {
+		return err
+	}
+	a.wired.Allow = allow
+	a.wired.BMCs = redfish.NewReader(redfish.Options{Allow: allow, TLS: tls, Timeout: settings.Timeout, Observe: a.observer("bmc")})
+	return nil
 }
 
 func (a *Agent) wireSecrets() (err error) {
 	settings := a.config.Secrets
 	if settings.Age.IdentityFile != "" {
-		a.engine.AgeDir = settings.Age.Dir
+		a.wired.AgeDir = settings.Age.Dir
 	}
-	a.engine.Secrets, err = secrets.New(secrets.Options{
-		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: a.engine.AgeDir,
+	a.wired.Secrets, err = secrets.New(secrets.Options{
+		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: a.wired.AgeDir,
 		Command: settings.Command, VersionKeyFile: settings.VersionKeyFile, Site: a.config.Site,
 	})
 	return err
@@ -164,19 +196,34 @@ func (a *Agent) wireSecrets() (err error) {
 func (a *Agent) wireImages() error {
 	tls, err := a.config.Images.TLS.Config()
 	if err == nil {
-		a.engine.Images, err = hooks.NewImageChecker(a.config.Images.Allow, tls, nil)
+		a.wired.Images, err = hooks.NewImageChecker(a.config.Images.Allow, tls, nil)
 	}
 	return err
 }
 
 func (a *Agent) wireHooks() error {
 	var drainErr, healthErr error
-	a.engine.Drain, drainErr = hookOf(a.config.Hooks.Drain)
-	a.engine.Health, healthErr = hookOf(a.config.Hooks.Health)
+	a.wired.Drain, drainErr = hookOf(a.config.Hooks.Drain)
+	a.wired.Health, healthErr = hookOf(a.config.Hooks.Health)
 	return errors.Join(drainErr, healthErr)
 }
 
 func hookOf(settings config.Hook) (hooks.Hook, error) {
 	tls, err := settings.TLS.Config()
 	return hooks.Hook{Command: settings.Command, URL: settings.URL, Token: tokenIn(settings.TokenFile), TLS: tls, Timeout: settings.Timeout}, err
+}
+
+// openForge returns nil if there is none.
+func (a *Agent) openForge() (*forge.Client, error) {
+	settings := a.config.Forge
+	if !settings.Enabled() {
+		return nil, nil
+	}
+	tls, err := settings.TLS.Config()
+	if err != nil {
+		return nil, err
+	}
+	return forge.New(forge.Options{
+		Kind: settings.Kind, URL: settings.URL, Repo: settings.Repo, Token: tokenIn(settings.TokenFile), TLS: tls, Observe: a.observer("forge"),
+	})
 }

@@ -125,7 +125,7 @@ func TestFailedPostsAndLostNotesAreMadeAgain(t *testing.T) {
 			for range 2 {
 				r.site = before
 				time.Sleep(notePatience)
-				if err := a.Announce(t.Context(), reportOf(step[0]), r.site); err != nil || same(r.site.Alerted, before.Alerted) {
+				if err := a.Announce(t.Context(), reportOf(step[0]), r.site); err != nil || memoryOf(r.site).equal(memoryOf(before)) {
 					t.Fatalf("got %v, and the journal holds %v", err, r.site.Alerted)
 				}
 			}

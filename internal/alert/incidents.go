@@ -1,11 +1,8 @@
 package alert
 
 import (
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -13,38 +10,8 @@ import (
 	"github.com/metalsync/metalsync/internal/plan"
 )
 
-// The values of Message.Status.
-const (
-	Firing   = "firing"
-	Resolved = "resolved"
-)
-
-const (
-	// outageID names the one incident that stands for every host while Ironic cannot be compared with.
-	outageID    = "ironic"
-	hostsListed = 100
-	hostsInText = 5
-)
-
-// Message is the body of a post.
-type Message struct {
-	Site   string `json:"site"`
-	Status string `json:"status"`
-	// ID is the same in both messages of an incident.
-	ID     string    `json:"id"`
-	Reason string    `json:"reason"`
-	Cause  string    `json:"cause,omitempty"`
-	Remedy string    `json:"remedy,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
-	// Hosts are the first of HostCount.
-	Hosts     []string `json:"hosts"`
-	HostCount int      `json:"hostCount"`
-	// Text is what chat services show. It leaves out Cause, which could mention people or hold markup.
-	Text string `json:"text"`
-}
-
-// announced holds the open incidents by ID.
-type announced = map[string]journal.Alert
+// outageID names the one incident that stands for every host while Ironic cannot be compared with.
+const outageID = "ironic"
 
 // change is an incident that begins or ends.
 type change struct {
@@ -52,45 +19,33 @@ type change struct {
 	drift.Incident
 }
 
-// compare returns the open incidents with their hosts brought up to date, and what must be
-// announced. A host belongs to one incident until it recovers, however its errors change.
-func compare(open announced, report *drift.Report) (announced, []change) {
-	next := make(announced, len(open))
-	maps.Copy(next, open)
+// compare returns the memory brought up to date with a report, and what must be announced. A host
+// belongs to one incident until it recovers, however its errors change.
+func (m *memory) compare(report *drift.Report, now time.Time, patience time.Duration) (*memory, []change) {
+	next := m.clone()
 	if outage, ok := outageOf(report); ok {
-		if _, told := open[outageID]; told {
+		if _, told := m.open[outageID]; told {
 			return next, nil
 		}
-		return next, []change{{Firing, outage}}
+		return next, []change{{firing, outage}}
 	}
-	var ended []string
-	covered := map[string]bool{}
-	for _, id := range slices.Sorted(maps.Keys(open)) {
-		left := slices.DeleteFunc(slices.Clone(open[id].Hosts), func(name string) bool { return recovered(report.Host(name)) })
-		if next[id] = (journal.Alert{Reason: open[id].Reason, Hosts: left}); len(left) == 0 {
-			ended = append(ended, id)
-		}
-		for _, name := range left {
-			covered[name] = true
-		}
-	}
-	var begun, changes []change
-	for _, incident := range plan.Group(stuckBesides(report, covered)) {
-		if known, ok := next[incident.ID]; ok {
-			known.Hosts = slices.Sorted(slices.Values(append(known.Hosts, incident.Hosts...)))
-			next[incident.ID] = known
-		} else {
-			begun = append(begun, change{Firing, incident})
-		}
-	}
-	for _, id := range ended {
-		if len(next[id].Hosts) == 0 {
+	covered := next.dropRecovered(report)
+	begun := next.joinStuck(report, covered)
+	next.trackUnknown(report, covered, now)
+	begun = append(begun, next.lastingUnknown(report, now.Add(-patience))...)
+
+	var changes []change
+	for _, id := range slices.Sorted(maps.Keys(m.open)) {
+		if was := m.open[id]; len(next.open[id].Hosts) == 0 {
 			// It stays open, as it was, until its end has been posted.
-			next[id] = open[id]
-			changes = append(changes, change{Resolved, drift.Incident{ID: id, Reason: open[id].Reason, Hosts: open[id].Hosts}})
+			next.open[id] = was
+			changes = append(changes, change{resolved, drift.Incident{ID: id, Reason: was.Reason, Hosts: was.Hosts}})
 		}
 	}
-	return next, append(changes, begun...)
+	for _, incident := range begun {
+		changes = append(changes, change{firing, incident})
+	}
+	return next, changes
 }
 
 // outageOf recognises the report of a site whose Ironic cannot be compared with, in which every
@@ -110,67 +65,60 @@ func outageOf(report *drift.Report) (drift.Incident, bool) {
 	return outage, true
 }
 
-// recovered is false for a host that is unread or being tried again: it may be as stuck as ever.
-func recovered(host *drift.HostReport) bool {
-	return host == nil || !slices.Contains([]drift.Verdict{drift.Stuck, drift.Unknown, drift.Working}, host.Verdict) &&
-		!slices.Contains([]plan.Reason{plan.StepsPlanned, plan.InvalidHost, plan.FileUnreadable}, plan.Reason(host.Reason))
+// dropRecovered takes the hosts that have recovered out of the open incidents, and returns the rest.
+func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
+	covered = map[string]bool{}
+	for id, incident := range m.open {
+		inTrouble := mayBeStuck
+		if verdictOf(incident.Reason) == drift.Unknown {
+			inTrouble = mayBeUnknown
+		}
+		var left []string
+		for _, name := range incident.Hosts {
+			if host := report.Host(name); host != nil && (inTrouble(host) || fileIsBroken(host)) {
+				left = append(left, name)
+				covered[name] = true
+			}
+		}
+		m.open[id] = journal.Alert{Reason: incident.Reason, Hosts: left}
+	}
+	return covered
 }
 
-func stuckBesides(report *drift.Report, covered map[string]bool) []drift.HostReport {
+func verdictOf(reason string) drift.Verdict { return plan.Reason(reason).Verdict() }
+
+// mayBeStuck is also true of a host that is unread or being tried again.
+func mayBeStuck(host *drift.HostReport) bool {
+	switch host.Verdict {
+	case drift.Stuck, drift.Unknown, drift.Working:
+		return true
+	}
+	return plan.Reason(host.Reason) == plan.StepsPlanned
+}
+
+// fileIsBroken is true of a host whose report says nothing of its machine.
+func fileIsBroken(host *drift.HostReport) bool {
+	reason := plan.Reason(host.Reason)
+	return reason == plan.InvalidHost || reason == plan.FileUnreadable
+}
+
+// joinStuck adds newly stuck hosts to the open incident of their cause, and returns the incidents
+// of those that have none.
+func (m *memory) joinStuck(report *drift.Report, covered map[string]bool) (begun []drift.Incident) {
 	var stuck []drift.HostReport
 	for i := range report.Hosts {
 		if host := &report.Hosts[i]; host.Verdict == drift.Stuck && !covered[host.Name] {
 			stuck = append(stuck, *host)
 		}
 	}
-	return stuck
+	for _, incident := range plan.Group(stuck) {
+		if known, ok := m.open[incident.ID]; ok {
+			known.Hosts = append(known.Hosts, incident.Hosts...)
+			slices.Sort(known.Hosts)
+			m.open[incident.ID] = known
+		} else {
+			begun = append(begun, incident)
+		}
+	}
+	return begun
 }
-
-// record notes that a change has been announced.
-func (c change) record(open announced) {
-	switch {
-	case c.status == Resolved:
-		delete(open, c.ID)
-	case c.ID == outageID:
-		open[c.ID] = journal.Alert{Reason: c.Reason, Hosts: []string{}}
-	default:
-		open[c.ID] = journal.Alert{Reason: c.Reason, Hosts: c.Hosts}
-	}
-}
-
-func (c change) message(site string) Message {
-	return Message{
-		Site: site, Status: c.status, ID: c.ID, Reason: c.Reason, Cause: c.Cause, Remedy: c.Remedy, Since: c.Since.UTC(),
-		Hosts: append([]string{}, c.Hosts[:min(len(c.Hosts), hostsListed)]...), HostCount: len(c.Hosts),
-		Text: fmt.Sprintf("metalsync at %s: %s (%s).", site, c.headline(), inert(c.Reason)),
-	}
-}
-
-func (c change) headline() string {
-	switch {
-	case c.ID == outageID && c.status == Firing:
-		return "Ironic cannot be used, so no host is checked"
-	case c.ID == outageID:
-		return "Ironic can be used again"
-	}
-	var names []string
-	for _, name := range c.Hosts[:min(len(c.Hosts), hostsInText)] {
-		names = append(names, inert(name))
-	}
-	subject := strings.Join(names, ", ")
-	if more := len(c.Hosts) - len(names); more > 0 {
-		subject += fmt.Sprintf(" and %d more", more)
-	}
-	verb := " are "
-	if len(c.Hosts) == 1 {
-		verb = " is "
-	}
-	if c.status == Resolved {
-		verb += "no longer "
-	}
-	return subject + verb + "stuck"
-}
-
-var notInNames = regexp.MustCompile(`[^A-Za-z0-9._~-]`)
-
-func inert(name string) string { return notInNames.ReplaceAllString(name, "?") }
