@@ -2,20 +2,14 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
-	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/render"
 )
-
-func init() { commands = append(commands, newApply) }
 
 func newApply() *cobra.Command {
 	cmd := &cobra.Command{
@@ -40,67 +34,16 @@ run picks it up.
 		warnings := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 		return config.withAgent(agent.Options{Log: warnings, OnStep: progress.step, OnReport: progress.report}, func(a *agent.Agent) error {
 			report, err := a.Apply(cmd.Context(), *timeout)
-			if progress.clear(); err != nil {
+			progress.clear()
+			if err != nil {
 				return err
 			}
-			if err = printReport(cmd.OutOrStdout(), report, output, render.Result); *exitZero && errors.Is(err, exitRemains) {
+			err = printReport(cmd.OutOrStdout(), report, output, render.Result)
+			if *exitZero && errors.Is(err, exitRemains) {
 				return nil
 			}
 			return err
 		})
 	}
 	return cmd
-}
-
-// progress prints each step as it is sent. On a terminal, a line below them sums up the fleet.
-type progress struct {
-	out io.Writer
-	// width is zero unless out is a terminal.
-	width  int
-	began  time.Time
-	status string
-}
-
-func (p *progress) step(host string, step drift.Step, err error) {
-	line := fmt.Sprintf("%s: %s", host, step.Action)
-	if step.Detail != "" {
-		line += " (" + step.Detail + ")"
-	}
-	if err != nil {
-		line += ": not done: " + err.Error()
-	}
-	p.print(line)
-}
-
-func (p *progress) report(report *drift.Report) {
-	status := render.Progress(report)
-	if status == p.status {
-		return
-	}
-	if p.status = status; p.width == 0 {
-		p.print(status)
-	} else {
-		_, _ = p.Write(nil)
-	}
-}
-
-func (p *progress) print(line string) {
-	fmt.Fprintf(p, "%6s  %s\n", time.Since(p.began).Round(time.Second), render.Line(line))
-}
-
-// Write puts whole lines above the status line.
-func (p *progress) Write(lines []byte) (int, error) {
-	if p.width == 0 {
-		return p.out.Write(lines)
-	}
-	status := []rune(p.status)
-	_, err := fmt.Fprintf(p.out, "\r\x1b[K%s%s", lines, strings.TrimSpace(string(status[:min(len(status), p.width-1)])))
-	return len(lines), err
-}
-
-func (p *progress) clear() {
-	if p.width > 0 {
-		p.status = ""
-		_, _ = p.Write(nil)
-	}
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/metalsync/metalsync/internal/render"
 )
 
-func init() { commands = append(commands, newCheck) }
-
 func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check -c FILE",
@@ -47,7 +45,7 @@ func printChecks(out io.Writer, results []agent.CheckResult) {
 	const mostDetails = 10
 	more := func(text string) { fmt.Fprintf(out, "%20s%s\n", "", render.Line(text)) }
 	for _, result := range results {
-		status := result.Status
+		status := string(result.Status)
 		if result.Failed() {
 			status = "FAILED"
 		}

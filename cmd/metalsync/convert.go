@@ -12,8 +12,6 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-func init() { commands = append(commands, newConvert) }
-
 func newConvert() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "convert FILE [--secrets DIR]",
@@ -34,26 +32,34 @@ A bad value is an error with its line, and a field that is not carried over is a
 		if err != nil {
 			return err
 		}
-		summary := fmt.Sprintf("Converted %s (%s).", plural(result.Hosts, "host"), result.Format)
-		if result.Secrets > 0 && *secrets == "" {
-			summary += fmt.Sprintf(" Left out %s; --secrets DIR writes them to files.", plural(result.Secrets, "login"))
-		} else if result.Secrets > 0 {
+		if result.Secrets > 0 && *secrets != "" {
 			if err := result.WriteSecrets(*secrets); err != nil {
 				return err
 			}
-			summary += fmt.Sprintf(" Wrote %s to %s.", plural(result.Secrets, "login"), *secrets)
-		} else if *secrets != "" {
-			summary += " The file has no login to write."
 		}
 		if _, err := cmd.OutOrStdout().Write(result.YAML); err != nil {
 			return err
 		}
 		log := cmd.ErrOrStderr()
 		err = render.Problems(log, result.Warnings, styleOf(log))
-		fmt.Fprintln(log, summary)
+		fmt.Fprintln(log, conversionSummary(result, *secrets))
 		return err
 	}
 	return cmd
+}
+
+func conversionSummary(result *convert.Result, secretsDir string) string {
+	summary := fmt.Sprintf("Converted %s (%s).", counted(result.Hosts, "host"), result.Format)
+	logins := counted(result.Secrets, "login")
+	switch {
+	case result.Secrets > 0 && secretsDir == "":
+		summary += fmt.Sprintf(" Left out %s; --secrets DIR writes them to files.", logins)
+	case result.Secrets > 0:
+		summary += fmt.Sprintf(" Wrote %s to %s.", logins, secretsDir)
+	case secretsDir != "":
+		summary += " The file has no login to write."
+	}
+	return summary
 }
 
 func convertFile(name string, input io.Reader) (*convert.Result, error) {

@@ -12,8 +12,6 @@ import (
 	"github.com/metalsync/metalsync/internal/demo"
 )
 
-func init() { commands = append(commands, newDemo) }
-
 func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [--keep]",

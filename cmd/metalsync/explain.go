@@ -11,8 +11,6 @@ import (
 	"github.com/metalsync/metalsync/internal/render"
 )
 
-func init() { commands = append(commands, newExplain) }
-
 func newExplain() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain -c FILE [--history] HOST",

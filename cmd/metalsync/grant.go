@@ -10,8 +10,6 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-func init() { commands = append(commands, newGrant) }
-
 func newGrant() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "grant -c FILE [--dir PATH] HOST... | --all",
@@ -39,7 +37,7 @@ A host that is named may also be one whose drift only a reimage would mend.`,
 				fmt.Fprintln(cmd.ErrOrStderr(), "No host waits for a grant.")
 				return nil
 			}
-			document, err := inventory.GrantDocument("grant-"+grants[0].Token[1:9], grants)
+			document, err := inventory.GrantDocument(grantName(grants), grants)
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(document)
 			}
@@ -47,4 +45,10 @@ A host that is named may also be one whose drift only a reimage would mend.`,
 		})
 	}
 	return cmd
+}
+
+// grantName differs between changes, so that their grants can lie side by side. It takes the
+// first digits of a token, after the letter that every token begins with.
+func grantName(grants []inventory.Grant) string {
+	return fmt.Sprintf("grant-%.8s", grants[0].Token[1:])
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/metalsync/metalsync/internal/config"
 )
 
-func init() { commands = append(commands, newInit) }
-
 // firstSettings are the keys that a configuration must have.
 type firstSettings struct {
 	site, git, ironic string
 	allow             []string
 }
+
+// standIns are the flags whose defaults cannot be right.
+var standIns = []struct{ flag, key string }{{"git", "git.url"}, {"ironic", "ironic.url"}, {"allow", "bmc.allow"}}
 
 func newInit() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,9 +55,9 @@ gets a stand-in to edit. It never overwrites a file, and "-c -" prints instead.`
 			return err
 		}
 		fmt.Fprintf(out, "Wrote %s, in observe mode.\n", *path)
-		for _, setting := range [][2]string{{"git", "git.url"}, {"ironic", "ironic.url"}, {"allow", "bmc.allow"}} {
-			if !flags.Changed(setting[0]) {
-				fmt.Fprintf(out, "Edit %s, which is a stand-in.\n", setting[1])
+		for _, setting := range standIns {
+			if !flags.Changed(setting.flag) {
+				fmt.Fprintf(out, "Edit %s, which is a stand-in.\n", setting.key)
 			}
 		}
 		fmt.Fprintf(out, "Next: metalsync check -c %s\n", *path)

@@ -19,9 +19,6 @@ import (
 // version is set by release builds.
 var version string
 
-// commands holds a constructor for each subcommand. Each file adds its own.
-var commands []func() *cobra.Command
-
 // exitCode ends the program without a message: the result has said why.
 type exitCode int
 
@@ -70,10 +67,15 @@ Start with "metalsync demo", which needs nothing else.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(commands()...)
 	return root
+}
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		newApply(), newCheck(), newConvert(), newDemo(), newExplain(), newGrant(),
+		newImport(), newInit(), newPlan(), newRun(), newValidate(),
+	}
 }
 
 func buildVersion() string {

@@ -10,8 +10,7 @@ func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
 	for _, name := range strings.Fields("demo validate plan apply run grant explain import convert init check") {
 		overview.prints("\n  " + name + " ")
 	}
-	for _, command := range commands {
-		cmd := command()
+	for _, cmd := range commands() {
 		run(t, cmd.Name(), "--help").exits(0).prints(cmd.Long, "Examples:\n  metalsync "+cmd.Name())
 		for example := range strings.Lines(strings.ReplaceAll(cmd.Example, "\\\n", "")) {
 			if end := strings.IndexAny(example, "#>|"); end >= 0 {

@@ -81,7 +81,8 @@ func TestImportedHostsPlanWithNoSteps(t *testing.T) {
 		}
 	})
 	edited := s.write("hosts/a.yaml", "# edited\n")
-	if s.run("import", "--out", dir).fails("exists with other contents"); readFile(t, edited) != "# edited\n" {
+	s.run("import", "--out", dir).fails("exists with other contents")
+	if readFile(t, edited) != "# edited\n" {
 		t.Error("an edit was overwritten")
 	}
 }

@@ -1,21 +1,14 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"io"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
-	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/render"
 )
-
-func init() { commands = append(commands, newPlan) }
 
 const exitCodes = `Exits 0 when every host is in sync or held, 2 when anything else remains, and 1 when it could
 not do its job.`
@@ -47,51 +40,4 @@ func newPlan() *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-// writeReportJSON gives the bytes of writeJSON, a host at a time. Encoding a large report whole
-// takes more memory than planning it.
-func writeReportJSON(out io.Writer, report *drift.Report) error {
-	if len(report.Hosts) == 0 {
-		return writeJSON(out, report)
-	}
-	head := *report
-	head.Hosts = []drift.HostReport{}
-	var part bytes.Buffer
-	if err := writeJSON(&part, &head); err != nil {
-		return err
-	}
-	// The hosts are the last field. The writer keeps its first error for Flush.
-	w := bufio.NewWriterSize(out, 64<<10)
-	_, _ = w.Write(bytes.TrimSuffix(part.Bytes(), []byte("]\n}\n")))
-	encoder := json.NewEncoder(&part)
-	encoder.SetIndent("    ", "  ")
-	encoder.SetEscapeHTML(false)
-	for i, separator := 0, "\n    "; i < len(report.Hosts); i, separator = i+1, ",\n    " {
-		part.Reset()
-		part.WriteString(separator)
-		if err := encoder.Encode(&report.Hosts[i]); err != nil {
-			return err
-		}
-		_, _ = w.Write(bytes.TrimSuffix(part.Bytes(), []byte("\n")))
-	}
-	_, _ = w.WriteString("\n  ]\n}\n")
-	return w.Flush()
-}
-
-// printReport writes a report, and returns the exit code that it calls for.
-func printReport(out io.Writer, report *drift.Report, output *outputFlag, text func(io.Writer, *drift.Report, render.Style) error) error {
-	var err error
-	switch output.format {
-	case "json":
-		err = writeReportJSON(out, report)
-	case "markdown":
-		_, err = io.WriteString(out, render.Markdown(report))
-	default:
-		err = text(out, report, styleOf(out))
-	}
-	if err == nil && !report.Settled() {
-		return exitRemains
-	}
-	return err
 }

@@ -6,8 +6,6 @@ import (
 	"github.com/metalsync/metalsync/agent"
 )
 
-func init() { commands = append(commands, newRun) }
-
 func newRun() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run -c FILE",

@@ -126,7 +126,8 @@ func (r result) holds(output string, texts []string) result {
 // fails expects exit code 1, a message, and no result.
 func (r result) fails(texts ...string) {
 	r.t.Helper()
-	if r.exits(1).logs(texts...); r.stdout != "" {
+	r.exits(1).logs(texts...)
+	if r.stdout != "" {
 		r.t.Errorf("%q failed, yet printed\n%s", r.args, r.stdout)
 	}
 }
@@ -263,7 +264,8 @@ func (s *site) writesNothing(call func()) {
 		return fmt.Sprint(writes, " writes, ", s.refs())
 	}
 	before := state()
-	if call(); state() != before {
+	call()
+	if state() != before {
 		s.t.Errorf("it went from %s to %s", before, state())
 	}
 }

@@ -52,6 +52,27 @@ func TestValidateNamesFilesAsTheyWereTyped(t *testing.T) {
 	}
 }
 
+// In a container, the inventory is often at the top of the file system.
+func TestRenamingLeavesOtherWordsOfAMessage(t *testing.T) {
+	const message = `2 tmp hosts use "http://a.example.com/tmp/os.iso"; see `
+	t.Chdir("/tmp")
+	for _, c := range []struct {
+		typed        typedPaths
+		file, inText string
+	}{
+		{typedPaths{"tmp": "."}, "a.yaml", "a.yaml"},
+		{typedPaths{"tmp": "/tmp"}, "/tmp/a.yaml", "/tmp/a.yaml"},
+		{typedPaths{"tmp": "/tmp", "tmp/a.yaml": "link.yaml"}, "link.yaml", "link.yaml"},
+		{typedPaths{".": "/"}, "/tmp/a.yaml", "tmp/a.yaml"},
+	} {
+		inv := &inventory.Inventory{Problems: []inventory.Problem{{File: "tmp/a.yaml", Message: message + "tmp/a.yaml:3"}}}
+		c.typed.rename(inv)
+		if got := inv.Problems[0]; got.File != c.file || got.Message != message+c.inText+":3" {
+			t.Errorf("%v gave %s", c.typed, got)
+		}
+	}
+}
+
 func TestExamplesLoad(t *testing.T) {
 	cfg, err := config.Load("../../examples/metalsync.yaml")
 	must(t, err)
