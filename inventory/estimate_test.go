@@ -99,3 +99,12 @@ func TestOrdinaryCopiesAreRendered(t *testing.T) {
 	spec := inv.Hosts[1].Spec
 	wantEqual(t, []any{len(inv.Hosts), spec.Description, spec.BMC.CredentialsName, spec.UserData.Name}, []any{hosts, "h1", "c0", "h1-data"})
 }
+
+func TestStagingStopsPastTheSizeLimit(t *testing.T) {
+	s := newStage()
+	s.stagedSize = maxRenderedSize // as earlier files would leave it
+	problem := s.addFile(input{asked: "h.yaml", real: "h.yaml"}, []byte(metal3Doc("a")+metal3Doc("b")))
+	if problem == nil || problem.Line != 8 || !strings.Contains(problem.Message, "more than 128 MiB") {
+		t.Errorf("got %v", problem)
+	}
+}
