@@ -38,10 +38,13 @@ func (e *Engine) imageInput(host *inventory.Host, now time.Time) plan.ImageCheck
 		return plan.ImageCheck{}
 	}
 	check := e.imageCheck(*host.Spec.Image)
-	return plan.ImageCheck{
-		Forbidden: check.forbidden, Unreachable: check.unreachable,
-		Due: e.o.CheckImages && (check.at.IsZero() || now.Sub(check.at) >= imageCheckLife),
+	input := plan.ImageCheck{Forbidden: check.forbidden, Unreachable: check.unreachable}
+	if dueAt := check.at.Add(imageCheckLife); now.Before(dueAt) {
+		input.DueAt = dueAt
+	} else {
+		input.Due = e.o.CheckImages
 	}
+	return input
 }
 
 func (e *Engine) checkImage(image inventory.Image) {

@@ -87,10 +87,10 @@ func (s *Situation) withholdDeployment(step *Step) *Decision {
 		return &Decision{Reason: ImageForbidden, Message: s.Image.Forbidden}
 	case !s.inService() && step.spends == nil:
 		return nil
+	case s.Image.Unreachable != "":
+		return &Decision{Reason: ImageUnreachable, Message: s.Image.Unreachable, CheckImage: s.Image.Due, Wake: s.Image.DueAt}
 	case s.Image.Due:
 		return &Decision{Reason: InProgress, Message: "looking for the image", CheckImage: true}
-	case s.Image.Unreachable != "":
-		return &Decision{Reason: ImageUnreachable, Message: s.Image.Unreachable}
 	}
 	return nil
 }

@@ -126,8 +126,9 @@ type Secrets struct {
 
 // ImageCheck is what is known of the host's image.
 type ImageCheck struct {
-	// Due is set while it has not been looked for lately.
-	Due bool
+	// Due is set while it has not been looked for lately. Otherwise DueAt is when it will be.
+	Due   bool
+	DueAt time.Time
 	// Forbidden and Unreachable hold the cause, if there is one.
 	Forbidden, Unreachable string
 }

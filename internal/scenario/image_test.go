@@ -4,7 +4,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -65,4 +68,24 @@ func TestAnAdoptedHostSaysHowItCanGetAnotherImage(t *testing.T) {
 	a.ExternallyProvisioned = false
 	w.Grant()
 	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+}
+
+func TestARunningAgentNoticesAnImageThatIsPublishedLate(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Image = w.Image("v2.qcow2")
+	w.Fleet.Images().Set("v2.qcow2", sim.ImageMissing)
+	w.Grant()
+	engine := w.Engine()
+	defer engine.Close()
+	runFor := func(d time.Duration) *drift.Report {
+		for end := w.Now().Add(d); w.Now().Before(end); {
+			progress, err := engine.Round(t.Context())
+			w.Must(err)
+			engine.Wait(t.Context(), plan.Earliest(progress.Next, end))
+		}
+		return engine.Snapshot().Report
+	}
+	w.Expect(runFor(10*time.Minute), verdicts{"a": "blocked image-unreachable"})
+	w.Fleet.Images().Set("v2.qcow2", sim.ImageGood)
+	w.Expect(runFor(10*time.Minute), verdicts{"a": "in-sync"})
 }

@@ -172,6 +172,9 @@ func (r *run) converge() {
 		m.Machine.SetFaults(sim.Faults{})
 	}
 	r.Ironic.RestartConductor()
+	r.apply()
+	// Overdue work, which an apply does not wait for, may end now that its fault has gone.
+	r.Sleep(10 * time.Minute)
 	r.checkReport(r.apply())
 	r.Quiet()
 
