@@ -10,18 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"time"
-)
-
-// The kinds of forge. Forgejo is of the kind Gitea.
-const (
-	kindGitea  = "gitea"
-	kindGitHub = "github"
-	kindGitLab = "gitlab"
 )
 
 // Options configure a Client.
@@ -158,95 +148,4 @@ func (c *Client) self(ctx context.Context) (string, error) {
 	}
 	c.identity.token, c.identity.login = digest, login
 	return login, nil
-}
-
-// FileURL is the web page of a file on a branch.
-func (c *Client) FileURL(branch, path string) string {
-	view := map[string]string{kindGitea: "src/branch", kindGitHub: "blob", kindGitLab: "-/blob"}[c.repo.kind]
-	segments := strings.Split(c.repo.path()+"/"+view+"/"+branch+"/"+strings.TrimPrefix(path, "/"), "/")
-	for i, s := range segments {
-		segments[i] = url.PathEscape(s)
-	}
-	return c.repo.web + "/" + strings.Join(segments, "/")
-}
-
-// repository says where a repository is. Neither URL ends in a slash.
-type repository struct {
-	kind        string
-	web, api    string
-	origin      string // of the API
-	owner, name string
-}
-
-func (r repository) path() string { return r.owner + "/" + r.name }
-
-func normalKind(kind string) string {
-	if kind = strings.ToLower(kind); kind == "forgejo" {
-		return kindGitea
-	}
-	return kind
-}
-
-func locate(o Options) (repository, error) {
-	r := repository{kind: normalKind(o.Kind)}
-	apiPath, known := map[string]string{kindGitea: "/api/v1", kindGitHub: "/api/v3", kindGitLab: "/api/v4"}[r.kind]
-	if !known {
-		return r, fmt.Errorf("forge.kind is %q: use gitea, github or gitlab", o.Kind)
-	}
-	if o.URL == "" && r.kind != kindGitea {
-		o.URL = "https://" + r.kind + ".com"
-	}
-	// The URL is not quoted back: it might hold a token.
-	u, err := url.Parse(o.URL)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || u.RawQuery != "" {
-		return r, errors.New("forge.url must look like https://git.example.com, without credentials or a query")
-	}
-	host := strings.ToLower(u.Host)
-	r.origin = u.Scheme + "://" + host
-	r.web = r.origin + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), apiPath)
-	r.api = r.web + apiPath
-	// GitHub's hosted services keep the API on a host of its own.
-	host = strings.TrimPrefix(strings.TrimPrefix(host, "api."), "www.")
-	if r.kind == kindGitHub && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
-		r.web, r.api, r.origin = "https://"+host, "https://api."+host, "https://api."+host
-	}
-
-	parts := strings.Split(strings.TrimSuffix(strings.Trim(o.Repo, "/"), ".git"), "/")
-	odd := func(s string) bool { return s == "" || s == "." || s == ".." || strings.ContainsAny(s, " :@?#%\\") }
-	if len(parts) < 2 || (len(parts) > 2 && r.kind != kindGitLab) || slices.ContainsFunc(parts, odd) {
-		return r, errors.New("forge.repo must look like owner/name")
-	}
-	r.owner, r.name = strings.Join(parts[:len(parts)-1], "/"), parts[len(parts)-1]
-	return r, nil
-}
-
-// maxPages ends a listing that a faulty server would continue for ever.
-const maxPages = 500
-
-// allPages collects a listing. fetch returns the number of the next page, or zero at the end.
-func allPages[T any](fetch func(page int) (items []*T, next int, err error)) ([]*T, error) {
-	var all []*T
-	for page := 1; page <= maxPages; {
-		items, next, err := fetch(page)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items...)
-		if next == 0 {
-			return all, nil
-		}
-		if next <= page {
-			return nil, fmt.Errorf("page %d of the listing leads back to page %d", page, next)
-		}
-		page = next
-	}
-	return nil, fmt.Errorf("the listing has more than %d pages", maxPages)
-}
-
-func convertAll[From, To any](items []From, convert func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = convert(item)
-	}
-	return out
 }

@@ -1,14 +1,9 @@
 package forge
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -20,11 +15,8 @@ const (
 	requestTimeout = 30 * time.Second
 	maxReply       = 64 << 20
 	maxRedirects   = 5
-	// GitHub asks for a second between writes, and a minute's wait when it names no other.
+	// GitHub asks for a second between writes.
 	gitHubWriteGap = time.Second
-	defaultWait    = time.Minute
-	// No forge counts over more than an hour, so a longer wait is a fault.
-	longestWait = time.Hour
 )
 
 // gate lies under all three libraries, so that tokens, rate limits and errors work alike.
@@ -131,87 +123,4 @@ func (g *gate) send(req *http.Request) (*http.Response, error) {
 		return nil, &RateLimited{g.pause(resp.Header)}
 	}
 	return nil, refused
-}
-
-// screened lets through only an object or a list of objects. The libraries take null or nothing for
-// an empty answer, and GitLab's panics on a null in a list.
-func screened(resp *http.Response) (*http.Response, error) {
-	if resp.StatusCode >= http.StatusMultipleChoices || (resp.StatusCode == http.StatusNoContent && resp.Request.Method != http.MethodGet) {
-		return resp, nil
-	}
-	body, err := io.ReadAll(resp.Body)
-	resp.Body.Close()
-	if err != nil {
-		return nil, err
-	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	objects := make([]*struct{}, 1)
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-		err = json.Unmarshal(body, &objects)
-	} else {
-		err = json.Unmarshal(body, &objects[0])
-	}
-	if err != nil || slices.Contains(objects, nil) {
-		return nil, errors.New("the reply is not the API's JSON: check forge.url and any proxy")
-	}
-	return resp, nil
-}
-
-func (g *gate) limited() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.now().Before(g.until) {
-		return &RateLimited{g.until}
-	}
-	return nil
-}
-
-func (g *gate) pause(h http.Header) time.Time {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := g.now()
-	if until := now.Add(min(max(askedWait(h, now), time.Second), longestWait)); until.After(g.until) {
-		g.until = until
-	}
-	return g.until
-}
-
-// askedWait reads how long a reply asks us to wait, by the forge's own clock where it gives one.
-func askedWait(h http.Header, now time.Time) time.Duration {
-	if date, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = date
-	}
-	if seconds, err := strconv.ParseInt(h.Get("Retry-After"), 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return at.Sub(now)
-	}
-	if reset, err := strconv.ParseInt(rateHeader(h, "Reset"), 10, 64); err == nil && rateHeader(h, "Remaining") == "0" {
-		return time.Unix(reset, 0).Sub(now)
-	}
-	return defaultWait
-}
-
-// rateHeader reads GitHub's or GitLab's spelling of a rate limit header.
-func rateHeader(h http.Header, name string) string {
-	if v := h.Get("X-RateLimit-" + name); v != "" {
-		return v
-	}
-	return h.Get("RateLimit-" + name)
-}
-
-// replyMessage makes one short line of a JSON error. Anything else is a proxy's page, and left out.
-func replyMessage(body io.Reader, token string) string {
-	var reply map[string]any
-	if json.NewDecoder(io.LimitReader(body, 64<<10)).Decode(&reply) != nil {
-		return ""
-	}
-	var parts []string
-	for _, key := range []string{"message", "errors", "error", "error_description"} {
-		if v := reply[key]; v != nil {
-			parts = append(parts, fmt.Sprint(v))
-		}
-	}
-	return oneLine(strings.ReplaceAll(strings.Join(parts, " "), token, "[token]"), 300)
 }

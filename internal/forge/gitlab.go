@@ -48,8 +48,9 @@ func (g gitLabAPI) checkWritable(ctx context.Context, _ string) error {
 		return errArchived
 	}
 	rights := cmp.Or(project.Permissions, &gitlab.Permissions{})
-	level := max(cmp.Or(rights.ProjectAccess, &gitlab.ProjectAccess{}).AccessLevel, cmp.Or(rights.GroupAccess, &gitlab.GroupAccess{}).AccessLevel)
-	if level >= gitlab.DeveloperPermissions {
+	inProject := cmp.Or(rights.ProjectAccess, &gitlab.ProjectAccess{}).AccessLevel
+	inGroup := cmp.Or(rights.GroupAccess, &gitlab.GroupAccess{}).AccessLevel
+	if max(inProject, inGroup) >= gitlab.DeveloperPermissions {
 		return nil
 	}
 	// Those levels leave out administrators, and members through an invited group.
@@ -114,7 +115,8 @@ func (g gitLabAPI) comments(ctx context.Context, number int) ([]comment, error) 
 }
 
 func (g gitLabAPI) createComment(ctx context.Context, number int, body string) (int64, error) {
-	note, _, err := g.client.Notes.CreateMergeRequestNote(g.project, int64(number), &gitlab.CreateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	options := &gitlab.CreateMergeRequestNoteOptions{Body: &body}
+	note, _, err := g.client.Notes.CreateMergeRequestNote(g.project, int64(number), options, gitlab.WithContext(ctx))
 	if err != nil || note == nil {
 		return 0, err
 	}
@@ -122,7 +124,8 @@ func (g gitLabAPI) createComment(ctx context.Context, number int, body string) (
 }
 
 func (g gitLabAPI) editComment(ctx context.Context, number int, id int64, body string) error {
-	_, _, err := g.client.Notes.UpdateMergeRequestNote(g.project, int64(number), id, &gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	options := &gitlab.UpdateMergeRequestNoteOptions{Body: &body}
+	_, _, err := g.client.Notes.UpdateMergeRequestNote(g.project, int64(number), id, options, gitlab.WithContext(ctx))
 	return err
 }
 

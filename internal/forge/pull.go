@@ -33,7 +33,8 @@ var errNotAPull = errors.New("the reply is not a pull request")
 
 func fitTitle(title string) string {
 	for limit := maxTitle; ; limit-- {
-		if title = oneLine(title, limit); len(title) <= maxTitle {
+		title = oneLine(title, limit)
+		if len(title) <= maxTitle {
 			return title
 		}
 	}

@@ -36,7 +36,8 @@ type statusKey struct{ commit, context string }
 // cut to fit, and a URL that does not fit is left out. GitLab cannot reword a pending status, so
 // there it keeps its first description until its state changes.
 func (c *Client) SetStatus(ctx context.Context, commit string, s Status) error {
-	if !commitID.MatchString(commit) || s.Context == "" || (s.State != Pending && s.State != Success && s.State != Failure) {
+	knownState := s.State == Pending || s.State == Success || s.State == Failure
+	if !commitID.MatchString(commit) || s.Context == "" || !knownState {
 		return fmt.Errorf("a status needs a commit ID, a context and a state: got %q, %q and %q", commit, s.Context, s.State)
 	}
 	s.Description = oneLine(s.Description, maxDescription)

@@ -53,7 +53,7 @@ func asTyped(secret string) string {
 
 // oneLine flattens text to at most limit characters. GitHub refuses those of four bytes in a status.
 func oneLine(text string, limit int) string {
-	runes := []rune(strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+	text = strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsControl(r):
 			return ' '
@@ -61,7 +61,8 @@ func oneLine(text string, limit int) string {
 			return '?'
 		}
 		return r
-	}, text)), " "))
+	}, text)
+	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

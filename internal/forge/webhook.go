@@ -14,8 +14,11 @@ import (
 	"strings"
 )
 
-// maxPayload is the most that GitHub sends.
-const maxPayload = 25 << 20
+const (
+	// maxPayload is the most that GitHub sends.
+	maxPayload = 25 << 20
+	maxRefName = 1024
+)
 
 // EventKind says what a webhook was about.
 type EventKind string
@@ -50,7 +53,8 @@ func Webhook(kind string, secret func() (string, error), wake func(Event)) http.
 			return
 		}
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPayload))
-		switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+		_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+		switch {
 		case tooLarge:
 			http.Error(w, "the payload is larger than 25 MiB", http.StatusRequestEntityTooLarge)
 		case err != nil:
@@ -78,7 +82,8 @@ func readSecret(secret func() (string, error)) string {
 func authentic(kind, key string, h http.Header, body []byte) bool {
 	switch kind {
 	case kindGitea:
-		return same(cmp.Or(h.Get("X-Gitea-Signature"), h.Get("X-Forgejo-Signature")), hex.EncodeToString(sign([]byte(key), "", body)))
+		signature := cmp.Or(h.Get("X-Gitea-Signature"), h.Get("X-Forgejo-Signature"))
+		return same(signature, hex.EncodeToString(sign([]byte(key), "", body)))
 	case kindGitHub:
 		return same(h.Get("X-Hub-Signature-256"), "sha256="+hex.EncodeToString(sign([]byte(key), "", body)))
 	case kindGitLab:
@@ -134,7 +139,7 @@ func pushedRef(body []byte) string {
 		body = []byte(form.Get("payload"))
 	}
 	var push struct{ Ref string }
-	if json.Unmarshal(body, &push) != nil || push.Ref != oneLine(push.Ref, 1024) {
+	if json.Unmarshal(body, &push) != nil || push.Ref != oneLine(push.Ref, maxRefName) {
 		return ""
 	}
 	return push.Ref

@@ -13,8 +13,6 @@ import (
 	"time"
 )
 
-const temporaryPrefix = "tmp_"
-
 // cache is one pack file for each remote. It is read once and replaced whole, and its checksum
 // tells damage, so it needs no lock.
 type cache struct {
@@ -22,6 +20,7 @@ type cache struct {
 	loaded sync.Once
 	// stale means that the store has objects that the file lacks.
 	stale atomic.Bool
+	// tried is set once a save has begun, whether or not it worked. Repo.adding guards it.
 	tried bool
 }
 
@@ -83,24 +82,4 @@ func (c *cache) removeLeftovers() {
 			os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}
-}
-
-// replaceFile writes a file whole or not at all, in a directory that exists.
-func replaceFile(name string, content []byte, mode os.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(name), temporaryPrefix+filepath.Base(name))
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(f.Chmod(mode), writeAndClose(f, content)); err == nil {
-		err = os.Rename(f.Name(), name)
-	}
-	if err != nil {
-		os.Remove(f.Name())
-	}
-	return err
-}
-
-func writeAndClose(f *os.File, content []byte) error {
-	_, err := f.Write(content)
-	return errors.Join(err, f.Sync(), f.Close())
 }

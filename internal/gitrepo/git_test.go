@@ -73,6 +73,21 @@ func TestGitAndWeShareARepository(t *testing.T) {
 	}
 }
 
+func TestLinkCommittedByGit(t *testing.T) {
+	work := t.TempDir()
+	runGit(t, work, "init")
+	check(t, os.Mkdir(filepath.Join(work, "hosts"), 0o700))
+	writeFile(t, filepath.Join(work, "shared.yaml"), "shared")
+	check(t, os.Symlink("../shared.yaml", filepath.Join(work, "hosts", "a.yaml")))
+	runGit(t, work, "add", ".")
+	runGit(t, work, "commit", "-m", "Link")
+	r, tip := open(t, Options{URL: work}), runGit(t, work, "rev-parse", "HEAD")
+	check(t, r.FetchTip(t.Context(), tip))
+	if content, err := treeOf(t, r, tip).ReadFile("hosts/a.yaml"); string(content) != "shared" {
+		t.Errorf("read %q, %v", content, err)
+	}
+}
+
 func TestCommitSignedBySSHKeygen(t *testing.T) {
 	work := t.TempDir()
 	runGit(t, work, "init")
@@ -112,7 +127,8 @@ func TestLineMergeAgreesWithGit(t *testing.T) {
 		}
 		want, conflict := gitCommand(dir, "merge-file", "-p", "0", "1", "2").Output()
 		got, ok := mergeLines(texts[1], texts[0], texts[2])
-		if outcomes[ok]++; ok != (conflict == nil) || ok && got != string(want) {
+		outcomes[ok]++
+		if ok != (conflict == nil) || ok && got != string(want) {
 			t.Fatalf("merged %v: %q\ngit: %q", ok, got, want)
 		}
 	}

@@ -92,7 +92,8 @@ func (g *gitea) testForgeFeatures(t *testing.T) {
 		writer := open(t, o)
 		check(t, writer.Fetch(t.Context(), first))
 		err := writer.Push(t.Context(), mainRef, first, commit(t, writer, first, files{"a": "2"}))
-		if wantText(t, err, "protected branch"); errors.Is(err, ErrRejected) {
+		wantText(t, err, "protected branch")
+		if errors.Is(err, ErrRejected) {
 			t.Errorf("a refusal counts as a lost race: %v", err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,14 +46,15 @@ func (r *Repo) Contains(commit, ancestor string) (bool, error) {
 		return false, err
 	}
 	wanted, err := parseID(ancestor)
-	if err != nil || wanted == tip.id {
-		return err == nil, err
+	if err != nil {
+		return false, err
+	}
+	if wanted == tip.id {
+		return true, nil
 	}
 	err = walkCommits(s, []id{tip.id}, never, func(c *object) error {
-		for _, parent := range c.parents {
-			if parent == wanted {
-				return errFound
-			}
+		if slices.Contains(c.parents, wanted) {
+			return errFound
 		}
 		return nil
 	})

@@ -153,8 +153,9 @@ func (d *gitDir) write(objects []*object) error {
 		return err
 	}
 	for _, o := range objects {
+		header := fmt.Appendf(nil, "%s %d\x00", o.kind, o.size)
 		var loose bytes.Buffer
-		if err := deflate(deflater, &loose, append(fmt.Appendf(nil, "%s %d\x00", o.kind, o.size), o.content()...)); err != nil {
+		if err := deflate(deflater, &loose, append(header, o.content()...)); err != nil {
 			return err
 		}
 		name := o.id.String()

@@ -8,18 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/gofrs/flock"
-)
-
-const (
-	lockPoll = 5 * time.Millisecond
-	// staleLock is the age at which a lock file is taken to be a dead process's. Git holds one
-	// for milliseconds.
-	staleLock = 10 * time.Second
 )
 
 // refs reads the files itself, because go-git lists lock files as refs and fails on empty ones.
@@ -49,7 +41,8 @@ func (d *gitDir) refs() (refs, error) {
 	result := refs{}
 	for name, value := range values {
 		if target, symbolic := strings.CutPrefix(value, "ref: "); symbolic {
-			if value = values[target]; !plumbing.IsHash(value) {
+			value = values[target]
+			if !plumbing.IsHash(value) {
 				continue
 			}
 		}
@@ -172,69 +165,4 @@ func (d *gitDir) removePacked(ctx context.Context, ref string) error {
 		}
 		return rest, err
 	})
-}
-
-// rewriteLocked replaces a file as Git does, through FILE.lock. Nil content deletes it.
-func rewriteLocked(ctx context.Context, file string, next func() ([]byte, error)) error {
-	lock, err := createLock(ctx, file+".lock")
-	if err != nil {
-		return err
-	}
-	content, err := next()
-	err = errors.Join(err, writeAndClose(lock, content))
-	switch {
-	case err != nil:
-	case content == nil:
-		if err = os.Remove(file); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-	default:
-		removeEmptyDirs(file)
-		if err = os.Rename(lock.Name(), file); err == nil {
-			syncDir(filepath.Dir(file))
-			return nil
-		}
-	}
-	os.Remove(lock.Name())
-	return err
-}
-
-func createLock(ctx context.Context, name string) (*os.File, error) {
-	for {
-		if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-			return nil, err
-		}
-		lock, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if !errors.Is(err, fs.ErrExist) {
-			return lock, err
-		}
-		if info, err := os.Stat(name); err == nil && time.Since(info.ModTime()) > staleLock {
-			os.Remove(name)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lockPoll):
-		}
-	}
-}
-
-// removeEmptyDirs clears away what deleted refs left where a new one is to go.
-func removeEmptyDirs(dir string) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return
-	}
-	for _, e := range entries {
-		removeEmptyDirs(filepath.Join(dir, e.Name()))
-	}
-	os.Remove(dir)
-}
-
-// syncDir makes a rename survive a power cut, where the file system can.
-func syncDir(dir string) {
-	if f, err := os.Open(dir); err == nil {
-		_ = f.Sync()
-		f.Close()
-	}
 }

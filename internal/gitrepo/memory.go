@@ -93,8 +93,10 @@ func (c *memoryClient) push(_ context.Context, u update) error {
 			return err
 		}
 		m.objects.addAll(objects)
-		if m.refs[u.ref] = (ref{u.new, u.new}); u.new.IsZero() {
+		if u.new.IsZero() {
 			delete(m.refs, u.ref)
+		} else {
+			m.refs[u.ref] = ref{u.new, u.new}
 		}
 		return nil
 	})

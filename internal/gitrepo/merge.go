@@ -73,7 +73,8 @@ func (s *store) mergeBases(ours []id, theirs id) ([]*object, error) {
 	var older []id
 	common := func(commit id) bool {
 		if c := s.find(commit); ourHistory[commit] && !slices.Contains(bases, c) {
-			bases, older = append(bases, c), append(older, c.parents...)
+			bases = append(bases, c)
+			older = append(older, c.parents...)
 		}
 		return ourHistory[commit]
 	}
@@ -107,7 +108,8 @@ func (m *merger) ancestorTree(ours []id, theirs id) (id, error) {
 		if err != nil {
 			return id{}, err
 		}
-		tree, merged = m.store.addRoot(entries), append(merged, next.id)
+		tree = m.store.addRoot(entries)
+		merged = append(merged, next.id)
 	}
 	return tree, nil
 }

@@ -73,7 +73,9 @@ func (o *object) asDelta(base *object, delta []byte) *object {
 
 func (o *object) heldAs(base *object, data []byte) *object {
 	c := *o
-	c.data, c.base, c.chain, c.deflated = data, base, 0, false
+	c.data, c.base = data, base
+	c.chain = 0
+	c.deflated = false
 	if base != nil {
 		c.chain = base.chain + 1
 	}

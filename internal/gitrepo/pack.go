@@ -98,7 +98,8 @@ type packReader struct {
 }
 
 func (p *packReader) charge(bytes int) error {
-	if p.spent += bytes; p.spent > maxFetch {
+	p.spent += bytes
+	if p.spent > maxFetch {
 		return errFetchTooLarge
 	}
 	return nil

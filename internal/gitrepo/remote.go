@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/metalsync/metalsync/internal/redact"
 )
@@ -66,14 +65,15 @@ func newRemote(o Options) (remote, string, error) {
 		return nil, "", errors.New("the Git URL is empty")
 	}
 	if !strings.Contains(address, "://") {
-		m := scpAddress.FindStringSubmatch(address)
-		if m == nil {
+		match := scpAddress.FindStringSubmatch(address)
+		if match == nil {
 			return &localRemote{path: address}, address, nil
 		}
-		if strings.Contains(m[3], "@") {
+		user, host, path := match[1], match[2], match[3]
+		if strings.Contains(path, "@") {
 			return nil, "", errors.New("the Git URL seems to hold a password but has no scheme: start it with https://")
 		}
-		return newSSHRemote(o, m[1], strings.Trim(m[2], "[]"), "", m[3]), m[2] + ":" + m[3], nil
+		return newSSHRemote(o, user, strings.Trim(host, "[]"), "", path), host + ":" + path, nil
 	}
 
 	u, err := url.Parse(address)
@@ -98,32 +98,4 @@ func newRemote(o Options) (remote, string, error) {
 		return newSSHRemote(o, u.User.Username(), u.Hostname(), u.Port(), path), shown, nil
 	}
 	return nil, "", fmt.Errorf("the Git URL %s is not supported: use https://, http://, ssh:// or a local path", shown)
-}
-
-const maxErrorText = 600
-
-// printable is an error that may quote a server: one short line, without the secrets.
-type printable struct {
-	text  string
-	cause error
-}
-
-func (e *printable) Error() string        { return e.text }
-func (e *printable) Is(target error) bool { return errors.Is(e.cause, target) }
-
-func scrub(err error, secrets []string) error {
-	if err == nil {
-		return nil
-	}
-	text := err.Error()
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > maxErrorText {
-		text = text[:maxErrorText] + "..."
-	}
-	return &printable{strings.ToValidUTF8(text, "?"), err}
 }

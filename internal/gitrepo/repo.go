@@ -35,7 +35,7 @@ const defaultTimeout = time.Minute
 // Options says where a repository is and how to reach it.
 type Options struct {
 	// URL is http(s)://, ssh://, user@host:path, file:// or a local path. Username goes with Token,
-	// or is the SSH user, and a name in the URL stands in for it.
+	// and wins over a name in the URL. For SSH it is the user only if the URL names none.
 	URL, Username string
 	// Token is asked for each HTTP operation, and wins over a password in the URL.
 	Token func() (string, error)

@@ -112,7 +112,8 @@ func TestPushNeedsAWholeReport(t *testing.T) {
 	} {
 		r := open(t, Options{URL: serve(t, canned(advertise(someID), answer))})
 		err := r.Push(t.Context(), mainRef, someID, commit(t, r, "", files{"a": "1"}))
-		if wantText(t, err, want); errors.Is(err, ErrRejected) {
+		wantText(t, err, want)
+		if errors.Is(err, ErrRejected) {
 			t.Errorf("%q counts as a lost race", answer)
 		}
 	}

@@ -72,13 +72,15 @@ func readText(file string) (string, error) {
 	return cleanText(raw), err
 }
 
+var editorMarks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ")
+
 // cleanText undoes what editors and pasting do: byte order marks, UTF-16, line ends and indents.
 func cleanText(raw []byte) string {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err == nil {
 		raw = decoded
 	}
 	var text strings.Builder
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ").Replace(string(raw))) {
+	for line := range strings.Lines(editorMarks.Replace(string(raw))) {
 		text.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	return text.String()
@@ -172,11 +174,11 @@ func matchesPatterns(name, list string) bool {
 	found := false
 	for pattern := range strings.SplitSeq(list, ",") {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if ok, _ := path.Match(pattern, name); ok && negated {
+		matches, _ := path.Match(pattern, name)
+		if matches && negated {
 			return false
-		} else if ok {
-			found = true
 		}
+		found = found || matches
 	}
 	return found
 }

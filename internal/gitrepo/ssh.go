@@ -85,19 +85,24 @@ func (d *sshDialer) connect(ctx context.Context) (*ssh.Client, error) {
 		// Or the server may show a key of another type than the one that is known.
 		HostKeyAlgorithms: known.HostKeyAlgorithms(d.address),
 	})
-	if unknown, ok := errors.AsType[*knownhosts.KeyError](err); ok {
-		if len(unknown.Want) == 0 {
-			return nil, fmt.Errorf("the host key of %s is not known: check it, and add it to %s", d.address, cmp.Or(d.knownHostsFile, "known_hosts"))
-		}
-		return nil, fmt.Errorf("the host key of %s differs from the one in %s:%d", d.address, unknown.Want[0].Filename, unknown.Want[0].Line)
-	}
-	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
-		return nil, fmt.Errorf("the host key of %s differs from the one that is known: %w", d.address, mismatch)
-	}
 	if err != nil {
-		return nil, err
+		return nil, d.explainHandshake(err)
 	}
 	return ssh.NewClient(secured, channels, requests), nil
+}
+
+func (d *sshDialer) explainHandshake(err error) error {
+	if unknown, ok := errors.AsType[*knownhosts.KeyError](err); ok {
+		if len(unknown.Want) == 0 {
+			file := cmp.Or(d.knownHostsFile, "known_hosts")
+			return fmt.Errorf("the host key of %s is not known: check it, and add it to %s", d.address, file)
+		}
+		return fmt.Errorf("the host key of %s differs from the one in %s:%d", d.address, unknown.Want[0].Filename, unknown.Want[0].Line)
+	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
+		return fmt.Errorf("the host key of %s differs from the one that is known: %w", d.address, mismatch)
+	}
+	return err
 }
 
 // checkEncoding names the cause of what would look like an unknown host. The library takes only

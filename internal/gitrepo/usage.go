@@ -19,7 +19,8 @@ type usage struct {
 	thisPass, lastPass map[id]extent
 	unpushed           map[id]bool
 	tips               []id // fetched or pushed, newest last
-	floor, slack       int
+	// floor is the bytes that the store is known to need.
+	floor, slack int
 }
 
 func newUsage() usage {
@@ -92,6 +93,7 @@ func (u *usage) sharedTips() []id {
 	return slices.AppendSeq(slices.Clone(u.tips), maps.Keys(used))
 }
 
+// needed raises the floor by what had to be fetched again.
 func (u *usage) needed(bytes int) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -57,11 +57,13 @@ func splitSignature(commit []byte) (signed, signature []byte) {
 	for line := range bytes.Lines(commit) {
 		inHeaders = inHeaders && line[0] != '\n'
 		if first, ok := bytes.CutPrefix(line, []byte("gpgsig ")); ok && inHeaders {
-			signature, inSignature = append(signature, first...), true
+			signature = append(signature, first...)
+			inSignature = true
 		} else if inSignature && line[0] == ' ' {
 			signature = append(signature, line[1:]...)
 		} else {
-			signed, inSignature = append(signed, line...), false
+			signed = append(signed, line...)
+			inSignature = false
 		}
 	}
 	return signed, signature

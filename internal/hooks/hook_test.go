@@ -110,7 +110,8 @@ func TestPostThatCannotFinish(t *testing.T) {
 		<-r.Context().Done()
 	})
 	err := Hook{URL: address + "/" + marker, Timeout: 20 * time.Millisecond}.Run(t.Context(), nil)
-	if wantError(t, err, "timed out after 20ms"); !errors.Is(err, context.DeadlineExceeded) {
+	wantError(t, err, "timed out after 20ms")
+	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("%v is no deadline", err)
 	}
 	wantError(t, Hook{URL: address + "/%zz" + marker}.Run(t.Context(), nil), "not a valid")

@@ -3,9 +3,7 @@ package hooks
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -52,7 +50,8 @@ func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*
 	for _, entry := range allow {
 		u, err := url.Parse(strings.TrimSpace(entry))
 		if err != nil || !isOrigin(u) {
-			return nil, fmt.Errorf("%q is not an origin such as https://images.example.com, oci://registry.example.com, file:// or glance://, with no path or pattern", redact.URL(entry))
+			return nil, fmt.Errorf("%q is not an origin such as https://images.example.com, oci://registry.example.com, "+
+				"file:// or glance://, with no path or pattern", redact.URL(entry))
 		}
 		c.allow[originOf(u)] = true
 		if isHTTP(u) {
@@ -68,8 +67,9 @@ func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*
 func hostless(u *url.URL) bool { return u.Scheme == "file" || u.Scheme == "glance" }
 
 func isOrigin(u *url.URL) bool {
-	return u.Scheme != "" && hostless(u) == (u.Hostname() == "") && !strings.Contains(u.Host, "*") &&
-		u.User == nil && u.Opaque+u.RawQuery+u.Fragment == "" && (u.Path == "" || u.Path == "/")
+	hostFits := hostless(u) == (u.Hostname() == "") && !strings.Contains(u.Host, "*")
+	nothingElse := u.User == nil && u.Opaque+u.RawQuery+u.Fragment == "" && (u.Path == "" || u.Path == "/")
+	return u.Scheme != "" && hostFits && nothingElse
 }
 
 func originOf(u *url.URL) string {
@@ -159,97 +159,8 @@ func (c *ImageChecker) notePass(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
-	if c.passed[key] = now; len(c.passed)%sweepEvery == 0 {
+	c.passed[key] = now
+	if len(c.passed)%sweepEvery == 0 {
 		maps.DeleteFunc(c.passed, func(_ string, at time.Time) bool { return now.Sub(at) >= imageMemory })
 	}
-}
-
-func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, checksumType string) error {
-	if isHTTP(source) {
-		if err := c.reach(ctx, source); err != nil {
-			return fmt.Errorf("the image %s: %w", redact.URL(source.String()), err)
-		}
-	}
-	if checksum == nil || !isHTTP(checksum) {
-		return nil
-	}
-	text, err := c.download(ctx, checksum)
-	if err == nil {
-		err = listsDigest(text, source, checksumType)
-	}
-	if err != nil {
-		return fmt.Errorf("the checksum file %s: %w", redact.URL(checksum.String()), err)
-	}
-	return nil
-}
-
-var errEmpty = errors.New("it is empty")
-
-// reach falls back to GET: some servers lack HEAD, and a signed URL is good for one method only.
-func (c *ImageChecker) reach(ctx context.Context, u *url.URL) error {
-	resp, err := c.request(ctx, http.MethodHead, u, "")
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errRedirectedAway) {
-		return err
-	}
-	if err == nil {
-		resp.Body.Close()
-		if resp.ContentLength > 0 {
-			return nil
-		}
-	}
-	if resp, err = c.request(ctx, http.MethodGet, u, "bytes=0-0"); err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	switch _, err := io.ReadFull(resp.Body, make([]byte, 1)); {
-	case errors.Is(err, io.EOF):
-		return errEmpty
-	case err != nil:
-		return networkError(err)
-	}
-	return nil
-}
-
-func (c *ImageChecker) download(ctx context.Context, u *url.URL) (string, error) {
-	resp, err := c.request(ctx, http.MethodGet, u, "")
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return "", networkError(err)
-	}
-	return string(text), nil
-}
-
-var errRedirectedAway = errors.New("it redirects to an origin that is not permitted")
-
-// request quotes no body in its errors: the URL comes from Git, and the error goes back there.
-func (c *ImageChecker) request(ctx context.Context, method string, u *url.URL, byteRange string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
-	if err != nil {
-		return nil, networkError(err)
-	}
-	req.Header.Set("User-Agent", userAgent)
-	if byteRange != "" {
-		req.Header.Set("Range", byteRange)
-	}
-	resp, err := c.client.Do(req)
-	if refused, ok := errors.AsType[*url.Error](err); ok && errors.Is(err, transport.ErrOrigin) {
-		if target, err := url.Parse(refused.URL); err == nil {
-			return nil, fmt.Errorf("%w: %s", errRedirectedAway, originOf(target))
-		}
-	}
-	if err != nil {
-		return nil, networkError(err)
-	}
-	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent {
-		return resp, nil
-	}
-	resp.Body.Close()
-	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
-		return nil, errEmpty
-	}
-	return nil, errors.New("the server " + status(resp.StatusCode))
 }

@@ -67,7 +67,8 @@ func TestCheck(t *testing.T) {
 		{URL: "/signed.img", Checksum: "/SUMS"}:                        `digest for "signed.img"`,
 		{URL: "/os.img", Checksum: "/SUMS", ChecksumType: "md5"}:       "is sha256, but checksumType is md5",
 	} {
-		if image.URL = address + image.URL; image.Checksum != "" {
+		image.URL = address + image.URL
+		if image.Checksum != "" {
 			image.Checksum = address + image.Checksum
 		}
 		wantError(t, c.Check(t.Context(), image), want)
@@ -132,7 +133,8 @@ func TestChecksAreSharedAndOnlySuccessIsRemembered(t *testing.T) {
 		}
 		group.Wait()
 		code.Store(http.StatusNotFound)
-		if wantError(t, c.Check(t.Context(), image), ""); requests.Load() != 1 {
+		wantError(t, c.Check(t.Context(), image), "")
+		if requests.Load() != 1 {
 			t.Errorf("%d requests", requests.Load())
 		}
 		time.Sleep(time.Minute)

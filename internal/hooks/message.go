@@ -23,7 +23,8 @@ const (
 type tail struct{ data []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*maxOutput {
+	t.data = append(t.data, p...)
+	if len(t.data) > 2*maxOutput {
 		t.data = append(t.data[:0], t.data[len(t.data)-maxOutput:]...)
 	}
 	return len(p), nil
@@ -38,7 +39,8 @@ func (t *tail) lastLine() string {
 // half a password would get past a later search for the whole.
 func detail(text string) string {
 	line := ""
-	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, "?"), isGap) {
 		if len(line)+len(word) > maxDetail {
 			return ":" + line + " …"
 		}

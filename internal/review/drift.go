@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/forge"
@@ -29,20 +28,22 @@ type driftState struct {
 
 func (r *Reviewer) keepDrift(ctx context.Context, open []forge.PullRequest) error {
 	s := r.view.Snapshot
-	var pull forge.PullRequest
-	if i := slices.IndexFunc(open, func(p forge.PullRequest) bool { return !p.Fork && p.HeadBranch == DriftBranch(r.o.StatusBranch) }); i >= 0 {
-		pull = open[i]
-	}
-	was, now := r.drift, driftState{era: r.view.era, number: pull.Number, head: pull.HeadCommit, base: s.Report.Commit}
 	// Without Ironic every host is unknown, which is not the same as well.
-	if ironicDown(s) || was.era == now.era && was.number == now.number && was.head == now.head {
+	if ironicDown(s) {
+		return nil
+	}
+	pull := r.openDrift(open)
+	was := r.drift
+	now := driftState{era: r.view.era, number: pull.Number, head: pull.HeadCommit, base: s.Report.Commit}
+	samePull := was.number == now.number && was.head == now.head
+	if samePull && was.era == now.era {
 		return nil
 	}
 	var err error
 	if _, _, needed := render.DriftPullRequest(s.Report, render.Proposal{}, "", 1); needed {
 		report, suggestions := render.DriftReport(s.Report), r.suggestions()
 		now.content = contentDigest(report, suggestions)
-		if was.era = now.era; was != now {
+		if !samePull || was.content != now.content || was.base != now.base {
 			err = r.offerDrift(ctx, pull, now.content, report, suggestions)
 		}
 	} else if pull.Open && !render.DriftInDoubt(s.Report, pull.Body) {
@@ -52,6 +53,16 @@ func (r *Reviewer) keepDrift(ctx context.Context, open []forge.PullRequest) erro
 		r.drift = now
 	}
 	return err
+}
+
+// openDrift returns the drift pull request among those that are open, or a zero one.
+func (r *Reviewer) openDrift(open []forge.PullRequest) forge.PullRequest {
+	for _, pull := range open {
+		if !pull.Fork && pull.HeadBranch == DriftBranch(r.o.StatusBranch) {
+			return pull
+		}
+	}
+	return forge.PullRequest{}
 }
 
 // contentDigest leaves out the base, so that other commits do not make old drift look new.
@@ -67,12 +78,16 @@ func contentDigest(report []byte, suggestions []suggestion) string {
 func (r *Reviewer) driftMark() string { return "<!-- " + r.name() + " drift " }
 
 func (r *Reviewer) offerDrift(ctx context.Context, pull forge.PullRequest, content string, report []byte, suggestions []suggestion) error {
-	s, mark := r.view.Snapshot, r.driftMark()+content+" -->"
+	s := r.view.Snapshot
+	mark := r.driftMark() + content + " -->"
 	var last forge.PullRequest
 	if !pull.Open {
 		var err error
-		if last, err = r.lastDrift(ctx); err != nil || strings.Contains(last.Body, mark) {
+		if last, err = r.lastDrift(ctx); err != nil {
 			return err
+		}
+		if strings.Contains(last.Body, mark) {
+			return nil // a person has dismissed this very drift
 		}
 	}
 	if err := r.fetchBase(ctx, s.Report.Commit); err != nil {
@@ -92,20 +107,30 @@ func (r *Reviewer) offerDrift(ctx context.Context, pull forge.PullRequest, conte
 		return err
 	}
 	// What a person has merged is safe in the inventory branch.
-	if p.Foreign = b.foreign && (!last.Merged || last.HeadCommit != b.tip); !p.Foreign {
+	tipWasMerged := last.Merged && last.HeadCommit == b.tip
+	p.Foreign = b.foreign && !tipWasMerged
+	if !p.Foreign {
 		if err := r.write(ctx, b, s.Report.Commit, p.files, "Report the drift at "+fileName(r.o.Site)); err != nil {
 			return err
 		}
 	}
-	title, body, _ := render.DriftPullRequest(s.Report, p.Proposal, r.reportURL(), r.o.Forge.BodyLimit()-markRoom)
-	if body += "\n" + mark; pull.Open {
+	return r.postDrift(ctx, pull, p.Proposal, mark)
+}
+
+// postDrift describes the drift in the open pull request, or opens one.
+func (r *Reviewer) postDrift(ctx context.Context, pull forge.PullRequest, p render.Proposal, mark string) error {
+	title, body, _ := render.DriftPullRequest(r.view.Report, p, r.reportURL(), r.o.Forge.BodyLimit()-markRoom)
+	body += "\n" + mark
+	if pull.Open {
 		return r.o.Forge.EditPullRequest(ctx, pull.Number, title, body)
 	}
-	if pull, err = r.o.Forge.CreatePullRequest(ctx, b.name, r.o.Branch, title, body); err == nil {
-		r.o.Log.Info("opened the drift pull request", "url", pull.URL)
-		r.Wake() // it needs a status too
+	opened, err := r.o.Forge.CreatePullRequest(ctx, DriftBranch(r.o.StatusBranch), r.o.Branch, title, body)
+	if err != nil {
+		return err
 	}
-	return err
+	r.o.Log.Info("opened the drift pull request", "url", opened.URL)
+	r.Wake() // it needs a status too
+	return nil
 }
 
 // lastDrift returns the newest drift pull request that is closed or merged, or a zero one.

@@ -46,7 +46,8 @@ func TestDriftOpensUpdatesAndCloses(t *testing.T) {
 		tip := s.Ref(driftRef)
 		s.commitToMain(files{"README.md": "The base moves.\n"})
 		s.withoutIronic(func() { s.expectNoWrites(s.round) })
-		if s.settle(); s.Ref(driftRef) != tip {
+		s.settle()
+		if s.Ref(driftRef) != tip {
 			t.Fatal("the branch was pushed with nothing new")
 		}
 
@@ -54,7 +55,8 @@ func TestDriftOpensUpdatesAndCloses(t *testing.T) {
 		b.SetHealth("OK")
 		s.settle()
 		expectText(t, s.expectDrift(1, false).Body, "No host needs a person")
-		if s.expectQuiet(); s.Ref(driftRef) != "" {
+		s.expectQuiet()
+		if s.Ref(driftRef) != "" {
 			t.Fatal("the branch is left over")
 		}
 
@@ -223,7 +225,8 @@ func TestPersonsCommitsOnTheDriftBranchAreKept(t *testing.T) {
 			s.Hosts["a"].Machine.SetHealth("OK")
 			s.Hosts["b"].Machine.SetHealth("OK")
 			s.settle()
-			if s.expectDrift(1, false); s.Ref(driftRef) != theirs {
+			s.expectDrift(1, false)
+			if s.Ref(driftRef) != theirs {
 				t.Fatal("their commit is gone")
 			}
 		})

@@ -22,9 +22,10 @@ type aftermath struct {
 	rollouts  map[int]*rollout
 	// finished says when each was let go, so that neither an old journal nor a listing brings it back.
 	finished map[int]time.Time
-	// searched is the inventory commit at which merges were last looked for, and searchedAt is when.
-	searched   string
-	searchedAt time.Time
+	// searched is the inventory commit at which merges were last looked for. searchAgain is when
+	// the second look is due, or zero once it has been taken.
+	searched    string
+	searchAgain time.Time
 }
 
 func newAftermath() aftermath {
@@ -94,9 +95,10 @@ func (r *Reviewer) followClosed(ctx context.Context, open []forge.PullRequest) e
 // findMerged looks for pull requests that were merged before they had a comment. It looks when the
 // inventory branch has moved, and once more a little later: a forge records a merge after its push.
 func (r *Reviewer) findMerged(ctx context.Context) error {
-	a, commit, now := &r.after, r.view.Report.Commit, r.o.Now()
+	a := &r.after
+	commit, now := r.view.Report.Commit, r.o.Now()
 	moved := a.searched != commit
-	if !moved && (a.searchedAt.IsZero() || now.Sub(a.searchedAt) < pace) {
+	if !moved && (a.searchAgain.IsZero() || now.Before(a.searchAgain)) {
 		return nil
 	}
 	closed, err := r.o.Forge.ClosedPullRequests(ctx, r.o.Branch, 1)
@@ -120,8 +122,10 @@ func (r *Reviewer) findMerged(ctx context.Context) error {
 			a.rollouts[pull.Number] = &rollout{pull: pull}
 		}
 	}
-	if a.searched, a.searchedAt = commit, now; !moved {
-		a.searchedAt = time.Time{}
+	a.searched = commit
+	a.searchAgain = time.Time{}
+	if moved {
+		a.searchAgain = now.Add(pace)
 	}
 	return nil
 }

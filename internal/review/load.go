@@ -57,6 +57,11 @@ func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []strin
 			return nil, err
 		}
 	}
+	return r.loadInTime(ctx, files)
+}
+
+// loadInTime leaves a load behind when it is late, because kustomize cannot be stopped.
+func (r *Reviewer) loadInTime(ctx context.Context, files *meteredTree) (*inventory.Inventory, error) {
 	type result struct {
 		inv *inventory.Inventory
 		err error
@@ -75,8 +80,8 @@ func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []strin
 			return nil, files.stop(refusal("its inventory directory cannot be listed"))
 		}
 		return loaded.inv, files.stop(nil)
-	case <-time.After(l.time):
-		return nil, files.stop(refusal(fmt.Sprintf("it takes more than %.0f seconds to read", l.time.Seconds())))
+	case <-time.After(files.limits.time):
+		return nil, files.stop(refusal(fmt.Sprintf("it takes more than %.0f seconds to read", files.limits.time.Seconds())))
 	case <-ctx.Done():
 		return nil, files.stop(ctx.Err())
 	}

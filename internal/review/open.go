@@ -34,6 +34,12 @@ type openPull struct {
 	failure  error
 }
 
+// show replaces the outcome, and drops the comment that was composed from the old one.
+func (p *openPull) show(o *outcome) {
+	p.outcome = o
+	p.comment = comment{}
+}
+
 func (r *Reviewer) reviewOpen(ctx context.Context, open []forge.PullRequest) error {
 	var own, forks []forge.PullRequest
 	for _, pull := range open {
@@ -77,8 +83,8 @@ func (r *Reviewer) review(ctx context.Context, site baseline, pull forge.PullReq
 	}
 	if err != nil && p.outcome.touches && p.outcome.state == forge.Success {
 		// An old plan must not keep the status green.
-		p.outcome, p.base = noPlan(forge.Pending, "it could not be read from Git, and is tried again"), ""
-		p.comment = comment{}
+		p.show(noPlan(forge.Pending, "it could not be read from Git, and is tried again"))
+		p.base = ""
 	}
 	return errors.Join(err, r.post(ctx, pull, p))
 }
@@ -93,11 +99,13 @@ func (r *Reviewer) refresh(ctx context.Context, site baseline, pull forge.PullRe
 	}
 	next, err := r.preview(ctx, site, pull, &p.probes)
 	if err != nil {
-		p.failure, p.retryAt = err, r.o.Now().Add(p.failures.failed())
+		p.failure = err
+		p.retryAt = r.o.Now().Add(p.failures.failed())
 		return err
 	}
-	p.base, p.era, p.failures = site.Report.Commit, r.view.era, backoff{}
-	p.outcome, p.comment = next, comment{}
+	p.show(next)
+	p.base, p.era = site.Report.Commit, r.view.era
+	p.failures = backoff{}
 	return nil
 }
 
@@ -112,12 +120,13 @@ func (r *Reviewer) post(ctx context.Context, pull forge.PullRequest, p *openPull
 	}
 	// The status is what guards the branch, so a comment that fails must not keep it back.
 	commentErr := r.postComment(ctx, pull, p)
-	status := forge.Status{Context: r.name(), State: o.state, Description: o.description, URL: pull.URL}
 	if p.takesNoStatus {
 		return commentErr
 	}
+	status := forge.Status{Context: r.name(), State: o.state, Description: o.description, URL: pull.URL}
 	err := r.o.Forge.SetStatus(ctx, pull.HeadCommit, status)
-	if p.takesNoStatus = pull.Fork && forge.Missing(err); p.takesNoStatus {
+	if pull.Fork && forge.Missing(err) {
+		p.takesNoStatus = true
 		r.o.Log.Info("the forge takes no status for this fork's commit", "pullRequest", pull.Number)
 		return commentErr
 	}
@@ -126,14 +135,21 @@ func (r *Reviewer) post(ctx context.Context, pull forge.PullRequest, p *openPull
 
 func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *openPull) error {
 	o := p.outcome
-	if p.silent = p.silent && !o.touches; p.silent {
+	if o.touches {
+		p.silent = false
+	}
+	if p.silent {
 		return nil
 	}
 	if p.comment.body == "" {
 		if !o.touches {
 			commented, err := r.o.Forge.HasComment(ctx, pull.Number, r.name())
-			if p.silent = err == nil && !commented; !commented {
+			if err != nil {
 				return err
+			}
+			if !commented {
+				p.silent = true
+				return nil
 			}
 			r.after.expect(pull.Number, o)
 		}

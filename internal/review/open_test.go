@@ -72,7 +72,8 @@ func TestOtherDriftEditsNoComment(t *testing.T) {
 	s.round()
 	before := s.comment(n)
 	s.Hosts["b"].Machine.SwapBoard()
-	if s.settle(); s.comment(n) != before {
+	s.settle()
+	if s.comment(n) != before {
 		t.Fatalf("the comment became:\n%s", s.comment(n))
 	}
 }
@@ -288,7 +289,8 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 			t.Fatalf("%s: the whole plan has %d grants, after %d writes", kind, strings.Count(whole, "token:"), s.forge.Writes())
 		}
 		s.forge.Close(n)
-		if s.round(); s.Ref(plan) != "" {
+		s.round()
+		if s.Ref(plan) != "" {
 			t.Fatalf("%s: the plan's branch outlives the pull request", kind)
 		}
 	}

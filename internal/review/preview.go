@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/forge"
@@ -13,12 +12,6 @@ import (
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/render"
 	"github.com/metalsync/metalsync/inventory"
-)
-
-const (
-	// maxProbes bounds the BMCs that are read for one head, and probePatience the time.
-	maxProbes     = 200
-	probePatience = time.Minute
 )
 
 // outcome is what an open pull request is to show.
@@ -52,9 +45,9 @@ func noPlan(state forge.State, why string) *outcome {
 }
 
 func judged(review render.Review) *outcome {
-	o := &outcome{review: review, state: forge.Success, touches: true}
-	var ok bool
-	if ok, o.description = render.ReviewStatus(review); !ok {
+	passes, description := render.ReviewStatus(review)
+	o := &outcome{review: review, state: forge.Success, description: description, touches: true}
+	if !passes {
 		o.state = forge.Failure
 	} else if render.Undecided(review) {
 		o.state = forge.Pending
@@ -90,24 +83,30 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 	inv, err := r.load(ctx, after, changed, l)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return noPlan(forge.Failure, string(refused)), nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
-	}
-
-	review := render.Review{Touched: touchedHosts(site.Inventory, inv), Files: changed}
-	if len(review.Touched) == 0 && len(r.inventoryFiles(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
-		// It has a status all the same, or it could not be merged where one is required.
-		o := noPlan(forge.Success, "it no longer changes the inventory")
-		o.touches, o.description = false, "Does not change the inventory"
-		return o, nil
-	}
-	if ironicDown(site.Snapshot) {
-		return r.unobserved(site, inv, review), nil
 	}
 	if pull.Fork || !r.o.Probe {
 		probed = &probes{done: true}
 	}
-	return r.observed(ctx, site, inv, review, probed), nil
+	return r.compare(ctx, site, inv, changed, probed), nil
+}
+
+// compare holds the inventory that a merge would give against the site's.
+func (r *Reviewer) compare(ctx context.Context, site baseline, inv *inventory.Inventory, changed []string, probed *probes) *outcome {
+	review := render.Review{Touched: touchedHosts(site.Inventory, inv), Files: changed}
+	if len(review.Touched) == 0 && len(r.inventoryFiles(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
+		// It has a status all the same, or it could not be merged where one is required.
+		o := noPlan(forge.Success, "it no longer changes the inventory")
+		o.touches = false
+		o.description = "Does not change the inventory"
+		return o
+	}
+	if ironicDown(site.Snapshot) {
+		return r.unobserved(site, inv, review)
+	}
+	return r.observed(ctx, site, inv, review, probed)
 }
 
 // fetchBase gets the history of an inventory commit, which the branch may have moved on from.
@@ -144,7 +143,8 @@ func (r *Reviewer) unobserved(site baseline, inv *inventory.Inventory, review re
 	review.After = &drift.Report{Site: r.o.Site, Problems: inv.Problems}
 	review.NoPlan = why
 	o := judged(review)
-	if o.observed = true; o.state == forge.Success {
+	o.observed = true
+	if o.state == forge.Success {
 		o.state, o.description = forge.Pending, "No plan: "+why
 	}
 	return o
@@ -157,7 +157,8 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 	}
 	go site.before() // the two previews cost the same, and need not wait for each other
 	after, unread := site.Preview(inv, probed.validFor(inv))
-	if unread = slices.DeleteFunc(unread, untouched); len(unread) > 0 && !probed.done {
+	unread = slices.DeleteFunc(unread, untouched)
+	if len(unread) > 0 && !probed.done {
 		r.probe(ctx, site.Snapshot, unread[:min(len(unread), maxProbes)], probed)
 		after, unread = site.Preview(inv, probed.readings)
 		unread = slices.DeleteFunc(unread, untouched)
@@ -173,34 +174,4 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 	o := judged(review)
 	o.observed = true
 	return o
-}
-
-// probes are the BMC readings that were made for one head.
-type probes struct {
-	done     bool
-	readings pass.Probes
-	of       map[string]inventory.BMC
-}
-
-func (r *Reviewer) probe(ctx context.Context, s *pass.Snapshot, hosts []*inventory.Host, p *probes) {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
-	defer cancel()
-	readings, err := s.Probe(ctx, hosts)
-	if err != nil {
-		r.o.Log.Warn("the BMCs of a pull request were not all read in time", "hosts", len(hosts), "error", err)
-	}
-	*p = probes{done: true, readings: readings, of: map[string]inventory.BMC{}}
-	for _, host := range hosts {
-		p.of[host.Name] = host.Spec.BMC
-	}
-}
-
-// validFor drops the readings of hosts that a moved base has given another BMC.
-func (p *probes) validFor(inv *inventory.Inventory) pass.Probes {
-	for i := range inv.Hosts {
-		if host := &inv.Hosts[i]; p.of[host.Name] != host.Spec.BMC {
-			delete(p.readings, host.Name)
-		}
-	}
-	return p.readings
 }

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
-	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -43,14 +42,9 @@ type Options struct {
 }
 
 const (
+	defaultPoll = 30 * time.Second
 	// roundGap keeps a stream of webhooks from becoming a stream of requests.
 	roundGap = 250 * time.Millisecond
-	// While hosts are in motion, their news is passed on at most once in pace, and takes at most one
-	// part in paceShare of the time. GitHub allows about 500 writes in an hour.
-	pace      = 15 * time.Second
-	paceShare = 10
-	// staleAfter is how long equal reports are taken for equal observations.
-	staleAfter = time.Hour
 	// What failed is tried again after firstPause, and then after twice as long each time.
 	firstPause   = 2 * time.Second
 	longestPause = 5 * time.Minute
@@ -73,22 +67,10 @@ type Reviewer struct {
 	drift    driftState
 }
 
-// view is the site as the pull requests are to show it.
-type view struct {
-	*pass.Snapshot
-	// era changes when what was written may be out of date. It began with the snapshot first.
-	era   int
-	first *pass.Snapshot
-	began time.Time
-	// news is set while a change waits for the next era, which may begin at next.
-	news bool
-	next time.Time
-}
-
 // New returns a reviewer that does nothing before Run and the first Observe.
 func New(o Options) *Reviewer {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	o.Poll = cmp.Or(o.Poll, 30*time.Second)
+	o.Poll = cmp.Or(o.Poll, defaultPoll)
 	o.Path = path.Clean(o.Path)
 	if o.Now == nil {
 		o.Now = time.Now
@@ -119,6 +101,7 @@ func (r *Reviewer) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := r.round(ctx)
 		now := r.o.Now()
+		// Nothing cuts gap short. A call of Wake ends what is left of wait.
 		gap, wait := roundGap, r.o.Poll
 		if r.view.news {
 			wait = min(wait, r.view.next.Sub(now))
@@ -159,9 +142,8 @@ func (r *Reviewer) round(ctx context.Context) error {
 	if s == nil || s.Report.Commit == "" {
 		return nil
 	}
-	began := r.o.Now()
-	if r.view.advance(s, began) {
-		defer func() { r.view.next = began.Add(max(pace, paceShare*min(r.o.Now().Sub(began), time.Minute))) }()
+	if r.view.advance(s, r.o.Now()) {
+		defer func() { r.view.rest(r.o.Now()) }()
 	}
 	open, err := r.o.Forge.OpenPullRequests(ctx, r.o.Branch)
 	if err != nil {
@@ -177,22 +159,6 @@ func (r *Reviewer) round(ctx context.Context) error {
 	}
 	return errors.Join(errs...)
 }
-
-// advance takes in a snapshot, and reports whether it begins an era.
-func (v *view) advance(s *pass.Snapshot, now time.Time) bool {
-	if s != v.Snapshot && v.first != nil {
-		v.news = v.news || now.Sub(v.began) >= staleAfter || !reflect.DeepEqual(s.Report, v.first.Report)
-	}
-	v.Snapshot = s
-	urgent := v.first == nil || s.Report.Commit != v.first.Report.Commit || ironicDown(s) != ironicDown(v.first)
-	if !urgent && (!v.news || now.Before(v.next)) {
-		return false
-	}
-	v.era, v.first, v.began, v.news = v.era+1, s, now, false
-	return true
-}
-
-func ironicDown(s *pass.Snapshot) bool { return s.Nodes == nil }
 
 // name is that of the comment's marker and of the status.
 func (r *Reviewer) name() string { return "metalsync/" + r.o.Site }

@@ -111,6 +111,20 @@ func TestGitOutageDoesNotEndAnOldRollout(t *testing.T) {
 	s.expectComment(n, "no longer updated", "`c`")
 }
 
+func TestMergeWithoutACommitIsLetGo(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	n := s.open(s.reimage())
+	s.settle()
+	s.forge.Merge(n, "")
+	s.settle()
+	s.Sleep(followIdle)
+	s.settle()
+	s.expectQuiet()
+	if following := s.Journal().Site.Following; len(following) > 0 {
+		t.Fatalf("the journal still follows %v", following)
+	}
+}
+
 func TestClosedIsForgotten(t *testing.T) {
 	s := newSite(t, forgetest.GitLab)
 	n := s.open(s.reimage())

@@ -57,7 +57,8 @@ func emptySite(t testing.TB, kind string) *site {
 	})
 	s.Remote.SetHook(func(e gitrepo.Event) error {
 		if e.Repo != s.Person && !e.Done {
-			if s.gitRequests++; e.Operation == "push" {
+			s.gitRequests++
+			if e.Operation == "push" {
 				s.pushes = append(s.pushes, e.Ref)
 			}
 		}
@@ -112,7 +113,10 @@ func (s *site) reconcile(d time.Duration) {
 	s.reviewer.Observe(snapshot)
 }
 
-func (s *site) round() { s.T.Helper(); s.Must(s.reviewer.round(s.T.Context())) }
+func (s *site) round() {
+	s.T.Helper()
+	s.Must(s.reviewer.round(s.T.Context()))
+}
 
 // settle lets the agent finish its work, and the reviewer catch up.
 func (s *site) settle() {
@@ -260,7 +264,8 @@ func (s *site) expectStatus(number int, state, description string) {
 func (s *site) expectNoWrites(during func()) {
 	s.T.Helper()
 	writes, pushes := s.forge.Writes(), len(s.pushes)
-	if during(); s.forge.Writes() != writes || len(s.pushes) != pushes {
+	during()
+	if s.forge.Writes() != writes || len(s.pushes) != pushes {
 		s.T.Fatalf("%d writes to the forge, and pushes to %q", s.forge.Writes()-writes, s.pushes[pushes:])
 	}
 }

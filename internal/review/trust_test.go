@@ -83,7 +83,8 @@ func TestForksAreSkippedByDefault(t *testing.T) {
 	onEveryForge(t, func(t *testing.T, s *site) {
 		s.openAs(forgetest.Pull{Fork: true}, s.reimage())
 		git := s.gitRequests
-		if s.expectNoWrites(s.round); s.gitRequests != git {
+		s.expectNoWrites(s.round)
+		if s.gitRequests != git {
 			t.Fatal("the fork was fetched")
 		}
 	})

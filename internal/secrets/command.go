@@ -128,7 +128,8 @@ func (c *commandSource) noteEnd(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if errors.Is(err, context.DeadlineExceeded) {
-		c.timeouts, c.lastTimeout = c.timeouts+1, c.now()
+		c.timeouts++
+		c.lastTimeout = c.now()
 	} else {
 		c.timeouts = 0
 	}

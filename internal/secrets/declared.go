@@ -55,7 +55,8 @@ func (d declaredSource) read(_ context.Context, ref reference, _ []string) (fiel
 	first := secrets[0]
 	secrets = slices.DeleteFunc(secrets, func(s inventory.Secret) bool { return s.Encryption != "" })
 	if len(secrets) == 0 {
-		return nil, fmt.Errorf("%w in the clear: %s is encrypted (%s); supply it through the secrets directory, the environment, an age file or a command",
+		return nil, fmt.Errorf("%w in the clear: %s is encrypted (%s); "+
+			"supply it through the secrets directory, the environment, an age file or a command",
 			ErrNotFound, location(first), first.Encryption)
 	}
 	for _, other := range secrets[1:] {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/yamldoc"
@@ -79,6 +80,16 @@ func singleLine(data []byte) (string, error) {
 	default:
 		return line, nil
 	}
+}
+
+var errCiphertext = errors.New("is still encrypted")
+
+// ciphertextStarts are those of SOPS, age and Ansible Vault.
+var ciphertextStarts = []string{"ENC[AES256_GCM,", "age-encryption.org/v1\n", ageArmour, "$ANSIBLE_VAULT;"}
+
+func isCiphertext(data []byte) bool {
+	data = bytes.TrimSpace(data)
+	return slices.ContainsFunc(ciphertextStarts, func(start string) bool { return bytes.HasPrefix(data, []byte(start)) })
 }
 
 // withoutMark converts what a Windows editor saved. Anything else may be binary, and is left.

@@ -136,7 +136,9 @@ func insideWord(text string, start, end int) bool {
 		return false
 	}
 	afterEscape := start >= 3 && text[start-3] == '%' // as in admin%3Acalvin
-	return start > 0 && inWords(rune(text[start-1])) && !afterEscape || end < len(text) && inWords(rune(text[end]))
+	joinsBefore := start > 0 && inWords(rune(text[start-1])) && !afterEscape
+	joinsAfter := end < len(text) && inWords(rune(text[end]))
+	return joinsBefore || joinsAfter
 }
 
 func inWords(r rune) bool {

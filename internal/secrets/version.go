@@ -43,7 +43,8 @@ func newVersions(site, keyFile string) (*versions, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the version key: %w", err)
 	}
-	if v.key = bytes.TrimSpace(withoutMark(key)); len(v.key) < minKeyBytes {
+	v.key = bytes.TrimSpace(withoutMark(key))
+	if len(v.key) < minKeyBytes {
 		return nil, fmt.Errorf("the version key %s must have at least %d bytes; make one with: openssl rand -hex 32", keyFile, minKeyBytes)
 	}
 	return v, nil

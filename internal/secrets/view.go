@@ -1,9 +1,7 @@
 package secrets
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -168,14 +166,6 @@ func (v *View) find(ctx context.Context, ref reference, keys []string) (found fi
 			tried = append(tried, source.place(candidate))
 		}
 	}
-	return nil, "", fmt.Errorf("the secret %s was %w: there is no %s in %s", ref, ErrNotFound, strings.Join(keys, " or "), strings.Join(tried, " or in "))
-}
-
-var errCiphertext = errors.New("is still encrypted")
-
-func isCiphertext(data []byte) bool {
-	data = bytes.TrimSpace(data)
-	return slices.ContainsFunc([]string{"ENC[AES256_GCM,", "age-encryption.org/v1\n", ageArmour, "$ANSIBLE_VAULT;"}, func(start string) bool {
-		return bytes.HasPrefix(data, []byte(start))
-	})
+	wanted, places := strings.Join(keys, " or "), strings.Join(tried, " or in ")
+	return nil, "", fmt.Errorf("the secret %s was %w: there is no %s in %s", ref, ErrNotFound, wanted, places)
 }

@@ -1,5 +1,5 @@
-// Package subprocess runs the commands that the configuration names. No shell is involved, and
-// neither a command nor its children outlive the deadline.
+// Package subprocess runs the commands that the configuration names. No shell is involved. A
+// command that passes its deadline is killed with its children; one that ends in time may leave some.
 package subprocess
 
 import (

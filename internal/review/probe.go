@@ -1,0 +1,45 @@
+package review
+
+import (
+	"context"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+const (
+	// maxProbes bounds the BMCs that are read for one head, and probePatience the time.
+	maxProbes     = 200
+	probePatience = time.Minute
+)
+
+// probes are the BMC readings that were made for one head.
+type probes struct {
+	done     bool
+	readings pass.Probes
+	of       map[string]inventory.BMC
+}
+
+func (r *Reviewer) probe(ctx context.Context, s *pass.Snapshot, hosts []*inventory.Host, p *probes) {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	readings, err := s.Probe(ctx, hosts)
+	if err != nil {
+		r.o.Log.Warn("the BMCs of a pull request were not all read in time", "hosts", len(hosts), "error", err)
+	}
+	*p = probes{done: true, readings: readings, of: map[string]inventory.BMC{}}
+	for _, host := range hosts {
+		p.of[host.Name] = host.Spec.BMC
+	}
+}
+
+// validFor drops the readings of hosts that a moved base has given another BMC.
+func (p *probes) validFor(inv *inventory.Inventory) pass.Probes {
+	for i := range inv.Hosts {
+		if host := &inv.Hosts[i]; p.of[host.Name] != host.Spec.BMC {
+			delete(p.readings, host.Name)
+		}
+	}
+	return p.readings
+}
