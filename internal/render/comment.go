@@ -2,10 +2,7 @@ package render
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
-	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
@@ -58,8 +55,6 @@ func Markdown(r *drift.Report) string {
 	return d.whole()
 }
 
-func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
-
 // opening gives the cost, and names the hosts that bear it. A short grant follows them at once.
 func (c change) opening(notices []string, shortGrant section) document {
 	d := document{paragraph("**" + c.cost() + ".**")}
@@ -84,9 +79,11 @@ func preview(r Review) document {
 		namedItems("no longer declared", c.gone))
 	unprobed := section{items: namedItems("not probed, which may need a grant after merge", r.Unprobed)}
 	stuck := slices.Concat(c.caused, c.unmoved).with(drift.Stuck)
-	shortGrant, longGrant := r.grantSection(c), section{}
+	var shortGrant, longGrant section
 	if len(c.ungranted) > maxGrantsInView {
-		shortGrant, longGrant = longGrant, shortGrant
+		longGrant = r.grantSection(c)
+	} else {
+		shortGrant = r.grantSection(c)
 	}
 	return append(c.opening(r.after().Notices, shortGrant), reached, unprobed,
 		problemSection("### Problems", c.problems),
@@ -170,7 +167,8 @@ func lossSection(hosts hostList) section {
 			grant = "**missing**"
 		}
 		if w := h.Wanted; w != nil {
-			if becomes = w.State; w.State == string(inventory.Active) {
+			becomes = w.State
+			if w.State == string(inventory.Active) {
 				becomes = cmp.Or(w.Image, w.State)
 			}
 		}
@@ -191,52 +189,9 @@ func effectSection(title string, byEffect []hostList, effects ...effect) section
 		n := len(byEffect[e])
 		lead := "**" + count(n, "host") + " " + e.words(n) + ":** "
 		for names := range slices.Chunk(byEffect[e].names(), namesInView) {
-			s.items, lead = append(s.items, lead+codeList(names)+"\n\n"), ""
+			s.items = append(s.items, lead+codeList(names)+"\n\n")
+			lead = ""
 		}
 	}
 	return s
-}
-
-func (r Review) grantSection(c change) section {
-	if r.WithoutGrant {
-		return section{}
-	}
-	return grantSection(c.ungranted)
-}
-
-// grantSection has the document as one item, because half a grant would pass for a whole one.
-func grantSection(hosts hostList) section {
-	if len(hosts) == 0 {
-		return section{}
-	}
-	grants := make([]inventory.Grant, len(hosts))
-	for i, h := range hosts {
-		g := h.Grant
-		grants[i] = inventory.Grant{
-			Host: inert(g.Host), Machine: inert(g.Machine), Contents: inert(g.Contents),
-			Loses: inert(g.Loses), Becomes: inert(g.Becomes), Token: inert(g.Token),
-		}
-	}
-	s := section{head: "### " + grantsNeeded(len(hosts)) + "\n\n"}
-	text, err := inventory.GrantDocument(grantName(grants), grants)
-	if err != nil {
-		s.items = []string{"The grant could not be written here (" + code(err.Error()) + "). Run `" + grantHint + "`.\n\n"}
-		return s
-	}
-	block := "```yaml\n" + strings.TrimRight(string(text), "\n") + "\n```"
-	if len(hosts) > maxGrantsInView {
-		block = folded("The grant", block)
-	} else {
-		block += "\n\n"
-	}
-	s.items = []string{"If this loss is intended, commit the following as a new file in the inventory.\n\n" + block}
-	return s
-}
-
-const maxGrantsInView = 5
-
-// grantName differs between changes, so that their grants can lie side by side.
-func grantName(grants []inventory.Grant) string {
-	digest := sha256.Sum256(marshal(grants))
-	return "grant-" + hex.EncodeToString(digest[:4])
 }

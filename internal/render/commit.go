@@ -16,6 +16,8 @@ const (
 	// maxSubject is passed only by a subject's first clause.
 	maxSubject     = 72
 	maxChangeLines = 50
+	// maxInSubject bounds one name or notice.
+	maxInSubject = 48
 )
 
 // HostStep is a step and the host that it is for.
@@ -172,7 +174,7 @@ func message(subject, body, commit string) string {
 	return join("\n", subject+"\n", body, commit)
 }
 
-func subjectText(text string) string { return commitText(clip(Line(text), 48)) }
+func subjectText(text string) string { return commitText(clip(Line(text), maxInSubject)) }
 
 func subjectHosts(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))

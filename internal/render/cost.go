@@ -21,6 +21,7 @@ const (
 	enrolled
 	deployed
 	adopted
+	takenOver
 	poweredOn
 	prepared
 	leaves
@@ -28,20 +29,27 @@ const (
 	noEffect
 )
 
-var effectWords = [noEffect]struct{ one, many string }{
+// phrase completes "1 host" and "2 hosts".
+type phrase struct{ one, many string }
+
+// willBe is in the future, since "1 host is powered on" would read as a fact.
+func willBe(what string) phrase { return phrase{"will be " + what, "will be " + what} }
+
+var effectWords = [noEffect]phrase{
 	losesAll:      {"loses its disks", "lose their disks"},
 	losesRoot:     {"loses its root disk (data disks kept)", "lose their root disks (data disks kept)"},
 	wouldLoseAll:  {"would lose its disks once granted", "would lose their disks once granted"},
 	wouldLoseRoot: {"would lose its root disk once granted (data disks kept)", "would lose their root disks once granted (data disks kept)"},
 	reboots:       {"reboots", "reboot"},
-	powersOff:     {"is powered off", "are powered off"},
-	enrolled:      {"is enrolled", "are enrolled"},
-	deployed:      {"is deployed", "are deployed"},
-	adopted:       {"is adopted", "are adopted"},
-	poweredOn:     {"is powered on", "are powered on"},
-	prepared:      {"is prepared", "are prepared"},
+	powersOff:     willBe("powered off"),
+	enrolled:      willBe("enrolled"),
+	deployed:      willBe("deployed"),
+	adopted:       willBe("adopted"),
+	takenOver:     willBe("taken over"),
+	poweredOn:     willBe("powered on"),
+	prepared:      willBe("prepared"),
 	leaves:        {"leaves management", "leave management"},
-	updated:       {"is updated in Ironic", "are updated in Ironic"},
+	updated:       willBe("updated in Ironic"),
 }
 
 func (e effect) words(n int) string { return agree(n, effectWords[e].one, effectWords[e].many) }
@@ -74,7 +82,7 @@ func effectOfSteps(h *drift.HostReport) effect {
 	// Power steps cost nothing on an empty machine that is being brought up.
 	comingUp := takes(h, drift.Deploy) || takes(h, drift.Enrol) && !takes(h, drift.Adopt)
 	switch {
-	case !comingUp && takes(h, drift.Reboot, drift.SoftReboot, drift.Service, drift.SetSecureBoot):
+	case !comingUp && takes(h, drift.ShutDown, drift.Reboot, drift.SoftReboot, drift.Service, drift.SetSecureBoot):
 		return reboots
 	case !comingUp && takes(h, drift.PowerOff):
 		return powersOff
@@ -84,6 +92,8 @@ func effectOfSteps(h *drift.HostReport) effect {
 		return deployed
 	case takes(h, drift.Adopt):
 		return adopted
+	case takingOver(h):
+		return takenOver
 	case takes(h, drift.PowerOn):
 		return poweredOn
 	case takes(h, drift.Delete, drift.Release):
@@ -103,8 +113,8 @@ func (l hostList) byEffect() [noEffect + 1]hostList {
 	return lists
 }
 
-// cost says what a plan does, without a full stop: "3 hosts lose their disks, 1 reboots, 40 are
-// enrolled". Each host counts once, under the gravest thing that happens to it.
+// cost says what a plan does, without a full stop: "3 hosts lose their disks, 1 reboots, 40 will
+// be enrolled". Each host counts once, under the gravest thing that happens to it.
 func (l hostList) cost() string {
 	var clauses []string
 	lists := l.byEffect()

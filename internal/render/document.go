@@ -26,6 +26,8 @@ const (
 	cutMark = "_Not all are shown._\n\n"
 	// bulkyItem is the size past which an item, such as a long grant, waits for room left over.
 	bulkyItem = 8000
+	// One part in sharedPart of a shortened document is divided evenly among its sections.
+	sharedPart = 4
 )
 
 // fit writes the document in at most limit bytes, or whole if limit is 0. If anything is left
@@ -36,7 +38,8 @@ func (d document) fit(limit int, rest string) (body string, whole bool) {
 	for i, s := range d {
 		kept[i] = len(s.items)
 	}
-	if body = d.write(kept); limit <= 0 || len(body) <= limit {
+	body = d.write(kept)
+	if limit <= 0 || len(body) <= limit {
 		return body, true
 	}
 	rest = "\n" + rest + "\n"
@@ -46,12 +49,13 @@ func (d document) fit(limit int, rest string) (body string, whole bool) {
 	clear(kept)
 	room := limit - len(rest)
 	// Each section first gets a small share, so that one long list cannot hide that others exist.
-	share := room / (4 * len(d))
+	share := room / sharedPart / len(d)
 	for i, s := range d {
 		if len(s.items[0]) > bulkyItem {
 			continue
 		}
-		if kept[i], room = s.grow(0, share, room); kept[i] == 0 {
+		kept[i], room = s.grow(0, share, room)
+		if kept[i] == 0 {
 			d = d[:i] // what is less important must not take its place
 			break
 		}
@@ -75,7 +79,9 @@ func (s section) grow(kept, share, room int) (nowKept, roomLeft int) {
 		if size > room || kept > 0 && size > share {
 			break
 		}
-		kept, share, room = kept+1, share-size, room-size
+		kept++
+		share -= size
+		room -= size
 	}
 	return kept, room
 }

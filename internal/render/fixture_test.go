@@ -98,6 +98,11 @@ func enrolling(h *drift.HostReport) {
 	}
 }
 
+func claiming(h *drift.HostReport) {
+	h.Verdict, h.Reason, h.Watched = drift.Drifted, "steps-planned", true
+	h.Steps = []drift.Step{{Action: drift.Update, Risk: drift.Safe}}
+}
+
 func reimaging(h *drift.HostReport) {
 	h.Verdict, h.Reason, h.Loses, h.Wanted.Image = drift.Drifted, "steps-planned", drift.RootDisk, newImage
 	h.Findings = []drift.Finding{{Code: "image", Git: newImage, Ironic: oldImage}}

@@ -21,6 +21,9 @@ const (
 	maxRoomy = 1500
 	maxCells = 12_000
 	maxRacks = 300
+
+	roomyCell = 15 // pixels
+	smallCell = 9
 )
 
 // mark is how a verdict looks. Its outline is relative to the corner of a 10 by 10 cell.
@@ -53,9 +56,9 @@ func fleetMap(hosts hostList, racks []rack) []byte {
 	case len(hosts) <= maxNamed:
 		c.namedRacks(racks)
 	case len(hosts) <= maxRoomy:
-		c.blocks(racks, 15, 1)
+		c.blocks(racks, roomyCell, 1)
 	default:
-		c.blocks(racks, 9, divideUp(len(hosts), maxCells))
+		c.blocks(racks, smallCell, divideUp(len(hosts), maxCells))
 	}
 	height := c.y + mapMargin/2
 	var light, dark strings.Builder
@@ -203,7 +206,8 @@ func (c *canvas) blocks(racks []rack, cell, perCell int) {
 		c.text(x, c.y+11, class, r.label(w/7))
 		c.tile(x, c.y+labelHeight, w, h, slices.Min(cells))
 		c.cells(x+inset, c.y+labelHeight+inset, cell, columns, cells)
-		x, bottom = x+w+gap, max(bottom, c.y+labelHeight+h+gap)
+		x += w + gap
+		bottom = max(bottom, c.y+labelHeight+h+gap)
 	}
 	c.y = bottom
 }

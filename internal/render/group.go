@@ -26,7 +26,9 @@ func (l hostList) groups() []group {
 		key := likeness(h)
 		i, seen := index[key]
 		if !seen {
-			i, index[key], alike = len(alike), len(alike), append(alike, nil)
+			i = len(alike)
+			index[key] = i
+			alike = append(alike, nil)
 		}
 		alike[i] = append(alike[i], h)
 	}
@@ -39,17 +41,20 @@ func (l hostList) groups() []group {
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b group) int {
-		return cmp.Or(
-			cmp.Compare(min(effectOf(a[0]), enrolled), min(effectOf(b[0]), enrolled)),
-			cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)))
+		return cmp.Or(cmp.Compare(a.gravity(), b.gravity()), byUrgency(a, b))
 	})
 	return groups
 }
 
+// gravity ranks all the effects that disturb nothing alike.
+func (g group) gravity() effect { return min(effectOf(g[0]), powersOff+1) }
+
+func byUrgency(a, b group) int { return cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)) }
+
 // groupsByUrgency puts stuck and blocked hosts first.
 func (l hostList) groupsByUrgency() []group {
 	groups := l.groups()
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)) })
+	slices.SortStableFunc(groups, byUrgency)
 	return groups
 }
 
@@ -89,18 +94,26 @@ func (g group) rows() []row {
 	for _, h := range g[1:] {
 		others := keyRows(h)
 		for i := range rows {
-			j := i
-			if j >= len(others) || others[j].label != rows[i].label {
-				j = slices.IndexFunc(others, func(r row) bool { return r.label == rows[i].label })
-			}
+			theirs := cellsOf(others, rows[i].label, i)
 			for c, cell := range rows[i].cells {
-				if j < 0 && cell != "" || j >= 0 && others[j].cells[c] != cell {
+				if theirs[c] != cell {
 					rows[i].cells[c] = varies
 				}
 			}
 		}
 	}
 	return rows
+}
+
+// cellsOf returns the cells of the row with a label, which is likely to be at some place, or empty ones.
+func cellsOf(rows []row, label string, likely int) [3]string {
+	if likely < len(rows) && rows[likely].label == label {
+		return rows[likely].cells
+	}
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.label == label }); i >= 0 {
+		return rows[i].cells
+	}
+	return [3]string{}
 }
 
 // facts are those of the first host, which is named in any that the others do not share.

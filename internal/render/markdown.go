@@ -149,15 +149,15 @@ func incidentSection(title string, incidents []drift.Incident) section {
 	return s
 }
 
-// outsideIncidents leaves out the hosts that a large incident speaks for.
-func (l hostList) outsideIncidents(incidents []drift.Incident) hostList {
+// coveredBy returns the hosts that a large incident speaks for.
+func coveredBy(incidents []drift.Incident) map[string]bool {
 	covered := map[string]bool{}
 	for _, incident := range incidents {
 		for _, name := range incident.Hosts {
 			covered[name] = covered[name] || len(incident.Hosts) >= groupFrom
 		}
 	}
-	return l.where(func(h *drift.HostReport) bool { return !covered[h.Name] })
+	return covered
 }
 
 // problemSection puts errors first, so that they are the last to be cut.
@@ -188,13 +188,13 @@ func waveSection(waves []wave) section {
 		return section{}
 	}
 	title := "### Rollout in " + count(len(waves), "wave")
+	tail := ""
 	if len(waves) > maxWaves {
 		title += "\n\n<details><summary>Every wave</summary>"
+		tail = "</details>\n\n"
 	}
 	s := tableSection(title, "Wave", "Hosts", "Now")
-	if len(waves) > maxWaves {
-		s.tail += "</details>\n\n"
-	}
+	s.tail += tail
 	for _, w := range waves {
 		s.items = append(s.items, tableRow(w.label, some(w.hosts.names(), namesInView, code), w.hosts.tally()))
 	}

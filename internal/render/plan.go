@@ -12,7 +12,8 @@ const (
 	// maxRanges bounds a list of hosts on a terminal, unless they lose disks or reboot.
 	maxRanges = 100
 	maxWaves  = 10
-	grantHint = "metalsync grant -c FILE --all"
+	// aFew is how many items a list within a line shows.
+	aFew = 3
 )
 
 // Plan writes what a report proposes, beginning with its cost.
@@ -20,7 +21,7 @@ func Plan(w io.Writer, r *drift.Report, s Style) error {
 	out, hosts := &screen{Style: s}, hostsOf(r)
 	out.heading(bold, hosts.cost()+".")
 	out.site(r)
-	for _, g := range hosts.where(differs).groups() {
+	for _, g := range toDescribe(r).groups() {
 		out.group(g)
 	}
 	out.waves(hosts.waves())
@@ -32,11 +33,20 @@ func Plan(w io.Writer, r *drift.Report, s Style) error {
 func Result(w io.Writer, r *drift.Report, s Style) error {
 	out := &screen{Style: s}
 	out.site(r)
-	for _, g := range hostsOf(r).where(differs).groupsByUrgency() {
+	for _, g := range toDescribe(r).groupsByUrgency() {
 		out.group(g)
 	}
 	out.closing(r)
 	return out.flush(w)
+}
+
+// toDescribe leaves out the unknown hosts of which a large incident has said all that there is.
+func toDescribe(r *drift.Report) hostList {
+	covered := coveredBy(r.Incidents)
+	return hostsOf(r).where(func(h *drift.HostReport) bool {
+		allSaid := covered[h.Name] && h.Verdict == drift.Unknown && len(h.Findings) == 0 && len(standingFacts(h)) == 0
+		return differs(h) && !allSaid
+	})
 }
 
 // Problems writes one line for each problem, in the form that editors can follow.
@@ -57,13 +67,16 @@ func Progress(r *drift.Report) string {
 			continue
 		}
 		state := h.Node.ProvisionState
-		if inState[state]++; inState[state] == 1 {
+		if inState[state] == 0 {
 			states = append(states, state)
 		}
+		inState[state]++
 	}
 	text = join(", ", text, hosts.where(differs).tally())
 	if states != nil {
-		text += " (" + some(states, 3, func(state string) string { return number(inState[state]) + " " + clip(Line(state), 20) }) + ")"
+		const longestState = 20
+		withCount := func(state string) string { return number(inState[state]) + " " + clip(Line(state), longestState) }
+		text += " (" + some(states, aFew, withCount) + ")"
 	}
 	return text
 }
@@ -139,7 +152,7 @@ func (s *screen) closing(r *drift.Report) {
 	if warnings := hosts.with(drift.InSync).warnings(); len(warnings) > 0 {
 		s.heading(yellow, "Warnings on hosts that are in sync")
 		for _, w := range warnings {
-			s.say("  ", plain, some(w.hosts.names(), 3, brief)+": "+brief(w.text))
+			s.say("  ", plain, some(w.hosts.names(), aFew, brief)+": "+brief(w.text))
 		}
 	}
 	if waiting := hosts.where(needsGrant); len(waiting) > 0 {
@@ -162,12 +175,6 @@ func (s *screen) closing(r *drift.Report) {
 	}
 }
 
-func grantsNeeded(n int) string { return count(n, "host") + agree(n, " needs", " need") + " a grant" }
-
-func staleTitle(n int) string {
-	return count(n, "grant") + agree(n, " authorises", " authorise") + " nothing and can be removed"
-}
-
 // warning is one text and the hosts that carry it.
 type warning struct {
 	text  string
@@ -181,7 +188,9 @@ func (l hostList) warnings() []warning {
 		for _, text := range h.Warnings {
 			i, seen := index[text]
 			if !seen {
-				i, index[text], warnings = len(warnings), len(warnings), append(warnings, warning{text: text})
+				i = len(warnings)
+				index[text] = i
+				warnings = append(warnings, warning{text: text})
 			}
 			warnings[i].hosts = append(warnings[i].hosts, h)
 		}

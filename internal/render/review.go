@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
@@ -45,26 +46,37 @@ type change struct {
 	ungranted hostList
 	// unplanned are asked for something that may cost their disks, and have no steps to show it.
 	unplanned hostList
-	problems  []inventory.Problem
+	// obstructed would be blocked or unknown, for a cause that none of the above tells.
+	obstructed hostList
+	problems   []inventory.Problem
 }
 
-// cost does not claim that nothing changes while that is unknown.
+// cost does not claim that nothing changes while that is unknown, nor hide the hosts that get nowhere.
 func (c change) cost() string {
-	cost, n := c.caused.cost(), len(c.unplanned)
-	if n == 0 {
-		return cost
+	var caveats []string
+	if n := len(c.unplanned); n > 0 {
+		caveats = append(caveats, count(n, "host")+" cannot be planned yet, and may need a grant")
 	}
-	caveat := count(n, "host") + " cannot be planned yet, and may need a grant"
-	if !slices.ContainsFunc(c.caused, func(h *drift.HostReport) bool { return effectOf(h) != noEffect }) {
-		return caveat
+	if n := len(c.obstructed.with(drift.Blocked)); n > 0 {
+		caveats = append(caveats, count(n, "host")+" would be blocked")
 	}
-	return cost + "; " + caveat
+	if n := len(c.obstructed.with(drift.Unknown)); n > 0 {
+		caveats = append(caveats, count(n, "host")+" cannot be checked")
+	}
+	hasEffect := slices.ContainsFunc(c.caused, func(h *drift.HostReport) bool { return effectOf(h) != noEffect })
+	if hasEffect || len(caveats) == 0 {
+		caveats = slices.Insert(caveats, 0, c.caused.cost())
+	}
+	return strings.Join(caveats, "; ")
 }
 
 func unplanned(h *drift.HostReport) bool {
-	weighty := []string{drift.FindingState, drift.FindingImage, drift.FindingDeployment, drift.FindingRAID}
-	return len(h.Steps) == 0 && h.Node != nil && !h.Watched && (h.Verdict == drift.Unknown || h.Verdict == drift.Blocked || h.Verdict == drift.Held) &&
-		slices.ContainsFunc(h.Findings, func(f drift.Finding) bool { return slices.Contains(weighty, f.Code) })
+	weighty := func(f drift.Finding) bool {
+		return slices.Contains([]string{drift.FindingState, drift.FindingImage, drift.FindingDeployment, drift.FindingRAID}, f.Code)
+	}
+	stopped := h.Verdict == drift.Unknown || h.Verdict == drift.Blocked || h.Verdict == drift.Held
+	ours := h.Node != nil && !h.Watched
+	return stopped && ours && len(h.Steps) == 0 && slices.ContainsFunc(h.Findings, weighty)
 }
 
 func setOf(names []string) map[string]bool {
@@ -103,6 +115,9 @@ func (r Review) change() change {
 		}
 	}
 	c.unplanned = c.caused.where(unplanned)
+	c.obstructed = c.caused.with(drift.Blocked, drift.Unknown).where(func(h *drift.HostReport) bool {
+		return !needsGrant(h) && !unplanned(h) && !unprobed[h.Name]
+	})
 	now := hosts.byName()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Touched))) {
 		if now[name] == nil {
@@ -129,7 +144,9 @@ func (r Review) ownProblems(files map[string]bool) []inventory.Problem {
 	for _, p := range r.after().Problems {
 		key := p
 		key.Line = 0
-		if old[key]--; files[p.File] || old[key] < 0 && !r.Merged {
+		old[key]--
+		brought := old[key] < 0 && !r.Merged
+		if brought || files[p.File] {
 			own = append(own, p)
 		}
 	}
@@ -163,9 +180,12 @@ func (c change) objection() string {
 	return join("; ", errors, grants)
 }
 
+// maxDescription is GitHub's limit for a commit status.
+const maxDescription = 140
+
 // ReviewStatus gives the commit status. It fails for a conflict, for errors that the change brings
 // or keeps in its files, and for a touched host that lacks a grant. The description holds no
-// outside text, and fits GitHub's limit of 140 characters.
+// outside text.
 func ReviewStatus(r Review) (ok bool, description string) {
 	if n := len(r.Conflict); n > 0 {
 		return false, "Conflicts with the base branch in " + count(n, "file")
@@ -178,7 +198,7 @@ func ReviewStatus(r Review) (ok bool, description string) {
 	if n := len(r.Unprobed); n > 0 {
 		description += "; " + number(n) + " may need a grant after merge"
 	}
-	return true, clip(description, 140)
+	return true, clip(description, maxDescription)
 }
 
 // Undecided reports whether the change may cost a host its disks, and only a BMC that cannot be
@@ -190,9 +210,3 @@ func Undecided(r Review) bool { return len(r.change().unplanned.with(drift.Unkno
 func Followed(r Review) bool {
 	return r.Merged && r.After != nil && !slices.ContainsFunc(r.change().caused, inMotion)
 }
-
-func inMotion(h *drift.HostReport) bool {
-	return h.Verdict == drift.Working || h.Verdict == drift.Unknown || h.Verdict == drift.Drifted && mending(h)
-}
-
-func mending(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched }

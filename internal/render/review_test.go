@@ -63,7 +63,13 @@ func TestReviewStatus(t *testing.T) {
 		"unprobed": {func(r *Review) {
 			enrolling(&r.After.Hosts[0])
 			r.Unprobed = r.Touched
-		}, true, "1 host is enrolled; 1 may need a grant after merge"},
+		}, true, "1 host will be enrolled; 1 may need a grant after merge"},
+		"a probe finds trouble": {func(r *Review) {
+			r.Touched = hostsOf(r.After).names()
+			enrolling(&r.After.Hosts[0])
+			r.After.Hosts[1].Verdict, r.After.Hosts[1].Reason = drift.Blocked, "mac-mismatch"
+			unreachable(&r.After.Hosts[2])
+		}, true, "1 host will be enrolled; 1 host would be blocked; 1 host cannot be checked"},
 		"new error":           {func(r *Review) { r.After.Problems = broken("x.yaml", 1) }, false, wrong},
 		"old error elsewhere": {func(r *Review) { r.Before.Problems, r.After.Problems = broken("x.yaml", 1), broken("x.yaml", 5) }, true, fine},
 		"old error in a touched host's file": {func(r *Review) {
@@ -91,6 +97,18 @@ func TestOtherHostsDoNotEditAComment(t *testing.T) {
 		if got, _ := Comment(r, 0); got != want {
 			t.Errorf("merged %v: the comment became\n%s", merged, got)
 		}
+	}
+}
+
+func TestATakeoverIsWorkThatNeedsNoPerson(t *testing.T) {
+	r := Review{Before: fleet(1, 1), After: fleet(1, 1), Touched: []string{"r1-01"}}
+	claiming(&r.After.Hosts[0])
+	if body, _ := Comment(r, 0); !strings.Contains(body, "`r1-01` would change") || strings.Contains(body, "only watched") {
+		t.Errorf("the comment is:\n%s", body)
+	}
+	r.Merged = true
+	if _, _, needed := DriftPullRequest(r.After, Proposal{}, "", 0); needed || Followed(r) {
+		t.Errorf("a drift pull request is needed: %v; the rollout has ended: %v", needed, Followed(r))
 	}
 }
 

@@ -143,7 +143,8 @@ func (s *screen) table(rows []row) {
 		if margin+labels+sum(grown[:])-gap > cmp.Or(s.Width, listWidth) {
 			stacked = append(stacked, r)
 		} else {
-			beside, widths = append(beside, r), grown
+			beside = append(beside, r)
+			widths = grown
 		}
 	}
 	columns := func(cells [3]string) string { return pad(cells[0], widths[0]) + pad(cells[1], widths[1]) + cells[2] }

@@ -56,13 +56,14 @@ func TestCost(t *testing.T) {
 	wiped := func(h *drift.HostReport) { reimaging(h); h.Loses = drift.AllDisks }
 	for want, edits := range map[string][]edit{
 		"No host is changed": {func(h *drift.HostReport) { wiped(h); stuck(h) }},
-		"3 hosts lose their disks, 1 reboots, 2 are enrolled":               {wiped, wiped, wiped, steps(drift.Reboot), enrolling, enrolling},
-		"1 host loses its root disk (data disks kept)":                      {reimaging},
-		"1 host loses its disks, 1 would lose its disks once granted":       {ungranted, wiped},
-		"1 host would lose its root disk once granted (data disks kept)":    {func(h *drift.HostReport) { ungranted(h); h.Loses = drift.RootDisk }},
-		"1 host is deployed, 1 is prepared":                                 {steps(drift.Provide, drift.Deploy), steps(drift.Clean)},
-		"1 host is powered off, 1 is enrolled":                              {steps(drift.Enrol, drift.Adopt, drift.PowerOff), steps(drift.Enrol, drift.PowerOff)},
-		"1 host is powered on, 1 leaves management, 1 is updated in Ironic": {steps(drift.PowerOn), steps(drift.Release), steps(drift.Update)},
+		"3 hosts lose their disks, 1 reboots, 2 will be enrolled":                     {wiped, wiped, wiped, steps(drift.Reboot), enrolling, enrolling},
+		"1 host reboots, 1 will be taken over":                                        {steps(drift.ShutDown), claiming},
+		"1 host loses its root disk (data disks kept)":                                {reimaging},
+		"1 host loses its disks, 1 would lose its disks once granted":                 {ungranted, wiped},
+		"1 host would lose its root disk once granted (data disks kept)":              {func(h *drift.HostReport) { ungranted(h); h.Loses = drift.RootDisk }},
+		"1 host will be deployed, 1 will be prepared":                                 {steps(drift.Provide, drift.Deploy), steps(drift.Clean)},
+		"1 host will be powered off, 1 will be enrolled":                              {steps(drift.Enrol, drift.Adopt, drift.PowerOff), steps(drift.Enrol, drift.PowerOff)},
+		"1 host will be powered on, 1 leaves management, 1 will be updated in Ironic": {steps(drift.PowerOn), steps(drift.Release), steps(drift.Update)},
 	} {
 		r := fleet(10, 10)
 		for i, edit := range edits {
@@ -109,6 +110,19 @@ func TestGroupsHideNoDifference(t *testing.T) {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
+	}
+}
+
+func TestAnIncidentOfUnknownHostsIsToldOnce(t *testing.T) {
+	r := fleet(6, 6)
+	for _, h := range hostsOf(r) {
+		unreachable(h)
+	}
+	r.Hosts[5].Findings = []drift.Finding{{Code: "power", Git: "on", Ironic: "off"}}
+	r.Incidents = []drift.Incident{{Verdict: drift.Unknown, Reason: "bmc-unreachable", Hosts: hostsOf(r).names()}}
+	text := planText(t, r, Style{})
+	if strings.Count(text, "hosts are unknown") != 1 || !strings.Contains(text, "r1-01, r1-02") || !strings.Contains(text, "r1-06 is unknown") {
+		t.Errorf("want the incident, and the host with a finding:\n%s", text)
 	}
 }
 

@@ -39,7 +39,7 @@ func observed(h *drift.HostReport) []row {
 		{label: "address", cells: [3]string{wanted.BMC, node.BMC}},
 		{label: "MAC", cells: [3]string{wanted.BootMAC, strings.Join(node.MACs, ", "), strings.Join(machine.MACs, ", ")}},
 		{label: "serial", cells: [3]string{wanted.Serial, "", machine.Serial}},
-		{label: "UUID", cells: [3]string{"", node.UUID, machine.UUID}},
+		{label: "UUID", cells: [3]string{2: machine.UUID}},
 		{label: "model", cells: [3]string{2: join(" ", machine.Manufacturer, machine.Model)}},
 		{label: "health", cells: [3]string{2: machine.Health}},
 		{label: "BIOS", cells: [3]string{2: machine.BIOSVersion}},
@@ -91,7 +91,8 @@ func allRows(h *drift.HostReport) []row { return withFindings(observed(h), h.Fin
 // keyRows are state, power, the findings, and the image if one is to be deployed.
 func keyRows(h *drift.HostReport) []row {
 	return slices.DeleteFunc(allRows(h), func(r row) bool {
-		return !r.finding && r.label != "state" && r.label != "power" && (r.label != "image" || !takes(h, drift.Deploy))
+		key := r.label == "state" || r.label == "power" || r.label == "image" && takes(h, drift.Deploy)
+		return !r.finding && !key
 	})
 }
 
@@ -173,7 +174,9 @@ func standingFacts(h *drift.HostReport) []fact {
 	if h.WipeOwed {
 		facts = append(facts, fact{"Note", "A wipe is owed: the host is not reused or powered on until it is done."})
 	}
-	if h.Watched {
+	if takingOver(h) {
+		facts = append(facts, fact{"Note", "The node is not ours yet: the first step takes it over."})
+	} else if h.Watched {
 		facts = append(facts, fact{"Note", "The node is not ours, so it is only watched."})
 	}
 	if h.Unverified {

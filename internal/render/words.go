@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,63 +12,6 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
 )
-
-// hostList points into a report, whose hosts are too large to copy about.
-type hostList []*drift.HostReport
-
-func hostsOf(r *drift.Report) hostList {
-	hosts := make(hostList, len(r.Hosts))
-	for i := range r.Hosts {
-		hosts[i] = &r.Hosts[i]
-	}
-	return hosts
-}
-
-func (l hostList) where(keep func(*drift.HostReport) bool) hostList {
-	var kept hostList
-	for _, h := range l {
-		if keep(h) {
-			kept = append(kept, h)
-		}
-	}
-	return kept
-}
-
-func (l hostList) with(verdicts ...drift.Verdict) hostList {
-	return l.where(func(h *drift.HostReport) bool { return slices.Contains(verdicts, h.Verdict) })
-}
-
-func (l hostList) names() []string {
-	names := make([]string, len(l))
-	for i, h := range l {
-		names[i] = h.Name
-	}
-	return names
-}
-
-// byName prefers a host to an orphan that holds its name.
-func (l hostList) byName() map[string]*drift.HostReport {
-	index := make(map[string]*drift.HostReport, len(l))
-	for _, h := range l {
-		if index[h.Name] == nil || h.Verdict != drift.Orphan {
-			index[h.Name] = h
-		}
-	}
-	return index
-}
-
-func differs(h *drift.HostReport) bool    { return h.Verdict != drift.InSync }
-func needsGrant(h *drift.HostReport) bool { return h.Grant != nil }
-
-var verdictOrder = drift.Verdicts()
-
-// urgency is a verdict's place in verdictOrder. A verdict that we do not know is never green.
-func urgency(v drift.Verdict) int {
-	if i := slices.Index(verdictOrder, v); i >= 0 {
-		return i
-	}
-	return slices.Index(verdictOrder, drift.Unknown)
-}
 
 // verdictWord completes "the host is".
 func verdictWord(v drift.Verdict) string {
@@ -89,37 +31,6 @@ func predicate(n int, v drift.Verdict) string {
 		return agree(n, "has drifted", "have drifted")
 	}
 	return agree(n, "is ", "are ") + verdictWord(v)
-}
-
-// counts is indexed by urgency.
-func (l hostList) counts() []int {
-	counts := make([]int, len(verdictOrder))
-	for _, h := range l {
-		counts[urgency(h.Verdict)]++
-	}
-	return counts
-}
-
-// tally is "1 stuck, 39 in sync".
-func (l hostList) tally() string {
-	var parts []string
-	for i, n := range l.counts() {
-		if n > 0 {
-			parts = append(parts, number(n)+" "+verdictWord(verdictOrder[i]))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// summary is "40 hosts: 1 stuck, 39 in sync".
-func (l hostList) summary() string {
-	switch {
-	case len(l) == 0:
-		return "No hosts"
-	case len(l) > 1 && !slices.ContainsFunc(l, differs):
-		return "All " + count(len(l), "host") + " are in sync"
-	}
-	return count(len(l), "host") + ": " + l.tally()
 }
 
 func number(n int) string {
@@ -215,41 +126,4 @@ func problemTally(problems []inventory.Problem) string {
 		parts = append(parts, count(warnings, "warning"))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// splitNumber parts "r1-07" into "r1-" and "07".
-func splitNumber(name string) (stem, digits string) {
-	stem = strings.TrimRight(name, "0123456789")
-	return stem, name[len(stem):]
-}
-
-// compareNaturally puts r2 before r10.
-func compareNaturally(a, b string) int {
-	stemA, digitsA := splitNumber(a)
-	stemB, digitsB := splitNumber(b)
-	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(digitsA), len(digitsB)), cmp.Compare(digitsA, digitsB))
-}
-
-// ranges writes each run of three or more consecutive names as "r1-01..r1-40", and says how many
-// names each item stands for.
-func ranges(names []string) (items []string, sizes []int) {
-	names = slices.SortedFunc(slices.Values(names), compareNaturally)
-	for len(names) > 0 {
-		run := 1
-		for run < len(names) && follows(names[run-1], names[run]) {
-			run++
-		}
-		item := names[0] + ".." + names[run-1]
-		if run < 3 {
-			item, run = names[0], 1
-		}
-		items, sizes, names = append(items, item), append(sizes, run), names[run:]
-	}
-	return items, sizes
-}
-
-func follows(previous, name string) bool {
-	stem, digits := splitNumber(previous)
-	n, err := strconv.Atoi(digits)
-	return err == nil && name == fmt.Sprintf("%s%0*d", stem, len(digits), n+1)
 }

@@ -1,0 +1,63 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/metalsync/metalsync/inventory"
+)
+
+const (
+	// maxGrantsInView is the most hosts whose grant is not folded away.
+	maxGrantsInView = 5
+	grantHint       = "metalsync grant -c FILE --all"
+)
+
+func (r Review) grantSection(c change) section {
+	if r.WithoutGrant {
+		return section{}
+	}
+	return grantSection(c.ungranted)
+}
+
+// grantSection has the document as one item, because half a grant would pass for a whole one.
+func grantSection(hosts hostList) section {
+	if len(hosts) == 0 {
+		return section{}
+	}
+	grants := make([]inventory.Grant, len(hosts))
+	for i, h := range hosts {
+		g := h.Grant
+		grants[i] = inventory.Grant{
+			Host: inert(g.Host), Machine: inert(g.Machine), Contents: inert(g.Contents),
+			Loses: inert(g.Loses), Becomes: inert(g.Becomes), Token: inert(g.Token),
+		}
+	}
+	s := section{head: "### " + grantsNeeded(len(hosts)) + "\n\n"}
+	text, err := inventory.GrantDocument(grantName(grants), grants)
+	if err != nil {
+		s.items = []string{"The grant could not be written here (" + code(err.Error()) + "). Run `" + grantHint + "`.\n\n"}
+		return s
+	}
+	block := "```yaml\n" + strings.TrimRight(string(text), "\n") + "\n```"
+	if len(hosts) > maxGrantsInView {
+		block = folded("The grant", block)
+	} else {
+		block += "\n\n"
+	}
+	s.items = []string{"If this loss is intended, commit the following as a new file in the inventory.\n\n" + block}
+	return s
+}
+
+// grantName differs between changes, so that their grants can lie side by side.
+func grantName(grants []inventory.Grant) string {
+	digest := sha256.Sum256(marshal(grants))
+	return "grant-" + hex.EncodeToString(digest[:4])
+}
+
+func grantsNeeded(n int) string { return count(n, "host") + agree(n, " needs", " need") + " a grant" }
+
+func staleTitle(n int) string {
+	return count(n, "grant") + agree(n, " authorises", " authorise") + " nothing and can be removed"
+}

@@ -1,0 +1,111 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// hostList points into a report, whose hosts are too large to copy about.
+type hostList []*drift.HostReport
+
+func hostsOf(r *drift.Report) hostList {
+	hosts := make(hostList, len(r.Hosts))
+	for i := range r.Hosts {
+		hosts[i] = &r.Hosts[i]
+	}
+	return hosts
+}
+
+func (l hostList) where(keep func(*drift.HostReport) bool) hostList {
+	var kept hostList
+	for _, h := range l {
+		if keep(h) {
+			kept = append(kept, h)
+		}
+	}
+	return kept
+}
+
+func (l hostList) with(verdicts ...drift.Verdict) hostList {
+	return l.where(func(h *drift.HostReport) bool { return slices.Contains(verdicts, h.Verdict) })
+}
+
+func (l hostList) names() []string {
+	names := make([]string, len(l))
+	for i, h := range l {
+		names[i] = h.Name
+	}
+	return names
+}
+
+// byName prefers a host to an orphan that holds its name.
+func (l hostList) byName() map[string]*drift.HostReport {
+	index := make(map[string]*drift.HostReport, len(l))
+	for _, h := range l {
+		if index[h.Name] == nil || h.Verdict != drift.Orphan {
+			index[h.Name] = h
+		}
+	}
+	return index
+}
+
+func differs(h *drift.HostReport) bool    { return h.Verdict != drift.InSync }
+func needsGrant(h *drift.HostReport) bool { return h.Grant != nil }
+
+var verdictOrder = drift.Verdicts()
+
+// urgency is a verdict's place in verdictOrder. A verdict that we do not know is never green.
+func urgency(v drift.Verdict) int {
+	if i := slices.Index(verdictOrder, v); i >= 0 {
+		return i
+	}
+	return slices.Index(verdictOrder, drift.Unknown)
+}
+
+func inMotion(h *drift.HostReport) bool {
+	return h.Verdict == drift.Working || h.Verdict == drift.Unknown || h.Verdict == drift.Drifted && mending(h)
+}
+
+func mending(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched || takingOver(h) }
+
+// takingOver is true of a node that is not ours yet, and whose first step claims it. Any other
+// watched node has at most the step that its owner could take.
+func takingOver(h *drift.HostReport) bool {
+	onItsWay := h.Verdict == drift.Working || h.Reason == "steps-planned"
+	return h.Watched && onItsWay && len(h.Steps) > 0 && h.Steps[0].Action == drift.Update
+}
+
+func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
+
+// counts is indexed by urgency.
+func (l hostList) counts() []int {
+	counts := make([]int, len(verdictOrder))
+	for _, h := range l {
+		counts[urgency(h.Verdict)]++
+	}
+	return counts
+}
+
+// tally is "1 stuck, 39 in sync".
+func (l hostList) tally() string {
+	var parts []string
+	for i, n := range l.counts() {
+		if n > 0 {
+			parts = append(parts, number(n)+" "+verdictWord(verdictOrder[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// summary is "40 hosts: 1 stuck, 39 in sync".
+func (l hostList) summary() string {
+	switch {
+	case len(l) == 0:
+		return "No hosts"
+	case len(l) > 1 && !slices.ContainsFunc(l, differs):
+		return "All " + count(len(l), "host") + " are in sync"
+	}
+	return count(len(l), "host") + ": " + l.tally()
+}
