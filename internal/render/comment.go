@@ -109,7 +109,7 @@ func rollout(r Review) document {
 	case slices.ContainsFunc(c.caused, inMotion):
 		headline = "Merged, and rolling out."
 	case len(done) < len(c.caused):
-		headline = "Merged, but not every host has reached its goal."
+		headline = "Merged, but not every host has reached its goal. This comment is no longer updated."
 	}
 	headline = "**" + headline + "**"
 	if len(c.caused) > 0 {

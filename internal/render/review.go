@@ -46,7 +46,7 @@ type change struct {
 	ungranted hostList
 	// unplanned are asked for something that may cost their disks, and have no steps to show it.
 	unplanned hostList
-	// obstructed would be blocked or unknown, for a cause that none of the above tells.
+	// obstructed would be blocked, unknown or orphaned, for a cause that none of the above tells.
 	obstructed hostList
 	problems   []inventory.Problem
 }
@@ -62,6 +62,9 @@ func (c change) cost() string {
 	}
 	if n := len(c.obstructed.with(drift.Unknown)); n > 0 {
 		caveats = append(caveats, count(n, "host")+" cannot be checked")
+	}
+	if n := len(c.obstructed.with(drift.Orphan)); n > 0 {
+		caveats = append(caveats, count(n, "node")+" would be orphaned")
 	}
 	hasEffect := slices.ContainsFunc(c.caused, func(h *drift.HostReport) bool { return effectOf(h) != noEffect })
 	if hasEffect || len(caveats) == 0 {
@@ -115,7 +118,7 @@ func (r Review) change() change {
 		}
 	}
 	c.unplanned = c.caused.where(unplanned)
-	c.obstructed = c.caused.with(drift.Blocked, drift.Unknown).where(func(h *drift.HostReport) bool {
+	c.obstructed = c.caused.with(drift.Blocked, drift.Unknown, drift.Orphan).where(func(h *drift.HostReport) bool {
 		return !needsGrant(h) && !unplanned(h) && !unprobed[h.Name]
 	})
 	now := hosts.byName()
