@@ -70,11 +70,13 @@ func TestABadGitRemoteNeverReadsAsEmpty(t *testing.T) {
 	s.converge()
 
 	const refs = "001e# service=git-upload-pack\n0000" + "004a1111111111111111111111111111111111111111 refs/heads/main\x00ofs-delta x\n0000"
+	halfAnswer := serve(t, breakOff("application/x-git-upload-pack-advertisement", []byte(refs)))
+	refusal := withLogin(serve(t, answerStatus(http.StatusUnauthorized)), "bot", bmcPassword)
 	for url, want := range map[string]string{
 		s.path("gone.git"):       "gone.git",
 		serve(t, dropConnection): "127.0.0.1",
-		serve(t, breakOff("application/x-git-upload-pack-advertisement", []byte(refs))):                     "127.0.0.1",
-		strings.Replace(serve(t, answerStatus(http.StatusUnauthorized)), "//", "//bot:"+bmcPassword+"@", 1): "401",
+		halfAnswer:               "127.0.0.1",
+		refusal:                  "401",
 	} {
 		s.configure("git: {url: %q}", url)
 		s.writesNothing(func() { s.run("apply").fails(want) })
@@ -122,46 +124,4 @@ func TestABadBMCOrFileStopsOnlyItsOwnHost(t *testing.T) {
 	}
 	mentions(t, s.run("plan").exits(2).stdout, "broken.yaml:", down.name, refused.name)
 	mentions(t, s.statusFile("README.md"), "bmc-unreachable", "broken.yaml")
-}
-
-func TestAChangedPasswordNeverLocksTheAccount(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, siteOptions{})
-	changed, stale := s.addRunning("changed"), s.addRunning("stale")
-	changed.BMC.CredentialsName = "rotated"
-	s.setSecret("rotated", "username", "admin")
-	s.setSecret("rotated", "password", bmcPassword)
-	s.converge()
-	for _, h := range s.hosts {
-		h.machine.SetFaults(sim.Faults{LockoutAfter: 5})
-		h.Online = new(false)
-	}
-	// One BMC refuses everyone. The other refuses only Ironic, whose copy nobody can read back.
-	changed.machine.SetPassword("a-new-password")
-	s.patch(stale.name, "/driver_info/redfish_password", "mistyped")
-
-	for range 2 {
-		s.apply().expect("unknown bmc-login-refused", changed).expect("in-sync", stale)
-	}
-	spent := changed.machine.State().FailedLogins
-	for range 3 {
-		cron, preview := s.start("apply"), s.start("plan")
-		cron.wait().exits(2)
-		preview.wait().exits(2)
-	}
-	for _, h := range s.hosts {
-		if failed := h.machine.State().FailedLogins; failed == 0 || failed >= 5 {
-			t.Errorf("%s saw %d failed logins", h.name, failed)
-		}
-	}
-	if failed := changed.machine.State().FailedLogins; failed != spent {
-		t.Errorf("failed logins went from %d to %d once the budget was spent", spent, failed)
-	}
-
-	s.setSecret("rotated", "password", "a-new-password")
-	s.converge()
-	if got := changed.machine.State(); got.On || got.FailedLogins != spent {
-		t.Errorf("on: %t, after %d failed logins", got.On, got.FailedLogins)
-	}
-	s.quiet()
 }

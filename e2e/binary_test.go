@@ -3,14 +3,13 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,47 +18,41 @@ import (
 
 // process is a running metalsync. It is killed when the test ends.
 type process struct {
-	t              *testing.T
-	cmd            *exec.Cmd
-	stdout, stderr output
-	exited         chan struct{}
-}
-
-// output can be read while the process writes it.
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
+	t      *testing.T
+	cmd    *exec.Cmd
+	exited chan struct{}
+	// dir has the output, as files so that it can be read while the process writes it.
+	dir string
 }
 
 // startBinary runs metalsync with exactly these arguments.
 func startBinary(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = &p.stdout, &p.stderr, time.Second
+	p := &process{t: t, cmd: exec.Command(binary, args...), exited: make(chan struct{}), dir: t.TempDir()}
+	p.cmd.Stdout, p.cmd.Stderr = p.create("stdout"), p.create("stderr")
 	must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() || os.Getenv("METALSYNC_SHOW") != "" {
-			t.Logf("metalsync %s: %s\n%s%s", strings.Join(args, " "), p.cmd.ProcessState, &p.stderr, unlessJSON(p.stdout.String()))
+		p.kill()
+		if t.Failed() || os.Getenv("METALSYNC_SHOW") != "" {
+			t.Logf("metalsync %s: %s\n%s%s", strings.Join(args, " "), p.cmd.ProcessState, p.stderr(), unlessJSON(p.stdout()))
 		}
 	})
 	return p
 }
+
+func (p *process) create(name string) *os.File {
+	file, err := os.Create(filepath.Join(p.dir, name))
+	must(p.t, err)
+	p.t.Cleanup(func() { file.Close() })
+	return file
+}
+
+func (p *process) stdout() string { return readFile(p.t, filepath.Join(p.dir, "stdout")) }
+func (p *process) stderr() string { return readFile(p.t, filepath.Join(p.dir, "stderr")) }
 
 func unlessJSON(text string) string {
 	if strings.HasPrefix(text, "{") {
@@ -84,14 +77,17 @@ func (p *process) wait() result {
 	case <-time.After(patience + time.Minute):
 		p.t.Fatalf("%s did not end", p.cmd)
 	}
-	r := result{t: p.t, code: p.cmd.ProcessState.ExitCode(), stdout: p.stdout.String(), stderr: p.stderr.String()}
+	r := result{t: p.t, code: p.cmd.ProcessState.ExitCode(), stdout: p.stdout(), stderr: p.stderr()}
 	if strings.Contains(r.stdout+r.stderr, bmcPassword) {
 		p.t.Errorf("%s printed a password", p.cmd)
 	}
 	return r
 }
 
-// result is one finished run. Its code is -1 if a signal ended it.
+// killed is the exit code of a run that a signal ended.
+const killed = -1
+
+// result is one finished run.
 type result struct {
 	t              *testing.T
 	code           int
@@ -144,82 +140,4 @@ func (r report) expect(want string, hosts ...*host) report {
 		}
 	}
 	return r
-}
-
-// start begins a command with the site's configuration. It commits nothing, and nor does run.
-func (s *site) start(command string, args ...string) *process {
-	s.t.Helper()
-	return startBinary(s.t, append([]string{command, "-c", s.configFile()}, args...)...)
-}
-
-func (s *site) run(command string, args ...string) result {
-	s.t.Helper()
-	return s.start(command, args...).wait()
-}
-
-// plan commits, and plans.
-func (s *site) plan() report {
-	s.t.Helper()
-	s.commit()
-	return s.run("plan", "-o", "json").exits(0, 2).report()
-}
-
-// apply commits, and applies until nothing more can be done.
-func (s *site) apply() report { s.t.Helper(); return s.applyFor(patience) }
-
-func (s *site) applyFor(timeout time.Duration) report {
-	s.t.Helper()
-	s.commit()
-	return s.run("apply", "-o", "json", "--timeout", timeout.String()).exits(0, 2).report()
-}
-
-// converge applies, and fails the test unless every host is then in sync.
-func (s *site) converge() report {
-	s.t.Helper()
-	r := s.apply().expect("in-sync", s.hosts...)
-	if r.code != 0 {
-		s.t.Fatalf("every host is in sync, yet the exit code is %d: %+v", r.code, r.Report)
-	}
-	return r
-}
-
-// grant adds to the site's files a grant for these hosts as they are now declared, or with none
-// for all that wait for one. It returns the document, which the next commit holds.
-func (s *site) grant(hosts ...*host) string {
-	s.t.Helper()
-	args := []string{"--dir", s.writeInventory()}
-	for _, h := range hosts {
-		args = append(args, h.name)
-	}
-	if len(hosts) == 0 {
-		args = append(args, "--all")
-	}
-	document := s.run("grant", args...).exits(0).stdout
-	if document == "" {
-		s.t.Fatal("no host waits for a grant")
-	}
-	s.files[fmt.Sprintf("hosts/grant-%d.yaml", len(s.files))] = document
-	return document
-}
-
-// writesNothing fails the test if, during a call, the agent writes to Ironic or Git.
-func (s *site) writesNothing(call func()) {
-	s.t.Helper()
-	writes, refs := len(s.proxy.writes()), s.refs()
-	call()
-	if extra := s.proxy.writes()[writes:]; len(extra) > 0 {
-		s.t.Fatalf("Ironic was sent %q, the first being %s", extra, extra[0].body)
-	}
-	if s.refs() != refs {
-		s.t.Fatalf("Git was written to:\n%s", s.git("show", s.fetchStatus()))
-	}
-}
-
-// quiet ends a story: one more apply must write nothing.
-func (s *site) quiet() report {
-	s.t.Helper()
-	s.commit()
-	var last report
-	s.writesNothing(func() { last = s.apply() })
-	return last
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -35,8 +34,12 @@ type killer struct {
 func (k *killer) afterWrite(e exchange) http.HandlerFunc {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if e.isWrite() && k.victim != nil {
-		k.writes = append(k.writes, e.action())
+	if !e.isWrite() {
+		return nil
+	}
+	k.writes = append(k.writes, e.action())
+	// There is no victim if a push had the agent killed while this write was on its way.
+	if k.victim != nil {
 		k.victim.kill()
 	}
 	return nil
@@ -46,7 +49,8 @@ func (k *killer) afterWrite(e exchange) http.HandlerFunc {
 func (k *killer) afterPush(subjects string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if push := fmt.Sprintf("after %d writes: %s", len(k.writes), subjects); k.victim != nil && !slices.Contains(k.pushes, push) {
+	push := fmt.Sprintf("after %d writes: %s", len(k.writes), subjects)
+	if k.victim != nil && !slices.Contains(k.pushes, push) {
 		k.pushes = append(k.pushes, push)
 		k.victim.kill()
 	}
@@ -59,7 +63,7 @@ func (k *killer) apply(s *site) bool {
 	agent := s.start("apply", "-o", "json", "--timeout", patience.String())
 	k.victim = agent
 	k.mu.Unlock()
-	code := agent.wait().exits(-1, 0).code
+	code := agent.wait().exits(killed, 0).code
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.victim = nil
@@ -80,7 +84,8 @@ func (k *killer) serveGit(t *testing.T) string {
 		body, _ := io.ReadAll(r.Body)
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 		answer := httptest.NewRecorder()
-		if backend.ServeHTTP(answer, r); strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+		backend.ServeHTTP(answer, r)
+		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
 			subjects, _ := exec.Command(git, "-C", dir, "for-each-ref", "--format=%(subject);", "refs/heads/metalsync", "refs/tags").Output()
 			k.afterPush(strings.Join(strings.Fields(string(subjects)), " "))
 		}
@@ -100,8 +105,9 @@ func (k *killer) applyThroughKills(s *site, h *host, arrived func(sim.State) boo
 	s.commit()
 	s.proxy.forget()
 	s.proxy.setHooks(nil, k.afterWrite)
+	const mostRuns = 60
 	for runs := 1; !k.apply(s); runs++ {
-		if runs > 60 {
+		if runs > mostRuns {
 			t.Fatalf("no end after kills at %q and %q", k.writes, k.pushes)
 		}
 		for _, r := range []*drift.Report{new(s.plan().Report), publishedForHead(s)} {
@@ -112,10 +118,11 @@ func (k *killer) applyThroughKills(s *site, h *host, arrived func(sim.State) boo
 	}
 	s.proxy.setHooks(nil, nil)
 	t.Logf("killed after the writes %q and the pushes:\n%s", k.writes, strings.Join(k.pushes, "\n"))
-	if sent := s.proxy.writes(); len(sent) != len(k.writes) || len(k.pushes) < 2 {
-		t.Errorf("Ironic got %q", sent)
+	if len(k.writes) == 0 || len(k.pushes) < 2 {
+		t.Error("the agent was not killed after both writes and pushes")
 	}
-	if s.quiet().expect("in-sync", h); !arrived(h.machine.State()) {
+	s.quiet().expect("in-sync", h)
+	if !arrived(h.machine.State()) {
 		t.Errorf("it ends as %+v", h.machine.State())
 	}
 }
@@ -127,44 +134,49 @@ func publishedForHead(s *site) *drift.Report {
 	if !strings.Contains(s.refs(), "refs/heads/"+s.statusBranch()) || s.git("ls-tree", s.fetchStatus(), "report.json") == "" {
 		return &drift.Report{}
 	}
-	var published drift.Report
-	if must(s.t, json.Unmarshal([]byte(s.statusFile("report.json")), &published)); published.Commit != s.git("rev-parse", "HEAD") {
+	published := s.published().Report
+	if published.Commit != s.git("rev-parse", "HEAD") {
 		return &drift.Report{}
 	}
 	return &published
 }
 
+// adoptInService is the cheapest way to a host that is known to run the old image.
+func adoptInService(s *site) *host {
+	h := s.add("a", "v1.qcow2", sim.MachineSpec{On: true, Root: s.image("v1.qcow2").URL, Data: "ceph"})
+	h.ExternallyProvisioned, h.InspectionMode = true, inventory.InspectDisabled
+	s.converge()
+	h.ExternallyProvisioned = false
+	return h
+}
+
+func declareNew(s *site) *host { return s.add("a", "v1.qcow2", sim.MachineSpec{}) }
+
+func declareReimage(s *site) *host {
+	h := adoptInService(s)
+	h.Image = s.image("v2.qcow2")
+	s.grant(h)
+	return h
+}
+
+func declareRetirement(s *site) *host {
+	h := adoptInService(s)
+	h.State = inventory.Retired
+	s.grant(h)
+	return h
+}
+
 func TestKillAfterEveryWrite(t *testing.T) {
 	t.Parallel()
-	// Adoption is the cheapest way to a host that is known to run the old image.
-	inService := func(s *site) *host {
-		h := s.add("a", "v1.qcow2", sim.MachineSpec{On: true, Root: s.image("v1.qcow2").URL, Data: "ceph"})
-		h.ExternallyProvisioned, h.InspectionMode = true, inventory.InspectDisabled
-		s.converge()
-		h.ExternallyProvisioned = false
-		return h
-	}
 	for name, story := range map[string]struct {
 		declare         func(*site) *host
 		verbs           []string
 		installs, wipes int
 		data            string
 	}{
-		"deploy": {func(s *site) *host {
-			return s.add("a", "v1.qcow2", sim.MachineSpec{})
-		}, []string{"manage", "inspect", "provide", "active"}, 1, 1, ""},
-		"reimage": {func(s *site) *host {
-			h := inService(s)
-			h.Image = s.image("v2.qcow2")
-			s.grant(h)
-			return h
-		}, []string{"deleted", "active"}, 1, 0, "ceph"},
-		"retirement": {func(s *site) *host {
-			h := inService(s)
-			h.State = inventory.Retired
-			s.grant(h)
-			return h
-		}, []string{"deleted"}, 0, 1, ""},
+		"deploy":     {declare: declareNew, verbs: []string{"manage", "inspect", "provide", "active"}, installs: 1, wipes: 1},
+		"reimage":    {declare: declareReimage, verbs: []string{"deleted", "active"}, installs: 1, data: "ceph"},
+		"retirement": {declare: declareRetirement, verbs: []string{"deleted"}, wipes: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -177,9 +189,9 @@ func TestKillAfterEveryWrite(t *testing.T) {
 				}
 				return m.Root == h.Image.URL && m.Running == h.Image.URL
 			})
-			got := h.machine.State()
-			if verbs := s.proxy.verbs(h.name); !slices.Equal(verbs, story.verbs) || got.Installs != story.installs || got.Wipes != story.wipes || got.Data != story.data {
-				t.Errorf("Ironic took %q, which left %+v", verbs, got)
+			s.expectVerbs(h, story.verbs...)
+			if got := h.machine.State(); got.Installs != story.installs || got.Wipes != story.wipes || got.Data != story.data {
+				t.Errorf("the machine is left as %+v", got)
 			}
 		})
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/metalsync/metalsync/drift"
 )
 
 // daemon is a running "metalsync run".
@@ -32,9 +34,9 @@ func startDaemon(t *testing.T, configFile string) *daemon {
 			t.Fatal("the daemon did not start")
 		default:
 		}
-		return listening.MatchString(d.stderr.String())
+		return listening.MatchString(d.stderr())
 	})
-	d.url = "http://" + listening.FindStringSubmatch(d.stderr.String())[1]
+	d.url = "http://" + listening.FindStringSubmatch(d.stderr())[1]
 	return d
 }
 
@@ -47,7 +49,8 @@ func (d *daemon) metric(parts ...string) (sum float64) {
 	lines := bufio.NewScanner(response.Body)
 	for lines.Scan() {
 		line := lines.Text()
-		if line[0] != '#' && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+		lacks := func(part string) bool { return !strings.Contains(line, part) }
+		if !strings.HasPrefix(line, "#") && !slices.ContainsFunc(parts, lacks) {
 			value, err := strconv.ParseFloat(line[strings.LastIndexByte(line, ' ')+1:], 64)
 			must(d.t, err)
 			sum += value
@@ -101,17 +104,13 @@ func TestADaemonThatIsTerminatedSeesItsWriteThrough(t *testing.T) {
 	if log := d.wait().exits(0).stderr; !strings.Contains(log, "action=deploy risk=destructive result=accepted") {
 		t.Errorf("it did not wait for Ironic's answer:\n%s", log)
 	}
-	if status := s.statusFile("report.json"); !strings.Contains(status, `"verdict":"working"`) {
-		t.Errorf("the last report is:\n%s", status)
+	if last := s.published().of(h); last.Verdict != drift.Working {
+		t.Errorf("the last report has %+v", last)
 	}
 	s.converge()
-	if verbs := s.proxy.verbs(h.name); !slices.Equal(verbs, []string{"manage", "provide", "active"}) {
-		t.Errorf("Ironic was sent %q", verbs)
-	}
+	s.expectVerbs(h, "manage", "provide", "active")
 
-	if text := s.run("explain", "--history", h.name).exits(0).stdout; !strings.Contains(text, "deploy") || !strings.Contains(text, "in sync") {
-		t.Errorf("the history is:\n%s", text)
-	}
+	mentions(t, s.run("explain", "--history", h.name).exits(0).stdout, "deploy", "in sync")
 	var history struct{ Events []struct{ Commit string } }
 	must(t, json.Unmarshal([]byte(s.run("explain", "--history", "-o", "json", h.name).exits(0).stdout), &history))
 	if len(history.Events) == 0 || history.Events[0].Commit != s.git("rev-parse", "HEAD") {

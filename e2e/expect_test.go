@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -81,4 +83,23 @@ func (r result) fails(phrases ...string) {
 	if strings.Count(r.stderr, "metalsync: ") != 1 || strings.Contains(r.stdout, "in sync") {
 		r.t.Errorf("want one message and no host in sync, got:\n%s%s", r.stderr, r.stdout)
 	}
+}
+
+// patchedPaths lists the fields of a node that Ironic changed for the agent, and any other kind of write.
+func (s *site) patchedPaths(h *host) (paths []string) {
+	for _, e := range s.proxy.writes() {
+		if e.node != h.name || e.status == http.StatusConflict {
+			continue
+		}
+		if e.action() != "patch nodes" {
+			paths = append(paths, e.action())
+			continue
+		}
+		var changes []struct{ Path string }
+		must(s.t, json.Unmarshal([]byte(e.body), &changes))
+		for _, change := range changes {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
 }

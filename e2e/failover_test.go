@@ -20,12 +20,16 @@ import (
 // installChart installs the site in a real API server, and returns what starts one of its pods
 // as a process.
 func installChart(s *site) (startPod func(name string) *daemon) {
-	t, release := s.t, "metalsync-"+s.name
+	t := s.t
+	objectName := "metalsync-" + s.name
 	cluster := lab.StartKubernetes(t)
 	config := object{}
 	mergeSettings(config, s.settings)
 	mergeSettings(config, object{"site": nil, "cacheDir": nil})
-	values, err := yaml.Marshal(object{"image": object{"repository": "registry.example.com/metalsync"}, "sites": object{s.name: object{"config": config}}})
+	values, err := yaml.Marshal(object{
+		"image": object{"repository": "registry.example.com/metalsync"},
+		"sites": object{s.name: object{"config": config}},
+	})
 	must(t, err)
 	out, err := exec.Command("helm", "install", "metalsync", "../charts/metalsync", "--values", s.write("values.yaml", string(values)),
 		"--kubeconfig", cluster.Kubeconfig, "--namespace", "metal", "--create-namespace").CombinedOutput()
@@ -33,8 +37,8 @@ func installChart(s *site) (startPod func(name string) *daemon) {
 		t.Fatalf("helm: %v\n%s", err, out)
 	}
 	var configMap struct{ Data map[string]string }
-	cluster.API(http.MethodGet, "/api/v1/namespaces/metal/configmaps/"+release, nil, &configMap)
-	account := cluster.KubeconfigFor("metal", release)
+	cluster.API(http.MethodGet, "/api/v1/namespaces/metal/configmaps/"+objectName, nil, &configMap)
+	account := cluster.KubeconfigFor("metal", objectName)
 	return func(name string) *daemon {
 		var rendered object
 		must(t, yaml.Unmarshal([]byte(configMap.Data["metalsync.yaml"]), &rendered))
@@ -61,8 +65,8 @@ func TestAStandbyFinishesTheRolloutOfAKilledLeader(t *testing.T) {
 	}
 
 	// The leader dies at the worst moment: Ironic has taken a deploy, and nobody has heard so.
-	killed := make(chan time.Time, 1)
-	kill := sync.OnceFunc(func() { leader.kill(); killed <- time.Now() })
+	deaths := make(chan time.Time, 1)
+	kill := sync.OnceFunc(func() { leader.kill(); deaths <- time.Now() })
 	s.proxy.forget()
 	s.proxy.setHooks(nil, func(e exchange) http.HandlerFunc {
 		if e.action() == "active" && e.status == http.StatusAccepted {
@@ -75,21 +79,23 @@ func TestAStandbyFinishesTheRolloutOfAKilledLeader(t *testing.T) {
 	}
 	s.grant()
 	s.commit()
-	eventually(t, "the leader is killed", func() bool { return len(killed) > 0 })
-	died := <-killed
+	eventually(t, "the leader is killed", func() bool { return len(deaths) > 0 })
+	died := <-deaths
 	if verbs := s.proxy.verbs(next.name); len(verbs) > 0 {
 		t.Fatalf("the second host was not left for the standby: %q", verbs)
 	}
 	eventually(t, "the standby leads", standby.leads)
 	tookOver := time.Since(died)
-	if t.Log("the standby took over after", tookOver); tookOver > 30*time.Second {
+	t.Log("the standby took over after", tookOver)
+	if tookOver > 30*time.Second {
 		t.Error("that is more than 30 seconds")
 	}
 	standby.awaitInSync(2)
 	for _, h := range []*host{canary, next} {
 		// A request that met a lock is rightly sent again. Any other repeat counts, even if refused.
 		sent := slices.DeleteFunc(s.proxy.writes(), func(e exchange) bool {
-			return e.node != h.name || e.action() != "deleted" && e.action() != "active" || e.status == http.StatusConflict
+			destructive := e.action() == "deleted" || e.action() == "active"
+			return e.node != h.name || !destructive || e.status == http.StatusConflict
 		})
 		if want := fmt.Sprintf("[%[1]s deleted %[1]s active]", h.name); fmt.Sprint(sent) != want {
 			t.Errorf("Ironic was sent %v, want %s", sent, want)

@@ -44,9 +44,7 @@ func TestBIOSAndRAIDReachTheBMCThroughIronic(t *testing.T) {
 		}
 	}
 	for _, h := range s.hosts {
-		if got := s.proxy.verbs(h.name); !slices.Equal(got, []string{"manage", "clean"}) {
-			t.Errorf("%s took %q", h.name, got)
-		}
+		s.expectVerbs(h, "manage", "clean")
 	}
 	s.quiet()
 }
@@ -59,8 +57,9 @@ func TestIncident20BIOSSettingThatNeverTakesIsStuck(t *testing.T) {
 	h.machine.SetFaults(sim.Faults{BIOSNeverApplies: true})
 	s.apply()
 	entry := s.quiet().expect("stuck settings-failed", h).of(h)
-	if got := s.proxy.verbs(h.name); len(slices.DeleteFunc(got, func(verb string) bool { return verb != "clean" })) != 2 || !strings.Contains(entry.Message, "SriovGlobalEnable") {
-		t.Errorf("%q: %s", s.proxy.verbs(h.name), entry.Message)
+	mentions(t, entry.Message, "SriovGlobalEnable")
+	if cleans := slices.DeleteFunc(s.proxy.verbs(h.name), func(verb string) bool { return verb != "clean" }); len(cleans) != 2 {
+		t.Errorf("want two attempts in %q", s.proxy.verbs(h.name))
 	}
 	if node := s.node(h.name); !strings.Contains(node.LastError+node.MaintenanceReason, "hunter2") {
 		t.Errorf("Ironic did not quote the password, so nothing was there to hide: %+v", node)
@@ -81,9 +80,10 @@ func TestRebootAndSecureBootOfARunningHost(t *testing.T) {
 	h.BootMode = inventory.UEFISecureBoot
 	// This Ironic has no servicing.
 	s.apply().expect("drifted needs-reimage", h)
-	want := []string{"soft power off", "rebooting"}
-	if got := h.machine.State(); !slices.Equal(s.proxy.verbs(h.name), want) || got.Running != "their-os" || got.Resets != 2 {
-		t.Errorf("%q left %+v", s.proxy.verbs(h.name), got)
+	s.expectVerbs(h, "soft power off", "rebooting")
+	s.expectRunning(h, "their-os")
+	if resets := h.machine.State().Resets; resets != 2 {
+		t.Errorf("the machine had %d resets", resets)
 	}
 	s.quiet()
 }

@@ -18,12 +18,15 @@ func TestRenamesAndMovesChangeOnlyNames(t *testing.T) {
 	before := s.converge()
 	uuids := map[*host]string{}
 	for _, h := range s.hosts {
-		uuids[h], h.dir = before.of(h).Node.UUID, "row-7/rack-2"
+		uuids[h] = before.of(h).Node.UUID
+		h.dir = "row-7/rack-2"
 	}
 	s.proxy.forget()
 	untouched := s.watch(s.hosts...)
 
-	a.name, b.name, c.name, d.name = b.name, a.name, c.name+".example.com", d.name+"-new"
+	a.name, b.name = b.name, a.name
+	c.name += ".example.com"
+	d.name += "-new"
 	if r := s.converge(); len(r.Hosts) != len(s.hosts) {
 		t.Errorf("the report lists %+v", r.Hosts)
 	}
@@ -153,7 +156,8 @@ func TestBMCsThatMoveAreFollowed(t *testing.T) {
 	moved.BMC.Address = moved.machine.Address()
 	s.fleet.SwapAddresses(a.machine, b.machine)
 	mixed := s.apply().expect("in-sync", moved).expect("blocked identity-mismatch", a, b).of(a)
-	if mentions(t, mixed.Message, b.name); mixed.Edit != nil {
+	mentions(t, mixed.Message, b.name)
+	if mixed.Edit != nil {
 		t.Errorf("%s is invited to take the machine of %s: %v", a.name, b.name, mixed.Edit)
 	}
 	if !s.node(a.name).Maintenance || !s.node(b.name).Maintenance {

@@ -82,9 +82,7 @@ func expectHintsAndConfigDrive(s *site, h *host) {
 
 func expectStatusBranch(s *site) {
 	s.t.Helper()
-	stored := report{t: s.t}
-	must(s.t, json.Unmarshal([]byte(s.statusFile("report.json")), &stored.Report))
-	stored.expect("in-sync", s.hosts...)
+	s.published().expect("in-sync", s.hosts...)
 	mentions(s.t, s.statusFile("README.md"), s.name, "in sync")
 	history := s.git("log", "--patch", s.fetchStatus())
 	for _, secret := range []string{bmcPassword, "first-boot-secret"} {
@@ -106,7 +104,9 @@ func expectQuietPassAsksNothingPerHost(s *site) {
 			s.t.Errorf("a quiet pass asked for %s?%s", request.path, request.query)
 		}
 	}
-	if len(requests) > 8 {
+	// A few listings, however many hosts there are.
+	const mostRequests = 8
+	if len(requests) > mostRequests {
 		s.t.Errorf("a quiet pass made %d requests: %q", len(requests), requests)
 	}
 }
@@ -190,7 +190,8 @@ func TestEachWriteIsFollowedByALookAtTheNode(t *testing.T) {
 	h.Ironic.ResourceClass, h.Ironic.Traits = "gold", []string{"CUSTOM_FAST"}
 	s.converge()
 
-	uuid, fresh := s.node(h.name).UUID, true
+	uuid := s.node(h.name).UUID
+	fresh := true
 	for _, request := range s.proxy.requests() {
 		if request.isWrite() {
 			if !fresh || request.status >= http.StatusBadRequest {

@@ -51,12 +51,14 @@ func runTests(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if binary = os.Getenv("METALSYNC_BIN"); binary == "" {
+	binary = os.Getenv("METALSYNC_BIN")
+	if binary == "" {
 		binary = filepath.Join(dir, "metalsync")
 		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/metalsync").CombinedOutput(); err != nil {
 			return fmt.Errorf("build metalsync: %w\n%s", err, out)
 		}
 	}
+	// The testing package keeps the result, and exits with it when TestMain returns.
 	m.Run()
 	if shared.ironic != nil {
 		return shared.ironic.Close()
@@ -76,6 +78,13 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func readFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
 }
 
 // eventually waits until a condition holds, and fails the test if it never does.

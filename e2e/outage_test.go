@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -43,7 +42,8 @@ func hangInDeploying(s *site) *host {
 }
 
 func stuckDeployConverges(s *site, next func()) {
-	t, h := s.t, hangInDeploying(s)
+	t := s.t
+	h := hangInDeploying(s)
 	stuck := s.quiet().of(h)
 	if stuck.Since.IsZero() || stuck.Node.ProvisionState != "deploying" || stuck.Node.LockedBy != "lab" || stuck.Machine == nil {
 		t.Errorf("%+v, with the node %+v", stuck, stuck.Node)
@@ -82,9 +82,7 @@ func removalOutlastsAnOutage(s *site, next func()) {
 	s.commit()
 	s.run("apply").fails("Ironic")
 	s.writesNothing(func() { s.run("apply").fails("Ironic") })
-	stored := report{t: s.t}
-	must(s.t, json.Unmarshal([]byte(s.statusFile("report.json")), &stored.Report))
-	stored.expect("unknown ironic-unreachable", leaving, staying)
+	stored := s.published().expect("unknown ironic-unreachable", leaving, staying)
 	if len(stored.Incidents) != 1 || len(stored.Incidents[0].Hosts) != 2 || len(stored.Ended) != 0 {
 		s.t.Errorf("incidents %+v, records %+v", stored.Incidents, stored.Ended)
 	}

@@ -16,18 +16,14 @@ import (
 
 // node is Ironic's record as its API gives it. These functions share no code with the agent.
 type node struct {
-	UUID, Name, Driver, Reservation, Fault, Description string
-	Maintenance, Protected                              bool
-	Properties, Extra                                   object
+	UUID, Name, Reservation, Fault string
+	Maintenance, Protected         bool
+	Properties, Extra              object
 
 	ProvisionState    string `json:"provision_state"`
-	PowerState        string `json:"power_state"`
 	LastError         string `json:"last_error"`
 	MaintenanceReason string `json:"maintenance_reason"`
-	InstanceUUID      string `json:"instance_uuid"`
-	ResourceClass     string `json:"resource_class"`
 	DeployInterface   string `json:"deploy_interface"`
-	AutomatedClean    *bool  `json:"automated_clean"`
 	DriverInfo        object `json:"driver_info"`
 	InstanceInfo      object `json:"instance_info"`
 }
@@ -116,15 +112,13 @@ func (s *site) macs(name string) []string {
 
 // awaitState waits until a node exists, is in a provision state and, unless the state is one in
 // which Ironic works, is unlocked.
-func (s *site) awaitState(name, state string) node {
+func (s *site) awaitState(name, state string) {
 	s.t.Helper()
-	var n node
 	eventually(s.t, name+" is "+state, func() bool {
-		n = node{}
+		var n node
 		_, err := s.tryAPI(http.MethodGet, "/nodes/"+name, nil, &n)
 		return err == nil && n.ProvisionState == state && (n.Reservation == "" || strings.HasSuffix(state, "ing"))
 	})
-	return n
 }
 
 // provision sends a verb by hand, and waits for a state.
@@ -134,13 +128,10 @@ func (s *site) provision(name, verb, state string) {
 	s.awaitState(name, state)
 }
 
-// patch sets one field of a node by hand, as in "/driver_info/deploy_iso". A nil value removes it.
+// patch sets one field of a node by hand, as in "/driver_info/deploy_iso".
 func (s *site) patch(name, path string, value any) {
 	s.t.Helper()
 	change := object{"op": "add", "path": path, "value": value}
-	if value == nil {
-		change = object{"op": "remove", "path": path}
-	}
 	s.api(http.MethodPatch, "/nodes/"+name, []object{change}, nil)
 }
 

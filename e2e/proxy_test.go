@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -201,8 +200,8 @@ type resource struct {
 }
 
 func (p *proxy) nodeOf(e *exchange) string {
-	if parts := strings.Split(e.path, "/"); len(parts) > 3 {
-		return p.names[parts[3]]
+	if parts := strings.Split(strings.TrimPrefix(e.path, "/v1/"), "/"); len(parts) > 1 {
+		return p.names[parts[1]]
 	}
 	var created resource
 	_ = json.Unmarshal([]byte(e.body), &created)
@@ -227,13 +226,15 @@ func (p *proxy) learnNames(reply []byte) {
 func (p *proxy) hideStrangers(reply []byte) []byte {
 	var listing map[string]json.RawMessage
 	var nodes []json.RawMessage
-	if !bytes.Contains(reply, []byte(`"nodes"`)) || json.Unmarshal(reply, &listing) != nil || json.Unmarshal(listing["nodes"], &nodes) != nil {
+	if json.Unmarshal(reply, &listing) != nil || json.Unmarshal(listing["nodes"], &nodes) != nil {
 		return reply
 	}
 	kept := slices.DeleteFunc(slices.Clone(nodes), func(raw json.RawMessage) bool {
 		var node resource
 		_ = json.Unmarshal(raw, &node)
-		return node.Extra != nil && node.Extra["metalsync"] == nil && hostOfASite.MatchString(node.Name) && !strings.HasPrefix(node.Name, p.prefix)
+		untagged := node.Extra != nil && node.Extra["metalsync"] == nil
+		ofAnotherTest := hostOfASite.MatchString(node.Name) && !strings.HasPrefix(node.Name, p.prefix)
+		return untagged && ofAnotherTest
 	})
 	if len(kept) == len(nodes) {
 		return reply

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,7 +73,10 @@ func (s *site) declare(h *host) { s.hosts = append(s.hosts, h) }
 func (s *site) statusBranch() string { return "metalsync/" + s.name }
 
 // refs lists every ref of the remote, with its commit.
-func (s *site) refs() string { s.t.Helper(); return s.git("ls-remote", "origin") }
+func (s *site) refs() string {
+	s.t.Helper()
+	return s.git("ls-remote", "origin")
+}
 
 // fetchStatus returns the commit of the status branch.
 func (s *site) fetchStatus() string {
@@ -84,4 +88,17 @@ func (s *site) fetchStatus() string {
 func (s *site) statusFile(name string) string {
 	s.t.Helper()
 	return s.git("show", s.fetchStatus()+":"+name)
+}
+
+// published returns the report on the status branch.
+func (s *site) published() report {
+	s.t.Helper()
+	stored := report{t: s.t}
+	must(s.t, json.Unmarshal([]byte(s.statusFile("report.json")), &stored.Report))
+	return stored
+}
+
+// withLogin puts a user and a password into a URL.
+func withLogin(url, user, password string) string {
+	return strings.Replace(url, "://", "://"+user+":"+password+"@", 1)
 }

@@ -3,13 +3,13 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -32,10 +32,10 @@ func grantReimageOfRunning(s *site, count int, image string) {
 
 func TestBadImageTakesDownNoMoreThanAtOnce(t *testing.T) {
 	t.Parallel()
-	// Neither a canary nor a halt helps here: atOnce must hold alone.
 	s := newSite(t, siteOptions{})
 	s.fleet.Images().Set("bad.qcow2", sim.ImageBad)
 	grantReimageOfRunning(s, 8, "bad.qcow2")
+	// Neither a canary nor a halt helps here: atOnce must hold alone.
 	s.configure("limits: {atOnce: 2, attempts: 2}\nrollout: {canary: 0, maxFailures: 8}")
 
 	var mu sync.Mutex
@@ -53,7 +53,7 @@ func TestBadImageTakesDownNoMoreThanAtOnce(t *testing.T) {
 		mu.Lock()
 		agent = s.start("apply", "--timeout", patience.String())
 		mu.Unlock()
-		if agent.wait().exits(-1, 2).code == 2 {
+		if agent.wait().exits(killed, 2).code != killed {
 			break
 		}
 	}
@@ -71,6 +71,20 @@ func TestBadImageTakesDownNoMoreThanAtOnce(t *testing.T) {
 	}
 }
 
+// drainedHosts lists the hosts whose payloads the drain hook has appended to its file so far.
+func drainedHosts(s *site) []string {
+	text, _ := os.ReadFile(s.path("drained"))
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	var names []string
+	for {
+		var payload struct{ Host struct{ Name string } }
+		if decoder.Decode(&payload) != nil {
+			return names
+		}
+		names = append(names, payload.Host.Name)
+	}
+}
+
 func TestGoodImageRollsThroughWithHooks(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{})
@@ -79,21 +93,12 @@ func TestGoodImageRollsThroughWithHooks(t *testing.T) {
 	// Draining is a command, and the health check an HTTP call.
 	var mu sync.Mutex
 	var healthy []string
-	drained := func() []string {
-		text, _ := os.ReadFile(s.path("drained"))
-		var names []string
-		for decoder := json.NewDecoder(strings.NewReader(string(text))); ; {
-			var payload struct{ Host struct{ Name string } }
-			if decoder.Decode(&payload) != nil {
-				return names
-			}
-			names = append(names, payload.Host.Name)
-		}
-	}
 	s.fleet.OnHarm(func(harm sim.Harm) {
 		mu.Lock()
 		defer mu.Unlock()
-		out, limit := drained(), min(len(healthy)+1, 2)
+		out := drainedHosts(s)
+		// The canary goes alone, and then atOnce is the limit.
+		limit := min(len(healthy)+1, 2)
 		if !slices.Contains(out, harm.Machine.Name()) || len(out)-len(healthy) > limit {
 			t.Errorf("%s was %s when %q were drained and %q back", harm.Machine.Name(), harm.Kind, out, healthy)
 		}
@@ -120,8 +125,9 @@ func TestGoodImageRollsThroughWithHooks(t *testing.T) {
 	s.quiet()
 	mu.Lock()
 	defer mu.Unlock()
-	if !slices.Equal(waves, []int{1, 2, 2, 3, 3}) || len(drained()) != 5 || len(healthy) != 5 || healthy[0] != s.hosts[0].name {
-		t.Errorf("waves %v, drained %q, healthy %q", waves, drained(), healthy)
+	drained := drainedHosts(s)
+	if !slices.Equal(waves, []int{1, 2, 2, 3, 3}) || len(drained) != 5 || len(healthy) != 5 || healthy[0] != s.hosts[0].name {
+		t.Errorf("waves %v, drained %q, healthy %q", waves, drained, healthy)
 	}
 	for _, h := range s.hosts {
 		if got := h.machine.State(); got.Running != h.Image.URL || got.Installs != 1 || got.Data != "their-data" {

@@ -19,7 +19,8 @@ type event func(*lab.IronicServer) error
 // waits for it. The configuration continues the [conductor] section.
 func tellTogether(t *testing.T, conf string, events []event, stories map[string]story) {
 	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: noPowerSync + conf})
-	ready, happened := make([]sync.WaitGroup, len(events)), make([]chan struct{}, len(events))
+	ready := make([]sync.WaitGroup, len(events))
+	happened := make([]chan struct{}, len(events))
 	for i := range events {
 		ready[i].Add(len(stories))
 		happened[i] = make(chan struct{})
