@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,6 +28,7 @@ type daemon struct {
 	url     string
 }
 
+// startDaemon passes bmc and settings to configure.
 func (s *site) startDaemon(owner *scope, bmc, settings string) *daemon {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	check(free.Close())
@@ -80,7 +80,7 @@ func (d *daemon) send(request *http.Request) string {
 	response, err := http.DefaultClient.Do(request)
 	check(err)
 	defer response.Body.Close()
-	require(response.StatusCode < 300, "%s: %s", request.URL, response.Status)
+	require(response.StatusCode < http.StatusMultipleChoices, "%s: %s", request.URL, response.Status)
 	return string(must(io.ReadAll(response.Body)))
 }
 
@@ -107,6 +107,17 @@ func (d *daemon) awaitInSync() {
 	})
 }
 
+// awaitRest waits until the status branch has stopped moving, and every host is in sync.
+func (d *daemon) awaitRest() {
+	status := ""
+	await("the status branch to rest", 5*time.Minute, 2*time.Second, func() bool {
+		previous := status
+		status = d.site.repo.git("rev-parse", statusRef)
+		return status == previous
+	})
+	d.awaitInSync()
+}
+
 // push changes files on the main branch, and returns when that was done, just before the webhook.
 func (d *daemon) push(files map[string]string) time.Time {
 	d.site.repo.commit(mainRef, mainRef, files)
@@ -119,72 +130,10 @@ func (d *daemon) push(files map[string]string) time.Time {
 func (d *daemon) propose(files map[string]string) (number int, opened time.Time) {
 	head := d.site.repo.commit("refs/heads/proposal", mainRef, files)
 	d.site.repo.git("update-ref", pullRef(len(d.forge.Pulls())+1), head)
-	number, opened = d.forge.Open(forgetest.Pull{Title: "Change a host", HeadBranch: "proposal", HeadCommit: head}), time.Now()
+	number = d.forge.Open(forgetest.Pull{Title: "Change a host", HeadBranch: "proposal", HeadCommit: head})
+	opened = time.Now()
 	d.send(d.forge.PullDelivery(d.url+"/webhook", webhookSecret, number))
 	return number, opened
 }
 
 func pullRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number) }
-
-func (m Machine) declared(spec ...string) map[string]string {
-	return map[string]string{m.file(): m.document(spec...)}
-}
-
-func measureDaemon(b *bench) {
-	s := b.largeSite()
-	d := s.startDaemon(b.scope, "", "")
-	d.awaitInSync()
-	var writes, previews []time.Duration
-	for i := range repeats {
-		writes = append(writes, d.timePowerOff(i))
-	}
-	show("each push", fmt.Sprint(writes))
-	for i := range repeats {
-		previews = append(previews, d.timePreview(s.Machines[repeats+i]))
-	}
-	show("each pull request", fmt.Sprint(previews))
-	show("metalsync run", d.stop())
-	slices.Sort(writes)
-	slices.Sort(previews)
-	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
-	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
-}
-
-// timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
-func (d *daemon) timePowerOff(machine int) time.Duration {
-	s, m := d.site, d.site.Machines[machine]
-	ask[time.Time](s.simulator, "TakeFirstWrite", none{})
-	pushed := d.push(m.declared("online: false"))
-	var written time.Time
-	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool {
-		written = ask[time.Time](s.simulator, "TakeFirstWrite", none{})
-		return !written.IsZero()
-	})
-	await(m.Name+" to power off", time.Minute, 200*time.Millisecond, func() bool {
-		return ask[[]string](s.simulator, "Running", none{})[machine] == ""
-	})
-	d.awaitRest()
-	return written.Sub(pushed).Round(time.Millisecond)
-}
-
-// awaitRest waits until the status branch has stopped moving, and every host is in sync.
-func (d *daemon) awaitRest() {
-	previous := ""
-	await("the status branch to rest", 5*time.Minute, 2*time.Second, func() bool {
-		status := d.site.repo.git("rev-parse", statusRef)
-		defer func() { previous = status }()
-		return status == previous
-	})
-	d.awaitInSync()
-}
-
-func (d *daemon) timePreview(m Machine) time.Duration {
-	number, opened := d.propose(m.declared("online: false"))
-	await("a preview", 3*time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
-	took := time.Since(opened).Round(time.Millisecond)
-	comment := d.forge.Comments(number)[0].Body
-	require(strings.Contains(comment, m.Name) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name, comment)
-	d.forge.Close(number)
-	time.Sleep(time.Second)
-	return took
-}

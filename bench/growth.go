@@ -60,7 +60,7 @@ func newYear(s *scope, hosts int) *year {
 	open := func() *gitrepo.Repo { return must(gitrepo.Open(gitrepo.Options{URL: string(y.repo)})) }
 	y.Person = open()
 	for i := range hosts {
-		y.hosts = append(y.hosts, y.Add(fmt.Sprintf("r%04d-%02d", i/rackSize, i%rackSize), "first.qcow2", sim.MachineSpec{}))
+		y.hosts = append(y.hosts, y.Add(machineName(i), "first.qcow2", sim.MachineSpec{}))
 	}
 	y.engine = y.Engine(func(o *pass.Options) { o.Repo = open() })
 	s.Cleanup(y.engine.Close)
@@ -76,9 +76,11 @@ func (y *year) apply(trigger pass.Trigger) *drift.Report {
 
 // reimage gives the week's share of the hosts a new image, so that each gets one a quarter.
 func (y *year) reimage(week int) {
-	image, changed := y.Image(fmt.Sprintf("week-%d.qcow2", week)), []*scenario.Host{}
+	image := y.Image(fmt.Sprintf("week-%d.qcow2", week))
+	var changed []*scenario.Host
 	for i := week % weeksInQuarter; i < len(y.hosts); i += weeksInQuarter {
-		y.hosts[i].Image, changed = image, append(changed, y.hosts[i])
+		y.hosts[i].Image = image
+		changed = append(changed, y.hosts[i])
 	}
 	y.Grants = nil
 	y.Commit()

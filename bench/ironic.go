@@ -21,7 +21,7 @@ type object = map[string]any
 // ironicVersion is the newest that Debian's Ironic has, and so the one that the agent uses.
 const ironicVersion = "1.82"
 
-// realIronic is Debian's Ironic behind a proxy that records requests. Baselines use the proxy too.
+// realIronic is Debian's Ironic behind a proxy that counts requests. Baselines use the proxy too.
 type realIronic struct {
 	server *lab.IronicServer
 	url    string
@@ -44,7 +44,8 @@ func startIronic(s *scope) *realIronic {
 	i := &realIronic{server: must(lab.NewIronic(lab.IronicOptions{ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}))}
 	s.Cleanup(func() { i.server.Close() })
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(i.server.URL)))
-	proxy.Transport, proxy.ModifyResponse = &http.Transport{MaxIdleConnsPerHost: 64}, i.record
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+	proxy.ModifyResponse = i.count
 	front := httptest.NewServer(proxy)
 	s.Cleanup(front.Close)
 	i.url = front.URL
@@ -52,13 +53,16 @@ func startIronic(s *scope) *realIronic {
 	return i
 }
 
-func (i *realIronic) record(response *http.Response) error {
+func (i *realIronic) count(response *http.Response) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	request := response.Request
 	if request.Method != http.MethodGet {
 		i.seen.writes++
-	} else if i.seen.reads++; response.StatusCode == http.StatusOK {
+		return nil
+	}
+	i.seen.reads++
+	if response.StatusCode == http.StatusOK {
 		i.seen.queries[request.URL.Path] = request.URL.Query()
 	}
 	return nil
@@ -91,7 +95,7 @@ func (i *realIronic) call(method, path string, body, reply any) error {
 	switch {
 	case err != nil:
 		return err
-	case response.StatusCode >= 300:
+	case response.StatusCode >= http.StatusMultipleChoices:
 		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
 	case reply == nil:
 		return nil
@@ -110,15 +114,19 @@ type record struct {
 // list pages through "nodes" or "ports".
 func (i *realIronic) list(collection string, query url.Values) []record {
 	var all []record
-	for query.Del("marker"); ; query.Set("marker", all[len(all)-1].UUID) {
+	query.Del("marker")
+	for {
 		var page struct {
 			Nodes, Ports []record
 			Next         string
 		}
 		check(i.call(http.MethodGet, collection+"?"+query.Encode(), nil, &page))
-		if all = append(append(all, page.Nodes...), page.Ports...); page.Next == "" {
+		all = append(all, page.Nodes...)
+		all = append(all, page.Ports...)
+		if page.Next == "" {
 			return all
 		}
+		query.Set("marker", all[len(all)-1].UUID)
 	}
 }
 

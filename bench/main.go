@@ -69,7 +69,7 @@ func main() {
 		err = errors.New("-scale and -duration must be above zero")
 	}
 	if err == nil {
-		err = within(*keep, func(shared *scope) { b.run(shared, rows) })
+		err = (&scope{keep: *keep}).within(func(shared *scope) { b.run(shared, rows) })
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -95,7 +95,8 @@ func printUsage() {
 func parseArguments() ([]row, error) {
 	known := slices.Concat(table, extras)
 	var rows []row
-	for flag.Parse(); flag.NArg() > 0; {
+	flag.Parse()
+	for flag.NArg() > 0 {
 		i := slices.IndexFunc(known, func(r row) bool { return r.name == flag.Arg(0) })
 		if i < 0 {
 			return nil, fmt.Errorf("there is no row %q; -help lists them", flag.Arg(0))
@@ -124,7 +125,11 @@ func (b *bench) run(shared *scope, rows []row) {
 	for _, r := range rows {
 		fmt.Printf("%s: %s\n", r.name, r.about)
 		began := time.Now()
-		if err := within(shared.keep, func(s *scope) { b.scope = s; r.measure(b) }); err != nil {
+		err := shared.within(func(s *scope) {
+			b.scope = s
+			r.measure(b)
+		})
+		if err != nil {
 			fmt.Printf("  FAILED: %v\n", err)
 			failed = append(failed, r.name)
 		}
@@ -135,27 +140,3 @@ func (b *bench) run(shared *scope, rows []row) {
 
 // scaled returns a number of hosts, and never so few that a row has none to change.
 func (b *bench) scaled(hosts int) int { return max(int(float64(hosts)*b.scale), 2*repeats) }
-
-// show prints a measurement.
-func show(what string, value any) { fmt.Printf("  %-42s%v\n", what, value) }
-
-// atMost prints a figure beside its target.
-func (b *bench) atMost(what string, value, target float64, unit string) {
-	b.judge(what, value <= target, fmt.Sprintf("%.2f%s, target %g%[2]s or less", value, unit, target))
-}
-
-func (b *bench) judge(what string, met bool, figures string) {
-	switch {
-	case b.scale != 1:
-		show(what, figures)
-	case met:
-		show(what, figures+": met")
-	default:
-		show(what, figures+": MISSED")
-		b.missed++
-	}
-}
-
-func ratio(a, b time.Duration) float64 { return a.Seconds() / b.Seconds() }
-
-func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }

@@ -54,7 +54,8 @@ func measurePlan(b *bench) {
 }
 
 func measureHanging(b *bench) {
-	healthy, s := b.planLargeSite(), b.largeSite()
+	healthy := b.planLargeSite()
+	s := b.largeSite()
 	// The last machine is among them, which is the worst case: its timeout starts last.
 	hangs := func(machine int) bool { return (len(s.Machines)-1-machine)%20 == 0 }
 	var hanging []int
@@ -79,7 +80,8 @@ func measureHanging(b *bench) {
 }
 
 func measureHuge(b *bench) {
-	large, hosts := b.planLargeSite(), b.scaled(10*largeFleet)
+	large := b.planLargeSite()
+	hosts := b.scaled(10 * largeFleet)
 	huge := b.siteInService(b.scope, hosts).coldPlan()
 	show(fmt.Sprintf("metalsync plan, %d hosts", hosts), huge)
 	b.atMost("time against a tenth of the hosts", ratio(huge.wall, large.wall), 12, "x")
@@ -87,7 +89,8 @@ func measureHuge(b *bench) {
 }
 
 func measureValidate(b *bench) {
-	hosts, dir := b.scaled(largeFleet), b.TempDir()
+	hosts := b.scaled(largeFleet)
+	dir := b.TempDir()
 	fleet := startSimulator(b.scope, FleetOptions{Hosts: hosts, ListenOptions: slowTLS})
 	writeFiles(dir, inventoryFiles(fleet.Machines, fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}", fleet.ISO)))
 	var found struct{ Hosts []struct{ Name string } }

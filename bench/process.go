@@ -44,7 +44,8 @@ type process struct {
 }
 
 func start(cmd *exec.Cmd) *process {
-	p, began := &process{Cmd: cmd, ended: make(chan struct{})}, time.Now()
+	p := &process{Cmd: cmd, ended: make(chan struct{})}
+	began := time.Now()
 	check(cmd.Start())
 	waited := make(chan time.Duration)
 	go func() {
@@ -52,18 +53,23 @@ func start(cmd *exec.Cmd) *process {
 		_ = cmd.Wait()
 		waited <- time.Since(began)
 	}()
-	go func() {
-		defer close(p.ended)
-		for tick := time.Tick(20 * time.Millisecond); p.usage.wall == 0; {
-			select {
-			case <-tick:
-				p.usage.peakMB = max(p.usage.peakMB, peakMB(cmd.Process.Pid))
-			case p.usage.wall = <-waited:
-			}
-		}
-		p.usage.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-	}()
+	go p.watch(waited)
 	return p
+}
+
+// watch samples the process's memory until its wall time arrives.
+func (p *process) watch(waited <-chan time.Duration) {
+	defer close(p.ended)
+	tick := time.Tick(20 * time.Millisecond)
+	for {
+		select {
+		case <-tick:
+			p.usage.peakMB = max(p.usage.peakMB, peakMB(p.Process.Pid))
+		case p.usage.wall = <-waited:
+			p.usage.cpu = p.ProcessState.UserTime() + p.ProcessState.SystemTime()
+			return
+		}
+	}
 }
 
 // peakMB reads the high-water mark of resident memory, or 0 once the process has gone. The figure
@@ -92,4 +98,8 @@ func output(cmd *exec.Cmd) string {
 	return strings.TrimSpace(string(stdout))
 }
 
-func tail(text []byte) []byte { return text[max(len(text)-2000, 0):] }
+// tail is as much of a log as a failure shows.
+func tail(text []byte) []byte {
+	const most = 2000
+	return text[max(len(text)-most, 0):]
+}

@@ -17,7 +17,8 @@ import (
 var cloneScript string
 
 func measureQuiet(b *bench) {
-	hosts, ironic := b.scaled(1000), startIronic(b.scope)
+	hosts := b.scaled(1000)
+	ironic := startIronic(b.scope)
 	s := b.newSite(b.scope, siteOptions{
 		FleetOptions: FleetOptions{Hosts: hosts, InService: true, ListenOptions: sim.ListenOptions{Latency: bmcLatency}}, ironicURL: ironic.url,
 	})
@@ -32,7 +33,8 @@ func measureQuiet(b *bench) {
 	for range repeats {
 		ironic.takeTraffic()
 		report, cost := s.run("apply", settings)
-		asked, passes = ironic.takeTraffic(), append(passes, cost)
+		asked = ironic.takeTraffic()
+		passes = append(passes, cost)
 		requireInSync(report, hosts)
 		require(asked.writes == 0 && s.repo.git("rev-parse", statusRef) == status, "a quiet pass wrote to Ironic or Git")
 

@@ -40,15 +40,16 @@ func await(what string, patience, every time.Duration, done func() bool) {
 // scope owns processes and directories. It is as much of a testing.TB as the project's fakes use.
 type scope struct {
 	testing.TB
+	// keep leaves the directories behind.
 	keep     bool
 	cleanups []func()
 }
 
-// within runs work in a new scope, and returns its failure.
-func within(keep bool, work func(*scope)) (err error) {
-	s := &scope{keep: keep}
+// within runs work in an inner scope, cleans that up, and returns the work's failure.
+func (s *scope) within(work func(*scope)) (err error) {
+	inner := &scope{keep: s.keep}
 	defer func() {
-		for _, cleanup := range slices.Backward(s.cleanups) {
+		for _, cleanup := range slices.Backward(inner.cleanups) {
 			cleanup()
 		}
 		switch cause := recover().(type) {
@@ -59,7 +60,7 @@ func within(keep bool, work func(*scope)) (err error) {
 			panic(cause)
 		}
 	}()
-	work(s)
+	work(inner)
 	return nil
 }
 

@@ -58,7 +58,10 @@ func startSimulator(s *scope, o FleetOptions) *simulator {
 	cmd.Stderr = os.Stderr
 	result := &simulator{client: jsonrpc.NewClient(pipes{must(cmd.StdoutPipe()), must(cmd.StdinPipe())})}
 	check(cmd.Start())
-	s.Cleanup(func() { _, _ = result.client.Close(), cmd.Wait() })
+	s.Cleanup(func() {
+		result.client.Close()
+		_ = cmd.Wait()
+	})
 	result.Fleet = ask[Fleet](result, "Start", o)
 	return result
 }

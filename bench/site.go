@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -22,8 +21,6 @@ const (
 	bmcUser     = "admin"
 	bmcPassword = "sim-bmc-secret"
 	bmcLatency  = 50 * time.Millisecond
-	mainRef     = "refs/heads/main"
-	statusRef   = "refs/heads/metalsync/lab"
 )
 
 var slowTLS = sim.ListenOptions{TLS: true, Latency: bmcLatency}
@@ -47,7 +44,8 @@ type siteOptions struct {
 // newSite leaves a fleet that is in service taken over and in sync.
 func (b *bench) newSite(owner *scope, o siteOptions) *site {
 	s := &site{simulator: startSimulator(owner, o.FleetOptions), binary: b.binary, dir: owner.TempDir()}
-	s.ironicURL, s.repo = cmp.Or(o.ironicURL, s.IronicURL), newRepository(s.dir)
+	s.ironicURL = cmp.Or(o.ironicURL, s.IronicURL)
+	s.repo = newRepository(s.dir)
 	writeFiles(s.dir, map[string]string{
 		"secrets/bmc/username": bmcUser, "secrets/bmc/password": bmcPassword, "version-key": strings.Repeat("k", 64), "bmc-ca.pem": string(s.CA),
 	})
@@ -77,6 +75,9 @@ spec:
 	return files
 }
 
+// machineName sorts as the index does, and starts with the rack.
+func machineName(index int) string { return fmt.Sprintf("r%04d-%02d", index/rackSize, index%rackSize) }
+
 func (m Machine) rack() string { return m.Name[:strings.IndexByte(m.Name, '-')] }
 
 func (m Machine) file() string { return "hosts/" + m.rack() + "/" + m.Name + ".yaml" }
@@ -99,6 +100,11 @@ spec:
 		text += "  " + line + "\n"
 	}
 	return text
+}
+
+// declared is document as a change to the repository.
+func (m Machine) declared(spec ...string) map[string]string {
+	return map[string]string{m.file(): m.document(spec...)}
 }
 
 func writeFiles(dir string, files map[string]string) {
@@ -151,45 +157,7 @@ func requireVerdicts(report *drift.Report, hosts int, verdictOf func(machine int
 	for i, host := range report.Hosts {
 		want := verdictOf(i)
 		require(host.Verdict == want, "%s is %s, not %s: %s %s %v", host.Name, host.Verdict, want, host.Reason, host.Message, host.Findings)
-		require(want == drift.Unknown || host.Machine != nil && host.Machine.Serial != "", "the BMC of %s was not read", host.Name)
+		wasRead := host.Machine != nil && host.Machine.Serial != ""
+		require(wasRead || want == drift.Unknown, "the BMC of %s was not read", host.Name)
 	}
-}
-
-// repository is the path of a bare repository, which is worked on with the real git.
-type repository string
-
-func newRepository(parent string) repository {
-	r := repository(filepath.Join(parent, "fleet.git"))
-	check(os.Mkdir(string(r), 0o700))
-	r.git("init", "--bare", "--initial-branch=main")
-	return r
-}
-
-func (r repository) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("git", append([]string{"--git-dir", string(r)}, args...)...)
-	cmd.Env = gitEnvironment()
-	return cmd
-}
-
-func gitEnvironment() []string {
-	return append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com",
-		"GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com")
-}
-
-func (r repository) git(args ...string) string { return output(r.command(args...)) }
-
-// commit points a ref at a commit that changes some files of another ref, and returns it.
-func (r repository) commit(ref, parent string, files map[string]string) string {
-	var script bytes.Buffer
-	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter bench <bench@example.com> %d +0000\ndata <<END\nChange the fleet\nEND\n", ref, time.Now().Unix())
-	if parent != "" {
-		fmt.Fprintf(&script, "from %s^0\n", parent)
-	}
-	for name, text := range files {
-		fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(text), text)
-	}
-	script.WriteString("\nget-mark :1\n")
-	cmd := r.command("fast-import", "--quiet", "--force")
-	cmd.Stdin = &script
-	return output(cmd)
 }

@@ -6,7 +6,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/rpc"
 	"net/rpc/jsonrpc"
@@ -33,7 +32,7 @@ func serveSimulator() {
 	jsonrpc.ServeConn(pipes{os.Stdin, os.Stdout})
 }
 
-// simulation is the child's end.
+// simulation is the child's end of a simulator. The parent calls its exported methods by name.
 type simulation struct {
 	fleet    *sim.Fleet
 	ironic   *sim.Ironic
@@ -54,14 +53,16 @@ func (s *simulation) Start(o FleetOptions, reply *Fleet) (err error) {
 	}
 	reply.IronicURL, reply.ISO = s.ironic.URL(), s.fleet.Images().URL("live.iso")
 	for i := range o.Hosts {
-		spec := sim.MachineSpec{Name: fmt.Sprintf("r%04d-%02d", i/rackSize, i%rackSize)}
+		spec := sim.MachineSpec{Name: machineName(i)}
 		if o.InService {
 			spec.On, spec.Media = true, reply.ISO
 		}
 		m := s.fleet.Add(spec)
 		state := m.State()
 		s.machines = append(s.machines, m)
-		reply.Machines = append(reply.Machines, Machine{m.Name(), m.Address(), m.Origin(), state.MACs[0], state.Serial})
+		reply.Machines = append(reply.Machines, Machine{
+			Name: m.Name(), Address: m.Address(), Origin: m.Origin(), MAC: state.MACs[0], Serial: state.Serial,
+		})
 		if o.InService {
 			if _, err := s.ironic.Seed(activeNode(m, reply.ISO)); err != nil {
 				return err
@@ -88,20 +89,24 @@ func (s *simulation) beforeIronic(r sim.Request) sim.Interference {
 // TakeOver gives a site its journal and its nodes their tags, by running the real engine. Doing
 // that here spares the set-up the BMCs' latency and TLS.
 func (s *simulation) TakeOver(configFile string, _ *none) error {
+	// The engine is large, and the agent that is measured next needs the memory.
 	defer debug.FreeOSMemory()
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
-	return within(false, func(*scope) {
+	return new(scope).within(func(*scope) {
 		cfg := must(config.Load(configFile))
 		allow := must(redfish.ParseAllow(cfg.BMC.Allow))
 		engine := pass.New(pass.Options{
 			Policy: plan.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
-			Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})), Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
-			Ironic: must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),
-			BMCs:   redfish.NewReader(redfish.Options{Allow: allow, Base: s.fleet}), Allow: allow,
+			Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
+			Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
+			Ironic:  must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),
+			BMCs:    redfish.NewReader(redfish.Options{Allow: allow, Base: s.fleet}),
+			Allow:   allow,
 			Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
 			Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
 			// With a clock to skip, the engine works in whole rounds, which is quickest for a batch.
-			Skip: func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) }, Writes: len(s.machines),
+			Skip:   func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) },
+			Writes: len(s.machines),
 		})
 		defer engine.Close()
 		requireInSync(must(engine.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))
@@ -112,9 +117,11 @@ func (s *simulation) Trouble(t Trouble, _ *none) error {
 	for _, i := range t.Machines {
 		m := s.machines[i]
 		m.SetFaults(t.Faults)
-		if m.SetHealth("OK"); t.Critical {
-			m.SetHealth("Critical")
+		health := "OK"
+		if t.Critical {
+			health = "Critical"
 		}
+		m.SetHealth(health)
 		if t.Unplug {
 			m.PowerOff()
 		}

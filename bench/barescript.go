@@ -1,0 +1,91 @@
+//go:build e2e
+
+package main
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+// writesAtOnce is the bare script's concurrency, and the agent's default.
+const writesAtOnce = 8
+
+// node is what a script enrols the machine with.
+func (m Machine) node() object {
+	return object{
+		"name": m.Name, "driver": "redfish", "boot_interface": "redfish-virtual-media", "deploy_interface": "ramdisk",
+		"driver_info": object{"redfish_address": m.Origin, "redfish_system_id": sim.SystemPath, "redfish_username": bmcUser, "redfish_password": bmcPassword},
+	}
+}
+
+// writePool limits the writes in flight. Starting one never blocks, so the listings keep their pace.
+type writePool struct {
+	slots      chan none
+	running    sync.WaitGroup
+	firstError atomic.Pointer[error]
+}
+
+func (p *writePool) start(send func() error) {
+	p.running.Go(func() {
+		p.slots <- none{}
+		defer func() { <-p.slots }()
+		if err := send(); err != nil {
+			p.firstError.CompareAndSwap(nil, &err)
+		}
+	})
+}
+
+// deployBare is the floor: five writes a host, one listing a second, and no check of anything.
+func deployBare(ironic *realIronic, fleet Fleet) time.Duration {
+	began := time.Now()
+	writes := &writePool{slots: make(chan none, writesAtOnce)}
+	defer writes.running.Wait()
+	provision := func(uuid, verb string) error {
+		return ironic.call(http.MethodPut, "nodes/"+uuid+"/states/provision", object{"target": verb}, nil)
+	}
+	for _, m := range fleet.Machines {
+		writes.start(func() error {
+			uuid, err := enrol(ironic, m, fleet.ISO)
+			if err != nil {
+				return err
+			}
+			return provision(uuid, "manage")
+		})
+	}
+	verbs := map[string]string{"manageable": "provide", "available": "active"}
+	sent := map[record]bool{}
+	await("the bare script's nodes", 30*time.Minute, time.Second, func() bool {
+		if err := writes.firstError.Load(); err != nil {
+			check(*err)
+		}
+		active := 0
+		for _, node := range ironic.states() {
+			require(node.LastError == "", "node %s: %s", node.UUID, node.LastError)
+			switch verb := verbs[node.State]; {
+			case node.Reservation != "":
+			case node.State == "active":
+				active++
+			case verb != "" && !sent[node]:
+				sent[node] = true
+				writes.start(func() error { return provision(node.UUID, verb) })
+			}
+		}
+		return active == len(fleet.Machines)
+	})
+	return time.Since(began)
+}
+
+// enrol makes a node and its port.
+func enrol(ironic *realIronic, m Machine, iso string) (uuid string, err error) {
+	node := m.node()
+	node["instance_info"] = object{"boot_iso": iso}
+	var made record
+	if err := ironic.call(http.MethodPost, "nodes", node, &made); err != nil {
+		return "", err
+	}
+	return made.UUID, ironic.call(http.MethodPost, "ports", object{"node_uuid": made.UUID, "address": m.MAC}, nil)
+}

@@ -1,0 +1,60 @@
+//go:build e2e
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+func measureDaemon(b *bench) {
+	s := b.largeSite()
+	d := s.startDaemon(b.scope, "", "")
+	d.awaitInSync()
+	var writes, previews []time.Duration
+	for i := range repeats {
+		writes = append(writes, d.timePowerOff(i))
+	}
+	show("each push", fmt.Sprint(writes))
+	for i := range repeats {
+		previews = append(previews, d.timePreview(s.Machines[repeats+i]))
+	}
+	show("each pull request", fmt.Sprint(previews))
+	show("metalsync run", d.stop())
+	slices.Sort(writes)
+	slices.Sort(previews)
+	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
+	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
+}
+
+// timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
+func (d *daemon) timePowerOff(machine int) time.Duration {
+	s := d.site
+	m := s.Machines[machine]
+	ask[time.Time](s.simulator, "TakeFirstWrite", none{})
+	pushed := d.push(m.declared("online: false"))
+	var written time.Time
+	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool {
+		written = ask[time.Time](s.simulator, "TakeFirstWrite", none{})
+		return !written.IsZero()
+	})
+	await(m.Name+" to power off", time.Minute, 200*time.Millisecond, func() bool {
+		return ask[[]string](s.simulator, "Running", none{})[machine] == ""
+	})
+	d.awaitRest()
+	return written.Sub(pushed).Round(time.Millisecond)
+}
+
+func (d *daemon) timePreview(m Machine) time.Duration {
+	number, opened := d.propose(m.declared("online: false"))
+	await("a preview", 3*time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
+	took := time.Since(opened).Round(time.Millisecond)
+	comment := d.forge.Comments(number)[0].Body
+	require(strings.Contains(comment, m.Name) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name, comment)
+	d.forge.Close(number)
+	// The end of this preview must not count towards the next.
+	time.Sleep(time.Second)
+	return took
+}
