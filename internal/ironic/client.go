@@ -6,6 +6,7 @@
 package ironic
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -62,8 +63,8 @@ type Client struct {
 	negotiating gate
 	// version is the negotiated minor version, or 0.
 	version atomic.Int64
-	// selectedAt and detailAt are the versions at which Ironic took or refused our choice of fields, or 0.
-	selectedAt, detailAt atomic.Int64
+	// The versions at which Ironic took or refused our choice of node fields, or 0.
+	fieldsTakenAt, fieldsRefusedAt atomic.Int64
 }
 
 // endpoint is an Ironic's address and the HTTP clients that reach nothing else.
@@ -86,32 +87,38 @@ func New(o Options) (*Client, error) {
 	}
 	address := o.URL
 	if o.Cloud != "" || o.CloudsFile != "" || o.FromEnv {
-		cloud, err := c.useCloud(o)
+		cloudAddress, err := c.useCloud(o)
 		if err != nil {
 			return nil, err
 		}
-		if address == "" {
-			address = cloud.endpoint
-		}
-		if address == "" && c.keystone != nil {
-			c.address = c.keystone.catalogueEntry
-			return c, nil
-		}
+		address = cmp.Or(address, cloudAddress)
 	}
+	if address == "" && c.keystone != nil {
+		c.address = c.keystone.catalogueEntry
+		return c, nil
+	}
+	if err := c.useAddress(address); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// useAddress sets the endpoint, and the login if the URL holds one.
+func (c *Client) useAddress(address string) error {
 	address, user, err := normalise(address)
 	if err != nil {
-		return nil, fmt.Errorf("the Ironic URL %w", err)
+		return fmt.Errorf("the Ironic URL %w", err)
 	}
 	if user != nil {
 		if c.basic != nil || c.keystone != nil {
-			return nil, errors.New("the Ironic URL holds credentials, and others are configured too: keep one set")
+			return errors.New("the Ironic URL holds credentials, and others are configured too: keep one set")
 		}
 		password, _ := user.Password()
 		c.basic = func() (string, string, error) { return user.Username(), password, nil }
 	}
 	c.address = address
 	c.endpoint.Store(c.newEndpoint(address))
-	return c, nil
+	return nil
 }
 
 // Address identifies this Ironic: its URL without credentials or /v1, the same for equivalent
@@ -128,9 +135,10 @@ func (c *Client) newEndpoint(address string) *endpoint {
 
 // normalise never quotes the address: one that is mistyped may hold a password anywhere.
 func normalise(address string) (string, *url.Userinfo, error) {
-	u, err := url.Parse(strings.TrimSpace(address))
+	address = strings.TrimSpace(address)
+	u, err := url.Parse(address)
 	switch {
-	case strings.TrimSpace(address) == "":
+	case address == "":
 		return "", nil, errors.New("is not set")
 	case err != nil || strings.Contains(u.Path, "@"):
 		return "", nil, errors.New("cannot be parsed (special characters in a password must be percent-encoded)")
@@ -143,6 +151,7 @@ func normalise(address string) (string, *url.Userinfo, error) {
 	if u.Scheme == "https" {
 		defaultPort = ":443"
 	}
-	prefix := strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+u.EscapedPath()), "/v1"), "/")
+	prefix := strings.TrimSuffix(path.Clean("/"+u.EscapedPath()), "/v1")
+	prefix = strings.TrimSuffix(prefix, "/")
 	return strings.TrimSuffix(transport.Origin(u), defaultPort) + prefix, u.User, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -142,7 +143,11 @@ type decoder struct {
 }
 
 func newDecoder() *decoder {
-	return &decoder{map[string]string{}, map[string]map[string]any{}, map[wireInterfaces]map[string]string{}}
+	return &decoder{
+		strings:    map[string]string{},
+		objects:    map[string]map[string]any{},
+		interfaces: map[wireInterfaces]map[string]string{},
+	}
 }
 
 func (d *decoder) node(w *wireNode) (*drift.Node, error) {
@@ -150,31 +155,64 @@ func (d *decoder) node(w *wireNode) (*drift.Node, error) {
 	if w.UUID == "" || w.ProvisionState == "" || w.Driver == "" || w.Extra == nil {
 		return nil, errors.New("a node lacks its uuid, provision_state, driver or extra")
 	}
-	n := &drift.Node{
-		UUID: w.UUID, Name: w.Name, Driver: d.text(w.Driver), Interfaces: d.interfacesOf(w.wireInterfaces),
-		ProvisionState: d.text(w.ProvisionState), TargetProvisionState: d.text(w.TargetProvisionState),
-		PowerState: d.text(w.PowerState), TargetPowerState: d.text(w.TargetPowerState),
-		Step:      cmp.Or(w.CleanStep.name(), w.DeployStep.name(), w.ServiceStep.name()),
-		LastError: maskURLs(w.LastError), Reservation: w.Reservation,
-		Maintenance: w.Maintenance, MaintenanceReason: w.MaintenanceReason, Fault: w.Fault,
-		Protected: w.Protected, AutomatedClean: w.AutomatedClean, DisablePowerOff: w.DisablePowerOff,
-		InstanceUUID: w.InstanceUUID, ResourceClass: d.text(w.ResourceClass),
-		ConductorGroup: d.text(w.ConductorGroup), Shard: d.text(w.Shard),
-		UpdatedAt: time.Time(w.UpdatedAt), ProvisionUpdatedAt: time.Time(w.ProvisionUpdatedAt),
-		InspectionFinishedAt: time.Time(w.InspectionFinishedAt),
-	}
-	for _, trait := range w.Traits {
-		n.Traits = append(n.Traits, d.text(trait))
-	}
-	slices.Sort(n.Traits)
+	n := d.plainFields(w)
 	err := cmp.Or(
-		d.object(&n.DriverInfo, w.DriverInfo), d.object(&n.InstanceInfo, w.InstanceInfo),
-		d.object(&n.Properties, w.Properties), d.object(&n.Extra, w.Extra), d.object(&n.NetworkData, w.NetworkData),
-		d.object(&n.RAIDConfig, w.RAIDConfig), d.object(&n.TargetRAIDConfig, w.TargetRAIDConfig))
+		d.object(&n.DriverInfo, w.DriverInfo),
+		d.object(&n.InstanceInfo, w.InstanceInfo),
+		d.object(&n.Properties, w.Properties),
+		d.object(&n.Extra, w.Extra),
+		d.object(&n.NetworkData, w.NetworkData),
+		d.object(&n.RAIDConfig, w.RAIDConfig),
+		d.object(&n.TargetRAIDConfig, w.TargetRAIDConfig))
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", w.UUID, err)
 	}
 	return n, nil
+}
+
+// plainFields returns a node with everything but its objects.
+func (d *decoder) plainFields(w *wireNode) *drift.Node {
+	return &drift.Node{
+		UUID:       w.UUID,
+		Name:       w.Name,
+		Driver:     d.text(w.Driver),
+		Interfaces: d.interfacesOf(w.wireInterfaces),
+
+		ProvisionState:       d.text(w.ProvisionState),
+		TargetProvisionState: d.text(w.TargetProvisionState),
+		PowerState:           d.text(w.PowerState),
+		TargetPowerState:     d.text(w.TargetPowerState),
+		Step:                 cmp.Or(w.CleanStep.name(), w.DeployStep.name(), w.ServiceStep.name()),
+		Reservation:          w.Reservation,
+
+		// Ironic gives its error as the reason for maintenance. Only while the two are equal can its
+		// maintenance be told from a person's, so they are masked alike.
+		LastError:         maskURLs(w.LastError),
+		MaintenanceReason: maskURLs(w.MaintenanceReason),
+		Maintenance:       w.Maintenance,
+		Fault:             w.Fault,
+		Protected:         w.Protected,
+		AutomatedClean:    w.AutomatedClean,
+		DisablePowerOff:   w.DisablePowerOff,
+
+		InstanceUUID:   w.InstanceUUID,
+		ResourceClass:  d.text(w.ResourceClass),
+		ConductorGroup: d.text(w.ConductorGroup),
+		Shard:          d.text(w.Shard),
+		Traits:         d.sorted(w.Traits),
+
+		UpdatedAt:            time.Time(w.UpdatedAt),
+		ProvisionUpdatedAt:   time.Time(w.ProvisionUpdatedAt),
+		InspectionFinishedAt: time.Time(w.InspectionFinishedAt),
+	}
+}
+
+func (d *decoder) sorted(texts []string) (sorted []string) {
+	for _, text := range texts {
+		sorted = append(sorted, d.text(text))
+	}
+	slices.Sort(sorted)
+	return sorted
 }
 
 func (d *decoder) port(w *wirePort) (drift.Port, error) {
@@ -198,11 +236,7 @@ func (d *decoder) interfacesOf(w wireInterfaces) map[string]string {
 		"inspect": w.Inspect, "management": w.Management, "network": w.Network, "power": w.Power,
 		"raid": w.RAID, "rescue": w.Rescue, "storage": w.Storage, "vendor": w.Vendor,
 	}
-	for kind, name := range byKind {
-		if name == "" {
-			delete(byKind, kind)
-		}
-	}
+	maps.DeleteFunc(byKind, func(_, name string) bool { return name == "" })
 	d.interfaces[w] = byKind
 	return byKind
 }

@@ -24,7 +24,10 @@ func TestRealIronic(t *testing.T) {
 	r := &realIronic{Client: connect(t, options), options: options}
 	t.Run("login", r.login)
 	t.Run("listing", r.listing)
-	t.Run("lifecycle", r.lifecycle)
+	// These three follow one node through its life.
+	t.Run("records", r.records)
+	t.Run("deploy", r.deploy)
+	t.Run("removal", r.removal)
 	t.Run("refusals", r.refusals)
 	t.Run("updated_at", r.updatedAt)
 	t.Run("BMC", r.bmc)
@@ -46,7 +49,8 @@ func (r *realIronic) settled(t *testing.T, uuid string) *drift.Node {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		node, err := r.Node(t.Context(), uuid)
-		if must(t, err); node.Reservation == "" {
+		must(t, err)
+		if node.Reservation == "" {
 			return node
 		}
 	}
@@ -96,7 +100,10 @@ func (r *realIronic) listing(t *testing.T) {
 			t.Fatalf("%+v: %d nodes, %v", test, len(nodes), err)
 		}
 		for _, n := range nodes {
-			if len(n.Ports) != 2 || !n.Ports[0].PXE || n.Ports[1].PXE || n.Properties["memory_mb"] != json.Number("1048576") || n.UpdatedAt.IsZero() || n.Interfaces["boot"] != "fake" {
+			if len(n.Ports) != 2 || !n.Ports[0].PXE || n.Ports[1].PXE {
+				t.Errorf("got the ports %+v", n.Ports)
+			}
+			if n.Properties["memory_mb"] != json.Number("1048576") || n.UpdatedAt.IsZero() || n.Interfaces["boot"] != "fake" {
 				t.Errorf("got %+v", n)
 			}
 		}
@@ -110,9 +117,12 @@ func (r *realIronic) listing(t *testing.T) {
 	}
 }
 
-func (r *realIronic) lifecycle(t *testing.T) {
+func (r *realIronic) records(t *testing.T) {
 	ctx := t.Context()
-	r.enrol(t, "life", nodespec.Change{Path: "/uuid", Value: someUUID}, nodespec.Change{Path: "/extra/gone", Value: 1}, nodespec.Change{Path: "/automated_clean", Value: false})
+	r.enrol(t, "life",
+		nodespec.Change{Path: "/uuid", Value: someUUID},
+		nodespec.Change{Path: "/extra/gone", Value: 1},
+		nodespec.Change{Path: "/automated_clean", Value: false})
 	node, err := r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/extra/gone"}, {Path: "/automated_clean"}})
 	if err != nil || node.Extra != nil || node.AutomatedClean != nil {
 		t.Fatalf("got %+v, %v", node, err)
@@ -127,21 +137,27 @@ func (r *realIronic) lifecycle(t *testing.T) {
 	r.reach(t, someUUID, Provision{Verb: "manage"}, "manageable")
 	must(t, r.SetRAID(ctx, someUUID, map[string]any{"logical_disks": []any{object{"size_gb": 10, "raid_level": "1"}}}))
 	must(t, r.SetTraits(ctx, someUUID, []string{"CUSTOM_B", "CUSTOM_A"}))
-	if node = r.settled(t, someUUID); node.TargetRAIDConfig == nil || !slices.Equal(node.Traits, []string{"CUSTOM_A", "CUSTOM_B"}) {
+	node = r.settled(t, someUUID)
+	if node.TargetRAIDConfig == nil || !slices.Equal(node.Traits, []string{"CUSTOM_A", "CUSTOM_B"}) {
 		t.Errorf("got %+v", node)
 	}
 	must(t, r.SetRAID(ctx, someUUID, nil))
 	must(t, r.SetTraits(ctx, someUUID, nil))
+}
+
+func (r *realIronic) deploy(t *testing.T) {
+	ctx := t.Context()
 	r.reach(t, someUUID, Provision{Verb: "clean", Steps: []Step{{Interface: "bios", Step: "factory_reset"}}}, "manageable")
 	r.reach(t, someUUID, Provision{Verb: "provide"}, "available")
 	r.reach(t, someUUID, Provision{Verb: "active", ConfigDrive: map[string]any{"user_data": "#cloud-config"}}, "active")
 	// Ironic looks a step up only once the request has passed its schema.
-	err = r.Provision(ctx, someUUID, Provision{Verb: "rebuild", Steps: []Step{{Interface: "deploy", Step: "deploy", Priority: 100}}})
-	if wantKind(t, err, Refused); !strings.Contains(fmt.Sprint(err), "is a core step") {
+	err := r.Provision(ctx, someUUID, Provision{Verb: "rebuild", Steps: []Step{{Interface: "deploy", Step: "deploy", Priority: 100}}})
+	wantKind(t, err, Refused)
+	if !strings.Contains(fmt.Sprint(err), "is a core step") {
 		t.Error(err)
 	}
 	must(t, r.Power(ctx, someUUID, "soft power off"))
-	if node = r.settled(t, someUUID); node.PowerState != "power off" || node.Traits != nil || node.TargetRAIDConfig != nil {
+	if node := r.settled(t, someUUID); node.PowerState != "power off" || node.Traits != nil || node.TargetRAIDConfig != nil {
 		t.Errorf("got %+v", node)
 	}
 	wantKind(t, r.Delete(ctx, someUUID), WrongState)
@@ -153,6 +169,15 @@ func (r *realIronic) lifecycle(t *testing.T) {
 	_, err = r.Patch(ctx, someUUID, []nodespec.Change{{Path: "/protected", Value: false}})
 	must(t, err)
 	r.reach(t, someUUID, Provision{Verb: "deleted"}, "available")
+}
+
+func (r *realIronic) removal(t *testing.T) {
+	ctx := t.Context()
+	ports, err := r.Ports(ctx, someUUID)
+	if err != nil || len(ports) != 1 {
+		t.Fatalf("got %+v, %v", ports, err)
+	}
+	port := ports[0]
 	must(t, r.SetMaintenance(ctx, someUUID, "test"))
 	wantKind(t, r.Provision(ctx, someUUID, Provision{Verb: "active"}), WrongState)
 	for range 2 {
@@ -180,7 +205,8 @@ func (r *realIronic) refusals(t *testing.T) {
 	wantKind(t, r.Provision(ctx, node.UUID, Provision{Verb: "active"}), WrongState)
 	for _, path := range []string{"/driver_info/absent/password", "/driver_info/bad.password", "/password"} {
 		_, err = r.Patch(ctx, node.UUID, []nodespec.Change{{Path: path, Value: "sent-marker"}})
-		if wantKind(t, err, Refused); strings.Contains(fmt.Sprint(err), "marker") {
+		wantKind(t, err, Refused)
+		if strings.Contains(fmt.Sprint(err), "marker") {
 			t.Errorf("a password shows in %v", err)
 		}
 	}
@@ -212,7 +238,8 @@ func (r *realIronic) updatedAt(t *testing.T) {
 	} {
 		before := node.UpdatedAt
 		must(t, step.do())
-		if node = r.settled(t, node.UUID); !node.UpdatedAt.After(before) {
+		node = r.settled(t, node.UUID)
+		if !node.UpdatedAt.After(before) {
 			t.Errorf("%s: updated_at went from %s to %s", step.name, before, node.UpdatedAt)
 		}
 	}
@@ -236,11 +263,13 @@ func (r *realIronic) bmc(t *testing.T) {
 	wantKind(t, err, Busy)
 	close(release)
 	// The release of the lock comes after the last change of state.
-	if node = r.settled(t, node.UUID); !node.UpdatedAt.After(node.ProvisionUpdatedAt) {
+	node = r.settled(t, node.UUID)
+	if !node.UpdatedAt.After(node.ProvisionUpdatedAt) {
 		t.Errorf("updated at %s, provisioned at %s", node.UpdatedAt, node.ProvisionUpdatedAt)
 	}
 	err = r.CheckBMC(ctx, node.UUID)
-	if wantKind(t, err, Refused); !strings.Contains(fmt.Sprint(err), "401") {
+	wantKind(t, err, Refused)
+	if !strings.Contains(fmt.Sprint(err), "401") {
 		t.Errorf("the BMC's answer is missing from %v", err)
 	}
 	fake := r.enrol(t, "reachable")

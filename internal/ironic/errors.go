@@ -93,7 +93,8 @@ func answerError(r request, status int, body []byte, secrets []string) *Error {
 	}
 	message := scrub(text, secrets)
 	if fault == "" {
-		message = strings.TrimSuffix(fmt.Sprintf("Ironic answered %d %s: %s", status, http.StatusText(status), message), ": ")
+		message = fmt.Sprintf("Ironic answered %d %s: %s", status, http.StatusText(status), message)
+		message = strings.TrimSuffix(message, ": ")
 	}
 	return &Error{Kind: classify(r, status, fault), Status: status, Message: oneLine(message)}
 }
@@ -158,7 +159,7 @@ func classify(r request, status int, fault string) Kind {
 		return Denied
 	case status == http.StatusTooManyRequests:
 		return Busy
-	case r.once && fault != "":
+	case r.asksBMC && fault != "":
 		return Refused // Ironic passes on a BMC's failure as a 500
 	case status < 400 || status >= 500 || status == http.StatusRequestTimeout:
 		return r.lost()

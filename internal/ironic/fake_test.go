@@ -33,7 +33,7 @@ func unstartedFake(t testing.TB, handle http.HandlerFunc) *fake {
 		asked := minorOf(r.Header.Get("X-OpenStack-Ironic-API-Version"))
 		switch {
 		case r.URL.Path == "/v1/":
-			fmt.Fprintf(w, `{"version": {"min_version": "1.1", "version": "1.%d"}}`, f.newest.Load())
+			fmt.Fprint(w, versionDocument(f.newest.Load()))
 		case int64(asked) > f.newest.Load():
 			w.WriteHeader(http.StatusNotAcceptable)
 		default:
@@ -45,6 +45,10 @@ func unstartedFake(t testing.TB, handle http.HandlerFunc) *fake {
 	}))
 	t.Cleanup(f.Close)
 	return f
+}
+
+func versionDocument(newest int64) string {
+	return fmt.Sprintf(`{"version": {"min_version": "1.1", "version": "1.%d"}}`, newest)
 }
 
 func newFake(t testing.TB, handle http.HandlerFunc) *fake {

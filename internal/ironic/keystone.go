@@ -37,12 +37,14 @@ func (c *Client) newKeystone(first cloud, load func() (cloud, error)) (*keystone
 	if err != nil {
 		return nil, fmt.Errorf("the Keystone URL (auth_url, or OS_AUTH_URL) %w", err)
 	}
+	entry := strings.TrimSuffix(address, "/v3")
+	if region := first.catalogue.Region; region != "" {
+		entry += "#" + region
+	}
 	options := c.http
-	options.Origins, options.Observe = []string{address}, nil
-	return &keystone{
-		client: c, http: transport.NewClient(options), load: load, turn: newGate(),
-		catalogueEntry: strings.TrimSuffix(strings.TrimSuffix(address, "/v3")+"#"+first.catalogue.Region, "#"),
-	}, nil
+	options.Origins = []string{address}
+	options.Observe = nil // it counts the requests to Ironic
+	return &keystone{client: c, http: transport.NewClient(options), load: load, catalogueEntry: entry, turn: newGate()}, nil
 }
 
 // token returns one other than the rejected. Callers that wait share one login.
@@ -58,7 +60,8 @@ func (k *keystone) token(ctx context.Context, rejected string) (string, error) {
 		return "", k.denial
 	}
 	var err error
-	if k.current, err = k.login(ctx); KindOf(err) == Denied {
+	k.current, err = k.login(ctx)
+	if KindOf(err) == Denied {
 		k.denial, k.deniedAt = err, time.Now()
 	}
 	return k.current, err
@@ -104,7 +107,8 @@ func catalogued(provider *gophercloud.ProviderClient, wanted gophercloud.Endpoin
 func loginError(err error) error {
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		kind := Unreachable
-		if answer.Actual == http.StatusBadRequest || answer.Actual == http.StatusUnauthorized || answer.Actual == http.StatusForbidden {
+		switch answer.Actual {
+		case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
 			kind = Denied
 		}
 		return fail(kind, "Keystone answered the login with %d %s", answer.Actual, http.StatusText(answer.Actual))

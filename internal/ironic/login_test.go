@@ -74,7 +74,8 @@ func TestKeystoneTokenIsRenewedOnceForAll(t *testing.T) {
 		for range 8 {
 			wg.Go(func() { wantKind(t, c.Delete(t.Context(), someUUID), "") })
 		}
-		if wg.Wait(); s.logins.Load() != round+1 {
+		wg.Wait()
+		if s.logins.Load() != round+1 {
 			t.Errorf("%d logins after round %d", s.logins.Load(), round)
 		}
 		s.valid.Store(0)
@@ -86,7 +87,8 @@ func TestWrongKeystonePasswordIsTriedOnce(t *testing.T) {
 	c := connect(t, Options{Cloud: "lab", CloudsFile: s.cloudsFile(t, "hunter2")})
 	for range 3 {
 		err := c.Delete(t.Context(), someUUID)
-		if wantKind(t, err, Denied); strings.Contains(fmt.Sprint(err), "hunter2") {
+		wantKind(t, err, Denied)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Error(err)
 		}
 	}
@@ -115,26 +117,6 @@ func TestOpenrcAndAURLThatOverridesTheCatalogue(t *testing.T) {
 	must(t, connect(t, Options{FromEnv: true}).Delete(t.Context(), someUUID))
 	if login := s.lastLogin.Load().(string); strings.Contains(login, "scope") {
 		t.Errorf("an application credential has a scope: %s", login)
-	}
-}
-
-func TestCloudsWithoutKeystone(t *testing.T) {
-	f := newFake(t, answer(204, ""))
-	file := writeFile(t, t.TempDir(), "clouds.yaml", fmt.Sprintf(`clouds:
-  open: {auth_type: none, endpoint: %[1]q}
-  basic: {auth_type: http_basic, endpoint: %[1]q, auth: {username: u, password: 0123}}
-  nowhere: {}`, f.URL))
-	for i, cloud := range []string{"open", "basic"} {
-		must(t, connect(t, Options{Cloud: cloud, CloudsFile: file}).Delete(t.Context(), someUUID))
-		if _, password, _ := f.requests()[i].BasicAuth(); password != []string{"", "0123"}[i] {
-			t.Errorf("%s sent the password %q", cloud, password)
-		}
-	}
-	broken := writeFile(t, t.TempDir(), "clouds.yaml", "clouds: {lab: {auth: hunter2}}")
-	for _, o := range []Options{{Cloud: "nowhere", CloudsFile: file}, {Cloud: "absent", CloudsFile: file}, {Cloud: "lab", CloudsFile: broken}} {
-		if _, err := New(o); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s gives %v", o.Cloud, err)
-		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/metalsync/metalsync/drift"
 )
@@ -20,9 +19,6 @@ func (c *Client) Narrowed() bool { return c.scope != scope{} }
 
 // AllNodes is Nodes for every conductor group and shard.
 func (c *Client) AllNodes(ctx context.Context) ([]*drift.Node, error) { return c.nodes(ctx, scope{}) }
-
-// scope narrows a listing.
-type scope struct{ conductorGroup, shard string }
 
 func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	var nodes []*drift.Node
@@ -38,6 +34,12 @@ func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	attachPorts(nodes, ports)
+	return nodes, nil
+}
+
+// attachPorts passes over the ports of other nodes.
+func attachPorts(nodes []*drift.Node, ports []drift.Port) {
 	byUUID := make(map[string]*drift.Node, len(nodes))
 	for _, node := range nodes {
 		byUUID[node.UUID] = node
@@ -50,74 +52,6 @@ func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	}
 	for _, node := range nodes {
 		sortByMAC(node.Ports)
-	}
-	return nodes, nil
-}
-
-func (in scope) portFilter(version int) url.Values {
-	switch {
-	case in.shard != "" && version >= shardsSince:
-		return url.Values{"shard": {in.shard}}
-	case in.conductorGroup != "" && version >= portsByGroupSince:
-		return url.Values{"conductor_groups": {in.conductorGroup}}
-	}
-	return url.Values{}
-}
-
-// ChangedSince lists the nodes updated at or after t, newest first and without ports. expect is a
-// guess at their number. Take t from an earlier UpdatedAt, which is on Ironic's clock.
-//
-// Taking or releasing a lock is an update, so changes of ports and traits show too. A deletion does
-// not, nor does a new node until its first update.
-func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*drift.Node, error) {
-	// One node more than expected shows where to stop, and a few more save a second request.
-	limit := min(min(max(expect, 0), pageSize)*5/4+5, pageSize)
-	var changed []*drift.Node
-	err := c.read(ctx, func(version int) (err error) {
-		newestFirst := c.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
-		byID := c.nodePager(ctx, version, c.scope, url.Values{})
-		changed, err = restarting(func() ([]*drift.Node, error) { return walkChanged(newestFirst, byID, t, limit) })
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	changed = slices.DeleteFunc(changed, func(n *drift.Node) bool { return n.UpdatedAt.IsZero() || n.UpdatedAt.Before(t) })
-	slices.SortStableFunc(changed, func(a, b *drift.Node) int { return b.UpdatedAt.Compare(a.UpdatedAt) })
-	return changed, nil
-}
-
-// walkChanged returns at least the nodes updated since t. Nodes that were never updated come last
-// on SQLite and MySQL but first on PostgreSQL, and as a marker they make Ironic skip others.
-func walkChanged(newestFirst, byID pager[*drift.Node], t time.Time, limit int) ([]*drift.Node, error) {
-	var changed []*drift.Node
-	seen := map[string]bool{}
-	for marker := ""; ; limit = min(limit*4, pageSize) {
-		p, err := newestFirst(marker, limit)
-		if err != nil {
-			return nil, err
-		}
-		for _, node := range p.items {
-			switch {
-			case node.UpdatedAt.IsZero() && len(changed) == 0:
-			case node.UpdatedAt.IsZero() || node.UpdatedAt.Before(t):
-				return changed, nil
-			case seen[node.UUID] || len(seen) == maxItems:
-				// The marker was itself updated, which sent the walk back to the top.
-				return collect(byID, uuidOfNode)
-			default:
-				seen[node.UUID] = true
-				changed = append(changed, node)
-			}
-		}
-		switch {
-		case !p.more:
-			return changed, nil
-		case len(changed) > 0:
-			marker = changed[len(changed)-1].UUID
-		case limit == pageSize:
-			return collect(byID, uuidOfNode)
-		}
 	}
 }
 
@@ -163,7 +97,8 @@ func (c *Client) CheckBMC(ctx context.Context, uuid string) error {
 		return err
 	}
 	var answer struct{}
-	return c.call(ctx, request{method: http.MethodGet, path: "nodes/" + uuid + "/management/boot_device", into: &answer, once: true})
+	path := "nodes/" + uuid + "/management/boot_device"
+	return c.call(ctx, request{method: http.MethodGet, path: path, into: &answer, asksBMC: true})
 }
 
 func uuidOfNode(node *drift.Node) string { return node.UUID }

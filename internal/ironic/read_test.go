@@ -1,6 +1,7 @@
 package ironic
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"runtime"
@@ -39,6 +40,20 @@ func TestHalfAnswersAreNeverAnEmptyFleet(t *testing.T) {
 	}
 }
 
+func TestErrorThatIronicGivesAsTheReasonForMaintenanceStaysEqualToIt(t *testing.T) {
+	const fault = "Clean step failed: GET https://u:stored@images.example.com/ipa.iso?sig=stored returned 403"
+	row := record(1, nil)
+	row["last_error"], row["maintenance_reason"] = fault, fault
+	body, err := json.Marshal(row)
+	must(t, err)
+	node, err := newFake(t, answer(200, string(body))).client(t).Node(t.Context(), someUUID)
+	must(t, err)
+	const want = "Clean step failed: GET https://******@images.example.com/ipa.iso?****** returned 403"
+	if node.LastError != want || node.MaintenanceReason != want {
+		t.Errorf("the error is %q, and the reason %q", node.LastError, node.MaintenanceReason)
+	}
+}
+
 func TestFieldsAreTriedOnOneNodeAndOnlyOnce(t *testing.T) {
 	for refuses, want := range map[bool][]string{
 		true:  {"1", "1000 detail", "1000 detail"},
@@ -57,7 +72,8 @@ func TestFieldsAreTriedOnOneNodeAndOnlyOnce(t *testing.T) {
 		c := f.client(t)
 		for range 2 {
 			nodes, err := c.Nodes(t.Context())
-			if must(t, err); len(nodes) != 2 {
+			must(t, err)
+			if len(nodes) != 2 {
 				t.Errorf("got %d nodes, want 2", len(nodes))
 			}
 		}
@@ -121,13 +137,17 @@ func TestVersionIsNegotiatedAndFollowsADowngrade(t *testing.T) {
 		theirs     int64
 		sent       string
 		has, lacks string
-	}{{200, "1.115", "disable_power_off", "conductor,"}, {82, "1.82", "shard", "firmware_interface"}, {60, "1.60", "protected", "network_data"}} {
+	}{
+		{200, "1.115", "disable_power_off", "conductor,"},
+		{82, "1.82", "shard", "firmware_interface"},
+		{60, "1.60", "protected", "network_data"},
+	} {
 		f.newest.Store(step.theirs)
 		_, err := c.Nodes(t.Context())
 		must(t, err)
 		r := f.requests()[len(f.requests())-1]
-		fields := r.FormValue("fields")
-		if sent := r.Header.Get("X-OpenStack-Ironic-API-Version"); sent != step.sent || !strings.Contains(fields, step.has) || strings.Contains(fields, step.lacks) {
+		sent, fields := r.Header.Get("X-OpenStack-Ironic-API-Version"), r.FormValue("fields")
+		if sent != step.sent || !strings.Contains(fields, step.has) || strings.Contains(fields, step.lacks) {
 			t.Errorf("against 1.%d: version %s, fields %s", step.theirs, sent, fields)
 		}
 	}

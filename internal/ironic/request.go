@@ -28,8 +28,8 @@ type request struct {
 	body any
 	// into receives the JSON answer. Without it, the answer must be a 202 or a 204.
 	into any
-	// once marks a GET that must not be repeated.
-	once bool
+	// asksBMC marks a GET that makes Ironic log in to a BMC, and so must not be repeated.
+	asksBMC bool
 }
 
 func (r request) writes() bool { return r.method != http.MethodGet }
@@ -83,6 +83,7 @@ type credentials struct {
 	secrets       []string
 }
 
+// credentials never returns a rejected token again.
 func (c *Client) credentials(ctx context.Context, rejectedToken string) (credentials, error) {
 	switch {
 	case c.keystone != nil:
@@ -99,11 +100,65 @@ func (c *Client) credentials(ctx context.Context, rejectedToken string) (credent
 	return credentials{}, nil
 }
 
+// exchange sends a request and reads the answer.
 func (c *Client) exchange(ctx context.Context, version int, r request, login credentials) error {
+	body, err := r.encode()
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return networkError(Unreachable, "Ironic", ctx.Err())
+	}
+	to := c.endpoint.Load()
+	var trace connection
+	resp, err := to.service(version, r).Request(trace.watch(ctx), r.method, to.url+"/v1/"+r.path, r.options(body, login))
+	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		return answerError(r, refusal.Actual, refusal.Body, append(secretsIn(body), login.secrets...))
+	}
+	if err != nil {
+		if trace.neverMade(err) {
+			return networkError(Unreachable, "Ironic", err)
+		}
+		return networkError(r.lost(), "Ironic", err)
+	}
+	defer resp.Body.Close()
+	return r.receive(resp.Body)
+}
+
+// service is made for each request, since gophercloud keeps the version and the HTTP client in it.
+func (e *endpoint) service(version int, r request) *gophercloud.ServiceClient {
+	provider := &gophercloud.ProviderClient{HTTPClient: *e.retrying}
+	if r.asksBMC {
+		provider.HTTPClient = *e.once
+	}
+	provider.UserAgent.Prepend("metalsync")
+	service := &gophercloud.ServiceClient{ProviderClient: provider, Type: "baremetal"}
+	if version > 0 {
+		service.Microversion = "1." + strconv.Itoa(version)
+	}
+	return service
+}
+
+// encode returns nil for a request without a body.
+func (r request) encode() (json.RawMessage, error) {
+	if r.body == nil {
+		return nil, nil
+	}
+	body, err := json.Marshal(r.body)
+	if err != nil {
+		return nil, fail(Refused, "the request cannot be written as JSON: %v", err)
+	}
+	return body, nil
+}
+
+func (r request) options(body json.RawMessage, login credentials) *gophercloud.RequestOpts {
 	options := &gophercloud.RequestOpts{
 		OkCodes:          []int{http.StatusAccepted, http.StatusNoContent},
 		MoreHeaders:      map[string]string{},
 		KeepResponseBody: true,
+	}
+	if body != nil {
+		options.JSONBody = body
 	}
 	if r.into != nil {
 		options.OkCodes = []int{http.StatusOK, http.StatusCreated}
@@ -111,42 +166,11 @@ func (c *Client) exchange(ctx context.Context, version int, r request, login cre
 	if login.header != "" {
 		options.MoreHeaders[login.header] = login.value
 	}
-	var sent json.RawMessage
-	if r.body != nil {
-		var err error
-		if sent, err = json.Marshal(r.body); err != nil {
-			return fail(Refused, "the request cannot be written as JSON: %v", err)
-		}
-		options.JSONBody = sent
-	}
-	if ctx.Err() != nil {
-		return networkError(Unreachable, "Ironic", ctx.Err())
-	}
-
-	to := c.endpoint.Load()
-	service := gophercloud.ServiceClient{ProviderClient: &gophercloud.ProviderClient{HTTPClient: *to.retrying}, Type: "baremetal"}
-	service.UserAgent.Prepend("metalsync")
-	if version > 0 {
-		service.Microversion = "1." + strconv.Itoa(version)
-	}
-	if r.once {
-		service.HTTPClient = *to.once
+	if r.asksBMC {
 		// net/http itself repeats a GET that fails on a reused connection.
 		options.MoreHeaders["Connection"] = "close"
 	}
-	var connection connection
-	resp, err := service.Request(connection.watch(ctx), r.method, to.url+"/v1/"+r.path, options)
-	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		return answerError(r, refusal.Actual, refusal.Body, append(secretsIn(sent), login.secrets...))
-	}
-	if err != nil {
-		if connection.neverMade(err) {
-			return networkError(Unreachable, "Ironic", err)
-		}
-		return networkError(r.lost(), "Ironic", err)
-	}
-	defer resp.Body.Close()
-	return r.receive(resp.Body)
+	return options
 }
 
 func (r request) receive(body io.Reader) error {
@@ -199,19 +223,3 @@ func (c *connection) neverMade(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "dial"
 }
-
-// gate is a mutex whose waiters give up with their context.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return networkError(Unreachable, "Ironic", ctx.Err())
-	}
-}
-
-func (g gate) leave() { <-g }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -17,14 +18,21 @@ const (
 	shortSecret = 5
 )
 
-const secretWords = `passw|passphrase|secret|token|community|_key|user_data|configdrive`
+const (
+	secretWords  = `passw|passphrase|secret|token|community|_key|user_data|configdrive`
+	quotedOrBare = `(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s&,'"]+)`
+)
 
 var (
-	secretName  = regexp.MustCompile(`(?i)` + secretWords)
-	secretPair  = regexp.MustCompile(`(?i)((?:` + secretWords + `)\w*(?:['"]\s*:\s*|=))(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s&,'"]+)`)
-	urlUser     = regexp.MustCompile(`://[^/\s]*@`)
-	urlQuery    = regexp.MustCompile(`(://[^\s?'"]*\?)[^\s'"]+`)
-	changeables = regexp.MustCompile(` ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?| at 0x[0-9a-f]+|[^\s]+:\d+->`)
+	secretName = regexp.MustCompile(`(?i)` + secretWords)
+	// secretPair matches password=x and 'password': 'x'. Its group is all but the value.
+	secretPair = regexp.MustCompile(`(?i)((?:` + secretWords + `)\w*(?:['"]\s*:\s*|=))` + quotedOrBare)
+	urlUser    = regexp.MustCompile(`://[^/\s]*@`)
+	urlQuery   = regexp.MustCompile(`(://[^\s?'"]*\?)[^\s'"]+`)
+	// volatile matches request IDs, the addresses of Python objects, and local ports.
+	volatile = regexp.MustCompile(` ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?| at 0x[0-9a-f]+|[^\s]+:\d+->`)
+
+	pythonEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 )
 
 // secretsIn returns the strings of a request that lie under a secret's name or patch path.
@@ -68,26 +76,36 @@ func scrub(text string, secrets []string) string {
 		if secret == "" {
 			continue
 		}
-		python := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`).Replace(secret)
+		python := pythonEscapes.Replace(secret)
 		forms = append(forms, secret, python, url.QueryEscape(secret),
 			strings.ReplaceAll(python, `'`, `\'`), strings.ReplaceAll(python, `"`, `\"`))
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, form := range forms {
-		if len(form) >= shortSecret {
-			text = strings.ReplaceAll(text, form, mask)
-		} else if word, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(form) + `(\W|$)`); err == nil {
-			text = word.ReplaceAllString(text, "${1}"+mask+"${2}")
-		}
+		text = maskSecret(text, form)
 	}
 	return maskURLs(secretPair.ReplaceAllString(text, "${1}"+mask))
+}
+
+// maskSecret masks a short secret only where it is a whole word.
+func maskSecret(text, secret string) string {
+	if len(secret) >= shortSecret || !utf8.ValidString(secret) {
+		return strings.ReplaceAll(text, secret, mask)
+	}
+	word := regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(secret) + `(\W|$)`)
+	// A match uses up the separator after it, so of neighbours one pass finds only every other.
+	for range 2 {
+		text = word.ReplaceAllString(text, "${1}"+mask+"${2}")
+	}
+	return text
 }
 
 func maskURLs(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
-	return urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "://"+mask+"@"), "${1}"+mask)
+	text = urlUser.ReplaceAllString(text, "://"+mask+"@")
+	return urlQuery.ReplaceAllString(text, "${1}"+mask)
 }
 
 // withoutLiterals drops Python dictionaries. A refused patch quotes both what we sent and what the
@@ -104,6 +122,7 @@ func withoutLiterals(text string) string {
 	}
 }
 
+// literalLength measures the dictionary that text starts with. One that is cut short runs to the end.
 func literalLength(text string) int {
 	depth, quote := 0, byte(0)
 	for i := 0; i < len(text); i++ {
@@ -119,7 +138,8 @@ func literalLength(text string) int {
 		case c == '{':
 			depth++
 		case c == '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -127,10 +147,9 @@ func literalLength(text string) int {
 	return len(text)
 }
 
-// oneLine bounds a text, and drops the request IDs, object addresses and local ports that would
-// make one fault look like many.
+// oneLine bounds a text, and drops what would make one fault look like many.
 func oneLine(text string) string {
-	words := strings.FieldsFunc(changeables.ReplaceAllString(text, ""), func(r rune) bool {
+	words := strings.FieldsFunc(volatile.ReplaceAllString(text, ""), func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r)
 	})
 	line := strings.Join(words, " ")

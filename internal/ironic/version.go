@@ -80,8 +80,8 @@ func (c *Client) negotiate(ctx context.Context) (int, error) {
 	if err := c.send(ctx, 0, r); err != nil {
 		return 0, err
 	}
-	newest := minorOf(answer.Version.Newest)
-	switch oldest := minorOf(answer.Version.Oldest); {
+	oldest, newest := minorOf(answer.Version.Oldest), minorOf(answer.Version.Newest)
+	switch {
 	case newest == 0:
 		return 0, r.malformed(errors.New("it names no API version; is this the URL of Ironic?"))
 	case newest < oldestVersion:
@@ -128,7 +128,8 @@ func (c *Client) atVersion(ctx context.Context, do func(version int) error) erro
 	if statusOf(err) != http.StatusNotAcceptable {
 		return err
 	}
-	if now, again := c.versionOtherThan(ctx, version); again == nil && now != version {
+	current, negotiationErr := c.versionOtherThan(ctx, version)
+	if negotiationErr == nil && current != version {
 		return &Error{Kind: Busy, Message: errVersionChanged.Error(), cause: errVersionChanged}
 	}
 	return err

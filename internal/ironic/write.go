@@ -168,7 +168,10 @@ func (c *Client) SetSecureBoot(ctx context.Context, uuid string, on bool) error 
 
 // CreatePort adds a port to port.NodeUUID. Ironic chooses the UUID if it is empty.
 func (c *Client) CreatePort(ctx context.Context, port drift.Port) (drift.Port, error) {
-	body := wirePort{UUID: port.UUID, NodeUUID: port.NodeUUID, Address: port.MAC, PXE: port.PXE, PhysicalNetwork: port.PhysicalNetwork}
+	body := wirePort{
+		UUID: port.UUID, NodeUUID: port.NodeUUID, Address: port.MAC,
+		PXE: port.PXE, PhysicalNetwork: port.PhysicalNetwork,
+	}
 	if len(port.LocalLink) > 0 {
 		var err error
 		if body.LocalLink, err = json.Marshal(port.LocalLink); err != nil {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/metalsync/metalsync/internal/nodespec"
 )
@@ -19,27 +19,49 @@ func TestFailedWritesAreClassifiedAndSentOnce(t *testing.T) {
 		handler http.HandlerFunc
 		want    Kind
 	}{
-		"no workers":    {answer(503, faultBody("Requested action cannot be performed due to lack of free conductor workers.")), Busy},
-		"action limit":  {answer(500, faultBody("Unable to process request at this time. The concurrent action limit for unprovisioning has been reached.")), Busy},
-		"rate limit":    {answer(429, ""), Busy},
-		"policy":        {answer(403, faultBody("baremetal:node:delete is disallowed by policy")), Denied},
-		"proxy's 404":   {answer(404, "<html>"), Refused},
-		"Ironic's 404":  {answer(404, faultBody("Node x could not be found.")), ""},
-		"database":      {answer(500, faultBody("database is locked")), Unsure},
-		"proxy's 503":   {answer(503, "<html>"), Unsure},
-		"proxy's 504":   {answer(504, ""), Unsure},
-		"login page":    {answer(200, "<html>"), Unsure},
-		"hangs up":      {hangUp, Unsure},
-		"never answers": {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, Unsure},
+		"no workers":   {answer(503, faultBody("Requested action cannot be performed due to lack of free conductor workers.")), Busy},
+		"action limit": {answer(500, faultBody("Unable to process request at this time. The concurrent action limit for unprovisioning has been reached.")), Busy},
+		"rate limit":   {answer(429, ""), Busy},
+		"policy":       {answer(403, faultBody("baremetal:node:delete is disallowed by policy")), Denied},
+		"proxy's 404":  {answer(404, "<html>"), Refused},
+		"Ironic's 404": {answer(404, faultBody("Node x could not be found.")), ""},
+		"database":     {answer(500, faultBody("database is locked")), Unsure},
+		"proxy's 503":  {answer(503, "<html>"), Unsure},
+		"proxy's 504":  {answer(504, ""), Unsure},
+		"login page":   {answer(200, "<html>"), Unsure},
+		"hangs up":     {hangUp, Unsure},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t, test.handler)
-			wantKind(t, connect(t, Options{URL: f.URL, Timeout: time.Second}).Delete(t.Context(), someUUID), test.want)
+			wantKind(t, f.client(t).Delete(t.Context(), someUUID), test.want)
 			if sent := len(f.requests()); sent != 1 {
 				t.Errorf("sent %d times", sent)
 			}
 		})
 	}
+}
+
+// silentIronic gives its version, and answers nothing else.
+type silentIronic struct{ unanswered int }
+
+func (s *silentIronic) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Path == "/v1/" {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(versionDocument(82)))}, nil
+	}
+	s.unanswered++
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestWriteThatTimesOutIsUnsureAndSentOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent := &silentIronic{}
+		err := connect(t, Options{URL: "http://127.0.0.1", Base: silent}).Delete(t.Context(), someUUID)
+		wantKind(t, err, Unsure)
+		if silent.unanswered != 1 || !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("sent %d times: %v", silent.unanswered, err)
+		}
+	})
 }
 
 func TestWritesThatNeverLeft(t *testing.T) {
@@ -55,7 +77,8 @@ func TestWritesThatNeverLeft(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	err := c.Delete(cancelled, someUUID)
-	if wantKind(t, err, Unreachable); !errors.Is(err, context.Canceled) {
+	wantKind(t, err, Unreachable)
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("%v is not a cancellation", err)
 	}
 	f.Close()
@@ -111,7 +134,8 @@ func TestRequestBodies(t *testing.T) {
 
 	own := map[string]any{"a": 1}
 	_, _ = c.Create(t.Context(), []nodespec.Change{{Path: "/extra", Value: own}, {Path: "/extra/b~1c", Value: false}, {Path: "/name"}})
-	if check(`{"extra":{"a":1,"b/c":false}}`); len(own) != 1 {
+	check(`{"extra":{"a":1,"b/c":false}}`)
+	if len(own) != 1 {
 		t.Error("the caller's map was changed")
 	}
 }
@@ -120,6 +144,7 @@ func TestMessages(t *testing.T) {
 	for _, test := range []struct{ sent, fault, want string }{
 		{`hun'ter\2`, `Invalid value "hun'ter\\2" for x`, `Invalid value "******" for x`},
 		{"ab", "ab is a bad label", "****** is a bad label"},
+		{"ab", "got ab ab,ab ab", "got ****** ******,****** ******"},
 		{"hunter2", `Reason: no 'x' in {'a': {'b': 'sto}red'}}, sorry`, `Reason: no 'x' in {...}, sorry`},
 		{"hunter2", `no "ipmi_password": "stored" or token=stored`, `no "ipmi_password": ****** or token=******`},
 		{"hunter2", "GET http://u:stored@h/i?sig=stored failed", "GET http://******@h/i?****** failed"},

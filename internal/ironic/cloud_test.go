@@ -1,0 +1,79 @@
+package ironic
+
+import (
+	"strings"
+	"testing"
+)
+
+// writeClouds returns the options for the cloud "lab", given as its entry in each of the two files.
+// URL in an entry stands for the fake's.
+func writeClouds(t *testing.T, f *fake, entry, secure string) Options {
+	dir := t.TempDir()
+	document := func(entry string) string {
+		return "clouds:\n  lab: " + strings.ReplaceAll(entry, "URL", "'"+f.URL+"'") + "\n"
+	}
+	if secure != "" {
+		writeFile(t, dir, "secure.yaml", document(secure))
+	}
+	return Options{Cloud: "lab", CloudsFile: writeFile(t, dir, "clouds.yaml", document(entry))}
+}
+
+// loginOf returns the user:password that a client sends.
+func (f *fake) loginOf(t *testing.T, c *Client) string {
+	t.Helper()
+	must(t, c.Delete(t.Context(), someUUID))
+	requests := f.requests()
+	user, password, _ := requests[len(requests)-1].BasicAuth()
+	return user + ":" + password
+}
+
+func TestCloudsWithoutKeystone(t *testing.T) {
+	for name, test := range map[string]struct{ entry, secure, want string }{
+		"no login":               {"{auth_type: none, endpoint: URL}", "", ":"},
+		"password like a number": {"{auth_type: http_basic, endpoint: URL, auth: {username: u, password: 0123}}", "", "u:0123"},
+		"password like a flag":   {"{auth_type: http_basic, auth: {endpoint: URL, username: u, password: no}}", "", "u:no"},
+		"outside the auth block": {"{auth_type: http_basic, endpoint: URL, username: u, password: p}", "", "u:p"},
+		"password in secure":     {"{auth_type: http_basic, endpoint: URL, auth: {username: u, password: old}}", "{auth: {password: p}}", "u:p"},
+		"all in secure":          {"{}", "{auth_type: http_basic, baremetal_endpoint_override: URL, username: u, password: p}", "u:p"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t, answer(204, ""))
+			if got := f.loginOf(t, connect(t, writeClouds(t, f, test.entry, test.secure))); got != test.want {
+				t.Errorf("logged in as %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestRotatedPasswordInCloudsNeedsNoRestart(t *testing.T) {
+	f := newFake(t, answer(204, ""))
+	options := writeClouds(t, f, "{auth_type: http_basic, endpoint: URL, auth: {username: u, password: old}}", "")
+	c := connect(t, options)
+	writeFile(t, strings.TrimSuffix(options.CloudsFile, "clouds.yaml"), "secure.yaml", "clouds: {lab: {auth: {password: new}}}")
+	if got := f.loginOf(t, c); got != "u:new" {
+		t.Errorf("logged in as %q", got)
+	}
+}
+
+func TestCloudsThatCannotBeUsed(t *testing.T) {
+	f := newFake(t, answer(204, ""))
+	for name, test := range map[string]struct{ entry, secure, want string }{
+		"no Keystone":       {"{}", "", "the Keystone URL (auth_url, or OS_AUTH_URL) is not set"},
+		"no username":       {"{auth_type: http_basic, endpoint: URL, password: hunter2}", "", "needs a username"},
+		"broken":            {"{auth: hunter2}", "", "clouds.yaml: yaml: unmarshal errors: line 2"},
+		"broken secure":     {"{auth_type: none, endpoint: URL}", "{auth: hunter2}", "secure.yaml: yaml: unmarshal errors: line 2"},
+		"unquoted asterisk": {"{auth: {password: *hunter2}}", "", "clouds.yaml: yaml: unknown anchor"},
+		"missing CA":        {"{auth_type: none, endpoint: URL}", "{cacert: absent.pem}", "absent.pem"},
+		"federated login":   {"{auth_type: v3oidcpassword, auth: {auth_url: URL, password: hunter2}}", "", `"v3oidcpassword" is not supported`},
+	} {
+		_, err := New(writeClouds(t, f, test.entry, test.secure))
+		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %q", name, err, test.want)
+		}
+	}
+	options := writeClouds(t, f, "{}", "")
+	options.Cloud = "other"
+	if _, err := New(options); err == nil || !strings.Contains(err.Error(), `no cloud named "other"`) {
+		t.Errorf("an absent cloud gives %v", err)
+	}
+}
