@@ -25,23 +25,37 @@ func ParseAllow(entries []string) (Allow, error) {
 	a := Allow{names: map[string]bool{}}
 	for _, entry := range entries {
 		text := canonicalHost(strings.TrimSpace(entry))
-		if network, err := netip.ParsePrefix(text); err == nil {
-			if network.Addr().Is4In6() && network.Bits() >= 96 {
-				network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
-			}
-			a.networks = append(a.networks, network.Masked())
-		} else if addr, err := netip.ParseAddr(text); err == nil {
-			addr = addr.Unmap()
-			a.networks = append(a.networks, netip.PrefixFrom(addr, addr.BitLen()))
-		} else if suffix, ok := strings.CutPrefix(text, "*."); ok && isHostName(suffix) {
+		network, isNetwork := parseNetwork(text)
+		suffix, isPattern := strings.CutPrefix(text, "*.")
+		switch {
+		case isNetwork:
+			a.networks = append(a.networks, network)
+		case isPattern && isHostName(suffix):
 			a.suffixes = append(a.suffixes, "."+suffix)
-		} else if isHostName(text) {
+		case isHostName(text):
 			a.names[text] = true
-		} else {
+		default:
 			return Allow{}, fmt.Errorf("%q is not a network (10.20.0.0/16), an address, a host name or a pattern (*.bmc.example.com)", entry)
 		}
 	}
 	return a, nil
+}
+
+// parseNetwork takes an address for a network of one, and gives IPv4 in its own form.
+func parseNetwork(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		addr = addr.Unmap()
+		return netip.PrefixFrom(addr, addr.BitLen()), true
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return netip.Prefix{}, false
+	}
+	const mappingBits = 96 // the ::ffff: in front of an IPv4 address
+	if network.Addr().Is4In6() && network.Bits() >= mappingBits {
+		network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-mappingBits)
+	}
+	return network.Masked(), true
 }
 
 // Check returns nil if credentials may go to host: an address in a listed network, a listed name,
@@ -61,6 +75,10 @@ func (a Allow) Check(ctx context.Context, host string) error {
 	if len(a.networks) == 0 {
 		return failf(NotAllowed, "%s is not in bmc.allow", host)
 	}
+	return a.checkResolved(ctx, host)
+}
+
+func (a Allow) checkResolved(ctx context.Context, host string) error {
 	resolve := a.resolve
 	if resolve == nil {
 		resolve = net.DefaultResolver.LookupNetIP
@@ -72,7 +90,7 @@ func (a Allow) Check(ctx context.Context, host string) error {
 	if len(addrs) == 0 {
 		return failf(Unreachable, "the name %s has no address", host)
 	}
-	slices.SortFunc(addrs, netip.Addr.Compare)
+	slices.SortFunc(addrs, netip.Addr.Compare) // the message must not change with the order of the DNS
 	for _, addr := range addrs {
 		if a.checkAddress(addr) != nil {
 			return failf(NotAllowed, "%s resolves to %s, which is not in bmc.allow", host, addr.Unmap())
@@ -113,5 +131,6 @@ var (
 )
 
 func isHostName(s string) bool {
-	return len(s) <= 253 && hostName.MatchString(s) && !endsInNumber.MatchString(s)
+	const longestName = 253
+	return len(s) <= longestName && hostName.MatchString(s) && !endsInNumber.MatchString(s)
 }

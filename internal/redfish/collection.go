@@ -16,7 +16,8 @@ const (
 func (v *visit) members(link string) ([]document, error) {
 	var members []document
 	pages, seen := map[string]bool{}, map[string]bool{}
-	for next := link; ; {
+	next := link
+	for {
 		if pages[next] || len(pages) == maxPages {
 			return members, failf(Malformed, "the pages of %s do not end", link)
 		}
@@ -41,7 +42,9 @@ func (v *visit) members(link string) ([]document, error) {
 		if next != "" {
 			continue
 		}
-		if len(members) == 0 && !saysEmpty(page) || len(pages) > 1 && !page.has("Members") {
+		unexplainedNone := len(members) == 0 && !saysEmpty(page)
+		blankLastPage := len(pages) > 1 && !page.has("Members")
+		if unexplainedNone || blankLastPage {
 			return members, failf(Malformed, "%s does not list its members", link)
 		}
 		return members, nil
@@ -75,41 +78,45 @@ func saysEmpty(page document) bool {
 func (v *visit) expandedMembers(link string) ([]document, error) {
 	// A root that cannot be read only costs the short cut.
 	root, _ := v.rootFacts()
-	if root.expand == "" || v.turn.botchesExpand || v.halt != nil || link == "" || strings.ContainsAny(link, "?#") {
+	offered := root.expand != "" && !v.turn.botchesExpand
+	plainLink := link != "" && !strings.ContainsAny(link, "?#")
+	if !offered || !plainLink || v.halt != nil {
 		return v.members(link)
 	}
 	expanded, expandErr := v.members(link + "?" + root.expand)
-	if expandErr == nil && len(expanded) > 0 && !slices.ContainsFunc(expanded, func(d document) bool { return d.self() == "" }) {
+	anyNameless := slices.ContainsFunc(expanded, func(d document) bool { return d.self() == "" })
+	if expandErr == nil && len(expanded) > 0 && !anyNameless {
 		return expanded, nil
 	}
 	members, err := v.members(link)
-	if v.hung || err == nil && (expandErr != nil || len(members) > 0) {
+	plainDidBetter := err == nil && (expandErr != nil || len(members) > 0)
+	if plainDidBetter || v.hung {
 		v.turn.botchesExpand = true
 	}
 	return members, err
 }
 
-// eachMember visits every member that can be read, and returns the first failure. A member that
-// came inline is used as it is if it has the key that the caller is after.
+// eachMember visits every member that can be read, and returns the first failure. key is as for resolve.
 func (v *visit) eachMember(link, key string, use func(document) error) error {
-	members, err := v.expandedMembers(link)
-	return cmp.Or(err, v.each(members, key, use))
-}
-
-func (v *visit) each(links []document, key string, use func(document) error) error {
-	var first error
-	for _, doc := range links {
-		var err error
-		if _, inline := doc[key]; !inline {
-			doc, err = v.get(doc.self())
-		}
-		if err == nil && len(doc) == 0 {
-			err = failf(Malformed, "a listed resource is empty")
-		}
+	members, firstErr := v.expandedMembers(link)
+	for _, member := range members {
+		doc, err := v.resolve(member, key)
 		if err == nil {
 			err = use(doc)
 		}
-		first = cmp.Or(first, err)
+		firstErr = cmp.Or(firstErr, err)
 	}
-	return first
+	return firstErr
+}
+
+// resolve follows a link, unless it came with the key that the caller is after.
+func (v *visit) resolve(link document, key string) (document, error) {
+	if _, inline := link[key]; inline {
+		return link, nil
+	}
+	doc, err := v.get(link.self())
+	if err == nil && len(doc) == 0 {
+		return nil, failf(Malformed, "a listed resource is empty")
+	}
+	return doc, err
 }

@@ -27,17 +27,19 @@ func parseDocument(body []byte) (document, error) {
 	if bytes.Count(body, []byte(",")) > maxValues {
 		return nil, fmt.Errorf("the answer holds over %d values", maxValues)
 	}
-	doc := asDocument(bytes.TrimPrefix(body, []byte("\ufeff")))
+	doc := asDocument(body)
 	if doc == nil {
 		return nil, errors.New("the answer is not a JSON object")
 	}
 	if doc.object("error") != nil {
-		return nil, fmt.Errorf("the answer is an error: %s", errorDetail(body))
+		return nil, fmt.Errorf("the answer is an error: %s", doc.errorDetail())
 	}
 	return doc, nil
 }
 
+// asDocument returns nil for anything but an object. Some BMCs put a byte order mark before it.
 func asDocument(raw []byte) document {
+	raw = bytes.TrimPrefix(raw, []byte("\ufeff"))
 	var doc document
 	if len(raw) == 0 || json.Unmarshal(raw, &doc) != nil {
 		return nil
@@ -47,8 +49,8 @@ func asDocument(raw []byte) document {
 
 // errorDetail finds the message in a Redfish error. It is left whole, since cutting it could
 // leave half a password where a whole one would be found and removed.
-func errorDetail(body []byte) string {
-	e := asDocument(body).object("error")
+func (d document) errorDetail() string {
+	e := d.object("error")
 	for _, info := range e.objects("@Message.ExtendedInfo") {
 		if detail := cmp.Or(info.scalar("Message"), info.scalar("MessageId")); detail != "" {
 			return detail
@@ -76,8 +78,10 @@ func (d document) objects(key string) []document {
 	}
 	docs := make([]document, len(items))
 	for i, item := range items {
-		if docs[i] = asDocument(item); item[0] == '"' {
+		if item[0] == '"' {
 			docs[i] = document{"@odata.id": item}
+		} else {
+			docs[i] = asDocument(item)
 		}
 	}
 	return docs
@@ -93,6 +97,9 @@ func (d document) link(key string) string {
 	}
 	return ""
 }
+
+// isString tells "8" from 8.
+func (d document) isString(key string) bool { return d.has(key) && d[key][0] == '"' }
 
 // scalar returns a string, number or boolean as it was served.
 func (d document) scalar(key string) string {

@@ -138,17 +138,17 @@ func networkFault(err error) string {
 	return err.Error()
 }
 
-const maxMessage = 600
+const (
+	maxMessage = 600
+	// shortSecret is the length below which a secret turns up by chance inside other words.
+	shortSecret = 6
+	redacted    = "[redacted]"
+)
 
 // report turns any failure of a visit into what a caller may see.
 func (v *visit) report(err error) *Error {
 	e := classify(err)
-	t := v.target
-	for _, secret := range []string{
-		base64.StdEncoding.EncodeToString([]byte(t.Username + ":" + t.Password)),
-		v.session.Token, t.Password, url.QueryEscape(t.Password), url.PathEscape(t.Password),
-		strings.Trim(fmt.Sprintf("%q", t.Password), `"`),
-	} {
+	for _, secret := range v.secrets() {
 		e.Message = remove(e.Message, secret)
 	}
 	e.Message = oneLine(e.Message, maxMessage)
@@ -156,15 +156,28 @@ func (v *visit) report(err error) *Error {
 	return e
 }
 
+// secrets lists the credentials in each form in which an answer or an error may quote them.
+func (v *visit) secrets() []string {
+	password := v.target.Password
+	return []string{
+		base64.StdEncoding.EncodeToString([]byte(v.target.Username + ":" + password)),
+		v.session.Token,
+		password,
+		url.QueryEscape(password),
+		url.PathEscape(password),
+		strings.Trim(fmt.Sprintf("%q", password), `"`),
+	}
+}
+
 func remove(text, secret string) string {
 	if secret == "" || !strings.Contains(text, secret) {
 		return text
 	}
-	// A very short password turns up by chance inside other words.
-	if len(secret) < 6 && !strings.ContainsFunc(secret, func(r rune) bool { return !isAlphanumeric(r) }) {
-		return regexp.MustCompile(`\b`+secret+`\b`).ReplaceAllLiteralString(text, "[redacted]")
+	isWord := !strings.ContainsFunc(secret, func(r rune) bool { return !isAlphanumeric(r) })
+	if isWord && len(secret) < shortSecret {
+		return regexp.MustCompile(`\b`+secret+`\b`).ReplaceAllLiteralString(text, redacted)
 	}
-	return strings.ReplaceAll(text, secret, "[redacted]")
+	return strings.ReplaceAll(text, secret, redacted)
 }
 
 func isAlphanumeric(r rune) bool {

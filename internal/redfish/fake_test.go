@@ -127,7 +127,8 @@ func (b *fakeBMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answered := b.intercept != nil && b.intercept(w, r)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.busy--; !answered {
+	b.busy--
+	if !answered {
 		b.answer(w, r)
 	}
 }
@@ -136,10 +137,12 @@ func (b *fakeBMC) answer(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimSuffix(r.URL.RequestURI(), "/")
 	user, given, hasBasic := r.BasicAuth()
 	body, exists := b.tree[path]
+	public := path == "/redfish/v1" && !b.protectsRoot
+	loggedIn := b.sessions[r.Header.Get("X-Auth-Token")] || !b.sessionsOnly && user == "root" && given == password
 	switch {
 	case r.Method == http.MethodPost && path == sessionsLink:
 		b.openSession(w, r)
-	case (path != "/redfish/v1" || b.protectsRoot) && !b.sessions[r.Header.Get("X-Auth-Token")] && (b.sessionsOnly || user != "root" || given != password):
+	case !public && !loggedIn:
 		if hasBasic {
 			b.refused++
 		}
@@ -166,11 +169,9 @@ func (b *fakeBMC) openSession(w http.ResponseWriter, r *http.Request) {
 	case len(b.sessions) >= b.maxSessions:
 		http.Error(w, `{"error": {"@Message.ExtendedInfo": [{"MessageId": "Base.1.0.SessionLimitExceeded"}]}}`, http.StatusBadRequest)
 	default:
-		if b.opened++; b.sessions == nil {
-			b.sessions = map[string]bool{}
-		}
+		b.opened++
 		token := fmt.Sprint("token-", b.opened)
-		b.sessions[token] = true
+		put(&b.sessions, token, true)
 		w.Header().Set("X-Auth-Token", token)
 		w.Header().Set("Location", fmt.Sprint("https://behind-nat.invalid", sessionsLink, "/", b.opened))
 		w.WriteHeader(http.StatusCreated)

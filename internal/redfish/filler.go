@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"net"
 	"strings"
+	"unicode"
 )
 
 // fillers are what firmware gives in place of a value, in lower case and without punctuation.
@@ -18,7 +19,7 @@ var fillers = map[string]bool{
 
 func isFiller(s string) bool {
 	return fillers[strings.Map(func(r rune) rune {
-		if r < 0x80 && !isAlphanumeric(r) {
+		if r <= unicode.MaxASCII && !isAlphanumeric(r) {
 			return -1
 		}
 		return r
@@ -68,7 +69,8 @@ var separators = strings.NewReplacer(":", "", "-", "", ".", "", " ", "")
 // hexDigits returns exactly n digits in lower case, or nothing. All zeros and all Fs are filler.
 func hexDigits(s string, n int) string {
 	d := separators.Replace(strings.ToLower(s))
-	if len(d) != n || strings.Trim(d, "0123456789abcdef") != "" || strings.Trim(d, "0") == "" || strings.Trim(d, "f") == "" {
+	madeOf := func(digits string) bool { return strings.Trim(d, digits) == "" }
+	if len(d) != n || !madeOf("0123456789abcdef") || madeOf("0") || madeOf("f") {
 		return ""
 	}
 	return d

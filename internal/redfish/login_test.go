@@ -161,6 +161,12 @@ func TestFullSessionTableIsNoWrongPassword(t *testing.T) {
 	mustRead(t, r, target())
 }
 
+func TestErrorAfterAByteOrderMarkIsUnderstood(t *testing.T) {
+	b := sessionBMC()
+	b.fail(sessionsLink, http.StatusBadRequest, "\ufeff"+`{"error": {"message": "The maximum number of sessions is reached."}}`)
+	_ = mustFail(t, b.reader(t), target(), Unreachable, "no free session")
+}
+
 func TestIncident18EveryFailedLoginIsCounted(t *testing.T) {
 	const firstCost = 2
 	for _, sessionsOnly := range []bool{false, true} {
@@ -262,13 +268,18 @@ func TestDeadBMCCostsOneTimeoutAndDelaysNoOther(t *testing.T) {
 	})
 }
 
+func TestCollectionPastTheLimitIsUnread(t *testing.T) {
+	b := newBMC()
+	b.set(nics, `{"Members": [`+strings.Repeat(`{"@odata.id": "~/x"}, `, maxMembers)+`"~/y"]}`)
+	m := mustRead(t, b.reader(t), target(drift.PartNICs))
+	if !strings.Contains(m.Unread[drift.PartNICs], "over 1000 members") {
+		t.Errorf("got %v", m.Unread)
+	}
+}
+
 func TestBMCThatAnswersJustInTimeIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBMC()
-		b.set(nics, `{"Members": [`+strings.Repeat(`{"@odata.id": "~/x"}, `, maxMembers)+`"~/y"]}`)
-		if m := mustRead(t, b.reader(t), target(drift.PartNICs)); !strings.Contains(m.Unread[drift.PartNICs], "over 1000 members") {
-			t.Errorf("got %v", m.Unread)
-		}
 		var links []string
 		for i := range 100 {
 			links = append(links, nics+"/"+strings.Repeat("x", i+1))

@@ -41,7 +41,8 @@ func serveTLS(t testing.TB, b *fakeBMC, address string) *tlsBMC {
 		Handler: b, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}}
 	server.TLS = &tls.Config{VerifyConnection: func(state tls.ConnectionState) error {
-		if s.connections.Add(1); state.DidResume {
+		s.connections.Add(1)
+		if state.DidResume {
 			s.resumed.Add(1)
 		}
 		return nil
@@ -141,6 +142,17 @@ func TestSilentPeerIsHungUpOn(t *testing.T) {
 	}
 }
 
+func TestAddressWithAZone(t *testing.T) {
+	b := newBMC()
+	b.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Host != "[::1%lo]:8443" {
+			t.Errorf("a request went to %s", r.URL.Host)
+		}
+		return false
+	}
+	mustRead(t, b.reader(t), target().at("https://[::1%25lo]:8443", systemOne))
+}
+
 func TestWrongSchemeIsNamed(t *testing.T) {
 	plain := httptest.NewServer(newBMC())
 	defer plain.Close()
@@ -174,7 +186,8 @@ func TestAllow(t *testing.T) {
 		}
 	}
 	b := newBMC()
-	if _ = mustFail(t, NewReader(Options{Base: b}), target(), NotAllowed, "not in bmc.allow"); len(b.drain()) > 0 {
+	_ = mustFail(t, NewReader(Options{Base: b}), target(), NotAllowed, "not in bmc.allow")
+	if len(b.drain()) > 0 {
 		t.Error("a BMC that is not allowed got a request")
 	}
 }

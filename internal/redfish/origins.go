@@ -15,7 +15,7 @@ const maxRemembered = 250_000
 // model give the same value, so it is interned.
 type memory struct {
 	root       rootFacts
-	onlySystem string
+	soleSystem string
 	// botchesExpand is set once a plain request has worked where $expand did not.
 	botchesExpand bool
 	login         loginHistory
@@ -38,6 +38,7 @@ type queue struct {
 	refusals    map[fingerprint]verdict
 }
 
+// verdict is a failure that one read passes on to those behind it.
 type verdict struct {
 	number int64
 	err    Error
@@ -58,6 +59,7 @@ type turn struct {
 	origins *origins
 	origin  string
 	queue   *queue
+	// arrived is the number of the last verdict before this read joined the queue.
 	arrived int64
 }
 
@@ -99,7 +101,7 @@ func (o *origins) remember(origin string, m memory) {
 	handle := unique.Make(m)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.remembered) >= maxRemembered {
+	if _, known := o.remembered[origin]; !known && len(o.remembered) >= maxRemembered {
 		for other := range o.remembered {
 			delete(o.remembered, other)
 			break
@@ -117,7 +119,8 @@ func (t *turn) end() {
 func (t *turn) leave() {
 	t.origins.mu.Lock()
 	defer t.origins.mu.Unlock()
-	if t.queue.members--; t.queue.members == 0 {
+	t.queue.members--
+	if t.queue.members == 0 {
 		delete(t.origins.queues, t.origin)
 	}
 }
@@ -142,8 +145,8 @@ func (t *turn) newVerdict(err *Error) verdict {
 	return v
 }
 
-// forgone returns the failure that a read ahead in the queue has already met.
-func (t *turn) forgone(target Target) error {
+// knownFailure returns the failure that a read ahead in the queue has already met.
+func (t *turn) knownFailure(target Target) error {
 	if err := t.heed(t.queue.refusals[target.fingerprint()]); err != nil {
 		return err
 	}

@@ -31,12 +31,17 @@ func (v *visit) readParts(s system, m *drift.Machine) {
 			continue
 		}
 		if err := r.read(v, s, m); err != nil {
-			if m.Unread == nil {
-				m.Unread = map[drift.Part]string{}
-			}
-			m.Unread[r.part] = v.report(err).Message
+			put(&m.Unread, r.part, v.report(err).Message)
 		}
 	}
+}
+
+// put makes a map with its first entry, so that most machines of a fleet hold none.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 func (v *visit) readNICs(s system, m *drift.Machine) error {
@@ -44,7 +49,8 @@ func (v *visit) readNICs(s system, m *drift.Machine) error {
 		return nil
 	}
 	err := v.eachMember(s.link("EthernetInterfaces"), "MACAddress", func(nic document) error {
-		if mac := cmp.Or(canonicalMAC(nic.text("MACAddress")), canonicalMAC(nic.text("PermanentMACAddress"))); mac != "" {
+		current, permanent := canonicalMAC(nic.text("MACAddress")), canonicalMAC(nic.text("PermanentMACAddress"))
+		if mac := cmp.Or(current, permanent); mac != "" {
 			m.MACs = append(m.MACs, mac)
 		}
 		return nil
@@ -79,10 +85,11 @@ func (v *visit) readSlots(owner document, m *drift.Machine) error {
 		if image := slot.scalar("Image"); !isFiller(image) {
 			media.Image = oneLine(withoutSecrets(image), maxLink)
 		}
-		var known bool
-		if media.Inserted, known = slot.flag("Inserted"); !known && (slot.has("Inserted") || media.Image != "") {
+		inserted, known := slot.flag("Inserted")
+		if !known && (slot.has("Inserted") || media.Image != "") {
 			return failf(Malformed, "the virtual media slot %s does not say whether it is in use", media.ID)
 		}
+		media.Inserted = inserted
 		m.Media = append(m.Media, media)
 		return nil
 	})
@@ -108,7 +115,8 @@ func (v *visit) managers(s system) (managers []document, first error) {
 	}
 	for _, link := range links {
 		manager, err := v.getOnce(link.self())
-		if first = cmp.Or(first, err); err == nil {
+		first = cmp.Or(first, err)
+		if err == nil {
 			managers = append(managers, manager)
 		}
 	}
@@ -126,7 +134,6 @@ func (v *visit) readSecureBoot(s system, m *drift.Machine) error {
 	return err
 }
 
-// readBIOS counts as pending only what differs: some BMCs repeat every current value there.
 func (v *visit) readBIOS(s system, m *drift.Machine) error {
 	if !s.has("Bios") || len(v.target.BIOS) == 0 {
 		return nil
@@ -141,14 +148,15 @@ func (v *visit) readBIOS(s system, m *drift.Machine) error {
 	}
 	m.BIOS = pickAttributes(current, v.target.BIOS)
 	for name := range m.BIOS {
-		if current[name][0] != '"' {
-			if m.TypedBIOS == nil {
-				m.TypedBIOS = map[string]bool{}
-			}
-			m.TypedBIOS[name] = true
+		if !current.isString(name) {
+			put(&m.TypedBIOS, name, true)
 		}
 	}
-	settings := bios.object("@Redfish.Settings")
+	return v.readPendingBIOS(bios.object("@Redfish.Settings"), m)
+}
+
+// readPendingBIOS counts as pending only what differs: some BMCs repeat every current value there.
+func (v *visit) readPendingBIOS(settings document, m *drift.Machine) error {
 	if !settings.has("SettingsObject") {
 		return nil
 	}
@@ -158,10 +166,7 @@ func (v *visit) readBIOS(s system, m *drift.Machine) error {
 	}
 	for name, value := range pickAttributes(pending.object("Attributes"), v.target.BIOS) {
 		if now, ok := m.BIOS[name]; !ok || now != value {
-			if m.PendingBIOS == nil {
-				m.PendingBIOS = map[string]string{}
-			}
-			m.PendingBIOS[name] = value
+			put(&m.PendingBIOS, name, value)
 		}
 	}
 	return err
@@ -171,20 +176,30 @@ func (v *visit) readBIOS(s system, m *drift.Machine) error {
 func pickAttributes(attributes document, names []string) map[string]string {
 	picked := map[string]string{}
 	for _, name := range names {
-		if value := attributes.scalar(name); value != "" || string(attributes[name]) == `""` {
+		if value := attributes.scalar(name); value != "" || attributes.isString(name) {
 			picked[name] = oneLine(value, maxLink)
 		}
 	}
 	return picked
 }
 
+// storageLayouts name a system's link to its controllers, and each controller's list of disks.
+var storageLayouts = []struct{ controllers, disks string }{{"Storage", "Drives"}, {"SimpleStorage", "Devices"}}
+
 // readDisks leaves the count unknown on a BMC that shows no controller, since it cannot see disks.
 func (v *visit) readDisks(s system, m *drift.Machine) error {
-	for _, layout := range [][2]string{{"Storage", "Drives"}, {"SimpleStorage", "Devices"}} {
-		if !s.has(layout[0]) {
+	for _, layout := range storageLayouts {
+		if !s.has(layout.controllers) {
 			continue
 		}
-		controllers, disks, err := v.countDisks(s.link(layout[0]), layout[1])
+		controllers, disks := 0, 0
+		seen := map[string]bool{}
+		err := v.eachMember(s.link(layout.controllers), layout.disks, func(controller document) error {
+			count, err := v.countDisks(controller.objects(layout.disks), seen)
+			controllers++
+			disks += count
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -196,46 +211,40 @@ func (v *visit) readDisks(s system, m *drift.Machine) error {
 	return nil
 }
 
-func (v *visit) countDisks(link, list string) (controllers, disks int, err error) {
-	// Two controllers can reach one drive.
-	seen := map[string]bool{}
-	count := func(drive document) error { //nolint:unparam // each wants this signature
-		if drive.object("Status").enum("State", "Absent") == "" {
-			disks++
-		}
-		return nil
-	}
-	err = v.eachMember(link, list, func(controller document) error {
-		controllers++
-		var first error
-		for _, drive := range controller.objects(list) {
-			id := strings.TrimSuffix(drive.self(), "/")
-			switch {
-			case id == "" && len(drive) > 0:
-				first = cmp.Or(first, count(drive))
-			case !seen[id]:
-				seen[id] = true
-				first = cmp.Or(first, v.each([]document{drive}, "Status", count))
+// countDisks leaves out empty bays, and disks that were seen through another controller.
+func (v *visit) countDisks(disks []document, seen map[string]bool) (count int, firstErr error) {
+	for _, disk := range disks {
+		id := strings.TrimSuffix(disk.self(), "/")
+		if describedInPlace := id == "" && len(disk) > 0; !describedInPlace {
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+			var err error
+			if disk, err = v.resolve(disk, "Status"); err != nil {
+				firstErr = cmp.Or(firstErr, err)
+				continue
 			}
 		}
-		return first
-	})
-	return controllers, disks, err
+		if disk.object("Status").enum("State", "Absent") == "" {
+			count++
+		}
+	}
+	return count, firstErr
 }
 
 func (v *visit) readFirmware(s system, m *drift.Machine) error {
-	versions := map[string]string{}
 	note := func(component, version string) {
-		if version != "" && versions[component] == "" {
-			versions[component] = version
-			m.Firmware = versions
+		if version != "" && m.Firmware[component] == "" {
+			put(&m.Firmware, component, version)
 		}
 	}
 	note("bios", m.BIOSVersion)
 	managers, err := v.managers(s)
+	// A blade is also managed by its enclosure.
+	soleManager := len(managers) == 1 && err == nil
 	for _, manager := range managers {
-		// A blade is also managed by its enclosure.
-		if len(managers) == 1 && err == nil || manager.enum("ManagerType", "BMC") != "" {
+		if soleManager || manager.enum("ManagerType", "BMC") != "" {
 			note("bmc", manager.text("FirmwareVersion"))
 		}
 	}

@@ -77,9 +77,9 @@ func NewReader(o Options) *Reader {
 // Read returns what the BMC says of one system, or an *Error. Reads of one origin take turns, and
 // one that was waiting while the BMC hung, or refused the same credentials, fails without a request.
 func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
-	origin, err := url.Parse(t.Origin)
-	if err != nil || origin.Host == "" || origin.User != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return drift.Machine{}, failf(Malformed, "%q is not the origin of a BMC", redact.URL(t.Origin))
+	origin, err := parseOrigin(t.Origin)
+	if err != nil {
+		return drift.Machine{}, err
 	}
 	if err := r.checkAllowed(ctx, origin.Hostname()); err != nil {
 		return drift.Machine{}, err
@@ -89,7 +89,7 @@ func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
 		return drift.Machine{}, classify(err)
 	}
 	defer turn.end()
-	if err := turn.forgone(t); err != nil {
+	if err := turn.knownFailure(t); err != nil {
 		return drift.Machine{}, err
 	}
 
@@ -111,19 +111,11 @@ func (r *Reader) checkAllowed(ctx context.Context, host string) error {
 	return r.options.Allow.Check(ctx, host)
 }
 
-func (v *visit) read() (drift.Machine, error) {
-	system, err := v.logIn()
-	if err != nil {
-		if v.hung {
-			v.turn.shareHang(v.report(err))
-		}
-		return drift.Machine{}, err
+func parseOrigin(text string) (*url.URL, error) {
+	origin, err := url.Parse(text)
+	isHTTP := err == nil && (origin.Scheme == "https" || origin.Scheme == "http")
+	if !isHTTP || origin.Host == "" || origin.User != nil {
+		return nil, failf(Malformed, "%q is not the origin of a BMC", redact.URL(text))
 	}
-	machine := system.machine()
-	v.halt = v.turn.stalled()
-	v.readParts(system, &machine)
-	if v.hung {
-		v.turn.shareStall(v.report(v.halt))
-	}
-	return machine, nil
+	return origin, nil
 }

@@ -132,6 +132,17 @@ func TestExpand(t *testing.T) {
 	}
 }
 
+func TestDisksOfSimpleStorage(t *testing.T) {
+	b := newBMC()
+	b.set(systemOne, `{"Id": "1", "Storage": "~/Storage", "SimpleStorage": "~/Simple"}`)
+	b.set("~/Storage", listing())
+	b.set("~/Simple", listing("~/Simple/1"))
+	b.set("~/Simple/1", `{"Devices": [{"Name": "a"}, {"Name": "b", "Status": {"State": "Enabled"}}, {"Status": {"State": "Absent"}}]}`)
+	if m := mustRead(t, b.reader(t), target(drift.PartDisks)); !cmp.Equal(m.Disks, new(2)) {
+		t.Errorf("got %+v", m)
+	}
+}
+
 func TestOneFailingResourceSpoilsOnlyItsPart(t *testing.T) {
 	for path, part := range map[string]drift.Part{
 		nics + "/2": drift.PartNICs, "/redfish/v1/Media/CD": drift.PartMedia, "/redfish/v1/Drives/2": drift.PartDisks,

@@ -48,14 +48,20 @@ func (v *visit) root() (document, error) {
 
 func expandQuery(root document) string {
 	offer := root.object("ProtocolFeaturesSupported").object("ExpandQuery")
-	query := "$expand=."
-	if noLinks, _ := offer.flag("NoLinks"); !noLinks {
-		if all, _ := offer.flag("ExpandAll"); !all {
-			return ""
-		}
-		query = "$expand=*"
+	offers := func(key string) bool {
+		offered, _ := offer.flag(key)
+		return offered
 	}
-	if levels, _ := offer.flag("Levels"); levels {
+	var query string
+	switch {
+	case offers("NoLinks"):
+		query = "$expand=."
+	case offers("ExpandAll"):
+		query = "$expand=*"
+	default:
+		return ""
+	}
+	if offers("Levels") {
 		query += "($levels=1)"
 	}
 	return query
@@ -69,20 +75,24 @@ type system struct {
 
 // findSystem reads the declared system, or else the only one.
 func (v *visit) findSystem() (system, error) {
-	if v.target.System != "" {
-		s, err := v.readSystem(v.target.System)
-		if statusOf(err) == http.StatusNotFound {
-			err = v.noSuchSystem()
-		}
-		return s, err
+	if v.target.System == "" {
+		return v.readSoleSystem()
 	}
+	s, err := v.readSystem(v.target.System)
+	if statusOf(err) == http.StatusNotFound {
+		err = v.noSuchSystem()
+	}
+	return s, err
+}
+
+func (v *visit) readSoleSystem() (system, error) {
 	// A read with parts is the thorough one, and notices a system that was added since.
-	if v.turn.onlySystem != "" && len(v.target.Parts) == 0 {
-		if s, err := v.readSystem(v.turn.onlySystem); statusOf(err) != http.StatusNotFound {
+	if v.turn.soleSystem != "" && len(v.target.Parts) == 0 {
+		if s, err := v.readSystem(v.turn.soleSystem); statusOf(err) != http.StatusNotFound {
 			return s, err
 		}
 	}
-	v.turn.onlySystem = ""
+	v.turn.soleSystem = ""
 	paths, err := v.listSystems()
 	switch {
 	case err != nil:
@@ -90,10 +100,11 @@ func (v *visit) findSystem() (system, error) {
 	case len(paths) == 0:
 		return system{}, failf(NoSuchSystem, "the BMC lists no system")
 	case len(paths) > 1:
-		return system{}, failf(Ambiguous, "the BMC has %d systems, so the address must name one: %s", len(paths), strings.Join(paths, ", "))
+		return system{}, failf(Ambiguous, "the BMC has %d systems, so the address must name one: %s",
+			len(paths), strings.Join(paths, ", "))
 	}
 	s, err := v.readSystem(paths[0])
-	v.turn.onlySystem = s.path
+	v.turn.soleSystem = s.path
 	return s, err
 }
 
@@ -114,7 +125,8 @@ func (v *visit) listSystems() ([]string, error) {
 	members, err := v.members(systemsPath)
 	if statusOf(err) == http.StatusNotFound {
 		var root document
-		if root, err = v.root(); err == nil && root.has("Systems") {
+		root, err = v.root()
+		if root.has("Systems") {
 			members, err = v.members(root.link("Systems"))
 		}
 	}
@@ -137,7 +149,8 @@ func (v *visit) readSystem(path string) (system, error) {
 		return system{}, err
 	}
 	kind := doc.scalar("@odata.type")
-	if doc.has("Members") || doc.has("Systems") || strings.HasPrefix(kind, "#") && !strings.Contains(strings.ToLower(kind), "computersystem") {
+	otherKind := strings.HasPrefix(kind, "#") && !strings.Contains(strings.ToLower(kind), "computersystem")
+	if otherKind || doc.has("Members") || doc.has("Systems") {
 		return system{}, failf(NoSuchSystem, "%s is not a system; those are listed at %s", path, systemsPath)
 	}
 	if !slices.ContainsFunc([]string{"Id", "PowerState", "UUID", "SerialNumber", "Status"}, doc.has) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stmcginnis/gofish"
 	"github.com/stmcginnis/gofish/common"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
@@ -44,6 +45,7 @@ type visit struct {
 	requests, bytes, failedLogins int
 	// halt, once set, is the answer to every further GET.
 	halt error
+	// hung says that the BMC let a request, or the whole read, time out.
 	hung bool
 	// documents holds the resources that several parts need.
 	documents map[string]document
@@ -75,16 +77,35 @@ func (v *visit) close() {
 
 // connect makes a gofish client, at no request. It serves only as long as ctx does.
 func (v *visit) connect(ctx context.Context, config gofish.ClientConfig) (*gofish.APIClient, error) {
-	config.Endpoint = v.origin.Scheme + "://" + strings.Replace(v.origin.Host, "%", "%25", 1)
+	config.Endpoint = (&url.URL{Scheme: v.origin.Scheme, Host: v.origin.Host}).String()
 	config.HTTPClient = v.http
 	v.bridge.connecting = true
 	defer func() { v.bridge.connecting = false }()
 	return gofish.ConnectContext(ctx, config)
 }
 
+// read logs in and reads the target. If the BMC hangs, the reads that wait for it are told.
+func (v *visit) read() (drift.Machine, error) {
+	system, err := v.logIn()
+	if err != nil {
+		if v.hung {
+			v.turn.shareHang(v.report(err))
+		}
+		return drift.Machine{}, err
+	}
+	machine := system.machine()
+	v.halt = v.turn.stalled()
+	v.readParts(system, &machine)
+	if v.hung {
+		v.turn.shareStall(v.report(v.halt))
+	}
+	return machine, nil
+}
+
 // get reads the resource behind a link.
 func (v *visit) get(link string) (document, error) {
-	if v.requests++; v.halt == nil && (v.requests > maxRequests || v.bytes > maxBytes) {
+	v.requests++
+	if v.halt == nil && (v.requests > maxRequests || v.bytes > maxBytes) {
 		v.halt = failf(Malformed, "gave up: one read may take %d requests and %d MiB", maxRequests, maxBytes>>20)
 	}
 	if v.halt != nil {
@@ -158,33 +179,4 @@ func (v *visit) localPath(link string) (string, error) {
 		return "", failf(Malformed, "the link %q leads to another server", redact.URL(link))
 	}
 	return strings.ReplaceAll(u.RequestURI(), " ", "%20"), nil
-}
-
-// bridge sits between gofish and the transport.
-type bridge struct {
-	next http.RoundTripper
-	// connecting is set while gofish fetches the service root. It does so for each client, without
-	// credentials and into strict types, so it gets an empty one and we read the real one on demand.
-	connecting bool
-}
-
-func (b *bridge) RoundTrip(req *http.Request) (*http.Response, error) {
-	if b.connecting {
-		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: req}, nil
-	}
-	kept := *req
-	kept.Close = false // gofish asks for a new connection each time
-	resp, err := b.next.RoundTrip(&kept)
-	if err != nil || resp.StatusCode < http.StatusBadRequest {
-		return resp, err
-	}
-	// The errors of gofish lose the headers, and the cause of a failed read.
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	if err != nil && resp.StatusCode != http.StatusUnauthorized {
-		return nil, err
-	}
-	return nil, &statusError{
-		path: req.URL.Path, code: resp.StatusCode, detail: errorDetail(body), offersBasic: offersBasic(resp.Header),
-	}
 }

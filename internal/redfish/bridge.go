@@ -1,0 +1,41 @@
+package redfish
+
+import (
+	"io"
+	"net/http"
+	"strings"
+)
+
+const maxErrorBody = 64 << 10
+
+// bridge sits between gofish and the transport.
+type bridge struct {
+	next http.RoundTripper
+	// connecting is set while gofish fetches the service root. It does so for each client, without
+	// credentials and into strict types, so it gets an empty one and we read the real one on demand.
+	connecting bool
+}
+
+func (b *bridge) RoundTrip(req *http.Request) (*http.Response, error) {
+	if b.connecting {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: req}, nil
+	}
+	kept := *req
+	kept.Close = false // gofish asks for a new connection each time
+	resp, err := b.next.RoundTrip(&kept)
+	if err != nil || resp.StatusCode < http.StatusBadRequest {
+		return resp, err
+	}
+	// The errors of gofish lose the headers, and the cause of a failed read.
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
+	if err != nil && resp.StatusCode != http.StatusUnauthorized {
+		return nil, err
+	}
+	return nil, &statusError{
+		path:        req.URL.Path,
+		code:        resp.StatusCode,
+		detail:      asDocument(body).errorDetail(),
+		offersBasic: offersBasic(resp.Header),
+	}
+}
