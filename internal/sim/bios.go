@@ -23,6 +23,14 @@ func attribute(name, value string) any {
 	return value
 }
 
+func takesText(name, current string) bool {
+	switch attribute(name, current).(type) {
+	case int, bool:
+		return false
+	}
+	return true
+}
+
 func attributes(values map[string]string) object {
 	doc := object{}
 	for name, value := range values {
@@ -37,17 +45,14 @@ func (m *Machine) stageBIOS(settings object) error {
 	staged := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		current, known := m.state.BIOS[name]
-		_, fits := settings[name].(string)
-		switch attribute(name, current).(type) {
-		case int, bool:
-			fits = !fits
-		}
 		if !known {
 			return refuse(http.StatusBadRequest, "The property %s is not in the list of valid properties for the resource.", name)
 		}
-		if staged[name] = fmt.Sprint(settings[name]); !fits {
-			return refuse(http.StatusBadRequest, "The value %s for the property %s is of a different type than the property can accept.", staged[name], name)
+		if _, isText := settings[name].(string); isText != takesText(name, current) {
+			return refuse(http.StatusBadRequest,
+				"The value %v for the property %s is of a different type than the property can accept.", settings[name], name)
 		}
+		staged[name] = fmt.Sprint(settings[name])
 	}
 	m.state.PendingBIOS = merged(m.state.PendingBIOS, staged)
 	return nil
@@ -63,7 +68,8 @@ func checkBIOS(m *Machine, wanted object) error {
 			missed = append(missed, pythonRepr(name)+": "+pythonRepr(value))
 		}
 	}
-	if slices.Sort(missed); len(missed) > 0 {
+	if len(missed) > 0 {
+		slices.Sort(missed)
 		return failf("%w Attributes {%s} are not updated.", errBIOSNotApplied, strings.Join(missed, ", "))
 	}
 	return nil

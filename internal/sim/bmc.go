@@ -66,7 +66,9 @@ func (m *Machine) answer(r *http.Request, body []byte) reply {
 		body = nil
 	}
 	if !m.fleet.unlogged {
-		m.requests = append(m.requests, Request{m.fleet.now, r.Method, r.URL.Path, r.URL.RawQuery, string(body), p.status})
+		request := newRequest(m.fleet.now, r, body)
+		request.Status = p.status
+		m.requests = append(m.requests, request)
 	}
 	return p
 }
@@ -109,7 +111,7 @@ func (m *Machine) route(r *http.Request, target string, body []byte) (reply, err
 	case r.Method == http.MethodPost && target == volumesPath:
 		return m.postVolume(args)
 	}
-	return reply{status: http.StatusNoContent}, m.write(r.Method, target, args)
+	return noContent, m.write(r.Method, target, args)
 }
 
 // authenticate counts only a wrong password as a failed login, not a missing one or an old token.
@@ -132,7 +134,8 @@ func (m *Machine) openSession(args object) (reply, error) {
 	}
 	m.lastID++
 	id := strconv.Itoa(m.lastID)
-	token, location := "token-"+m.state.Serial+"-"+id, sessionsPath+"/"+id
+	token := "token-" + m.state.Serial + "-" + id
+	location := sessionsPath + "/" + id
 	m.sessions = merged(m.sessions, map[string]string{token: id})
 	m.state.OpenSessions = len(m.sessions)
 	return reply{
@@ -174,7 +177,9 @@ func (m *Machine) write(method, target string, args object) error {
 func (m *Machine) setBoot(target, enabled, mode string) {
 	s := &m.state
 	s.Writes++
-	s.BootTarget, s.BootEnabled, s.BootMode = cmp.Or(target, s.BootTarget), cmp.Or(enabled, s.BootEnabled), cmp.Or(mode, s.BootMode)
+	s.BootTarget = cmp.Or(target, s.BootTarget)
+	s.BootEnabled = cmp.Or(enabled, s.BootEnabled)
+	s.BootMode = cmp.Or(mode, s.BootMode)
 }
 
 func (m *Machine) postVolume(args object) (reply, error) {

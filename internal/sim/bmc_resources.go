@@ -8,18 +8,28 @@ import (
 )
 
 func (m *Machine) get(target string) (reply, error) {
-	doc := m.resource(target)
+	doc := m.document(target)
 	if doc == nil {
-		if ids, isCollection := m.members(target); isCollection {
-			doc = object{"Members": links(target, ids), "Members@odata.count": len(ids)}
-		} else if parent, id := path.Dir(target), path.Base(target); m.hasMember(parent, id) {
-			doc = m.member(parent, id)
-		} else {
-			return reply{}, errNoResource
-		}
+		return reply{}, errNoResource
 	}
-	doc["@odata.id"], doc["Id"], doc["Name"] = target, path.Base(target), path.Base(target)
+	id := path.Base(target)
+	doc["@odata.id"], doc["Id"], doc["Name"] = target, id, id
 	return ok(doc), nil
+}
+
+// document returns nil for a path at which there is nothing.
+func (m *Machine) document(target string) object {
+	if doc := m.resource(target); doc != nil {
+		return doc
+	}
+	if ids, isCollection := m.members(target); isCollection {
+		return object{"Members": links(target, ids), "Members@odata.count": len(ids)}
+	}
+	collection, id := path.Dir(target), path.Base(target)
+	if ids, _ := m.members(collection); slices.Contains(ids, id) {
+		return m.member(collection, id)
+	}
+	return nil
 }
 
 func link(target string) object { return object{"@odata.id": target} }
@@ -40,7 +50,10 @@ func numbered(count int) []string {
 	return ids
 }
 
-var healthy = object{"State": "Enabled", "Health": "OK"}
+var (
+	healthy   = object{"State": "Enabled", "Health": "OK"}
+	raidTypes = []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}
+)
 
 // resource returns the documents that have a fixed path.
 func (m *Machine) resource(target string) object {
@@ -59,11 +72,16 @@ func (m *Machine) resource(target string) object {
 	case rootPath + "/UpdateService":
 		return object{"ServiceEnabled": true, "FirmwareInventory": link(firmwarePath), "Actions": object{}}
 	case managerPath:
-		return object{"ManagerType": "BMC", "FirmwareVersion": s.Firmware["bmc"], "VirtualMedia": link(path.Dir(slotPath)), "Actions": object{}}
+		return object{
+			"ManagerType": "BMC", "FirmwareVersion": s.Firmware["bmc"], "VirtualMedia": link(path.Dir(slotPath)), "Actions": object{},
+		}
 	case slotPath:
 		return object{
 			"MediaTypes": []string{"CD", "DVD"}, "Inserted": s.Media != "", "Image": s.Media, "WriteProtected": true,
-			"Actions": object{"#VirtualMedia.InsertMedia": object{"target": insertPath}, "#VirtualMedia.EjectMedia": object{"target": ejectPath}},
+			"Actions": object{
+				"#VirtualMedia.InsertMedia": object{"target": insertPath},
+				"#VirtualMedia.EjectMedia":  object{"target": ejectPath},
+			},
 		}
 	case SystemPath + "/SecureBoot":
 		return object{"SecureBootEnable": s.SecureBoot}
@@ -76,7 +94,7 @@ func (m *Machine) resource(target string) object {
 	case storagePath:
 		return object{
 			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": healthy,
-			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": []string{"RAID0", "RAID1", "RAID5", "RAID6", "RAID10"}}},
+			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": raidTypes}},
 		}
 	}
 	return nil
@@ -135,11 +153,6 @@ func (m *Machine) members(collection string) (ids []string, exists bool) {
 		return ids, true
 	}
 	return nil, false
-}
-
-func (m *Machine) hasMember(collection, id string) bool {
-	ids, _ := m.members(collection)
-	return slices.Contains(ids, id)
 }
 
 const threadsPerCPU = 16

@@ -10,7 +10,8 @@ import (
 // failf makes an error in Ironic's own words, which keep their capitals and full stops.
 func failf(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
-// stage is one piece of a job. One that returns errPending is run again when the job is woken.
+// stage is one piece of a job: a pause, or something to run. One that returns errPending is run
+// again when the job is woken.
 type stage struct {
 	after time.Duration
 	run   func() error
@@ -26,7 +27,8 @@ type job struct {
 
 	// machine is the one last reached. A ramdisk calls back from it, wherever its BMC has moved.
 	machine *Machine
-	parked  bool
+	// parked is set while a stage waits to be woken.
+	parked bool
 	// deadline is when the wait for a ramdisk times out. It is zero while the ramdisk is heard.
 	deadline time.Time
 	// abortAfter defers an abort until a step that cannot be interrupted has ended.
@@ -40,19 +42,28 @@ type job struct {
 
 func (j *job) current() bool { return j.node.job == j }
 
+// interrupted reports whether the node's current job has set this one aside.
+func (j *job) interrupted() bool { return j.node.job != nil && j.node.job.setAside == j }
+
 // begin locks a node and enters state, if one is given. It replaces any job that was waiting.
 func (i *Ironic) begin(n *node, state string) *job {
 	j := &job{ironic: i, node: n}
-	n.job, n.Reservation, n.LastError = j, conductorName, ""
-	if i.touch(n); state != "" {
+	n.job = j
+	n.Reservation = conductorName
+	n.LastError = ""
+	i.touch(n)
+	if state != "" {
 		i.setState(n, state)
 	}
 	i.fleet.schedule(i.options.Durations.BMC, j, j.proceed)
 	return j
 }
 
+// release ends the node's job and unlocks it.
 func (i *Ironic) release(n *node) {
-	n.job, n.Reservation, n.CleanStep, n.DeployStep, n.ServiceStep = nil, "", nil, nil, nil
+	n.job = nil
+	n.Reservation = ""
+	n.CleanStep, n.DeployStep, n.ServiceStep = nil, nil, nil
 	i.touch(n)
 }
 
@@ -62,7 +73,17 @@ func (j *job) then(runs ...func() error) {
 	}
 }
 
+// do adds a stage that cannot fail.
+func (j *job) do(run func()) {
+	j.then(func() error {
+		run()
+		return nil
+	})
+}
+
 func (j *job) pause(d time.Duration) { j.stages = append(j.stages, stage{after: d}) }
+
+func ignoreError(error) {}
 
 // finish returns the stage that ends the job in a state.
 func (j *job) finish(state string) func() error {
@@ -75,28 +96,32 @@ func (j *job) finish(state string) func() error {
 
 // giveUp replaces the rest of the job with some tidying, whose errors are ignored, and a failed state.
 func (j *job) giveUp(state, message string, tidy ...func() error) {
-	j.stages, j.fail, j.node.LastError = nil, func(error) {}, message
+	j.node.LastError = message
+	j.stages = nil
+	j.fail = ignoreError
 	j.then(tidy...)
 	j.then(j.finish(state))
 }
 
+// proceed runs stages until the job ends, pauses or has to wait.
 func (j *job) proceed() {
 	for j.current() && len(j.stages) > 0 {
 		s := j.stages[0]
-		if s.run == nil {
-			if j.stages = j.stages[1:]; s.after > 0 {
-				j.ironic.fleet.schedule(s.after, j, j.proceed)
-				return
-			}
-			continue
+		var err error
+		if s.run != nil {
+			err = s.run()
 		}
-		err := s.run()
 		if errors.Is(err, errPending) {
 			j.park()
 			return
 		}
-		if j.stages = j.stages[1:]; err != nil {
+		j.stages = j.stages[1:]
+		if err != nil {
 			j.fail(err)
+		}
+		if s.after > 0 {
+			j.ironic.fleet.schedule(s.after, j, j.proceed)
+			return
 		}
 	}
 }
@@ -116,6 +141,7 @@ func (j *job) wake() {
 	}
 }
 
+// resume catches up with what fell due while the job was set aside.
 func (j *job) resume() {
 	for _, run := range j.missed {
 		j.ironic.fleet.schedule(0, j, run)
@@ -140,14 +166,14 @@ var errCallbackTimeout = errors.New("timeout reached while waiting for the ramdi
 // heartbeat is the stage that waits for the ramdisk. In maintenance Ironic neither acts on a
 // heartbeat nor times out.
 func (j *job) heartbeat() error {
-	f, n, m := j.ironic.fleet, j.node, j.machine
+	f := j.ironic.fleet
 	if j.deadline.IsZero() {
 		j.deadline = f.now.Add(j.ironic.options.CallbackTimeout)
 	}
 	switch {
-	case n.Maintenance:
+	case j.node.Maintenance:
 		return errPending
-	case m.state.Running == Ramdisk && !m.faults.NoCallback && slices.ContainsFunc(n.ports, func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }):
+	case j.hearsRamdisk():
 		j.deadline = time.Time{}
 		return nil
 	case !f.now.Before(j.deadline):
@@ -155,6 +181,13 @@ func (j *job) heartbeat() error {
 	}
 	f.schedule(j.deadline.Sub(f.now), j, j.wake)
 	return errPending
+}
+
+// hearsRamdisk reports whether a ramdisk calls, and Ironic can find the node by one of its MACs.
+func (j *job) hearsRamdisk() bool {
+	m := j.machine
+	ofMachine := func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }
+	return m.state.Running == Ramdisk && !m.faults.NoCallback && slices.ContainsFunc(j.node.ports, ofMachine)
 }
 
 // hold stops the job in a hold state until the unhold verb moves it on.

@@ -6,10 +6,15 @@ import (
 	"strings"
 )
 
+var (
+	// bmcPrefixes is keyed by power interface.
+	bmcPrefixes = map[string]string{"redfish": "redfish_", "ipmitool": "ipmi_"}
+	// bootModes gives Ironic's word for each of Redfish's.
+	bootModes = map[string]string{"UEFI": "uefi", "Legacy": "bios"}
+)
+
 // bmcPrefix starts the node's driver_info keys. It is empty for fake hardware.
-func (n *node) bmcPrefix() string {
-	return map[string]string{"redfish": "redfish_", "ipmitool": "ipmi_"}[n.Interfaces["power"]]
-}
+func (n *node) bmcPrefix() string { return bmcPrefixes[n.Interfaces["power"]] }
 
 func (n *node) checkPowerInfo() error {
 	if prefix := n.bmcPrefix(); prefix != "" && text(n.DriverInfo[prefix+"address"]) == "" {
@@ -35,7 +40,8 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 	m := i.fleet.byHost[host]
 	switch {
 	case m == nil || m.faults.Down:
-		return nil, failf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused", n.UUID, info("address"), rootPath)
+		return nil, failf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused",
+			n.UUID, info("address"), rootPath)
 	case m.faults.Hang:
 		return m, errPending
 	}
@@ -50,51 +56,62 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 
 func redfishFailure(err error) error {
 	if r, refused := errors.AsType[*refusal](err); refused {
-		return failf("Redfish exception occurred. Error: HTTP request returned code %d. Base.1.8.GeneralError: %s", r.status, r.message)
+		return failf("Redfish exception occurred. Error: HTTP request returned code %d. Base.1.8.GeneralError: %s",
+			r.status, r.message)
 	}
 	return err
 }
 
-// onBMC makes a stage of something that is done through the BMC.
-func (j *job) onBMC(do func(*Machine) error) func() error {
-	return func() error {
-		m, err := j.ironic.connect(j.node)
-		if j.machine = cmp.Or(m, j.machine); err != nil {
-			return err
-		}
-		return redfishFailure(do(m))
+// withBMC logs in to the BMC and does something through it.
+func (j *job) withBMC(do func(*Machine) error) error {
+	m, err := j.ironic.connect(j.node)
+	if m != nil {
+		j.machine = m
 	}
+	if err != nil {
+		return err
+	}
+	return redfishFailure(do(m))
 }
+
+// onBMC makes a stage of withBMC.
+func (j *job) onBMC(do func(*Machine) error) func() error {
+	return func() error { return j.withBMC(do) }
+}
+
+func (n *node) notePower(m *Machine) { n.PowerState = powerState(m.state.On) }
 
 func (j *job) sendReset(m *Machine, kind string) error {
 	err := m.reset(kind)
-	j.node.PowerState = powerState(m.state.On)
+	j.node.notePower(m)
 	return err
 }
 
 // Like Ironic, the power stages send nothing to a machine that is already as wanted.
 
 func (j *job) powerOff() error {
-	return j.onBMC(func(m *Machine) error {
-		if j.node.PowerState = powerState(m.state.On); !m.state.On || j.node.DisablePowerOff {
+	return j.withBMC(func(m *Machine) error {
+		j.node.notePower(m)
+		if !m.state.On || j.node.DisablePowerOff {
 			return nil
 		}
 		return j.sendReset(m, "ForceOff")
-	})()
+	})
 }
 
 func (j *job) powerOn() error {
-	return j.onBMC(func(m *Machine) error {
-		if j.node.PowerState = powerState(m.state.On); m.state.On {
+	return j.withBMC(func(m *Machine) error {
+		j.node.notePower(m)
+		if m.state.On {
 			return nil
 		}
 		return j.sendReset(m, "On")
-	})()
+	})
 }
 
 func (j *job) reboot() error {
 	if j.node.DisablePowerOff {
-		return j.onBMC(func(m *Machine) error { return j.sendReset(m, "ForceRestart") })()
+		return j.withBMC(func(m *Machine) error { return j.sendReset(m, "ForceRestart") })
 	}
 	if err := j.powerOff(); err != nil {
 		return err
@@ -108,12 +125,13 @@ func (n *node) usesVirtualMedia() bool {
 
 // eject takes no notice of a BMC that refuses.
 func (j *job) eject() error {
-	return j.onBMC(func(m *Machine) error {
-		if m.netboot = ""; m.state.Media != "" && j.node.usesVirtualMedia() {
+	return j.withBMC(func(m *Machine) error {
+		m.netboot = ""
+		if m.state.Media != "" && j.node.usesVirtualMedia() {
 			_ = m.ejectMedia()
 		}
 		return nil
-	})()
+	})
 }
 
 // bootFrom makes the stage that points the next boot at an image.
@@ -140,12 +158,14 @@ func (n *node) ramdiskImage() string {
 	if !n.usesVirtualMedia() {
 		return Ramdisk
 	}
-	return cmp.Or(text(n.DriverInfo["deploy_iso"]), text(n.DriverInfo["redfish_deploy_iso"]), text(n.DriverInfo["deploy_ramdisk"]))
+	info := n.DriverInfo
+	return cmp.Or(text(info["deploy_iso"]), text(info["redfish_deploy_iso"]), text(info["deploy_ramdisk"]))
 }
 
 func (n *node) checkRamdiskInfo() error {
 	if n.ramdiskImage() == "" {
-		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. Missing are: ['deploy_kernel', 'deploy_ramdisk']")
+		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. " +
+			"Missing are: ['deploy_kernel', 'deploy_ramdisk']")
 	}
 	return nil
 }
@@ -154,27 +174,29 @@ func (n *node) checkRamdiskInfo() error {
 func (j *job) bootRamdisk(waiting string) {
 	image := j.node.ramdiskImage()
 	j.ironic.fleet.deployISOs[image] = image != ""
-	j.then(j.node.checkRamdiskInfo, j.powerOff, j.eject, j.bootFrom(image, "Once"), j.syncBootMode, j.reboot, j.enter(waiting))
+	j.then(j.node.checkRamdiskInfo, j.powerOff, j.eject)
+	j.then(j.bootFrom(image, "Once"), j.syncBootMode, j.reboot, j.enter(waiting))
 	j.pause(j.ironic.options.Durations.Boot)
 	j.then(j.heartbeat)
 }
 
 // syncBootMode gives the machine the mode that the node's capabilities ask for.
 func (j *job) syncBootMode() error {
-	return j.onBMC(func(m *Machine) error {
+	return j.withBMC(func(m *Machine) error {
 		capabilities := text(j.node.Properties["capabilities"])
-		for capability, mode := range map[string]string{"boot_mode:bios": "Legacy", "boot_mode:uefi": "UEFI"} {
-			if strings.Contains(capabilities, capability) && m.state.BootMode != mode {
+		for mode, word := range bootModes {
+			if strings.Contains(capabilities, "boot_mode:"+word) && m.state.BootMode != mode {
 				m.setBoot("", "", mode)
 			}
 		}
 		j.node.noteBootMode(m)
 		return nil
-	})()
+	})
 }
 
 func (n *node) noteBootMode(m *Machine) {
-	n.BootMode, n.SecureBoot = map[string]string{"UEFI": "uefi", "Legacy": "bios"}[m.state.BootMode], new(m.state.SecureBoot)
+	n.BootMode = bootModes[m.state.BootMode]
+	n.SecureBoot = new(m.state.SecureBoot)
 }
 
 func (j *job) setSecureBoot(enabled bool) func() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 )
 
 var errAborted = errors.New("aborted after the step")
@@ -33,10 +34,11 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 		return err
 	}
 	j := i.begin(n, cleaning)
-	n.TargetProvisionState, j.fail = manageable, j.failCleaning
+	n.TargetProvisionState = manageable
+	j.fail = j.failCleaning
 	if o.DisableRamdisk {
 		j.withoutRamdisk = true
-		j.runSteps("clean", o.CleanSteps)
+		j.runSteps(cleanStepping, o.CleanSteps)
 	} else {
 		j.clean(o.CleanSteps)
 	}
@@ -46,8 +48,9 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 
 func (j *job) clean(steps []step) {
 	j.bootRamdisk(cleanWait)
-	j.runSteps("clean", steps)
-	j.then(j.enter(cleaning), func() error { j.node.CleanStep = nil; return nil })
+	j.runSteps(cleanStepping, steps)
+	j.then(j.enter(cleaning))
+	j.do(func() { j.node.CleanStep = nil })
 	j.pause(j.ironic.options.Durations.BMC)
 	j.then(j.powerOff, j.eject)
 }
@@ -61,8 +64,8 @@ func (j *job) failCleaning(err error) {
 		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.powerOff, j.eject)
 		return
 	case errors.Is(err, errCallbackTimeout):
-		message = "Timeout reached while cleaning the node. Please check if the ramdisk responsible for the cleaning is running on the node. " +
-			"Failed on step {" + stepID(n.CleanStep) + "}."
+		message = "Timeout reached while cleaning the node. Please check if the ramdisk responsible for the cleaning " +
+			"is running on the node. Failed on step {" + stepID(n.CleanStep) + "}."
 	case n.CleanStep != nil:
 		message = fmt.Sprintf("Clean step %s failed on node %s. %v", stepID(n.CleanStep), n.UUID, err)
 	}
@@ -70,7 +73,7 @@ func (j *job) failCleaning(err error) {
 		j.giveUp(cleanFailed, message, j.powerOff, j.eject)
 		return
 	}
-	n.Maintenance, n.MaintenanceReason, n.Fault = true, cmp.Or(n.MaintenanceReason, message), "clean failure"
+	n.setFault("clean failure", cmp.Or(n.MaintenanceReason, message))
 	if errors.Is(err, errBIOSNotApplied) && j.ironic.options.Microversion <= DefaultMicroversion {
 		// This release records the failure and then completes the cleaning all the same.
 		j.giveUp(manageable, message, j.eject)
@@ -79,30 +82,24 @@ func (j *job) failCleaning(err error) {
 	j.giveUp(cleanFailed, message, j.eject)
 }
 
-func (i *Ironic) service(n *node, o order) error {
-	if len(o.ServiceSteps) == 0 {
-		return badRequest(`"service_steps" is required when setting target provision state to service`)
-	}
-	if err := cmp.Or(n.checkNoMaintenance("service"), n.checkPowerInfo()); err != nil {
-		return err
-	}
-	j := i.begin(n, servicing)
-	j.fail = func(err error) {
-		message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
-		if n.ServiceStep != nil {
-			message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
-			n.Maintenance, n.MaintenanceReason, n.Fault = true, message, "service failure"
-		}
-		j.giveUp(serviceFailed, message, j.eject, j.reboot)
-	}
-	if j.withoutRamdisk = o.DisableRamdisk; j.withoutRamdisk {
-		j.runSteps("service", o.ServiceSteps)
-		j.then(j.finish(active))
+func (i *Ironic) checkCleaningLimit(task string) error {
+	limit := i.options.MaxConcurrentClean
+	if limit == 0 {
 		return nil
 	}
-	// Ironic's Redfish steps ask for the ramdisk, although they work through the BMC.
-	j.bootRamdisk(serviceWait)
-	j.runSteps("service", o.ServiceSteps)
-	j.restoreInstance()
-	return nil
+	busy := 0
+	for _, n := range i.nodes {
+		if state := n.ProvisionState; state == deleting || state == cleaning || state == cleanWait {
+			busy++
+		}
+	}
+	if busy < limit {
+		return nil
+	}
+	status := http.StatusInternalServerError
+	if i.options.Microversion == NewestMicroversion {
+		status = http.StatusServiceUnavailable
+	}
+	return refuse(status, "Unable to process request at this time. The concurrent action limit for %s has been reached. "+
+		"Please contact your administrator and try again later.", task)
 }

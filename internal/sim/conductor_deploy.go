@@ -12,14 +12,18 @@ func (n *node) checkDeployInfo() error {
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
 		if !has("boot_iso") && (!has("kernel") || !has("ramdisk")) {
-			return badRequest("Cannot validate image information for node %s because one or more parameters are missing from its instance_info. Missing are: ['boot_iso']", n.UUID)
+			return badRequest("Cannot validate image information for node %s because one or more parameters are missing "+
+				"from its instance_info. Missing are: ['boot_iso']", n.UUID)
 		}
 	case "direct":
 		if !has("image_source") {
-			return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. Missing are: ['instance_info.image_source']", n.UUID)
+			return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. "+
+				"Missing are: ['instance_info.image_source']", n.UUID)
 		}
-		if has("image_os_hash_algo") != has("image_os_hash_value") || !has("image_os_hash_value") && !has("image_checksum") {
-			return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" must be provided in instance_info for node %s`, n.UUID)
+		halfAHash := has("image_os_hash_algo") != has("image_os_hash_value")
+		if halfAHash || !has("image_os_hash_value") && !has("image_checksum") {
+			return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" `+
+				`must be provided in instance_info for node %s`, n.UUID)
 		}
 		return n.checkRamdiskInfo()
 	case "custom-agent":
@@ -30,7 +34,8 @@ func (n *node) checkDeployInfo() error {
 
 func (n *node) noteImageType() {
 	if text(n.InstanceInfo["image_source"]) != "" {
-		n.wholeDisk, n.InstanceInfo = true, merged(n.InstanceInfo, object{"image_type": "whole-disk"})
+		n.wholeDisk = true
+		n.InstanceInfo = merged(n.InstanceInfo, object{"image_type": "whole-disk"})
 	}
 }
 
@@ -47,13 +52,7 @@ func (i *Ironic) deploy(n *node, o order) error {
 		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
 	}
 	j := i.begin(n, deploying)
-	j.fail = func(err error) {
-		message := fmt.Sprintf("Deploy step %s failed on node %s. %v", cmp.Or(stepID(n.DeployStep), "deploy.deploy"), n.UUID, err)
-		if errors.Is(err, errCallbackTimeout) {
-			message = "Timeout reached while waiting for callback for node " + n.UUID
-		}
-		j.giveUp(deployFailed, message, j.cleanUpInstance)
-	}
+	j.fail = j.failDeploy
 	if o.ConfigDrive != nil {
 		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
 	}
@@ -76,6 +75,15 @@ func (i *Ironic) deploy(n *node, o order) error {
 	return nil
 }
 
+func (j *job) failDeploy(err error) {
+	n := j.node
+	message := fmt.Sprintf("Deploy step %s failed on node %s. %v", cmp.Or(stepID(n.DeployStep), "deploy.deploy"), n.UUID, err)
+	if errors.Is(err, errCallbackTimeout) {
+		message = "Timeout reached while waiting for callback for node " + n.UUID
+	}
+	j.giveUp(deployFailed, message, j.cleanUpInstance)
+}
+
 func (j *job) resolveImage() error {
 	n := j.node
 	source := text(n.InstanceInfo["image_source"])
@@ -88,24 +96,25 @@ func (j *job) resolveImage() error {
 
 // install adds the stages in which the ramdisk runs the deploy steps.
 func (j *job) install(steps []step) {
-	n, durations := j.node, j.ironic.options.Durations
+	n := j.node
 	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 })
 	slices.SortStableFunc(steps, func(a, b step) int { return b.Priority - a.Priority })
 	j.bootRamdisk(deployWait)
 	j.then(func() error { return j.checkSteps("deploy", steps, ramdiskDeploySteps) })
 	for _, s := range steps {
-		j.then(func() error { n.DeployStep = s.document(); return nil })
-		if s.Step == "hold" {
+		j.do(func() { n.DeployStep = s.document() })
+		switch {
+		case s.Step == "hold":
 			j.hold(deployHold)
-		} else if s.Interface != "deploy" {
+		case s.Interface != "deploy":
 			j.outOfBandStep(s, deploying, deployWait)
-		} else {
+		default:
 			// The disk is overwritten as the step starts, so leaving the wait does not save it.
 			j.inBandStep(deployWait, func() error { return j.machine.runDeployStep(s, text(n.InstanceInfo["image_source"])) })
 		}
 	}
 	j.then(j.enter(deploying))
-	j.pause(durations.BMC)
+	j.pause(j.ironic.options.Durations.BMC)
 }
 
 // restoreInstance adds the stages that boot what the node is meant to run, and make it active.
@@ -118,9 +127,16 @@ func (j *job) restoreInstance() {
 	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk {
 		j.then(j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous"))
 	} else {
-		j.then(j.onBMC(func(m *Machine) error { m.setBoot("Hdd", "Continuous", ""); return nil }))
+		j.then(j.bootFromDisk)
 	}
 	j.then(j.reboot, j.finish(active))
+}
+
+func (j *job) bootFromDisk() error {
+	return j.withBMC(func(m *Machine) error {
+		m.setBoot("Hdd", "Continuous", "")
+		return nil
+	})
 }
 
 func (j *job) cleanUpInstance() error {
@@ -137,12 +153,11 @@ func (i *Ironic) undeploy(n *node) error {
 	j := i.begin(n, deleting)
 	j.then(j.cleanUpInstance, j.powerOff, j.forgetInstance, j.enter(cleaning))
 	j.cleanAutomatically()
-	failCleaning := j.fail
 	j.fail = func(err error) {
 		if n.ProvisionState == deleting {
 			j.giveUp(errorState, "Failed to tear down: "+err.Error(), j.forgetInstance)
 		} else {
-			failCleaning(err)
+			j.failCleaning(err)
 		}
 	}
 	return nil
@@ -151,6 +166,8 @@ func (i *Ironic) undeploy(n *node) error {
 func (j *job) forgetInstance() error {
 	n := j.node
 	delete(j.ironic.byInstance, n.InstanceUUID)
-	n.InstanceUUID, n.InstanceInfo, n.DeployStep, n.wholeDisk = "", nil, nil, false
+	n.InstanceUUID = ""
+	n.InstanceInfo, n.DeployStep = nil, nil
+	n.wholeDisk = false
 	return nil
 }

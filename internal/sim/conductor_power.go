@@ -15,6 +15,16 @@ const (
 	powerFailure     = "power failure"
 )
 
+var (
+	// endsOn says of each power target whether it leaves the machine on.
+	endsOn = map[string]bool{
+		"power on": true, "rebooting": true, "soft rebooting": true,
+		"power off": false, "soft power off": false,
+	}
+	// bootDevices gives Ironic's word for each of Redfish's.
+	bootDevices = map[string]string{"Cd": "cdrom", "Hdd": "disk", "Pxe": "pxe"}
+)
+
 func (i *Ironic) changePower(c *call) (reply, error) {
 	n := c.node
 	var body struct {
@@ -24,7 +34,7 @@ func (i *Ironic) changePower(c *call) (reply, error) {
 	if err := decode(c.body, &body); err != nil {
 		return reply{}, err
 	}
-	on, known := map[string]bool{"power on": true, "rebooting": true, "soft rebooting": true, "power off": false, "soft power off": false}[body.Target]
+	on, known := endsOn[body.Target]
 	switch {
 	case !known || n.ProvisionState == cleaning || n.ProvisionState == cleanWait:
 		return reply{}, n.errWrongState(body.Target)
@@ -56,12 +66,15 @@ func (j *job) shutDown(timeout time.Duration) {
 	var deadline time.Time
 	f := j.ironic.fleet
 	j.then(j.onBMC(func(m *Machine) error {
-		if deadline = f.now.Add(timeout); !m.state.On {
+		deadline = f.now.Add(timeout)
+		if !m.state.On {
 			return nil
 		}
 		return m.reset("GracefulShutdown")
-	}), func() error {
-		if j.node.PowerState = powerState(j.machine.state.On); !j.machine.state.On {
+	}))
+	j.then(func() error {
+		j.node.notePower(j.machine)
+		if !j.machine.state.On {
 			return nil
 		}
 		if !f.now.Before(deadline) {
@@ -79,8 +92,8 @@ func (i *Ironic) changeSecureBoot(c *call) (reply, error) {
 		return reply{}, err
 	}
 	if n.TargetProvisionState != "" && !strings.HasSuffix(n.ProvisionState, "failed") {
-		return reply{}, conflict("Node is in %s state. Since node is transitioning, the boot mode will not be set as this may interfere "+
-			"with ongoing changes and result in erroneous modification. Try again later.", n.ProvisionState)
+		return reply{}, conflict("Node is in %s state. Since node is transitioning, the boot mode will not be set as this "+
+			"may interfere with ongoing changes and result in erroneous modification. Try again later.", n.ProvisionState)
 	}
 	if err := cmp.Or(n.checkUnlocked(), n.checkPowerInfo()); err != nil {
 		return reply{}, err
@@ -97,10 +110,11 @@ func (i *Ironic) getBootDevice(c *call) (reply, error) {
 	m, err := i.connect(c.node)
 	if errors.Is(err, errPending) {
 		return reply{lost: errTimeout}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return reply{}, err
 	}
-	device := map[string]string{"Cd": "cdrom", "Hdd": "disk", "Pxe": "pxe"}[m.state.BootTarget]
+	device := bootDevices[m.state.BootTarget]
 	return ok(object{"boot_device": nullable(device), "persistent": m.state.BootEnabled == "Continuous"}), nil
 }
 
@@ -111,7 +125,8 @@ func (i *Ironic) interject(n *node, failure string) *job {
 	j := i.begin(n, "")
 	j.setAside = waiting
 	j.fail = func(err error) {
-		n.LastError, j.stages = failure+err.Error(), nil
+		n.LastError = failure + err.Error()
+		j.stages = nil
 		j.then(j.endInterjection)
 	}
 	return j
@@ -119,7 +134,8 @@ func (i *Ironic) interject(n *node, failure string) *job {
 
 func (j *job) endInterjection() error {
 	n := j.node
-	n.job, n.Reservation, n.TargetPowerState = j.setAside, "", ""
+	n.job = j.setAside
+	n.Reservation, n.TargetPowerState = "", ""
 	j.ironic.touch(n)
 	if j.setAside != nil {
 		j.setAside.resume()
@@ -129,7 +145,9 @@ func (j *job) endInterjection() error {
 
 func (i *Ironic) syncPower() {
 	for _, n := range i.nodes {
-		if n.Reservation == "" && n.job == nil && n.ProvisionState != enroll && (!n.Maintenance || n.Fault == powerFailure) {
+		idle := n.Reservation == "" && n.job == nil
+		watched := n.ProvisionState != enroll && (!n.Maintenance || n.Fault == powerFailure)
+		if idle && watched {
 			i.syncNode(n)
 		}
 	}
@@ -139,18 +157,14 @@ func (i *Ironic) syncPower() {
 func (i *Ironic) syncNode(n *node) {
 	m, err := i.connect(n)
 	if err != nil {
-		if n.syncFailures++; n.syncFailures > maxSyncFailures && !n.Maintenance {
-			n.LastError = fmt.Sprintf("During sync_power_state, max retries exceeded for node %s, node state None does not match expected state '%s'. "+
-				"Updating DB state to 'None' Switching node to maintenance mode. Error: %v", n.UUID, n.PowerState, err)
-			n.PowerState, n.Maintenance, n.MaintenanceReason, n.Fault = "", true, n.LastError, powerFailure
-			i.touch(n)
-		}
+		i.failSync(n, err)
 		return
 	}
 	n.syncFailures = 0
 	switch actual := powerState(m.state.On); {
 	case n.Maintenance:
-		n.PowerState, n.Maintenance, n.MaintenanceReason, n.Fault = actual, false, "", ""
+		n.PowerState = actual
+		n.clearMaintenance()
 	case n.PowerState == actual:
 		return
 	case n.PowerState == "" || n.DisablePowerOff && m.state.On:
@@ -160,5 +174,17 @@ func (i *Ironic) syncNode(n *node) {
 	default:
 		_ = m.reset("On")
 	}
+	i.touch(n)
+}
+
+func (i *Ironic) failSync(n *node, err error) {
+	n.syncFailures++
+	if n.syncFailures <= maxSyncFailures || n.Maintenance {
+		return
+	}
+	n.LastError = fmt.Sprintf("During sync_power_state, max retries exceeded for node %s, node state None does not match "+
+		"expected state '%s'. Updating DB state to 'None' Switching node to maintenance mode. Error: %v", n.UUID, n.PowerState, err)
+	n.PowerState = ""
+	n.setFault(powerFailure, n.LastError)
 	i.touch(n)
 }

@@ -21,19 +21,24 @@ func stepID(doc object) string {
 	return text(doc["interface"]) + "." + text(doc["step"])
 }
 
+var redfishSteps = []string{
+	"bios.apply_configuration", "raid.create_configuration", "raid.delete_configuration", "firmware.update",
+}
+
+// outOfBand reports whether a step works through the BMC, and not in the ramdisk.
 func (n *node) outOfBand(s step) bool {
-	known := []string{"bios.apply_configuration", "raid.create_configuration", "raid.delete_configuration", "firmware.update"}
-	return n.Interfaces[s.Interface] == "redfish" && slices.Contains(known, s.id())
+	return n.Interfaces[s.Interface] == "redfish" && slices.Contains(redfishSteps, s.id())
 }
 
 // checkSteps refuses the whole list if the node's interfaces and the ramdisk lack any of it.
 func (j *job) checkSteps(kind string, steps, offered []step) error {
 	n, release := j.node, j.ironic.options.Microversion
 	for _, s := range steps {
-		inBand := (s.Interface == "deploy" || n.Interfaces[s.Interface] == "agent") &&
-			slices.ContainsFunc(offered, func(o step) bool { return o.id() == s.id() })
+		goesToRamdisk := s.Interface == "deploy" || n.Interfaces[s.Interface] == "agent"
+		inBand := goesToRamdisk && slices.ContainsFunc(offered, func(o step) bool { return o.id() == s.id() })
 		switch {
 		case s.Step == "hold" && release >= sinceHold:
+			continue
 		case !inBand && !n.outOfBand(s):
 			return fmt.Errorf("node %s does not support this %s step: %s", n.UUID, kind, s.id())
 		case j.withoutRamdisk && (inBand || release < sinceFirmware):
@@ -43,30 +48,39 @@ func (j *job) checkSteps(kind string, steps, offered []step) error {
 	return nil
 }
 
+// stepping is how a node shows that it is running clean steps, or service steps.
+type stepping struct {
+	kind                      string
+	working, waiting, holding string
+	// running is the field that shows the step in hand.
+	running func(*node) *object
+}
+
+var (
+	cleanStepping   = stepping{"clean", cleaning, cleanWait, cleanHold, func(n *node) *object { return &n.CleanStep }}
+	serviceStepping = stepping{"service", servicing, serviceWait, serviceHold, func(n *node) *object { return &n.ServiceStep }}
+)
+
 // runSteps adds the stages of clean or service steps.
-func (j *job) runSteps(kind string, steps []step) {
+func (j *job) runSteps(as stepping, steps []step) {
 	n := j.node
-	running, working, waiting, holding := &n.CleanStep, cleaning, cleanWait, cleanHold
-	if kind == "service" {
-		running, working, waiting, holding = &n.ServiceStep, servicing, serviceWait, serviceHold
-	}
-	j.then(func() error { return j.checkSteps(kind, steps, ramdiskCleanSteps) })
+	j.then(func() error { return j.checkSteps(as.kind, steps, ramdiskCleanSteps) })
 	for _, s := range steps {
 		s.Abortable = !n.outOfBand(s)
 		j.then(func() error {
 			if j.abortAfter {
 				return errAborted
 			}
-			*running = s.document()
+			*as.running(n) = s.document()
 			return nil
 		})
 		switch {
 		case s.Step == "hold":
-			j.hold(holding)
+			j.hold(as.holding)
 		case n.outOfBand(s):
-			j.outOfBandStep(s, working, waiting)
+			j.outOfBandStep(s, as.working, as.waiting)
 		default:
-			j.inBandStep(waiting, func() error {
+			j.inBandStep(as.waiting, func() error {
 				err := j.machine.runCleanStep(s, n.TargetRAIDConfig)
 				if s.Interface == "raid" && err == nil {
 					j.recordRAID(j.machine)
@@ -80,7 +94,8 @@ func (j *job) runSteps(kind string, steps []step) {
 // inBandStep has its effect at once, and Ironic hears how it went at a later heartbeat.
 func (j *job) inBandStep(waiting string, run func() error) {
 	var outcome error
-	j.then(j.enter(waiting), func() error { outcome = run(); return nil })
+	j.then(j.enter(waiting))
+	j.do(func() { outcome = run() })
 	j.pause(j.ironic.options.Durations.Step)
 	j.then(j.heartbeat, func() error { return outcome })
 }
@@ -145,18 +160,21 @@ func (j *job) recordRAID(m *Machine) {
 	disks := []any{}
 	for _, v := range m.state.Volumes {
 		level := strings.TrimPrefix(v.Level, "RAID")
-		if len(level) == 2 {
+		if len(level) == 2 { // Redfish's RAID10 is Ironic's 1+0
 			level = level[:1] + "+0"
 		}
-		disks = append(disks, object{"id": v.ID, "name": v.ID, "controller": "1", "raid_level": level, "size_gb": v.Bytes / gibibyte})
+		disks = append(disks, object{
+			"id": v.ID, "name": v.ID, "controller": "1", "raid_level": level, "size_gb": v.Bytes / gibibyte,
+		})
 	}
 	n.RAIDConfig = object{"logical_disks": disks}
 	if n.Interfaces["raid"] == "agent" {
 		// The ramdisk reports what it was asked for, and nothing once the volumes are gone.
-		if n.RAIDConfig = merged(n.TargetRAIDConfig, nil); len(disks) == 0 {
+		if len(disks) == 0 {
 			n.RAIDConfig = nil
 			return
 		}
+		n.RAIDConfig = merged(n.TargetRAIDConfig, nil)
 	}
 	n.RAIDConfig["last_updated"] = j.ironic.fleet.now.UTC().Format("2006-01-02 15:04:05.000000")
 }

@@ -3,11 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 )
 
 // order is the body of a request to change the provision state.
@@ -20,8 +16,15 @@ type order struct {
 	DisableRamdisk bool   `json:"disable_ramdisk"`
 }
 
+var (
+	// verbAliases gives the older name of a verb that has two.
+	verbAliases = map[string]string{"deploy": "active", "undeploy": "deleted"}
+	verbsSince  = map[string]int{"unhold": sinceHold, "service": sinceService}
+)
+
 func (n *node) errWrongState(verb string) error {
-	return badRequest(`The requested action "%s" can not be performed on node "%s" while it is in state "%s".`, verb, n.UUID, n.ProvisionState)
+	return badRequest(`The requested action "%s" can not be performed on node "%s" while it is in state "%s".`,
+		verb, n.UUID, n.ProvisionState)
 }
 
 func (n *node) checkNoMaintenance(operation string) error {
@@ -41,7 +44,7 @@ func (i *Ironic) checkVerb(c *call, verb string) error {
 	if err := n.checkUnlocked(); err != nil {
 		return err
 	}
-	since := map[string]int{"unhold": sinceHold, "service": sinceService}[verb]
+	since := verbsSince[verb]
 	if verb == "abort" && n.ProvisionState == deployWait {
 		since = sinceDeployAbort
 	}
@@ -62,7 +65,8 @@ func (i *Ironic) provision(c *call) (reply, error) {
 	if err := decode(c.body, &o); err != nil {
 		return reply{}, err
 	}
-	n, verb := c.node, cmp.Or(map[string]string{"deploy": "active", "undeploy": "deleted"}[o.Target], o.Target)
+	n := c.node
+	verb := cmp.Or(verbAliases[o.Target], o.Target)
 	if err := i.checkVerb(c, verb); err != nil {
 		return reply{}, err
 	}
@@ -76,7 +80,7 @@ func (i *Ironic) provision(c *call) (reply, error) {
 	case "abort":
 		i.abort(n)
 	case "unhold":
-		i.setState(n, map[string]string{cleanHold: cleanWait, deployHold: deployWait, serviceHold: serviceWait}[n.ProvisionState])
+		i.setState(n, afterHold[n.ProvisionState])
 		n.job.wake()
 	case "inspect":
 		return accepted, i.inspect(n)
@@ -102,7 +106,8 @@ func (i *Ironic) manage(n *node) {
 		j.giveUp(enroll, fmt.Sprintf("Failed to get power state for node %s. Error: %v", n.UUID, err))
 	}
 	j.then(n.checkPowerInfo, j.onBMC(func(m *Machine) error {
-		n.PowerState, n.Properties = powerState(m.state.On), merged(n.Properties, object{"vendor": m.state.Manufacturer})
+		n.notePower(m)
+		n.Properties = merged(n.Properties, object{"vendor": m.state.Manufacturer})
 		n.noteBootMode(m)
 		return nil
 	}), j.finish(manageable))
@@ -119,48 +124,6 @@ func (i *Ironic) adopt(n *node) {
 		j.then(n.checkDeployInfo)
 	}
 	j.then(j.finish(active))
-}
-
-func (i *Ironic) inspect(n *node) error {
-	if n.Interfaces["inspect"] == "no-inspect" {
-		return n.errUnsupported("inspect")
-	}
-	if err := n.checkPowerInfo(); err != nil {
-		return err
-	}
-	j := i.begin(n, inspecting)
-	n.InspectionStartedAt, n.InspectionFinishedAt = n.ProvisionUpdatedAt, time.Time{}
-	j.fail = func(err error) { j.giveUp(inspectFailed, "Failed to inspect hardware. Reason: "+err.Error()) }
-	inBand := n.Interfaces["inspect"] == "agent"
-	if inBand {
-		j.bootRamdisk(inspectWait)
-		j.then(j.enter(inspecting), j.powerOff, j.eject)
-	}
-	j.then(j.onBMC(func(m *Machine) error {
-		if m.faults.NoProcessors && !inBand {
-			return failf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
-		}
-		i.recordHardware(n, m)
-		return nil
-	}), j.finish(manageable))
-	return nil
-}
-
-func (i *Ironic) recordHardware(n *node, m *Machine) {
-	s := &m.state
-	found := object{"cpus": s.CPUs * threadsPerCPU, "cpu_arch": "x86_64", "memory_mb": strconv.Itoa(s.MemoryGiB * 1024), "local_gb": "0"}
-	if len(s.Disks) > 0 {
-		found["local_gb"] = strconv.Itoa(slices.Min(s.Disks) - 1)
-	}
-	if capabilities := text(n.Properties["capabilities"]); !strings.Contains(capabilities, "boot_mode:") {
-		n.noteBootMode(m)
-		found["capabilities"] = strings.TrimSuffix("boot_mode:"+n.BootMode+","+capabilities, ",")
-	}
-	n.Properties = merged(n.Properties, found)
-	n.InspectionStartedAt, n.InspectionFinishedAt = time.Time{}, i.stamp(n.InspectionStartedAt)
-	for _, mac := range s.MACs {
-		_ = i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}) // one that exists is left alone
-	}
 }
 
 func (i *Ironic) abort(n *node) {
@@ -182,11 +145,12 @@ func (i *Ironic) abort(n *node) {
 		state, message = serviceFailed, abortMessage("service", n.ServiceStep)
 	}
 	j := i.begin(n, state)
-	n.LastError, j.fail = message, func(error) {}
+	n.LastError = message
+	j.fail = ignoreError
 	if state != serviceFailed {
 		j.then(j.powerOff, j.eject)
 	}
-	j.then(func() error { i.release(n); return nil })
+	j.do(func() { i.release(n) })
 }
 
 func abortMessage(operation string, running object) string {
@@ -195,25 +159,4 @@ func abortMessage(operation string, running object) string {
 		message += fmt.Sprintf(` during or after the completion of step "%s.%s"`, running["interface"], running["step"])
 	}
 	return message
-}
-
-func (i *Ironic) checkCleaningLimit(task string) error {
-	limit := i.options.MaxConcurrentClean
-	if limit == 0 {
-		return nil
-	}
-	for _, n := range i.nodes {
-		if state := n.ProvisionState; state == deleting || state == cleaning || state == cleanWait {
-			limit--
-		}
-	}
-	if limit > 0 {
-		return nil
-	}
-	status := http.StatusInternalServerError
-	if i.options.Microversion == NewestMicroversion {
-		status = http.StatusServiceUnavailable
-	}
-	return refuse(status, "Unable to process request at this time. The concurrent action limit for %s has been reached. "+
-		"Please contact your administrator and try again later.", task)
 }

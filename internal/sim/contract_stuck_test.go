@@ -140,7 +140,7 @@ func cleanTimeout(a api) {
 	h := a.managed(used, object{"automated_clean": true})
 	h.SetFaults(sim.Faults{NoCallback: true})
 	h.order(object{"target": "provide"})
-	n := h.await("timed out", func(n object) bool { return n["last_error"] != nil && n["reservation"] == nil })
+	n := h.await("timed out", hasFailed)
 	h.has(n, object{"provision_state": "clean failed", "maintenance": false, "last_error": "Timeout reached while cleaning the node. " +
 		"Please check if the ramdisk responsible for the cleaning is running on the node. Failed on step {}."})
 	h.is(truth{Root: used.Root, Data: used.Data})
@@ -150,7 +150,7 @@ func deployTimeout(a api) {
 	h := a.available(used, a.diskImage("os.img"))
 	h.SetFaults(sim.Faults{NoCallback: true})
 	h.order(object{"target": "active"})
-	n := h.await("timed out", func(n object) bool { return n["last_error"] != nil && n["reservation"] == nil })
+	n := h.await("timed out", hasFailed)
 	h.has(n, object{"provision_state": "deploy failed"})
 	h.failedWith(n, "Timeout reached while waiting for callback")
 	h.is(truth{On: true, Running: sim.Ramdisk, Root: used.Root, Data: used.Data})

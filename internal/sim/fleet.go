@@ -7,7 +7,6 @@
 package sim
 
 import (
-	"container/heap"
 	"fmt"
 	"net/http"
 	"path"
@@ -27,8 +26,10 @@ type Fleet struct {
 	events    eventHeap
 	scheduled int
 
-	machines   []*Machine
-	byHost     map[string]*Machine
+	machines []*Machine
+	// byHost finds a machine by its BMC's host:port, and by its bare address for IPMI.
+	byHost map[string]*Machine
+	// boards counts the boards that were swapped in.
 	boards     int
 	shared     endpoint
 	images     *Images
@@ -54,11 +55,17 @@ func (f *Fleet) Add(spec MachineSpec) *Machine {
 	defer f.lock()()
 	index := len(f.machines)
 	m := newMachine(f, index+1, spec)
-	m.ip = fmt.Sprintf("127.%d.%d.%d", 1+index/62500, index/250%250, 1+index%250)
+	m.ip = loopbackAddress(index)
 	f.machines = append(f.machines, m)
 	f.byHost[m.ip] = m
 	m.moveTo(f.shared.scheme, m.ip+":"+f.shared.port)
 	return m
+}
+
+// loopbackAddress counts up from 127.1.0.1.
+func loopbackAddress(index int) string {
+	const perOctet = 250
+	return fmt.Sprintf("127.%d.%d.%d", 1+index/perOctet/perOctet, index/perOctet%perOctet, 1+index%perOctet)
 }
 
 // Machines lists the machines in the order in which they were added.
@@ -133,21 +140,14 @@ func (f *Fleet) Close() {
 func (f *Fleet) lock() (unlock func()) {
 	now := f.clock()
 	f.mu.Lock()
-	for len(f.events) > 0 && !f.events[0].at.After(now) {
-		e := heap.Pop(&f.events).(event)
-		f.now = e.at
-		if e.job == nil || e.job.current() {
-			e.run()
-		} else if other := e.job.node.job; other != nil && other.setAside == e.job {
-			e.job.missed = append(e.job.missed, e.run)
-		}
-	}
+	f.runEventsUntil(now)
 	if now.After(f.now) {
 		f.now = now
 	}
 	return f.unlock
 }
 
+// unlock tells of harm only once the lock is free, so that the hook may call back.
 func (f *Fleet) unlock() {
 	harms, hook := f.harms, f.onHarm
 	f.harms = nil
@@ -155,32 +155,4 @@ func (f *Fleet) unlock() {
 	for _, harm := range harms {
 		hook(harm)
 	}
-}
-
-// event is work that is due at a time. One that belongs to a job is dropped if the job has ended.
-type event struct {
-	at    time.Time
-	order int
-	job   *job
-	run   func()
-}
-
-func (f *Fleet) schedule(after time.Duration, j *job, run func()) {
-	f.scheduled++
-	heap.Push(&f.events, event{f.now.Add(after), f.scheduled, j, run})
-}
-
-type eventHeap []event
-
-func (h eventHeap) Len() int      { return len(h) }
-func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h eventHeap) Less(i, j int) bool {
-	return h[i].at.Before(h[j].at) || h[i].at.Equal(h[j].at) && h[i].order < h[j].order
-}
-func (h *eventHeap) Push(e any) { *h = append(*h, e.(event)) }
-func (h *eventHeap) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	(*h)[last], *h = event{}, (*h)[:last]
-	return e
 }

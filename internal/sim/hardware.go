@@ -24,17 +24,18 @@ const gibibyte = 1 << 30
 
 func (m *Machine) logIn(username, password string) error {
 	if !m.lockedOut && username == m.state.Username && password == m.state.Password {
-		m.failuresRun = 0
+		m.failuresInARow = 0
 		return nil
 	}
 	m.state.FailedLogins++
-	m.failuresRun++
-	if limit := m.faults.LockoutAfter; limit > 0 && m.failuresRun >= limit {
+	m.failuresInARow++
+	if limit := m.faults.LockoutAfter; limit > 0 && m.failuresInARow >= limit {
 		m.lockedOut = true
 	}
 	return errUnauthorized
 }
 
+// harm notes a loss, unless there was nothing to lose.
 func (m *Machine) harm(kind HarmKind, lost string) {
 	if f := m.fleet; f.onHarm != nil && lost != "" && lost != Ramdisk {
 		f.harms = append(f.harms, Harm{At: f.now, Machine: m, Kind: kind, Lost: lost})
@@ -44,7 +45,8 @@ func (m *Machine) harm(kind HarmKind, lost string) {
 func (m *Machine) boot() {
 	s := &m.state
 	if len(s.PendingBIOS) > 0 && !m.faults.BIOSNeverApplies {
-		s.BIOS, s.PendingBIOS = merged(s.BIOS, s.PendingBIOS), nil
+		s.BIOS = merged(s.BIOS, s.PendingBIOS)
+		s.PendingBIOS = nil
 	}
 	s.On, s.Running = true, s.Root
 	if s.BootEnabled != "Disabled" {
@@ -88,7 +90,7 @@ func (m *Machine) reset(kind string) error {
 		m.harm(Restarted, m.state.Running)
 		m.boot()
 	case strings.HasSuffix(kind, "On") == m.state.On:
-		return nil
+		return nil // it is already as wanted
 	case m.state.On:
 		m.harm(PoweredOff, m.state.Running)
 		m.halt()

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,16 +30,17 @@ type world struct {
 	ironic *sim.Ironic
 }
 
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
 func simulated(o sim.IronicOptions) *world {
-	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	var mu sync.Mutex
-	fleet := sim.NewFleet(func() time.Time { mu.Lock(); defer mu.Unlock(); return now })
+	var seconds atomic.Int64
+	fleet := sim.NewFleet(func() time.Time { return epoch.Add(time.Duration(seconds.Load()) * time.Second) })
 	o.Durations = sim.Durations{BMC: time.Second, Boot: 5 * time.Second, Step: 5 * time.Second}
 	ironic := sim.NewIronic(fleet, o)
 	return &world{
 		fleet: fleet, ironic: ironic, url: ironic.URL(), client: &http.Client{Transport: ironic},
 		version: fmt.Sprintf("1.%d", max(o.Microversion, sim.DefaultMicroversion)),
-		tick:    func() { mu.Lock(); defer mu.Unlock(); now = now.Add(time.Second) },
+		tick:    func() { seconds.Add(1) },
 		attach:  func(*sim.Machine) error { return nil },
 	}
 }
@@ -134,9 +136,7 @@ func (a api) enrol(spec sim.MachineSpec, fields object) host {
 	info := sim.NodeFor(m).DriverInfo
 	info["deploy_iso"] = a.fleet.Images().DeployISO()
 	body := object{"name": m.Name(), "driver": "redfish", "driver_info": info}
-	for name, value := range fields {
-		body[name] = value
-	}
+	maps.Copy(body, fields)
 	uuid := a.ok("POST", "/v1/nodes", body)["uuid"].(string)
 	a.ok("POST", "/v1/ports", object{"node_uuid": uuid, "address": m.State().MACs[0]})
 	return host{a, m, uuid, "/v1/nodes/" + uuid}
@@ -171,22 +171,24 @@ func (h host) node() object { h.t.Helper(); return h.ok("GET", h.path, nil) }
 
 func (h host) await(what string, reached func(object) bool) object {
 	h.t.Helper()
+	// A node that has failed is given up sooner, to spare the time of a real Ironic.
+	const maxPolls, maxFailedPolls = 200, 20
 	var n object
-	failedPolls := 0
-	for range 200 {
-		if n = h.node(); reached(n) {
+	for polls, failedPolls := 0, 0; polls < maxPolls && failedPolls <= maxFailedPolls; polls++ {
+		n = h.node()
+		if reached(n) {
 			return n
 		}
-		if n["last_error"] != nil && n["reservation"] == nil {
-			if failedPolls++; failedPolls > 20 {
-				break
-			}
+		if hasFailed(n) {
+			failedPolls++
 		}
 		h.tick()
 	}
 	h.t.Fatalf("never %s: state %v, locked by %v, error %v", what, n["provision_state"], n["reservation"], n["last_error"])
 	return nil
 }
+
+func hasFailed(n object) bool { return n["last_error"] != nil && n["reservation"] == nil }
 
 func (h host) settle(state string) object {
 	h.t.Helper()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -85,7 +86,10 @@ type Ironic struct {
 func NewIronic(fleet *Fleet, o IronicOptions) *Ironic {
 	o.Microversion = cmp.Or(o.Microversion, DefaultMicroversion)
 	o.CallbackTimeout = cmp.Or(o.CallbackTimeout, 30*time.Minute)
-	i := &Ironic{fleet: fleet, options: o, drivers: enabledDrivers(o), database: newDatabase(), url: "http://ironic.sim.invalid"}
+	i := &Ironic{
+		fleet: fleet, options: o, url: "http://ironic.sim.invalid",
+		drivers: enabledDrivers(o), database: newDatabase(),
+	}
 	if o.PowerSync > 0 {
 		defer fleet.lock()()
 		fleet.schedule(o.PowerSync, nil, i.syncPower)
@@ -135,7 +139,8 @@ func (i *Ironic) Advance() { i.fleet.lock()() }
 func (i *Ironic) NextEvent() (at time.Time, pending bool) {
 	defer i.fleet.lock()()
 	for _, e := range i.fleet.events {
-		if e.job != nil && e.job.ironic == i && e.job.current() && (!pending || e.at.Before(at)) {
+		ours := e.job != nil && e.job.ironic == i && e.job.current()
+		if ours && (!pending || e.at.Before(at)) {
 			at, pending = e.at, true
 		}
 	}
@@ -160,10 +165,12 @@ func (i *Ironic) RestartConductor() {
 			continue
 		}
 		if n.TargetPowerState != "" {
-			n.TargetPowerState, n.LastError = "", "Pending power operation was aborted due to conductor restart"
+			n.TargetPowerState = ""
+			n.LastError = "Pending power operation was aborted due to conductor restart"
 		}
 		if failed, transient := failureOf[n.ProvisionState]; transient {
-			n.LastError = "The " + n.ProvisionState + " state can't be resumed by conductor " + conductorName + ". Moving to fail state."
+			n.LastError = fmt.Sprintf("The %s state can't be resumed by conductor %s. Moving to fail state.",
+				n.ProvisionState, conductorName)
 			i.setState(n, failed)
 		}
 		if n.job != nil && n.job.setAside != nil {

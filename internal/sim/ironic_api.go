@@ -13,8 +13,8 @@ const versionHeader = "X-Openstack-Ironic-Api-Version"
 
 // call is one request to the API.
 type call struct {
-	// ident is the name or UUID in the path, and item whatever follows /traits/.
-	ident, item string
+	// ident is the name or UUID in the path, and trait whatever follows /traits/.
+	ident, trait string
 	// node is the one that the path names.
 	node    *node
 	query   url.Values
@@ -52,17 +52,15 @@ var routes = map[string]func(*Ironic, *call) (reply, error){
 	"DELETE ports/*":                     (*Ironic).deletePort,
 }
 
-var (
-	accepted  = reply{status: http.StatusAccepted}
-	noContent = reply{status: http.StatusNoContent}
-
-	errNotAcceptable = refuse(http.StatusNotAcceptable, "Request not acceptable.")
-)
+var errNotAcceptable = refuse(http.StatusNotAcceptable, "Request not acceptable.")
 
 func badRequest(format string, args ...any) error {
 	return refuse(http.StatusBadRequest, format, args...)
 }
-func conflict(format string, args ...any) error { return refuse(http.StatusConflict, format, args...) }
+
+func conflict(format string, args ...any) error {
+	return refuse(http.StatusConflict, format, args...)
+}
 
 func isTrue(s string) bool { return strings.EqualFold(s, "true") || s == "1" }
 
@@ -84,7 +82,7 @@ func (i *Ironic) RoundTrip(r *http.Request) (*http.Response, error) {
 func (i *Ironic) answer(r *http.Request, body []byte) reply {
 	unlock := i.fleet.lock()
 	hooks := i.hooks
-	request := Request{At: i.fleet.now, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Body: string(body)}
+	request := newRequest(i.fleet.now, r, body)
 	unlock()
 	if p, interfered := consult(hooks.Before, request); interfered {
 		return p
@@ -111,7 +109,10 @@ func consult(hook func(Request) Interference, r Request) (p reply, interfered bo
 
 func (i *Ironic) execute(r *http.Request, body []byte, request *Request) reply {
 	defer i.fleet.lock()()
-	c := &call{query: r.URL.Query(), body: body, origin: "http://" + cmp.Or(r.Host, r.URL.Host), path: strings.Trim(r.URL.Path, "/")}
+	c := &call{
+		query: r.URL.Query(), body: body,
+		origin: "http://" + cmp.Or(r.Host, r.URL.Host), path: strings.Trim(r.URL.Path, "/"),
+	}
 	p := i.dispatch(r, c)
 	p.header = http.Header{
 		"X-Openstack-Ironic-Api-Minimum-Version": {"1.1"},
@@ -120,31 +121,53 @@ func (i *Ironic) execute(r *http.Request, body []byte, request *Request) reply {
 	if c.version > 0 {
 		p.header.Set(versionHeader, "1."+strconv.Itoa(c.version))
 	}
-	if request.Status = p.status; r.Method == http.MethodGet {
-		i.reads++
-	} else if i.writes++; !i.fleet.unlogged {
-		i.log = append(i.log, *request)
-	}
+	request.Status = p.status
+	i.record(*request)
 	return p
 }
 
+func (i *Ironic) record(request Request) {
+	if request.Method == http.MethodGet {
+		i.reads++
+		return
+	}
+	i.writes++
+	if !i.fleet.unlogged {
+		i.log = append(i.log, request)
+	}
+}
+
+// dispatch is the layers in front of Ironic's own code: discovery, authentication and versions.
 func (i *Ironic) dispatch(r *http.Request, c *call) reply {
 	if c.path == "" {
-		return ok(object{"name": "OpenStack Ironic API", "default_version": i.versionDocument(c), "versions": []object{i.versionDocument(c)}})
+		version := i.versionDocument(c)
+		return ok(object{"name": "OpenStack Ironic API", "default_version": version, "versions": []object{version}})
 	}
-	if username, password, _ := r.BasicAuth(); i.options.Username != "" && c.path != "v1" && (username != i.options.Username || password != i.options.Password) {
-		return reply{status: http.StatusUnauthorized, body: object{"error": object{"message": "Incorrect username or password", "code": http.StatusUnauthorized}}}
+	if c.path != "v1" && !i.authenticated(r) {
+		failure := object{"message": "Incorrect username or password", "code": http.StatusUnauthorized}
+		return reply{status: http.StatusUnauthorized, body: object{"error": failure}}
 	}
 	asked := r.Header.Get(versionHeader)
-	if c.version = i.negotiate(asked); c.version == 0 {
+	c.version = i.negotiate(asked)
+	if c.version == 0 {
 		return frameworkError(http.StatusNotAcceptable, fmt.Sprintf(
-			"Version %s was requested but the minor version is not supported by this service. The supported version range is: [1.1, 1.%d].", asked, i.options.Microversion))
+			"Version %s was requested but the minor version is not supported by this service. "+
+				"The supported version range is: [1.1, 1.%d].", asked, i.options.Microversion))
 	}
 	if c.path == "v1" {
 		return ok(object{"id": "v1", "version": i.versionDocument(c)})
 	}
+	return i.route(r.Method, c)
+}
+
+func (i *Ironic) authenticated(r *http.Request) bool {
+	username, password, _ := r.BasicAuth()
+	return i.options.Username == "" || username == i.options.Username && password == i.options.Password
+}
+
+func (i *Ironic) route(method string, c *call) reply {
 	pattern := c.pattern()
-	handle := routes[r.Method+" "+pattern]
+	handle := routes[method+" "+pattern]
 	if handle == nil {
 		return frameworkError(http.StatusNotFound, "The resource could not be found.")
 	}
@@ -169,10 +192,12 @@ func (c *call) pattern() string {
 	}
 	parts := strings.Split(rest, "/")
 	if len(parts) > 1 && parts[1] != "detail" {
-		c.ident, parts[1] = parts[1], "*"
+		c.ident = parts[1]
+		parts[1] = "*"
 	}
 	if len(parts) == 4 && parts[2] == "traits" {
-		c.item, parts = parts[3], parts[:3]
+		c.trait = parts[3]
+		parts = parts[:3]
 	}
 	return strings.Join(parts, "/")
 }

@@ -6,33 +6,42 @@ import (
 	"slices"
 )
 
-// driver lists a hardware type's enabled interfaces by kind, the default first.
+// interfaces lists the enabled interfaces by kind, the default first.
+type interfaces = map[string][]string
+
+// driver is a hardware type.
 type driver struct {
-	enabled  map[string][]string
+	enabled  interfaces
 	defaults map[string]string
 }
 
-func enabledDrivers(o IronicOptions) map[string]driver {
-	common := map[string][]string{
-		"console": {"no-console"}, "network": {"noop"}, "rescue": {"no-rescue"}, "storage": {"noop"}, "vendor": {"no-vendor"},
-		"deploy": {"direct", "ramdisk", "custom-agent"}, "bios": {"no-bios"}, "inspect": {"no-inspect"}, "raid": {"no-raid", "agent"},
+// hardwareTypes are those of the default microversion.
+func hardwareTypes(o IronicOptions) map[string]interfaces {
+	common := interfaces{
+		"console": {"no-console"}, "network": {"noop"}, "rescue": {"no-rescue"}, "storage": {"noop"},
+		"vendor": {"no-vendor"}, "bios": {"no-bios"}, "inspect": {"no-inspect"},
+		"deploy": {"direct", "ramdisk", "custom-agent"}, "raid": {"no-raid", "agent"},
 	}
-	types := map[string]map[string][]string{
-		"redfish": merged(common, map[string][]string{
+	types := map[string]interfaces{
+		"redfish": merged(common, interfaces{
 			"boot": {"redfish-virtual-media"}, "power": {"redfish"}, "management": {"redfish"},
 			"bios": {"redfish", "no-bios"}, "inspect": {"redfish", "no-inspect"}, "raid": {"redfish", "no-raid", "agent"},
 		}),
-		"fake-hardware": merged(common, map[string][]string{
+		"fake-hardware": merged(common, interfaces{
 			"boot": {"fake"}, "power": {"fake"}, "management": {"fake"}, "deploy": {"fake"},
 			"bios": {"fake", "no-bios"}, "inspect": {"fake", "no-inspect"}, "raid": {"fake", "no-raid"},
 		}),
 	}
 	if o.IPMI {
 		types["redfish"]["boot"] = []string{"ipxe", "pxe", "redfish-virtual-media"}
-		types["ipmi"] = merged(common, map[string][]string{"boot": {"ipxe", "pxe"}, "power": {"ipmitool"}, "management": {"ipmitool"}})
+		types["ipmi"] = merged(common, interfaces{"boot": {"ipxe", "pxe"}, "power": {"ipmitool"}, "management": {"ipmitool"}})
 	}
+	return types
+}
+
+func enabledDrivers(o IronicOptions) map[string]driver {
 	drivers := map[string]driver{}
-	for name, enabled := range types {
+	for name, enabled := range hardwareTypes(o) {
 		if o.Microversion >= sinceAgentInspection && name != "fake-hardware" {
 			enabled["inspect"] = append(slices.Clip(enabled["inspect"]), "agent")
 		}
@@ -51,40 +60,45 @@ func enabledDrivers(o IronicOptions) map[string]driver {
 	return drivers
 }
 
+// withDefaults shares the driver's own map among the nodes that choose nothing else.
 func (d driver) withDefaults(chosen map[string]string) map[string]string {
-	interfaces := d.defaults
+	all := d.defaults
 	for kind, name := range chosen {
-		if name != "" && name != interfaces[kind] {
-			interfaces = merged(interfaces, map[string]string{kind: name})
+		if name != "" && name != all[kind] {
+			all = merged(all, map[string]string{kind: name})
 		}
 	}
-	return interfaces
+	return all
 }
 
 // resolveDriver fills in the default interfaces, and checks that a conductor can serve the node.
 func (i *Ironic) resolveDriver(n *Node) error {
 	d, served := i.drivers[n.Driver]
-	if !served || n.ConductorGroup != "" && !slices.Contains(i.options.ConductorGroups, n.ConductorGroup) {
-		return badRequest(`No valid host was found. Reason: No conductor service registered which supports driver %s for conductor group "%s".`, n.Driver, n.ConductorGroup)
+	groupServed := n.ConductorGroup == "" || slices.Contains(i.options.ConductorGroups, n.ConductorGroup)
+	if !served || !groupServed {
+		return badRequest(`No valid host was found. Reason: No conductor service registered which supports driver %s `+
+			`for conductor group "%s".`, n.Driver, n.ConductorGroup)
 	}
 	n.Interfaces = d.withDefaults(n.Interfaces)
 	for _, kind := range slices.Sorted(maps.Keys(n.Interfaces)) {
 		if name := n.Interfaces[kind]; !slices.Contains(d.enabled[kind], name) {
-			return badRequest("Could not find the following interface in the 'ironic.hardware.interfaces.%s' entrypoint: %s. Valid interfaces are %v.", kind, name, d.enabled[kind])
+			return badRequest("Could not find the following interface in the 'ironic.hardware.interfaces.%s' entrypoint: %s. "+
+				"Valid interfaces are %v.", kind, name, d.enabled[kind])
 		}
 	}
 	return nil
 }
 
-func (i *Ironic) describeDriver(name string) object {
+func describeDriver(name string) object {
 	return object{"name": name, "hosts": []string{conductorName}, "type": "dynamic"}
 }
 
 func (i *Ironic) detailDriver(name string, version int) object {
-	doc := i.describeDriver(name)
+	doc := describeDriver(name)
 	for kind, names := range i.drivers[name].enabled {
 		if kind != "firmware" || version >= sinceFirmware {
-			doc["default_"+kind+"_interface"], doc["enabled_"+kind+"_interfaces"] = names[0], names
+			doc["default_"+kind+"_interface"] = names[0]
+			doc["enabled_"+kind+"_interfaces"] = names
 		}
 	}
 	return doc
@@ -96,7 +110,7 @@ func (i *Ironic) listDrivers(c *call) (reply, error) {
 		if isTrue(c.query.Get("detail")) {
 			list = append(list, i.detailDriver(name, c.version))
 		} else {
-			list = append(list, i.describeDriver(name))
+			list = append(list, describeDriver(name))
 		}
 	}
 	return ok(object{"drivers": list}), nil

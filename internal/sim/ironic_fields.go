@@ -149,19 +149,19 @@ func (f field) get(n *Node) any {
 // set stores a client's value. Null empties any field.
 func (f field) set(n *Node, value any) error {
 	s, isString := value.(string)
-	flag, fits := value.(bool)
-	if !fits && (isTrue(s) || strings.EqualFold(s, "false")) {
-		flag, fits = isTrue(s), true
-	}
+	flag, isFlag := asFlag(value)
+	var fits bool
 	switch at := f.at(n).(type) {
 	case *string:
 		*at, fits = s, isString
 	case interfaceKind:
-		n.Interfaces, fits = merged(n.Interfaces, map[string]string{string(at): s}), isString
+		n.Interfaces = merged(n.Interfaces, map[string]string{string(at): s})
+		fits = isString
 	case *bool:
-		*at = flag
+		*at, fits = flag, isFlag
 	case **bool:
-		if *at = nil; fits {
+		*at, fits = nil, isFlag
+		if isFlag {
 			*at = &flag
 		}
 	case *object:
@@ -171,6 +171,15 @@ func (f field) set(n *Node, value any) error {
 		return badRequest("Schema error for %s: %v is not of the right type", f.name, value)
 	}
 	return nil
+}
+
+// asFlag takes a boolean also as text, as Ironic does.
+func asFlag(value any) (flag, isFlag bool) {
+	if s, isString := value.(string); isString {
+		return isTrue(s), isTrue(s) || strings.EqualFold(s, "false")
+	}
+	flag, isFlag = value.(bool)
+	return flag, isFlag
 }
 
 // appendNode encodes by hand, since a listing of 100,000 nodes would spend its time sorting keys.
@@ -201,16 +210,23 @@ const mask = "******"
 
 var secretInText = regexp.MustCompile(`(?i)((?:password|token|secret)[0-9]*\s*=\s*)[^\s'"]+`)
 
+func isSecretKey(key string) bool {
+	key = strings.ToLower(key)
+	return strings.Contains(key, "password") || strings.Contains(key, "secret") || strings.Contains(key, "token")
+}
+
+// masked hides secrets as the API does. The keys in alsoSecret are hidden whatever they hold.
 func masked(info object, alsoSecret ...string) object {
 	shown := make(object, len(info))
 	for key, value := range info {
-		lower := strings.ToLower(key)
-		if nested, isObject := value.(object); isObject && !slices.Contains(alsoSecret, key) {
-			value = masked(nested)
-		} else if strings.Contains(lower, "password") || strings.Contains(lower, "secret") || strings.Contains(lower, "token") || slices.Contains(alsoSecret, key) {
+		nested, isObject := value.(object)
+		switch {
+		case slices.Contains(alsoSecret, key), isSecretKey(key) && !isObject:
 			value = mask
-		} else if s := text(value); strings.Contains(s, "=") {
-			value = secretInText.ReplaceAllString(s, "${1}"+mask)
+		case isObject:
+			value = masked(nested)
+		case strings.Contains(text(value), "="):
+			value = secretInText.ReplaceAllString(text(value), "${1}"+mask)
 		}
 		shown[key] = value
 	}

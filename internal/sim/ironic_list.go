@@ -2,17 +2,23 @@ package sim
 
 import (
 	"cmp"
+	"iter"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const maxLimit = 1000
 
-var briefNodeFields = []string{"uuid", "name", "instance_uuid", "power_state", "provision_state", "maintenance"}
+var (
+	briefNodeFields = []string{"uuid", "name", "instance_uuid", "power_state", "provision_state", "maintenance"}
+	filterFields    = []string{
+		"provision_state", "driver", "resource_class", "conductor_group", "shard", "fault",
+		"instance_uuid", "owner", "lessee", "maintenance", "retired",
+	}
+)
 
 func (c *call) detailed() bool {
 	return strings.HasSuffix(c.path, "/detail") || isTrue(c.query.Get("detail"))
@@ -87,28 +93,32 @@ func (i *Ironic) listNodes(c *call) (reply, error) {
 	fields, fieldsErr := i.chosenFields(c, brief)
 	limit, limitErr := c.limit()
 	matches, filterErr := i.nodeFilter(c)
-	nodes, at, stride, orderErr := i.walk(c)
+	nodes, orderErr := i.nodesAfterMarker(c)
 	if err := cmp.Or(fieldsErr, limitErr, filterErr, orderErr); err != nil {
 		return reply{}, err
 	}
-	b, count, last := []byte(`{"nodes":[`), 0, ""
-	for ; at >= 0 && at < len(nodes) && count < limit; at += stride {
-		if n := &nodes[at].Node; matches(n) {
-			if count++; count > 1 {
-				b = append(b, ',')
-			}
-			b, last = appendNode(b, n, fields), n.UUID
+	body := []byte(`{"nodes":[`)
+	count := 0
+	for _, n := range nodes {
+		if !matches(&n.Node) {
+			continue
+		}
+		if count > 0 {
+			body = append(body, ',')
+		}
+		body = appendNode(body, &n.Node, fields)
+		count++
+		if count == limit {
+			body = appendJSON(append(body, `],"next":`...), c.next(limit, n.UUID))
+			return ok(append(body, '}')), nil
 		}
 	}
-	if b = append(b, ']'); count == limit {
-		b = appendJSON(append(b, `,"next":`...), c.next(limit, last))
-	}
-	return ok(append(b, '}')), nil
+	return ok(append(body, "]}"...)), nil
 }
 
 func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
 	var tests []func(*Node) bool
-	for _, name := range []string{"provision_state", "driver", "resource_class", "conductor_group", "shard", "fault", "instance_uuid", "owner", "lessee", "maintenance", "retired"} {
+	for _, name := range filterFields {
 		if !c.query.Has(name) {
 			continue
 		}
@@ -135,79 +145,33 @@ func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
 	}, nil
 }
 
-// walk returns the nodes in ascending order, where the page starts, and which way it goes.
-func (i *Ironic) walk(c *call) (nodes []*node, at, stride int, err error) {
+// nodesAfterMarker goes through the nodes in the order that the client asked for.
+func (i *Ironic) nodesAfterMarker(c *call) (iter.Seq2[int, *node], error) {
 	nodes, compare := i.nodes, byID
 	if key := cmp.Or(c.query.Get("sort_key"), "id"); key != "id" {
 		x, err := i.indexBy(key)
 		if err != nil {
-			return nil, 0, 0, err
+			return nil, err
 		}
 		nodes, compare = x.nodes, x.compare
 	}
-	switch direction := c.query.Get("sort_dir"); direction {
-	case "", "asc":
-		at, stride = 0, 1
-	case "desc":
-		at, stride = len(nodes)-1, -1
-	default:
-		return nil, 0, 0, badRequest("Invalid sort direction: %s. Acceptable values are 'asc' or 'desc'", direction)
+	direction := cmp.Or(c.query.Get("sort_dir"), "asc")
+	if direction != "asc" && direction != "desc" {
+		return nil, badRequest("Invalid sort direction: %s. Acceptable values are 'asc' or 'desc'", direction)
 	}
+	below, above := nodes, nodes
 	if marker := c.query.Get("marker"); marker != "" {
 		n, err := i.find(marker)
 		if err != nil {
-			return nil, 0, 0, err
+			return nil, err
 		}
-		at, _ = slices.BinarySearchFunc(nodes, n, compare)
-		at += stride
+		at, _ := slices.BinarySearchFunc(nodes, n, compare)
+		below, above = nodes[:at], nodes[at+1:]
 	}
-	return nodes, at, stride, nil
+	if direction == "desc" {
+		return slices.Backward(below), nil
+	}
+	return slices.All(above), nil
 }
 
 func byID(a, b *node) int { return a.id - b.id }
-
-// index keeps the nodes sorted by one field between listings.
-type index struct {
-	nodes    []*node
-	compare  func(a, b *node) int
-	revision int
-}
-
-func (i *Ironic) indexBy(key string) (*index, error) {
-	if i.indexes[key] == nil {
-		var sample any
-		f, known := i.field(key)
-		if known {
-			sample = f.at(&Node{})
-		}
-		var compare func(a, b *Node) int
-		switch sample.(type) {
-		case *time.Time:
-			compare = func(a, b *Node) int { return f.at(a).(*time.Time).Compare(*f.at(b).(*time.Time)) }
-		case *string:
-			compare = func(a, b *Node) int { return strings.Compare(*f.at(a).(*string), *f.at(b).(*string)) }
-		default:
-			return nil, badRequest(`The sort_key value "%s" is an invalid field for sorting`, key)
-		}
-		i.indexes[key] = &index{compare: func(a, b *node) int { return cmp.Or(compare(&a.Node, &b.Node), byID(a, b)) }}
-	}
-	x := i.indexes[key]
-	if x.revision != i.revision {
-		x.refresh(i.nodes)
-		x.revision = i.revision
-	}
-	return x, nil
-}
-
-// refresh sorts only the nodes that have changed, and merges them in.
-func (x *index) refresh(all []*node) {
-	kept := slices.DeleteFunc(x.nodes, func(n *node) bool { return n.revision > x.revision })
-	changed := slices.DeleteFunc(slices.Clone(all), func(n *node) bool { return n.revision <= x.revision })
-	slices.SortFunc(changed, x.compare)
-	x.nodes = make([]*node, 0, len(all))
-	for _, n := range changed {
-		before, _ := slices.BinarySearchFunc(kept, n, x.compare)
-		x.nodes, kept = append(append(x.nodes, kept[:before]...), n), kept[before:]
-	}
-	x.nodes = append(x.nodes, kept...)
-}

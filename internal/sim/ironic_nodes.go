@@ -10,19 +10,25 @@ import (
 )
 
 var (
-	validName     = regexp.MustCompile(`^[A-Za-z0-9._~-]+$`)
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9._~-]{1,255}$`)
 	uuidLike      = regexp.MustCompile(`^(-*[0-9a-fA-F]){32}-*$`)
-	validTrait    = regexp.MustCompile(`^(CUSTOM|HW|COMPUTE|STORAGE|MISC)_[A-Z0-9_]+$`)
 	reservedNames = []string{"maintenance", "management", "states", "vendor_passthru", "detail", "validate"}
 
 	// patchableInTransition are the states that have a target and still take a PATCH.
-	patchableInTransition = []string{verifying, inspecting, inspectWait, inspectFailed, cleanFailed, deployFailed, adoptFailed, rescueFailed, unrescueFailed, serviceFailed}
-	reconfigurable        = []string{enroll, inspecting, inspectWait, manageable, available}
+	patchableInTransition = []string{
+		verifying, inspecting, inspectWait, inspectFailed, cleanFailed,
+		deployFailed, adoptFailed, rescueFailed, unrescueFailed, serviceFailed,
+	}
+	// reconfigurable are the states in which interfaces and the resource class may change.
+	reconfigurable = []string{enroll, inspecting, inspectWait, manageable, available}
+	// deletable are the states in which a node may be deleted without maintenance.
+	deletable = []string{manageable, enroll, adoptFailed, available}
 )
 
 func (n *node) checkUnlocked() error {
 	if n.Reservation != "" {
-		return conflict("Node %s is locked by host %s, please retry after the current operation is completed.", n.UUID, n.Reservation)
+		return conflict("Node %s is locked by host %s, please retry after the current operation is completed.",
+			n.UUID, n.Reservation)
 	}
 	return nil
 }
@@ -38,9 +44,13 @@ func (n *node) errAssociated() error {
 	return conflict("Node %s is associated with instance %s.", n.UUID, n.InstanceUUID)
 }
 
+func validName(name string) bool {
+	return namePattern.MatchString(name) && !uuidLike.MatchString(name) && !slices.Contains(reservedNames, name)
+}
+
 func checkIdentifiers(n *Node) error {
 	switch {
-	case n.Name != "" && (len(n.Name) > 255 || !validName.MatchString(n.Name) || uuidLike.MatchString(n.Name) || slices.Contains(reservedNames, n.Name)):
+	case n.Name != "" && !validName(n.Name):
 		return badRequest("Cannot use the invalid name '%s' for a node", n.Name)
 	case n.UUID != "" && !uuidLike.MatchString(n.UUID):
 		return badRequest("Expected UUID for uuid: %s", n.UUID)
@@ -61,7 +71,7 @@ func (i *Ironic) createNode(c *call) (reply, error) {
 		return reply{}, err
 	}
 	values := Node{ProvisionState: enroll}
-	if c.version < 11 {
+	if c.version < sinceEnroll {
 		values.ProvisionState = available
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc)) {
@@ -101,7 +111,7 @@ func (i *Ironic) patchNode(c *call) (reply, error) {
 		return reply{}, err
 	}
 	if n.Maintenance && !values.Maintenance {
-		values.MaintenanceReason, values.Fault = "", ""
+		values.clearMaintenance()
 	}
 	if !values.Protected {
 		values.ProtectedReason = ""
@@ -113,8 +123,10 @@ func (i *Ironic) patchNode(c *call) (reply, error) {
 }
 
 func (n *node) checkPatchable(patch []operation) error {
+	onlyRemovesInstance := len(patch) == 1 && patch[0].Op == "remove" && patch[0].Path == "/instance_uuid"
 	switch {
-	case n.Maintenance && len(patch) == 1 && patch[0].Op == "remove" && patch[0].Path == "/instance_uuid":
+	case n.Maintenance && onlyRemovesInstance:
+		return nil
 	case n.TargetProvisionState != "" && !slices.Contains(patchableInTransition, n.ProvisionState):
 		return conflict("Node %s can not be updated while a state transition is in progress.", n.UUID)
 	case n.ProvisionState == inspecting:
@@ -135,7 +147,8 @@ func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
 		if f.since > c.version {
 			return values, errNotAcceptable
 		}
-		touched, doc[f.name] = append(touched, f), deepCopy(f.get(&values))
+		touched = append(touched, f)
+		doc[f.name] = deepCopy(f.get(&values))
 	}
 	if err := cmp.Or(c.node.checkPatchable(patch), applyPatch(doc, patch)); err != nil {
 		return values, err
@@ -158,21 +171,23 @@ func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
 
 // checkChange has the conductor's rules on what may change in which state.
 func (n *node) checkChange(to *Node) error {
-	settled := !slices.Contains(reconfigurable, n.ProvisionState)
+	frozen := !slices.Contains(reconfigurable, n.ProvisionState)
 	allowed := strings.Join(reconfigurable, ", ")
 	for _, kind := range slices.Sorted(maps.Keys(to.Interfaces)) {
-		if to.Interfaces[kind] != n.Interfaces[kind] && settled && !to.Maintenance {
-			return conflict("Node %s can not have %s_interface updated unless it is in one of allowed (%s) states or in maintenance mode.", n.UUID, kind, allowed)
+		if to.Interfaces[kind] != n.Interfaces[kind] && frozen && !to.Maintenance {
+			return conflict("Node %s can not have %s_interface updated unless it is in one of allowed (%s) states or in maintenance mode.",
+				n.UUID, kind, allowed)
 		}
 	}
 	switch {
 	case to.Protected && !n.Protected && n.ProvisionState != active && n.ProvisionState != rescue:
-		return conflict("Node %s can only be made protected in provision states 'active' or 'rescue', the current state is '%s'", n.UUID, n.ProvisionState)
+		return conflict("Node %s can only be made protected in provision states 'active' or 'rescue', the current state is '%s'",
+			n.UUID, n.ProvisionState)
 	case !to.Protected && !n.Protected && to.ProtectedReason != "":
 		return badRequest("The protected_reason field can only be set when protected is True")
 	case to.InstanceUUID != "" && n.InstanceUUID != "" && to.InstanceUUID != n.InstanceUUID:
 		return n.errAssociated()
-	case n.ResourceClass != "" && to.ResourceClass != n.ResourceClass && settled:
+	case n.ResourceClass != "" && to.ResourceClass != n.ResourceClass && frozen:
 		return conflict("Node %s can not have resource_class updated unless it is in one of allowed (%s) states.", n.UUID, allowed)
 	}
 	return nil
@@ -184,7 +199,7 @@ func (i *Ironic) deleteNode(c *call) (reply, error) {
 	if !n.Maintenance && n.InstanceUUID != "" {
 		associated = n.errAssociated()
 	}
-	if !n.Maintenance && !slices.Contains([]string{manageable, enroll, adoptFailed, available}, n.ProvisionState) {
+	if !n.Maintenance && !slices.Contains(deletable, n.ProvisionState) {
 		inUse = conflict(`Can not delete node "%s" while it is in provision state "%s". Valid provision states to perform deletion are: `+
 			`"('manageable', 'enroll', 'adopt failed', 'available')", or set the node into maintenance mode`, n.UUID, n.ProvisionState)
 	}
@@ -207,9 +222,18 @@ func (i *Ironic) setMaintenance(c *call) (reply, error) {
 
 func (i *Ironic) unsetMaintenance(c *call) (reply, error) {
 	return accepted, i.edit(c.node, func(n *node) {
-		n.Maintenance, n.MaintenanceReason, n.Fault = false, "", ""
+		n.clearMaintenance()
 		n.job.wake()
 	})
+}
+
+// setFault is maintenance that Ironic sets by itself.
+func (n *Node) setFault(fault, reason string) {
+	n.Maintenance, n.MaintenanceReason, n.Fault = true, reason, fault
+}
+
+func (n *Node) clearMaintenance() {
+	n.Maintenance, n.MaintenanceReason, n.Fault = false, "", ""
 }
 
 // edit makes a change for which the conductor takes the lock.
@@ -222,35 +246,6 @@ func (i *Ironic) edit(n *node, change func(*node)) error {
 	return nil
 }
 
-func (i *Ironic) getTraits(c *call) (reply, error) {
-	return ok(object{"traits": append([]string{}, c.node.Traits...)}), nil
-}
-
-func (i *Ironic) putTraits(c *call) (reply, error) {
-	var body struct{ Traits []string }
-	if c.item != "" {
-		body.Traits = append(slices.Clone(c.node.Traits), c.item)
-	} else if err := decode(c.body, &body); err != nil {
-		return reply{}, err
-	}
-	for _, trait := range body.Traits {
-		if !validTrait.MatchString(trait) {
-			return reply{}, badRequest("Schema error for trait: '%s' is not valid under any of the given schemas", trait)
-		}
-	}
-	slices.Sort(body.Traits)
-	return noContent, i.edit(c.node, func(n *node) { n.Traits = slices.Compact(body.Traits) })
-}
-
-func (i *Ironic) deleteTraits(c *call) (reply, error) {
-	if c.item != "" && !slices.Contains(c.node.Traits, c.item) {
-		return reply{}, refuse(http.StatusNotFound, "Node %s doesn't have a trait '%s'", c.node.UUID, c.item)
-	}
-	return noContent, i.edit(c.node, func(n *node) {
-		n.Traits = slices.DeleteFunc(n.Traits, func(trait string) bool { return c.item == "" || trait == c.item })
-	})
-}
-
 func (i *Ironic) setTargetRAID(c *call) (reply, error) {
 	var config object
 	if err := decode(c.body, &config); err != nil {
@@ -261,7 +256,8 @@ func (i *Ironic) setTargetRAID(c *call) (reply, error) {
 			return reply{}, refuse(http.StatusNotFound, "%v", c.node.errUnsupported("raid"))
 		}
 		disks := objects(config["logical_disks"])
-		if len(disks) == 0 || slices.ContainsFunc(disks, func(d object) bool { return d["size_gb"] == nil || raidDrives[text(d["raid_level"])] == 0 }) {
+		invalid := func(disk object) bool { return disk["size_gb"] == nil || raidDrives[text(disk["raid_level"])] == 0 }
+		if len(disks) == 0 || slices.ContainsFunc(disks, invalid) {
 			return reply{}, badRequest("RAID config validation error: each logical disk needs a raid_level and a size_gb")
 		}
 	}

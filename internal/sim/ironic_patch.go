@@ -57,7 +57,8 @@ func applyPatch(doc object, patch []operation) error {
 	for _, o := range patch {
 		parent, keys := doc, strings.Split(o.Path[1:], "/")
 		for _, key := range keys[:len(keys)-1] {
-			if parent = child(parent[unescaper.Replace(key)]); parent == nil {
+			parent = child(parent[unescaper.Replace(key)])
+			if parent == nil {
 				return o.failed("member '" + key + "' not found")
 			}
 		}

@@ -24,20 +24,25 @@ type port struct {
 var (
 	validMAC           = regexp.MustCompile(`^[0-9a-f]{2}(:[0-9a-f]{2}){5}$`)
 	writablePortFields = []string{"address", "pxe_enabled", "physical_network", "local_link_connection", "extra"}
+	// rewirable are the states in which a port's connectivity may change without maintenance.
+	rewirable = []string{enroll, inspecting, inspectWait, manageable}
 )
 
 func (p *port) document() object {
 	return object{
 		"uuid": p.uuid, "node_uuid": p.node.UUID, "address": p.address, "pxe_enabled": p.pxe,
-		"physical_network": nullable(p.physicalNetwork), "local_link_connection": orEmpty(p.localLink), "extra": orEmpty(p.extra),
-		"internal_info": object{}, "portgroup_uuid": nil, "is_smartnic": false,
+		"physical_network": nullable(p.physicalNetwork), "local_link_connection": orEmpty(p.localLink),
+		"extra": orEmpty(p.extra), "internal_info": object{}, "portgroup_uuid": nil, "is_smartnic": false,
 		"created_at": timestamp(p.createdAt), "updated_at": timestamp(p.updatedAt),
 	}
 }
 
 func (p *port) read(doc object) error {
-	p.address, p.physicalNetwork = strings.ToLower(text(doc["address"])), text(doc["physical_network"])
-	p.pxe, p.localLink, p.extra = doc["pxe_enabled"] != false, child(doc["local_link_connection"]), child(doc["extra"])
+	p.address = strings.ToLower(text(doc["address"]))
+	p.physicalNetwork = text(doc["physical_network"])
+	p.pxe = doc["pxe_enabled"] != false // it is on unless it is turned off
+	p.localLink = child(doc["local_link_connection"])
+	p.extra = child(doc["extra"])
 	if !validMAC.MatchString(p.address) {
 		return badRequest("Expected valid MAC address for address: %s", text(doc["address"]))
 	}
@@ -58,9 +63,13 @@ func (i *Ironic) insertPort(p *port) error {
 		return conflict("A port with UUID %s already exists.", p.uuid)
 	}
 	i.lastID++
-	p.id, p.uuid, p.createdAt = i.lastID, cmp.Or(p.uuid, numberedUUID(recordUUIDs, i.lastID)), i.stamp(time.Time{})
-	i.ports, p.node.ports = append(i.ports, p), append(p.node.ports, p)
-	i.portByUUID[p.uuid], i.portByMAC[p.address] = p, p
+	p.id = i.lastID
+	p.uuid = cmp.Or(p.uuid, numberedUUID(recordUUIDs, i.lastID))
+	p.createdAt = i.stamp(time.Time{})
+	i.ports = append(i.ports, p)
+	p.node.ports = append(p.node.ports, p)
+	i.portByUUID[p.uuid] = p
+	i.portByMAC[p.address] = p
 	return nil
 }
 
@@ -127,21 +136,25 @@ func (i *Ironic) patchPort(c *call) (reply, error) {
 	}
 	delete(i.portByMAC, p.address)
 	to.updatedAt = i.stamp(p.updatedAt)
-	*p, i.portByMAC[to.address] = to, p
+	*p = to
+	i.portByMAC[p.address] = p
 	i.touch(p.node)
 	return ok(p.document()), nil
 }
 
 func (p *port) checkChange(to *port) error {
 	n := p.node
-	rewired := to.pxe != p.pxe || to.physicalNetwork != p.physicalNetwork || !reflect.DeepEqual(orEmpty(to.localLink), orEmpty(p.localLink))
+	sameLink := reflect.DeepEqual(orEmpty(to.localLink), orEmpty(p.localLink))
+	rewired := to.pxe != p.pxe || to.physicalNetwork != p.physicalNetwork || !sameLink
 	switch {
 	case n.Maintenance:
+		return nil
 	case to.address != p.address && (n.ProvisionState == active || n.InstanceUUID != ""):
 		return conflict("Cannot update hardware address for port %s as node %s is active or has instance UUID assigned", p.uuid, n.UUID)
-	case rewired && !slices.Contains([]string{enroll, inspecting, inspectWait, manageable}, n.ProvisionState):
-		return conflict("Port %s can not have any connectivity attributes (portgroup_id, pxe_enabled, local_link_connection, physical_network) updated unless node %s "+
-			"is in a enroll, inspecting, inspect wait, manageable state or in maintenance mode. The current state is %s.", p.uuid, n.UUID, n.ProvisionState)
+	case rewired && !slices.Contains(rewirable, n.ProvisionState):
+		return conflict("Port %s can not have any connectivity attributes (portgroup_id, pxe_enabled, local_link_connection, "+
+			"physical_network) updated unless node %s is in a %s state or in maintenance mode. The current state is %s.",
+			p.uuid, n.UUID, strings.Join(rewirable, ", "), n.ProvisionState)
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ const (
 	unrescueFailed = "unrescue failed"
 )
 
+// sinceEnroll is the microversion before which a new node starts as available.
+const sinceEnroll = 11
+
 // The microversions that brought what the simulator knows of later releases.
 const (
 	sinceAgentInspection = 84
@@ -77,6 +80,9 @@ var failureOf = map[string]string{
 	verifying: enroll, inspecting: inspectFailed, cleaning: cleanFailed, deploying: deployFailed,
 	deleting: errorState, adopting: adoptFailed, servicing: serviceFailed,
 }
+
+// afterHold gives the state to which the unhold verb leads.
+var afterHold = map[string]string{cleanHold: cleanWait, deployHold: deployWait, serviceHold: serviceWait}
 
 // targetOf gives target_provision_state, which the failed states keep. Stable states have none.
 var targetOf = map[string]string{

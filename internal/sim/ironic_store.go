@@ -2,11 +2,9 @@ package sim
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -108,11 +106,12 @@ func (i *Ironic) checkUnique(values *Node, self *node) error {
 	taken := func(other *node) bool { return other != nil && other != self }
 	switch {
 	case taken(i.byName[values.Name]):
-		return refuse(http.StatusConflict, "A node with name %s already exists.", values.Name)
+		return conflict("A node with name %s already exists.", values.Name)
 	case taken(i.byUUID[values.UUID]):
-		return refuse(http.StatusConflict, "A node with UUID %s already exists.", values.UUID)
+		return conflict("A node with UUID %s already exists.", values.UUID)
 	case taken(i.byInstance[values.InstanceUUID]):
-		return refuse(http.StatusConflict, "Instance %s is already associated with a node, it cannot be associated with this other node %s", values.InstanceUUID, values.UUID)
+		return conflict("Instance %s is already associated with a node, it cannot be associated with this other node %s",
+			values.InstanceUUID, values.UUID)
 	}
 	return nil
 }
@@ -140,14 +139,14 @@ func (i *Ironic) replace(n *node, values Node) {
 	delete(i.byName, n.Name)
 	delete(i.byInstance, n.InstanceUUID)
 	n.Node = values
-	for _, lookup := range []struct {
-		table map[string]*node
-		key   string
-	}{{i.byUUID, n.UUID}, {i.byName, n.Name}, {i.byInstance, n.InstanceUUID}} {
-		if lookup.key != "" {
-			lookup.table[lookup.key] = n
+	enter := func(table map[string]*node, key string) {
+		if key != "" {
+			table[key] = n
 		}
 	}
+	enter(i.byUUID, n.UUID)
+	enter(i.byName, n.Name)
+	enter(i.byInstance, n.InstanceUUID)
 	i.revision++
 	n.revision = i.revision
 }
@@ -170,89 +169,9 @@ func (i *Ironic) stamp(previous time.Time) time.Time {
 	return previous.Add(time.Microsecond)
 }
 
+// touch notes that a node has changed.
 func (i *Ironic) touch(n *node) {
 	i.revision++
-	n.revision, n.UpdatedAt = i.revision, i.stamp(n.UpdatedAt)
-}
-
-// Node returns a copy of the node with this UUID or name, its secrets unmasked.
-func (i *Ironic) Node(ident string) (Node, bool) {
-	defer i.fleet.lock()()
-	n, err := i.find(ident)
-	if err != nil {
-		return Node{}, false
-	}
-	return n.export(), true
-}
-
-// Nodes returns a copy of every node, the oldest first.
-func (i *Ironic) Nodes() []Node {
-	defer i.fleet.lock()()
-	nodes := make([]Node, len(i.nodes))
-	for at, n := range i.nodes {
-		nodes[at] = n.export()
-	}
-	return nodes
-}
-
-// NodeFor describes a machine as it is now, ready for Seed once it is given a state.
-func NodeFor(m *Machine) Node {
-	s := m.State()
-	return Node{Name: s.Name, Driver: "redfish", PowerState: powerState(s.On), MACs: s.MACs, DriverInfo: object{
-		"redfish_address": m.Origin(), "redfish_system_id": SystemPath, "redfish_username": s.Username, "redfish_password": s.Password,
-	}}
-}
-
-// Seed stores a node in any state, known or not, with a port for each MAC, and touches no machine.
-// What is left empty gets the defaults of an enrolled redfish node. No work is under way on the
-// node: one that is seeded in "clean wait" stays there, and one in "deploying" is locked until
-// RestartConductor.
-func (i *Ironic) Seed(values Node) (uuid string, err error) {
-	defer i.fleet.lock()()
-	values = values.clone()
-	macs := values.MACs
-	values.MACs, values.Driver, values.ProvisionState = nil, cmp.Or(values.Driver, "redfish"), cmp.Or(values.ProvisionState, enroll)
-	values.Interfaces = i.drivers[values.Driver].withDefaults(values.Interfaces)
-	values.TargetProvisionState = cmp.Or(values.TargetProvisionState, targetOf[values.ProvisionState])
-	if _, transient := failureOf[values.ProvisionState]; transient {
-		values.Reservation = cmp.Or(values.Reservation, conductorName)
-	}
-	if values.ProvisionState != enroll {
-		values.ProvisionUpdatedAt = cmp.Or(values.ProvisionUpdatedAt, i.stamp(time.Time{}))
-		values.UpdatedAt = cmp.Or(values.UpdatedAt, values.ProvisionUpdatedAt)
-	}
-	n, err := i.insert(values)
-	if err != nil {
-		return "", fmt.Errorf("seed a node: %w", err)
-	}
-	for _, mac := range macs {
-		if err := i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}); err != nil {
-			i.remove(n)
-			return "", fmt.Errorf("seed a node: %w", err)
-		}
-	}
-	return n.UUID, nil
-}
-
-// Change edits a node as someone with access to the database could, and reports whether it exists.
-// A new provision state ends the work in progress. Edits to MACs are ignored, and change must not
-// call into the package.
-func (i *Ironic) Change(ident string, change func(*Node)) bool {
-	defer i.fleet.lock()()
-	n, err := i.find(ident)
-	if err != nil {
-		return false
-	}
-	values := n.clone()
-	change(&values)
-	state := values.ProvisionState
-	values.MACs, values.ProvisionState = nil, n.ProvisionState
-	i.replace(n, values)
-	i.touch(n)
-	if state != n.ProvisionState {
-		i.setState(n, state)
-		i.release(n)
-	}
-	n.job.wake()
-	return true
+	n.revision = i.revision
+	n.UpdatedAt = i.stamp(n.UpdatedAt)
 }

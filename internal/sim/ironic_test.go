@@ -28,25 +28,25 @@ func TestTheSameRequestsGiveTheSameWorld(t *testing.T) {
 }
 
 func TestNextEventLeadsAClockToTheEnd(t *testing.T) {
-	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	now := start
+	now := epoch
 	fleet := sim.NewFleet(func() time.Time { return now })
 	ironic := sim.NewIronic(fleet, sim.IronicOptions{AutomatedClean: true, PowerSync: time.Minute})
 	a := api{&world{fleet: fleet, ironic: ironic, url: ironic.URL(), client: &http.Client{Transport: ironic}, version: "1.82"}, t}
 	m := fleet.Add(used)
 	m.SetFaults(sim.Faults{NoCallback: true})
 	seed := sim.NodeFor(m)
-	seed.ProvisionState, seed.DriverInfo["deploy_iso"] = "manageable", "http://images.example.com/agent.iso"
+	seed.ProvisionState = "manageable"
+	seed.DriverInfo["deploy_iso"] = "http://images.example.com/agent.iso"
 	uuid, err := ironic.Seed(seed)
 	must(t, err)
 	a.ok("PUT", "/v1/nodes/"+uuid+"/states/provision", object{"target": "provide"})
 	waiting, _ := ironic.Node(uuid)
-	same(t, "two changes at one instant", []any{waiting.ProvisionState, waiting.ProvisionUpdatedAt.Sub(start)}, "[clean wait 2µs]")
+	same(t, "two changes at one instant", []any{waiting.ProvisionState, waiting.ProvisionUpdatedAt.Sub(epoch)}, "[clean wait 2µs]")
 	for at, pending := ironic.NextEvent(); pending; at, pending = ironic.NextEvent() {
 		now = at
 	}
 	n, _ := ironic.Node(m.Name())
-	same(t, "end", []any{n.ProvisionState, now.Sub(start)}, "[clean failed 30m0s]")
+	same(t, "end", []any{n.ProvisionState, now.Sub(epoch)}, "[clean failed 30m0s]")
 }
 
 func TestHooksStopRequestsAndLoseReplies(t *testing.T) {
@@ -102,7 +102,8 @@ func TestLimitsAndAuthentication(t *testing.T) {
 func TestIPMIDeploysOverTheNetwork(t *testing.T) {
 	a := api{simulated(sim.IronicOptions{IPMI: true}), t}
 	fields := a.diskImage("os.img")
-	fields["driver"], fields["driver_info"] = "ipmi", object{"ipmi_address": "127.1.0.1", "ipmi_username": "admin", "ipmi_password": "sim-bmc-secret"}
+	fields["driver"] = "ipmi"
+	fields["driver_info"] = object{"ipmi_address": "127.1.0.1", "ipmi_username": "admin", "ipmi_password": "sim-bmc-secret"}
 	h := a.available(used, fields)
 	h.move("active", "active")
 	same(t, "machine", []string{h.IPMIAddress(), h.State().Running}, []string{"ipmi://127.1.0.1", a.fleet.Images().URL("os.img")})
@@ -148,7 +149,8 @@ func seeded(t testing.TB, count int) api {
 func (a api) walk(query string) (all []string, pages int) {
 	for marker := ""; ; {
 		page := a.ok("GET", "/v1/nodes?limit=5000&"+query+marker, nil)
-		all, pages = append(all, names(page)...), pages+1
+		all = append(all, names(page)...)
+		pages++
 		if page["next"] == nil {
 			return all, pages
 		}

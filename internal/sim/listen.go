@@ -19,9 +19,13 @@ import (
 type endpoint struct{ scheme, port string }
 
 func (f *Fleet) serve(listener net.Listener, handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	silent := slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: silent}
 	go func() { _ = server.Serve(listener) }()
-	f.closers = append(f.closers, func() { _, _ = server.Close(), listener.Close() })
+	f.closers = append(f.closers, func() {
+		_ = server.Close()
+		_ = listener.Close() // Serve may not have taken it over yet
+	})
 }
 
 func (f *Fleet) serveOnLoopback(handler http.Handler) (host string, err error) {
@@ -83,7 +87,8 @@ func (f *Fleet) Listen(o ListenOptions) (ca []byte, err error) {
 		return nil, fmt.Errorf("start the simulated BMCs: %w", err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	if listener = (loopbackOnly{listener}); o.TLS {
+	listener = loopbackOnly{listener}
+	if o.TLS {
 		listener = tls.NewListener(listener, config)
 	}
 	defer f.lock()()
@@ -100,6 +105,7 @@ func (f *Fleet) Listen(o ListenOptions) (ca []byte, err error) {
 	return ca, nil
 }
 
+// loopbackOnly hangs up on whatever reaches the wildcard address from the network.
 type loopbackOnly struct{ net.Listener }
 
 func (l loopbackOnly) Accept() (net.Conn, error) {
@@ -130,7 +136,10 @@ func newAuthority() (*tls.Config, []byte, error) {
 		return nil, nil, err
 	}
 	config := &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "BMC"}, NotBefore: from, NotAfter: until, IPAddresses: []net.IP{localIP(hello.Conn)}}
+		leaf := &x509.Certificate{
+			Subject: pkix.Name{CommonName: "BMC"}, NotBefore: from, NotAfter: until,
+			IPAddresses: []net.IP{localIP(hello.Conn)},
+		}
 		signed, err := x509.CreateCertificate(rand.Reader, leaf, root, key.Public(), key)
 		return &tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key}, err
 	}}

@@ -131,11 +131,14 @@ type Machine struct {
 	netboot string
 	boots   int
 	// sessions maps tokens to session IDs.
-	sessions     map[string]string
-	lastID       int
-	failuresRun  int
-	lockedOut    bool
-	requests     []Request
+	sessions map[string]string
+	// lastID numbers sessions and volumes.
+	lastID int
+	// failuresInARow counts failed logins since the last good one.
+	failuresInARow int
+	lockedOut      bool
+	requests       []Request
+	// faultChanged releases the requests that hang. It is nil while there are none.
 	faultChanged chan struct{}
 	// waiters are the simulated Ironic's jobs that wait for this machine.
 	waiters []*job
@@ -148,13 +151,30 @@ var defaultSpec = MachineSpec{
 }
 
 func newMachine(f *Fleet, number int, spec MachineSpec) *Machine {
-	s := spec.clone()
+	m := &Machine{fleet: f, state: State{
+		MachineSpec: spec.withDefaults(number),
+		Health:      "OK", BootTarget: "None", BootEnabled: "Disabled", BootMode: "UEFI",
+	}}
+	if spec.Media != "" {
+		m.state.BootTarget, m.state.BootEnabled = "Cd", "Continuous"
+	}
+	if spec.On {
+		m.boot()
+	}
+	return m
+}
+
+func (s MachineSpec) withDefaults(number int) MachineSpec {
+	s = s.clone()
 	s.Name = cmp.Or(s.Name, fmt.Sprintf("host-%03d", number))
 	s.Serial = cmp.Or(s.Serial, fmt.Sprintf("SIM%07d", number))
 	s.UUID = cmp.Or(s.UUID, numberedUUID(machineUUIDs, number))
-	s.Manufacturer, s.Model = cmp.Or(s.Manufacturer, "Simulated"), cmp.Or(s.Model, "Sim 1000")
-	s.Username, s.Password = cmp.Or(s.Username, "admin"), cmp.Or(s.Password, "sim-bmc-secret")
-	s.MemoryGiB, s.CPUs = cmp.Or(s.MemoryGiB, 128), cmp.Or(s.CPUs, 2)
+	s.Manufacturer = cmp.Or(s.Manufacturer, "Simulated")
+	s.Model = cmp.Or(s.Model, "Sim 1000")
+	s.Username = cmp.Or(s.Username, "admin")
+	s.Password = cmp.Or(s.Password, "sim-bmc-secret")
+	s.MemoryGiB = cmp.Or(s.MemoryGiB, 128)
+	s.CPUs = cmp.Or(s.CPUs, 2)
 	if s.MACs == nil {
 		s.MACs = []string{fmt.Sprintf("52:54:00:%02x:%02x:%02x", byte(number>>16), byte(number>>8), byte(number))}
 	}
@@ -167,14 +187,7 @@ func newMachine(f *Fleet, number int, spec MachineSpec) *Machine {
 	if s.Firmware == nil {
 		s.Firmware = defaultSpec.Firmware
 	}
-	m := &Machine{fleet: f, state: State{MachineSpec: s, Health: "OK", BootTarget: "None", BootEnabled: "Disabled", BootMode: "UEFI"}}
-	if s.Media != "" {
-		m.state.BootTarget, m.state.BootEnabled = "Cd", "Continuous"
-	}
-	if s.On {
-		m.boot()
-	}
-	return m
+	return s
 }
 
 // Each kind of thing has its own range of UUIDs.

@@ -40,17 +40,21 @@ func (m *Machine) LoseDisk() {
 func (m *Machine) SwapBoard() {
 	m.Change(func(s *State) {
 		m.fleet.boards++
-		s.Serial, s.UUID = fmt.Sprintf("NEW%07d", m.fleet.boards), numberedUUID(boardUUIDs, m.fleet.boards)
+		s.Serial = fmt.Sprintf("NEW%07d", m.fleet.boards)
+		s.UUID = numberedUUID(boardUUIDs, m.fleet.boards)
 	})
 }
 
 // SetPassword changes the BMC's password and ends its sessions.
 func (m *Machine) SetPassword(password string) {
-	m.Change(func(s *State) { s.Password, s.OpenSessions, m.sessions = password, 0, nil })
+	m.Change(func(s *State) {
+		s.Password = password
+		m.sessions, s.OpenSessions = nil, 0
+	})
 }
 
 // Unlock ends a lockout.
 func (m *Machine) Unlock() {
 	defer m.fleet.lock()()
-	m.lockedOut, m.failuresRun = false, 0
+	m.lockedOut, m.failuresInARow = false, 0
 }

@@ -17,6 +17,8 @@ const (
 	// heartbeatInterval is far below a real ramdisk's, because every step waits for a heartbeat.
 	heartbeatInterval = 500 * time.Millisecond
 	agentVersion      = "9.4.0"
+	// agentAPIVersion is the version of Ironic's API that this ramdisk asks for.
+	agentAPIVersion = "1.68"
 )
 
 // ramdisks plays ironic-python-agent, to a real Ironic, for every machine that boots the deploy ISO.
@@ -48,15 +50,19 @@ func (a *agent) alive() bool {
 func (f *Fleet) ConnectRamdisks(ironicURL string) error {
 	defer f.lock()()
 	r := &ramdisks{
-		fleet: f, ironic: strings.TrimSuffix(strings.TrimSuffix(ironicURL, "/"), "/v1"), agents: map[string]*agent{},
+		fleet:  f,
+		ironic: strings.TrimSuffix(strings.TrimSuffix(ironicURL, "/"), "/v1"),
 		client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}},
+		agents: map[string]*agent{},
 	}
 	host, err := f.serveOnLoopback(r)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	r.ctx, r.callback, f.ramdisks = ctx, "http://"+host, r
+	r.ctx = ctx
+	r.callback = "http://" + host
+	f.ramdisks = r
 	f.closers = append(f.closers, func() {
 		unlock := f.lock()
 		f.ramdisks = nil
@@ -82,8 +88,11 @@ func (r *ramdisks) run(a *agent, macs string) {
 		}
 	}
 	for r.awaitTurn(a) {
-		if found.Node.UUID == "" && decode(r.call(http.MethodGet, "/v1/lookup?addresses="+macs, nil), &found) != nil {
-			continue
+		if found.Node.UUID == "" {
+			answer := r.call(http.MethodGet, "/v1/lookup?addresses="+macs, nil)
+			if decode(answer, &found) != nil {
+				continue
+			}
 		}
 		r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, appendJSON(nil, object{
 			"callback_url": r.callback + "/" + a.id, "agent_version": agentVersion, "agent_token": found.Config.Token,
@@ -116,7 +125,7 @@ func (r *ramdisks) call(method, target string, body []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	req.Header.Set(versionHeader, "1.68")
+	req.Header.Set(versionHeader, agentAPIVersion)
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := r.client.Do(req)
 	if err != nil {
@@ -152,17 +161,22 @@ func (r *ramdisks) answer(req *http.Request, body []byte) reply {
 	}
 	_, name, _ := strings.Cut(c.Name, ".")
 	result, err := a.execute(name, c)
-	outcome := object{"command_name": name, "command_status": "SUCCEEDED", "command_result": result, "command_error": nil}
+	outcome := commandStatus(name, "SUCCEEDED", result, nil)
 	if err != nil {
-		outcome["command_status"], outcome["command_result"] = "FAILED", nil
-		outcome["command_error"] = object{"type": "CommandExecutionError", "code": 500, "message": "Command execution failed", "details": err.Error()}
+		outcome = commandStatus(name, "FAILED", nil, object{
+			"type": "CommandExecutionError", "code": 500, "message": "Command execution failed", "details": err.Error(),
+		})
 	}
 	a.commands = append(a.commands, outcome)
 	if strings.HasPrefix(name, "execute_") {
 		// Steps run in the background, and Ironic learns how they ended at the next heartbeat.
-		return ok(object{"command_name": name, "command_status": "RUNNING", "command_result": nil, "command_error": nil})
+		return ok(commandStatus(name, "RUNNING", nil, nil))
 	}
 	return ok(outcome)
+}
+
+func commandStatus(name, status string, result, failure object) object {
+	return object{"command_name": name, "command_status": status, "command_result": result, "command_error": failure}
 }
 
 type command struct {

@@ -27,7 +27,11 @@ var (
 		{Interface: "raid", Step: "delete_configuration", Abortable: true},
 		{Interface: "raid", Step: "create_configuration", Abortable: true},
 	}
-	ramdiskDeploySteps = []step{writeImage, {Interface: "deploy", Step: CustomDeployStep}, {Interface: "deploy", Step: "inject_files"}}
+	ramdiskDeploySteps = []step{
+		writeImage,
+		{Interface: "deploy", Step: CustomDeployStep},
+		{Interface: "deploy", Step: "inject_files"},
+	}
 )
 
 func (m *Machine) runCleanStep(s step, raid object) error {

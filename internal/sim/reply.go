@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -23,7 +24,13 @@ type Request struct {
 	Status int
 }
 
+func newRequest(at time.Time, r *http.Request, body []byte) Request {
+	return Request{At: at, Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Body: string(body)}
+}
+
 func (r Request) String() string { return r.Method + " " + r.Path + " " + r.Body }
+
+const maxRequestBody = 64 << 20
 
 var (
 	errRefused = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
@@ -62,12 +69,15 @@ type reply struct {
 	retry <-chan struct{}
 }
 
+var (
+	accepted  = reply{status: http.StatusAccepted}
+	noContent = reply{status: http.StatusNoContent}
+)
+
 func ok(body any) reply { return reply{status: http.StatusOK, body: body} }
 
 func (p reply) encode(header http.Header) []byte {
-	for name, values := range p.header {
-		header[name] = values
-	}
+	maps.Copy(header, p.header)
 	body, encoded := p.body.([]byte)
 	if !encoded && p.body != nil {
 		body = appendJSON(nil, p.body)
@@ -99,7 +109,8 @@ func (p reply) response(r *http.Request) (*http.Response, error) {
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{}, Request: r,
 	}
 	body := p.encode(resp.Header)
-	if resp.ContentLength = int64(len(body)); r.Method == http.MethodHead {
+	resp.ContentLength = int64(len(body))
+	if r.Method == http.MethodHead {
 		body = nil
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
@@ -112,7 +123,7 @@ func takeBody(r *http.Request) ([]byte, error) {
 		return nil, r.Context().Err()
 	}
 	defer r.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(r.Body, 64<<20))
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBody))
 	if err != nil {
 		return nil, err
 	}
