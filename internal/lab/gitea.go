@@ -45,7 +45,7 @@ func StartGitea(t testing.TB) *Gitea {
 		URL: fmt.Sprintf("http://127.0.0.1:%d", ports[0]), SSHPort: ports[1],
 		User: "tester", Password: "throwaway-Passw0rd", t: t,
 	}
-	s.readyURL = g.URL + "/api/healthz"
+	s.ready = answersAt(g.URL + "/api/healthz")
 	s.command = []string{"bash", s.path("gitea-up.sh"), s.path("state"), strconv.Itoa(ports[0]), strconv.Itoa(g.SSHPort), g.User, g.Password}
 	s.env = []string{"GITEA_BIN=" + binary}
 	must(t, s.start())

@@ -39,7 +39,7 @@ func NewIronic(opts IronicOptions) (*IronicServer, error) {
 		return nil, err
 	}
 	url := fmt.Sprintf("http://127.0.0.1:%d", ports[0])
-	s.readyURL = url
+	s.ready = answersAt(url)
 	s.command = []string{"sh", s.path("ironic-up.sh"), s.path("state"), strconv.Itoa(ports[0])}
 	s.env = []string{"IRONIC_USER=" + opts.User, "IRONIC_PASSWORD=" + opts.Password, "IRONIC_EXTRA_CONF=" + s.path("extra.conf")}
 	if err = os.WriteFile(s.path("extra.conf"), []byte(opts.ExtraConf), 0o600); err == nil {

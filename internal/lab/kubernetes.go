@@ -57,10 +57,9 @@ func StartKubernetes(t testing.TB) *Kubernetes {
 	k := &Kubernetes{URL: fmt.Sprintf("https://127.0.0.1:%d", ports[2]), token: rand.Text(), server: s, t: t}
 	must(t, os.WriteFile(s.path("tokens.csv"), []byte(k.token+",admin,admin,system:masters\n"), 0o600))
 	must(t, os.WriteFile(s.path("signing.key"), signingKey(t), 0o600))
-	s.readyURL = fmt.Sprintf("http://127.0.0.1:%d/health", ports[0])
+	s.ready = k.ready
 	s.command = []string{"sh", "-c", kubernetesUp, "sh", s.dir, strconv.Itoa(ports[0]), strconv.Itoa(ports[1]), strconv.Itoa(ports[2])}
 	must(t, s.start())
-	k.awaitAPI()
 	k.Kubeconfig = k.writeKubeconfig("default", k.token)
 	return k
 }
@@ -73,26 +72,12 @@ func signingKey(t testing.TB) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})
 }
 
-func (k *Kubernetes) awaitAPI() {
-	k.t.Helper()
-	deadline := time.After(startTimeout)
-	for {
-		err := k.TryAPI(http.MethodGet, "/readyz", nil, nil)
-		if err == nil {
-			// The namespace is made in the background.
-			err = k.TryAPI(http.MethodGet, "/api/v1/namespaces/default", nil, nil)
-		}
-		if err == nil {
-			return
-		}
-		select {
-		case <-k.server.exited:
-			k.t.Fatal("kube-apiserver exited")
-		case <-deadline:
-			k.t.Fatalf("kube-apiserver is not ready after %s: %v", startTimeout, err)
-		case <-time.After(200 * time.Millisecond):
-		}
+func (k *Kubernetes) ready() error {
+	if err := k.TryAPI(http.MethodGet, "/readyz", nil, nil); err != nil {
+		return err
 	}
+	// The namespace is made in the background.
+	return k.TryAPI(http.MethodGet, "/api/v1/namespaces/default", nil, nil)
 }
 
 // KubeconfigFor returns a file that acts as a service account, in its namespace, for an hour.

@@ -35,6 +35,15 @@ func TestIronicKeepsItsDatabaseUntilErased(t *testing.T) {
 	expect(404, "GET", "/v1/nodes/n1", "")
 }
 
+func TestKubernetesIsReadyForUse(t *testing.T) {
+	kubernetes := StartKubernetes(t)
+	const accounts = "/api/v1/namespaces/default/serviceaccounts"
+	kubernetes.API("POST", accounts, map[string]any{"metadata": map[string]string{"name": "agent"}}, nil)
+	if config := readLine(t, kubernetes.KubeconfigFor("default", "agent")); !strings.Contains(config, `token: "ey`) {
+		t.Error("the kubeconfig has no token of a service account")
+	}
+}
+
 func TestGiteaIsReadyForUse(t *testing.T) {
 	gitea := StartGitea(t)
 	if got, want := gitea.CreateRepo("fleet"), gitea.URL+"/tester/fleet.git"; got != want {

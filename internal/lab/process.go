@@ -1,5 +1,5 @@
-// Package lab starts a real Ironic or Gitea on free loopback ports, for tests and benchmarks.
-// Each server has a directory of its own, and dies with the process that started it.
+// Package lab starts a real Ironic, Gitea or Kubernetes API on free loopback ports, for tests and
+// benchmarks. Each server has a directory of its own, and dies with the process that started it.
 package lab
 
 import (
@@ -24,6 +24,7 @@ const (
 	startTimeout = 3 * time.Minute
 	// stopGrace is short because Ironic takes a minute to stop while a BMC keeps a worker waiting.
 	stopGrace    = 10 * time.Second
+	pollInterval = 100 * time.Millisecond
 	logTailLines = 60
 )
 
@@ -33,11 +34,12 @@ const lifeline = `exec 3<&0; { read -r _ <&3; kill -s KILL 0; } & exec "$@" </de
 
 // server is a process that can be started again in the same directory.
 type server struct {
-	name     string
-	dir      string
-	command  []string
-	env      []string
-	readyURL string
+	name    string
+	dir     string
+	command []string
+	env     []string
+	// ready returns nil once the server is fit for use.
+	ready func() error
 
 	process *os.Process
 	exited  chan struct{}
@@ -51,12 +53,8 @@ func newServer(name string) (*server, error) {
 		return nil, err
 	}
 	s := &server{name: name, dir: dir}
-	if err = os.Chmod(dir, 0o711); err == nil {
-		err = os.CopyFS(dir, scripts)
-	}
-	if err != nil {
-		_ = s.close()
-		return nil, err
+	if err := errors.Join(os.Chmod(dir, 0o711), os.CopyFS(dir, scripts)); err != nil {
+		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }
@@ -100,23 +98,26 @@ func (s *server) start() error {
 }
 
 func (s *server) awaitReady() error {
-	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	deadline := time.After(startTimeout)
 	for {
+		err := s.ready()
+		if err == nil {
+			return nil
+		}
 		select {
 		case <-s.exited:
 			return errors.New("it exited")
 		case <-deadline:
-			return fmt.Errorf("no answer from %s in %s", s.readyURL, startTimeout)
-		case <-time.After(100 * time.Millisecond):
-		}
-		if resp, err := client.Get(s.readyURL); err == nil {
-			resp.Body.Close()
-			if resp.StatusCode == http.StatusOK {
-				return nil
-			}
+			return fmt.Errorf("it is not ready after %s: %w", startTimeout, err)
+		case <-time.After(pollInterval):
 		}
 	}
+}
+
+// answersAt makes the test of readiness for a server that needs no credentials.
+func answersAt(url string) func() error {
+	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	return func() error { return callJSON(http.MethodGet, url, nil, nil, client.Do) }
 }
 
 func (s *server) stop() {
