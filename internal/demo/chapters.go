@@ -148,7 +148,8 @@ func (s *story) report() error {
 		}
 		subject, _, _ := strings.Cut(entry.Message, "\n")
 		s.wrap(indent+entry.Commit[:7]+" ", subject)
-		if shown++; shown == commits {
+		shown++
+		if shown == commits {
 			break
 		}
 	}
@@ -171,9 +172,12 @@ func (s *story) showEnding(commit string) error {
 		return fmt.Errorf("the report does not say that cp-1 was not wiped: %+v", report.Ended)
 	}
 	record, err := json.MarshalIndent(report.Ended[0], "", "  ")
+	if err != nil {
+		return err
+	}
 	s.command("git show metalsync/demo:report.json | jq '.ended[]'")
 	s.quote(string(record))
-	return err
+	return nil
 }
 
 func (s *story) quietPass(tip string) error {

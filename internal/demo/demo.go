@@ -13,8 +13,8 @@ import (
 	"github.com/metalsync/metalsync/internal/render"
 )
 
-// patience bounds the story, which takes about a third as long.
-const patience = 28 * time.Second
+// patience ends a story that hangs. It takes seconds, and a slow or busy machine must not fail it.
+const patience = 3 * time.Minute
 
 // Options say where the story is told.
 type Options struct {

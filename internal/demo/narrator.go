@@ -10,8 +10,15 @@ import (
 
 const (
 	// widest keeps the narration readable in a wide terminal or a pipe.
-	widest = 100
-	indent = "    "
+	widest    = 100
+	narrowest = 40
+	indent    = "    "
+)
+
+// Renditions of the terminal.
+const (
+	cyan     = "36"
+	boldCyan = "1;36"
 )
 
 // narrator keeps the telling apart from the agent's own output, which is indented.
@@ -27,7 +34,7 @@ type narrator struct {
 func newNarrator(out io.Writer, style render.Style) *narrator {
 	width := widest
 	if style.Width > 0 {
-		width = min(max(style.Width, 40), widest)
+		width = min(max(style.Width, narrowest), widest)
 	}
 	return &narrator{out: out, width: width, style: render.Style{Colour: style.Colour, Width: width - len(indent)}}
 }
@@ -41,7 +48,7 @@ func (n *narrator) paint(rendition, text string) string {
 
 func (n *narrator) heading(title string) {
 	n.quoted = false
-	fmt.Fprintf(n.out, "\n%s\n", n.paint("1;36", title))
+	fmt.Fprintf(n.out, "\n%s\n", n.paint(boldCyan, title))
 }
 
 func (n *narrator) say(text string) {
@@ -58,14 +65,15 @@ func (n *narrator) wrap(prefix, text string) {
 	for word := range strings.FieldsSeq(text) {
 		if line != "" && len(prefix)+len(line)+len(word) >= n.width {
 			fmt.Fprintln(n.out, prefix+line)
-			prefix, line = strings.Repeat(" ", len(prefix)), ""
+			prefix = strings.Repeat(" ", len(prefix))
+			line = ""
 		}
 		line = strings.TrimPrefix(line+" "+word, " ")
 	}
 	fmt.Fprintln(n.out, prefix+line)
 }
 
-func (n *narrator) command(line string) { fmt.Fprintln(n.out, "  "+n.paint("36", "$ "+line)) }
+func (n *narrator) command(line string) { fmt.Fprintln(n.out, "  "+n.paint(cyan, "$ "+line)) }
 
 // quote writes output without its blank lines.
 func (n *narrator) quote(output string) {

@@ -16,7 +16,8 @@ import (
 const (
 	configFile = "metalsync.yaml"
 	remoteDir  = "fleet.git"
-	mainRef    = "refs/heads/main"
+	mainBranch = "main"
+	mainRef    = "refs/heads/" + mainBranch
 	statusRef  = "refs/heads/metalsync/demo"
 	password   = "demo-bmc-password"
 )
@@ -80,7 +81,7 @@ func (s *site) start() (err error) {
 			return err
 		}
 	}
-	if err := gitrepo.InitBare(s.path(remoteDir), "main"); err != nil {
+	if err := gitrepo.InitBare(s.path(remoteDir), mainBranch); err != nil {
 		return err
 	}
 	s.repo, err = gitrepo.Open(gitrepo.Options{URL: s.path(remoteDir)})
@@ -97,14 +98,8 @@ func (s *site) close() (err error) {
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, filepath.FromSlash(name)) }
 
-// rack adds a blank machine, and a host that is to run an image on it.
-func (s *site) rack(name, image string) error {
-	machine := s.fleet.Add(sim.MachineSpec{Name: name, Password: password})
-	// A port of its own, because on macOS only 127.0.0.1 is loopback.
-	if err := machine.Listen(); err != nil {
-		return err
-	}
-	s.hosts[name] = &host{Machine: machine, document: fmt.Sprintf(`apiVersion: metalsync/v1
+// hostDocument takes the name, the BMC's address and the MAC. The image follows it.
+const hostDocument = `apiVersion: metalsync/v1
 kind: Host
 metadata:
   name: %s
@@ -114,7 +109,17 @@ spec:
     credentialsName: bmc
   bootMACAddress: %q
   online: true
-%s`, name, machine.Address(), machine.State().MACs[0], s.image(image))}
+`
+
+// rack adds a blank machine, and a host that is to run an image on it.
+func (s *site) rack(name, image string) error {
+	machine := s.fleet.Add(sim.MachineSpec{Name: name, Password: password})
+	// A port of its own, because on macOS only 127.0.0.1 is loopback.
+	if err := machine.Listen(); err != nil {
+		return err
+	}
+	document := fmt.Sprintf(hostDocument, name, machine.Address(), machine.State().MACs[0]) + s.image(image)
+	s.hosts[name] = &host{Machine: machine, document: document}
 	return nil
 }
 
@@ -139,9 +144,11 @@ func (s *site) push(ctx context.Context, message string, grant []byte) error {
 	if err != nil {
 		return err
 	}
-	parent := s.head
+	if err := s.repo.Push(ctx, mainRef, s.head, commit); err != nil {
+		return err
+	}
 	s.head = commit
-	return s.repo.Push(ctx, mainRef, parent, commit)
+	return nil
 }
 
 // statusCommit fetches the status branch.
