@@ -67,5 +67,9 @@ func describe(host *drift.HostReport) string {
 	if host.Reason == "" {
 		return string(host.Verdict)
 	}
-	return fmt.Sprintf("%s (%s: %s)", host.Verdict, host.Reason, host.Message)
+	text := fmt.Sprintf("%s (%s: %s)", host.Verdict, host.Reason, host.Message)
+	if host.Remedy != "" {
+		text += ". " + host.Remedy
+	}
+	return text
 }

@@ -103,7 +103,7 @@ func (v *verdictLog) writeTotals(report *drift.Report) {
 
 func (v *verdictLog) writeHost(host *drift.HostReport, was drift.Verdict) {
 	attrs := []any{"host", host.Name, "verdict", host.Verdict}
-	if was != "" {
+	if was != "" && was != host.Verdict {
 		attrs = append(attrs, "was", was)
 	}
 	if host.Reason != "" {

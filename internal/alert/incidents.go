@@ -70,8 +70,11 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 	covered = map[string]bool{}
 	for id, incident := range m.open {
 		inTrouble := mayBeStuck
-		if verdictOf(incident.Reason) == drift.Unknown {
+		switch {
+		case verdictOf(incident.Reason) == drift.Unknown:
 			inTrouble = mayBeUnknown
+		case plan.Reason(incident.Reason) == plan.CameBack:
+			inTrouble = cameBack
 		}
 		var left []string
 		for _, name := range incident.Hosts {
@@ -96,18 +99,21 @@ func mayBeStuck(host *drift.HostReport) bool {
 	return plan.Reason(host.Reason) == plan.StepsPlanned
 }
 
+// cameBack is true of a retired or abandoned host that is on again, or has a node again.
+func cameBack(host *drift.HostReport) bool { return plan.Reason(host.Reason) == plan.CameBack }
+
 // fileIsBroken is true of a host whose report says nothing of its machine.
 func fileIsBroken(host *drift.HostReport) bool {
 	reason := plan.Reason(host.Reason)
 	return reason == plan.InvalidHost || reason == plan.FileUnreadable
 }
 
-// joinStuck adds newly stuck hosts to the open incident of their cause, and returns the incidents
-// of those that have none.
+// joinStuck adds hosts that are newly stuck or back to the open incident of their cause, and returns
+// the incidents of those that have none.
 func (m *memory) joinStuck(report *drift.Report, covered map[string]bool) (begun []drift.Incident) {
 	var stuck []drift.HostReport
 	for i := range report.Hosts {
-		if host := &report.Hosts[i]; host.Verdict == drift.Stuck && !covered[host.Name] {
+		if host := &report.Hosts[i]; (host.Verdict == drift.Stuck || cameBack(host)) && !covered[host.Name] {
 			stuck = append(stuck, *host)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/plan"
 )
 
 // The values of Message.Status.
@@ -57,7 +59,11 @@ func (c change) headline() string {
 	if c.status == resolved {
 		verb += " no longer"
 	}
-	return fmt.Sprintf("%s %s %s", someOf(c.Hosts), verb, verdictOf(c.Reason))
+	trouble := string(verdictOf(c.Reason))
+	if plan.Reason(c.Reason) == plan.CameBack {
+		trouble = "back after leaving management"
+	}
+	return fmt.Sprintf("%s %s %s", someOf(c.Hosts), verb, trouble)
 }
 
 // someOf names the first few.

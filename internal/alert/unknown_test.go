@@ -64,6 +64,11 @@ var unknownStories = map[string][]moment{
 		{65, "a:dead b:dead c:dead", "firing bmc-unreachable [b c]"},
 		{70, "a:dead b c", "resolved bmc-unreachable [b c]"},
 	},
+	"a machine that comes back is announced at once": {
+		{0, "a:came-back b", "firing came-back [a]"},
+		{60, "a:came-back b", ""},
+		{61, "a b", "resolved came-back [a]"},
+	},
 	"reasons are apart": {
 		{0, "a:dead b:bmc-login-refused", ""},
 		{5, "a:dead b:bmc-login-refused", "firing bmc-login-refused [b], firing bmc-unreachable [a]"},

@@ -2,7 +2,6 @@ package pass
 
 import (
 	"cmp"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -18,9 +17,8 @@ type Snapshot struct {
 	Report *drift.Report
 	// Offers holds, by host, a grant that would allow a reimage that nothing demands.
 	Offers map[string]inventory.Grant
-	// Inventory was read from Files, the tree of Report.Commit.
+	// Inventory is that of Report.Commit.
 	Inventory *inventory.Inventory
-	Files     fs.FS
 	// Nodes is nil while Ironic cannot be compared with.
 	Nodes []*drift.Node
 	// Site is the journal's, as far as it concerns no single host.
@@ -43,7 +41,7 @@ type seen struct {
 // Snapshot reports on the last round.
 func (e *Engine) Snapshot() *Snapshot {
 	src, r := &e.source, &e.last
-	s := &Snapshot{Inventory: src.inventory, Files: src.files, engine: e, capabilities: e.nodes.capabilities}
+	s := &Snapshot{Inventory: src.inventory, engine: e, capabilities: e.nodes.capabilities}
 	j := cmp.Or(e.ledger.working, e.ledger.stored, &journal.Journal{})
 	s.Site = j.Site
 	if e.outage != nil {

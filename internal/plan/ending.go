@@ -106,6 +106,18 @@ func (s *Situation) decideEnded() Decision {
 	return Decision{}
 }
 
+// endingWarnings tell a reviewer that a machine is about to leave with its disks as they are.
+func (s *Situation) endingWarnings() []string {
+	switch goal := s.spec().State; {
+	case s.Record.Ended != nil:
+	case goal == inventory.Abandoned:
+		return []string{"it is neither wiped nor powered off"}
+	case goal == inventory.Retired && !s.cleaningConfigured() && !s.mustErase() && s.Record.Contents.Erased == "":
+		return []string{"nothing is erased, because automatedCleaningMode is disabled; set it to metadata to clean every disk"}
+	}
+	return nil
+}
+
 // release removes our tag and nothing else.
 func (s *Situation) release() *Step {
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "remove our tag, and leave node and machine as they are")

@@ -194,8 +194,11 @@ func codesOf(findings []drift.Finding) string {
 
 // warnings are worth knowing, and stop nothing.
 func (s *Situation) warnings() []string {
-	if !s.declared() || s.spec().State.Ends() {
+	switch {
+	case !s.declared():
 		return nil
+	case s.spec().State.Ends():
+		return s.endingWarnings()
 	}
 	var warnings []string
 	spec := s.spec()

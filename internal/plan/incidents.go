@@ -32,13 +32,19 @@ func causeOf(host *drift.HostReport) string {
 	})
 }
 
-// Group puts the hosts that are stuck or unread together by cause, one host or many.
+// partOfAnIncident reports whether something has befallen a host, rather than been asked of it.
+func partOfAnIncident(host *drift.HostReport) bool {
+	return host.Verdict == drift.Stuck || host.Verdict == drift.Unknown ||
+		slices.Contains([]Reason{NodeVanished, IronicMoved, CameBack}, Reason(host.Reason))
+}
+
+// Group puts the hosts that are in trouble together by cause, one host or many.
 func Group(hosts []drift.HostReport) []drift.Incident {
 	var incidents []drift.Incident
 	places := map[string]int{}
 	for i := range hosts {
 		host := &hosts[i]
-		if host.Verdict != drift.Stuck && host.Verdict != drift.Unknown && host.Reason != string(NodeVanished) && host.Reason != string(IronicMoved) {
+		if !partOfAnIncident(host) {
 			continue
 		}
 		cause := causeOf(host)

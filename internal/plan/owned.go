@@ -3,9 +3,12 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 // decideOwned is for a verified host whose node is ours and at rest, or is still to be made.
@@ -92,6 +95,9 @@ func (s *Situation) decideAtGoal() Decision {
 	}
 	if waiting := s.awaitingReimage(findings); len(waiting) > 0 {
 		d := because(NeedsReimage, "only a reimage can mend its %s", codesOf(waiting))
+		if s.Capabilities.Microversion < nodespec.ServicingSince && slices.ContainsFunc(waiting, serviceable) {
+			d.Message += fmt.Sprintf("; to change the settings of a running host needs Ironic API 1.%d", nodespec.ServicingSince)
+		}
 		switch {
 		case s.deployable():
 			d.Offer = s.grant(s.scope())
@@ -107,4 +113,8 @@ func (s *Situation) decideAtGoal() Decision {
 		return d
 	}
 	return because(Desynced, "it differs in %s", codesOf(findings))
+}
+
+func serviceable(f drift.Finding) bool {
+	return slices.Contains([]string{drift.FindingBIOS, drift.FindingBIOSPending, drift.FindingFirmware, drift.FindingSecureBoot}, f.Code)
 }

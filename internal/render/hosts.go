@@ -104,7 +104,9 @@ func (l hostList) summary() string {
 	switch {
 	case len(l) == 0:
 		return "No hosts"
-	case len(l) > 1 && !slices.ContainsFunc(l, differs):
+	case len(l) == 2 && !slices.ContainsFunc(l, differs):
+		return "Both hosts are in sync"
+	case len(l) > 2 && !slices.ContainsFunc(l, differs):
 		return "All " + count(len(l), "host") + " are in sync"
 	}
 	return count(len(l), "host") + ": " + l.tally()

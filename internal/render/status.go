@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // maxPage keeps a page well inside what forges will render.
@@ -54,6 +55,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		paragraph("# Site " + code(r.Site)),
 		paragraph("**" + hosts.summary() + ".**"),
 		noticeSection(r.Notices),
+		abandonedSection(hosts),
 		mapAbove,
 		paragraph("[Every host](hosts/README.md) · [Hosts that have left](ended.md) · [JSON](report.json)"),
 		incidentSection("## Incidents", r.Incidents),
@@ -71,6 +73,17 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		paragraph("metalsync writes this branch, and commits only when something changes. Each commit names the inventory commit that it compared."))
 	body, _ := d.fit(maxPage, "This page is shortened. The [host pages](hosts/README.md) and [report.json](report.json) have the rest.")
 	return body
+}
+
+// abandonedSection keeps unwiped machines in view for as long as their hosts are declared.
+func abandonedSection(hosts hostList) section {
+	abandoned := hosts.where(func(h *drift.HostReport) bool {
+		return h.Wanted != nil && h.Wanted.State == string(inventory.Abandoned)
+	})
+	if len(abandoned) == 0 {
+		return section{}
+	}
+	return paragraph("Abandoned without a wipe or a power-off: " + some(abandoned.names(), namesInView, code) + ".")
 }
 
 // linkedSection describes groups until the page is surely full, and links their hosts' pages.

@@ -124,6 +124,15 @@ func TestStatusLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestReadmeKeepsAbandonedMachinesInView(t *testing.T) {
+	report := fleet(2, 2)
+	report.Hosts[0].Wanted = &drift.Wanted{State: "abandoned"}
+	want := "**Both hosts are in sync.**\n\nAbandoned without a wipe or a power-off: `" + report.Hosts[0].Name + "`.\n"
+	if readme := string(StatusFiles(report)["README.md"]); !strings.Contains(readme, want) {
+		t.Error(readme)
+	}
+}
+
 func TestReadmeIsBounded(t *testing.T) {
 	r := fleet(1000, 40)
 	for i, h := range hostsOf(r) {

@@ -52,7 +52,7 @@ func TestMergedWithoutAGrant(t *testing.T) {
 	s.round()
 	s.merge(n)
 	s.settle()
-	s.expectComment(n, "not every host has reached its goal", "```yaml")
+	s.expectComment(n, "not every host has reached its goal", "no longer updated", "```yaml")
 	s.expectQuiet()
 }
 

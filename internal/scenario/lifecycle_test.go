@@ -114,3 +114,22 @@ func TestAMachineThatIsOffIsStartedAndNotAlsoRebooted(t *testing.T) {
 	}
 	w.Quiet()
 }
+
+func TestThePlanWarnsOfAMachineThatLeavesUnwiped(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	for _, c := range []struct {
+		edit func()
+		want string
+	}{
+		{func() { a.State = inventory.Retired }, ""},
+		{func() { a.AutomatedCleaningMode = inventory.CleanDisabled }, "nothing is erased"},
+		{func() { a.State, a.Reason = inventory.Abandoned, "dead" }, "neither wiped nor powered off"},
+	} {
+		c.edit()
+		w.Commit()
+		got := strings.Join(w.Plan().Report.Host("a").Warnings, "; ")
+		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("warns %q, want %q", got, c.want)
+		}
+	}
+}
