@@ -60,6 +60,7 @@ func paging(a api) {
 	a.expect(400, "", "GET", list+"&detail=true", nil)
 	a.expect(400, "invalid field for sorting", "GET", list+"&sort_key=extra", nil)
 	a.expect(500, "", "GET", "/v1/nodes?fields=uuid,firmware_interface", nil)
+	a.expect(400, "is not a valid field", "GET", "/v1/nodes?fields=uuid,updated_at", nil)
 }
 
 func masking(a api) {

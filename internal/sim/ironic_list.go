@@ -78,6 +78,8 @@ func (i *Ironic) chosenFields(c *call, otherwise []string) ([]field, error) {
 			return nil, refuse(http.StatusInternalServerError, "type object 'Node' has no attribute '%s'", name)
 		case !known:
 			return nil, badRequest(`Field(s) "%s" are not valid`, name)
+		case (name == "created_at" || name == "updated_at") && i.options.Microversion <= DefaultMicroversion:
+			return nil, badRequest("Field %s is not a valid field.", name)
 		case f.since > c.version:
 			return nil, errNotAcceptable
 		}
