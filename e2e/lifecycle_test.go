@@ -27,7 +27,7 @@ func TestHostsGoFromACommitToActive(t *testing.T) {
 
 	untouched := s.watch(s.hosts...)
 	s.writesNothing(func() {
-		mentions(t, s.run("plan").exits(2).stdout, "3 hosts are enrolled", live.name, disk.name, adopted.name)
+		mentions(t, s.run("plan").exits(2).stdout, "3 hosts will be enrolled", live.name, disk.name, adopted.name)
 	})
 	untouched()
 
