@@ -2,6 +2,7 @@
 # The agent's configuration for the inventory in fleet/. docs/configuration.md has every key.
 site: lab
 mode: observe # reports to Git and never writes to Ironic; "apply" does
+pauseFile: paused # while this file exists, no step starts
 
 git:
   url: https://git.example.com/infra/fleet.git
