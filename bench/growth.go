@@ -18,7 +18,7 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
-// trimRecipe is the one in docs/performance.md.
+// trimRecipe is the one in docs/sizing.md.
 const trimRecipe = `branch=metalsync/lab
 git fetch origin "$branch"
 old=$(git rev-parse FETCH_HEAD)

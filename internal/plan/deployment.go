@@ -68,6 +68,29 @@ func (s *Situation) nodeImage() *inventory.Image {
 	return image
 }
 
+// nameImages works out each declared image once: a fleet has few, and naming one takes a digest.
+func nameImages(situations []Situation) {
+	images, digests := map[inventory.Image]*journal.Image{}, map[string]string{}
+	for i := range situations {
+		s := &situations[i]
+		declared := s.spec().Image
+		if declared == nil || s.spec().CustomDeploy != nil {
+			continue
+		}
+		if images[*declared] == nil {
+			image := imageOf(declared, nil)
+			images[*declared] = &image
+			digests[image.Source] = max(digests[image.Source], image.Digest)
+		}
+		s.image = images[*declared]
+	}
+	for i := range situations {
+		if s := &situations[i]; s.image != nil && s.image.Source != "" {
+			s.digestOfURL = digests[s.image.Source]
+		}
+	}
+}
+
 func (s *Situation) wantedImage() journal.Image {
 	if s.image == nil {
 		s.image = new(imageOf(s.spec().Image, s.spec().CustomDeploy))

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -18,6 +19,8 @@ func (s *Situation) change() string {
 		return "become " + string(spec.State)
 	}
 	image := s.wantedImage()
+	// One file is one rollout, whether its checksum is given or is to be fetched.
+	image.Digest = cmp.Or(image.Digest, s.digestOfURL)
 	return "reimage to " + image.URL[strings.LastIndex(image.URL, "/")+1:] + " " + digest(image.Key(), s.wantedRAID())[:8]
 }
 

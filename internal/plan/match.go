@@ -29,17 +29,10 @@ type Fleet struct {
 func Match(site *Site, fleet Fleet) []Situation {
 	m := &matcher{site: site, fleet: fleet, takenRecords: make(map[string]bool, len(fleet.Records))}
 	m.situations = make([]Situation, len(fleet.Hosts), len(fleet.Hosts)+16)
-	images := map[inventory.Image]*journal.Image{}
 	for i, host := range fleet.Hosts {
 		m.situations[i] = Situation{Site: site, Key: host.Name, Host: host, Inputs: fleet.Inputs[i]}
-		// A fleet has few images, and naming one takes a digest.
-		if image := host.Spec.Image; image != nil && host.Spec.CustomDeploy == nil {
-			if images[*image] == nil {
-				images[*image] = new(imageOf(image, nil))
-			}
-			m.situations[i].image = images[*image]
-		}
 	}
+	nameImages(m.situations)
 	m.matchRecords()
 	m.matchNodes()
 	m.addRest()

@@ -87,8 +87,10 @@ type Situation struct {
 	// machineOf names the other host whose machine answers at this one's address.
 	machineOf string
 
-	// image is the host's, once worked out.
-	image  *journal.Image
+	// image is the host's, once worked out. digestOfURL is one that some host declares for its URL.
+	image       *journal.Image
+	digestOfURL string
+
 	tag    *journal.Tag
 	tagErr error
 	// loginRefused is set when Ironic has just been seen to fail a login.

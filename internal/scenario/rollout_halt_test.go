@@ -226,3 +226,13 @@ func TestLargeRolloutWithFailuresAndCrashesKeepsEveryLimit(t *testing.T) {
 	}
 	c.Quiet()
 }
+
+func TestOneImageIsOneRolloutHoweverItsChecksumIsGiven(t *testing.T) {
+	c := newCluster(t, 2, 1, sim.IronicOptions{})
+	c.refuses = func(hook, _ string) bool { return hook == "health" }
+	c.Hosts["h000"].Image, c.Hosts["h001"].Image = c.Image("v2.qcow2"), c.Image("v2.qcow2")
+	c.Hosts["h001"].Image.Checksum = c.Fleet.Images().URL("v2.qcow2.sha256")
+	c.Grant()
+	c.Expect(c.Apply(), verdicts{"h000": "stuck health-failed", "h001": haltedVerdict})
+	c.expectTouched("h000")
+}
