@@ -197,8 +197,8 @@ func (r *run) mishap() {
 		r.Ironic.EraseDatabase()
 	case n < 12:
 		r.tell("the status branch is deleted")
-		r.oracle.noteJournalLoss()
 		r.DeleteRef(scenario.StatusRef)
+		r.oracle.noteJournalLoss()
 	default:
 		r.tell("Git and Ironic are up")
 		r.gitDown, r.ironicDown = false, false
