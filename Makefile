@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The other targets need only Go, and may run while the tools are half installed.
 lint e2e bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
-.PHONY: build test lint e2e bench soak simulate dist install-check tools
+.PHONY: build test race race-quick lint e2e bench soak simulate dist install-check tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/metalsync ./cmd/metalsync
@@ -14,6 +14,21 @@ build:
 test:
 	go vet ./...
 	go test ./...
+
+# The race detector needs everything compiled afresh, so race-quick keeps to the packages that
+# have neither client-go nor a forge's SDK, and to the one scenario that proves little without it.
+RACE = CGO_ENABLED=1 go test -race -vet=off -timeout 30m
+RACE_QUICK = $(addprefix ./internal/,gitrepo hooks ironic redfish secrets sim transport)
+RACE_SLOW = ./agent ./inventory $(addprefix ./internal/,demo forge lease plan render review scenario)
+RACE_SCENARIO = TestASnapshotIsNotWrittenToByLaterRounds
+
+race:
+	$(RACE) $(RACE_QUICK) $(RACE_SLOW)
+
+race-quick:
+	$(RACE) $(RACE_QUICK)
+	@grep -q 'func $(RACE_SCENARIO)(' internal/scenario/*_test.go || { echo 'there is no $(RACE_SCENARIO)' >&2; exit 1; }
+	$(RACE) ./internal/scenario -run '^$(RACE_SCENARIO)$$'
 
 lint:
 	@.ci/tools lint
