@@ -30,7 +30,18 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/inventory/**", "**/drift/**", "**/internal/plan/**", "**/internal/journal/**", "**/internal/render/**", "**/internal/yamldoc/**", "**/internal/nodespec/**", "**/internal/redact/**", "**/internal/annotation/**", "**/internal/macaddr/**", "!$test"]
+          files:
+            - "**/inventory/**"
+            - "**/drift/**"
+            - "**/internal/plan/**"
+            - "**/internal/journal/**"
+            - "**/internal/render/**"
+            - "**/internal/yamldoc/**"
+            - "**/internal/nodespec/**"
+            - "**/internal/redact/**"
+            - "**/internal/annotation/**"
+            - "**/internal/macaddr/**"
+            - "!$test"
           deny:
             - {pkg: net/http, desc: pure packages have no network}
             - {pkg: os, desc: pure packages have no files or environment}
@@ -42,11 +53,24 @@ linters:
             - {pkg: github.com/metalsync/metalsync/internal/gitrepo, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/forge, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/secrets, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/hooks, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/lease, desc: pure packages do not know the adapters}
+            - {pkg: github.com/metalsync/metalsync/internal/subprocess, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/transport, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/pass, desc: data flows towards the pass}
             - {pkg: github.com/metalsync/metalsync/agent, desc: data flows towards the agent}
         adapters:
-          files: ["**/internal/ironic/**", "**/internal/redfish/**", "**/internal/gitrepo/**", "**/internal/forge/**", "**/internal/secrets/**", "**/internal/transport/**", "**/internal/sim/**", "!$test"]
+          files:
+            - "**/internal/ironic/**"
+            - "**/internal/redfish/**"
+            - "**/internal/gitrepo/**"
+            - "**/internal/forge/**"
+            - "**/internal/secrets/**"
+            - "**/internal/hooks/**"
+            - "**/internal/lease/**"
+            - "**/internal/transport/**"
+            - "**/internal/sim/**"
+            - "!$test"
           deny:
             - {pkg: github.com/metalsync/metalsync/internal/plan, desc: adapters and the simulator share nothing with the planner}
             - {pkg: github.com/metalsync/metalsync/internal/journal, desc: adapters and the simulator share nothing with the planner}
@@ -61,6 +85,9 @@ linters:
         go-git:
           files: ["!**/internal/gitrepo/**", "!$test"]
           deny: [{pkg: github.com/go-git, desc: library types stay inside their adapter}]
+        client-go:
+          files: ["!**/internal/lease/**", "!$test"]
+          deny: [{pkg: k8s.io/client-go, desc: library types stay inside their adapter}]
         forges:
           files: ["!**/internal/forge/**", "!$test"]
           deny:
