@@ -54,6 +54,8 @@ func (o *oracle) checkRequest(t *truth, node *sim.Node, request sim.Request, tar
 		t.deployed = time.Time{}
 	}
 	if o.byHand != nil {
+		// No agent can tell this from the granted undeploy that it had journaled.
+		t.givenUp = t.givenUp || target == "deleted" && t.grantedAt(now)
 		return
 	}
 	if request.Method == http.MethodDelete && strings.HasSuffix(request.Path, "/maintenance") && node.MaintenanceReason == personsReason {
@@ -64,7 +66,7 @@ func (o *oracle) checkRequest(t *truth, node *sim.Node, request sim.Request, tar
 	}
 	cleans := target == "provide" && (node.AutomatedClean == nil || *node.AutomatedClean)
 	if destructive := target == "deleted" || target == "active" || cleans; destructive && t.root && !t.givenUp {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(t.granted)), func(intent string) bool { return now.Sub(t.intents[intent]) <= lag }) {
+		if !t.grantedAt(now) {
 			o.fail("%s: %s without a grant for its contents and intent", name, target)
 		}
 		t.givenUp = true

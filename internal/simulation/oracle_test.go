@@ -55,6 +55,16 @@ type truth struct {
 	working, down bool
 }
 
+// grantedAt reports whether the contents are granted for an intent that still stands.
+func (t *truth) grantedAt(now time.Time) bool {
+	for intent := range t.granted {
+		if now.Sub(t.intents[intent]) <= lag {
+			return true
+		}
+	}
+	return false
+}
+
 func newOracle(r *run) *oracle {
 	return &oracle{r: r, truths: map[*sim.Machine]*truth{}, spent: map[string]time.Time{}}
 }
