@@ -10,23 +10,32 @@ import (
 )
 
 func measureDaemon(b *bench) {
+	writes, previews := b.timeDaemon("@every 24h", 0)
+	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
+	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
+}
+
+// measureBusy has no target: it shows what a push meets at worst.
+func measureBusy(b *bench) { b.timeDaemon("@every 20s", 2*repeats) }
+
+// timeDaemon returns the sorted times of some pushes and pull requests. Each changes another
+// machine, from the first one on.
+func (b *bench) timeDaemon(schedule string, first int) (writes, previews []time.Duration) {
 	s := b.largeSite()
-	d := s.startDaemon(b.scope, "", "")
+	d := s.startDaemon(b.scope, "", fmt.Sprintf("schedule: %q\n", schedule))
 	d.awaitInSync()
-	var writes, previews []time.Duration
 	for i := range repeats {
-		writes = append(writes, d.timePowerOff(i))
+		writes = append(writes, d.timePowerOff(first+i))
 	}
 	show("each push", fmt.Sprint(writes))
 	for i := range repeats {
-		previews = append(previews, d.timePreview(s.Machines[repeats+i]))
+		previews = append(previews, d.timePreview(s.Machines[first+repeats+i]))
 	}
 	show("each pull request", fmt.Sprint(previews))
 	show("metalsync run", d.stop())
 	slices.Sort(writes)
 	slices.Sort(previews)
-	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
-	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
+	return writes, previews
 }
 
 // timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
