@@ -19,7 +19,10 @@ func RecentWipes(wipes []time.Time, now time.Time) []time.Time {
 // Admit withholds the steps that would pass a limit of the whole site. All that it counts is in
 // the journal, so the limits hold across restarts. It returns a notice for each halted rollout.
 func Admit(site *Site, situations []Situation, decisions []Decision, wipes []time.Time) []string {
-	a := admission{Site: site, wipes: RecentWipes(wipes, site.Now), rollouts: map[string]*rollout{}, down: map[labelValue]int{}}
+	a := admission{
+		Site: site, wipes: RecentWipes(wipes, site.Now), aliases: aliasesOf(situations),
+		rollouts: map[string]*rollout{}, down: map[labelValue]int{},
+	}
 	for i := range situations {
 		a.count(&situations[i], &decisions[i])
 	}
@@ -52,6 +55,7 @@ type admission struct {
 	*Site
 	busy     int
 	wipes    []time.Time
+	aliases  aliases
 	rollouts map[string]*rollout
 	down     map[labelValue]int
 }
@@ -75,6 +79,7 @@ func (r *rollout) describeFailures() string {
 }
 
 func (a *admission) rollout(change string) *rollout {
+	change = a.aliases.of(change)
 	if a.rollouts[change] == nil {
 		a.rollouts[change] = &rollout{}
 	}
@@ -115,7 +120,7 @@ func (a *admission) count(s *Situation, d *Decision) {
 	if r.Outage != nil {
 		rollout := a.rollout(r.Outage.Change)
 		rollout.begun++
-		if next := cmp.Or(d.Step, d.Withheld); next != nil && next.Change != "" && next.Change != r.Outage.Change && d.Verdict != drift.Blocked {
+		if next := cmp.Or(d.Step, d.Withheld); next != nil && next.Change != "" && a.rollout(next.Change) != rollout && d.Verdict != drift.Blocked {
 			// A host that is down already is the canary of the change that corrects its own.
 			a.rollout(next.Change).begun++
 		}
@@ -196,7 +201,7 @@ func (a *admission) mayTakeDown(s *Situation, step *Step) *Decision {
 	switch {
 	case r.stuck >= a.MaxFailures || canariesOut && allStuck:
 		r.halted = true
-		return &Decision{Reason: RolloutHalted, Message: fmt.Sprintf("the rollout %q has halted: %s", step.Change, r.describeFailures())}
+		return &Decision{Reason: RolloutHalted, Message: fmt.Sprintf("the rollout %q has halted: %s", a.aliases.of(step.Change), r.describeFailures())}
 	case len(r.failed) >= a.MaxFailures:
 		return &Decision{Reason: WaitingTurn, Message: "the rollout waits for another attempt: " + r.describeFailures()}
 	case canariesOut:

@@ -70,7 +70,7 @@ func (s *Situation) nodeImage() *inventory.Image {
 
 // nameImages works out each declared image once: a fleet has few, and naming one takes a digest.
 func nameImages(situations []Situation) {
-	images, digests := map[inventory.Image]*journal.Image{}, map[string]string{}
+	images := map[inventory.Image]*journal.Image{}
 	for i := range situations {
 		s := &situations[i]
 		declared := s.spec().Image
@@ -78,16 +78,9 @@ func nameImages(situations []Situation) {
 			continue
 		}
 		if images[*declared] == nil {
-			image := imageOf(declared, nil)
-			images[*declared] = &image
-			digests[image.Source] = max(digests[image.Source], image.Digest)
+			images[*declared] = new(imageOf(declared, nil))
 		}
 		s.image = images[*declared]
-	}
-	for i := range situations {
-		if s := &situations[i]; s.image != nil && s.image.Source != "" {
-			s.digestOfURL = digests[s.image.Source]
-		}
 	}
 }
 

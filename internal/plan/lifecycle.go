@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -18,9 +17,10 @@ func (s *Situation) change() string {
 	if spec := s.spec(); spec.State != inventory.Active {
 		return "become " + string(spec.State)
 	}
-	image := s.wantedImage()
-	// One file is one rollout, whether its checksum is given or is to be fetched.
-	image.Digest = cmp.Or(image.Digest, s.digestOfURL)
+	return s.reimageTo(s.wantedImage())
+}
+
+func (s *Situation) reimageTo(image journal.Image) string {
 	return "reimage to " + image.URL[strings.LastIndex(image.URL, "/")+1:] + " " + digest(image.Key(), s.wantedRAID())[:8]
 }
 

@@ -87,10 +87,8 @@ type Situation struct {
 	// machineOf names the other host whose machine answers at this one's address.
 	machineOf string
 
-	// image is the host's, once worked out. digestOfURL is one that some host declares for its URL.
-	image       *journal.Image
-	digestOfURL string
-
+	// image is the host's, once worked out.
+	image  *journal.Image
 	tag    *journal.Tag
 	tagErr error
 	// loginRefused is set when Ironic has just been seen to fail a login.

@@ -8,6 +8,7 @@ import (
 // waves gives each host that a rollout will take down its place, as if every host took as long.
 type waves struct {
 	*Site
+	aliases aliases
 	// proven counts, by change, the hosts that have come through it or are placed as its canaries,
 	// and canaryWave is the last wave with one of those.
 	proven, canaryWave map[string]int
@@ -26,12 +27,12 @@ type waveLabel struct {
 
 func newWaves(site *Site, situations []Situation) *waves {
 	w := &waves{
-		Site: site, proven: map[string]int{}, canaryWave: map[string]int{},
+		Site: site, aliases: aliasesOf(situations), proven: map[string]int{}, canaryWave: map[string]int{},
 		size: map[int]int{}, down: map[waveLabel]int{}, firstOpen: 1, open: map[string]int{},
 	}
 	for i := range situations {
 		if r := situations[i].Record; r.Completed != "" && r.Outage == nil {
-			w.proven[r.Completed]++
+			w.proven[w.aliases.of(r.Completed)]++
 		}
 	}
 	return w
@@ -62,6 +63,7 @@ func (w *waves) full(wave int, labels []labelValue, limits []int) bool {
 
 // place returns the wave of a host, and whether it is a canary. One that is down already is in the first.
 func (w *waves) place(s *Situation, change string) (wave int, canary bool) {
+	change = w.aliases.of(change)
 	labels, limits := w.limitsOn(s)
 	wave, canary = 1, w.proven[change] < w.Canary
 	if s.Record.Outage == nil {

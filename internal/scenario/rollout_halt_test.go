@@ -236,3 +236,20 @@ func TestOneImageIsOneRolloutHoweverItsChecksumIsGiven(t *testing.T) {
 	c.Expect(c.Apply(), verdicts{"h000": "stuck health-failed", "h001": haltedVerdict})
 	c.expectTouched("h000")
 }
+
+func TestANewHostThatGivesTheDigestDoesNotLiftAHalt(t *testing.T) {
+	c := newCluster(t, 3, 1, sim.IronicOptions{})
+	c.refuses = func(hook, _ string) bool { return hook == "health" }
+	for _, host := range c.Hosts {
+		host.Image = c.Image("v2.qcow2")
+		host.Image.Checksum = c.Fleet.Images().URL("v2.qcow2.sha256")
+	}
+	c.Grant()
+	halted := verdicts{"h000": "stuck health-failed", "h001": haltedVerdict, "h002": haltedVerdict}
+	c.Expect(c.Apply(), halted)
+	c.Add("new", "v2.qcow2", sim.MachineSpec{})
+	c.Expect(c.Apply(), halted)
+	delete(c.Hosts, "new")
+	c.Expect(c.Apply(), halted)
+	c.expectTouched("h000")
+}
