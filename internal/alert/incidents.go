@@ -74,7 +74,7 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 		case verdictOf(incident.Reason) == drift.Unknown:
 			inTrouble = mayBeUnknown
 		case plan.Reason(incident.Reason) == plan.CameBack:
-			inTrouble = cameBack
+			inTrouble = mayBeBack
 		}
 		var left []string
 		for _, name := range incident.Hosts {
@@ -101,6 +101,11 @@ func mayBeStuck(host *drift.HostReport) bool {
 
 // cameBack is true of a retired or abandoned host that is on again, or has a node again.
 func cameBack(host *drift.HostReport) bool { return plan.Reason(host.Reason) == plan.CameBack }
+
+// mayBeBack is also true of one whose BMC is unread, which leaves an ended host in sync.
+func mayBeBack(host *drift.HostReport) bool {
+	return cameBack(host) || host.Verdict == drift.InSync && host.Machine == nil && !host.Unverified
+}
 
 // fileIsBroken is true of a host whose report says nothing of its machine.
 func fileIsBroken(host *drift.HostReport) bool {

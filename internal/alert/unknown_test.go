@@ -66,6 +66,7 @@ var unknownStories = map[string][]moment{
 	},
 	"a machine that comes back is announced at once": {
 		{0, "a:came-back b", "firing came-back [a]"},
+		{30, "a! b", ""},
 		{60, "a:came-back b", ""},
 		{61, "a b", "resolved came-back [a]"},
 	},
