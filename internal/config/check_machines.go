@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"regexp"
+	"strings"
 
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/yamldoc"
@@ -25,7 +26,9 @@ func (c *checker) ironic(i *Ironic) {
 		c.require("ironic.url", i.URL, "Ironic's address, such as http://127.0.0.1:6385")
 	}
 	c.webURL("ironic.url", i.URL)
-	c.webURL("ironic.movedFrom", i.MovedFrom)
+	// The journal names an Ironic behind Keystone as "URL#region".
+	movedFrom, _, _ := strings.Cut(i.MovedFrom, "#")
+	c.webURL("ironic.movedFrom", movedFrom)
 	basic := i.Username != "" || i.PasswordFile != ""
 	switch {
 	case i.Cloud != "" && i.FromEnv:

@@ -173,3 +173,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAMoveFromAKeystoneRegionCanBeConfirmed(t *testing.T) {
+	const old = "https://keystone.example.com#RegionOne"
+	if got := mustParse(t, with("ironic: {url: 'http://127.0.0.1:6385', movedFrom: '"+old+"'}")).Ironic.MovedFrom; got != old {
+		t.Error(got)
+	}
+}
