@@ -2,6 +2,7 @@ package pass
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"reflect"
 	"slices"
@@ -144,8 +145,14 @@ func secretsMark(d *declared, ageDir string) string {
 		hash, _ := tree.Hash(secret.File)
 		mark = fmt.Appendln(mark, secret.Namespace, secret.Name, hash)
 	}
-	if hash, ok := tree.Hash(ageDir); ok && ageDir != "" {
-		mark = append(mark, hash...)
+	if ageDir == "" {
+		return string(mark)
 	}
+	// The directory's own hash misses a change behind a link. One that is absent holds no secret.
+	_ = fs.WalkDir(d.files, ageDir, func(name string, _ fs.DirEntry, err error) error {
+		hash, _ := tree.Hash(name)
+		mark = fmt.Appendln(mark, name, hash)
+		return err
+	})
 	return string(mark)
 }
