@@ -55,7 +55,7 @@ func (o *oracle) checkRequest(t *truth, node *sim.Node, request sim.Request, tar
 	}
 	if o.byHand != nil {
 		// No agent can tell this from the granted undeploy that it had journaled.
-		t.givenUp = t.givenUp || target == "deleted" && t.grantedAt(now)
+		t.givenUp = t.givenUp || target == "deleted" && t.grantedAt(now) && o.underOperation(t.member)
 		return
 	}
 	if request.Method == http.MethodDelete && strings.HasSuffix(request.Path, "/maintenance") && node.MaintenanceReason == personsReason {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -161,15 +162,28 @@ func (o *oracle) forgetTraceless() {
 func (o *oracle) handChangesAreKnown() bool {
 	j := o.r.Journal()
 	for _, t := range o.truths {
-		known := t.handStamp.IsZero()
-		for _, record := range cmp.Or(j, &journal.Journal{}).Records {
-			known = known || record.Identity.Serial == t.member.Machine.State().Serial && !record.Clock.Stamp.Before(t.handStamp)
-		}
-		if !known {
+		seen := func(record journal.Record) bool { return !record.Clock.Stamp.Before(t.handStamp) }
+		if !t.handStamp.IsZero() && !slices.ContainsFunc(recordsOf(j, t.member), seen) {
 			return false
 		}
 	}
 	return true
+}
+
+// underOperation reports whether the journal shows a machine's grant as spent, and still in force.
+func (o *oracle) underOperation(m *member) bool {
+	return slices.ContainsFunc(recordsOf(o.r.Journal(), m), func(record journal.Record) bool { return record.Operation != nil })
+}
+
+// recordsOf returns the records of a member's machine. The journal may be nil.
+func recordsOf(j *journal.Journal, m *member) []journal.Record {
+	var records []journal.Record
+	for _, record := range cmp.Or(j, &journal.Journal{}).Records {
+		if record.Identity.Serial == m.Machine.State().Serial {
+			records = append(records, record)
+		}
+	}
+	return records
 }
 
 // look notes the deployments that have been completed. Their users write data at once.
