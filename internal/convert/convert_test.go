@@ -134,6 +134,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"name,bmc,mac\na,h,5.254E+11":                         "in:2: the spreadsheet has rounded the boot MAC",
 		"bmc,bmc port\nh,hunter2":                             "in:2: BMC port: expected a whole number",
 		"bmc,system id\nhttps://h/redfish/v1/Systems/1,12":    "in:2: the BMC address and the system column",
+		"bmc,system id\nhttps://h/b/redfish/v1/Systems/1,2":   "in:2: the BMC address and the system column",
 		"name,bmc\n\na,":                                      "in:3: the BMC address is missing",
 		"name,bmc,password,\na,h,hun,hunter2":                 "in:2: the row has more cells",
 		"title\nname,bmc,password\na,h,\"hunter2\nb,i,p":      "in:3: a quotation mark",

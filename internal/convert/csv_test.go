@@ -50,15 +50,21 @@ func TestSheetsAsTheyAreSaved(t *testing.T) {
 
 func TestAddressColumns(t *testing.T) {
 	for text, want := range map[string]string{
-		"fd00::1,,6230,":                         "ipmi://[fd00::1]:6230",
-		"h,redfish-virtualmedia,,Sys.1":          "redfish-virtualmedia://h/redfish/v1/Systems/Sys.1",
-		"http://h:8000/,,,/redfish/v1/Systems/a": "redfish+http://h:8000/redfish/v1/Systems/a",
-		"https://h,,,":                           "redfish://h",
-		"h,,6230.0,":                             "ipmi://h:6230",
-		"h:6230,,6230,":                          "ipmi://h:6230",
-		"https://h/redfish/v1,,,1":               "redfish://h/redfish/v1/Systems/1",
-		"https://h/redfish/v1/Systems/1,,,1":     "redfish://h/redfish/v1/Systems/1",
-		"h,pxe_ipmitool,,":                       "ipmi://h",
+		"fd00::1,,6230,":                          "ipmi://[fd00::1]:6230",
+		"h,redfish-virtualmedia,,Sys.1":           "redfish-virtualmedia://h/redfish/v1/Systems/Sys.1",
+		"http://h:8000/,,,/redfish/v1/Systems/a":  "redfish+http://h:8000/redfish/v1/Systems/a",
+		"https://h,,,":                            "redfish://h",
+		"h,,6230.0,":                              "ipmi://h:6230",
+		"h:6230,,6230,":                           "ipmi://h:6230",
+		"https://h/redfish/v1,,,1":                "redfish://h/redfish/v1/Systems/1",
+		"https://h/redfish/v1/Systems/1,,,1":      "redfish://h/redfish/v1/Systems/1",
+		"https://h/bmc1,,,/redfish/v1/Systems/1":  "redfish://h/bmc1/redfish/v1/Systems/1",
+		"https://h/bmc1/,,,1":                     "redfish://h/bmc1/redfish/v1/Systems/1",
+		"https://h/redfish-proxy,,,1":             "redfish://h/redfish-proxy/redfish/v1/Systems/1",
+		"https://h/bmc1/redfish/v1,,,1":           "redfish://h/bmc1/redfish/v1/Systems/1",
+		"https://h/bmc1/redfish/v1/Systems/1,,,1": "redfish://h/bmc1/redfish/v1/Systems/1",
+		"https://h/b,,,/b/redfish/v1/Systems/1":   "redfish://h/b/redfish/v1/Systems/1",
+		"h,pxe_ipmitool,,":                        "ipmi://h",
 	} {
 		if got := read(t, "in.csv", "bmc,protocol,bmc port,system id\n"+text).YAML; !strings.Contains(string(got), "address: "+want+"\n") {
 			t.Errorf("%q gives\n%s", text, got)

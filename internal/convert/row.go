@@ -116,6 +116,11 @@ func (w row) address() (string, error) {
 		if !strings.HasPrefix(system, "/") {
 			system = "/redfish/v1/Systems/" + system
 		}
+		// What comes before /redfish is a proxy's prefix, which the system column need not repeat.
+		prefix, _, _ := strings.Cut(path+"/", "/redfish/")
+		if !strings.HasPrefix(system+"/", path+"/") {
+			system = strings.TrimSuffix(prefix, "/") + system
+		}
 		if !strings.HasPrefix(system+"/", path+"/") {
 			return "", errors.New("the BMC address and the system column name different systems; keep one")
 		}
