@@ -58,13 +58,13 @@ func (e *estimate) refuse(format string, args ...any) {
 
 func (e *estimate) search(documents int) {
 	if e.searches += max(documents, 1); e.searches > maxSearches {
-		e.refuse("its patches and replacements would look at more than %d documents in all; split it, or use Profiles", maxSearches)
+		e.refuse("its patches and replacements could look at more than %d documents in all; split it, or use Profiles", maxSearches)
 	}
 }
 
 func (e *estimate) change(documents int) {
 	if e.changes += documents; e.changes > maxChanges {
-		e.refuse("its patches would be applied more than %d times in all; split it, or use Profiles", maxChanges)
+		e.refuse("its patches could be applied more than %d times in all; split it, or use Profiles", maxChanges)
 	}
 }
 
@@ -99,9 +99,10 @@ func (e *estimate) kustomization(k *kustomization, set *documentSet) {
 		if value := yamldoc.Find(k.root, key); value != nil {
 			e.at(k, key)
 			e.search(set.count)
-			e.grow(set.merge(value), set.count)
+			e.grow(set.merge(value, group{}), set.count)
 		}
 	}
+	set.census.addCommon(&k.spec, set.count)
 	e.at(k, "patchesJson6902")
 	for _, patch := range k.spec.PatchesJson6902 { //nolint:staticcheck // deprecated, but in use
 		e.patch(k, patch, set)
@@ -122,7 +123,7 @@ func (e *estimate) variables(all *documentSet) {
 	largest := 0
 	for _, k := range e.vars {
 		for _, variable := range k.spec.Vars { //nolint:staticcheck // deprecated, but in use
-			if size := all.sizeAt(fieldKeys(variable.FieldRef.FieldPath)); size > largest {
+			if size := all.sizeAt(fieldKeys(variable.FieldRef.FieldPath), group{}); size > largest {
 				e.at(k, "vars")
 				largest = size
 			}
@@ -144,10 +145,10 @@ func (e *estimate) resources(k *kustomization, set *documentSet) {
 		}
 	}
 	for _, generator := range k.generators() {
-		set.count++
+		sizes := map[string]int{}
 		for _, source := range generator.FileSources {
 			key, name := splitFileSource(source)
-			set.write([]string{"data", key}, len(e.read(k, name)))
+			sizes[key] += len(e.read(k, name))
 		}
 		pairs := generator.LiteralSources
 		for _, name := range generator.EnvSources {
@@ -155,8 +156,9 @@ func (e *estimate) resources(k *kustomization, set *documentSet) {
 		}
 		for _, pair := range pairs {
 			key, value, _ := strings.Cut(pair, "=")
-			set.write([]string{"data", key}, len(value))
+			sizes[key] += len(value)
 		}
+		set.generate(sizes)
 	}
 }
 

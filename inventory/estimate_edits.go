@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,16 +12,6 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-var literalName = regexp.MustCompile(`^[\w.-]+$`)
-
-// selected is how many documents a selector may choose. A name is taken to mean one.
-func selected(selector *types.Selector, set *documentSet) int {
-	if selector == nil || literalName.MatchString(selector.Name) {
-		return 1
-	}
-	return set.count
-}
-
 func (e *estimate) patch(k *kustomization, patch types.Patch, set *documentSet) {
 	if e.fault != nil {
 		return
@@ -32,18 +21,27 @@ func (e *estimate) patch(k *kustomization, patch types.Patch, set *documentSet) 
 		text = e.read(k, patch.Path)
 	}
 	roots, _ := yamldoc.Parse(text) // it was checked when it was staged
-	targets := selected(patch.Target, set)
+	targets := set.selected(patch.Target)
 	for _, root := range roots {
-		size := set.merge(root)
+		if patch.Target == nil {
+			targets.group = named(yamldoc.Scalar(root, "metadata", "name"))
+		}
+		size := set.merge(root, targets.group)
 		if size > maxValueSize {
 			e.refuse("a patch is larger than %d MiB", maxValueSize>>20)
 		}
-		e.grow(size, targets)
-		e.change(targets)
+		e.grow(size, targets.count)
+		e.change(targets.count)
 		e.search(set.count)
 		if root.Kind == yaml.SequenceNode {
 			e.operations(root.Content, targets, set)
-		} else if patch.Target != nil {
+			continue
+		}
+		set.census.addLabelsAndAnnotations(root, targets.count)
+		if options := patch.Options; options != nil && (options.AllowNameChange || options.AllowKindChange) {
+			set.census.addIdentity(root, targets.count)
+		}
+		if patch.Target != nil {
 			// After such a patch, kustomize compares every document of the build with every other.
 			e.search(set.count * (min(set.count, e.perBuild) / batchSize))
 		}
@@ -62,18 +60,18 @@ func pointerKeys(operation *yaml.Node, key string) []string {
 }
 
 // operations follows a JSON patch.
-func (e *estimate) operations(operations []*yaml.Node, targets int, set *documentSet) {
+func (e *estimate) operations(operations []*yaml.Node, targets selection, set *documentSet) {
 	for _, operation := range operations {
 		if e.fault != nil {
 			return
 		}
 		switch yamldoc.Scalar(operation, "op") {
 		case "copy", "move":
-			size := e.copied(set.sizeAt(pointerKeys(operation, "from")))
-			e.grow(size, targets)
-			set.write(pointerKeys(operation, "path"), size)
+			size := e.copied(set.sizeAt(pointerKeys(operation, "from"), targets.group))
+			e.grow(size, targets.count)
+			set.write(pointerKeys(operation, "path"), targets, size)
 		case "add", "replace":
-			set.write(pointerKeys(operation, "path"), set.measure(yamldoc.Find(operation, "value")))
+			set.write(pointerKeys(operation, "path"), targets, set.measure(yamldoc.Find(operation, "value")))
 		}
 	}
 }
@@ -113,13 +111,14 @@ func (e *estimate) replacement(r types.Replacement, set *documentSet) {
 	case r.SourceValue != nil:
 		size = len(*r.SourceValue)
 	case r.Source != nil:
-		size = e.copied(set.sizeAt(fieldKeys(r.Source.FieldPath)))
+		size = e.copied(set.sizeAt(fieldKeys(r.Source.FieldPath), named(r.Source.Name)))
 	}
 	e.search(set.count)
 	for _, target := range r.Targets {
-		if target == nil {
+		if target == nil || e.fault != nil {
 			continue
 		}
+		targets := set.selected(target.Select)
 		fieldPaths := target.FieldPaths
 		if len(fieldPaths) == 0 {
 			fieldPaths = []string{types.DefaultReplacementFieldPath}
@@ -131,11 +130,11 @@ func (e *estimate) replacement(r types.Replacement, set *documentSet) {
 			keys := fieldKeys(fieldPath)
 			added := set.repeated(size, keys)
 			e.search(set.count)
-			e.grow(added, selected(target.Select, set))
+			e.grow(added, targets.count)
 			if target.Options != nil && target.Options.Delimiter != "" {
-				set.extend(keys, added)
+				set.extend(keys, targets, added)
 			} else {
-				set.write(keys, added)
+				set.write(keys, targets, added)
 			}
 		}
 	}
