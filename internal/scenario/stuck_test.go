@@ -172,9 +172,10 @@ func TestEveryStateHasADecisionForEveryGoal(t *testing.T) {
 			name := strings.ReplaceAll(state, " ", "-") + "." + string(goal)
 			host := w.Add(name, "", sim.MachineSpec{Root: "theirs", Data: "theirs"})
 			host.State, host.TakeOver = goal, true
-			if goal == inventory.Active {
+			switch goal {
+			case inventory.Active:
 				host.Image = w.Image("v1.qcow2")
-			} else if goal == inventory.Abandoned {
+			case inventory.Abandoned:
 				host.Reason = "dead"
 			}
 			seedNode(w, name, state, nil)
