@@ -12,8 +12,7 @@ type Node struct {
 	// Interfaces is keyed by kind: "boot", "deploy", "inspect" and so on.
 	Interfaces map[string]string
 
-	ProvisionState       string
-	TargetProvisionState string
+	ProvisionState string
 	// PowerState is "power on", "power off" or empty.
 	PowerState       string
 	TargetPowerState string

@@ -18,7 +18,7 @@ var nodeFields = []struct {
 	since int
 	names string
 }{
-	{oldestVersion, "uuid,name,driver,provision_state,target_provision_state,power_state,target_power_state," +
+	{oldestVersion, "uuid,name,driver,provision_state,power_state,target_power_state," +
 		"clean_step,deploy_step,last_error,reservation,maintenance,maintenance_reason,fault,protected," +
 		"automated_clean,instance_uuid,resource_class,conductor_group,traits,driver_info,instance_info," +
 		"properties,extra,raid_config,target_raid_config,updated_at,provision_updated_at,inspection_finished_at," +
@@ -49,15 +49,14 @@ type wireNode struct {
 	Driver string `json:"driver"`
 	wireInterfaces
 
-	ProvisionState       string   `json:"provision_state"`
-	TargetProvisionState string   `json:"target_provision_state"`
-	PowerState           string   `json:"power_state"`
-	TargetPowerState     string   `json:"target_power_state"`
-	CleanStep            wireStep `json:"clean_step"`
-	DeployStep           wireStep `json:"deploy_step"`
-	ServiceStep          wireStep `json:"service_step"`
-	LastError            string   `json:"last_error"`
-	Reservation          string   `json:"reservation"`
+	ProvisionState   string   `json:"provision_state"`
+	PowerState       string   `json:"power_state"`
+	TargetPowerState string   `json:"target_power_state"`
+	CleanStep        wireStep `json:"clean_step"`
+	DeployStep       wireStep `json:"deploy_step"`
+	ServiceStep      wireStep `json:"service_step"`
+	LastError        string   `json:"last_error"`
+	Reservation      string   `json:"reservation"`
 
 	Maintenance       bool   `json:"maintenance"`
 	MaintenanceReason string `json:"maintenance_reason"`
@@ -178,12 +177,11 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		Driver:     d.text(w.Driver),
 		Interfaces: d.interfacesOf(w.wireInterfaces),
 
-		ProvisionState:       d.text(w.ProvisionState),
-		TargetProvisionState: d.text(w.TargetProvisionState),
-		PowerState:           d.text(w.PowerState),
-		TargetPowerState:     d.text(w.TargetPowerState),
-		Step:                 cmp.Or(w.CleanStep.name(), w.DeployStep.name(), w.ServiceStep.name()),
-		Reservation:          w.Reservation,
+		ProvisionState:   d.text(w.ProvisionState),
+		PowerState:       d.text(w.PowerState),
+		TargetPowerState: d.text(w.TargetPowerState),
+		Step:             cmp.Or(w.CleanStep.name(), w.DeployStep.name(), w.ServiceStep.name()),
+		Reservation:      w.Reservation,
 
 		// Ironic gives its error as the reason for maintenance. Only while the two are equal can its
 		// maintenance be told from a person's, so they are masked alike.
