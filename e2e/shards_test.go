@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/metalsync/metalsync/internal/lab"
+	"github.com/metalsync/metalsync/internal/sim"
 )
 
 // startShard runs a daemon for part of the site's hosts, as a site of its own.
@@ -86,4 +89,45 @@ func TestAHostThatTwoShardsSelectIsBlockedAtTheSecond(t *testing.T) {
 	owner.awaitInSync(1)
 	s.expectNoWrites()
 	untouched()
+}
+
+// Ironic has the new conductor set up an active node's boot again, so this move reaches the BMC.
+func TestAMoveBetweenConductorGroupsRestartsNothing(t *testing.T) {
+	t.Parallel()
+	ironic := lab.StartIronic(t, lab.IronicOptions{
+		ExtraConf: noPowerSync + "sync_local_state_interval = 1\n", ConductorGroups: []string{"east", "west"},
+	})
+	s := newSite(t, siteOptions{ironic: ironic.IronicServer})
+	hosts := []*host{s.addRunning("adopted"), s.addQuick("disk", "v1.qcow2"), s.addQuick("live", "live.iso")}
+	for _, h := range hosts {
+		h.Ironic.ConductorGroup = "east"
+	}
+	s.commit()
+	east, west := s.startShard("east", "{conductorGroup: east}"), s.startShard("west", "{conductorGroup: west}")
+	east.awaitInSync(3)
+	west.awaitInSync(0)
+	s.proxy.forget()
+
+	before := map[*host]sim.State{}
+	for _, h := range hosts {
+		before[h] = h.machine.State()
+		h.Ironic.ConductorGroup = "west"
+	}
+	s.commit()
+	east.awaitInSync(0)
+	for h, was := range before {
+		eventually(t, "the new conductor has taken "+h.name+" over", func() bool {
+			return h.machine.State().Writes > was.Writes && s.node(h.name).Reservation == ""
+		})
+		s.expectVerbs(h)
+		if now := h.machine.State(); now.Resets != was.Resets || now.Running != was.Running || now.Media != was.Media || now.Data != was.Data {
+			t.Errorf("%s went from %+v to %+v", h.name, was, now)
+		}
+	}
+	west.awaitInSync(3)
+	for _, warning := range []string{"sets the boot device again", "ejects the live ISO"} {
+		if !strings.Contains(east.stderr(), warning) {
+			t.Errorf("no step said that the new conductor %s", warning)
+		}
+	}
 }

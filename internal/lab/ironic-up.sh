@@ -5,6 +5,7 @@
 #
 # IRONIC_USER and IRONIC_PASSWORD  switch from noauth to http_basic
 # IRONIC_EXTRA_CONF                a file whose options override ironic.conf
+# IRONIC_CONDUCTOR_GROUPS          names, parted by spaces, that each get a conductor of their own
 set -eu
 [ $# -eq 2 ] || { echo "usage: $0 DIR PORT" >&2; exit 2; }
 py=/usr/bin/python3
@@ -23,12 +24,22 @@ sed -e "s|@DIR@|$dir|g" -e "s|@PORT@|$port|g" "$here/ironic.conf" >"$dir/ironic.
 # Ironic works out its address and FQDN while importing, before it reads any
 # configuration. Pin both, so that it consults neither routes nor DNS.
 cat >"$dir/launch.py" <<'PY'
-import importlib, sys
+import importlib, os, sys
 import ironic.cmd  # must come first: it sets up eventlet
 import socket
 from oslo_utils import netutils
 netutils.get_my_ipv4 = lambda: "127.0.0.1"
 socket.getfqdn = lambda name="": "localhost"
+
+# SQLite fails a transaction that reads and then writes if another process has
+# written meanwhile. A single statement waits its turn instead.
+if os.path.exists(os.path.join(os.path.dirname(__file__), "rpc.conf")):
+    from sqlalchemy import engine, event
+
+    @event.listens_for(engine.Engine, "before_cursor_execute", retval=True, named=True)
+    def skip_begin(statement: str, parameters: object, **_: object) -> tuple[str, object]:
+        return "SELECT 1" if statement == "BEGIN" else statement, parameters
+
 importlib.import_module("ironic.cmd." + sys.argv.pop(1)).main()
 PY
 
@@ -52,5 +63,20 @@ sqlite3.connect(sys.argv[1]).execute("pragma journal_mode=wal")' "$dir/ironic.sq
 fi
 
 # Only what it needs: an inherited proxy variable would divert BMC traffic.
-exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 \
-    $py "$dir/launch.py" singleprocess "$@"
+launch() {
+    exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 $py "$dir/launch.py" "$@"
+}
+
+# Ironic calls every conductor on one port, at its host name, so each has a loopback address.
+if [ -n "${IRONIC_CONDUCTOR_GROUPS:-}" ]; then
+    printf '[DEFAULT]\nrpc_transport = json-rpc\n[json_rpc]\nhost_ip = 127.0.0.2\nport = %s\n' "$port" >"$dir/rpc.conf"
+    set -- "$@" --config-file "$dir/rpc.conf"
+    last=2
+    for group in $IRONIC_CONDUCTOR_GROUPS; do
+        last=$((last + 1))
+        printf '[DEFAULT]\nhost = 127.0.0.%s\n[json_rpc]\nhost_ip = 127.0.0.%s\n[conductor]\nconductor_group = %s\n' \
+            "$last" "$last" "$group" >"$dir/group-$group.conf"
+        launch conductor "$@" --config-file "$dir/group-$group.conf" &
+    done
+fi
+launch singleprocess "$@"

@@ -3,9 +3,11 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +17,8 @@ type IronicOptions struct {
 	ExtraConf string
 	// User and Password turn on HTTP basic authentication.
 	User, Password string
+	// ConductorGroups each get a conductor, beside that of the default group. They cannot be combined with User.
+	ConductorGroups []string
 }
 
 // IronicServer is a real Ironic outside a test: in a TestMain or a benchmark program.
@@ -40,8 +44,14 @@ func NewIronic(opts IronicOptions) (*IronicServer, error) {
 	}
 	url := fmt.Sprintf("http://127.0.0.1:%d", ports[0])
 	s.ready = answersAt(url)
+	if len(opts.ConductorGroups) > 0 {
+		s.ready = hasConductors(url, 1+len(opts.ConductorGroups))
+	}
 	s.command = []string{"sh", s.path("ironic-up.sh"), s.path("state"), strconv.Itoa(ports[0])}
-	s.env = []string{"IRONIC_USER=" + opts.User, "IRONIC_PASSWORD=" + opts.Password, "IRONIC_EXTRA_CONF=" + s.path("extra.conf")}
+	s.env = []string{
+		"IRONIC_USER=" + opts.User, "IRONIC_PASSWORD=" + opts.Password, "IRONIC_EXTRA_CONF=" + s.path("extra.conf"),
+		"IRONIC_CONDUCTOR_GROUPS=" + strings.Join(opts.ConductorGroups, " "),
+	}
 	if err = os.WriteFile(s.path("extra.conf"), []byte(opts.ExtraConf), 0o600); err == nil {
 		err = s.start()
 	}
@@ -49,6 +59,20 @@ func NewIronic(opts IronicOptions) (*IronicServer, error) {
 		return nil, errors.Join(err, s.close())
 	}
 	return &IronicServer{URL: url, server: s}, nil
+}
+
+// hasConductors makes the test of readiness for an Ironic whose API may answer before they register.
+func hasConductors(url string, want int) func() error {
+	return func() error {
+		var driver struct{ Hosts []string }
+		if err := callJSON(http.MethodGet, url+"/v1/drivers/redfish", nil, &driver, probeClient.Do); err != nil {
+			return err
+		}
+		if len(driver.Hosts) != want {
+			return fmt.Errorf("%d of %d conductors have registered", len(driver.Hosts), want)
+		}
+		return nil
+	}
 }
 
 // Stop asks Ironic to stop, and kills it if it lingers.

@@ -114,10 +114,11 @@ func (s *server) awaitReady() error {
 	}
 }
 
+var probeClient = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
 // answersAt makes the test of readiness for a server that needs no credentials.
 func answersAt(url string) func() error {
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	return func() error { return callJSON(http.MethodGet, url, nil, nil, client.Do) }
+	return func() error { return callJSON(http.MethodGet, url, nil, nil, probeClient.Do) }
 }
 
 func (s *server) stop() {

@@ -142,6 +142,7 @@ func (s *Situation) handOver() *Step {
 			step.Changes = append(step.Changes, change)
 		}
 	}
+	step.Detail += s.conductorWarning(step.Changes)
 	return step
 }
 

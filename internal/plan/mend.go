@@ -90,6 +90,7 @@ func (s *Situation) mendFields() *Step {
 		return nil
 	}
 	step := update(changes)
+	step.Detail += s.conductorWarning(changes)
 	if relogin {
 		step.effect.Login = shortVersion(s.Secrets.Version)
 		if s.Record.Relogin {
@@ -98,6 +99,18 @@ func (s *Situation) mendFields() *Step {
 		}
 	}
 	return step
+}
+
+// conductorWarning says what Ironic does of its own accord once an active node has another conductor.
+func (s *Situation) conductorWarning(changes []nodespec.Change) string {
+	regroups := slices.ContainsFunc(changes, func(c nodespec.Change) bool { return c.Path == "/conductor_group" })
+	switch {
+	case !regroups || s.Node.ProvisionState != active:
+		return ""
+	case nodespec.Live(s.spec()):
+		return "; the new conductor ejects the live ISO and inserts it again, without a reboot"
+	}
+	return "; the new conductor sets the boot device again, without a reboot"
 }
 
 // needsLogin reports whether the BMC's address and password must be stored along with some changes.

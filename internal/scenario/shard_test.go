@@ -143,6 +143,7 @@ func TestHostThatTwoShardsClaimIsCaught(t *testing.T) {
 	})
 }
 
+// The simulated Ironic has one conductor. What a second one does to a node that it is given is in e2e.
 func TestMovingAHostBetweenShardsNeverTouchesTheMachine(t *testing.T) {
 	for _, order := range [][]string{{"east", "west"}, {"west", "east", "west"}} {
 		t.Run(order[0]+" first", func(t *testing.T) {
@@ -232,4 +233,26 @@ func TestHostThatMovesDuringItsReimageIsReimagedOnce(t *testing.T) {
 		s.expectOnly("east", verdicts{"next": "in-sync"})
 		s.expectQuiet()
 	})
+}
+
+func TestThePlanWarnsOfWhatANewConductorDoes(t *testing.T) {
+	w := New(t, sim.IronicOptions{ConductorGroups: []string{"west"}})
+	w.Add("idle", "", sim.MachineSpec{})
+	w.Add("disk", "v1.qcow2", sim.MachineSpec{})
+	w.Add("live", "live.iso", sim.MachineSpec{})
+	w.Apply()
+	for _, h := range w.Hosts {
+		h.Ironic.ConductorGroup = "west"
+	}
+	w.Commit()
+	report := w.Plan().Report
+	for name, want := range map[string]string{
+		"idle": "conductor_group",
+		"disk": "conductor_group; the new conductor sets the boot device again, without a reboot",
+		"live": "conductor_group; the new conductor ejects the live ISO and inserts it again, without a reboot",
+	} {
+		if steps := report.Host(name).Steps; len(steps) != 1 || steps[0].Detail != want {
+			t.Errorf("%s has the steps %+v, want one: %s", name, steps, want)
+		}
+	}
 }
