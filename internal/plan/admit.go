@@ -93,10 +93,11 @@ func (s *Situation) excused() bool {
 
 func (s *Situation) holdsSlot() bool {
 	r := s.Record
-	// Work goes on after the step that was to end it has expired unsent.
+	// Work goes on after the step that was to end it has expired unsent, and under a hold.
 	now := stateOf(s.Node)
 	unrecorded := r.Pending == nil && r.Owned && now.inTransition() && (now.phase == cleaning || now.phase == deploying)
-	return r.Pending != nil && r.Pending.Risk != drift.Safe || (r.Outage != nil || unrecorded) && !s.excused()
+	atWork := unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe
+	return atWork || r.Outage != nil && !s.excused()
 }
 
 func (s *Situation) labels() map[string]string {

@@ -235,6 +235,9 @@ func TestOverdueCleaningCountsAgainstTheLimitAfterItsAbortHasExpired(t *testing.
 	w.Add("a", "", sim.MachineSpec{})
 	w.Ironic.Change("b", func(n *sim.Node) { n.Maintenance, n.MaintenanceReason = true, "a technician" })
 	w.Expect(w.ApplyFor(10*time.Minute), verdicts{"a": "working waiting-turn", "b": "stuck overdue"})
+	// A hold does not stop what Ironic is doing either.
+	w.Hosts["b"].Hold = &inventory.Hold{Reason: "repair"}
+	w.Expect(w.ApplyFor(10*time.Minute), verdicts{"a": "working waiting-turn", "b": "held on-hold"})
 	if timesAsked(w, "b abort") > 0 || timesAsked(w, "a provide") > 0 {
 		t.Errorf("%q", w.Writes(0))
 	}
