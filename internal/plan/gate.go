@@ -49,6 +49,9 @@ func (s *Situation) withhold(step *Step) *Decision {
 	if s.attemptsSpent(step.stage) {
 		return &Decision{Reason: step.stage, Message: s.describeFailure(step.stage), Since: r.Trouble.Since}
 	}
+	if d := s.withholdForbidden(step); d != nil {
+		return d
+	}
 	if d := s.authorise(step); d != nil {
 		return d
 	}

@@ -45,6 +45,7 @@ const (
 	Maintenance      Reason = "maintenance"
 	HandsOff         Reason = "hands-off"
 	Unsupported      Reason = "unsupported"
+	Forbidden        Reason = "not-permitted"
 	BMCNotAllowed    Reason = "bmc-not-allowed"
 	BMCSystem        Reason = "bmc-system"
 	ImageForbidden   Reason = "image-forbidden"
@@ -121,6 +122,7 @@ var meanings = map[Reason]meaning{
 	Maintenance:      {drift.Blocked, "Whoever set maintenance must clear it in Ironic. To pause a host on purpose, declare a hold."},
 	HandsOff:         {drift.Blocked, "Bring the node to a stable state in Ironic, for example with unhold or unrescue."},
 	Unsupported:      {drift.Blocked, "Enable it in Ironic, or change the host so that it does not need it."},
+	Forbidden:        {drift.Blocked, "Give the agent's login the role that is named, or change the host so that it does not need it. `metalsync check` lists what the login lacks."},
 	BMCNotAllowed:    {drift.Blocked, "Correct bmc.address, or add its network to bmc.allow in the agent's configuration."},
 	BMCSystem:        {drift.Blocked, "Give the path of exactly one system in bmc.address."},
 	ImageForbidden:   {drift.Blocked, "Serve the image from an origin in images.allow, or add its origin there."},
