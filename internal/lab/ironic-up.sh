@@ -1,11 +1,13 @@
 #!/bin/sh
-# Start Debian's Ironic (package python3-ironic) on 127.0.0.1:PORT, state in DIR.
+# Start the installed Ironic (package python3-ironic), of any release, on 127.0.0.1:PORT, state in DIR.
 #
 #   ironic-up.sh DIR PORT          runs in the foreground; a second run keeps the database
 #
 # IRONIC_USER and IRONIC_PASSWORD  switch from noauth to http_basic
 # IRONIC_EXTRA_CONF                a file whose options override ironic.conf
-# IRONIC_CONDUCTOR_GROUPS          names, parted by spaces, that each get a conductor of their own
+# IRONIC_CONDUCTOR_GROUPS          names, parted by spaces, that each get a conductor of their own,
+#                                  whose pid is in DIR/group-NAME.pid
+# IRONIC_MEND_PARENT_NODE          if set, mends a fault of Debian 13's package (see ironic_launch.py)
 set -eu
 [ $# -eq 2 ] || { echo "usage: $0 DIR PORT" >&2; exit 2; }
 py=/usr/bin/python3
@@ -17,31 +19,9 @@ s = socket.socket()
 s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
 s.bind(("127.0.0.1", int(sys.argv[1])))' "$port" 2>/dev/null ||
     { echo "cannot listen on 127.0.0.1:$port" >&2; exit 1; }
-mkdir -p "$1/tmp" "$1/http" "$1/cache" "$1/images"
+mkdir -p "$1/tmp" "$1/http" "$1/tftp" "$1/cache" "$1/images"
 dir=$(cd "$1" && pwd)
 sed -e "s|@DIR@|$dir|g" -e "s|@PORT@|$port|g" "$here/ironic.conf" >"$dir/ironic.conf"
-
-# Ironic works out its address and FQDN while importing, before it reads any
-# configuration. Pin both, so that it consults neither routes nor DNS.
-cat >"$dir/launch.py" <<'PY'
-import importlib, os, sys
-import ironic.cmd  # must come first: it sets up eventlet
-import socket
-from oslo_utils import netutils
-netutils.get_my_ipv4 = lambda: "127.0.0.1"
-socket.getfqdn = lambda name="": "localhost"
-
-# SQLite fails a transaction that reads and then writes if another process has
-# written meanwhile. A single statement waits its turn instead.
-if os.path.exists(os.path.join(os.path.dirname(__file__), "rpc.conf")):
-    from sqlalchemy import engine, event
-
-    @event.listens_for(engine.Engine, "before_cursor_execute", retval=True, named=True)
-    def skip_begin(statement: str, parameters: object, **_: object) -> tuple[str, object]:
-        return "SELECT 1" if statement == "BEGIN" else statement, parameters
-
-importlib.import_module("ironic.cmd." + sys.argv.pop(1)).main()
-PY
 
 set -- --config-file "$dir/ironic.conf"
 if [ -n "${IRONIC_USER:-}" ]; then
@@ -55,7 +35,7 @@ fi
 [ -z "${IRONIC_EXTRA_CONF:-}" ] || set -- "$@" --config-file "$IRONIC_EXTRA_CONF"
 
 if [ ! -e "$dir/schema.done" ]; then
-    $py "$dir/launch.py" dbsync "$@" create_schema
+    $py "$here/ironic_launch.py" dbsync "$@" create_schema
     # Without WAL, another process that reads the database locks Ironic out.
     $py -c 'import sqlite3, sys
 sqlite3.connect(sys.argv[1]).execute("pragma journal_mode=wal")' "$dir/ironic.sqlite"
@@ -64,12 +44,14 @@ fi
 
 # Only what it needs: an inherited proxy variable would divert BMC traffic.
 launch() {
-    exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 $py "$dir/launch.py" "$@"
+    exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 \
+        IRONIC_CONDUCTOR_GROUPS="${IRONIC_CONDUCTOR_GROUPS:-}" IRONIC_MEND_PARENT_NODE="${IRONIC_MEND_PARENT_NODE:-}" \
+        $py "$here/ironic_launch.py" "$@"
 }
 
 # Ironic calls every conductor on one port, at its host name, so each has a loopback address.
 if [ -n "${IRONIC_CONDUCTOR_GROUPS:-}" ]; then
-    printf '[DEFAULT]\nrpc_transport = json-rpc\n[json_rpc]\nhost_ip = 127.0.0.2\nport = %s\n' "$port" >"$dir/rpc.conf"
+    printf '[DEFAULT]\nrpc_transport = json-rpc\n[json_rpc]\nauth_type = none\nhost_ip = 127.0.0.2\nport = %s\n' "$port" >"$dir/rpc.conf"
     set -- "$@" --config-file "$dir/rpc.conf"
     last=2
     for group in $IRONIC_CONDUCTOR_GROUPS; do
@@ -77,6 +59,7 @@ if [ -n "${IRONIC_CONDUCTOR_GROUPS:-}" ]; then
         printf '[DEFAULT]\nhost = 127.0.0.%s\n[json_rpc]\nhost_ip = 127.0.0.%s\n[conductor]\nconductor_group = %s\n' \
             "$last" "$last" "$group" >"$dir/group-$group.conf"
         launch conductor "$@" --config-file "$dir/group-$group.conf" &
+        echo $! >"$dir/group-$group.pid"
     done
 fi
 launch singleprocess "$@"

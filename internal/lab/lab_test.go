@@ -31,8 +31,25 @@ func TestIronicKeepsItsDatabaseUntilErased(t *testing.T) {
 	expect(0, "GET", "/v1/nodes/n1", "")
 	ironic.Start()
 	expect(200, "GET", "/v1/nodes/n1", "")
+	backup, err := ironic.BackUpDatabase()
+	must(t, err)
+	expect(201, "POST", "/v1/nodes", `{"name": "n2", "driver": "fake-hardware"}`)
+	must(t, ironic.RestoreDatabase(backup))
+	expect(200, "GET", "/v1/nodes/n1", "")
+	expect(404, "GET", "/v1/nodes/n2", "")
 	ironic.EraseDatabase()
 	expect(404, "GET", "/v1/nodes/n1", "")
+
+	got := ironic.Microversion
+	if !map[Release]bool{Ironic21: got == 82, Ironic29: got == 96, IronicNewest: got > 96}[ChosenRelease()] {
+		t.Errorf("Ironic %s serves API 1.%d", ChosenRelease(), got)
+	}
+}
+
+func TestIPMIIsReadyForUse(t *testing.T) {
+	if bmc := StartIPMI(t); bmc.On() || len(bmc.Changes()) > 0 {
+		t.Errorf("on: %t, after %q", bmc.On(), bmc.Changes())
+	}
 }
 
 func TestKubernetesIsReadyForUse(t *testing.T) {

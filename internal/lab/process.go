@@ -1,5 +1,6 @@
-// Package lab starts a real Ironic, Gitea or Kubernetes API on free loopback ports, for tests and
-// benchmarks. Each server has a directory of its own, and dies with the process that started it.
+// Package lab starts a real Ironic, Keystone, IPMI simulator, Gitea or Kubernetes API on free loopback
+// ports, for tests and benchmarks. Each server has a directory of its own, and dies with the process
+// that started it.
 package lab
 
 import (
@@ -17,7 +18,7 @@ import (
 	"time"
 )
 
-//go:embed ironic-up.sh ironic.conf gitea-up.sh
+//go:embed *.sh *.py *.conf
 var scripts embed.FS
 
 const (
@@ -137,8 +138,12 @@ func (s *server) kill() {
 	if s.process == nil {
 		return
 	}
-	_ = s.process.Kill()
-	<-s.exited
+	select {
+	case <-s.exited: // The lifeline has killed the group, whose number may be another's by now.
+	default:
+		_ = syscall.Kill(-s.process.Pid, syscall.SIGKILL)
+		<-s.exited
+	}
 	s.process = nil
 }
 
