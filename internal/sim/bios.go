@@ -76,6 +76,13 @@ func checkBIOS(m *Machine, wanted object) error {
 }
 
 func pythonRepr(value any) string {
+	if o, isObject := value.(object); isObject {
+		var items []string
+		for _, key := range slices.Sorted(maps.Keys(o)) {
+			items = append(items, pythonRepr(key)+": "+pythonRepr(o[key]))
+		}
+		return "{" + strings.Join(items, ", ") + "}"
+	}
 	s, isText := value.(string)
 	if !isText {
 		return strings.NewReplacer("true", "True", "false", "False").Replace(fmt.Sprint(value))

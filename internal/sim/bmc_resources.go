@@ -168,7 +168,7 @@ func (m *Machine) member(collection, id string) object {
 	case SystemPath + "/Processors":
 		return object{"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "TotalThreads": threadsPerCPU, "Status": healthy}
 	case storagePath + "/Drives":
-		return object{"CapacityBytes": int64(s.Disks[index]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Status": healthy}
+		return m.drive(index)
 	case volumesPath:
 		v := s.Volumes[slices.IndexFunc(s.Volumes, func(v Volume) bool { return v.ID == id })]
 		return object{"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": healthy}

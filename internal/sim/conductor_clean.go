@@ -17,7 +17,11 @@ func (j *job) cleanAutomatically() {
 	}
 	j.fail = j.failCleaning
 	if wanted && n.Interfaces["deploy"] != "fake" {
-		j.clean([]step{eraseMetadata})
+		var steps []step
+		if !j.ironic.options.NoEraseSteps {
+			steps = append(steps, eraseMetadata)
+		}
+		j.clean(steps)
 	}
 	if n.Retired {
 		j.then(j.finish(manageable))

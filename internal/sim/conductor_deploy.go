@@ -9,6 +9,10 @@ import (
 
 func (n *node) checkDeployInfo() error {
 	has := func(key string) bool { return text(n.InstanceInfo[key]) != "" }
+	hints := rootHints(n.InstanceInfo, n.Properties)
+	if err := checkHints(hints); err != nil && n.Interfaces["deploy"] != "ramdisk" {
+		return badRequest("Failed to validate the root device hints %s for node %s: %v", pythonRepr(hints), n.UUID, err)
+	}
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
 		if !has("boot_iso") && (!has("kernel") || !has("ramdisk")) {
@@ -110,7 +114,14 @@ func (j *job) install(steps []step) {
 			j.outOfBandStep(s, deploying, deployWait)
 		default:
 			// The disk is overwritten as the step starts, so leaving the wait does not save it.
-			j.inBandStep(deployWait, func() error { return j.machine.runDeployStep(s, text(n.InstanceInfo["image_source"])) })
+			j.inBandStep(deployWait, func() error {
+				m, before := j.machine, j.machine.state.Installs
+				err := m.runDeployStep(s, n.assignment())
+				if m.state.Installs > before {
+					m.writingUntil = m.fleet.now.Add(j.ironic.options.Durations.Step)
+				}
+				return err
+			})
 		}
 	}
 	j.then(j.enter(deploying))

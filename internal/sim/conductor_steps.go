@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // raidDrives is how many drives each level needs.
@@ -81,7 +80,7 @@ func (j *job) runSteps(as stepping, steps []step) {
 			j.outOfBandStep(s, as.working, as.waiting)
 		default:
 			j.inBandStep(as.waiting, func() error {
-				err := j.machine.runCleanStep(s, n.TargetRAIDConfig)
+				err := j.machine.runCleanStep(s, n.assignment())
 				if s.Interface == "raid" && err == nil {
 					j.recordRAID(j.machine)
 				}
@@ -159,12 +158,8 @@ func (j *job) recordRAID(m *Machine) {
 	n := j.node
 	disks := []any{}
 	for _, v := range m.state.Volumes {
-		level := strings.TrimPrefix(v.Level, "RAID")
-		if len(level) == 2 { // Redfish's RAID10 is Ironic's 1+0
-			level = level[:1] + "+0"
-		}
 		disks = append(disks, object{
-			"id": v.ID, "name": v.ID, "controller": "1", "raid_level": level, "size_gb": v.Bytes / gibibyte,
+			"id": v.ID, "name": v.ID, "controller": "1", "raid_level": v.ironicLevel(), "size_gb": v.Bytes / gibibyte,
 		})
 	}
 	n.RAIDConfig = object{"logical_disks": disks}

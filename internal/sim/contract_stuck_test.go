@@ -108,7 +108,7 @@ func badImages(a api) {
 	n := h.move("active", "deploy failed")
 	h.failedWith(n, "Deploy step deploy.write_image failed on node")
 	h.has(n, object{"maintenance": false, "target_provision_state": "active"})
-	h.is(truth{On: true, Running: sim.Ramdisk, Data: used.Data})
+	h.is(truth{On: true, Running: sim.Ramdisk, Root: sim.Rejected + images.URL("doomed.img"), Data: used.Data})
 }
 
 func insertFails(a api) {

@@ -37,7 +37,7 @@ func (m *Machine) logIn(username, password string) error {
 
 // harm notes a loss, unless there was nothing to lose.
 func (m *Machine) harm(kind HarmKind, lost string) {
-	if f := m.fleet; f.onHarm != nil && lost != "" && lost != Ramdisk {
+	if f := m.fleet; f.onHarm != nil && lost != "" && lost != Ramdisk && !strings.HasPrefix(lost, Rejected) {
 		f.harms = append(f.harms, Harm{At: f.now, Machine: m, Kind: kind, Lost: lost})
 	}
 }
@@ -48,7 +48,8 @@ func (m *Machine) boot() {
 		s.BIOS = merged(s.BIOS, s.PendingBIOS)
 		s.PendingBIOS = nil
 	}
-	s.On, s.Running = true, s.Root
+	m.interruptWrite()
+	s.On, s.Running = true, *m.bootDisk()
 	if s.BootEnabled != "Disabled" {
 		switch {
 		case s.BootTarget == "Cd" && s.Media != "":
@@ -70,7 +71,10 @@ func (m *Machine) boot() {
 	m.wakeWaiters()
 }
 
-func (m *Machine) halt() { m.state.On, m.state.Running = false, "" }
+func (m *Machine) halt() {
+	m.interruptWrite()
+	m.state.On, m.state.Running = false, ""
+}
 
 var resetTypes = []string{"On", "ForceOn", "ForceOff", "GracefulShutdown", "ForceRestart", "GracefulRestart"}
 
@@ -134,17 +138,6 @@ func (m *Machine) flash(component, url string) error {
 	name := strings.TrimSuffix(path.Base(url), ".bin")
 	m.state.Firmware = merged(m.state.Firmware, map[string]string{component: strings.TrimPrefix(name, component+"-")})
 	return nil
-}
-
-func (m *Machine) destroyRoot() {
-	m.harm(RootDestroyed, m.state.Root)
-	m.state.Root = ""
-}
-
-func (m *Machine) destroyDisks() {
-	m.destroyRoot()
-	m.harm(DataDestroyed, m.state.Data)
-	m.state.Data = ""
 }
 
 func (m *Machine) createVolume(v Volume) Volume {

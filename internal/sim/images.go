@@ -18,7 +18,7 @@ const (
 	ImageGood ImageCondition = iota
 	// ImageMissing answers 404.
 	ImageMissing
-	// ImageBad downloads, and fails its checksum once the root disk has been overwritten.
+	// ImageBad downloads, and fails its checksum: a raw one only once the disk has been overwritten.
 	ImageBad
 )
 
@@ -53,6 +53,13 @@ func (s *Images) DeployISO() string { return s.URL(deployISOName) }
 // Checksum returns the SHA-256 of a good file.
 func (s *Images) Checksum(name string) string {
 	return fmt.Sprintf("%x", sha256.Sum256(imageBytes(name)))
+}
+
+// verifies holds a file of this server to a SHA-256, if the digest is one. Other servers' files have any digest.
+func (s *Images) verifies(url, digest string) bool {
+	url, _, _ = strings.Cut(url, "?")
+	comparable := strings.HasPrefix(url, "http://"+s.host+"/") && len(digest) == 2*sha256.Size && !strings.Contains(digest, "/")
+	return s.condition(url) != ImageBad && (!comparable || strings.EqualFold(digest, s.Checksum(url)))
 }
 
 func imageBytes(name string) []byte { return []byte("simulated image " + path.Base(name) + "\n") }

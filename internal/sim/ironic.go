@@ -24,6 +24,9 @@ type IronicOptions struct {
 	IPMI bool
 	// AutomatedClean is the conductor's setting, for nodes that have none.
 	AutomatedClean bool
+	// NoEraseSteps sets the priority of both erase steps to 0: automated cleaning boots the ramdisk,
+	// succeeds and erases nothing.
+	NoEraseSteps bool
 	// MaxConcurrentClean refuses undeploys and manual cleaning beyond so many. Zero means no limit.
 	MaxConcurrentClean int
 	// ConductorGroups are served besides the empty one.

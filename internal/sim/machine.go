@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,13 +20,15 @@ type MachineSpec struct {
 
 	// On starts the machine: from Media if it has one, else from Root.
 	On bool
-	// Root and Data are what the root disk and the other disks hold. Empty means blank.
+	// Root and Data are what the first drive and the other drives hold. Empty means blank.
 	Root, Data string
 	// Media is the URL of an inserted ISO.
 	Media string
 
 	// Disks gives the size of each drive in GiB. The default is two of 480.
-	Disks           []int
+	Disks []int
+	// DiskSerials gives the serial of each drive. The defaults are DISK0000001A, DISK0000001B and so on.
+	DiskSerials     []string
 	MemoryGiB, CPUs int
 	// BIOS defaults to ProcVirtualization, LogicalProc (both Enabled) and SriovGlobalEnable (Disabled).
 	// A number, true or false gives an attribute that type, unless its name ends in Tag. One whose
@@ -42,9 +45,11 @@ const Ramdisk = "ramdisk"
 type State struct {
 	// MachineSpec is as things are now. A deploy puts the image's URL in Root.
 	MachineSpec
-	// Running is the live ISO's URL, what Root held at boot, Ramdisk, or empty.
+	// Running is the live ISO's URL, what the boot disk held at boot, Ramdisk, or empty.
 	Running string
-	Health  string
+	// BootsData is set once an image was written to another drive than the first. Data is then that image.
+	BootsData bool
+	Health    string
 	// BootTarget is the override ("Cd", "Hdd", "Pxe" or "None"), and BootEnabled how long it lasts.
 	BootTarget, BootEnabled string
 	// BootMode is "UEFI" or "Legacy".
@@ -71,6 +76,15 @@ type Volume struct {
 	Level    string
 	Bytes    int64
 	Software bool
+}
+
+// ironicLevel turns Redfish's RAID10 into Ironic's 1+0.
+func (v Volume) ironicLevel() string {
+	level := strings.TrimPrefix(v.Level, "RAID")
+	if len(level) == 2 {
+		return level[:1] + "+0"
+	}
+	return level
 }
 
 // HarmKind says what was lost.
@@ -115,11 +129,17 @@ type Faults struct {
 	NoCallback bool
 	// FailCleanStep fails before anything is erased. FailDeployStep fails after the root disk is.
 	FailCleanStep, FailDeployStep bool
+	// SwapDiskNames makes the kernel call the second drive /dev/sda, and the first /dev/sdb.
+	SwapDiskNames bool
+	// HideDiskSerials makes the BMC show no serial or WWN of a drive, and OtherDiskSerials other
+	// ones than the ramdisk sees.
+	HideDiskSerials, OtherDiskSerials bool
 }
 
 // Machine is one server, and as an http.Handler its BMC.
 type Machine struct {
 	fleet        *Fleet
+	number       int
 	scheme, host string
 	ip           string
 	ownListener  bool
@@ -130,6 +150,8 @@ type Machine struct {
 	// netboot is what the network offers to a machine that boots from it.
 	netboot string
 	boots   int
+	// writingUntil is when the image that the ramdisk is writing will be whole.
+	writingUntil time.Time
 	// sessions maps tokens to session IDs.
 	sessions map[string]string
 	// lastID numbers sessions and volumes.
@@ -151,7 +173,7 @@ var defaultSpec = MachineSpec{
 }
 
 func newMachine(f *Fleet, number int, spec MachineSpec) *Machine {
-	m := &Machine{fleet: f, state: State{
+	m := &Machine{fleet: f, number: number, state: State{
 		MachineSpec: spec.withDefaults(number),
 		Health:      "OK", BootTarget: "None", BootEnabled: "Disabled", BootMode: "UEFI",
 	}}
@@ -187,7 +209,7 @@ func (s MachineSpec) withDefaults(number int) MachineSpec {
 	if s.Firmware == nil {
 		s.Firmware = defaultSpec.Firmware
 	}
-	return s
+	return s.withDiskSerials(number)
 }
 
 // Each kind of thing has its own range of UUIDs.
@@ -202,7 +224,7 @@ func numberedUUID(kind, number int) string {
 }
 
 func (s MachineSpec) clone() MachineSpec {
-	s.MACs, s.Disks = slices.Clone(s.MACs), slices.Clone(s.Disks)
+	s.MACs, s.Disks, s.DiskSerials = slices.Clone(s.MACs), slices.Clone(s.Disks), slices.Clone(s.DiskSerials)
 	s.BIOS, s.Firmware = maps.Clone(s.BIOS), maps.Clone(s.Firmware)
 	return s
 }

@@ -9,6 +9,7 @@ func (m *Machine) Change(change func(*State)) {
 	wasOn := m.state.On
 	m.state = m.state.clone()
 	change(&m.state)
+	m.state.MachineSpec = m.state.withDiskSerials(m.number)
 	if m.state.On && !wasOn {
 		m.boot()
 	} else if wasOn && !m.state.On {
@@ -34,6 +35,19 @@ func (m *Machine) LoseDIMM() { m.Change(func(s *State) { s.MemoryGiB = max(0, s.
 // LoseDisk takes the last drive away.
 func (m *Machine) LoseDisk() {
 	m.Change(func(s *State) { s.Disks = s.Disks[:max(0, len(s.Disks)-1)] })
+}
+
+// ReplaceDisk puts a drive with a new serial in a bay. If that is the first, Root is blank, else Data.
+func (m *Machine) ReplaceDisk(at int) {
+	m.Change(func(s *State) {
+		m.lastID++
+		s.DiskSerials[at] = fmt.Sprintf("SPARE%07d-%d", m.number, m.lastID)
+		if at == 0 {
+			s.Root = ""
+		} else {
+			s.Data = ""
+		}
+	})
 }
 
 // SwapBoard gives the machine a new serial and UUID. Its disks, NICs and address stay.

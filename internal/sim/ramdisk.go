@@ -2,7 +2,6 @@ package sim
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -183,10 +182,7 @@ type command struct {
 	Name   string
 	Params struct {
 		Step step
-		Node struct {
-			RAID     object `json:"target_raid_config"`
-			Instance object `json:"instance_info"`
-		}
+		Node assignment
 	}
 }
 
@@ -199,13 +195,14 @@ func (a *agent) execute(name string, c command) (object, error) {
 	case "get_deploy_steps":
 		return object{"deploy_steps": object{"generic": ramdiskDeploySteps}, "hardware_manager_version": version}, nil
 	case "execute_clean_step":
-		return object{"clean_step": s, "clean_result": node.RAID}, a.machine.runCleanStep(s, node.RAID)
+		return object{"clean_step": s, "clean_result": node.RAID}, a.machine.runCleanStep(s, node)
 	case "execute_deploy_step":
-		image := text(node.Instance["image_source"])
+		// Ironic masks the URL in the node, and gives it in the arguments.
+		node.Instance = merged(node.Instance, object{"image_url": nil})
 		if urls, _ := child(s.Args["image_info"])["urls"].([]any); len(urls) > 0 {
-			image = cmp.Or(text(urls[0]), image)
+			node.Instance["image_url"] = urls[0]
 		}
-		return object{"deploy_step": s}, a.machine.runDeployStep(s, image)
+		return object{"deploy_step": s}, a.machine.runDeployStep(s, node)
 	case "power_off":
 		a.machine.halt()
 	}

@@ -1,6 +1,9 @@
 package sim
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+)
 
 // CustomDeployStep is the one method of its own that the ramdisk offers to a custom-agent deploy.
 // It leaves "custom:install_coreos" on the root disk.
@@ -29,12 +32,24 @@ var (
 	}
 	ramdiskDeploySteps = []step{
 		writeImage,
+		{Interface: "deploy", Step: eraseMetadata.Step},
 		{Interface: "deploy", Step: CustomDeployStep},
 		{Interface: "deploy", Step: "inject_files"},
 	}
 )
 
-func (m *Machine) runCleanStep(s step, raid object) error {
+// assignment is what the ramdisk reads of its node.
+type assignment struct {
+	RAID       object `json:"target_raid_config"`
+	Instance   object `json:"instance_info"`
+	Properties object `json:"properties"`
+}
+
+func (n *node) assignment() assignment {
+	return assignment{n.TargetRAIDConfig, n.InstanceInfo, n.Properties}
+}
+
+func (m *Machine) runCleanStep(s step, a assignment) error {
 	if m.faults.FailCleanStep {
 		return errors.New("the disk /dev/sda reported an I/O error")
 	}
@@ -42,35 +57,45 @@ func (m *Machine) runCleanStep(s step, raid object) error {
 	case "delete_configuration":
 		m.deleteVolumes(func(v Volume) bool { return v.Software })
 	case "create_configuration":
-		for _, v := range m.logicalVolumes(raid) {
+		for _, v := range m.logicalVolumes(a.RAID) {
 			m.createVolume(v)
 		}
 	default:
-		m.destroyDisks()
-		m.state.Wipes++
+		m.eraseDevices(a.Properties)
 	}
 	return nil
 }
 
-func (m *Machine) runDeployStep(s step, image string) error {
+func (m *Machine) runDeployStep(s step, a assignment) error {
+	image := cmp.Or(text(a.Instance["image_url"]), text(a.Instance["image_source"]))
 	switch s.Step {
 	case CustomDeployStep:
 		image = "custom:" + CustomDeployStep
+	case eraseMetadata.Step:
+		m.eraseDevices(a.Properties)
+		return nil
 	case "inject_files":
 		return nil
 	}
-	condition := m.fleet.images.condition(image)
-	if condition == ImageMissing {
-		return errors.New("the image could not be downloaded: status code 404")
+	disk, err := m.installDevice(a.Instance, a.Properties)
+	if err != nil {
+		return err
 	}
-	m.destroyRoot()
-	switch {
+	images := m.fleet.images
+	switch digest := cmp.Or(text(a.Instance["image_os_hash_value"]), text(a.Instance["image_checksum"])); {
+	case images.condition(image) == ImageMissing:
+		return failf("Download of image %s failed: Received status code 404 from %[1]s, expected 200.", image)
+	case !images.verifies(image, digest):
+		// A raw image is streamed to the disk, and any other is verified in memory first.
+		if a.Instance["image_disk_format"] == "raw" {
+			m.writeDevice(disk, Rejected+image)
+		}
+		return failf("Image failed to verify against checksum. location: %s; image ID: %s", disk.name, image)
 	case m.faults.FailDeployStep:
-		return errors.New("writing the image to /dev/sda failed with an I/O error")
-	case condition == ImageBad:
-		return errors.New("the image failed to verify against its checksum")
+		m.writeDevice(disk, "")
+		return failf("Writing image to device %s failed with exit code 1. stderr: Input/output error", disk.name)
 	}
-	m.state.Root = image
+	m.writeDevice(disk, image)
 	m.state.Installs++
 	return nil
 }

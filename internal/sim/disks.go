@@ -1,0 +1,196 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Rejected starts what a disk holds once a raw image was written to it and then failed its
+// checksum. The image's URL follows. It boots, and losing it is no harm.
+const Rejected = "rejected:"
+
+const (
+	diskModel, diskVendor = "Sim SSD", "ATA"
+	// smallestRoot is the least that the ramdisk takes for a root disk when it has no hints.
+	smallestRoot = 4 * gibibyte
+)
+
+// device is a block device as the ramdisk sees it.
+type device struct {
+	name, serial string
+	bytes        int64
+	// slot is the device's place on the controller, and -1 for a software volume.
+	slot int
+	// root is set on the device whose contents are State.Root. The others share State.Data.
+	root bool
+}
+
+func wwnOf(serial string) string {
+	sum := fnv.New64a()
+	sum.Write([]byte(serial))
+	return fmt.Sprintf("5%015x", sum.Sum64()>>4)
+}
+
+// document is the device in the ramdisk's inventory.
+func (d device) document() object {
+	doc := object{"name": d.name, "size": d.bytes, "rotational": false}
+	if d.slot < 0 {
+		return doc
+	}
+	wwn := "0x" + wwnOf(d.serial)
+	return merged(doc, object{
+		"serial": d.serial, "wwn": wwn, "wwn_with_extension": wwn, "model": diskModel, "vendor": diskVendor,
+		"hctl": fmt.Sprintf("0:0:%d:0", d.slot), "by_path": fmt.Sprintf("/dev/disk/by-path/pci-0000:00:17.0-scsi-0:0:%d:0", d.slot),
+	})
+}
+
+// withDiskSerials gives each drive that lacks a serial one from the machine's number.
+func (s MachineSpec) withDiskSerials(number int) MachineSpec {
+	s.DiskSerials = slices.Clip(s.DiskSerials[:min(len(s.DiskSerials), len(s.Disks))])
+	for at := len(s.DiskSerials); at < len(s.Disks); at++ {
+		s.DiskSerials = append(s.DiskSerials, fmt.Sprintf("DISK%07d%c", number, 'A'+at))
+	}
+	return s
+}
+
+// devices lists what the ramdisk sees, by name. A RAID controller shows its volumes, with serials
+// of their own, and hides the drives that they are made of.
+func (m *Machine) devices() []device {
+	var disks, arrays []device
+	hidden := 0
+	for _, v := range m.state.Volumes {
+		if v.Software {
+			// The array's superblock makes it a little smaller than its members.
+			name := fmt.Sprint("/dev/md", len(arrays))
+			arrays = append(arrays, device{name: name, bytes: v.Bytes - 1<<20, slot: -1, root: len(arrays) == 0})
+		} else {
+			disks = append(disks, device{serial: fmt.Sprintf("VOLUME%07d-%s", m.number, v.ID), bytes: v.Bytes})
+			hidden += raidDrives[v.ironicLevel()]
+		}
+	}
+	for at := hidden; at < len(m.state.Disks); at++ {
+		disks = append(disks, device{serial: m.state.DiskSerials[at], bytes: int64(m.state.Disks[at]) * gibibyte})
+	}
+	for at := range disks {
+		disks[at].slot, disks[at].root = at, at == 0
+	}
+	if m.faults.SwapDiskNames && len(disks) > 1 {
+		disks[0], disks[1] = disks[1], disks[0]
+	}
+	for at := range disks {
+		disks[at].name = fmt.Sprintf("/dev/sd%c", 'a'+at)
+	}
+	return append(disks, arrays...)
+}
+
+// usableDevices parts the devices by properties.skip_block_devices.
+func (m *Machine) usableDevices(properties object) (usable, skipped []device) {
+	for _, d := range m.devices() {
+		if slices.ContainsFunc(objects(properties["skip_block_devices"]), d.matches) {
+			skipped = append(skipped, d)
+		} else {
+			usable = append(usable, d)
+		}
+	}
+	return usable, skipped
+}
+
+// installDevice chooses the disk for an image as ironic-python-agent does.
+func (m *Machine) installDevice(instance, properties object) (device, error) {
+	devices, _ := m.usableDevices(properties)
+	if hints := rootHints(instance, properties); len(hints) > 0 {
+		if at := slices.IndexFunc(devices, func(d device) bool { return d.matches(hints) }); at >= 0 {
+			return devices[at], nil
+		}
+		return device{}, failf("No suitable device was found for deployment using these hints %s", pythonRepr(hints))
+	}
+	devices = slices.DeleteFunc(devices, func(d device) bool { return d.bytes < smallestRoot })
+	if len(devices) == 0 {
+		return device{}, failf("No suitable device was found for deployment - root device hints were not provided and all "+
+			"found block devices are smaller than %dB.", int64(smallestRoot))
+	}
+	return slices.MinFunc(devices, func(a, b device) int {
+		return cmp.Or(cmp.Compare(a.bytes, b.bytes), strings.Compare(a.name, b.name))
+	}), nil
+}
+
+// eraseDevices counts a wipe only if it skipped nothing. Data stays while any drive that holds it does.
+func (m *Machine) eraseDevices(properties object) {
+	erased, skipped := m.usableDevices(properties)
+	if len(skipped) == 0 {
+		m.destroyDisks()
+		m.state.Wipes++
+		return
+	}
+	isRoot, isData := func(d device) bool { return d.root }, func(d device) bool { return !d.root }
+	if slices.ContainsFunc(erased, isRoot) {
+		m.destroyRoot()
+	}
+	if slices.ContainsFunc(erased, isData) {
+		m.harm(DataDestroyed, m.state.Data)
+		if !slices.ContainsFunc(skipped, isData) {
+			m.state.Data = ""
+		}
+	}
+}
+
+func (m *Machine) destroyRoot() {
+	m.harm(RootDestroyed, m.state.Root)
+	m.state.Root = ""
+}
+
+func (m *Machine) destroyData() {
+	m.harm(DataDestroyed, m.state.Data)
+	m.state.Data, m.state.BootsData = "", false
+}
+
+func (m *Machine) destroyDisks() {
+	m.destroyRoot()
+	m.destroyData()
+}
+
+// writeDevice also makes the device the one that boots, as the ramdisk's UEFI entry does.
+func (m *Machine) writeDevice(d device, contents string) {
+	if d.root {
+		m.destroyRoot()
+	} else {
+		m.destroyData()
+	}
+	m.state.BootsData = !d.root
+	*m.bootDisk() = contents
+}
+
+func (m *Machine) bootDisk() *string {
+	if m.state.BootsData {
+		return &m.state.Data
+	}
+	return &m.state.Root
+}
+
+// interruptWrite leaves nothing that boots on a disk that was still being written.
+func (m *Machine) interruptWrite() {
+	if m.fleet.now.Before(m.writingUntil) {
+		*m.bootDisk() = ""
+	}
+	m.writingUntil = time.Time{}
+}
+
+// drive is a drive as Redfish shows it.
+func (m *Machine) drive(at int) object {
+	doc := object{
+		"CapacityBytes": int64(m.state.Disks[at]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Model": diskModel, "Status": healthy,
+	}
+	serial := m.state.DiskSerials[at]
+	if m.faults.OtherDiskSerials {
+		serial = "BMC" + strings.ToUpper(wwnOf(serial)[8:])
+	}
+	if !m.faults.HideDiskSerials {
+		doc["SerialNumber"] = serial
+		doc["Identifiers"] = []object{{"DurableNameFormat": "NAA", "DurableName": strings.ToUpper(wwnOf(serial))}}
+	}
+	return doc
+}
