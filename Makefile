@@ -4,9 +4,10 @@ VERSION ?= $(shell packaging/version)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The other targets need only Go, and may run while the tools are half installed.
-lint e2e bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
+lint e2e e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
-.PHONY: build test race race-quick lint e2e bench soak simulate dist install-check tools
+.PHONY: build test race race-quick lint bench soak simulate dist install-check tools
+.PHONY: e2e e2e-oldest e2e-newest contract-oldest e2e-machines e2e-one-machine lab
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/metalsync ./cmd/metalsync
@@ -33,10 +34,43 @@ race-quick:
 lint:
 	@.ci/tools lint
 	env golangci-lint run ./...
+	.ci/lint-scripts
 
 e2e:
 	@.ci/tools check
 	.ci/e2e
+
+e2e-oldest:
+	@.ci/tools check
+	METALSYNC_IRONIC=21.4 .ci/e2e
+
+# Only the contract suite and the client's tests.
+CONTRACT = go test -tags e2e -count 1 -timeout 15m -run RealIronic ./internal/sim ./internal/ironic
+
+contract-oldest:
+	METALSYNC_IRONIC=21.4 $(CONTRACT)
+
+e2e-newest:
+	@.ci/tools check
+	.ci/tools sid
+	METALSYNC_IRONIC=newest $(CONTRACT)
+	METALSYNC_IRONIC=newest go test -tags e2e -count 1 -timeout 30m ./e2e
+
+MACHINES = go test -tags e2e,machines -count 1 -v ./e2e/machines
+ONE_MACHINE = TestADeploymentAndAReimage
+
+e2e-machines:
+	.ci/tools trixie
+	$(MACHINES) -timeout 0
+
+e2e-one-machine:
+	@grep -q 'func $(ONE_MACHINE)(' e2e/machines/*_test.go || { echo 'there is no $(ONE_MACHINE)' >&2; exit 1; }
+	.ci/tools trixie
+	$(MACHINES) -timeout 20m -run '^$(ONE_MACHINE)$$'
+
+lab: build
+	.ci/tools trixie
+	go run ./internal/lab/machines/shell -metalsync bin/metalsync
 
 bench:
 	go run -tags e2e ./bench
@@ -55,5 +89,6 @@ install-check:
 
 tools:
 	.ci/tools debian
+	.ci/tools trixie
 	.ci/tools conda
 	.ci/tools promtool

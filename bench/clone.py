@@ -12,12 +12,12 @@ db.execute("delete from ports")
 db.execute("delete from nodes")
 
 
-def insert(table, row):
+def insert(table: str, row: dict[str, object]) -> int | None:
     columns, places = ", ".join(row), ", ".join("?" * len(row))
     return db.execute(f"insert into {table} ({columns}) values ({places})", list(row.values())).lastrowid
 
 
-def stamp(text):
+def stamp(text: str) -> str | None:
     if text.startswith("0001"):
         return None
     whole, _, fraction = text.rstrip("Z").replace("T", " ").partition(".")

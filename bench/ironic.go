@@ -18,10 +18,10 @@ import (
 
 type object = map[string]any
 
-// ironicVersion is the newest that Debian's Ironic has, and so the one that the agent uses.
+// ironicVersion is the newest that Ironic 21.4 has, and so the one that the agent uses.
 const ironicVersion = "1.82"
 
-// realIronic is Debian's Ironic behind a proxy that counts requests. Baselines use the proxy too.
+// realIronic is Ironic 21.4 behind a proxy that counts requests. Baselines use the proxy too.
 type realIronic struct {
 	server *lab.IronicServer
 	url    string
@@ -41,7 +41,8 @@ func (t traffic) String() string { return fmt.Sprintf("%d writes and %d reads", 
 
 func startIronic(s *scope) *realIronic {
 	// A power sync would land in one side's time and not the other's.
-	i := &realIronic{server: must(lab.NewIronic(lab.IronicOptions{ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}))}
+	options := lab.IronicOptions{Release: lab.Ironic21, ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}
+	i := &realIronic{server: must(lab.NewIronic(options))}
 	s.Cleanup(func() { i.server.Close() })
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(i.server.URL)))
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64}

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-//go:embed ironicclient.py
+//go:embed baseline_client.py
 var ironicClientScript string
 
 func measureActive(b *bench) {

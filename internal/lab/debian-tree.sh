@@ -46,7 +46,8 @@ printf '127.0.0.1 localhost %s\n' "$(uname -n)" >"$tree/etc/hosts"
 {
     echo 'Acquire::Languages "none";'
     echo 'Acquire::Retries "3";'
-    apt-config dump | grep -i '^Acquire::https\?::Proxy' || true
+    # The archives are this machine's, so they are reached and judged by this machine's settings.
+    apt-config dump | grep -iE '^Acquire::(https?::Proxy|Check-Valid-Until|Check-Date)' || true
 } >"$tree/etc/apt/apt.conf.d/lab"
 
 sh "$here/in-tree.sh" "$tree" '' eatmydata sh -ec '
