@@ -36,6 +36,12 @@ type Node struct {
 	Shard          string
 	Traits         []string
 
+	// Owner and Lessee are Keystone projects.
+	Owner, Lessee string
+	// Redacted is set when Ironic hides DriverInfo, LastError or Reservation from this login, as it
+	// does from a lessee. What is hidden is empty, and not known.
+	Redacted bool
+
 	DriverInfo       map[string]any
 	InstanceInfo     map[string]any
 	Properties       map[string]any

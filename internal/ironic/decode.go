@@ -24,6 +24,9 @@ var nodeFields = []struct {
 		"properties,extra,raid_config,target_raid_config,updated_at,provision_updated_at,inspection_finished_at," +
 		"bios_interface,boot_interface,console_interface,deploy_interface,inspect_interface,management_interface," +
 		"network_interface,power_interface,raid_interface,rescue_interface,storage_interface,vendor_interface"},
+	// Ironic judges what a project may see by these two, and only if they are asked for.
+	{oldestVersion, "owner"},
+	{65, "lessee"},
 	{66, "network_data"},
 	{shardsSince, "shard"},
 	{86, "firmware_interface"},
@@ -70,6 +73,8 @@ type wireNode struct {
 	ConductorGroup string   `json:"conductor_group"`
 	Shard          string   `json:"shard"`
 	Traits         []string `json:"traits"`
+	Owner          string   `json:"owner"`
+	Lessee         string   `json:"lessee"`
 
 	DriverInfo       json.RawMessage `json:"driver_info"`
 	InstanceInfo     json.RawMessage `json:"instance_info"`
@@ -166,7 +171,24 @@ func (d *decoder) node(w *wireNode) (*drift.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", w.UUID, err)
 	}
+	dropRedacted(n)
 	return n, nil
+}
+
+// dropRedacted removes the text that Ironic puts in place of a hidden value, even of a null one.
+func dropRedacted(n *drift.Node) {
+	hidden := func(text string) bool {
+		return strings.HasPrefix(text, "** Redacted") || strings.HasPrefix(text, "** Value Redacted")
+	}
+	if content, _ := n.DriverInfo["content"].(string); hidden(content) {
+		n.DriverInfo, n.Redacted = nil, true
+	}
+	if hidden(n.LastError) {
+		n.LastError, n.Redacted = "", true
+	}
+	if hidden(n.Reservation) {
+		n.Reservation, n.Redacted = "", true
+	}
 }
 
 // plainFields returns a node with everything but its objects.
@@ -198,6 +220,8 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		ConductorGroup: d.text(w.ConductorGroup),
 		Shard:          d.text(w.Shard),
 		Traits:         d.sorted(w.Traits),
+		Owner:          d.text(w.Owner),
+		Lessee:         d.text(w.Lessee),
 
 		UpdatedAt:            time.Time(w.UpdatedAt),
 		ProvisionUpdatedAt:   time.Time(w.ProvisionUpdatedAt),
