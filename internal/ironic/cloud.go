@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -57,156 +56,166 @@ func (c *Client) useCloud(o Options) (endpoint string, err error) {
 }
 
 func (o Options) loadCloud() (cloud, error) {
-	name := cmp.Or(o.Cloud, os.Getenv("OS_CLOUD"))
-	if name == "" && o.FromEnv {
-		return cloudFromEnv()
-	}
-	return cloudFromFile(name, o.CloudsFile)
-}
-
-func cloudFromFile(name, path string) (cloud, error) {
-	if name == "" {
-		return cloud{}, errors.New("a clouds file is configured, but no cloud in it is named")
-	}
-	path = cmp.Or(path, os.Getenv("OS_CLIENT_CONFIG_FILE"), usualCloudsFile())
-	if path == "" {
-		return cloud{}, errors.New("no clouds.yaml is in the working directory, ~/.config/openstack or /etc/openstack")
-	}
-	entries, err := readCloudEntries(path)
-	if err != nil {
-		return cloud{}, err
-	}
-	entry, ok := entries[name]
-	if !ok {
-		return cloud{}, fmt.Errorf("%s: there is no cloud named %q", path, name)
-	}
-	secure, err := readCloudEntries(filepath.Join(filepath.Dir(path), "secure.yaml"))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return cloud{}, err
-	}
-	found, err := resolveCloud(entry, secure[name])
-	if err != nil {
-		return cloud{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return found, nil
-}
-
-func usualCloudsFile() string {
-	home, _ := os.UserHomeDir() // without one, that place is simply not found
-	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	for _, dir := range []string{".", filepath.Join(config, "openstack"), "/etc/openstack"} {
-		path := filepath.Join(dir, "clouds.yaml")
-		if _, err := os.Stat(path); err == nil {
-			return path
+	source, entry := "the OS_* variables", cloudFromEnv()
+	if name := cmp.Or(o.Cloud, os.Getenv("OS_CLOUD")); name != "" || !o.FromEnv {
+		var err error
+		if source, entry, err = cloudFromFiles(name, o.CloudsFile); err != nil {
+			return cloud{}, err
 		}
 	}
-	return ""
-}
-
-// cloudEntry is one cloud in one file.
-type cloudEntry struct {
-	// keystone is what gophercloud knows of it, and standalone what it leaves out.
-	keystone   clouds.Cloud
-	standalone standaloneSettings
-}
-
-// standaloneSettings describe an Ironic without Keystone.
-type standaloneSettings struct {
-	Endpoint string `yaml:"endpoint"`
-	Override string `yaml:"baremetal_endpoint_override"`
-	Auth     struct {
-		Endpoint string `yaml:"endpoint"`
-	} `yaml:"auth"`
-	// OpenStack's client also takes these two from outside the auth block.
-	Username string `yaml:"username"`
-	Password string `yaml:"password"`
-}
-
-func (e *cloudEntry) UnmarshalYAML(node *yaml.Node) error {
-	return cmp.Or(node.Decode(&e.keystone), node.Decode(&e.standalone))
-}
-
-// quotedValue is how the YAML library shows a value that it cannot use, which may be a password.
-var quotedValue = regexp.MustCompile("(?s)`.*`|'.*'")
-
-func readCloudEntries(path string) (map[string]cloudEntry, error) {
-	data, err := os.ReadFile(path)
+	found, err := entry.resolve()
 	if err != nil {
-		return nil, fmt.Errorf("read the clouds file: %w", err)
-	}
-	var file struct{ Clouds map[string]cloudEntry }
-	if err := yaml.Unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("%s: %s", path, oneLine(quotedValue.ReplaceAllString(err.Error(), "")))
-	}
-	return file.Clouds, nil
-}
-
-// cloudFromEnv goes through clouds.yaml's rules: gophercloud's own reader of the environment
-// ignores the two domain variables that every openrc file sets.
-func cloudFromEnv() (cloud, error) {
-	env := func(name string) string { return os.Getenv("OS_" + name) }
-	entry := cloudEntry{standalone: standaloneSettings{Endpoint: env("ENDPOINT")}}
-	entry.keystone.AuthType = clouds.AuthType(env("AUTH_TYPE"))
-	entry.keystone.AuthInfo = &clouds.AuthInfo{
-		AuthURL:                     env("AUTH_URL"),
-		Token:                       env("TOKEN"),
-		Username:                    env("USERNAME"),
-		UserID:                      env("USER_ID"),
-		Password:                    env("PASSWORD"),
-		SystemScope:                 env("SYSTEM_SCOPE"),
-		TrustID:                     env("TRUST_ID"),
-		ProjectName:                 cmp.Or(env("PROJECT_NAME"), env("TENANT_NAME")),
-		ProjectID:                   cmp.Or(env("PROJECT_ID"), env("TENANT_ID")),
-		UserDomainName:              env("USER_DOMAIN_NAME"),
-		UserDomainID:                env("USER_DOMAIN_ID"),
-		ProjectDomainName:           env("PROJECT_DOMAIN_NAME"),
-		ProjectDomainID:             env("PROJECT_DOMAIN_ID"),
-		DomainName:                  env("DOMAIN_NAME"),
-		DomainID:                    env("DOMAIN_ID"),
-		ApplicationCredentialID:     env("APPLICATION_CREDENTIAL_ID"),
-		ApplicationCredentialName:   env("APPLICATION_CREDENTIAL_NAME"),
-		ApplicationCredentialSecret: env("APPLICATION_CREDENTIAL_SECRET"),
-	}
-	found, err := resolveCloud(entry, cloudEntry{})
-	if err != nil {
-		return cloud{}, fmt.Errorf("the OS_* variables: %w", err)
+		return cloud{}, fmt.Errorf("%s: %w", source, err)
 	}
 	return found, nil
 }
 
-// resolveCloud lays a cloud's entry in secure.yaml over the one in clouds.yaml.
-func resolveCloud(entry, secure cloudEntry) (cloud, error) {
+// resolve follows openstacksdk's rules, of which gophercloud knows only some.
+func (e cloudEntry) resolve() (cloud, error) {
 	const name = "chosen"
-	if secure.keystone.AuthInfo == nil {
-		// gophercloud panics on a cloud without an auth block.
-		secure.keystone.AuthInfo = &clouds.AuthInfo{}
-	}
-	entryYAML, entryErr := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: entry.keystone}})
-	secureYAML, secureErr := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: secure.keystone}})
-	if err := cmp.Or(entryErr, secureErr); err != nil {
-		return cloud{}, err
-	}
-	auth, catalogue, tlsConfig, err := clouds.Parse(
-		clouds.WithCloudName(name),
-		clouds.WithCloudsYAML(bytes.NewReader(entryYAML)),
-		clouds.WithSecureYAML(bytes.NewReader(secureYAML)))
+	authType := e.authType()
+	verify := !e.flag("insecure", false) && e.flag("verify", true)
+	plain, err := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: {
+		AuthInfo:   e.login(authType),
+		RegionName: e.forIronic("region_name"),
+		Interface:  cmp.Or(e.ofIronic("interface"), e.ofIronic("endpoint_type"), e.top("endpoint_type"), e.top("interface")),
+		Verify:     &verify, CACertFile: e.top("cacert"), ClientCertFile: e.top("cert"),
+		// The certificate's file may hold the key too.
+		ClientKeyFile: cmp.Or(e.top("key"), e.top("cert")),
+	}}})
 	if err != nil {
 		return cloud{}, err
 	}
-	over, under := secure.standalone, entry.standalone
-	auth.Username = cmp.Or(auth.Username, over.Username, under.Username)
-	auth.Password = cmp.Or(auth.Password, over.Password, under.Password)
+	auth, catalogue, tlsConfig, err := clouds.Parse(clouds.WithCloudName(name), clouds.WithCloudsYAML(bytes.NewReader(plain)))
+	if err != nil {
+		return cloud{}, err
+	}
 	if auth.ApplicationCredentialSecret != "" {
 		// Keystone refuses a scope here: an application credential has its own.
 		auth.Scope = &gophercloud.AuthScope{}
 	}
+	if auth.Username == "" {
+		// gophercloud takes a domain that is the scope for the user's too, and then refuses it.
+		auth.DomainID, auth.DomainName = "", ""
+	}
+	// OS_REGION_NAME and OS_INTERFACE replace the cloud's general settings, but not Ironic's own.
+	catalogue.Region = cmp.Or(e.ofIronic("region_name"), catalogue.Region)
+	if own := cmp.Or(e.ofIronic("interface"), e.ofIronic("endpoint_type")); own != "" {
+		catalogue.Availability = gophercloud.Availability(strings.TrimSuffix(own, "URL"))
+	}
+	catalogue.Type, catalogue.Name = e.ofIronic("service_type"), e.ofIronic("service_name")
 	return cloud{
-		authType:  strings.ToLower(string(cmp.Or(secure.keystone.AuthType, entry.keystone.AuthType))),
-		endpoint:  cmp.Or(over.Override, under.Override, over.Endpoint, under.Endpoint, over.Auth.Endpoint, under.Auth.Endpoint),
-		auth:      auth,
-		catalogue: catalogue,
-		tls:       tlsConfig,
+		authType: authType, auth: auth, catalogue: catalogue, tls: tlsConfig,
+		endpoint: cmp.Or(e.ofIronic("endpoint_override"), e.ofIronic("endpoint"), e.top("endpoint"), e.Auth["endpoint"]),
 	}, nil
+}
+
+func (e cloudEntry) authType() string {
+	written, set := e.Rest["auth_type"]
+	if set && written == "" && e.inner("auth_url") == "" {
+		return "none"
+	}
+	return strings.ToLower(string(written))
+}
+
+// login keeps one way to log in and one name for each thing, since gophercloud refuses two.
+func (e cloudEntry) login(authType string) *clouds.AuthInfo {
+	auth := &clouds.AuthInfo{
+		AuthURL: e.expand(e.inner("auth_url")), SystemScope: e.inner("system_scope"), TrustID: e.inner("trust_id"),
+		ProjectID: e.outer("project_id", "tenant_id"), ProjectName: e.outer("project_name", "tenant_name"),
+	}
+	auth.ProjectDomainID, auth.ProjectDomainName = e.domain("project_domain")
+	if auth.ProjectID == "" && auth.ProjectName == "" {
+		auth.DomainID, auth.DomainName = idOrName(e.outer("domain_id"), e.outer("domain_name"))
+	}
+	password, secret := e.inner("password"), e.inner("application_credential_secret")
+	switch {
+	case authType == "v3applicationcredential" || password == "" && secret != "":
+		auth.ApplicationCredentialSecret = secret
+		auth.ApplicationCredentialID, auth.ApplicationCredentialName = idOrName(e.inner("application_credential_id"), e.inner("application_credential_name"))
+	case strings.HasSuffix(authType, "token") || password == "" && e.outer("token", "auth_token") != "":
+		auth.Token = e.outer("token", "auth_token")
+		return auth
+	default:
+		auth.Password = password
+	}
+	auth.UserID, auth.Username = idOrName(e.inner("user_id"), e.inner("username", "user_name"))
+	auth.UserDomainID, auth.UserDomainName = e.domain("user_domain")
+	if auth.UserDomainID+auth.UserDomainName != "" && (auth.SystemScope != "" || auth.TrustID != "") {
+		auth.DomainID, auth.DomainName = "", ""
+	}
+	return auth
+}
+
+// domain returns the ID or the name of the user's or the project's domain.
+func (e cloudEntry) domain(whose string) (id, name string) {
+	for _, pair := range [][2]string{
+		{e.outer(whose + "_id"), e.outer(whose + "_name")},
+		{e.outer("domain_id"), e.outer("domain_name")},
+		{cmp.Or(e.inner("default_domain_id"), e.inner("default_domain")), e.inner("default_domain_name")},
+	} {
+		if pair != [2]string{} {
+			return idOrName(pair[0], pair[1])
+		}
+	}
+	return "", ""
+}
+
+func idOrName(id, name string) (string, string) {
+	if id != "" {
+		return id, ""
+	}
+	return "", name
+}
+
+// top returns a setting from outside the auth block.
+func (e cloudEntry) top(key string) string { return e.expand(string(e.Rest[key])) }
+
+// inner returns a login setting for which the auth block wins, by the first of its names that is set.
+func (e cloudEntry) inner(keys ...string) (value string) {
+	for _, key := range keys {
+		value = cmp.Or(value, e.Auth[key], string(e.Rest[key]))
+	}
+	return value
+}
+
+// outer is inner for projects, domains and tokens, for which openstacksdk lets the auth block lose.
+func (e cloudEntry) outer(keys ...string) (value string) {
+	for _, key := range keys {
+		value = cmp.Or(value, string(e.Rest[key]), e.Auth[key])
+	}
+	return value
+}
+
+// ofIronic returns a setting that is for the baremetal service alone.
+func (e cloudEntry) ofIronic(key string) string {
+	return cmp.Or(e.top("baremetal_"+key), e.top("bare_metal_"+key))
+}
+
+func (e cloudEntry) forIronic(key string) string { return cmp.Or(e.ofIronic(key), e.top(key)) }
+
+// flag reads a boolean of YAML 1.1, which Python's parser follows.
+func (e cloudEntry) flag(key string, otherwise bool) bool {
+	switch strings.ToLower(e.top(key)) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+		return false
+	}
+	return otherwise
+}
+
+var placeholder = regexp.MustCompile(`\{\w+\}`)
+
+// expand fills in other settings, as in "https://{region_name}.example.com".
+func (e cloudEntry) expand(text string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
+		key := strings.Trim(found, "{}")
+		if key == "password" || strings.HasSuffix(key, "secret") || strings.HasSuffix(key, "token") {
+			return found // URLs are logged and journaled
+		}
+		return cmp.Or(string(e.Rest[key]), found)
+	})
 }
 
 // mergeTLS fills what the agent's configuration leaves unset from the cloud's.
