@@ -152,10 +152,8 @@ func (e *Engine) Run(ctx context.Context, onRound func(error)) {
 		if e.outage != nil {
 			e.publishIfDue(ctx, p)
 		}
-		e.sleep(ctx, firstPause)
-		if pause > firstPause {
-			e.Wait(ctx, e.o.Now().Add(pause-firstPause))
-		}
+		// A poll of Git must not cut the pause short. What it asks for is kept for the next round.
+		e.sleep(ctx, pause)
 		pause = min(2*pause, longestPause)
 	}
 	e.collect()
