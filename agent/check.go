@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -25,11 +24,12 @@ const (
 
 // CheckResult is what Check found of one part of the set-up.
 type CheckResult struct {
-	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow".
+	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow", and
+	// for a Keystone login also "login".
 	Subject string      `json:"subject"`
 	Status  CheckStatus `json:"status"`
 	Message string      `json:"message"`
-	// Details list the causes of a failure, where it has several.
+	// Details list the causes of a failure, where it has several, and what a login may not do.
 	Details []string `json:"details,omitempty"`
 	Remedy  string   `json:"remedy,omitempty"`
 }
@@ -57,7 +57,8 @@ func (a *Agent) Check(ctx context.Context) []CheckResult {
 	if !git.Failed() {
 		push = a.checkPush(ctx)
 	}
-	results := []CheckResult{git, push, a.checkIronic(ctx), a.checkForge(ctx)}
+	results := append([]CheckResult{git, push}, a.checkIronic(ctx)...)
+	results = append(results, a.checkForge(ctx))
 	results = append(results, a.checkInventory(ctx, files)...)
 	for i := range results {
 		result := &results[i]
@@ -104,30 +105,6 @@ func (a *Agent) checkPush(ctx context.Context) CheckResult {
 		return checkFailed(subject, err, "Let the agent push the branch "+branch+" and tags, even in observe mode. Only plan works without.")
 	}
 	return checkPassed(subject, "allowed, unless a rule protects "+branch+" or tags")
-}
-
-func (a *Agent) checkIronic(ctx context.Context) CheckResult {
-	const subject = "ironic"
-	capabilities, err := a.wired.Ironic.Capabilities(ctx)
-	if err != nil {
-		return checkFailed(subject, err, ironicRemedy(err))
-	}
-	nodes, err := a.wired.Ironic.Nodes(ctx)
-	if err != nil {
-		return checkFailed(subject, err, ironicRemedy(err))
-	}
-	if len(capabilities.Drivers) == 0 {
-		return checkFailed(subject, errors.New("it lists no driver"), "Start a conductor, and check its enabled_hardware_types.")
-	}
-	drivers := counted(len(capabilities.Drivers), "driver")
-	return checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", capabilities.Microversion, drivers, counted(len(nodes), "node")))
-}
-
-func ironicRemedy(err error) string {
-	if ironic.KindOf(err) == ironic.Denied {
-		return "Check ironic.username and ironic.passwordFile, or the OpenStack login and its roles."
-	}
-	return "Check ironic.url, that Ironic is running, and ironic.tls.caFile for a private CA."
 }
 
 func (a *Agent) checkForge(ctx context.Context) CheckResult {

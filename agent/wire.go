@@ -144,6 +144,7 @@ func (a *Agent) wireIronic() error {
 	options := ironic.Options{
 		URL: settings.URL, Cloud: settings.Cloud, CloudsFile: settings.CloudsFile, FromEnv: settings.FromEnv, TLS: tls, Timeout: settings.Timeout,
 		ConductorGroup: a.config.Shard.ConductorGroup, Shard: a.config.Shard.IronicShard, Observe: a.observer("ironic"),
+		Permitted: settings.Permitted, Watching: a.wired.Observe,
 	}
 	if settings.Username != "" {
 		options.Basic = func() (string, string, error) {

@@ -15,9 +15,9 @@ func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check -c FILE",
 		Short: "Try Git, Ironic, the forge and the secrets, and say what to fix",
-		Long: `Reads Git and asks whether it may push, lists Ironic's nodes, tries the forge's token, reads each
-secret that the inventory names, and holds each BMC against bmc.allow. It changes nothing, and
-logs in to no BMC.
+		Long: `Reads Git and asks whether it may push, lists Ironic's nodes, names the permissions that a
+Keystone login lacks, tries the forge's token, reads each secret that the inventory names, and
+holds each BMC against bmc.allow. It changes nothing, and logs in to no BMC.
 
 Exits 0 when nothing failed, and otherwise 1.`,
 		Example: "  metalsync check -c metalsync.yaml\n  metalsync check -c metalsync.yaml -o json",
@@ -42,7 +42,6 @@ Exits 0 when nothing failed, and otherwise 1.`,
 }
 
 func printChecks(out io.Writer, results []agent.CheckResult) {
-	const mostDetails = 10
 	more := func(text string) { fmt.Fprintf(out, "%20s%s\n", "", render.Line(text)) }
 	for _, result := range results {
 		status := string(result.Status)
@@ -50,6 +49,11 @@ func printChecks(out io.Writer, results []agent.CheckResult) {
 			status = "FAILED"
 		}
 		fmt.Fprintf(out, "%-9s%-11s%s\n", status, result.Subject, render.Line(result.Message))
+		mostDetails := 10
+		if result.Subject == "login" {
+			// These do not grow with the fleet, and each names other permissions.
+			mostDetails = len(result.Details)
+		}
 		for _, detail := range result.Details[:min(len(result.Details), mostDetails)] {
 			more(detail)
 		}

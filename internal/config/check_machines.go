@@ -3,8 +3,10 @@ package config
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
@@ -48,6 +50,18 @@ func (c *checker) ironic(i *Ironic) {
 	c.positive("ironic.timeout", i.Timeout)
 	c.atLeast("ironic.concurrency", i.Concurrency, 1)
 	c.driverInfo()
+	c.permitted(i.Permitted, keystone)
+}
+
+func (c *checker) permitted(rules []string, keystone bool) {
+	if len(rules) > 0 && !keystone {
+		c.fail("ironic.permitted", "only a Keystone login has permissions: set cloud or fromEnv, or remove this")
+	}
+	for _, rule := range rules {
+		if rule != nodespec.AllRules && !slices.Contains(nodespec.Rules(), nodespec.Rule(rule)) {
+			c.fail("ironic.permitted", "%q is no rule that metalsync needs: give %q, or rules as `metalsync check` names them", rule, nodespec.AllRules)
+		}
+	}
 }
 
 // driverInfo walks the document, since a key with a dot in it cannot be named to fail.

@@ -83,8 +83,10 @@ type Ironic struct {
 	Cloud        string         `json:"cloud"`
 	CloudsFile   string         `json:"cloudsFile"`
 	FromEnv      bool           `json:"fromEnv"`
-	TLS          transport.TLS  `json:"tls"`
-	Timeout      time.Duration  `json:"timeout"`
+	// Permitted names the rules of Ironic's policy that the site has opened to the login, or is ["all"].
+	Permitted []string      `json:"permitted"`
+	TLS       transport.TLS `json:"tls"`
+	Timeout   time.Duration `json:"timeout"`
 	// Concurrency is the number of writes at once.
 	Concurrency int `json:"concurrency"`
 	// MovedFrom is the old address: a person's word that URL is the same Ironic.

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,11 @@ type Options struct {
 	Cloud, CloudsFile string
 	// FromEnv reads the OS_* variables.
 	FromEnv bool
-	TLS     *tls.Config
+	// Permitted names rules of Ironic's policy that the login passes, whatever its roles suggest.
+	Permitted []string
+	// Watching says that nothing will be written, so that a login need not be able to.
+	Watching bool
+	TLS      *tls.Config
 	// Timeout bounds one request. The default is a minute.
 	Timeout time.Duration
 	// ConductorGroup and Shard narrow the listings.
@@ -55,8 +60,13 @@ type Client struct {
 	scope   scope
 	http    transport.Options
 
-	basic    func() (user, password string, err error)
-	keystone *keystone
+	basic     func() (user, password string, err error)
+	keystone  *keystone
+	permitted []string
+	watching  bool
+	// refusals holds when policy last denied a read, and partial whether it hides nodes.
+	refusals sync.Map
+	partial  atomic.Bool
 	// endpoint is nil until the first login when it comes from Keystone's catalogue.
 	endpoint atomic.Pointer[endpoint]
 
@@ -79,6 +89,8 @@ func New(o Options) (*Client, error) {
 		// Ironic stores a conductor group in lower case.
 		scope:       scope{strings.ToLower(o.ConductorGroup), o.Shard},
 		basic:       o.Basic,
+		permitted:   o.Permitted,
+		watching:    o.Watching,
 		negotiating: newGate(),
 		http:        transport.Options{TLS: o.TLS, Timeout: o.Timeout, MaxBody: maxBody, Base: o.Base, Observe: o.Observe},
 	}

@@ -40,7 +40,9 @@ type Error struct {
 	Message string
 	// Status is the HTTP status, or 0.
 	Status int
-	cause  error
+	// Keystone is set when the failure is Keystone's, or that of the login to it.
+	Keystone bool
+	cause    error
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -57,6 +59,12 @@ func KindOf(err error) Kind {
 		return Unsure
 	}
 	return ""
+}
+
+// FromKeystone reports whether Keystone, and not Ironic, is where to look for the cause.
+func FromKeystone(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Keystone
 }
 
 func statusOf(err error) int {
@@ -95,6 +103,10 @@ func answerError(r request, status int, body []byte, secrets []string) *Error {
 	if fault == "" {
 		message = fmt.Sprintf("Ironic answered %d %s: %s", status, http.StatusText(status), message)
 		message = strings.TrimSuffix(message, ": ")
+	}
+	if status == http.StatusServiceUnavailable && strings.Contains(other, "Keystone service is temporarily unavailable") {
+		// The token could not be checked, so the request never got to Ironic's handlers.
+		return &Error{Kind: Unreachable, Status: status, Keystone: true, Message: "Ironic cannot reach Keystone to check the token"}
 	}
 	return &Error{Kind: classify(r, status, fault), Status: status, Message: oneLine(message)}
 }
@@ -143,6 +155,7 @@ var faults = []struct {
 	{400, "while it is in state", WrongState},
 	{400, "in maintenance mode", WrongState},
 	{403, "is protected", Refused},
+	{500, "requires a scope of", Denied},
 	{404, "could not be found", NotFound},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/transport"
 )
 
@@ -28,6 +29,8 @@ type keystone struct {
 
 	turn     gate
 	current  string
+	access   nodespec.Access
+	issuedAt time.Time
 	denial   error
 	deniedAt time.Time
 }
@@ -56,15 +59,38 @@ func (k *keystone) token(ctx context.Context, rejected string) (string, error) {
 	if k.current != "" && k.current != rejected {
 		return k.current, nil
 	}
-	if time.Since(k.deniedAt) < loginPause {
-		return "", k.denial
+	err := k.renew(ctx)
+	return k.current, err
+}
+
+// currentAccess returns the scope and the roles of the login.
+func (k *keystone) currentAccess(ctx context.Context) (nodespec.Access, error) {
+	if err := k.turn.enter(ctx); err != nil {
+		return nodespec.Access{}, err
 	}
-	var err error
+	defer k.turn.leave()
+	if k.current != "" && (k.access.Unrestricted() || time.Since(k.issuedAt) < rolesLast) {
+		return k.access, nil
+	}
+	err := k.renew(ctx)
+	return k.access, err
+}
+
+// renew logs in. The caller has the turn.
+func (k *keystone) renew(ctx context.Context) (err error) {
+	k.current = ""
+	if time.Since(k.deniedAt) < loginPause {
+		return k.denial
+	}
 	k.current, err = k.login(ctx)
+	k.issuedAt = time.Now()
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Keystone = true
+	}
 	if KindOf(err) == Denied {
 		k.denial, k.deniedAt = err, time.Now()
 	}
-	return k.current, err
+	return err
 }
 
 func (k *keystone) login(ctx context.Context) (string, error) {
@@ -82,6 +108,9 @@ func (k *keystone) login(ctx context.Context) (string, error) {
 	}
 	if provider.Token() == "" {
 		return "", fail(Unreachable, "Keystone's answer holds no token")
+	}
+	if k.access, err = accessOf(provider.GetAuthResult()); err != nil {
+		return "", err
 	}
 	if k.client.endpoint.Load() == nil {
 		address, err := catalogued(provider, cloud.catalogue)

@@ -30,6 +30,8 @@ type request struct {
 	into any
 	// asksBMC marks a GET that makes Ironic log in to a BMC, and so must not be repeated.
 	asksBMC bool
+	// once marks a GET that policy is likely to deny, which Ironic may do with a 500.
+	once bool
 }
 
 func (r request) writes() bool { return r.method != http.MethodGet }
@@ -55,7 +57,7 @@ func checkUUID(uuid string) error {
 // call sends a request at the negotiated version.
 func (c *Client) call(ctx context.Context, r request) error {
 	if r.writes() {
-		return c.atVersion(ctx, func(version int) error { return c.send(ctx, version, r) })
+		return c.explainHidden(c.atVersion(ctx, func(version int) error { return c.send(ctx, version, r) }))
 	}
 	return c.read(ctx, func(version int) error { return c.send(ctx, version, r) })
 }
@@ -128,7 +130,7 @@ func (c *Client) exchange(ctx context.Context, version int, r request, login cre
 // service is made for each request, since gophercloud keeps the version and the HTTP client in it.
 func (e *endpoint) service(version int, r request) *gophercloud.ServiceClient {
 	provider := &gophercloud.ProviderClient{HTTPClient: *e.retrying}
-	if r.asksBMC {
+	if r.asksBMC || r.once {
 		provider.HTTPClient = *e.once
 	}
 	provider.UserAgent.Prepend("metalsync")

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
 // Minor versions of the API.
@@ -21,53 +19,6 @@ const (
 )
 
 var errVersionChanged = errors.New("the API version of Ironic has changed")
-
-// Capabilities negotiates the version and lists the drivers, afresh on each call.
-func (c *Client) Capabilities(ctx context.Context) (nodespec.Capabilities, error) {
-	if _, err := c.negotiate(ctx); err != nil {
-		return nodespec.Capabilities{}, err
-	}
-	var answer struct {
-		Drivers []map[string]any `json:"drivers"`
-	}
-	r := request{method: http.MethodGet, path: "drivers?detail=true", into: &answer}
-	if err := c.call(ctx, r); err != nil {
-		return nodespec.Capabilities{}, err
-	}
-	if answer.Drivers == nil {
-		return nodespec.Capabilities{}, r.malformed(errors.New("it has no list of drivers"))
-	}
-	drivers := make(map[string]nodespec.Driver, len(answer.Drivers))
-	for _, fields := range answer.Drivers {
-		name, _ := fields["name"].(string)
-		if name == "" {
-			return nodespec.Capabilities{}, r.malformed(errors.New("a driver has no name"))
-		}
-		drivers[name] = driverOf(fields)
-	}
-	return nodespec.Capabilities{Microversion: int(c.version.Load()), Drivers: drivers}, nil
-}
-
-func driverOf(fields map[string]any) nodespec.Driver {
-	driver := nodespec.Driver{Enabled: map[string][]string{}, Default: map[string]string{}}
-	for key, value := range fields {
-		if kind, ok := strings.CutPrefix(key, "default_"); ok {
-			if name, _ := value.(string); name != "" {
-				driver.Default[strings.TrimSuffix(kind, "_interface")] = name
-			}
-		}
-		if kind, ok := strings.CutPrefix(key, "enabled_"); ok {
-			kind = strings.TrimSuffix(kind, "_interfaces")
-			names, _ := value.([]any)
-			for _, name := range names {
-				if name, ok := name.(string); ok {
-					driver.Enabled[kind] = append(driver.Enabled[kind], name)
-				}
-			}
-		}
-	}
-	return driver
-}
 
 func (c *Client) negotiate(ctx context.Context) (int, error) {
 	var answer struct {

@@ -2,7 +2,9 @@ package nodespec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -55,7 +57,8 @@ func (in Input) Driver() string {
 }
 
 // Interface picks an enabled interface of one kind: the one that the host names, else the node's
-// own if it is among the candidates, else the first candidate that Ironic has.
+// own if it is among the candidates, else the first candidate that Ironic has. Without a list of
+// drivers it falls back to the first candidate, which Ironic refuses if it must: see Proven.
 func (in Input) Interface(kind string, candidates ...string) (string, error) {
 	if named := in.Host.Spec.Ironic.Interfaces[kind]; named != "" {
 		candidates = []string{named}
@@ -72,19 +75,64 @@ func (in Input) Interface(kind string, candidates ...string) (string, error) {
 	if len(candidates) == 0 {
 		return "", nil
 	}
+	if in.Capabilities.Unlisted {
+		return candidates[0], nil
+	}
 	return "", fmt.Errorf("the %s interface %s is not enabled for the hardware type %s (Ironic has: %s)",
 		kind, strings.Join(candidates, " or "), in.Driver(), list(enabled))
+}
+
+// Proven reports whether Ironic is known to take a change of a node's hardware type or interface.
+// Any other change is proven.
+func (in Input) Proven(change Change) bool {
+	driver, known := in.Capabilities.Drivers[in.Driver()]
+	if kind, ok := strings.CutSuffix(change.Path[1:], "_interface"); ok && !strings.Contains(kind, "/") {
+		return change.Value == nil || slices.Contains(driver.Enabled[kind], Text(change.Value))
+	}
+	return change.Path != "/driver" || known
+}
+
+// onlyRedfishDRACSince is the API of Ironic 29, whose idrac type has no WS-Man interface left.
+const onlyRedfishDRACSince = 96
+
+// speaksWSMan reports whether the host is to be driven by Dell's older protocol.
+func (in Input) speaksWSMan() bool {
+	return in.Host.Address.Scheme == "idrac" && in.Driver() == "idrac"
+}
+
+func wsman() []string { return []string{"idrac-wsman", "idrac"} }
+
+// unsupportedDriver says why Ironic has no hardware type for the host's BMC, or returns nil.
+func (in Input) unsupportedDriver() error {
+	has := in.Capabilities
+	driver, known := has.Drivers[in.Driver()]
+	if !known && !has.Unlisted {
+		return fmt.Errorf("the hardware type %s is not enabled in Ironic (it has: %s)", in.Driver(), list(slices.Sorted(maps.Keys(has.Drivers))))
+	}
+	enabled := slices.ContainsFunc(wsman(), func(name string) bool { return slices.Contains(driver.Enabled["power"], name) })
+	if in.speaksWSMan() && !enabled && (!has.Unlisted || has.Microversion >= onlyRedfishDRACSince) {
+		return errors.New("idrac:// needs the WS-Man interfaces, and this Ironic drives an iDRAC only through Redfish: " +
+			"use an idrac-redfish:// or idrac-virtualmedia:// address")
+	}
+	return nil
 }
 
 func (in Input) bootInterface() (string, error) {
 	return in.Interface("boot", familyOf(in.Host.Address).boot...)
 }
 
-// outOfBand lists the interfaces of any kind that work through Redfish.
-func outOfBand() []string { return []string{"idrac-redfish", "redfish"} }
-
 // OutOfBand picks the interface of one kind that works through the BMC.
-func (in Input) OutOfBand(kind string) (string, error) { return in.Interface(kind, outOfBand()...) }
+func (in Input) OutOfBand(kind string) (string, error) {
+	if in.Capabilities.Unlisted && in.Host.Spec.Ironic.Interfaces[kind] == "" {
+		switch {
+		case !in.Host.Address.Redfish():
+			return "", fmt.Errorf("the hardware type %s has no %s interface that works through Redfish", in.Driver(), kind)
+		case in.Driver() != "idrac" || kind == "firmware":
+			return in.Interface(kind, "redfish")
+		}
+	}
+	return in.Interface(kind, "idrac-redfish", "redfish")
+}
 
 // Inspection is how a host is inspected.
 type Inspection struct {
@@ -99,7 +147,7 @@ type Inspection struct {
 func (in Input) Inspection() (Inspection, error) {
 	var warning string
 	if in.Host.Spec.InspectionMode == inventory.InspectAgent {
-		name, err := in.Interface("inspect", "agent", "inspector")
+		name, err := in.inspectByRamdisk()
 		if err == nil || !in.Host.Address.Redfish() {
 			return inspectionBy(name, ""), err
 		}
@@ -107,6 +155,16 @@ func (in Input) Inspection() (Inspection, error) {
 	}
 	name, err := in.OutOfBand("inspect")
 	return inspectionBy(name, warning), err
+}
+
+func (in Input) inspectByRamdisk() (string, error) {
+	name, err := in.Interface("inspect", "agent", "inspector")
+	// Ironic gives a new node no-inspect when it has nothing better.
+	if in.Capabilities.Unlisted && in.Node != nil && in.Node.Interfaces["inspect"] == "no-inspect" &&
+		in.Host.Spec.Ironic.Interfaces["inspect"] == "" && !in.Proven(Change{"/inspect_interface", name}) {
+		return "", errors.New("its node has the interface no-inspect, and this login cannot ask Ironic for others")
+	}
+	return name, err
 }
 
 func inspectionBy(name, warning string) Inspection {
@@ -117,8 +175,11 @@ func inspectionBy(name, warning string) Inspection {
 func (in Input) Preferred() []Change {
 	var changes []Change
 	set := func(kind, name string) {
-		if name != "" {
-			changes = append(changes, Change{Path: "/" + kind + "_interface", Value: name})
+		change := Change{Path: "/" + kind + "_interface", Value: name}
+		// One wrong guess would fail the whole request, so what can wait is left to Ironic's default.
+		needed := kind == "deploy" || kind == "power" || kind == "management"
+		if name != "" && (needed || in.Proven(change)) {
+			changes = append(changes, change)
 		}
 	}
 	deploy, _ := in.deployInterface()
@@ -128,6 +189,13 @@ func (in Input) Preferred() []Change {
 	if in.Host.Address.Redfish() {
 		for _, kind := range []string{"power", "management", "bios", "raid", "firmware"} {
 			name, _ := in.OutOfBand(kind)
+			set(kind, name)
+		}
+	}
+	if in.speaksWSMan() {
+		// The default may be Redfish, for which the node has no address.
+		for _, kind := range []string{"power", "management"} {
+			name, _ := in.Interface(kind, wsman()...)
 			set(kind, name)
 		}
 	}
@@ -141,6 +209,10 @@ type Capabilities struct {
 	// Microversion is the negotiated minor version: 82 for API 1.82.
 	Microversion int
 	Drivers      map[string]Driver
+	// Unlisted is set when the login may not list drivers. Drivers then holds what nodes show in
+	// use, and Ironic may have more.
+	Unlisted bool
+	Access   Access
 }
 
 // Driver is an enabled hardware type. Both maps are keyed by interface kind.

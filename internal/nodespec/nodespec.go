@@ -142,9 +142,8 @@ func driverInfoPath(address inventory.Address, key string) string {
 
 // Unsupported says why this Ironic cannot hold the host's node, or returns nil.
 func (in Input) Unsupported() error {
-	if _, ok := in.Capabilities.Drivers[in.Driver()]; !ok {
-		return fmt.Errorf("the hardware type %s is not enabled in Ironic (it has: %s)",
-			in.Driver(), list(slices.Sorted(maps.Keys(in.Capabilities.Drivers))))
+	if err := in.unsupportedDriver(); err != nil {
+		return err
 	}
 	if _, err := in.bootInterface(); err != nil {
 		return err

@@ -25,6 +25,7 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		if err := e.refresh(ctx, triggers); err != nil {
 			return nil, err
 		}
+		e.nodes.capabilities.Access = e.nodes.capabilities.Access.ForPlanning()
 		// No later commit will be read, so the parsed files are only weight.
 		e.source.loader = inventory.Loader{}
 		for e.sights.awaited() || e.checkingImages() {

@@ -1,0 +1,120 @@
+package ironic
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/metalsync/metalsync/internal/nodespec"
+)
+
+const (
+	// rolesLast is how long a restricted login's token is trusted to show its roles. Ironic
+	// honours a new role at once.
+	rolesLast = time.Minute
+	// refusalLasts is how long a request that policy has denied is not repeated. Each one is an
+	// error in Ironic's log.
+	refusalLasts = time.Hour
+
+	projectFilterSince = 65
+	// noProject is an ID that no project has.
+	noProject = "00000000000000000000000000000000"
+)
+
+// accessOf reads the scope and the roles of a token that has just been issued.
+func accessOf(result gophercloud.AuthResult) (nodespec.Access, error) {
+	var token struct {
+		Project struct{ ID, Name string }
+		System  struct{ All bool }
+		Roles   []struct{ Name string }
+	}
+	created, ok := result.(tokens.CreateResult)
+	if validated, isOld := result.(tokens.GetResult); isOld {
+		created.Body, ok = validated.Body, true
+	}
+	if !ok || created.ExtractInto(&token) != nil {
+		return nodespec.Access{}, fail(Unreachable, "Keystone's answer does not describe the token")
+	}
+	access := nodespec.Access{Keystone: true, Project: token.Project.ID, ProjectName: oneLine(token.Project.Name)}
+	for _, role := range token.Roles {
+		// Policies compare roles in lower case.
+		access.Roles = append(access.Roles, strings.ToLower(oneLine(role.Name)))
+	}
+	slices.Sort(access.Roles)
+	// Under the default policy such a token can read nothing, so an Ironic that takes it has another.
+	access.OwnPolicy = token.Project.ID == "" && !token.System.All ||
+		!slices.Contains(access.Roles, "reader") && !slices.Contains(access.Roles, "service")
+	return access, nil
+}
+
+func (c *Client) capabilitiesOfLogin(ctx context.Context) (nodespec.Capabilities, error) {
+	access, err := c.keystone.currentAccess(ctx)
+	if err != nil {
+		return nodespec.Capabilities{}, err
+	}
+	has := nodespec.Capabilities{Access: access}
+	if has.Microversion, err = c.negotiate(ctx); err != nil {
+		return nodespec.Capabilities{}, err
+	}
+	inProject := access.Project != ""
+	has.Unlisted, err = c.refused("drivers", access, func() (err error) {
+		has.Drivers, err = c.drivers(ctx, inProject)
+		return err
+	})
+	if err == nil && has.Unlisted {
+		has.Drivers, err = c.driversInUse(ctx, has.Microversion)
+	}
+	if err == nil && inProject {
+		has.Access.OwnPolicy = access.OwnPolicy || !has.Unlisted
+		has.Access.Partial, err = c.seesOnlyItsProject(ctx, has)
+	}
+	if err != nil {
+		return nodespec.Capabilities{}, err
+	}
+	has.Access.Permitted = c.permitted
+	if c.watching {
+		has.Access = has.Access.ForPlanning()
+	}
+	c.partial.Store(has.Access.Partial)
+	return has, nil
+}
+
+// seesOnlyItsProject asks for the nodes of no project, which only a login that sees all may do.
+func (c *Client) seesOnlyItsProject(ctx context.Context, has nodespec.Capabilities) (bool, error) {
+	if has.Microversion < projectFilterSince {
+		return has.Unlisted, nil
+	}
+	return c.refused("all nodes", has.Access, func() error {
+		return c.call(ctx, request{method: http.MethodGet, path: "nodes?limit=1&project=" + noProject, into: &struct{}{}, once: true})
+	})
+}
+
+// refused reports whether policy denies the login a read, now or lately.
+func (c *Client) refused(what string, access nodespec.Access, read func() error) (bool, error) {
+	key := what + " " + access.Project + " " + strings.Join(access.Roles, ",")
+	if at, ok := c.refusals.Load(key); ok && time.Since(at.(time.Time)) < refusalLasts {
+		return true, nil
+	}
+	err := read()
+	if status := statusOf(err); KindOf(err) != Denied || status != http.StatusForbidden && status != http.StatusInternalServerError {
+		return false, err
+	}
+	c.refusals.Store(key, time.Now())
+	return true, nil
+}
+
+// explainHidden adds to an error what a project's login cannot see. A name, UUID or MAC that is
+// taken by such a node will never turn up in a listing, so to look again is no use.
+func (c *Client) explainHidden(err error) error {
+	if KindOf(err) != Duplicate || !c.partial.Load() {
+		return err
+	}
+	e := fail(Refused, "%v This login sees only its project's nodes: if that is this host's node, make the project its owner.", err)
+	e.Status = statusOf(err)
+	return e
+}
