@@ -64,6 +64,7 @@ func (i *Ironic) release(n *node) {
 	n.job = nil
 	n.Reservation = ""
 	n.CleanStep, n.DeployStep, n.ServiceStep = nil, nil, nil
+	n.forget("clean_step_index", "service_step_index")
 	i.touch(n)
 }
 
@@ -78,6 +79,16 @@ func (j *job) do(run func()) {
 	j.then(func() error {
 		run()
 		return nil
+	})
+}
+
+// later leaves it to plan to add stages, at this place in the job, when their turn has come.
+func (j *job) later(plan func()) {
+	j.do(func() {
+		rest := j.stages[1:]
+		j.stages = j.stages[:1:1]
+		plan()
+		j.stages = append(j.stages, rest...)
 	})
 }
 
@@ -96,7 +107,8 @@ func (j *job) finish(state string) func() error {
 
 // giveUp replaces the rest of the job with some tidying, whose errors are ignored, and a failed state.
 func (j *job) giveUp(state, message string, tidy ...func() error) {
-	j.node.LastError = message
+	j.ironic.noteError(j.node, failureKinds[state], message)
+	j.node.forgetRamdisk()
 	j.stages = nil
 	j.fail = ignoreError
 	j.then(tidy...)
@@ -159,35 +171,6 @@ func (j *job) enter(state string) func() error {
 		j.ironic.setState(j.node, state)
 		return nil
 	}
-}
-
-var errCallbackTimeout = errors.New("timeout reached while waiting for the ramdisk")
-
-// heartbeat is the stage that waits for the ramdisk. In maintenance Ironic neither acts on a
-// heartbeat nor times out.
-func (j *job) heartbeat() error {
-	f := j.ironic.fleet
-	if j.deadline.IsZero() {
-		j.deadline = f.now.Add(j.ironic.options.CallbackTimeout)
-	}
-	switch {
-	case j.node.Maintenance:
-		return errPending
-	case j.hearsRamdisk():
-		j.deadline = time.Time{}
-		return nil
-	case !f.now.Before(j.deadline):
-		return errCallbackTimeout
-	}
-	f.schedule(j.deadline.Sub(f.now), j, j.wake)
-	return errPending
-}
-
-// hearsRamdisk reports whether a ramdisk calls, and Ironic can find the node by one of its MACs.
-func (j *job) hearsRamdisk() bool {
-	m := j.machine
-	ofMachine := func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }
-	return m.state.Running == Ramdisk && !m.faults.NoCallback && slices.ContainsFunc(j.node.ports, ofMachine)
 }
 
 // hold stops the job in a hold state until the unhold verb moves it on.

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 )
@@ -81,40 +80,77 @@ func (j *job) onBMC(do func(*Machine) error) func() error {
 
 func (n *node) notePower(m *Machine) { n.PowerState = powerState(m.state.On) }
 
-func (j *job) sendReset(m *Machine, kind string) error {
+func (n *node) sendReset(m *Machine, kind string) error {
+	if kind != "On" {
+		n.forgetRamdisk()
+	}
 	err := m.reset(kind)
-	j.node.notePower(m)
+	n.notePower(m)
 	return err
 }
 
-// Like Ironic, the power stages send nothing to a machine that is already as wanted.
+// switchTo sends nothing to a machine that is already as wanted.
+func (n *node) switchTo(m *Machine, on bool) error {
+	n.notePower(m)
+	switch {
+	case on && !m.state.On:
+		return n.sendReset(m, "On")
+	case !on && m.state.On:
+		return n.sendReset(m, "ForceOff")
+	case !on:
+		n.forgetRamdisk()
+	}
+	return nil
+}
 
 func (j *job) powerOff() error {
 	return j.withBMC(func(m *Machine) error {
-		j.node.notePower(m)
-		if !m.state.On || j.node.DisablePowerOff {
-			return nil
+		if m.state.On {
+			if err := j.ironic.powerOffChildren(j.node); err != nil {
+				return err
+			}
 		}
-		return j.sendReset(m, "ForceOff")
+		return j.node.switchTo(m, false)
 	})
+}
+
+// powerOffIfAllowed is for the places at which Ironic heeds disable_power_off.
+func (j *job) powerOffIfAllowed() error {
+	if j.node.DisablePowerOff {
+		return nil
+	}
+	return j.powerOff()
 }
 
 func (j *job) powerOn() error {
 	return j.withBMC(func(m *Machine) error {
-		j.node.notePower(m)
-		if m.state.On {
-			return nil
+		if !m.state.On {
+			if err := j.ironic.powerOnParent(j.node); err != nil {
+				return err
+			}
 		}
-		return j.sendReset(m, "On")
+		return j.node.switchTo(m, true)
 	})
 }
 
+// reboot takes no notice of parents and children.
 func (j *job) reboot() error {
+	n := j.node
+	return j.withBMC(func(m *Machine) error {
+		if n.DisablePowerOff {
+			return n.sendReset(m, "ForceRestart")
+		}
+		if err := n.switchTo(m, false); err != nil {
+			return err
+		}
+		return n.switchTo(m, true)
+	})
+}
+
+// startInstance boots a machine that powerOffIfAllowed has stopped.
+func (j *job) startInstance() error {
 	if j.node.DisablePowerOff {
-		return j.withBMC(func(m *Machine) error { return j.sendReset(m, "ForceRestart") })
-	}
-	if err := j.powerOff(); err != nil {
-		return err
+		return j.reboot()
 	}
 	return j.powerOn()
 }
@@ -152,32 +188,6 @@ func (j *job) bootFrom(image, enabled string) func() error {
 		m.setBoot("Cd", enabled, "")
 		return nil
 	})
-}
-
-func (n *node) ramdiskImage() string {
-	if !n.usesVirtualMedia() {
-		return Ramdisk
-	}
-	info := n.DriverInfo
-	return cmp.Or(text(info["deploy_iso"]), text(info["redfish_deploy_iso"]), text(info["deploy_ramdisk"]))
-}
-
-func (n *node) checkRamdiskInfo() error {
-	if n.ramdiskImage() == "" {
-		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. " +
-			"Missing are: ['deploy_kernel', 'deploy_ramdisk']")
-	}
-	return nil
-}
-
-// bootRamdisk adds the stages that start the ramdisk and wait, in the state given, until it calls.
-func (j *job) bootRamdisk(waiting string) {
-	image := j.node.ramdiskImage()
-	j.ironic.fleet.deployISOs[image] = image != ""
-	j.then(j.node.checkRamdiskInfo, j.powerOff, j.eject)
-	j.then(j.bootFrom(image, "Once"), j.syncBootMode, j.reboot, j.enter(waiting))
-	j.pause(j.ironic.options.Durations.Boot)
-	j.then(j.heartbeat)
 }
 
 // syncBootMode gives the machine the mode that the node's capabilities ask for.

@@ -9,25 +9,39 @@ import (
 
 var errAborted = errors.New("aborted after the step")
 
-func (j *job) cleanAutomatically() {
-	n := j.node
-	wanted := j.ironic.options.AutomatedClean
-	if n.AutomatedClean != nil {
-		wanted = *n.AutomatedClean
+func (i *Ironic) provide(n *node) error {
+	if n.Retired {
+		return badRequest("The providing operation can't be performed on node %s because it is retired.", n.UUID)
 	}
+	i.begin(n, cleaning).cleanAutomatically()
+	return nil
+}
+
+func (i *Ironic) cleansAutomatically(n *node) bool {
+	if n.AutomatedClean != nil {
+		return *n.AutomatedClean
+	}
+	return i.options.AutomatedClean
+}
+
+// cleanAutomatically leaves a retired node manageable, but available if it is not cleaned.
+func (j *job) cleanAutomatically() {
+	n, end := j.node, available
 	j.fail = j.failCleaning
-	if wanted && n.Interfaces["deploy"] != "fake" {
+	if j.ironic.cleansAutomatically(n) {
 		var steps []step
 		if !j.ironic.options.NoEraseSteps {
 			steps = append(steps, eraseMetadata)
 		}
-		j.clean(steps)
+		if n.Interfaces["deploy"] != "fake" {
+			j.do(func() { cleanStepping.forgetSteps(n) })
+			j.clean(steps)
+		}
+		if n.Retired {
+			end = manageable
+		}
 	}
-	if n.Retired {
-		j.then(j.finish(manageable))
-	} else {
-		j.then(j.finish(available))
-	}
+	j.then(j.finish(end))
 }
 
 func (i *Ironic) cleanManually(n *node, o order) error {
@@ -40,6 +54,7 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 	j := i.begin(n, cleaning)
 	n.TargetProvisionState = manageable
 	j.fail = j.failCleaning
+	cleanStepping.noteSteps(n, o.CleanSteps)
 	if o.DisableRamdisk {
 		j.withoutRamdisk = true
 		j.runSteps(cleanStepping, o.CleanSteps)
@@ -51,12 +66,19 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 }
 
 func (j *job) clean(steps []step) {
-	j.bootRamdisk(cleanWait)
+	boot := func() { j.bootRamdisk(cleanWait) }
+	j.ifFastTrack(func() {
+		if j.node.usesVirtualMedia() && j.machine.state.Media == "" {
+			boot()
+		} else {
+			j.then(j.enter(cleanWait), j.heartbeat)
+		}
+	}, boot)
 	j.runSteps(cleanStepping, steps)
 	j.then(j.enter(cleaning))
 	j.do(func() { j.node.CleanStep = nil })
 	j.pause(j.ironic.options.Durations.BMC)
-	j.then(j.powerOff, j.eject)
+	j.ifFastTrack(func() {}, func() { j.then(j.powerOffIfAllowed, j.eject) })
 }
 
 // failCleaning sets maintenance, and leaves the machine on, only if a step had begun.
@@ -65,7 +87,7 @@ func (j *job) failCleaning(err error) {
 	message := fmt.Sprintf("Failed to prepare node %s for cleaning: %v", n.UUID, err)
 	switch {
 	case errors.Is(err, errAborted):
-		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.powerOff, j.eject)
+		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.powerOffIfAllowed, j.eject)
 		return
 	case errors.Is(err, errCallbackTimeout):
 		message = "Timeout reached while cleaning the node. Please check if the ramdisk responsible for the cleaning " +
@@ -74,13 +96,17 @@ func (j *job) failCleaning(err error) {
 		message = fmt.Sprintf("Clean step %s failed on node %s. %v", stepID(n.CleanStep), n.UUID, err)
 	}
 	if n.CleanStep == nil {
-		j.giveUp(cleanFailed, message, j.powerOff, j.eject)
+		j.giveUp(cleanFailed, message, j.powerOffIfAllowed, j.eject)
 		return
 	}
 	n.setFault("clean failure", cmp.Or(n.MaintenanceReason, message))
 	if errors.Is(err, errBIOSNotApplied) && j.ironic.options.Microversion <= DefaultMicroversion {
 		// This release records the failure and then completes the cleaning all the same.
 		j.giveUp(manageable, message, j.eject)
+		return
+	}
+	if j.onFastTrack() {
+		j.giveUp(cleanFailed, message)
 		return
 	}
 	j.giveUp(cleanFailed, message, j.eject)
@@ -101,7 +127,7 @@ func (i *Ironic) checkCleaningLimit(task string) error {
 		return nil
 	}
 	status := http.StatusInternalServerError
-	if i.options.Microversion == NewestMicroversion {
+	if i.has(sinceBusyIs503) {
 		status = http.StatusServiceUnavailable
 	}
 	return refuse(status, "Unable to process request at this time. The concurrent action limit for %s has been reached. "+

@@ -7,38 +7,13 @@ import (
 	"slices"
 )
 
-func (n *node) checkDeployInfo() error {
-	has := func(key string) bool { return text(n.InstanceInfo[key]) != "" }
-	hints := rootHints(n.InstanceInfo, n.Properties)
-	if err := checkHints(hints); err != nil && n.Interfaces["deploy"] != "ramdisk" {
-		return badRequest("Failed to validate the root device hints %s for node %s: %v", pythonRepr(hints), n.UUID, err)
-	}
-	switch n.Interfaces["deploy"] {
-	case "ramdisk":
-		if !has("boot_iso") && (!has("kernel") || !has("ramdisk")) {
-			return badRequest("Cannot validate image information for node %s because one or more parameters are missing "+
-				"from its instance_info. Missing are: ['boot_iso']", n.UUID)
-		}
-	case "direct":
-		if !has("image_source") {
-			return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. "+
-				"Missing are: ['instance_info.image_source']", n.UUID)
-		}
-		halfAHash := has("image_os_hash_algo") != has("image_os_hash_value")
-		if halfAHash || !has("image_os_hash_value") && !has("image_checksum") {
-			return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" `+
-				`must be provided in instance_info for node %s`, n.UUID)
-		}
-		return n.checkRamdiskInfo()
-	case "custom-agent":
-		return n.checkRamdiskInfo()
-	}
-	return nil
-}
+// wholeDisk is set by any deploy or adoption that sees an image_source, even a refused one, and only
+// undeploy clears it. While it is set, a live ISO is never inserted.
+func (n *node) wholeDisk() bool { return n.DriverInternalInfo["is_whole_disk_image"] == true }
 
 func (n *node) noteImageType() {
 	if text(n.InstanceInfo["image_source"]) != "" {
-		n.wholeDisk = true
+		n.remember(object{"is_whole_disk_image": true})
 		n.InstanceInfo = merged(n.InstanceInfo, object{"image_type": "whole-disk"})
 	}
 }
@@ -52,7 +27,7 @@ func (i *Ironic) deploy(n *node, o order) error {
 		return n.checkUnprotected()
 	}
 	n.noteImageType()
-	if err := cmp.Or(n.checkPowerInfo(), n.checkDeployInfo()); err != nil {
+	if err := cmp.Or(n.checkPowerInfo(), i.checkDeploy(n)); err != nil {
 		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
 	}
 	j := i.begin(n, deploying)
@@ -61,16 +36,15 @@ func (i *Ironic) deploy(n *node, o order) error {
 		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
 	}
 	n.DeployStep = step{Interface: "deploy", Step: "deploy", Priority: 100}.document()
-	j.then(j.powerOff)
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
-		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk {
+		j.then(j.powerOffIfAllowed)
+		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk() {
 			j.then(func() error {
 				return failf("Cannot attach configdrive for node %s: no suitable virtual USB slot has been found", n.UUID)
 			})
 		}
 	case "direct":
-		j.then(j.resolveImage)
 		j.install(append(o.DeploySteps, step{Interface: writeImage.Interface, Step: writeImage.Step, Priority: 80}))
 	case "custom-agent":
 		j.install(o.DeploySteps)
@@ -90,6 +64,9 @@ func (j *job) failDeploy(err error) {
 
 func (j *job) resolveImage() error {
 	n := j.node
+	if n.Interfaces["deploy"] != "direct" {
+		return nil
+	}
 	source := text(n.InstanceInfo["image_source"])
 	if j.ironic.fleet.images.condition(source) == ImageMissing {
 		return failf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
@@ -103,7 +80,10 @@ func (j *job) install(steps []step) {
 	n := j.node
 	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 })
 	slices.SortStableFunc(steps, func(a, b step) int { return b.Priority - a.Priority })
-	j.bootRamdisk(deployWait)
+	j.ifFastTrack(func() { j.then(j.resolveImage, j.enter(deployWait), j.heartbeat) }, func() {
+		j.then(j.powerOffIfAllowed, j.resolveImage)
+		j.bootRamdisk(deployWait)
+	})
 	j.then(func() error { return j.checkSteps("deploy", steps, ramdiskDeploySteps) })
 	for _, s := range steps {
 		j.do(func() { n.DeployStep = s.document() })
@@ -131,16 +111,16 @@ func (j *job) install(steps []step) {
 // restoreInstance adds the stages that boot what the node is meant to run, and make it active.
 func (j *job) restoreInstance() {
 	n := j.node
-	j.then(j.eject, j.syncBootMode)
+	j.then(j.powerOffIfAllowed, j.eject, j.syncBootMode)
 	if n.wantsSecureBoot() {
 		j.then(j.setSecureBoot(true))
 	}
-	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk {
+	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk() {
 		j.then(j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous"))
 	} else {
 		j.then(j.bootFromDisk)
 	}
-	j.then(j.reboot, j.finish(active))
+	j.then(j.startInstance, j.finish(active))
 }
 
 func (j *job) bootFromDisk() error {
@@ -162,7 +142,8 @@ func (i *Ironic) undeploy(n *node) error {
 		return err
 	}
 	j := i.begin(n, deleting)
-	j.then(j.cleanUpInstance, j.powerOff, j.forgetInstance, j.enter(cleaning))
+	n.forgetRamdisk()
+	j.then(j.cleanUpInstance, j.powerOffIfAllowed, j.forgetInstance, j.enter(cleaning))
 	j.cleanAutomatically()
 	j.fail = func(err error) {
 		if n.ProvisionState == deleting {
@@ -179,6 +160,6 @@ func (j *job) forgetInstance() error {
 	delete(j.ironic.byInstance, n.InstanceUUID)
 	n.InstanceUUID = ""
 	n.InstanceInfo, n.DeployStep = nil, nil
-	n.wholeDisk = false
+	n.forget("is_whole_disk_image")
 	return nil
 }

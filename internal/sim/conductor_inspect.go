@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,23 +15,79 @@ func (i *Ironic) inspect(n *node) error {
 	if err := n.checkPowerInfo(); err != nil {
 		return err
 	}
+	inBand := n.Interfaces["inspect"] == "agent"
+	if err := i.checkManagedInspection(n); inBand && err != nil {
+		return err
+	}
 	j := i.begin(n, inspecting)
 	n.InspectionStartedAt = n.ProvisionUpdatedAt
 	n.InspectionFinishedAt = time.Time{}
-	j.fail = func(err error) { j.giveUp(inspectFailed, "Failed to inspect hardware. Reason: "+err.Error()) }
-	inBand := n.Interfaces["inspect"] == "agent"
+	j.fail = j.failInspection
 	if inBand {
-		j.bootRamdisk(inspectWait)
-		j.then(j.enter(inspecting), j.powerOff, j.eject)
+		j.inspectInBand()
 	}
 	j.then(j.onBMC(func(m *Machine) error {
 		if m.faults.NoProcessors && !inBand {
 			return failf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
 		}
 		i.recordHardware(n, m)
+		if inBand || i.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
+			n.inventory = m.inventory(n.Interfaces["inspect"])
+		}
 		return nil
 	}), j.finish(manageable))
 	return nil
+}
+
+func (j *job) failInspection(err error) {
+	j.giveUp(inspectFailed, "Failed to inspect hardware. Reason: "+err.Error())
+}
+
+// inspectInBand boots a ramdisk even if one runs. Under fast track it leaves that on, without its ISO.
+func (j *job) inspectInBand() {
+	// Ironic first makes the ports that the BMC knows of, to recognise the ramdisk by.
+	j.then(j.onBMC(func(m *Machine) error {
+		if j.node.Interfaces["management"] == "redfish" {
+			j.ironic.recordPorts(j.node, m)
+		}
+		return nil
+	}))
+	j.bootRamdisk(inspectWait)
+	j.then(j.enter(inspecting), j.eject)
+	if !j.ironic.fastTrackEnabled(j.node) {
+		j.then(j.powerOffIfAllowed)
+	}
+}
+
+// inventory is what an inspect interface stores. That of redfish has only names and sizes of disks.
+func (m *Machine) inventory(inspector string) object {
+	s := &m.state
+	disks, nics := []object{}, []object{}
+	if inspector == "agent" {
+		for _, d := range m.devices() {
+			disks = append(disks, d.document())
+		}
+	} else {
+		for at, size := range s.Disks {
+			disks = append(disks, object{"name": strconv.Itoa(at), "size": int64(size) * gibibyte})
+		}
+	}
+	for at, mac := range s.MACs {
+		nics = append(nics, object{"name": "eth" + strconv.Itoa(at), "mac_address": mac})
+	}
+	return object{
+		"disks": disks, "interfaces": nics, "memory": object{"physical_mb": s.MemoryGiB * 1024},
+		"cpu":           object{"count": s.CPUs * threadsPerCPU, "architecture": "x86_64"},
+		"boot":          object{"current_boot_mode": bootModes[s.BootMode]},
+		"system_vendor": object{"manufacturer": s.Manufacturer, "product_name": s.Model, "serial_number": s.Serial},
+	}
+}
+
+func (i *Ironic) getInventory(c *call) (reply, error) {
+	if c.node.inventory == nil {
+		return reply{}, refuse(http.StatusNotFound, "Node inventory record for node %s could not be found.", c.node.UUID)
+	}
+	return ok(object{"inventory": c.node.inventory, "plugin_data": object{}}), nil
 }
 
 func (i *Ironic) recordHardware(n *node, m *Machine) {
@@ -50,7 +107,11 @@ func (i *Ironic) recordHardware(n *node, m *Machine) {
 	n.Properties = merged(n.Properties, found)
 	n.InspectionFinishedAt = i.stamp(n.InspectionStartedAt)
 	n.InspectionStartedAt = time.Time{}
-	for _, mac := range s.MACs {
+	i.recordPorts(n, m)
+}
+
+func (i *Ironic) recordPorts(n *node, m *Machine) {
+	for _, mac := range m.state.MACs {
 		_ = i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}) // one that exists is left alone
 	}
 }

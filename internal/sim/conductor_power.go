@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
 
-const (
-	softPowerTimeout = 10 * time.Minute
-	maxSyncFailures  = 3
-	powerFailure     = "power failure"
-)
+const softPowerTimeout = 10 * time.Minute
 
 var (
 	// endsOn says of each power target whether it leaves the machine on.
@@ -54,7 +51,7 @@ func (i *Ironic) changePower(c *call) (reply, error) {
 	case "rebooting":
 		j.then(j.reboot)
 	case "soft rebooting":
-		j.then(j.onBMC(func(m *Machine) error { return j.sendReset(m, "GracefulRestart") }))
+		j.then(j.onBMC(func(m *Machine) error { return n.sendReset(m, "GracefulRestart") }))
 	default:
 		j.shutDown(cmp.Or(time.Duration(body.Timeout)*time.Second, softPowerTimeout))
 	}
@@ -67,6 +64,7 @@ func (j *job) shutDown(timeout time.Duration) {
 	f := j.ironic.fleet
 	j.then(j.onBMC(func(m *Machine) error {
 		deadline = f.now.Add(timeout)
+		j.node.forgetRamdisk()
 		if !m.state.On {
 			return nil
 		}
@@ -118,6 +116,35 @@ func (i *Ironic) getBootDevice(c *call) (reply, error) {
 	return ok(object{"boot_device": nullable(device), "persistent": m.state.BootEnabled == "Continuous"}), nil
 }
 
+// detachMedia ejects whatever is inserted, in any provision state.
+func (i *Ironic) detachMedia(c *call) (reply, error) {
+	n := c.node
+	kinds := strings.FieldsFunc(c.query.Get("device_types"), func(r rune) bool { return r == ',' })
+	for _, kind := range kinds {
+		if kind != "cdrom" && kind != "disk" && kind != "floppy" {
+			return reply{}, badRequest("Invalid device type(s) %s (valid are disk, cdrom, floppy)", kind)
+		}
+	}
+	if err := cmp.Or(n.checkUnlocked(), n.checkPowerInfo()); err != nil {
+		return reply{}, err
+	}
+	named := "None"
+	if len(kinds) > 0 {
+		named = "['" + strings.Join(kinds, "', '") + "']"
+	}
+	j := i.interject(n, fmt.Sprintf("Could not detach device(s) %s from node %s: ", named, n.UUID))
+	j.then(j.onBMC(func(m *Machine) error {
+		if n.Interfaces["management"] != "redfish" || !i.has(sinceRedfishDetach) {
+			return failf("%v", n.errUnsupported("detach_virtual_media"))
+		}
+		if m.state.Media != "" && (len(kinds) == 0 || slices.Contains(kinds, "cdrom")) {
+			_ = m.ejectMedia() // sushy swallows a refusal
+		}
+		return nil
+	}), j.endInterjection)
+	return noContent, nil
+}
+
 // interject begins a job that leaves the provision state alone. A job that waits for a ramdisk
 // is set aside, and goes on afterwards.
 func (i *Ironic) interject(n *node, failure string) *job {
@@ -125,7 +152,7 @@ func (i *Ironic) interject(n *node, failure string) *job {
 	j := i.begin(n, "")
 	j.setAside = waiting
 	j.fail = func(err error) {
-		n.LastError = failure + err.Error()
+		i.noteError(n, "", failure+err.Error())
 		j.stages = nil
 		j.then(j.endInterjection)
 	}
@@ -141,50 +168,4 @@ func (j *job) endInterjection() error {
 		j.setAside.resume()
 	}
 	return nil
-}
-
-func (i *Ironic) syncPower() {
-	for _, n := range i.nodes {
-		idle := n.Reservation == "" && n.job == nil
-		watched := n.ProvisionState != enroll && (!n.Maintenance || n.Fault == powerFailure)
-		if idle && watched {
-			i.syncNode(n)
-		}
-	}
-	i.fleet.schedule(i.options.PowerSync, nil, i.syncPower)
-}
-
-func (i *Ironic) syncNode(n *node) {
-	m, err := i.connect(n)
-	if err != nil {
-		i.failSync(n, err)
-		return
-	}
-	n.syncFailures = 0
-	switch actual := powerState(m.state.On); {
-	case n.Maintenance:
-		n.PowerState = actual
-		n.clearMaintenance()
-	case n.PowerState == actual:
-		return
-	case n.PowerState == "" || n.DisablePowerOff && m.state.On:
-		n.PowerState = actual
-	case m.state.On:
-		_ = m.reset("ForceOff") // the next round tries again
-	default:
-		_ = m.reset("On")
-	}
-	i.touch(n)
-}
-
-func (i *Ironic) failSync(n *node, err error) {
-	n.syncFailures++
-	if n.syncFailures <= maxSyncFailures || n.Maintenance {
-		return
-	}
-	n.LastError = fmt.Sprintf("During sync_power_state, max retries exceeded for node %s, node state None does not match "+
-		"expected state '%s'. Updating DB state to 'None' Switching node to maintenance mode. Error: %v", n.UUID, n.PowerState, err)
-	n.PowerState = ""
-	n.setFault(powerFailure, n.LastError)
-	i.touch(n)
 }

@@ -13,14 +13,8 @@ func (i *Ironic) service(n *node, o order) error {
 		return err
 	}
 	j := i.begin(n, servicing)
-	j.fail = func(err error) {
-		message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
-		if n.ServiceStep != nil {
-			message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
-			n.setFault("service failure", message)
-		}
-		j.giveUp(serviceFailed, message, j.eject, j.reboot)
-	}
+	j.fail = j.failService
+	serviceStepping.noteSteps(n, o.ServiceSteps)
 	if o.DisableRamdisk {
 		j.withoutRamdisk = true
 		j.runSteps(serviceStepping, o.ServiceSteps)
@@ -32,4 +26,14 @@ func (i *Ironic) service(n *node, o order) error {
 	j.runSteps(serviceStepping, o.ServiceSteps)
 	j.restoreInstance()
 	return nil
+}
+
+func (j *job) failService(err error) {
+	n := j.node
+	message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
+	if n.ServiceStep != nil {
+		message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
+		n.setFault("service failure", message)
+	}
+	j.giveUp(serviceFailed, message, j.eject, j.reboot)
 }

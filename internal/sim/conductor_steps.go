@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // raidDrives is how many drives each level needs.
@@ -60,17 +61,51 @@ var (
 	serviceStepping = stepping{"service", servicing, serviceWait, serviceHold, func(n *node) *object { return &n.ServiceStep }}
 )
 
+// noteSteps shows the whole list in driver_internal_info. It stays there after a failure.
+func (as stepping) noteSteps(n *node, steps []step) {
+	list := make([]any, len(steps))
+	for at, s := range steps {
+		list[at] = s.document()
+	}
+	n.remember(object{as.kind + "_steps": list})
+}
+
+func (as stepping) forgetSteps(n *node) {
+	n.remember(object{as.kind + "_steps": nil})
+	n.forget(as.kind + "_step_index")
+}
+
+// noteProgress adds the stage that tells the history of the start or the end of the steps.
+func (j *job) noteProgress(as stepping, steps []step, end, format string) {
+	j.do(func() {
+		flow := "servicing"
+		if as.kind == "clean" {
+			flow = map[string]string{manageable: "manual_cleaning", available: "automated_cleaning"}[j.node.TargetProvisionState]
+		}
+		if j.ironic.has(sinceStepsInHistory) {
+			ids := make([]string, len(steps))
+			for at, s := range steps {
+				ids[at] = s.id()
+			}
+			j.ironic.noteEvent(j.node, "INFO", flow+"_"+end, fmt.Sprintf(format, strings.ReplaceAll(flow, "_", " "), ids))
+		}
+	})
+}
+
 // runSteps adds the stages of clean or service steps.
 func (j *job) runSteps(as stepping, steps []step) {
 	n := j.node
 	j.then(func() error { return j.checkSteps(as.kind, steps, ramdiskCleanSteps) })
-	for _, s := range steps {
+	j.do(func() { as.noteSteps(n, steps) })
+	j.noteProgress(as, steps, "start", "Starting %s with steps=%v")
+	for at, s := range steps {
 		s.Abortable = !n.outOfBand(s)
 		j.then(func() error {
 			if j.abortAfter {
 				return errAborted
 			}
 			*as.running(n) = s.document()
+			n.remember(object{as.kind + "_step_index": at})
 			return nil
 		})
 		switch {
@@ -88,6 +123,8 @@ func (j *job) runSteps(as stepping, steps []step) {
 			})
 		}
 	}
+	j.do(func() { as.forgetSteps(n) })
+	j.noteProgress(as, steps, "end", "%s completed successfully with steps=%v")
 }
 
 // inBandStep has its effect at once, and Ironic hears how it went at a later heartbeat.

@@ -74,7 +74,7 @@ func (i *Ironic) provision(c *call) (reply, error) {
 	case "manage":
 		i.manage(n)
 	case "provide":
-		i.begin(n, cleaning).cleanAutomatically()
+		return accepted, i.provide(n)
 	case "adopt":
 		i.adopt(n)
 	case "abort":
@@ -121,7 +121,7 @@ func (i *Ironic) adopt(n *node) {
 		j.giveUp(adoptFailed, fmt.Sprintf("Error while attempting to adopt node %s: %v.", n.UUID, err))
 	}
 	if n.Interfaces["deploy"] == "ramdisk" {
-		j.then(n.checkDeployInfo)
+		j.then(func() error { return i.checkBoot(n) })
 	}
 	j.then(j.finish(active))
 }
@@ -146,9 +146,18 @@ func (i *Ironic) abort(n *node) {
 	}
 	j := i.begin(n, state)
 	n.LastError = message
+	n.forgetRamdisk()
+	switch state {
+	case inspectFailed:
+		i.noteEvent(n, "ERROR", failureKinds[state], message)
+	case cleanFailed:
+		cleanStepping.forgetSteps(n)
+	case serviceFailed:
+		serviceStepping.forgetSteps(n)
+	}
 	j.fail = ignoreError
 	if state != serviceFailed {
-		j.then(j.powerOff, j.eject)
+		j.then(j.powerOffIfAllowed, j.eject)
 	}
 	j.do(func() { i.release(n) })
 }

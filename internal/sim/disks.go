@@ -29,7 +29,8 @@ type device struct {
 	root bool
 }
 
-func wwnOf(serial string) string {
+// WWN returns the 16 hex digits of the world wide name of the drive with this serial.
+func WWN(serial string) string {
 	sum := fnv.New64a()
 	sum.Write([]byte(serial))
 	return fmt.Sprintf("5%015x", sum.Sum64()>>4)
@@ -41,7 +42,7 @@ func (d device) document() object {
 	if d.slot < 0 {
 		return doc
 	}
-	wwn := "0x" + wwnOf(d.serial)
+	wwn := "0x" + WWN(d.serial)
 	return merged(doc, object{
 		"serial": d.serial, "wwn": wwn, "wwn_with_extension": wwn, "model": diskModel, "vendor": diskVendor,
 		"hctl": fmt.Sprintf("0:0:%d:0", d.slot), "by_path": fmt.Sprintf("/dev/disk/by-path/pci-0000:00:17.0-scsi-0:0:%d:0", d.slot),
@@ -186,11 +187,11 @@ func (m *Machine) drive(at int) object {
 	}
 	serial := m.state.DiskSerials[at]
 	if m.faults.OtherDiskSerials {
-		serial = "BMC" + strings.ToUpper(wwnOf(serial)[8:])
+		serial = "BMC" + strings.ToUpper(WWN(serial)[8:])
 	}
 	if !m.faults.HideDiskSerials {
 		doc["SerialNumber"] = serial
-		doc["Identifiers"] = []object{{"DurableNameFormat": "NAA", "DurableName": strings.ToUpper(wwnOf(serial))}}
+		doc["Identifiers"] = []object{{"DurableNameFormat": "NAA", "DurableName": strings.ToUpper(WWN(serial))}}
 	}
 	return doc
 }

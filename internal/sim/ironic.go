@@ -7,13 +7,6 @@ import (
 	"time"
 )
 
-// The microversions that IronicOptions.Microversion may name, at either end.
-const (
-	// DefaultMicroversion is that of the real Ironic which the contract suite runs against.
-	DefaultMicroversion = 82
-	NewestMicroversion  = 115
-)
-
 // IronicOptions adjusts a simulated Ironic. The zero value behaves like internal/lab's.
 type IronicOptions struct {
 	// Microversion is the newest minor version served. It also sets which release is imitated.
@@ -37,7 +30,20 @@ type IronicOptions struct {
 	CallbackTimeout time.Duration
 	// PowerSync is how often out-of-band power changes are undone. Zero means never. A BMC that fails
 	// four times running puts its node in maintenance with the fault "power failure".
+	// From Ironic 31 it also erases last_error.
 	PowerSync time.Duration
+	// PowerSyncOnlyRecords makes power sync change the record instead of the machine, as under Metal3.
+	PowerSyncOnlyRecords bool
+	// FastTrack leaves a cleaned or inspected machine on in the ramdisk, and uses that for the next
+	// piece of work. A node's driver_info.fast_track overrides it.
+	FastTrack bool
+	// NoRamdisk takes away the conductor's ramdisk for network boot. Virtual media never has one but
+	// that in driver_info.
+	NoRamdisk bool
+	// NoHistory turns node history off, as under Metal3. Power sync then leaves last_error alone.
+	NoHistory bool
+	// SelfParentBug makes any PATCH of a node set it as its own parent, as Debian 13's Ironic 29 does.
+	SelfParentBug bool
 }
 
 // Durations says how long work takes on the fleet's clock.
@@ -79,6 +85,8 @@ type Ironic struct {
 	database
 	// lastID numbers nodes and ports, and outlives the database so that no UUID recurs.
 	lastID int
+	// lastEvent numbers the entries of histories.
+	lastEvent int
 	// revision counts changes to nodes.
 	revision      int
 	log           []Request
@@ -150,19 +158,14 @@ func (i *Ironic) NextEvent() (at time.Time, pending bool) {
 	return at, pending
 }
 
-// EraseDatabase forgets every node and port, and leaves the machines as they are.
-func (i *Ironic) EraseDatabase() {
-	defer i.fleet.lock()()
-	for _, n := range i.nodes {
-		n.job = nil
-	}
-	i.database = newDatabase()
-}
-
 // RestartConductor fails the work that held a lock and frees the locks. Nodes that wait for a
 // ramdisk go on waiting.
 func (i *Ironic) RestartConductor() {
 	defer i.fleet.lock()()
+	i.failLockedWork()
+}
+
+func (i *Ironic) failLockedWork() {
 	for _, n := range i.nodes {
 		if n.Reservation == "" {
 			continue
@@ -172,8 +175,8 @@ func (i *Ironic) RestartConductor() {
 			n.LastError = "Pending power operation was aborted due to conductor restart"
 		}
 		if failed, transient := failureOf[n.ProvisionState]; transient {
-			n.LastError = fmt.Sprintf("The %s state can't be resumed by conductor %s. Moving to fail state.",
-				n.ProvisionState, conductorName)
+			i.noteError(n, "startup failure", fmt.Sprintf("The %s state can't be resumed by conductor %s. Moving to fail state.",
+				n.ProvisionState, conductorName))
 			i.setState(n, failed)
 		}
 		if n.job != nil && n.job.setAside != nil {

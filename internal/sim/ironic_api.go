@@ -24,7 +24,21 @@ type call struct {
 	origin, path string
 }
 
-var routes = map[string]func(*Ironic, *call) (reply, error){
+type handler func(*Ironic, *call) (reply, error)
+
+// from hides a resource from clients that ask for an older microversion.
+func from(since int, handle handler) handler {
+	return func(i *Ironic, c *call) (reply, error) {
+		if c.version < since {
+			return notFound(), nil
+		}
+		return handle(i, c)
+	}
+}
+
+func notFound() reply { return frameworkError(http.StatusNotFound, "The resource could not be found.") }
+
+var routes = map[string]handler{
 	"GET drivers":                        (*Ironic).listDrivers,
 	"GET drivers/*":                      (*Ironic).getDriver,
 	"GET nodes":                          (*Ironic).listNodes,
@@ -43,6 +57,11 @@ var routes = map[string]func(*Ironic, *call) (reply, error){
 	"PUT nodes/*/traits":                 (*Ironic).putTraits,
 	"DELETE nodes/*/traits":              (*Ironic).deleteTraits,
 	"GET nodes/*/management/boot_device": (*Ironic).getBootDevice,
+	"GET nodes/*/validate":               (*Ironic).validate,
+	"GET nodes/*/history":                from(sinceHistory, (*Ironic).listHistory),
+	"GET nodes/*/inventory":              from(sinceInventory, (*Ironic).getInventory),
+	"GET nodes/*/children":               from(sinceChildren, (*Ironic).listChildren),
+	"DELETE nodes/*/vmedia":              from(sinceVirtualMedia, (*Ironic).detachMedia),
 	"GET nodes/*/ports":                  (*Ironic).listPorts,
 	"GET ports":                          (*Ironic).listPorts,
 	"GET ports/detail":                   (*Ironic).listPorts,
@@ -169,7 +188,7 @@ func (i *Ironic) route(method string, c *call) reply {
 	pattern := c.pattern()
 	handle := routes[method+" "+pattern]
 	if handle == nil {
-		return frameworkError(http.StatusNotFound, "The resource could not be found.")
+		return notFound()
 	}
 	if strings.HasPrefix(pattern, "nodes/*") {
 		var err error

@@ -65,7 +65,8 @@ var nodeFields = append([]field{
 	{"provision_updated_at", 1, func(n *Node) any { return &n.ProvisionUpdatedAt }, readOnly},
 	{"inspection_started_at", 6, func(n *Node) any { return &n.InspectionStartedAt }, readOnly},
 	{"inspection_finished_at", 6, func(n *Node) any { return &n.InspectionFinishedAt }, readOnly},
-	constant("driver_internal_info", 3, object{}),
+	{"parent_node", sinceChildren, func(n *Node) any { return &n.ParentNode }, writable},
+	{"driver_internal_info", 3, func(n *Node) any { return &n.DriverInternalInfo }, readOnly},
 	constant("console_enabled", 1, false),
 	constant("conductor", 49, conductorName),
 	constant("chassis_uuid", 1, nil),
@@ -192,7 +193,7 @@ func appendNode(b []byte, n *Node, fields []field) []byte {
 		b = append(append(append(b, '"'), f.name...), '"', ':')
 		value := f.get(n)
 		switch f.name {
-		case "driver_info":
+		case "driver_info", "driver_internal_info":
 			value = masked(child(value))
 		case "instance_info":
 			value = masked(child(value), "configdrive", "image_url")

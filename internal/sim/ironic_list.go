@@ -78,7 +78,7 @@ func (i *Ironic) chosenFields(c *call, otherwise []string) ([]field, error) {
 			return nil, refuse(http.StatusInternalServerError, "type object 'Node' has no attribute '%s'", name)
 		case !known:
 			return nil, badRequest(`Field(s) "%s" are not valid`, name)
-		case (name == "created_at" || name == "updated_at") && i.options.Microversion <= DefaultMicroversion:
+		case name == "created_at" || name == "updated_at":
 			return nil, badRequest("Field %s is not a valid field.", name)
 		case f.since > c.version:
 			return nil, errNotAcceptable
@@ -119,7 +119,14 @@ func (i *Ironic) listNodes(c *call) (reply, error) {
 }
 
 func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
-	var tests []func(*Node) bool
+	ofFamily, err := i.familyFilter(c)
+	if err != nil {
+		return nil, err
+	}
+	tests := []func(*Node) bool{ofFamily}
+	if project := c.query.Get("project"); project != "" {
+		tests = append(tests, func(n *Node) bool { return n.Owner == project || n.Lessee == project })
+	}
 	for _, name := range filterFields {
 		if !c.query.Has(name) {
 			continue
@@ -145,6 +152,31 @@ func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
 	return func(n *Node) bool {
 		return !slices.ContainsFunc(tests, func(test func(*Node) bool) bool { return !test(n) })
 	}, nil
+}
+
+// familyFilter leaves child nodes out, at every microversion, unless the client asks for them.
+func (i *Ironic) familyFilter(c *call) (func(*Node) bool, error) {
+	for _, name := range []string{"include_children", "parent_node"} {
+		switch {
+		case !c.query.Has(name):
+		case !i.has(sinceChildren):
+			return nil, badRequest("Unexpected arguments: %s", name)
+		case c.version < sinceChildren:
+			return nil, errNotAcceptable
+		}
+	}
+	all, parent := isTrue(c.query.Get("include_children")), c.query.Get("parent_node")
+	return func(n *Node) bool { return all || n.ParentNode == parent }, nil
+}
+
+func (i *Ironic) listChildren(c *call) (reply, error) {
+	children := []string{}
+	for _, n := range i.nodes {
+		if n.ParentNode == c.node.UUID {
+			children = append(children, n.UUID)
+		}
+	}
+	return ok(object{"children": children}), nil
 }
 
 // nodesAfterMarker goes through the nodes in the order that the client asked for.

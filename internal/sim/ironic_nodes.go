@@ -87,7 +87,7 @@ func (i *Ironic) createNode(c *call) (reply, error) {
 		}
 	}
 	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
-	if err := cmp.Or(checkIdentifiers(&values), i.resolveDriver(&values)); err != nil {
+	if err := cmp.Or(checkIdentifiers(&values), i.resolveParent(&values), i.resolveDriver(&values)); err != nil {
 		return reply{}, err
 	}
 	n, err := i.insert(values)
@@ -115,6 +115,12 @@ func (i *Ironic) patchNode(c *call) (reply, error) {
 	}
 	if !values.Protected {
 		values.ProtectedReason = ""
+	}
+	if !values.Retired {
+		values.RetiredReason = ""
+	}
+	if i.options.SelfParentBug && (values.ParentNode == "" || values.ParentNode == n.ParentNode) {
+		values.ParentNode = n.UUID
 	}
 	i.replace(n, values)
 	i.touch(n)
@@ -165,8 +171,26 @@ func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
 		}
 	}
 	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
+	if values.ParentNode != c.node.ParentNode {
+		if err := i.resolveParent(&values); err != nil {
+			return values, err
+		}
+	}
 	err := i.resolveDriver(&values)
 	return values, err
+}
+
+// resolveParent takes a name for the parent too, and stores its UUID.
+func (i *Ironic) resolveParent(values *Node) error {
+	if values.ParentNode == "" {
+		return nil
+	}
+	parent, err := i.find(values.ParentNode)
+	if err != nil {
+		return badRequest("%v", err)
+	}
+	values.ParentNode = parent.UUID
+	return nil
 }
 
 // checkChange has the conductor's rules on what may change in which state.
@@ -185,6 +209,10 @@ func (n *node) checkChange(to *Node) error {
 			n.UUID, n.ProvisionState)
 	case !to.Protected && !n.Protected && to.ProtectedReason != "":
 		return badRequest("The protected_reason field can only be set when protected is True")
+	case to.Retired && !n.Retired && n.ProvisionState == available:
+		return conflict("Node %s can not have 'retired' set in provision state 'available', the current state is '%s'", n.UUID, available)
+	case !to.Retired && !n.Retired && to.RetiredReason != "":
+		return badRequest("The retired_reason field can only be set when retired is True")
 	case to.InstanceUUID != "" && n.InstanceUUID != "" && to.InstanceUUID != n.InstanceUUID:
 		return n.errAssociated()
 	case n.ResourceClass != "" && to.ResourceClass != n.ResourceClass && frozen:

@@ -39,7 +39,7 @@ func NodeFor(m *Machine) Node {
 // Seed stores a node in any state, known or not, with a port for each MAC, and touches no machine.
 // What is left empty gets the defaults of an enrolled redfish node. No work is under way on the
 // node: one that is seeded in "clean wait" stays there, and one in "deploying" is locked until
-// RestartConductor.
+// RestartConductor. A LastError, here and in Change, also enters the history.
 func (i *Ironic) Seed(values Node) (uuid string, err error) {
 	defer i.fleet.lock()()
 	values = values.clone()
@@ -60,6 +60,7 @@ func (i *Ironic) Seed(values Node) (uuid string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("seed a node: %w", err)
 	}
+	i.noteEvent(n, "ERROR", failureKinds[n.ProvisionState], n.LastError)
 	for _, mac := range macs {
 		if err := i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}); err != nil {
 			i.remove(n)
@@ -81,6 +82,9 @@ func (i *Ironic) Change(ident string, change func(*Node)) bool {
 	values := n.clone()
 	change(&values)
 	state := values.ProvisionState
+	if values.LastError != n.LastError {
+		i.noteEvent(n, "ERROR", failureKinds[state], values.LastError)
+	}
 	values.ProvisionState = n.ProvisionState // setState changes it, with its target and its time
 	values.MACs = nil
 	i.replace(n, values)

@@ -36,20 +36,6 @@ const (
 	unrescueFailed = "unrescue failed"
 )
 
-// sinceEnroll is the microversion before which a new node starts as available.
-const sinceEnroll = 11
-
-// The microversions that brought what the simulator knows of later releases.
-const (
-	sinceAgentInspection = 84
-	sinceHold            = 85
-	sinceFirmware        = 86
-	sinceService         = 87
-	sinceDisablePowerOff = 95
-	sincePatchEscapes    = 98
-	sinceDeployAbort     = 110
-)
-
 // verbs lists what a client may ask for in each state.
 var verbs = map[string][]string{
 	enroll:         {"manage"},

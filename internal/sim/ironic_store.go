@@ -28,10 +28,13 @@ type Node struct {
 	InstanceUUID, ResourceClass, ConductorGroup, Shard string
 	Description, Owner, Lessee, BootMode               string
 	Traits                                             []string
+	// ParentNode is a UUID.
+	ParentNode string
 
 	DriverInfo, InstanceInfo, Properties, Extra map[string]any
 	NetworkData, RAIDConfig, TargetRAIDConfig   map[string]any
 	CleanStep, DeployStep, ServiceStep          map[string]any
+	DriverInternalInfo                          map[string]any
 
 	CreatedAt, UpdatedAt, ProvisionUpdatedAt  time.Time
 	InspectionStartedAt, InspectionFinishedAt time.Time
@@ -44,7 +47,7 @@ func (n Node) clone() Node {
 	n.Interfaces, n.Traits, n.MACs = maps.Clone(n.Interfaces), slices.Clone(n.Traits), slices.Clone(n.MACs)
 	for _, o := range []*object{
 		&n.DriverInfo, &n.InstanceInfo, &n.Properties, &n.Extra, &n.NetworkData, &n.RAIDConfig, &n.TargetRAIDConfig,
-		&n.CleanStep, &n.DeployStep, &n.ServiceStep,
+		&n.CleanStep, &n.DeployStep, &n.ServiceStep, &n.DriverInternalInfo,
 	} {
 		*o = child(deepCopy(*o))
 	}
@@ -63,9 +66,11 @@ type node struct {
 	ports        []*port
 	job          *job
 	syncFailures int
-	// wholeDisk is Ironic's is_whole_disk_image. Any deploy or adoption that sees an image_source sets
-	// it, even a refused one, and only undeploy clears it. While set, a live ISO is never inserted.
-	wholeDisk bool
+	// heartbeats counts those that were recorded.
+	heartbeats int
+	history    []historyEntry
+	// inventory is what the last inspection stored, or nil.
+	inventory object
 	// phantom stands in for the machine of a fake-hardware node.
 	phantom *Machine
 }
@@ -85,12 +90,15 @@ type database struct {
 	byUUID, byName, byInstance map[string]*node
 	portByUUID, portByMAC      map[string]*port
 	indexes                    map[string]*index
+	// childCounts is keyed by the parent's UUID.
+	childCounts map[string]int
 }
 
 func newDatabase() database {
 	return database{
 		byUUID: map[string]*node{}, byName: map[string]*node{}, byInstance: map[string]*node{},
 		portByUUID: map[string]*port{}, portByMAC: map[string]*port{}, indexes: map[string]*index{},
+		childCounts: map[string]int{},
 	}
 }
 
@@ -138,17 +146,24 @@ func (i *Ironic) replace(n *node, values Node) {
 	delete(i.byUUID, n.UUID)
 	delete(i.byName, n.Name)
 	delete(i.byInstance, n.InstanceUUID)
+	i.childCounts[n.ParentNode]--
 	n.Node = values
-	enter := func(table map[string]*node, key string) {
+	i.enter(n)
+	i.revision++
+	n.revision = i.revision
+}
+
+// enter puts a node in the look-ups.
+func (d database) enter(n *node) {
+	add := func(table map[string]*node, key string) {
 		if key != "" {
 			table[key] = n
 		}
 	}
-	enter(i.byUUID, n.UUID)
-	enter(i.byName, n.Name)
-	enter(i.byInstance, n.InstanceUUID)
-	i.revision++
-	n.revision = i.revision
+	add(d.byUUID, n.UUID)
+	add(d.byName, n.Name)
+	add(d.byInstance, n.InstanceUUID)
+	d.childCounts[n.ParentNode]++
 }
 
 func (i *Ironic) remove(n *node) {

@@ -217,6 +217,7 @@ const (
 	machineUUIDs = 0x51a00000 + iota
 	boardUUIDs
 	recordUUIDs
+	eventUUIDs
 )
 
 func numberedUUID(kind, number int) string {

@@ -1,0 +1,68 @@
+package sim
+
+import "time"
+
+// Backup is a copy of an Ironic's database. It can be restored any number of times.
+type Backup struct{ database database }
+
+// BackUpDatabase copies every node and port, with history and inventory.
+func (i *Ironic) BackUpDatabase() Backup {
+	defer i.fleet.lock()()
+	return Backup{i.clone()}
+}
+
+// RestoreDatabase restarts Ironic on a backup, and leaves the machines as they are. Work that was
+// under way when the backup was made fails: at once if it held a lock, else when its wait times out.
+func (i *Ironic) RestoreDatabase(b Backup) {
+	defer i.fleet.lock()()
+	i.useDatabase(b.database.clone())
+	i.failLockedWork()
+	for _, n := range i.nodes {
+		if n.waitsForRamdisk() || n.ProvisionState == inspectWait {
+			i.awaitTimeout(n)
+		}
+	}
+}
+
+// EraseDatabase forgets every node and port, and leaves the machines as they are.
+func (i *Ironic) EraseDatabase() {
+	defer i.fleet.lock()()
+	i.useDatabase(newDatabase())
+}
+
+func (i *Ironic) useDatabase(d database) {
+	for _, n := range i.nodes {
+		n.job = nil
+	}
+	i.database = d
+}
+
+func (i *Ironic) awaitTimeout(n *node) {
+	j := &job{ironic: i, node: n, machine: newMachine(i.fleet, 0, MachineSpec{MACs: []string{}})}
+	j.fail = map[string]func(error){
+		cleanWait: j.failCleaning, deployWait: j.failDeploy, serviceWait: j.failService, inspectWait: j.failInspection,
+	}[n.ProvisionState]
+	if !n.ProvisionUpdatedAt.IsZero() {
+		j.deadline = n.ProvisionUpdatedAt.Add(i.options.CallbackTimeout).Truncate(time.Millisecond)
+	}
+	j.then(j.heartbeat)
+	n.job = j
+	i.fleet.schedule(0, j, j.proceed)
+}
+
+func (d database) clone() database {
+	c := newDatabase()
+	for _, n := range d.nodes {
+		copied := &node{Node: n.Node.clone(), id: n.id, revision: n.revision, history: n.history, inventory: n.inventory, phantom: n.phantom}
+		c.nodes = append(c.nodes, copied)
+		c.enter(copied)
+	}
+	for _, p := range d.ports {
+		copied := *p
+		copied.node = c.byUUID[p.node.UUID]
+		copied.node.ports = append(copied.node.ports, &copied)
+		c.ports = append(c.ports, &copied)
+		c.portByUUID[p.uuid], c.portByMAC[p.address] = &copied, &copied
+	}
+	return c
+}

@@ -1,0 +1,138 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// validate makes the checks of each interface. Like Ironic's, it asks no BMC and fetches no image.
+func (i *Ironic) validate(c *call) (reply, error) {
+	n := c.node
+	results := object{}
+	for kind, name := range n.Interfaces {
+		var err error
+		switch {
+		case kind == "vendor":
+			continue
+		case strings.HasPrefix(name, "no-"):
+			err = n.errUnsupported(kind)
+		case kind == "boot":
+			err = i.checkBoot(n)
+		case kind == "deploy":
+			err = i.checkDeploy(n)
+		case kind == "inspect" && name == "agent":
+			err = i.checkManagedInspection(n)
+		case name == "redfish" || name == "ipmitool":
+			err = n.checkPowerInfo()
+		}
+		results[kind] = object{"result": true}
+		if err != nil {
+			results[kind] = object{"result": false, "reason": err.Error()}
+		}
+	}
+	return ok(results), nil
+}
+
+func (n *node) hasInstanceInfo(key string) bool { return text(n.InstanceInfo[key]) != "" }
+
+// missing lists, as Python would, the keys that have no value. It is empty if all have one.
+func missing(info object, keys ...string) string {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return text(info[key]) != "" })
+	if len(keys) == 0 {
+		return ""
+	}
+	return "['" + strings.Join(keys, "', '") + "']"
+}
+
+// ramdiskImage is what the machine boots to run the ramdisk, and empty if there is none.
+func (i *Ironic) ramdiskImage(n *node) string {
+	info := n.DriverInfo
+	complete := missing(info, "deploy_kernel", "deploy_ramdisk") == ""
+	switch iso := cmp.Or(text(info["deploy_iso"]), text(info["redfish_deploy_iso"])); {
+	case !n.usesVirtualMedia() && (complete || !i.options.NoRamdisk):
+		return Ramdisk
+	case n.usesVirtualMedia() && iso != "":
+		return iso
+	case complete:
+		return text(info["deploy_ramdisk"])
+	}
+	return ""
+}
+
+func (i *Ironic) checkRamdisk(n *node) error {
+	switch {
+	case i.ramdiskImage(n) != "":
+		return nil
+	case n.usesVirtualMedia():
+		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. " +
+			"Missing are: ['deploy_kernel', 'deploy_ramdisk']")
+	}
+	return badRequest("Cannot validate PXE bootloader. Some parameters were missing in node's driver_info and configuration. "+
+		"Missing are: %s", missing(n.DriverInfo, "deploy_kernel", "deploy_ramdisk"))
+}
+
+func (i *Ironic) checkManagedInspection(n *node) error {
+	if err := i.checkRamdisk(n); err != nil {
+		return badRequest("Insufficient information provided for managed inspection: %v", err)
+	}
+	return nil
+}
+
+func (i *Ironic) checkBoot(n *node) error {
+	if n.Interfaces["boot"] == "fake" {
+		return nil
+	}
+	if !n.usesVirtualMedia() && len(n.ports) == 0 {
+		return badRequest("Node %s does not have any port associated with it", n.UUID)
+	}
+	live := n.Interfaces["deploy"] == "ramdisk"
+	if !live || i.cleansAutomatically(n) {
+		if err := i.checkRamdisk(n); err != nil {
+			return err
+		}
+	}
+	if (live || !n.usesVirtualMedia()) && n.hasInstanceInfo("image_source") && n.hasInstanceInfo("boot_iso") {
+		return badRequest("An 'image_source' and 'boot_iso' parameter may not be specified at the same time.")
+	}
+	if absent := missing(n.InstanceInfo, "kernel", "ramdisk"); live && !n.hasInstanceInfo("boot_iso") && absent != "" {
+		return badRequest("Cannot validate image information for node %s because one or more parameters are missing from its "+
+			"instance_info and insufficient information is present to boot from a remote volume. Missing are: %s", n.UUID, absent)
+	}
+	return nil
+}
+
+func (i *Ironic) checkDeploy(n *node) error {
+	switch n.Interfaces["deploy"] {
+	case "ramdisk":
+		return i.checkBoot(n)
+	case "custom-agent":
+		return cmp.Or(i.checkBoot(n), n.checkRootHints())
+	case "direct":
+		return cmp.Or(i.checkBoot(n), n.checkRootHints(), n.checkImageInfo())
+	}
+	return nil
+}
+
+func (n *node) checkRootHints() error {
+	hints := rootHints(n.InstanceInfo, n.Properties)
+	if err := checkHints(hints); err != nil {
+		return badRequest("Failed to validate the root device hints %s for node %s: %v", pythonRepr(hints), n.UUID, err)
+	}
+	return nil
+}
+
+func (n *node) checkImageInfo() error {
+	has, source := n.hasInstanceInfo, text(n.InstanceInfo["image_source"])
+	switch halfAHash := has("image_os_hash_algo") != has("image_os_hash_value"); {
+	case source == "":
+		return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. "+
+			"Missing are: ['instance_info.image_source']", n.UUID)
+	case strings.HasPrefix(source, "file://"):
+		return nil
+	case halfAHash || !has("image_os_hash_value") && !has("image_checksum"):
+		return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" `+
+			`must be provided in instance_info for node %s`, n.UUID)
+	}
+	return nil
+}
