@@ -51,6 +51,20 @@ func (c *checker) locate(field string) (*layer, int) {
 func (c *checker) fail(field, message string) { c.report(Error, field, message) }
 func (c *checker) warn(field, message string) { c.report(Warning, field, message) }
 
+// undeployable is for what fails only a deployment. A host that asks for none is just warned.
+func (c *checker) undeployable(field, message string) {
+	c.report(errorIf(c.deploys()), field, message)
+}
+
+func errorIf(actedOn bool) Severity {
+	if actedOn {
+		return Error
+	}
+	return Warning
+}
+
+func (c *checker) deploys() bool { return c.Spec.State == Active && !c.Spec.ExternallyProvisioned }
+
 // missing stays quiet where the field may be there, but misspelt or in a profile that was not found.
 func (c *checker) missing(severity Severity, field, message string) {
 	if !c.incomplete {
@@ -70,6 +84,7 @@ func (c *checker) settle() {
 	c.fillDefaults()
 	c.goal()
 	c.abilities()
+	c.powerOff()
 	c.image()
 	c.deploySteps()
 	c.raid()
@@ -192,9 +207,28 @@ func (c *checker) goal() {
 		c.fail("online", "false cannot go with disablePowerOff")
 	}
 	if s.Reimage == ReimageFull && s.AutomatedCleaningMode == CleanDisabled {
-		c.warn("reimage", "full cleans no disk while automatedCleaningMode is disabled")
+		c.warn("reimage", "full cleans every disk at each reimage, although automatedCleaningMode is disabled; use root to keep data disks")
 	}
 }
+
+// powerOff only warns, since a running host is rebooted in place whatever it boots from.
+func (c *checker) powerOff() {
+	s := &c.Spec
+	if !s.DisablePowerOff || s.ExternallyProvisioned || s.State == Abandoned || s.State == Released {
+		return
+	}
+	boot := cmp.Or(s.Ironic.Interfaces["boot"], c.Address.Scheme)
+	switch {
+	case s.Image != nil && s.Image.Format == LiveISO:
+		c.warn("disablePowerOff", "Ironic powers a machine off to boot a live ISO, so this host cannot be deployed")
+	case slices.Contains(bootsThroughRedfish, boot):
+		c.warn("disablePowerOff", "Ironic powers a machine off to boot its ramdisk through the BMC, so this host cannot be deployed or cleaned; use network boot")
+	}
+}
+
+// bootsThroughRedfish has address schemes, and then boot interfaces.
+var bootsThroughRedfish = []string{"redfish-virtualmedia", "idrac-virtualmedia", "ilo5-virtualmedia", "redfish-uefihttp",
+	"redfish-virtual-media", "idrac-redfish-virtual-media", "redfish-https"}
 
 var architectures = map[string]string{"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64", "arm64": "aarch64"}
 

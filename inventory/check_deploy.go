@@ -3,6 +3,7 @@ package inventory
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,7 +12,12 @@ import (
 )
 
 var (
-	urlSchemes  = []string{"http", "https", "file", "oci", "glance", "swift", "nfs", "cifs", "smb"}
+	urlSchemes = []string{"http", "https", "file", "oci", "glance", "swift", "nfs", "cifs", "smb"}
+	// Of those, each use has its own. Only a BMC reads a file share.
+	diskSchemes     = []string{"http", "https", "file", "oci", "glance"}
+	isoSchemes      = []string{"http", "https", "file", "oci", "glance", "nfs", "cifs", "smb"}
+	firmwareSchemes = []string{"http", "https", "file", "swift"}
+
 	digestTypes = map[int]string{32: "md5", 64: "sha256", 128: "sha512"}
 )
 
@@ -32,6 +38,42 @@ func (c *checker) checkedURL(field, text string) string {
 	return ""
 }
 
+// wrongScheme says why a URL that checkedURL has passed does not suit one use, or returns "".
+func wrongScheme(address, use string, schemes []string) string {
+	scheme, _, found := strings.Cut(address, ":")
+	if scheme = strings.ToLower(scheme); !found || slices.Contains(schemes, scheme) {
+		return ""
+	}
+	return fmt.Sprintf("Ironic cannot fetch %s from %s://; use %s", use, scheme, strings.Join(schemes, ", "))
+}
+
+// ociReference is a repository, with perhaps a tag and a digest.
+var ociReference = regexp.MustCompile(`^oci://[^/]+(/[a-z0-9][a-z0-9._-]*)+(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64}|@sha512:[0-9a-f]{128})?$`)
+
+// sources checks that Ironic can fetch the image and its checksum file from where they are.
+func (c *checker) sources(image *Image) {
+	live, custom := image.Format == LiveISO, c.Spec.CustomDeploy != nil
+	use, schemes := "a disk image", diskSchemes
+	if live || custom {
+		use, schemes = "an image", isoSchemes
+	}
+	inRegistry := strings.HasPrefix(strings.ToLower(image.URL), "oci:") && !custom
+	switch problem := wrongScheme(image.URL, use, schemes); {
+	case problem != "":
+		c.undeployable("image.url", problem)
+	case inRegistry && !ociReference.MatchString(image.URL):
+		c.undeployable("image.url", "expected oci://REGISTRY/NAME, with NAME in lower case, and then :TAG or @sha256: and 64 hexadecimal digits")
+	case inRegistry && live && !strings.Contains(image.URL, "@"):
+		c.undeployable("image.url", "Ironic finds a live ISO in a registry only by its digest; pin it with @sha256:")
+	}
+	_, inGlance := parseUUID(image.URL)
+	ignored := live || custom || inRegistry || inGlance || strings.HasPrefix(image.URL, "glance://")
+	onTheWeb := strings.HasPrefix(image.Checksum, "http://") || strings.HasPrefix(image.Checksum, "https://")
+	if strings.Contains(image.Checksum, "/") && !onTheWeb && !ignored {
+		c.undeployable("image.checksum", "Ironic fetches a checksum file only from http:// or https://; give such a URL, or the digest")
+	}
+}
+
 func (c *checker) image() {
 	s := &c.Spec
 	image := s.Image
@@ -49,6 +91,8 @@ func (c *checker) image() {
 	c.checksum(image)
 	// A checksum that was refused may have been dropped, and is not also missing.
 	c.incomplete = c.incomplete || len(c.Errors) > errorsBefore
+	c.sources(image)
+	c.unstableHints()
 	inRegistry := strings.HasPrefix(image.URL, "oci://")
 	switch {
 	case image.Format == LiveISO:
@@ -65,6 +109,8 @@ func (c *checker) image() {
 	}
 	if image.OCIAuthSecretName != "" && !inRegistry {
 		c.warn("image.ociAuthSecretName", "not acted on, because the image is not oci://")
+	} else if image.OCIAuthSecretName != "" && image.Format == LiveISO {
+		c.warn("image.ociAuthSecretName", "not acted on for a live ISO")
 	}
 }
 
@@ -118,12 +164,48 @@ func (c *checker) hints(field string, hints *RootDeviceHints) {
 	}
 }
 
+// unstableHints warns of a root disk that is named by the order in which the kernel found it.
+func (c *checker) unstableHints() {
+	s, hints := &c.Spec, c.Spec.RootDeviceHints
+	if hints == nil || !c.deploys() || s.Image.Format == LiveISO || s.Reimage == ReimageFull || hints.SerialNumber+hints.WWN+hints.WWNWithExtension != "" {
+		return
+	}
+	if c.own().kind == kindMetal3Host {
+		// Metal3's own examples name disks this way. The plan still says which disks are at risk.
+		return
+	}
+	const risk = "can mean another disk after any boot, so a reimage may overwrite a data disk; use serialNumber or wwn"
+	switch {
+	case strings.HasPrefix(hints.DeviceName, "/dev/disk/by-path/"):
+	case strings.HasPrefix(hints.DeviceName, "/dev/md"):
+		// A software array is made of the disks, and is not one among them.
+	case strings.HasPrefix(hints.DeviceName, "/dev/") && !strings.HasPrefix(hints.DeviceName, "/dev/disk/"):
+		c.warn("rootDeviceHints.deviceName", risk)
+	case hints.HCTL != "":
+		c.warn("rootDeviceHints.hctl", risk)
+	}
+}
+
+// conductorSteps are run by the conductor itself, which lets them repeat.
+var conductorSteps = []string{"power_on", "power_off", "reboot", "hold", "wait"}
+
 func (c *checker) deploySteps() {
+	seen := map[string]bool{}
+	if custom := c.Spec.CustomDeploy; custom != nil {
+		seen["deploy."+custom.Method] = true
+	}
 	for i, step := range c.Spec.DeploySteps {
 		field := fmt.Sprintf("deploySteps[%d]", i)
-		if step.Interface == "" || step.Step == "" {
+		name := step.Interface + "." + step.Step
+		switch {
+		case step.Interface == "" || step.Step == "":
 			c.missing(Error, field, "needs an interface and a step")
+		case name == "deploy.deploy" && step.Priority > 0:
+			c.undeployable(field, "Ironic lets its own step deploy.deploy be turned off with priority 0, but not moved")
+		case seen[name] && !slices.Contains(conductorSteps, step.Step):
+			c.undeployable(field, "Ironic runs a step only once, and "+quote(name)+" is given twice")
 		}
+		seen[name] = true
 		c.notNegative(field+".priority", step.Priority)
 	}
 }
@@ -156,6 +238,11 @@ func (c *checker) raid() {
 func (c *checker) softwareRAID(volumes []SoftwareVolume) {
 	if len(volumes) > 2 {
 		c.fail("raid.softwareRAIDVolumes", "Ironic builds at most two")
+	}
+	if len(volumes) == 2 && volumes[0].SizeGibibytes == 0 && volumes[1].SizeGibibytes == 0 {
+		// The ramdisk refuses this only after it has deleted the old arrays.
+		c.report(errorIf(!c.Spec.ExternallyProvisioned && !c.Spec.State.Ends()), "raid.softwareRAIDVolumes",
+			"only one can take all the space; give the other a sizeGibibytes")
 	}
 	rootChosen := c.Spec.RootDeviceHints != nil
 	for i, v := range volumes {
@@ -207,6 +294,9 @@ func (c *checker) firmware() {
 		seen[f.Component] = true
 		if f.URL != "" {
 			f.URL = c.checkedURL(field+".url", f.URL)
+		}
+		if problem := wrongScheme(f.URL, "firmware", firmwareSchemes); problem != "" {
+			c.report(errorIf(!c.Spec.State.Ends()), field+".url", problem)
 		}
 	}
 }

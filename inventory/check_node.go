@@ -59,6 +59,7 @@ func (c *checker) nodeSettings() {
 			c.fail("ironic.interfaces", "unknown kind of interface "+quote(kind)+advice)
 		}
 	}
+	c.properties()
 	if len(n.Traits) > maxTraits {
 		c.fail("ironic.traits", fmt.Sprintf("Ironic takes at most %d", maxTraits))
 	} else if slices.ContainsFunc(n.Traits, badTrait) {
@@ -72,6 +73,45 @@ func (c *checker) nodeSettings() {
 	c.notLonger("ironic.conductorGroup", n.ConductorGroup, longestName)
 	c.notLonger("ironic.resourceClass", n.ResourceClass, longestResourceClass)
 	c.notLonger("ironic.shard", n.Shard, longestName)
+}
+
+var (
+	// patchable is what Ironic takes as one segment of a patch's path.
+	patchable   = regexp.MustCompile(`^[\w-]+$`)
+	ironicHints = []string{"by_path", "hctl", "model", "name", "rotational", "serial", "size", "vendor",
+		"wwn", "wwn_vendor_extension", "wwn_with_extension"}
+	capabilityValues = map[string][]string{"boot_mode": {"bios", "uefi"}, "disk_label": {"gpt", "msdos"}}
+)
+
+// properties checks those that Ironic stores unread, and refuses later.
+func (c *checker) properties() {
+	const field = "ironic.properties"
+	s := &c.Spec
+	if len(s.Ironic.Properties) == 0 {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Ironic.Properties)) {
+		if !patchable.MatchString(key) {
+			c.warn(field, "Ironic cannot change "+quote(key)+" on a node that exists; use only letters, digits and - _")
+		}
+	}
+	hints, _ := s.Ironic.Properties["root_device"].(map[string]any)
+	// Ironic reads these only for a disk, and only where the deployment has no hints of its own.
+	read := c.deploys() && s.RootDeviceHints == nil && (s.Image == nil || s.Image.Format != LiveISO)
+	for _, key := range slices.Sorted(maps.Keys(hints)) {
+		if !slices.Contains(ironicHints, key) {
+			c.report(errorIf(read), field+".root_device", "Ironic has no hint "+quote(key)+yamldoc.Suggest(key, ironicHints))
+		}
+	}
+	capabilities, _ := s.Ironic.Properties["capabilities"].(string)
+	for entry := range strings.SplitSeq(capabilities, ",") {
+		key, value, _ := strings.Cut(entry, ":")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		replaced := key == "boot_mode" && s.BootMode != ""
+		if values := capabilityValues[key]; values != nil && value != "" && !replaced && !slices.Contains(values, value) {
+			c.undeployable(field+".capabilities", key+" must be "+strings.Join(values, " or "))
+		}
+	}
 }
 
 func badTrait(trait string) bool { return len(trait) > longestName || !traitName.MatchString(trait) }

@@ -33,7 +33,7 @@ func TestOneProblemInASpec(t *testing.T) {
 		bmc + "|hold: {}":                                               "7: error*spec.hold: needs a reason",
 		bmc + "|hold: {reason: }":                                       "7: error*spec.hold: needs a reason",
 		bmc + "|online: false|disablePowerOff: true":                    "7: error*disablePowerOff",
-		bmc + "|reimage: full|automatedCleaningMode: disabled":          "7: warning*cleans no disk",
+		bmc + "|reimage: full|automatedCleaningMode: disabled":          "7: warning*cleans every disk",
 		bmc + "|architecture: arm64":                                    `7: warning*"aarch64"`,
 		ipmiBMC + "|inspectionMode: fast":                               "7: error*Redfish",
 		ipmiBMC + "|bootMode: UEFISecureBoot":                           "7: error*IPMI",

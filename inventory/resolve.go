@@ -32,6 +32,7 @@ func resolve(all *declarations) *Inventory {
 	res.collectHosts(all)
 	inParallel(len(res.Hosts), func(i int) { res.checker(i).settle() })
 	res.findSharedMachines()
+	res.findStaleChecksums()
 	res.collectGrants(all.grants)
 	slices.SortFunc(res.Problems, func(a, b Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message))
