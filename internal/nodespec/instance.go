@@ -1,6 +1,7 @@
 package nodespec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,6 +25,19 @@ func ConfigDrive(spec *inventory.Spec) map[string]inventory.SecretRef {
 		}
 	}
 	return refs
+}
+
+// autodetect is the deploy interface that Ironic replaces with another from a deployment or an
+// adoption until the node is next at rest.
+const autodetect = "autodetect"
+
+// declaredDeploy returns the deploy interface that a node shows when it has the declared one.
+func (in Input) declaredDeploy() string {
+	declared := in.Host.Spec.Ironic.Interfaces["deploy"]
+	if declared != autodetect || in.Node == nil || slices.Contains([]string{"", "enroll", "manageable", "available"}, in.Node.ProvisionState) {
+		return declared
+	}
+	return cmp.Or(in.Node.Interfaces["deploy"], declared)
 }
 
 func (in Input) deployInterface() (string, error) {
@@ -52,12 +66,40 @@ func (in Input) Deployment(rootDevice map[string]any) ([]Field, error) {
 	if len(rootDevice) > 0 && !Live(spec) {
 		root = rootDevice
 	}
-	return append(Source(spec.Image),
+	fields := Source(spec.Image)
+	if in.mayBeRedirected() {
+		fields[slices.IndexFunc(fields, func(f Field) bool { return f.Path == "/instance_info/"+sentSource })].Value = spec.Image.URL
+	}
+	if deploy == autodetect {
+		deploy = in.declaredDeploy()
+		if Live(spec) {
+			// Without this, Ironic takes it for a disk image whose URL is missing.
+			fields = append(fields, Field{Path: "/instance_info/ironic_ramdisk_deploy", Value: true})
+		}
+	}
+	return append(fields,
 		Field{"/deploy_interface", deploy, true},
 		Field{Path: "/instance_info/root_device", Value: root},
 		Field{Path: "/instance_info/capabilities", Value: capabilities},
 		Field{Path: "/properties/capabilities", Value: in.capabilities()},
 	), nil
+}
+
+// sentSource is a key of our own in instance_info. Ironic replaces image_source with the target of
+// a redirect, and with no digest to go by, only this shows that the deployment was ours. An undeploy
+// erases it, and so does Source, so that it vouches for no later deployment.
+const sentSource = "metalsync_image_source"
+
+func (in Input) mayBeRedirected() bool {
+	spec := &in.Host.Spec
+	deploys := in.Node != nil && (in.Node.ProvisionState == "available" || in.Node.ProvisionState == "deploy failed")
+	return deploys && strings.HasPrefix(schemeOf(spec.Image), "http") && !Live(spec) && strings.Contains(spec.Image.Checksum, "/")
+}
+
+// SentImageURL returns the URL that a node was deployed with, where Ironic may have replaced it, or "".
+func SentImageURL(node *drift.Node) string {
+	sent, _ := node.InstanceInfo[sentSource].(string)
+	return sent
 }
 
 // Source returns the instance_info fields that name an image. Those of other kinds must be absent.
@@ -78,11 +120,11 @@ func Source(image *inventory.Image) []Field {
 		} else if image.Checksum != "" {
 			values["image_checksum"] = image.Checksum
 		}
-		if image.OCIAuthSecretName != "" {
+		if image.OCIAuthSecretName != "" && schemeOf(image) == "oci" {
 			values["image_pull_secret"] = PullSecret
 		}
 	}
-	keys := []string{"boot_iso", "image_source", "image_disk_format", "image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_pull_secret"}
+	keys := []string{"boot_iso", "image_source", "image_disk_format", "image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_pull_secret", sentSource}
 	fields := make([]Field, len(keys), len(keys)+4)
 	for i, key := range keys {
 		fields[i] = Field{Path: "/instance_info/" + key, Value: values[key]}

@@ -53,7 +53,11 @@ func (in Input) Declared() []Field {
 		fields = append(fields, Field{"/boot_interface", boot, true})
 	}
 	for _, kind := range slices.Sorted(maps.Keys(spec.Ironic.Interfaces)) {
-		if kind != "boot" {
+		switch kind {
+		case "boot":
+		case "deploy":
+			fields = append(fields, Field{"/deploy_interface", in.declaredDeploy(), true})
+		default:
 			fields = append(fields, Field{"/" + kind + "_interface", spec.Ironic.Interfaces[kind], true})
 		}
 	}

@@ -45,7 +45,7 @@ func (s *Situation) nodeImage() *inventory.Image {
 	case nodespec.Converted(s.Node) && declared.Format != image.Format:
 		image.Checksum, image.Format = "", ""
 	case strings.Contains(image.Checksum, "/") && image.Checksum == declared.Checksum && path.Base(image.URL) == path.Base(declared.URL):
-		// Ironic stores the target of a permanent redirect. One name in one list of checksums is one image.
+		// Ironic stores the target of a redirect. One name in one list of checksums is one image.
 		image.URL = declared.URL
 	}
 	return image
@@ -85,7 +85,11 @@ func (s *Situation) deployedAs(deployment *journal.Deployment) bool {
 	if deployment == nil {
 		return true
 	}
-	image := imageOf(s.nodeImage(), nil)
+	named := s.nodeImage()
+	if sent := nodespec.SentImageURL(s.Node); sent != "" && named != nil && strings.Contains(named.Checksum, "/") {
+		named.URL = sent
+	}
+	image := imageOf(named, nil)
 	image.Method = deployment.Image.Method
 	return image.Same(deployment.Image)
 }
