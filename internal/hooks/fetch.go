@@ -7,55 +7,111 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
+	"github.com/metalsync/metalsync/inventory"
 )
 
-func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, checksumType string) error {
-	if isHTTP(source) {
-		if err := c.reach(ctx, source); err != nil {
-			return fmt.Errorf("the image %s: %w", redact.URL(source.String()), err)
-		}
+func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, use Use) error {
+	var err error
+	// named is the URL whose file name is looked up in the checksum file.
+	named := source
+	switch {
+	case isHTTP(source):
+		named, err = c.reach(ctx, source, use)
+	case source.Scheme == "oci":
+		err = c.findInRegistry(ctx, source, use)
+	}
+	if err != nil {
+		return fmt.Errorf("the image %s: %w", redact.URL(source.String()), err)
 	}
 	if checksum == nil || !isHTTP(checksum) {
 		return nil
 	}
-	text, err := c.download(ctx, checksum)
-	if err == nil {
-		err = listsDigest(text, source, checksumType)
-	}
-	if err != nil {
+	if err := c.findChecksum(ctx, checksum, named, use); err != nil {
+		if named != source {
+			err = fmt.Errorf("%w; Ironic goes by the name that the image redirects to", err)
+		}
 		return fmt.Errorf("the checksum file %s: %w", redact.URL(checksum.String()), err)
 	}
 	return nil
 }
 
+func (c *ImageChecker) findChecksum(ctx context.Context, checksum, image *url.URL, use Use) error {
+	algorithm := use.Image.ChecksumType
+	if use.Reader == Conductor && (algorithm == "sha256" || algorithm == "sha512") {
+		return errors.New("a conductor that downloads the image itself takes this URL for the digest; remove checksumType")
+	}
+	text, err := c.download(ctx, checksum)
+	if err != nil {
+		return err
+	}
+	return listsDigest(text, image, algorithm)
+}
+
 var errEmpty = errors.New("it is empty")
 
-// reach falls back to GET: some servers lack HEAD, and a signed URL is good for one method only.
-func (c *ImageChecker) reach(ctx context.Context, u *url.URL) error {
-	resp, err := c.request(ctx, http.MethodHead, u, "")
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errRedirectedAway) {
-		return err
-	}
-	if err == nil {
-		resp.Body.Close()
-		if resp.ContentLength > 0 {
-			return nil
+// reach asks for an image as its deployment will, with both methods: a signed URL is good for
+// only one. It returns the URL that is downloaded.
+func (c *ImageChecker) reach(ctx context.Context, u *url.URL, use Use) (*url.URL, error) {
+	var err error
+	if use.Reader != OwnStep {
+		if u, err = c.head(ctx, u, use); err != nil {
+			return nil, err
 		}
 	}
-	if resp, err = c.request(ctx, http.MethodGet, u, "bytes=0-0"); err != nil {
-		return err
+	resp, err := c.request(ctx, http.MethodGet, u, fmt.Sprintf("bytes=0-%d", sectorSize-1))
+	if err != nil {
+		return nil, err
 	}
 	defer resp.Body.Close()
-	switch _, err := io.ReadFull(resp.Body, make([]byte, 1)); {
-	case errors.Is(err, io.EOF):
-		return errEmpty
+	switch sector, err := io.ReadAll(io.LimitReader(resp.Body, sectorSize)); {
 	case err != nil:
-		return networkError(err)
+		return nil, networkError(err)
+	case len(sector) == 0:
+		return nil, errEmpty
+	case use.Reader == OwnStep, use.Image.Format == inventory.LiveISO:
+		return u, nil
+	default:
+		return u, hasFormat(sector, use)
 	}
-	return nil
+}
+
+// head is the conductor's own test of an image (validate_href). It returns the URL to download.
+func (c *ImageChecker) head(ctx context.Context, u *url.URL, use Use) (*url.URL, error) {
+	resp, err := c.request(ctx, http.MethodHead, u, "")
+	if refused, ok := errors.AsType[refusal](err); ok && refused != http.StatusNotFound {
+		return nil, fmt.Errorf("%w to HEAD, where Ironic needs 200", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	resp.Body.Close()
+	redirect := resp.Request.Response
+	switch {
+	case redirect != nil && !use.follows(redirect):
+		return nil, fmt.Errorf("following its redirect (%d) %s; declare the URL that it leads to", redirect.StatusCode, use.needs(nodespec.RedirectsSince))
+	case use.Image.Format != inventory.LiveISO && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
+		return nil, errors.New("it is served as text/html, which Ironic takes for a directory")
+	case use.Reader == Conductor && resp.ContentLength < 0:
+		return nil, errors.New("the server's answer to HEAD has no Content-Length, which Ironic needs")
+	case use.Reader != Conductor && redirect != nil:
+		return resp.Request.URL, nil
+	}
+	return u, nil
+}
+
+// follows reports whether Ironic gets past the last of a series of redirects.
+func (u Use) follows(last *http.Response) bool {
+	if u.Microversion >= nodespec.RedirectsSince {
+		return true
+	}
+	// Older ones hand the ramdisk the Location of one permanent redirect, as it is written.
+	target, err := url.Parse(last.Header.Get("Location"))
+	return u.Reader != Conductor && last.StatusCode == http.StatusMovedPermanently && last.Request.Response == nil && err == nil && target.IsAbs()
 }
 
 func (c *ImageChecker) download(ctx context.Context, u *url.URL) (string, error) {
@@ -99,5 +155,10 @@ func (c *ImageChecker) request(ctx context.Context, method string, u *url.URL, b
 	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		return nil, errEmpty
 	}
-	return nil, errors.New("the server " + status(resp.StatusCode))
+	return nil, refusal(resp.StatusCode)
 }
+
+// refusal is an HTTP status.
+type refusal int
+
+func (r refusal) Error() string { return "the server " + status(int(r)) }

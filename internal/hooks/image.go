@@ -26,12 +26,44 @@ const (
 	maxChecksumFile = 8 << 20
 )
 
+// Reader is what downloads an image.
+type Reader int
+
+// The readers.
+const (
+	// Ramdisk downloads a disk image that the conductor has found. That is Ironic's default.
+	Ramdisk Reader = iota
+	// Conductor downloads the image itself, and serves it on.
+	Conductor
+	// OwnStep is a deploy step that fetches what it needs, with no test by the conductor.
+	OwnStep
+	// Either is Ramdisk for a disk image and bootc for a container, as Ironic detects.
+	Either
+)
+
+// Use is an image, with all else that decides whether Ironic can deploy it.
+type Use struct {
+	Image        inventory.Image
+	Reader       Reader
+	Microversion int
+	// Architecture chooses among the files of a registry's index. Empty takes any.
+	Architecture string
+	// PullSecret is the node's image_pull_secret.
+	PullSecret string
+}
+
+func (u Use) needs(microversion int) string {
+	return fmt.Sprintf("needs Ironic API 1.%d, and this Ironic has 1.%d", microversion, u.Microversion)
+}
+
 // ImageChecker finds out whether images can be fetched. It is safe for concurrent use.
 type ImageChecker struct {
 	// allow holds origins. Nil permits any.
 	allow  map[string]bool
 	client *http.Client
-	now    func() time.Time
+	// registries is apart from client, since to permit a registry is not to permit its other URLs.
+	registries *http.Client
+	now        func() time.Time
 
 	checks singleflight.Group
 	mu     sync.Mutex
@@ -43,7 +75,7 @@ type ImageChecker struct {
 // A base that is not nil replaces the network.
 func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*ImageChecker, error) {
 	c := &ImageChecker{now: time.Now, passed: map[string]time.Time{}}
-	var origins []string
+	var origins, registries []string
 	if len(allow) > 0 {
 		c.allow, origins = map[string]bool{}, []string{}
 	}
@@ -56,11 +88,14 @@ func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*
 		c.allow[originOf(u)] = true
 		if isHTTP(u) {
 			origins = append(origins, u.String())
+		} else if u.Scheme == "oci" {
+			registries = append(registries, "https://"+u.Host)
 		}
 	}
-	c.client = transport.NewClient(transport.Options{
-		Origins: origins, TLS: tls, Base: base, Timeout: imageTimeout, MaxBody: maxChecksumFile, Retries: 1,
-	})
+	options := transport.Options{Origins: origins, TLS: tls, Base: base, Timeout: imageTimeout, MaxBody: maxChecksumFile, Retries: 1}
+	c.client = transport.NewClient(options)
+	options.Origins = append(origins, registries...)
+	c.registries = transport.NewClient(options)
 	return c, nil
 }
 
@@ -116,24 +151,24 @@ func (c *ImageChecker) permit(what, address string) (*url.URL, error) {
 	return u, nil
 }
 
-// Check is Permitted, and then finds the image reachable and listed in its checksum file. What is
-// not fetched over HTTP passes. Checks of one image at the same time share their requests, and a
-// success is remembered for a minute.
-func (c *ImageChecker) Check(ctx context.Context, image inventory.Image) error {
-	source, checksum, err := c.locate(image)
+// Check is Permitted, and then finds the image and its checksum as Ironic would. What is neither
+// on a web server nor in a registry passes. Checks of one use at the same time share their
+// requests, and a success is remembered for a minute.
+func (c *ImageChecker) Check(ctx context.Context, use Use) error {
+	source, checksum, err := c.locate(use.Image)
 	if err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	key := fmt.Sprintf("%q %q %q %q", image.URL, image.Checksum, image.ChecksumType, image.Format)
+	key := fmt.Sprintf("%#v", use)
 	result := c.checks.DoChan(key, func() (any, error) {
 		if c.passedLately(key) {
 			return nil, nil
 		}
 		// Others may wait for this check, so it ends by its own timeouts.
-		err := c.fetch(context.WithoutCancel(ctx), source, checksum, image.ChecksumType)
+		err := c.fetch(context.WithoutCancel(ctx), source, checksum, use)
 		if err == nil {
 			c.notePass(key)
 		}

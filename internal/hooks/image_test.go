@@ -31,12 +31,12 @@ func TestCheck(t *testing.T) {
 	elsewhere, strayRequests := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "disk") })
 	address, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case r.URL.Path == "/os.img" && r.Method == http.MethodHead, r.URL.Path == "/signed.img" && r.Header.Get("Range") == "bytes=0-0":
+		case r.URL.Path == "/os.img", r.URL.Path == "/other.img":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader("disk"))
 		case r.URL.Path == "/empty.img":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(""))
-		case r.URL.Path == "/endless.img" && r.Method == http.MethodGet: // ignores the range
-			for r.Context().Err() == nil {
+		case r.URL.Path == "/endless.img": // ignores the range
+			for r.Method == http.MethodGet && r.Context().Err() == nil {
 				_, _ = w.Write(make([]byte, 4096))
 			}
 		case r.URL.Path == "/SUMS":
@@ -55,7 +55,6 @@ func TestCheck(t *testing.T) {
 	for image, want := range map[inventory.Image]string{
 		{URL: "/os.img", Checksum: "/SUMS"}:                            "",
 		{URL: "/os.img", Checksum: "/gone", Format: inventory.LiveISO}: "",
-		{URL: "/signed.img"}:                                           "",
 		{URL: "/endless.img"}:                                          "",
 		{URL: "/here.img"}:                                             "",
 		{URL: "/empty.img"}:                                            "it is empty",
@@ -64,19 +63,19 @@ func TestCheck(t *testing.T) {
 		{URL: "/os.img", Checksum: "/away.img"}:                        "not permitted",
 		{URL: "/os.img", Checksum: "/gone"}:                            "the checksum file",
 		{URL: "/os.img", Checksum: "/huge"}:                            "too large",
-		{URL: "/signed.img", Checksum: "/SUMS"}:                        `digest for "signed.img"`,
+		{URL: "/other.img", Checksum: "/SUMS"}:                         `digest for "other.img"`,
 		{URL: "/os.img", Checksum: "/SUMS", ChecksumType: "md5"}:       "is sha256, but checksumType is md5",
 	} {
 		image.URL = address + image.URL
 		if image.Checksum != "" {
 			image.Checksum = address + image.Checksum
 		}
-		wantError(t, c.Check(t.Context(), image), want)
+		wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), want)
 	}
 	if strayRequests.Load() != 0 {
 		t.Error("an origin that is not permitted got a request")
 	}
-	wantError(t, newChecker(t, nil).Check(t.Context(), inventory.Image{URL: address + "/away.img"}), "")
+	wantError(t, newChecker(t, nil).Check(t.Context(), Use{Image: inventory.Image{URL: address + "/away.img"}, Microversion: newest}), "")
 }
 
 type roundTrip func(*http.Request) (*http.Response, error)
@@ -100,12 +99,13 @@ func TestPolicyNeedsNoRequest(t *testing.T) {
 		wantError(t, c.Permitted(inventory.Image{URL: address, Checksum: sha256Digest}), want)
 	}
 	wantError(t, c.Permitted(inventory.Image{URL: "https://images.example.com/a", Checksum: "https://other/SUMS"}), "the checksum file")
-	for _, address := range []string{"file:///srv/os.img", "oci://other.example.com/os", "0b1c2d3e-0000-4000-8000-123456789abc"} {
+	for _, address := range []string{"file:///srv/os.img", "0b1c2d3e-0000-4000-8000-123456789abc"} {
 		image := inventory.Image{URL: address}
-		wantError(t, c.Check(t.Context(), image), "not at a permitted origin")
-		wantError(t, newChecker(t, never).Check(t.Context(), image), "")
-		wantError(t, newChecker(t, never, "file://", "glance://", "oci://other.example.com").Check(t.Context(), image), "")
+		wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), "not at a permitted origin")
+		wantError(t, newChecker(t, never).Check(t.Context(), Use{Image: image, Microversion: newest}), "")
+		wantError(t, newChecker(t, never, "file://", "glance://").Check(t.Context(), Use{Image: image, Microversion: newest}), "")
 	}
+	wantError(t, c.Check(t.Context(), Use{Image: inventory.Image{URL: "oci://other.example.com/os"}}), "not at a permitted origin")
 	for _, entry := range []string{"", "images.example.com", "images:8080", "https://", "https://a/path", "https://*.example.com", "file:///srv", "https://u:" + marker + "@a"} {
 		_, err := NewImageChecker([]string{entry}, nil, never)
 		wantError(t, err, "is not an origin")
@@ -119,28 +119,28 @@ func TestChecksAreSharedAndOnlySuccessIsRemembered(t *testing.T) {
 		c := newChecker(t, roundTrip(func(*http.Request) (*http.Response, error) {
 			requests.Add(1)
 			time.Sleep(time.Second)
-			return &http.Response{StatusCode: int(code.Load()), ContentLength: 1}, nil
+			return &http.Response{StatusCode: int(code.Load()), Body: io.NopCloser(strings.NewReader("disk"))}, nil
 		}))
 		image := inventory.Image{URL: "http://127.0.0.1/os.img"}
 		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
-		if err := c.Check(impatient, image); !errors.Is(err, context.DeadlineExceeded) {
+		if err := c.Check(impatient, Use{Image: image, Microversion: newest}); !errors.Is(err, context.DeadlineExceeded) {
 			t.Error(err)
 		}
 		var group sync.WaitGroup
 		for range 50 {
-			group.Go(func() { wantError(t, c.Check(t.Context(), image), "") })
+			group.Go(func() { wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), "") })
 		}
 		group.Wait()
 		code.Store(http.StatusNotFound)
-		wantError(t, c.Check(t.Context(), image), "")
-		if requests.Load() != 1 {
+		wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), "")
+		if requests.Load() != 2 { // one HEAD and one GET
 			t.Errorf("%d requests", requests.Load())
 		}
 		time.Sleep(time.Minute)
-		wantError(t, c.Check(t.Context(), image), "404")
+		wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), "404")
 		code.Store(http.StatusOK)
-		wantError(t, c.Check(t.Context(), image), "")
+		wantError(t, c.Check(t.Context(), Use{Image: image, Microversion: newest}), "")
 	})
 }
 
@@ -154,10 +154,21 @@ func TestChecksumFiles(t *testing.T) {
 		"<html>os.img</html>":                 "lists no",
 		"@  other-os.img":                     "lists no",
 		"@  ./os.img":                         "lists no",
-		"#@  os.img":                          "lists no",
-		"@00  os.img":                         "lists no",
-		"\ufeff@  os.img":                     "byte order mark",
+		"@\tos.img":                           "lists no",
+		"@\tother\n@\tos.img":                 "",
+		strings.ToUpper(sha256Digest) + "  os.img": "upper case",
+		"#@  os.img":      "lists no",
+		"@00  os.img":     "lists no",
+		"\ufeff@  os.img": "byte order mark",
 	} {
 		wantError(t, listsDigest(strings.ReplaceAll(text, "@", sha256Digest), image, "auto"), want)
+	}
+}
+
+func TestANameThatIronicTakesForAPattern(t *testing.T) {
+	for _, name := range []string{"os-1.30+k3s1.img", "os(1.img"} {
+		image, _ := url.Parse("https://images.example.com/" + name)
+		wantError(t, listsDigest(sha256Digest+"  "+name, image, ""), "declare the digest itself")
+		wantError(t, listsDigest(sha256Digest, image, ""), "")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
@@ -22,7 +23,9 @@ import (
 type deploymentSecrets struct {
 	// drive is keyed by field, such as "userData".
 	drive map[string]secrets.Value
-	pull  string
+	// pull is the registry login, and pullFor the image that it was chosen for.
+	pull    string
+	pullFor inventory.Image
 }
 
 func (r *read) readDeploymentSecrets(ctx context.Context, result *reading) {
@@ -48,8 +51,7 @@ func (r *read) readDeployment(ctx context.Context, spec *inventory.Spec, result 
 		}
 	}
 	refs := nodespec.ConfigDrive(spec)
-	pulls := spec.Image != nil && spec.Image.OCIAuthSecretName != ""
-	if len(refs) == 0 && !pulls || spec.ExternallyProvisioned {
+	if len(refs) == 0 && !pulls(spec) || spec.ExternallyProvisioned {
 		return nil
 	}
 	found := &deploymentSecrets{drive: map[string]secrets.Value{}}
@@ -59,23 +61,32 @@ func (r *read) readDeployment(ctx context.Context, spec *inventory.Spec, result 
 		value, version, err := r.view.Data(ctx, cmp.Or(ref.Namespace, namespace), ref.Name, field, "value")
 		if err == nil && field != "userData" {
 			_, err = mappingIn(value, ref.Name)
+		} else if err == nil && !utf8.ValidString(value.Reveal()) {
+			err = fmt.Errorf("the secret %s is not UTF-8 text, and would reach Ironic garbled; store it uncompressed", ref.Name)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", field, err)
 		}
 		found.drive[field], result.described.Versions[field] = value, version
 	}
-	if !pulls {
+	if !pulls(spec) {
 		return nil
 	}
 	value, _, err := r.view.Data(ctx, namespace, spec.Image.OCIAuthSecretName, ".dockerconfigjson", ".dockercfg")
 	if err == nil {
-		found.pull, err = registryLogin(value, spec.Image.URL)
+		found.pull, err = registryLogin(value, spec)
 	}
 	if err != nil {
 		return fmt.Errorf("image.ociAuthSecretName: %w", err)
 	}
+	found.pullFor = *spec.Image
 	return nil
+}
+
+// pulls reports whether Ironic is given a registry login. It uses none for a live ISO.
+func pulls(spec *inventory.Spec) bool {
+	image := spec.Image
+	return image != nil && image.OCIAuthSecretName != "" && strings.HasPrefix(image.URL, "oci://") && !nodespec.Live(spec)
 }
 
 func mappingIn(value secrets.Value, name string) (map[string]any, error) {
@@ -87,28 +98,58 @@ func mappingIn(value secrets.Value, name string) (map[string]any, error) {
 	return mapping, nil
 }
 
-// registryLogin returns the entry of a Docker configuration for an image's registry, as Ironic takes it.
-func registryLogin(config secrets.Value, imageURL string) (string, error) {
-	type login struct{ Auth, Username, Password string }
-	var wrapped struct{ Auths map[string]login }
+// dockerLogin is an entry of a Docker configuration.
+type dockerLogin struct{ Auth, Username, Password string }
+
+// registryLogin returns the entry of a Docker configuration for a host's image, as Ironic takes it.
+func registryLogin(config secrets.Value, spec *inventory.Spec) (string, error) {
+	var wrapped struct{ Auths map[string]dockerLogin }
 	if json.Unmarshal([]byte(config.Reveal()), &wrapped) != nil || wrapped.Auths == nil {
 		if json.Unmarshal([]byte(config.Reveal()), &wrapped.Auths) != nil {
 			return "", errors.New("the secret is not a Docker configuration")
 		}
 	}
-	hostOf := func(address string) string {
-		if _, rest, found := strings.Cut(address, "://"); found {
-			address = rest
-		}
-		host, _, _ := strings.Cut(address, "/")
-		return host
-	}
+	wanted := registryOf(spec.Image.URL)
 	for _, registry := range slices.Sorted(maps.Keys(wrapped.Auths)) {
-		if entry := wrapped.Auths[registry]; hostOf(registry) == hostOf(imageURL) {
+		entry := wrapped.Auths[registry]
+		switch {
+		case registryOf(registry) != wanted, entry.Auth+entry.Password == "":
+		case spec.Ironic.Interfaces["deploy"] == "bootc":
+			// The ramdisk copies it into a Docker configuration of its own.
 			return cmp.Or(entry.Auth, base64.StdEncoding.EncodeToString([]byte(entry.Username+":"+entry.Password))), nil
+		default:
+			return entry.plain(), nil
 		}
 	}
-	return "", fmt.Errorf("the secret has no login for %s", hostOf(imageURL))
+	return "", fmt.Errorf("the secret has no login for %s", wanted)
+}
+
+// plain returns "user:password", or a token alone, which is all that older Ironics can send.
+func (l dockerLogin) plain() string {
+	pair := l.Username + ":" + l.Password
+	if l.Auth != "" {
+		decoded, err := base64.StdEncoding.DecodeString(l.Auth)
+		if pair = string(decoded); err != nil || !utf8.ValidString(pair) || !strings.Contains(pair, ":") {
+			// Ironic's guide puts a token here as it is.
+			return l.Auth
+		}
+	}
+	if token, nameless := strings.CutPrefix(pair, ":"); nameless && !strings.Contains(token, ":") {
+		return token
+	}
+	return pair
+}
+
+func registryOf(address string) string {
+	if _, rest, found := strings.Cut(address, "://"); found {
+		address = rest
+	}
+	host, _, _ := strings.Cut(strings.ToLower(address), "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		// Docker files its own registry's login under another name than it pulls from.
+		return "docker.io"
+	}
+	return host
 }
 
 // configDrive returns what Ironic builds the config drive from, or nil if the host has none.
