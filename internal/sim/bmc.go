@@ -18,6 +18,7 @@ const (
 	rootPath     = "/redfish/v1"
 	sessionsPath = rootPath + "/SessionService/Sessions"
 	managerPath  = rootPath + "/Managers/1"
+	chassisPath  = rootPath + "/Chassis/1"
 	slotPath     = managerPath + "/VirtualMedia/Cd"
 	firmwarePath = rootPath + "/UpdateService/FirmwareInventory"
 	storagePath  = SystemPath + "/Storage/1"
@@ -110,6 +111,8 @@ func (m *Machine) route(r *http.Request, target string, body []byte) (reply, err
 		return m.get(target)
 	case r.Method == http.MethodPost && target == volumesPath:
 		return m.postVolume(args)
+	case r.Method == http.MethodPost && target == updatePath:
+		return m.simpleUpdate(args)
 	}
 	return noContent, m.write(r.Method, target, args)
 }
@@ -156,8 +159,7 @@ func (m *Machine) write(method, target string, args object) error {
 		boot := child(args["Boot"])
 		m.setBoot(text(boot["BootSourceOverrideTarget"]), text(boot["BootSourceOverrideEnabled"]), text(boot["BootSourceOverrideMode"]))
 	case "PATCH " + SystemPath + "/SecureBoot":
-		m.state.Writes++
-		m.state.SecureBoot = args["SecureBootEnable"] == true
+		m.setSecureBoot(args["SecureBootEnable"] == true)
 	case "PATCH " + biosPath + "/Settings":
 		return m.stageBIOS(child(args["Attributes"]))
 	case "DELETE " + sessionsPath + "/" + path.Base(target):

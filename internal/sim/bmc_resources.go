@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strconv"
@@ -14,6 +15,10 @@ func (m *Machine) get(target string) (reply, error) {
 	}
 	id := path.Base(target)
 	doc["@odata.id"], doc["Id"], doc["Name"] = target, id, id
+	if doc["TaskState"] == "Running" {
+		// A task is its own monitor.
+		return reply{status: http.StatusAccepted, body: doc}, nil
+	}
 	return ok(doc), nil
 }
 
@@ -65,12 +70,19 @@ func (m *Machine) resource(target string) object {
 		return object{
 			"RedfishVersion": "1.11.0", "Systems": link(rootPath + "/Systems"), "Managers": link(rootPath + "/Managers"),
 			"SessionService": link(rootPath + "/SessionService"), "UpdateService": link(rootPath + "/UpdateService"),
+			"Chassis": link(path.Dir(chassisPath)), "Tasks": link(path.Dir(tasksPath)),
 			"Links": object{"Sessions": link(sessionsPath)},
 		}
 	case rootPath + "/SessionService":
 		return object{"ServiceEnabled": true, "Sessions": link(sessionsPath)}
 	case rootPath + "/UpdateService":
-		return object{"ServiceEnabled": true, "FirmwareInventory": link(firmwarePath), "Actions": object{}}
+		return object{"ServiceEnabled": true, "FirmwareInventory": link(firmwarePath), "Actions": object{
+			"#UpdateService.SimpleUpdate": object{"target": updatePath},
+		}}
+	case path.Dir(tasksPath):
+		return object{"ServiceEnabled": true, "Tasks": link(tasksPath)}
+	case chassisPath:
+		return object{"ChassisType": "RackMount", "Links": object{"ComputerSystems": []object{link(SystemPath)}}}
 	case managerPath:
 		return object{
 			"ManagerType": "BMC", "FirmwareVersion": s.Firmware["bmc"], "VirtualMedia": link(path.Dir(slotPath)), "Actions": object{},
@@ -84,7 +96,11 @@ func (m *Machine) resource(target string) object {
 			},
 		}
 	case SystemPath + "/SecureBoot":
-		return object{"SecureBootEnable": s.SecureBoot}
+		current := "Disabled"
+		if s.BootedSecurely {
+			current = "Enabled"
+		}
+		return object{"SecureBootEnable": s.SecureBoot, "SecureBootCurrentBoot": current}
 	case biosPath:
 		return object{"Attributes": attributes(s.BIOS), "@Redfish.Settings": object{
 			"SettingsObject": link(biosPath + "/Settings"), "SupportedApplyTimes": []string{"OnReset"},
@@ -114,7 +130,7 @@ func (m *Machine) system() object {
 			"BootSourceOverrideTarget@Redfish.AllowableValues": []string{"None", "Pxe", "Cd", "Hdd"},
 		},
 		"Actions": object{"#ComputerSystem.Reset": object{"target": resetPath, "ResetType@Redfish.AllowableValues": resetTypes}},
-		"Links":   object{"ManagedBy": []object{link(managerPath)}},
+		"Links":   object{"ManagedBy": []object{link(managerPath)}, "Chassis": []object{link(chassisPath)}},
 	}
 	for _, part := range []string{"Bios", "EthernetInterfaces", "Processors", "SecureBoot", "Storage"} {
 		doc[part] = link(SystemPath + "/" + part)
@@ -125,15 +141,20 @@ func (m *Machine) system() object {
 	if s.On {
 		doc["PowerState"] = "On"
 	}
+	if m.faults.ReportsBootProgress {
+		doc["BootProgress"] = object{"LastState": map[bool]string{true: "OSRunning", false: "None"}[s.On]}
+	}
 	return doc
 }
 
 func (m *Machine) members(collection string) (ids []string, exists bool) {
 	switch collection {
-	case rootPath + "/Systems", rootPath + "/Managers", SystemPath + "/Storage":
+	case rootPath + "/Systems", rootPath + "/Managers", path.Dir(chassisPath), SystemPath + "/Storage":
 		return []string{"1"}, true
 	case path.Dir(slotPath):
 		return []string{path.Base(slotPath)}, true
+	case tasksPath:
+		return numbered(len(m.tasks)), true
 	case sessionsPath:
 		return slices.Sorted(maps.Values(m.sessions)), true
 	case firmwarePath:
@@ -161,6 +182,8 @@ func (m *Machine) member(collection, id string) object {
 	s := &m.state
 	index, _ := strconv.Atoi(id)
 	switch collection {
+	case tasksPath:
+		return m.tasks[index].document()
 	case firmwarePath:
 		return object{"Version": s.Firmware[id], "Updateable": true}
 	case SystemPath + "/EthernetInterfaces":
@@ -171,7 +194,13 @@ func (m *Machine) member(collection, id string) object {
 		return m.drive(index)
 	case volumesPath:
 		v := s.Volumes[slices.IndexFunc(s.Volumes, func(v Volume) bool { return v.ID == id })]
-		return object{"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": healthy}
+		drives := slices.DeleteFunc(numbered(len(s.Disks)), func(drive string) bool {
+			at, _ := strconv.Atoi(drive)
+			return m.volumeOf(at) != id
+		})
+		return object{
+			"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": healthy, "Links": object{"Drives": links(storagePath+"/Drives", drives)},
+		}
 	}
 	return object{}
 }

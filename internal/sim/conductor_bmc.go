@@ -215,10 +215,24 @@ func (j *job) setSecureBoot(enabled bool) func() error {
 			if m.state.BootMode != "UEFI" {
 				return failf("Configuring secure boot requires UEFI for node %s", j.node.UUID)
 			}
-			m.state.Writes++
-			m.state.SecureBoot = enabled
+			if err := j.stageSecureBoot(m, enabled); err != nil {
+				return err
+			}
 		}
 		j.node.noteBootMode(m)
 		return nil
 	})
+}
+
+// stageSecureBoot reboots the machine, whatever it runs, if the BMC does not show the change at once.
+func (j *job) stageSecureBoot(m *Machine, enabled bool) error {
+	m.setSecureBoot(enabled)
+	if m.state.SecureBoot == enabled || !j.ironic.has(sinceSecureBootReset) {
+		return nil
+	}
+	wasOn := m.state.On
+	if err := j.reboot(); err != nil || wasOn {
+		return err
+	}
+	return j.powerOff()
 }

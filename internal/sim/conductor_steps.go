@@ -52,13 +52,15 @@ func (j *job) checkSteps(kind string, steps, offered []step) error {
 type stepping struct {
 	kind                      string
 	working, waiting, holding string
+	// offered are the ramdisk's steps.
+	offered []step
 	// running is the field that shows the step in hand.
 	running func(*node) *object
 }
 
 var (
-	cleanStepping   = stepping{"clean", cleaning, cleanWait, cleanHold, func(n *node) *object { return &n.CleanStep }}
-	serviceStepping = stepping{"service", servicing, serviceWait, serviceHold, func(n *node) *object { return &n.ServiceStep }}
+	cleanStepping   = stepping{"clean", cleaning, cleanWait, cleanHold, ramdiskCleanSteps, func(n *node) *object { return &n.CleanStep }}
+	serviceStepping = stepping{"service", servicing, serviceWait, serviceHold, ramdiskServiceSteps, func(n *node) *object { return &n.ServiceStep }}
 )
 
 // noteSteps shows the whole list in driver_internal_info. It stays there after a failure.
@@ -95,7 +97,7 @@ func (j *job) noteProgress(as stepping, steps []step, end, format string) {
 // runSteps adds the stages of clean or service steps.
 func (j *job) runSteps(as stepping, steps []step) {
 	n := j.node
-	j.then(func() error { return j.checkSteps(as.kind, steps, ramdiskCleanSteps) })
+	j.then(func() error { return j.checkSteps(as.kind, steps, as.offered) })
 	j.do(func() { as.noteSteps(n, steps) })
 	j.noteProgress(as, steps, "start", "Starting %s with steps=%v")
 	for at, s := range steps {
@@ -145,7 +147,12 @@ func (j *job) outOfBandStep(s step, working, waiting string) {
 		j.then(j.onBMC(func(m *Machine) error { return j.configureRAID(m, s) }))
 	case "firmware":
 		for _, update := range settings {
-			j.then(j.onBMC(func(m *Machine) error { return m.flash(text(update["component"]), text(update["url"])) }))
+			j.then(j.onBMC(func(m *Machine) error {
+				if task := m.startFlash(text(update["component"]), text(update["url"])); task.state == "Exception" {
+					return errors.New(task.message)
+				}
+				return nil
+			}))
 		}
 		j.rebootToFinish(working, waiting)
 	case "bios":

@@ -180,10 +180,26 @@ func (m *Machine) interruptWrite() {
 	m.writingUntil = time.Time{}
 }
 
+// volumeOf returns the ID of the controller's volume that a drive is part of. Volumes take drives in order.
+func (m *Machine) volumeOf(drive int) string {
+	for _, v := range m.state.Volumes {
+		if v.Software {
+			continue
+		}
+		if drive -= raidDrives[v.ironicLevel()]; drive < 0 {
+			return v.ID
+		}
+	}
+	return ""
+}
+
 // drive is a drive as Redfish shows it.
 func (m *Machine) drive(at int) object {
 	doc := object{
 		"CapacityBytes": int64(m.state.Disks[at]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Model": diskModel, "Status": healthy,
+	}
+	if volume := m.volumeOf(at); volume != "" {
+		doc["Links"] = object{"Volumes": links(volumesPath, []string{volume})}
 	}
 	serial := m.state.DiskSerials[at]
 	if m.faults.OtherDiskSerials {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +47,11 @@ func (m *Machine) boot() {
 		s.BIOS = merged(s.BIOS, s.PendingBIOS)
 		s.PendingBIOS = nil
 	}
+	if s.PendingSecureBoot != nil {
+		s.SecureBoot, s.PendingSecureBoot = *s.PendingSecureBoot, nil
+	}
+	s.BootedSecurely = s.SecureBoot
+	m.finishFlashes(func(string) bool { return true })
 	m.interruptWrite()
 	s.On, s.Running = true, *m.bootDisk()
 	if s.BootEnabled != "Disabled" {
@@ -129,15 +133,14 @@ func (m *Machine) ejectMedia() error {
 	return nil
 }
 
-// flash takes the version from the file's name: bios-2.1.0.bin gives 2.1.0.
-func (m *Machine) flash(component, url string) error {
+// setSecureBoot takes effect at the next boot. A BMC that stages it also shows it only then.
+func (m *Machine) setSecureBoot(enabled bool) {
 	m.state.Writes++
-	if m.fleet.images.condition(url) != ImageGood {
-		return refuse(http.StatusBadRequest, "The firmware image could not be verified.")
+	if m.faults.StagesSecureBoot {
+		m.state.PendingSecureBoot = &enabled
+	} else {
+		m.state.SecureBoot = enabled
 	}
-	name := strings.TrimSuffix(path.Base(url), ".bin")
-	m.state.Firmware = merged(m.state.Firmware, map[string]string{component: strings.TrimPrefix(name, component+"-")})
-	return nil
 }
 
 func (m *Machine) createVolume(v Volume) Volume {

@@ -53,10 +53,14 @@ type State struct {
 	// BootTarget is the override ("Cd", "Hdd", "Pxe" or "None"), and BootEnabled how long it lasts.
 	BootTarget, BootEnabled string
 	// BootMode is "UEFI" or "Legacy".
-	BootMode    string
-	SecureBoot  bool
-	PendingBIOS map[string]string
-	Volumes     []Volume
+	BootMode   string
+	SecureBoot bool
+	// PendingSecureBoot is what a BMC that stages the setting will make of it at the next boot.
+	PendingSecureBoot *bool
+	// BootedSecurely is SecureBoot as it was at the last boot: Redfish's SecureBootCurrentBoot.
+	BootedSecurely bool
+	PendingBIOS    map[string]string
+	Volumes        []Volume
 	Counts
 }
 
@@ -125,6 +129,12 @@ type Faults struct {
 	LockoutAfter           int
 	IgnoreGracefulShutdown bool
 	BIOSNeverApplies       bool
+	// FailFlash ends every firmware update in an exception.
+	FailFlash bool
+	// StagesSecureBoot shows a change of SecureBootEnable only after the next boot.
+	StagesSecureBoot bool
+	// ReportsBootProgress adds BootProgress, on which Ironic 35 and later wait for BIOS settings for ever.
+	ReportsBootProgress bool
 	// NoCallback keeps the ramdisk silent.
 	NoCallback bool
 	// FailCleanStep fails before anything is erased. FailDeployStep fails after the root disk is.
@@ -152,6 +162,7 @@ type Machine struct {
 	boots   int
 	// writingUntil is when the image that the ramdisk is writing will be whole.
 	writingUntil time.Time
+	tasks        []flashTask
 	// sessions maps tokens to session IDs.
 	sessions map[string]string
 	// lastID numbers sessions and volumes.

@@ -2,14 +2,17 @@ package sim
 
 import "fmt"
 
-// Change alters a machine behind everyone's back. Changing On starts or stops it. Unlike a hook,
-// change must not call into the package.
+// Change alters a machine behind everyone's back. Changing On starts or stops it, and a new
+// SecureBoot counts for the running system too. Unlike a hook, change must not call into the package.
 func (m *Machine) Change(change func(*State)) {
 	defer m.fleet.lock()()
-	wasOn := m.state.On
+	wasOn, wasSecure := m.state.On, m.state.SecureBoot
 	m.state = m.state.clone()
 	change(&m.state)
 	m.state.MachineSpec = m.state.withDiskSerials(m.number)
+	if m.state.SecureBoot != wasSecure {
+		m.state.BootedSecurely = m.state.SecureBoot
+	}
 	if m.state.On && !wasOn {
 		m.boot()
 	} else if wasOn && !m.state.On {

@@ -15,9 +15,11 @@ import (
 const (
 	// heartbeatInterval is far below a real ramdisk's, because every step waits for a heartbeat.
 	heartbeatInterval = 500 * time.Millisecond
-	agentVersion      = "9.4.0"
-	// agentAPIVersion is the version of Ironic's API that this ramdisk asks for.
-	agentAPIVersion = "1.68"
+	// A ramdisk that has had no command for idleAfter turns calls only at every idleTurns.
+	idleAfter, idleTurns = 20, 6
+	agentVersion         = "9.4.0"
+	// These are the versions of Ironic's API that this ramdisk asks for.
+	agentAPIVersion, inspectionAPIVersion = "1.68", "1.84"
 )
 
 // ramdisks plays ironic-python-agent, to a real Ironic, for every machine that boots the deploy ISO.
@@ -37,10 +39,13 @@ type agent struct {
 	machine  *Machine
 	boot     int
 	commands []object
+	// quietTurns counts the heartbeat intervals since the last command.
+	quietTurns int
+	lockedDown bool
 }
 
 func (a *agent) alive() bool {
-	return a.machine.boots == a.boot && a.machine.state.Running == Ramdisk
+	return !a.lockedDown && a.machine.boots == a.boot && a.machine.state.Running == Ramdisk
 }
 
 // ConnectRamdisks makes each machine that boots the deploy ISO from now on call the real Ironic at
@@ -81,24 +86,42 @@ func (r *ramdisks) start(m *Machine) {
 
 func (r *ramdisks) run(a *agent, macs string) {
 	var found struct {
-		Node   struct{ UUID string }
+		Node struct {
+			UUID string
+			// A real ramdisk learns from its kernel parameters that it is to inspect.
+			Info struct {
+				Inspecting bool `json:"inspector_manage_boot"`
+			} `json:"driver_internal_info"`
+		}
 		Config struct {
 			Token string `json:"agent_token"`
 		}
 	}
 	for r.awaitTurn(a) {
 		if found.Node.UUID == "" {
-			answer := r.call(http.MethodGet, "/v1/lookup?addresses="+macs, nil)
+			answer := r.call(http.MethodGet, "/v1/lookup?addresses="+macs, agentAPIVersion, nil)
 			if decode(answer, &found) != nil {
 				continue
 			}
 		}
-		r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, appendJSON(nil, object{
+		if found.Node.Info.Inspecting {
+			found.Node.Info.Inspecting = !r.sendInventory(a)
+			continue
+		}
+		r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, agentAPIVersion, appendJSON(nil, object{
 			"callback_url": r.callback + "/" + a.id, "agent_version": agentVersion, "agent_token": found.Config.Token,
 		}))
 	}
 	defer r.fleet.lock()()
 	delete(r.agents, a.id)
+}
+
+// sendInventory reports whether Ironic took it.
+func (r *ramdisks) sendInventory(a *agent) bool {
+	unlock := r.fleet.lock()
+	body := appendJSON(nil, object{"inventory": a.machine.inventory("agent")})
+	unlock()
+	return r.call(http.MethodPost, "/v1/continue_inspection", inspectionAPIVersion, body) != nil
 }
 
 // awaitTurn waits until the ramdisk may speak, and reports false once it has stopped.
@@ -111,6 +134,10 @@ func (r *ramdisks) awaitTurn(a *agent) bool {
 		}
 		unlock := r.fleet.lock()
 		alive, silent := a.alive(), a.machine.faults.NoCallback
+		if !silent {
+			a.quietTurns++
+			silent = a.quietTurns > idleAfter && a.quietTurns%idleTurns != 0
+		}
 		unlock()
 		if !alive || !silent {
 			return alive
@@ -119,12 +146,12 @@ func (r *ramdisks) awaitTurn(a *agent) bool {
 }
 
 // call returns nothing on any failure: like the real ramdisk, this one just tries again.
-func (r *ramdisks) call(method, target string, body []byte) []byte {
+func (r *ramdisks) call(method, target, version string, body []byte) []byte {
 	req, err := http.NewRequestWithContext(r.ctx, method, r.ironic+target, bytes.NewReader(body))
 	if err != nil {
 		return nil
 	}
-	req.Header.Set(versionHeader, agentAPIVersion)
+	req.Header.Set(versionHeader, version)
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := r.client.Do(req)
 	if err != nil {
@@ -132,7 +159,7 @@ func (r *ramdisks) call(method, target string, body []byte) []byte {
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
-	if err != nil || resp.StatusCode != http.StatusOK {
+	if err != nil || resp.StatusCode >= http.StatusMultipleChoices {
 		return nil
 	}
 	return answer
@@ -158,6 +185,7 @@ func (r *ramdisks) answer(req *http.Request, body []byte) reply {
 	if err := decode(body, &c); err != nil {
 		return reply{status: http.StatusBadRequest, body: object{"faultstring": err.Error()}}
 	}
+	a.quietTurns = 0
 	_, name, _ := strings.Cut(c.Name, ".")
 	result, err := a.execute(name, c)
 	outcome := commandStatus(name, "SUCCEEDED", result, nil)
@@ -194,6 +222,10 @@ func (a *agent) execute(name string, c command) (object, error) {
 		return object{"clean_steps": object{"generic": ramdiskCleanSteps}, "hardware_manager_version": version}, nil
 	case "get_deploy_steps":
 		return object{"deploy_steps": object{"generic": ramdiskDeploySteps}, "hardware_manager_version": version}, nil
+	case "get_service_steps":
+		return object{"service_steps": object{"generic": ramdiskServiceSteps}, "hardware_manager_version": version}, nil
+	case "execute_service_step":
+		return object{"service_step": s, "service_result": node.RAID}, a.machine.runCleanStep(s, node)
 	case "execute_clean_step":
 		return object{"clean_step": s, "clean_result": node.RAID}, a.machine.runCleanStep(s, node)
 	case "execute_deploy_step":
@@ -203,6 +235,8 @@ func (a *agent) execute(name string, c command) (object, error) {
 			node.Instance["image_url"] = urls[0]
 		}
 		return object{"deploy_step": s}, a.machine.runDeployStep(s, node)
+	case "lockdown":
+		a.lockedDown = true
 	case "power_off":
 		a.machine.halt()
 	}

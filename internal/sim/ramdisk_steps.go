@@ -9,6 +9,9 @@ import (
 // It leaves "custom:install_coreos" on the root disk.
 const CustomDeployStep = "install_coreos"
 
+// burnIn is a clean and service step that changes nothing.
+const burnIn = "burnin_cpu"
+
 // step is a clean, deploy or service step.
 type step struct {
 	Interface string `json:"interface"`
@@ -27,6 +30,12 @@ var (
 	ramdiskCleanSteps = []step{
 		eraseMetadata,
 		{Interface: "deploy", Step: "erase_devices", Abortable: true},
+		{Interface: "deploy", Step: burnIn, Abortable: true},
+		{Interface: "raid", Step: "delete_configuration", Abortable: true},
+		{Interface: "raid", Step: "create_configuration", Abortable: true},
+	}
+	ramdiskServiceSteps = []step{
+		{Interface: "deploy", Step: burnIn, Abortable: true},
 		{Interface: "raid", Step: "delete_configuration", Abortable: true},
 		{Interface: "raid", Step: "create_configuration", Abortable: true},
 	}
@@ -54,6 +63,7 @@ func (m *Machine) runCleanStep(s step, a assignment) error {
 		return errors.New("the disk /dev/sda reported an I/O error")
 	}
 	switch s.Step {
+	case burnIn:
 	case "delete_configuration":
 		m.deleteVolumes(func(v Volume) bool { return v.Software })
 	case "create_configuration":

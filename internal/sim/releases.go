@@ -31,6 +31,7 @@ const (
 // first release that has it.
 const (
 	sinceRedfishInventory = 86 // 22.1
+	sinceSecureBootReset  = 87 // 23.0
 	sinceBusyIs503        = 88 // 23.1
 	sinceRedfishDetach    = 90 // 24.1
 	sinceFamilyPower      = 95 // 28.0
