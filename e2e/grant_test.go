@@ -70,8 +70,9 @@ func TestChangedSettingsAreShownFieldByFieldUntilAFullReimage(t *testing.T) {
 	mentions(t, s.grant(h), "every disk")
 	s.converge()
 	s.expectVerbs(h, "deleted", "active")
-	if got := h.machine.State(); got.Data != "" || got.Wipes != 1 || got.Installs != 2 {
-		t.Errorf("the data disks hold %q after %d wipes and %d installs", got.Data, got.Wipes, got.Installs)
+	// The hint names the second disk now.
+	if got := h.machine.State(); got.Root != "" || got.Data != h.Image.URL || got.Wipes != 1 || got.Installs != 2 {
+		t.Errorf("the disks hold %q and %q after %d wipes and %d installs", got.Root, got.Data, got.Wipes, got.Installs)
 	}
 	s.quiet()
 }
@@ -87,7 +88,10 @@ func TestAGrantFitsOnlyTheContentsAndIntentThatWereReviewed(t *testing.T) {
 
 	changed.Image = s.image("v3.iso")
 	s.patch(redeployed.name, "/protected", false)
-	s.provision(redeployed.name, "rebuild", "active")
+	// Ironic 29 answers the rebuild of a live ISO with a 500.
+	s.provision(redeployed.name, "deleted", "available")
+	s.patch(redeployed.name, "/instance_info/boot_iso", s.image("v1.iso").URL)
+	s.provision(redeployed.name, "active", "active")
 	untouched := s.watch(s.hosts...)
 	r := s.apply().expect("blocked wipe-not-granted", s.hosts...)
 	untouched()

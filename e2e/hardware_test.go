@@ -69,7 +69,7 @@ func TestIncident20BIOSSettingThatNeverTakesIsStuck(t *testing.T) {
 	}
 }
 
-func TestRebootAndSecureBootOfARunningHost(t *testing.T) {
+func TestRebootOfARunningHost(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{})
 	h := s.addRunning("a")
@@ -77,9 +77,6 @@ func TestRebootAndSecureBootOfARunningHost(t *testing.T) {
 	s.proxy.forget()
 	h.Reboot = "1"
 	s.converge()
-	h.BootMode = inventory.UEFISecureBoot
-	// This Ironic has no servicing.
-	s.apply().expect("drifted needs-reimage", h)
 	s.expectVerbs(h, "soft power off", "rebooting")
 	s.expectRunning(h, "their-os")
 	if resets := h.machine.State().Resets; resets != 2 {

@@ -21,6 +21,7 @@ type node struct {
 	Properties, Extra              object
 
 	ProvisionState    string `json:"provision_state"`
+	ParentNode        string `json:"parent_node"`
 	LastError         string `json:"last_error"`
 	MaintenanceReason string `json:"maintenance_reason"`
 	DeployInterface   string `json:"deploy_interface"`
@@ -45,7 +46,7 @@ func (s *site) tryAPI(method, path string, body, out any) (status int, err error
 		return 0, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-OpenStack-Ironic-API-Version", "1.82")
+	request.Header.Set("X-OpenStack-Ironic-API-Version", fmt.Sprint("1.", s.ironic.Microversion))
 	response, err := personClient.Do(request)
 	if err != nil {
 		return 0, err
@@ -143,7 +144,7 @@ func (s *site) enrol(name string, m *sim.Machine) node {
 	s.api(http.MethodPost, "/nodes", object{"name": name, "driver": "redfish", "deploy_interface": "direct", "driver_info": object{
 		"redfish_address": m.Origin(), "redfish_system_id": sim.SystemPath, "redfish_username": state.Username, "redfish_password": state.Password,
 		"deploy_iso": s.fleet.Images().DeployISO(),
-	}}, &n)
+	}, "boot_interface": "redfish-virtual-media"}, &n)
 	s.api(http.MethodPost, "/ports", object{"node_uuid": n.UUID, "address": state.MACs[0]}, nil)
 	return n
 }
