@@ -7,7 +7,7 @@
 # IRONIC_EXTRA_CONF                a file whose options override ironic.conf
 # IRONIC_CONDUCTOR_GROUPS          names, parted by spaces, that each get a conductor of their own,
 #                                  whose pid is in DIR/group-NAME.pid
-# IRONIC_MEND_PARENT_NODE          if set, mends a fault of Debian 13's package (see ironic_launch.py)
+# IRONIC_MEND_DEBIAN_13            if set, mends two faults of Debian 13's packages (see ironic_launch.py)
 set -eu
 [ $# -eq 2 ] || { echo "usage: $0 DIR PORT" >&2; exit 2; }
 py=/usr/bin/python3
@@ -45,7 +45,7 @@ fi
 # Only what it needs: an inherited proxy variable would divert BMC traffic.
 launch() {
     exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" LANG=C.UTF-8 \
-        IRONIC_CONDUCTOR_GROUPS="${IRONIC_CONDUCTOR_GROUPS:-}" IRONIC_MEND_PARENT_NODE="${IRONIC_MEND_PARENT_NODE:-}" \
+        IRONIC_CONDUCTOR_GROUPS="${IRONIC_CONDUCTOR_GROUPS:-}" IRONIC_MEND_DEBIAN_13="${IRONIC_MEND_DEBIAN_13:-}" \
         $py "$here/ironic_launch.py" "$@"
 }
 

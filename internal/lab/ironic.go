@@ -36,7 +36,7 @@ type IronicOptions struct {
 	User, Password string
 	// ConductorGroups each get a conductor, beside that of the default group. They cannot be combined with User.
 	ConductorGroups []string
-	// SelfParentBug leaves Ironic 29 as Debian ships it, where any PATCH makes a node its own parent.
+	// SelfParentBug leaves Ironic 29 as Debian ships it: any PATCH makes a node its own parent, and no flash ends.
 	SelfParentBug bool
 	// Port is a free one if zero.
 	Port int
@@ -100,7 +100,7 @@ func (i *IronicServer) configure(opts IronicOptions) (err error) {
 		"IRONIC_CONDUCTOR_GROUPS=" + strings.Join(opts.ConductorGroups, " "),
 	}
 	if opts.Release == Ironic29 && !opts.SelfParentBug {
-		s.env = append(s.env, "IRONIC_MEND_PARENT_NODE=1")
+		s.env = append(s.env, "IRONIC_MEND_DEBIAN_13=1")
 	}
 	conf := strings.ReplaceAll(opts.ExtraConf, "@DIR@", i.StateDir())
 	if opts.Release != Ironic21 {

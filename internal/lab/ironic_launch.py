@@ -58,6 +58,17 @@ def mend_parent_node() -> None:
     wsgi_service.WSGIService.__init__ = start_mended_api
 
 
+def mend_registries() -> None:
+    """Debian 13's sushy lacks its directory of message registries, so Ironic never sees a flash end.
+
+    The BMC's own registries are still read.
+    """
+    from sushy import main
+
+    if not os.path.isdir(os.path.join(os.path.dirname(main.__file__), main.STANDARD_REGISTRY_PATH)):
+        main.Sushy._get_standard_message_registry_collection = lambda _: []
+
+
 # Importing the package sets up eventlet or threads, so it comes before all else.
 PACKAGE = "ironic.command" if importlib.util.find_spec("ironic.command") else "ironic.cmd"
 importlib.import_module(PACKAGE)
@@ -67,6 +78,8 @@ if os.environ.get("IRONIC_CONDUCTOR_GROUPS"):
 
 if __name__ == "__main__":
     command = sys.argv.pop(1)
-    if command == "singleprocess" and os.environ.get("IRONIC_MEND_PARENT_NODE"):
-        mend_parent_node()
+    if command != "dbsync" and os.environ.get("IRONIC_MEND_DEBIAN_13"):
+        mend_registries()
+        if command == "singleprocess":
+            mend_parent_node()
     importlib.import_module(f"{PACKAGE}.{command}").main()
