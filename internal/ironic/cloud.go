@@ -17,6 +17,8 @@ import (
 
 // cloud is an entry of clouds.yaml, or the same settings from the environment.
 type cloud struct {
+	// source is the file, or the variables.
+	source   string
 	authType string
 	// endpoint is Ironic's URL, where the entry gives one.
 	endpoint  string
@@ -67,7 +69,28 @@ func (o Options) loadCloud() (cloud, error) {
 	if err != nil {
 		return cloud{}, fmt.Errorf("%s: %w", source, err)
 	}
+	found.source = source
 	return found, nil
+}
+
+// incomplete names the setting that a login to Keystone lacks, or returns nil.
+func (c cloud) incomplete() error {
+	var lacks string
+	switch a := c.auth; {
+	case a.TokenID != "", a.ApplicationCredentialID != "":
+		return nil
+	case a.ApplicationCredentialSecret != "" && a.ApplicationCredentialName == "":
+		lacks = "application_credential_id or application_credential_name"
+	case a.Password == "" && a.ApplicationCredentialSecret == "":
+		lacks = "password, token or application_credential_secret"
+	case a.Username == "" && a.UserID == "":
+		lacks = "username or user_id"
+	case a.Username != "" && a.DomainID == "" && a.DomainName == "":
+		lacks = "user_domain_name or user_domain_id"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s: no %s is set", c.source, lacks)
 }
 
 // resolve follows openstacksdk's rules, of which gophercloud knows only some.
@@ -78,7 +101,6 @@ func (e cloudEntry) resolve() (cloud, error) {
 	plain, err := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: {
 		AuthInfo:   e.login(authType),
 		RegionName: e.forIronic("region_name"),
-		Interface:  cmp.Or(e.ofIronic("interface"), e.ofIronic("endpoint_type"), e.top("endpoint_type"), e.top("interface")),
 		Verify:     &verify, CACertFile: e.top("cacert"), ClientCertFile: e.top("cert"),
 		// The certificate's file may hold the key too.
 		ClientKeyFile: cmp.Or(e.top("key"), e.top("cert")),
@@ -100,9 +122,9 @@ func (e cloudEntry) resolve() (cloud, error) {
 	}
 	// OS_REGION_NAME and OS_INTERFACE replace the cloud's general settings, but not Ironic's own.
 	catalogue.Region = cmp.Or(e.ofIronic("region_name"), catalogue.Region)
-	if own := cmp.Or(e.ofIronic("interface"), e.ofIronic("endpoint_type")); own != "" {
-		catalogue.Availability = gophercloud.Availability(strings.TrimSuffix(own, "URL"))
-	}
+	// gophercloud would take a mistyped interface for "public".
+	kind := cmp.Or(e.ofIronic("interface"), e.ofIronic("endpoint_type"), os.Getenv("OS_INTERFACE"), e.top("endpoint_type"), e.top("interface"))
+	catalogue.Availability = gophercloud.Availability(strings.TrimSuffix(kind, "URL"))
 	catalogue.Type, catalogue.Name = e.ofIronic("service_type"), e.ofIronic("service_name")
 	return cloud{
 		authType: authType, auth: auth, catalogue: catalogue, tls: tlsConfig,

@@ -2,6 +2,7 @@ package ironic
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -186,7 +187,15 @@ func readCloudsFile(path string) (cloudsFile, error) {
 	if err != nil {
 		return file, fmt.Errorf("read the clouds file: %w", err)
 	}
-	return file, file.explain(yaml.Unmarshal(data, &file))
+	err = yaml.Unmarshal(data, &file)
+	var document any
+	if err != nil && decodeJSON(data, &document) == nil {
+		// JSON has escapes that the YAML library lacks, and that Go's encoder does not write.
+		if plain, _ := json.Marshal(document); yaml.Unmarshal(plain, &file) == nil {
+			return file, nil
+		}
+	}
+	return file, file.explain(err)
 }
 
 func (f cloudsFile) entry(among map[string]yaml.Node, name string) (entry cloudEntry, found bool, err error) {

@@ -77,3 +77,28 @@ func TestCloudsThatCannotBeUsed(t *testing.T) {
 		t.Errorf("an absent cloud gives %v", err)
 	}
 }
+
+func TestJSONEscapesInACloudsFile(t *testing.T) {
+	f := newFake(t, answer(204, ""))
+	file := writeFile(t, t.TempDir(), "clouds.json", `{"clouds": {"lab": {"auth_type": "http_basic", "username": "u", "password": "\ud83d\udd11\/"}}}`)
+	if got := f.loginOf(t, connect(t, Options{URL: f.URL, Cloud: "lab", CloudsFile: file})); got != "u:\U0001F511/" {
+		t.Errorf("logged in as %q", got)
+	}
+}
+
+func TestALoginThatCannotWorkNamesTheSetting(t *testing.T) {
+	s := newOpenStack(t)
+	for entry, want := range map[string]string{
+		"password: right":                                  "clouds.yaml: no username or user_id",
+		"user_id: u":                                       "clouds.yaml: no password",
+		"username: u, password: right":                     "clouds.yaml: no user_domain_name",
+		"application_credential_secret: right":             "clouds.yaml: no application_credential_id",
+		"user_id: u, password: right, interface: Internal": `the interface "Internal"`,
+		"user_id: u, password: right, region_name: absent": `the region "absent"`,
+	} {
+		_, err := connect(t, writeClouds(t, s.ironic, "{auth_url: '"+s.keystone+"', "+entry+"}", "")).Capabilities(t.Context())
+		if !FromKeystone(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", entry, err, want)
+		}
+	}
+}

@@ -95,6 +95,9 @@ func (k *keystone) renew(ctx context.Context) (err error) {
 
 func (k *keystone) login(ctx context.Context) (string, error) {
 	cloud, err := k.load()
+	if err == nil {
+		err = cloud.incomplete()
+	}
 	if err != nil {
 		return "", fail(Denied, "the credentials for Keystone cannot be read: %v", err)
 	}
@@ -115,7 +118,7 @@ func (k *keystone) login(ctx context.Context) (string, error) {
 	if k.client.endpoint.Load() == nil {
 		address, err := catalogued(provider, cloud.catalogue)
 		if err != nil {
-			return "", fail(Unreachable, "Keystone's catalogue has no usable baremetal endpoint: %v", err)
+			return "", fail(Unreachable, "Keystone's catalogue has no usable baremetal endpoint %v", err)
 		}
 		k.client.endpoint.Store(k.client.newEndpoint(address))
 	}
@@ -126,10 +129,12 @@ func catalogued(provider *gophercloud.ProviderClient, wanted gophercloud.Endpoin
 	wanted.ApplyDefaults("baremetal")
 	address, err := provider.EndpointLocator(wanted)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("for the interface %q and the region %q: %w", wanted.Availability, wanted.Region, err)
 	}
-	address, _, err = normalise(address)
-	return address, err
+	if address, _, err = normalise(address); err != nil {
+		return "", fmt.Errorf("since its URL %w", err)
+	}
+	return address, nil
 }
 
 // loginError quotes nothing of Keystone's answer, which may repeat the request.
