@@ -92,8 +92,8 @@ func (in Input) Proven(change Change) bool {
 	return change.Path != "/driver" || known
 }
 
-// onlyRedfishDRACSince is the API of Ironic 29, whose idrac type has no WS-Man interface left.
-const onlyRedfishDRACSince = 96
+// onlyRedfishDRACSince is the first API that no Ironic with WS-Man interfaces has. They went in 26.0.
+const onlyRedfishDRACSince = 92
 
 // speaksWSMan reports whether the host is to be driven by Dell's older protocol.
 func (in Input) speaksWSMan() bool {
