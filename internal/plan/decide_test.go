@@ -33,6 +33,42 @@ func TestTokensAreTheSameInEveryRelease(t *testing.T) {
 	}
 }
 
+// RAID and deploy steps are hashed from public types, so reordering a field there would void
+// grants, and ask for every array to be rebuilt.
+func TestDigestsOfHintsRAIDAndStepsAreTheSameInEveryRelease(t *testing.T) {
+	hints := func(name, serial string) inventory.RootDeviceHints {
+		return inventory.RootDeviceHints{
+			DeviceName: name, HCTL: "0:0:0:0", Model: "m", Vendor: "v", SerialNumber: serial, MinSizeGigabytes: 100,
+			WWN: "0x5", WWNWithExtension: "0x56", WWNVendorExtension: "0x6", Rotational: new(false),
+		}
+	}
+	for want, declare := range map[[4]string]func(*inventory.Spec){
+		{"g2dqndxytdh2atia62eapsfg45", "af5c785893923baa", "", ""}: func(s *inventory.Spec) {
+			s.RootDeviceHints = new(hints("/dev/sda", "S1"))
+		},
+		{"gsvpcbpblomjcsoyyrxbaazwbn", "2e85dee6c74aa3e8", "5dd9f606db32a629", ""}: func(s *inventory.Spec) {
+			s.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{{
+				Level: "1", SizeGibibytes: 200, Name: "root", Rotational: new(true), NumberOfPhysicalDisks: 2, Controller: "c0", PhysicalDisks: []string{"d0", "d1"},
+			}}}
+		},
+		{"gvsrxfqrydbsmreqzxzr7fkbef", "f39aff33b55a6dc8", "033ab6ede82093fe", ""}: func(s *inventory.Spec) {
+			s.RAID = &inventory.RAID{SoftwareRAIDVolumes: []inventory.SoftwareVolume{{
+				Level: "1", SizeGibibytes: 50, RootVolume: true, PhysicalDisks: []inventory.RootDeviceHints{{SerialNumber: "S1"}, hints("/dev/sdb", "S2")},
+			}}}
+		},
+		{"gh7r7gd3nsop7fo2iaejmvzmty", "45da9352e1a4ca7e", "", "37d1ef45edf02e7d"}: func(s *inventory.Spec) {
+			s.CustomDeploy = &inventory.CustomDeploy{Method: "install_coreos"}
+			s.DeploySteps = []inventory.DeployStep{{Interface: "bios", Step: "factory_reset", Priority: 150, Args: map[string]any{"a": 1}}}
+		},
+	} {
+		s := deployed()
+		declare(&s.Host.Spec)
+		if got := [4]string{s.token(drift.AllDisks), s.intent(), s.wantedRAID(), s.wantedDeployment().Settings["deploySteps"]}; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestATokenFitsOneLossOnly(t *testing.T) {
 	granted := deployed().token(drift.RootDisk)
 	if deployed().token(drift.AllDisks) == granted {
