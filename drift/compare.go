@@ -97,7 +97,9 @@ func compareMedia(spec *inventory.Spec, node *Node, machine *Machine) []Finding 
 	idle := node.ProvisionState == "available" || node.ProvisionState == "manageable"
 	ownISO := spec.Image != nil && spec.Image.Format == inventory.LiveISO && strings.HasPrefix(spec.Image.URL, inserted)
 	awaitsAdoption := ownISO && machine.Power() == "on"
-	if idle && !awaitsAdoption || bootsFromDisk(spec, node) {
+	// With fast track, Ironic leaves an idle machine in its ramdisk.
+	fastTrack := !node.RamdiskHeard.IsZero() && machine.Power() == "on"
+	if idle && !awaitsAdoption && !fastTrack || bootsFromDisk(spec, node) {
 		return []Finding{{Code: FindingMedia, Git: "none", Ironic: node.ProvisionState, BMC: strings.TrimSpace("inserted " + inserted)}}
 	}
 	return nil

@@ -27,11 +27,15 @@ type Machine struct {
 	// BootMode is "UEFI" or "Legacy".
 	BootMode   string `json:"bootMode,omitempty"`
 	SecureBoot *bool  `json:"secureBoot,omitempty"`
+	// BootedSecurely is whether secure boot was in force at the last start, where the BMC says.
+	BootedSecurely *bool `json:"-"`
 
 	MemoryGiB int `json:"memoryGiB,omitempty"`
 	CPUs      int `json:"cpus,omitempty"`
 	// Disks counts the drives that are present. It is nil when they were not counted.
 	Disks *int `json:"disks,omitempty"`
+	// Drives are those that were counted.
+	Drives []Disk `json:"-"`
 
 	// BIOS and PendingBIOS hold the attributes that were asked for, as text. They may hold
 	// secrets, so they are never marshalled.
@@ -44,6 +48,17 @@ type Machine struct {
 
 	// Unread gives the error for each part that was asked for and could not be read whole.
 	Unread map[Part]string `json:"unread,omitempty"`
+}
+
+// Disk is one disk, as a BMC or a ramdisk lists it. What the source does not give is zero.
+type Disk struct {
+	Serial, WWN, Model, Vendor string
+	// Name, ByPath and HCTL are the kernel's, for one boot.
+	Name, ByPath, HCTL string
+	Bytes              int64
+	Rotational         *bool
+	// InVolume marks a drive that a controller may hide from the system.
+	InVolume bool
 }
 
 // Media is one virtual media slot.

@@ -29,6 +29,15 @@ type Node struct {
 	// AutomatedClean is nil when the conductor's setting decides.
 	AutomatedClean  *bool
 	DisablePowerOff bool
+	// Retired is Ironic's own mark, which keeps a node from becoming available.
+	Retired bool
+	// Parent is the UUID of the node that this one is part of, as a DPU is of its server.
+	Parent string
+
+	// CleanSteps lists the steps of the cleaning that is under way, as Step names them.
+	CleanSteps []string
+	// RamdiskHeard is the last heartbeat of a ramdisk that Ironic has not powered off since.
+	RamdiskHeard time.Time
 
 	InstanceUUID   string
 	ResourceClass  string

@@ -101,8 +101,10 @@ type HostReport struct {
 	// RetryAt is when a backoff ends.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 
-	// Loses is set when Steps destroy contents, granted or not.
+	// Loses is set when Steps destroy contents, granted or not. It is AllDisks wherever a data disk
+	// may go, and Loss then tells the cases apart.
 	Loses Scope `json:"loses,omitempty"`
+	Loss  Loss  `json:"loss,omitempty"`
 	// Grant is the entry to commit, when the host waits for one.
 	Grant *inventory.Grant `json:"grant,omitempty"`
 	// Wave is the host's place in a rollout, from 1. Canary marks a host that others wait for.
@@ -169,6 +171,22 @@ const (
 	AllDisks Scope = "all-disks"
 )
 
+// Loss says which disks can be written, more exactly than a Scope.
+type Loss string
+
+// The losses. Each ends the running system.
+const (
+	// LosesSystem writes no disk.
+	LosesSystem Loss = "running-system"
+	// LosesRootDisk is the disk that holds the system, known by its serial or WWN.
+	LosesRootDisk Loss = "root-disk"
+	// LosesNamedDisk is the disk that the hints name by serial or WWN, whatever it holds.
+	LosesNamedDisk Loss = "named-disk"
+	// LosesAnyDisk is whichever disk the ramdisk chooses.
+	LosesAnyDisk   Loss = "any-disk"
+	LosesEveryDisk Loss = "every-disk"
+)
+
 // Action names a kind of step.
 type Action string
 
@@ -199,6 +217,7 @@ const (
 	SoftReboot       Action = "soft-reboot"
 	Reboot           Action = "reboot"
 	SetSecureBoot    Action = "set-secure-boot"
+	EjectMedia       Action = "eject-media"
 	Delete           Action = "delete"
 	Release          Action = "release"
 	Drain            Action = "drain"

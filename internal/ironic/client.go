@@ -73,8 +73,6 @@ type Client struct {
 	negotiating gate
 	// version is the negotiated minor version, or 0.
 	version atomic.Int64
-	// The versions at which Ironic took or refused our choice of node fields, or 0.
-	fieldsTakenAt, fieldsRefusedAt atomic.Int64
 }
 
 // endpoint is an Ironic's address and the HTTP clients that reach nothing else.

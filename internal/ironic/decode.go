@@ -13,38 +13,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 )
 
-// nodeFields names what wireNode holds, by the version that brought it.
-var nodeFields = []struct {
-	since int
-	names string
-}{
-	{oldestVersion, "uuid,name,driver,provision_state,power_state,target_power_state," +
-		"clean_step,deploy_step,last_error,reservation,maintenance,maintenance_reason,fault,protected," +
-		"automated_clean,instance_uuid,resource_class,conductor_group,traits,driver_info,instance_info," +
-		"properties,extra,raid_config,target_raid_config,updated_at,provision_updated_at,inspection_finished_at," +
-		"bios_interface,boot_interface,console_interface,deploy_interface,inspect_interface,management_interface," +
-		"network_interface,power_interface,raid_interface,rescue_interface,storage_interface,vendor_interface"},
-	// Ironic judges what a project may see by these two, and only if they are asked for.
-	{oldestVersion, "owner"},
-	{65, "lessee"},
-	{66, "network_data"},
-	{shardsSince, "shard"},
-	{86, "firmware_interface"},
-	{87, "service_step"},
-	{95, "disable_power_off"},
-}
-
 const portFields = "uuid,node_uuid,address,pxe_enabled,physical_network,local_link_connection"
-
-func nodeFieldsAt(version int) string {
-	var names []string
-	for _, group := range nodeFields {
-		if group.since <= version {
-			names = append(names, group.names)
-		}
-	}
-	return strings.Join(names, ",")
-}
 
 type wireNode struct {
 	UUID   string `json:"uuid"`
@@ -67,6 +36,14 @@ type wireNode struct {
 	Protected         bool   `json:"protected"`
 	AutomatedClean    *bool  `json:"automated_clean"`
 	DisablePowerOff   bool   `json:"disable_power_off"`
+	Retired           bool   `json:"retired"`
+	ParentNode        string `json:"parent_node"`
+
+	Internal struct {
+		CleanSteps []wireStep `json:"clean_steps"`
+		AgentURL   string     `json:"agent_url"`
+		Heartbeat  wireTime   `json:"agent_last_heartbeat"`
+	} `json:"driver_internal_info"`
 
 	InstanceUUID   string   `json:"instance_uuid"`
 	ResourceClass  string   `json:"resource_class"`
@@ -171,6 +148,13 @@ func (d *decoder) node(w *wireNode) (*drift.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", w.UUID, err)
 	}
+	for _, step := range w.Internal.CleanSteps {
+		n.CleanSteps = append(n.CleanSteps, d.text(step.name()))
+	}
+	// Ironic forgets the ramdisk's address as it powers a machine off, and keeps the heartbeat.
+	if w.Internal.AgentURL != "" {
+		n.RamdiskHeard = time.Time(w.Internal.Heartbeat)
+	}
 	dropRedacted(n)
 	return n, nil
 }
@@ -214,6 +198,8 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		Protected:         w.Protected,
 		AutomatedClean:    w.AutomatedClean,
 		DisablePowerOff:   w.DisablePowerOff,
+		Retired:           w.Retired,
+		Parent:            w.ParentNode,
 
 		InstanceUUID:   w.InstanceUUID,
 		ResourceClass:  d.text(w.ResourceClass),

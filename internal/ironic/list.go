@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 )
+
+// childrenSince is the version from which a listing leaves out child nodes unless asked.
+const childrenSince = 83
 
 // scope narrows a listing.
 type scope struct{ conductorGroup, shard string }
@@ -68,45 +70,18 @@ func (c *Client) nodePager(ctx context.Context, version int, in scope, query url
 	if in.shard != "" && version >= shardsSince {
 		query.Set("shard", in.shard)
 	}
-	selected := maps.Clone(query)
-	selected.Set("fields", nodeFieldsAt(version))
-	query.Set("detail", "true")
-
-	fetch := func(marker string, limit int) (*listing, error) {
-		if c.fieldsRefusedAt.Load() != int64(version) {
-			answer, err := c.listSelected(ctx, version, selected, marker, limit)
-			if err == nil || !strings.Contains(err.Error(), "is not a valid field") {
-				return answer, err
-			}
-			// Ironic 21.4, for one, gives updated_at only with everything else.
-			c.fieldsRefusedAt.Store(int64(version))
-		}
-		return c.list(ctx, version, "nodes", query, marker, limit)
+	if version >= childrenSince {
+		query.Set("include_children", "true")
 	}
+	// No Ironic gives updated_at with a choice of fields.
+	query.Set("detail", "true")
 	return func(marker string, limit int) (page[*drift.Node], error) {
-		answer, err := fetch(marker, limit)
+		answer, err := c.list(ctx, version, "nodes", query, marker, limit)
 		if err != nil {
 			return page[*drift.Node]{}, err
 		}
 		return decodePage(answer.Nodes, answer.Next, newDecoder().node)
 	}
-}
-
-// listSelected tries a choice of fields on one node before it first lists them all. Ironic
-// loads the whole page before it refuses a field.
-func (c *Client) listSelected(ctx context.Context, version int, query url.Values, marker string, limit int) (*listing, error) {
-	wholeFleet := limit == pageSize && !query.Has("sort_key")
-	if wholeFleet && c.fieldsTakenAt.Load() != int64(version) {
-		answer, err := c.list(ctx, version, "nodes", query, marker, 1)
-		if err != nil || answer.Next == "" {
-			return answer, err
-		}
-	}
-	answer, err := c.list(ctx, version, "nodes", query, marker, limit)
-	if err == nil && len(answer.Nodes) > 0 {
-		c.fieldsTakenAt.Store(int64(version))
-	}
-	return answer, err
 }
 
 func (c *Client) portPager(ctx context.Context, version int, query url.Values) pager[drift.Port] {

@@ -54,41 +54,6 @@ func TestErrorThatIronicGivesAsTheReasonForMaintenanceStaysEqualToIt(t *testing.
 	}
 }
 
-func TestFieldsAreTriedOnOneNodeAndOnlyOnce(t *testing.T) {
-	for refuses, want := range map[bool][]string{
-		true:  {"1", "1000 detail", "1000 detail"},
-		false: {"1", "1000", "1000"},
-	} {
-		f := newFake(t, func(w http.ResponseWriter, r *http.Request) {
-			switch {
-			case r.URL.Path == "/v1/ports":
-				servePage(w, r, nil, pageSize)
-			case refuses && r.FormValue("fields") != "":
-				answer(400, faultBody("Field updated_at is not a valid field."))(w, r)
-			default:
-				servePage(w, r, []object{record(1, nil), record(2, nil)}, pageSize)
-			}
-		})
-		c := f.client(t)
-		for range 2 {
-			nodes, err := c.Nodes(t.Context())
-			must(t, err)
-			if len(nodes) != 2 {
-				t.Errorf("got %d nodes, want 2", len(nodes))
-			}
-		}
-		var got []string
-		for _, r := range f.requests() {
-			if r.URL.Path == "/v1/nodes" {
-				got = append(got, r.FormValue("limit")+strings.Replace(r.FormValue("detail"), "true", " detail", 1))
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("where fields are refused is %t: asked for %q, want %q", refuses, got, want)
-		}
-	}
-}
-
 func TestListingRestartsWhenItsMarkerIsDeleted(t *testing.T) {
 	var pages atomic.Int64
 	f := newFake(t, func(w http.ResponseWriter, r *http.Request) {
@@ -134,21 +99,20 @@ func TestVersionIsNegotiatedAndFollowsADowngrade(t *testing.T) {
 	f := newFake(t, answer(200, `{"nodes": []}`))
 	c := f.client(t)
 	for _, step := range []struct {
-		theirs     int64
-		sent       string
-		has, lacks string
+		theirs         int64
+		sent, children string
 	}{
-		{200, "1.115", "disable_power_off", "conductor,"},
-		{82, "1.82", "shard", "firmware_interface"},
-		{60, "1.60", "protected", "network_data"},
+		{200, "1.115", "true"},
+		{82, "1.82", ""},
+		{60, "1.60", ""},
 	} {
 		f.newest.Store(step.theirs)
 		_, err := c.Nodes(t.Context())
 		must(t, err)
 		r := f.requests()[len(f.requests())-1]
-		sent, fields := r.Header.Get("X-OpenStack-Ironic-API-Version"), r.FormValue("fields")
-		if sent != step.sent || !strings.Contains(fields, step.has) || strings.Contains(fields, step.lacks) {
-			t.Errorf("against 1.%d: version %s, fields %s", step.theirs, sent, fields)
+		sent, children := r.Header.Get("X-OpenStack-Ironic-API-Version"), r.FormValue("include_children")
+		if sent != step.sent || children != step.children {
+			t.Errorf("against 1.%d: version %s, include_children %q", step.theirs, sent, children)
 		}
 	}
 	f.newest.Store(58)

@@ -166,6 +166,11 @@ func (c *Client) SetSecureBoot(ctx context.Context, uuid string, on bool) error 
 	return c.writeNode(ctx, http.MethodPut, uuid, "/states/secure_boot", object{"target": on})
 }
 
+// EjectMedia starts to empty the machine's virtual CD drive.
+func (c *Client) EjectMedia(ctx context.Context, uuid string) error {
+	return c.writeNode(ctx, http.MethodDelete, uuid, "/vmedia?device_types=cdrom", nil)
+}
+
 // CreatePort adds a port to port.NodeUUID. Ironic chooses the UUID if it is empty.
 func (c *Client) CreatePort(ctx context.Context, port drift.Port) (drift.Port, error) {
 	body := wirePort{

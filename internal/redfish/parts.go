@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
@@ -131,6 +132,9 @@ func (v *visit) readSecureBoot(s system, m *drift.Machine) error {
 	if enabled, known := doc.flag("SecureBootEnable"); known {
 		m.SecureBoot = &enabled
 	}
+	if current := doc.enum("SecureBootCurrentBoot", "Enabled", "Disabled"); current != "" {
+		m.BootedSecurely = new(current == "Enabled")
+	}
 	return err
 }
 
@@ -192,27 +196,28 @@ func (v *visit) readDisks(s system, m *drift.Machine) error {
 		if !s.has(layout.controllers) {
 			continue
 		}
-		controllers, disks := 0, 0
+		var drives []drift.Disk
+		controllers := 0
 		seen := map[string]bool{}
 		err := v.eachMember(s.link(layout.controllers), layout.disks, func(controller document) error {
-			count, err := v.countDisks(controller.objects(layout.disks), seen)
+			found, err := v.listDisks(controller.objects(layout.disks), seen)
 			controllers++
-			disks += count
+			drives = append(drives, found...)
 			return err
 		})
 		if err != nil {
 			return err
 		}
 		if controllers > 0 {
-			m.Disks = &disks
+			m.Disks, m.Drives = new(len(drives)), drives
 			break
 		}
 	}
 	return nil
 }
 
-// countDisks leaves out empty bays, and disks that were seen through another controller.
-func (v *visit) countDisks(disks []document, seen map[string]bool) (count int, firstErr error) {
+// listDisks leaves out empty bays, and disks that were seen through another controller.
+func (v *visit) listDisks(disks []document, seen map[string]bool) (drives []drift.Disk, firstErr error) {
 	for _, disk := range disks {
 		id := strings.TrimSuffix(disk.self(), "/")
 		if describedInPlace := id == "" && len(disk) > 0; !describedInPlace {
@@ -227,10 +232,20 @@ func (v *visit) countDisks(disks []document, seen map[string]bool) (count int, f
 			}
 		}
 		if disk.object("Status").enum("State", "Absent") == "" {
-			count++
+			drives = append(drives, driveOf(disk))
 		}
 	}
-	return count, firstErr
+	return drives, firstErr
+}
+
+func driveOf(disk document) drift.Disk {
+	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(disk.object("Links").objects("Volumes")) > 0}
+	// A size that cannot be read stays unknown.
+	drive.Bytes, _ = strconv.ParseInt(disk.scalar("CapacityBytes"), 10, 64)
+	if medium := disk.enum("MediaType", "HDD", "SSD"); medium != "" {
+		drive.Rotational = new(medium == "HDD")
+	}
+	return drive
 }
 
 func (v *visit) readFirmware(s system, m *drift.Machine) error {
