@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/pass"
 )
 
 // passCounter tells passes from the engine's other rounds, which only take in the results of
@@ -31,6 +34,9 @@ func (c *passCounter) count(err error) {
 	switch {
 	case err != nil:
 		d.metrics.FailedPass()
+		if errors.Is(err, pass.ErrUnpushed) {
+			d.metrics.ReportUnpushed()
+		}
 		if c.failingSince.IsZero() {
 			c.failingSince = time.Now()
 		}

@@ -103,8 +103,8 @@ func TestOwnPushesDoNotWakeIt(t *testing.T) {
 	refs, err := r.person.Refs(t.Context())
 	r.must(err)
 	delete(refs, rigMain)
-	if len(refs) != 2 {
-		t.Fatalf("want the status branch and its marker, got %v", refs)
+	if len(refs) != 3 {
+		t.Fatalf("want the status branch, its mark and its marker, got %v", refs)
 	}
 	refs["refs/heads/"+review.DriftBranch("metalsync/lab")] = ""
 	for ref := range refs {

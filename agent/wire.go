@@ -26,6 +26,7 @@ func (a *Agent) wire() error {
 	a.wired = pass.Options{
 		Policy: policyOf(cfg), Observe: cfg.Mode == config.ModeObserve, Selects: selectorOf(cfg.Shard), Log: a.log,
 		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
+		Repository: gitrepo.Name(cfg.Git.URL), RepositoryWas: gitrepo.Name(cfg.Git.MovedFrom),
 		ReaderCredentials: cfg.BMC.CredentialsName, CheckImages: cfg.Images.Check,
 		Reads: cfg.BMC.Concurrency, Writes: cfg.Ironic.Concurrency,
 	}
@@ -56,6 +57,7 @@ func policyOf(cfg *config.Config) plan.Policy {
 		Site: cfg.Site, DriverInfo: cfg.Ironic.DriverInfo, DistrustNew: cfg.NewMachines == config.NewMachinesUnknown,
 		AtOnce: limits.AtOnce, WipesPerHour: limits.WipesPerHour, Attempts: limits.Attempts, Logins: limits.Logins,
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
+		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange,
 		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
 	}
 	for _, limit := range cfg.Rollout.PerLabel {

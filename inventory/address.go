@@ -192,3 +192,8 @@ func (a Address) endpoint() string {
 	}
 	return net.JoinHostPort(strings.TrimSuffix(a.Host, "."), strconv.Itoa(port))
 }
+
+// Same reports whether two addresses lead to one system. One without a system means the only one.
+func (a Address) Same(other Address) bool {
+	return a.Host != "" && a.endpoint() == other.endpoint() && (a.System == "" || other.System == "" || strings.EqualFold(a.System, other.System))
+}

@@ -24,7 +24,7 @@ func TestDemoTellsItsStoryAndHandsOverAWorkingSite(t *testing.T) {
 	alone(t)
 	stdout, stop := start(t, "demo", "--keep")
 	eventually(t, "the demo hands over", func() bool { return strings.Contains(stdout.String(), "Ironic is at") })
-	clone := regexp.MustCompile(`cd '?([^'\n]+)`).FindStringSubmatch(stdout.String())[1]
+	clone := regexp.MustCompile(`\scd '?([^'\n]+)`).FindStringSubmatch(stdout.String())[1]
 	config, host := filepath.Join(clone, "../metalsync.yaml"), filepath.Join(clone, "hosts/web-1.yaml")
 	run(t, "plan", "-c", config).exits(0)
 	writeFile(t, host, strings.Replace(readFile(t, host), "online: true", "online: false", 1))

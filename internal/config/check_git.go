@@ -19,7 +19,10 @@ func validBranch(name string) bool { return !badBranch.MatchString(name) }
 
 func (c *checker) git(g *Git, site string) {
 	if c.require("git.url", g.URL, "the repository that holds the inventory") {
-		c.gitURL(&g.URL)
+		c.gitURL("git.url", &g.URL)
+	}
+	if g.MovedFrom != "" {
+		c.gitURL("git.movedFrom", &g.MovedFrom)
 	}
 	g.Branch = cmp.Or(g.Branch, "main")
 	c.branch("git.branch", g.Branch)
@@ -45,8 +48,7 @@ func (c *checker) git(g *Git, site string) {
 	c.positive("git.poll", g.Poll)
 }
 
-func (c *checker) gitURL(address *string) {
-	const key = "git.url"
+func (c *checker) gitURL(key string, address *string) {
 	scheme, rest, hasScheme := strings.Cut(*address, "://")
 	scheme = strings.ToLower(scheme)
 	meantForWeb := passwordLike.MatchString(*address) || strings.HasPrefix(scheme, "http:") || strings.HasPrefix(scheme, "https:")

@@ -25,6 +25,10 @@ func (c *checker) limits(l Limits) {
 	c.atLeast("limits.wipesPerHour", l.WipesPerHour, 0)
 	c.atLeast("limits.attempts", l.Attempts, 1)
 	c.atLeast("limits.logins", l.Logins, 1)
+	c.positive("limits.grantLifetime", l.GrantLifetime)
+	if l.StopsPerChange != nil {
+		c.atLeast("limits.stopsPerChange", *l.StopsPerChange, 0)
+	}
 	if l.Backoff < 0 {
 		c.fail("limits.backoff", "must not be negative")
 	}

@@ -52,8 +52,10 @@ type Log struct {
 
 // Git is the repository of the inventory and the status branch.
 type Git struct {
-	URL    string `json:"url"`
-	Branch string `json:"branch"`
+	URL string `json:"url"`
+	// MovedFrom is the old address: a person's word that URL is the same repository.
+	MovedFrom string `json:"movedFrom"`
+	Branch    string `json:"branch"`
 	// Path is clean, with no slash at either end, and empty for the whole repository.
 	Path           string        `json:"path"`
 	StatusBranch   string        `json:"statusBranch"`
@@ -132,6 +134,10 @@ type Limits struct {
 	Overdue map[string]time.Duration `json:"overdue"`
 	// Logins is the number of failed logins for each BMC account.
 	Logins int `json:"logins"`
+	// GrantLifetime is that of a grant on which nothing is waiting.
+	GrantLifetime time.Duration `json:"grantLifetime"`
+	// StopsPerChange is nil for no limit.
+	StopsPerChange *int `json:"stopsPerChange"`
 }
 
 // Rollout paces changes that disrupt hosts in service.

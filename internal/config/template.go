@@ -33,9 +33,10 @@ bmc:
   allow: [%s] # the only places that BMC credentials may go
   # tls: {caFile: bmc-ca.pem}
 
-# limits:
-#   atOnce: 10                   # hosts in disruptive or destructive work
-#   wipesPerHour: 10
+limits:
+  stopsPerChange: 10             # running hosts that may be switched off or abandoned without a grant
+  # atOnce: 10                   # hosts in disruptive or destructive work
+  # wipesPerHour: 10
 
 # forge:                         # plans as comments on pull requests
 #   kind: gitea                  # gitea (also Forgejo), github or gitlab

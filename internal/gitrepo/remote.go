@@ -99,3 +99,19 @@ func newRemote(o Options) (remote, string, error) {
 	}
 	return nil, "", fmt.Errorf("the Git URL %s is not supported: use https://, http://, ssh:// or a local path", shown)
 }
+
+// Name is equal for the addresses of one repository, whatever their scheme, login or port.
+func Name(address string) string {
+	host, path := "", strings.TrimSpace(address)
+	if match := scpAddress.FindStringSubmatch(path); match != nil && !strings.Contains(path, "://") {
+		host, path = strings.Trim(match[2], "[]"), match[3]
+	} else if u, err := url.Parse(path); err == nil && u.Scheme != "" {
+		host, path = u.Hostname(), u.Path
+	}
+	path = strings.TrimSuffix(strings.TrimRight(path, "/"), ".git")
+	if host == "" {
+		return strings.TrimSuffix(path, "/")
+	}
+	// Forges ignore the case of owners and names.
+	return strings.ToLower(host + "/" + strings.TrimPrefix(path, "/"))
+}

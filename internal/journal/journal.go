@@ -16,10 +16,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/metalsync/metalsync/drift"
 )
 
 // Version is the format of the journals that this program writes.
-const Version = 1
+const Version = 2
 
 // Dir is the journal's directory on the status branch.
 const Dir = "journal"
@@ -42,6 +44,11 @@ type Journal struct {
 	Records map[string]Record
 	// Logins is keyed by BMC endpoint and credentials name: hosts on one BMC share an account.
 	Logins map[string]Logins
+
+	// Incomplete is set when the records that were read are not those that were written.
+	Incomplete bool
+	// sums holds a checksum of each file of records, as last read or written.
+	sums map[string]uint64
 }
 
 // Site is what concerns no single host.
@@ -50,9 +57,19 @@ type Site struct {
 	Name    string `json:"site"`
 	// Epoch counts the journals that the site has had, and so voids the grants of lost ones.
 	Epoch int `json:"epoch"`
-	// Rebuilding lasts until every host that was declared when the journal was lost has a record.
-	Rebuilding bool `json:"rebuilding,omitempty"`
-	// RebuiltAt is the inventory commit at which that began. The report says so until the next.
+	// Sequence counts the pushes that it would be harmful to forget. A second branch holds it too.
+	Sequence int `json:"sequence,omitempty"`
+	// Check sums up the files of records.
+	Check uint64 `json:"check,string,omitempty"`
+	// Repository is the one that the journal was written in, and Commit an inventory that
+	// every host has been decided on.
+	Repository string `json:"repository,omitempty"`
+	Commit     string `json:"commit,omitempty"`
+	// Former lists the repositories that it has moved from.
+	Former []string `json:"former,omitempty"`
+	// RebuiltAt is the inventory commit at which the epoch began, and Rebuilt says why. The report
+	// says so until the next.
+	Rebuilt   string `json:"rebuilt,omitempty"`
 	RebuiltAt string `json:"rebuiltAt,omitempty"`
 	// Ironic is the address at which our nodes were seen.
 	Ironic string `json:"ironic,omitempty"`
@@ -89,7 +106,7 @@ type Logins struct {
 // New returns an empty journal.
 func New(site string, epoch int) *Journal {
 	return &Journal{
-		Site:    Site{Version: Version, Name: site, Epoch: epoch, Rebuilding: epoch > 1},
+		Site:    Site{Version: Version, Name: site, Epoch: epoch},
 		Records: map[string]Record{},
 		Logins:  map[string]Logins{},
 	}
@@ -97,7 +114,7 @@ func New(site string, epoch int) *Journal {
 
 // Clone returns a journal that can be changed without changing this one.
 func (j *Journal) Clone() *Journal {
-	return &Journal{Site: j.Site, Records: maps.Clone(j.Records), Logins: maps.Clone(j.Logins)}
+	return &Journal{Site: j.Site, Records: maps.Clone(j.Records), Logins: maps.Clone(j.Logins), Incomplete: j.Incomplete, sums: j.sums}
 }
 
 // Read returns the journal in a tree of the status branch.
@@ -109,7 +126,7 @@ func Read(tree fs.FS) (*Journal, error) {
 		return nil, err
 	}
 	j := New("", 0)
-	j.Site = Site{}
+	j.Site, j.sums = Site{}, map[string]uint64{}
 	err = readJSON(tree, siteFile, &j.Site)
 	switch {
 	case j.Site.Version > Version:
@@ -130,6 +147,7 @@ func Read(tree fs.FS) (*Journal, error) {
 			return nil, err
 		}
 	}
+	j.Incomplete = j.Site.Version > 1 && j.Site.Check != total(j.sums)
 	return j, nil
 }
 
@@ -138,8 +156,16 @@ func (j *Journal) readRecords(tree fs.FS) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
+		data, err := fs.ReadFile(tree, name)
+		if err != nil {
+			return err
+		}
+		j.sums[name] = checksum(name, data)
 		// Decoding into a map adds to it.
-		return readJSON(tree, name, &j.Records)
+		if err := decode(name, data, &j.Records); err != nil || j.Site.Version > 1 {
+			return err
+		}
+		return j.migrate(name, data)
 	})
 }
 
@@ -148,6 +174,10 @@ func readJSON(tree fs.FS, name string, into any) error {
 	if err != nil {
 		return err
 	}
+	return decode(name, data, into)
+}
+
+func decode(name string, data []byte, into any) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		return fmt.Errorf("%s is damaged: it holds no JSON object", name)
 	}
@@ -166,37 +196,75 @@ func fileOf(key string) string {
 }
 
 // Files returns the files that differ from those of an earlier journal, which may be nil.
-// A nil value removes a file.
+// A nil value removes a file. It brings the journal's version and check up to those files.
 func (j *Journal) Files(before *Journal) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	if before == nil {
 		before = &Journal{}
 	}
 	var err error
+	if !maps.Equal(j.Logins, before.Logins) {
+		if files[loginsFile], err = encodeLines(j.Logins, slices.Collect(maps.Keys(j.Logins))); err != nil {
+			return nil, err
+		}
+	}
+	sums := map[string]uint64{}
+	maps.Copy(sums, before.sums)
+	for name, keys := range j.changedShards(before) {
+		if files[name], err = encodeLines(j.Records, keys); err != nil {
+			return nil, err
+		}
+		sums[name] = checksum(name, files[name])
+	}
+	j.sums, j.Site.Check, j.Site.Version = sums, total(sums), Version
 	if !reflect.DeepEqual(j.Site, before.Site) {
 		if files[siteFile], err = json.MarshalIndent(j.Site, "", " "); err != nil {
 			return nil, err
 		}
 		files[siteFile] = append(files[siteFile], '\n')
 	}
-	if !maps.Equal(j.Logins, before.Logins) {
-		if files[loginsFile], err = encodeLines(j.Logins, slices.Collect(maps.Keys(j.Logins))); err != nil {
-			return nil, err
-		}
-	}
-	for name, keys := range j.changedShards(before) {
-		if files[name], err = encodeLines(j.Records, keys); err != nil {
-			return nil, err
-		}
-	}
 	return files, nil
+}
+
+// checksum is zero for a file that does not exist.
+func checksum(name string, data []byte) uint64 {
+	if data == nil {
+		return 0
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	hash.Write(data)
+	return hash.Sum64()
+}
+
+func total(sums map[string]uint64) (total uint64) {
+	for _, sum := range sums {
+		total += sum
+	}
+	return total
+}
+
+// Advances reports whether to go back to an earlier journal would forget something of a machine's
+// disks or grants, or a step that acted on it.
+func (j *Journal) Advances(before *Journal) bool {
+	if before == nil || before.Site.Epoch != j.Site.Epoch {
+		return true
+	}
+	for key, record := range j.Records {
+		old, p := before.Records[key], record.Pending
+		begun := p != nil && p.Risk != drift.Safe && (old.Pending == nil || !old.Pending.At.Equal(p.At))
+		if begun || !reflect.DeepEqual(&record.Disks, &old.Disks) {
+			return true
+		}
+	}
+	return false
 }
 
 // changedShards returns the keys of each file in which some record differs.
 func (j *Journal) changedShards(before *Journal) map[string][]string {
 	changed := map[string][]string{}
 	for key, record := range j.Records {
-		if old, ok := before.Records[key]; !ok || !reflect.DeepEqual(&record, &old) {
+		if old, ok := before.Records[key]; !ok || before.Site.Version < Version || !reflect.DeepEqual(&record, &old) {
 			changed[fileOf(key)] = nil
 		}
 	}

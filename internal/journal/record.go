@@ -4,6 +4,15 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+)
+
+type (
+	// Deployment is the rendering that was deployed.
+	Deployment = nodespec.Deployment
+	// Image identifies what a host runs.
+	Image = nodespec.Image
 )
 
 // Record is what must be remembered of one machine. It is a value: whoever changes one of its
@@ -16,6 +25,8 @@ type Record struct {
 
 	BMC      BMC      `json:"bmc,omitzero"`
 	Identity Identity `json:"identity,omitzero"`
+	// MACs are those that the BMC has listed. They tell apart twins that share a serial.
+	MACs []string `json:"macs,omitempty"`
 	// BootMAC is the port that we made, and so may remove.
 	BootMAC string `json:"bootMAC,omitempty"`
 
@@ -34,12 +45,19 @@ type Record struct {
 	Properties map[string]string `json:"properties,omitempty"`
 	Clock      Clock             `json:"clock,omitzero"`
 
-	Contents Contents `json:"contents,omitzero"`
-	WipeOwed bool     `json:"wipeOwed,omitempty"`
-	// Spent holds the latest grant tokens. Older ones are void by their generation.
-	Spent     []string   `json:"spent,omitempty"`
-	Operation *Operation `json:"operation,omitempty"`
-	Outage    *Outage    `json:"outage,omitempty"`
+	Disks disks.State `json:"disks,omitzero"`
+	// Pin is the disk that deployments are held to while the hints are those of the last one.
+	// BadPin is one that the ramdisk did not find.
+	Pin    string `json:"pin,omitempty"`
+	BadPin string `json:"badPin,omitempty"`
+	// LeftOff is set while nothing of ours or of Ironic's would explain the machine's being on.
+	LeftOff bool `json:"leftOff,omitempty"`
+	// BlindSince is when we lost sight of a machine that has disks to give up without a new grant.
+	BlindSince time.Time `json:"blindSince,omitzero"`
+	// StopNeedsGrant is set once the host's stop has been one of too many.
+	StopNeedsGrant bool `json:"stopNeedsGrant,omitempty"`
+
+	Outage *Outage `json:"outage,omitempty"`
 	// Drained is set for a host that was drained and is out of service on purpose. When it runs
 	// again, the health hook puts it back.
 	Drained bool `json:"drained,omitempty"`
@@ -57,8 +75,9 @@ type Record struct {
 	SoftFailed bool    `json:"softFailed,omitempty"`
 	Trouble    Trouble `json:"trouble,omitzero"`
 	// Counted names the failure that the node shows, so that it counts once.
-	Counted string `json:"counted,omitempty"`
-	Busy    *Busy  `json:"busy,omitempty"`
+	Counted string  `json:"counted,omitempty"`
+	Busy    *Busy   `json:"busy,omitempty"`
+	Repairs Repairs `json:"repairs,omitzero"`
 
 	// Confirmed is the short version of the credentials that Ironic was last seen to log in with.
 	Confirmed string `json:"confirmed,omitempty"`
@@ -71,42 +90,19 @@ type Record struct {
 	Primed bool `json:"primed,omitempty"`
 	// Reboot is the last reboot token that was acted on.
 	Reboot string `json:"reboot,omitempty"`
+	// Served holds digests of earlier reboot and reinspect tokens, so that a revert repeats nothing.
+	Served []string `json:"served,omitempty"`
 	// RAID is a digest of the volumes that were built, and Flashed one of each component's URL.
 	RAID    string            `json:"raid,omitempty"`
 	Flashed map[string]string `json:"flashed,omitempty"`
 
+	// Received is the stamp of the tag with which another shard handed the node over.
+	Received time.Time `json:"received,omitzero"`
+	// FormerNode is the node of a host that was abandoned running, while a revert could bring it back.
+	FormerNode string `json:"formerNode,omitempty"`
 	// Ended is set once the host has left management. Past keeps earlier endings of the machine.
 	Ended *drift.Ending  `json:"ended,omitempty"`
 	Past  []drift.Ending `json:"past,omitempty"`
-}
-
-// BMC names one system of one controller.
-type BMC struct {
-	// Endpoint is "host:port".
-	Endpoint string `json:"endpoint,omitempty"`
-	System   string `json:"system,omitempty"`
-}
-
-// Same reports whether two addresses lead to one system. One without a system means the only one.
-func (b BMC) Same(other BMC) bool {
-	return b.Endpoint != "" && b.Endpoint == other.Endpoint && (b.System == "" || other.System == "" || b.System == other.System)
-}
-
-// Identity is pinned when a machine is first seen.
-type Identity struct {
-	Serial string `json:"serial,omitempty"`
-	UUID   string `json:"uuid,omitempty"`
-}
-
-// Contradicts reports whether two identities differ in a value that both have.
-func (i Identity) Contradicts(other Identity) bool {
-	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
-	return differ(i.Serial, other.Serial) || differ(i.UUID, other.UUID)
-}
-
-// Matches reports whether two identities agree in some value and differ in none.
-func (i Identity) Matches(other Identity) bool {
-	return !i.Contradicts(other) && (i.Serial != "" && other.Serial != "" || i.UUID != "" && other.UUID != "")
 }
 
 // Clock is our own timing of a node's provision state. Ironic's moves with every heartbeat.
@@ -118,14 +114,8 @@ type Clock struct {
 	Since    time.Time `json:"since,omitzero"`
 	Step     string    `json:"step,omitempty"`
 	Progress time.Time `json:"progress,omitzero"`
-}
-
-// Operation is a spent grant. It authorises steps and retries until the intent changes.
-type Operation struct {
-	Token  string      `json:"token"`
-	Intent string      `json:"intent"`
-	Scope  drift.Scope `json:"scope"`
-	Commit string      `json:"commit,omitempty"`
+	// OffSince is when the BMC first said that the machine is off while Ironic waits for its ramdisk.
+	OffSince time.Time `json:"offSince,omitzero"`
 }
 
 // Outage lasts from the first step that takes a host out of service until it is back.
@@ -147,7 +137,9 @@ type Pending struct {
 	Risk      drift.Risk   `json:"risk"`
 	Stage     string       `json:"stage"`
 	Signature string       `json:"signature,omitempty"`
-	At        time.Time    `json:"at"`
+	// Trying is the Trouble.For of the declaration that asked for the step.
+	Trying string    `json:"trying,omitempty"`
+	At     time.Time `json:"at"`
 	// Expires is the last moment at which the step may be sent.
 	Expires time.Time `json:"expires"`
 	// Accepted is set when Ironic has said yes, and Arrived once the node has shown the step.
@@ -159,7 +151,7 @@ type Pending struct {
 	Stamp     time.Time `json:"stamp,omitzero"`
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 
-	// Ran lists the clean steps that were seen.
+	// Ran lists the clean steps that were asked for, or seen.
 	Ran []string `json:"ran,omitempty"`
 
 	Effect
@@ -167,6 +159,12 @@ type Pending struct {
 
 // Effect is what becomes true when a step ends well.
 type Effect struct {
+	// Cost is that of the request itself.
+	Cost disks.Cost `json:"cost,omitzero"`
+	// Pin is the disk that we, and not the hints, chose for a deployment.
+	Pin string `json:"pin,omitempty"`
+	// Repair names the declaration, for a step that puts right what has gone astray.
+	Repair     string            `json:"repair,omitempty"`
 	Erases     bool              `json:"erases,omitempty"`
 	Soft       bool              `json:"soft,omitempty"`
 	Deployment *Deployment       `json:"deployment,omitempty"`
@@ -190,6 +188,14 @@ type Trouble struct {
 	Failures map[string]int `json:"failures,omitempty"`
 	Stage    string         `json:"stage,omitempty"`
 	RetryAt  time.Time      `json:"retryAt,omitzero"`
+}
+
+// Repairs counts how often one thing has been put right under one declaration.
+type Repairs struct {
+	For string `json:"for"`
+	// Counts is keyed by the signature of the step.
+	Counts map[string]int `json:"counts"`
+	Last   time.Time      `json:"last"`
 }
 
 // Busy is a step that Ironic keeps turning away or not answering.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // TagVersion is the format of the tags that this program writes.
@@ -20,19 +21,24 @@ const TagPath = "/extra/" + tagKey
 type Tag struct {
 	Version int    `json:"version"`
 	Site    string `json:"site,omitempty"`
+	// Repository is the one whose agent wrote the tag. Release 1 did not say.
+	Repository string `json:"repository,omitempty"`
 	// From is the shard that gave the node up, for the one that now selects its host.
 	From  string `json:"from,omitempty"`
 	Epoch int    `json:"epoch,omitempty"`
 
-	Identity Identity `json:"identity,omitzero"`
-	Contents Kind     `json:"contents,omitempty"`
+	Identity Identity   `json:"identity,omitzero"`
+	Contents disks.Kind `json:"contents,omitempty"`
 	// Deployment holds for as long as the node's provision_updated_at is Stamp.
 	Deployment *Deployment `json:"deployment,omitempty"`
 	Stamp      time.Time   `json:"stamp,omitzero"`
 	WipeOwed   bool        `json:"wipeOwed,omitempty"`
-	// RootDevice and Drained go along to the next shard.
+	// Pin is the disk that we chose for the hints in RootDevice, which the node then does not show.
+	Pin        string `json:"pin,omitempty"`
 	RootDevice string `json:"rootDevice,omitempty"`
-	Drained    bool   `json:"drained,omitempty"`
+	// Handed and Drained go along to the next shard.
+	Handed  *disks.Contents `json:"handed,omitempty"`
+	Drained bool            `json:"drained,omitempty"`
 	// Login is the version of the credentials that Ironic holds.
 	Login string `json:"login,omitempty"`
 }

@@ -21,6 +21,7 @@ type Metrics struct {
 	registry                *prometheus.Registry
 	passes, steps, requests *prometheus.CounterVec
 	lastGood, leader        prometheus.Gauge
+	unpushed                prometheus.Gauge
 	fleet                   fleet
 }
 
@@ -37,7 +38,8 @@ func New(site, version string, paused func() bool) *Metrics {
 		passes:   counter("metalsync_passes_total", "Passes that read Git and Ironic, and those that failed.", "result"),
 		steps:    counter("metalsync_steps_total", "Steps that were sent.", "action", "risk", "result"),
 		requests: counter("metalsync_requests_total", "Requests to Git, Ironic, the BMCs and the forge.", "service", "method", "code"),
-		lastGood: gauge("metalsync_last_good_pass_timestamp_seconds", "When a pass last read both Git and Ironic, or 0."),
+		unpushed: gauge("metalsync_report_unpushed", "1 while the status branch lacks the latest report because its push failed."),
+		lastGood: gauge("metalsync_last_good_pass_timestamp_seconds", "When a pass last read both Git and Ironic and left no report unpushed, or 0."),
 		leader:   gauge("metalsync_leader", "1 while this agent is the one that works, 0 on a standby."),
 	}
 	// A counter that first appears at 1 shows no increase.
@@ -52,7 +54,7 @@ func New(site, version string, paused func() bool) *Metrics {
 		return 0
 	})
 	prometheus.WrapRegistererWith(prometheus.Labels{"site": site}, m.registry).MustRegister(
-		m.passes, m.steps, m.requests, m.lastGood, m.leader, &m.fleet, build, pause,
+		m.passes, m.steps, m.requests, m.lastGood, m.leader, m.unpushed, &m.fleet, build, pause,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return m
@@ -69,17 +71,22 @@ func (m *Metrics) Lead() { m.leader.Set(1) }
 // StandBy marks the end of a term, and withdraws the counts of hosts, which nothing would renew.
 func (m *Metrics) StandBy() {
 	m.leader.Set(0)
+	m.unpushed.Set(0)
 	m.fleet.latest.Store(nil)
 }
 
 // GoodPass counts a pass that read Git and Ironic.
 func (m *Metrics) GoodPass() {
 	m.lastGood.SetToCurrentTime()
+	m.unpushed.Set(0)
 	m.passes.WithLabelValues("ok").Inc()
 }
 
 // FailedPass counts one that failed.
 func (m *Metrics) FailedPass() { m.passes.WithLabelValues("error").Inc() }
+
+// ReportUnpushed notes a report that could not be pushed. The next good pass ends that.
+func (m *Metrics) ReportUnpushed() { m.unpushed.Set(1) }
 
 // Step counts a step that was sent.
 func (m *Metrics) Step(step drift.Step, result string) {

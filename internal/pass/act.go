@@ -59,7 +59,7 @@ func (e *Engine) begin(chosen []int, next *journal.Journal) []*flight {
 		s, step := &e.last.situations[i], e.last.decisions[i].Step
 		record := plan.Begin(s, step, now)
 		next.Records[s.Key] = record
-		if step.Spends() {
+		if step.Wipes() {
 			next.Site.Wipes = append(plan.RecentWipes(next.Site.Wipes, now), now.UTC())
 		}
 		f := &flight{record: s.Key, pending: record.Pending, step: step, host: s.Host, node: s.Node, reading: &reading{}}
@@ -100,7 +100,8 @@ func (e *Engine) pushSteps(ctx context.Context, next *journal.Journal, flights [
 			steps = append(steps, render.HostStep{Host: f.host.Name, Step: f.step.Step})
 		}
 	}
-	if len(steps) == 0 && e.ledger.stored != nil {
+	// A tag must not name an epoch or a repository that the status branch does not have.
+	if was := e.ledger.stored; len(steps) == 0 && was != nil && was.Site.Epoch == next.Site.Epoch && was.Site.Repository == next.Site.Repository {
 		return e.pushMarker(ctx)
 	}
 	message := "Start the journal"

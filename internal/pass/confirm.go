@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/redfish"
 )
 
@@ -53,21 +54,20 @@ func (e *Engine) confirmPassword(f *flight) *sent {
 	return &refusal
 }
 
-// confirmNode reads the node once more, and returns nil if it is as the step was decided on.
-func (e *Engine) confirmNode(f *flight) *sent {
+// confirmNode reads the node once more. It returns a refusal unless that is as the step was decided on.
+func (e *Engine) confirmNode(f *flight) (*drift.Node, *sent) {
 	now, err := e.o.Ironic.Node(e.jobs, f.node.UUID)
 	if err != nil {
 		refusal := outcome(plan.TurnedAway, err.Error())
 		refusal.relist = ironic.KindOf(err) == ironic.NotFound
-		return &refusal
+		return nil, &refusal
 	}
 	was := f.node
 	sameStamp := now.ProvisionUpdatedAt.Equal(was.ProvisionUpdatedAt) || !plan.AtRest(was)
 	if sameStamp && reflect.DeepEqual(decisive(journal.Decoded(now)), decisive(was)) {
-		return nil
+		return now, nil
 	}
-	refusal := outcome(plan.NotSent, "")
-	return &refusal
+	return nil, new(outcome(plan.NotSent, ""))
 }
 
 // decisive is what a guarded step depends on.
@@ -75,6 +75,6 @@ func decisive(node *drift.Node) []any {
 	tag, _ := journal.ReadTag(node)
 	return []any{
 		node.ProvisionState, node.TargetPowerState, node.AutomatedClean, node.Maintenance, node.Protected, nodespec.NodeAddress(node),
-		nodespec.NodeImage(node), nodespec.Text(node.InstanceInfo["root_device"]), tag != nil, tag != nil && tag.Site != "",
+		nodespec.NodeImage(node), nodespec.Text(disks.RootDevice(node)), tag != nil, tag != nil && tag.Site != "",
 	}
 }

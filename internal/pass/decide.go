@@ -19,7 +19,7 @@ type round struct {
 	notices    []string
 
 	// moving is set while Ironic is at work on a node that we may act on.
-	moving bool
+	moving, keen bool
 	// wake is when time alone changes a decision, and retry when it lets a step go.
 	wake, retry time.Time
 	took        time.Duration
@@ -28,7 +28,7 @@ type round struct {
 func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) *plan.Site {
 	site := &plan.Site{
 		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
-		Epoch: j.Site.Epoch, Rebuilding: j.Site.Rebuilding, Granted: d.granted, Unparsed: d.unparsed,
+		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Unparsed: d.unparsed,
 	}
 	if len(d.unparsed) == 0 {
 		return site
@@ -67,12 +67,17 @@ func (e *Engine) decide() {
 		if plan.Keep(s) {
 			j.Records[s.Key] = d.Record
 		}
-		e.followUp(s, d, sights[i])
 	}
-	j.Site.Rebuilding = j.Site.Rebuilding && (e.sights.firstAwaited() || r.site.Frozen != "")
+	if !e.sights.firstAwaited() {
+		e.source.decided = e.source.commit
+	}
 	if !e.o.Observe {
 		r.notices = plan.Admit(r.site, r.situations, r.decisions, j.Site.Wipes)
 	}
+	for i := range r.situations {
+		e.followUp(&r.situations[i], &r.decisions[i], sights[i])
+	}
+	e.resolve(r.site.Unresolved)
 	e.summarise(&r)
 	r.took = e.o.Now().Sub(began)
 	e.last = r
@@ -86,6 +91,9 @@ func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, sight *sight) {
 		if d.LoginRefused && sight.reading.account.Key != "" {
 			e.refuseLogin(sight.reading.account, 1)
 		}
+		for _, question := range d.Questions {
+			e.ask(s, sight, question)
+		}
 	}
 	if d.CheckImage {
 		e.checkImage(*s.Host.Spec.Image)
@@ -95,10 +103,11 @@ func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, sight *sight) {
 func (e *Engine) fleet() plan.Fleet {
 	src, now := &e.source, e.o.Now()
 	fleet := src.fleet(e.nodes.list(), e.ledger.working)
+	fleet.Unlisted, fleet.Names = e.nodes.unlisted, e.inquiries.names
 	for i, host := range src.hosts {
 		s := e.sights.byHost[host.Name]
 		inputs := s.reading.inputs()
-		inputs.Image = e.imageInput(host, now)
+		inputs.Image, inputs.Answers, inputs.Earlier = e.imageInput(host, now), s.answers, src.earlier[host.Name]
 		if s.reading != nil {
 			inputs.Awaited = s.outdated
 			account := s.reading.account
@@ -157,7 +166,7 @@ func (e *Engine) summarise(r *round) {
 		}
 		followed := d.Record.Pending != nil || d.Record.Owned && (!s.Awaited || !plan.AtRest(s.Node))
 		if d.Moving && followed {
-			r.moving = true
+			r.moving, r.keen = true, r.keen || d.Keen
 			if s.Node != nil && e.nodes.heard[s.Node.UUID].IsZero() {
 				e.nodes.heard[s.Node.UUID] = e.nodes.polled
 			}

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -35,6 +37,9 @@ type Options struct {
 
 	Repo                       *gitrepo.Repo
 	Branch, Path, StatusBranch string
+	// Repository names the remote, as gitrepo.Name does, and RepositoryWas the one that a person
+	// says it has moved from.
+	Repository, RepositoryWas string
 	// Verify, if set, must accept a commit before it is acted on.
 	Verify func(commit string) error
 	// Local, if set, stands in for the inventory branch.
@@ -46,6 +51,8 @@ type Options struct {
 
 	BMCs  *redfish.Reader
 	Allow redfish.Allow
+	// LookUp resolves the name of a BMC. It defaults to the system's resolver.
+	LookUp func(ctx context.Context, name string) ([]string, error)
 	// ReaderCredentials names a separate account for our own reads.
 	ReaderCredentials string
 	Secrets           *secrets.Store
@@ -92,12 +99,18 @@ const (
 type Engine struct {
 	o Options
 
-	source  source
-	ledger  ledger
-	nodes   nodeCache
-	sights  sights
-	images  map[inventory.Image]*imageCheck
-	flights map[string]*flight
+	source    source
+	ledger    ledger
+	nodes     nodeCache
+	sights    sights
+	images    map[inventory.Image]*imageCheck
+	flights   map[string]*flight
+	mark      mark
+	inquiries inquiries
+	// planning is set for an engine that writes nothing.
+	planning bool
+	// spoiling is set once an answer has shown that Ironic spoils the nodes that are patched.
+	spoiling atomic.Bool
 
 	// last is the latest round's decisions. stale is set when anything has happened since.
 	last      round
@@ -129,6 +142,9 @@ func New(o Options) *Engine {
 	}
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
+	}
+	if o.LookUp == nil {
+		o.LookUp = net.DefaultResolver.LookupHost
 	}
 	e := &Engine{
 		o: o, images: map[inventory.Image]*imageCheck{}, flights: map[string]*flight{},
@@ -210,7 +226,7 @@ func (e *Engine) progress() Progress {
 	waiting := len(e.results) > 0 || e.triggers != 0
 	e.mu.Unlock()
 	p := Progress{Retry: e.last.retry}
-	p.Busy = waiting || e.stale || e.last.moving || len(e.flights) > 0 || e.sights.awaited() || e.checkingImages() || e.nodes.wanted()
+	p.Busy = waiting || e.stale || e.last.moving || len(e.flights) > 0 || e.reading() || e.nodes.wanted()
 	p.Next = plan.Earliest(e.last.wake, e.sights.nextRetry)
 	if e.last.moving || e.nodes.wanted() {
 		p.Next = plan.Earliest(p.Next, e.nodes.nextPoll)
@@ -219,6 +235,11 @@ func (e *Engine) progress() Progress {
 		p.Next = e.o.Now()
 	}
 	return p
+}
+
+// reading reports whether some decision waits for a read that is out.
+func (e *Engine) reading() bool {
+	return e.sights.awaited() || e.checkingImages() || e.inquiries.out > 0
 }
 
 func (e *Engine) noteOutage(cause plan.Cause) {

@@ -13,26 +13,35 @@ import (
 
 func (e *Engine) markerPrefix() string { return "refs/tags/" + e.o.StatusBranch + "-epoch-" }
 
-// lastEpoch is that of the latest journal of which a marker or a node's tag is left.
-func (e *Engine) lastEpoch() int {
-	last := 0
+// markedEpoch is that of the latest journal of which Git has a mark or a marker.
+func (e *Engine) markedEpoch() int {
+	last := e.mark.Epoch
 	for ref := range e.source.refs {
 		if number, ok := strings.CutPrefix(ref, e.markerPrefix()); ok {
 			epoch, _ := strconv.Atoi(number)
 			last = max(last, epoch)
 		}
 	}
+	return last
+}
+
+// lastEpoch also counts the nodes' tags.
+func (e *Engine) lastEpoch() int {
+	last := e.markedEpoch()
 	for _, node := range e.nodes.byUUID {
-		if tag, _ := journal.ReadTag(node); tag != nil && tag.Site == e.o.Policy.Site {
+		if tag, _ := journal.ReadTag(node); tag != nil && tag.Site == e.o.Policy.Site && e.ownRepository(tag.Repository) {
 			last = max(last, tag.Epoch)
 		}
 	}
 	return last
 }
 
-// pushMarker leaves a tag that outlives the status branch. It names a commit of its own, so
-// that it holds none of the branch's history.
+// pushMarker sees to the mark, and leaves a tag that outlives the status branch. The tag names a
+// commit of its own, so that it holds none of the branch's history.
 func (e *Engine) pushMarker(ctx context.Context) error {
+	if err := e.pushMark(ctx); err != nil {
+		return err
+	}
 	marker := e.markerPrefix() + strconv.Itoa(e.ledger.stored.Site.Epoch)
 	if e.source.refs[marker] != "" {
 		return nil

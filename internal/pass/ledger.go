@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type ledger struct {
 	unsureJournal *journal.Journal
 	// logins outlives a working journal, because a refusal has happened whoever pushes first.
 	logins map[string]journal.Logins
+	// rival says how another repository claims the site.
+	rival string
 	// notes were made while there was no working journal, as when Ironic is down from the start.
 	notes []func(*journal.Site)
 }
@@ -44,12 +47,18 @@ func (e *Engine) readJournal(ctx context.Context, commit string) (bool, error) {
 		return false, nil
 	}
 	stored, err := e.fetchJournal(ctx, commit)
+	if err == nil {
+		err = e.readMark(ctx)
+	}
+	if err == nil {
+		err = e.confirmRefs(ctx, stored, commit)
+	}
 	if err != nil {
 		return false, err
 	}
 	logins := l.loginsOver(stored)
 	// What the other agent did must be seen in Ironic before its journal is believed.
-	e.nodes.wantAll = true
+	e.nodes.wantAll, e.source.decided = true, ""
 	*l = ledger{commit: commit, loaded: true, stored: stored, logins: logins}
 	e.published.files, e.published.report, e.stale = nil, nil, true
 	return true, nil
@@ -99,16 +108,20 @@ func (l *ledger) loginsOver(theirs *journal.Journal) map[string]journal.Logins {
 // there was another before it.
 func (e *Engine) openJournal() {
 	l := &e.ledger
-	switch {
-	case l.working != nil:
-	case l.stored != nil:
-		l.working = l.stored.Clone()
-	default:
-		l.working = journal.New(e.o.Policy.Site, e.lastEpoch()+1)
-		if l.working.Site.Epoch > 1 {
-			l.working.Site.RebuiltAt = e.source.commit
-			e.o.Log.Warn("the journal was lost, and is rebuilt from the nodes' tags: older grants are void", "branch", e.o.StatusBranch)
+	fresh := l.working == nil
+	if fresh {
+		l.working = journal.New(e.o.Policy.Site, 0)
+		if l.stored != nil {
+			l.working = l.stored.Clone()
 		}
+	}
+	switch site := &l.working.Site; {
+	case site.Epoch == 0 && e.lastEpoch() == 0:
+		site.Epoch = 1
+	case site.Epoch == 0:
+		e.renewEpoch(l.working, "was lost")
+	case fresh && e.whyUntrusted(l.stored) != "":
+		e.renewEpoch(l.working, e.whyUntrusted(l.stored))
 	}
 	l.applyNotes(l.working)
 	l.working.Logins, l.notes = l.logins, nil
@@ -119,6 +132,15 @@ func (e *Engine) openJournal() {
 		return
 	}
 	site.Ironic = address
+	if fresh || e.stale || e.outage != nil {
+		l.rival = e.rivalClaim()
+	}
+	if l.rival == "" {
+		e.noteRepository(site)
+	} else if !e.planning && !e.o.Observe {
+		e.noteOutage(plan.Cause{Reason: plan.SiteClaimed, Message: l.rival})
+		return
+	}
 	if e.outage != nil {
 		e.outage, e.stale = nil, true
 	}
@@ -135,6 +157,10 @@ func knowsNodes(j *journal.Journal) bool {
 
 // commit makes a commit of a journal and other files. It returns the parent if nothing differs.
 func (e *Engine) commit(j *journal.Journal, files map[string][]byte, replace []string, message string) (string, error) {
+	j.Site.Sequence = cmp.Or(e.ledger.stored, &journal.Journal{}).Site.Sequence
+	if j.Advances(e.ledger.stored) {
+		j.Site.Sequence = max(j.Site.Sequence, e.mark.Sequence) + 1
+	}
 	all, err := j.Files(e.ledger.stored)
 	if err != nil {
 		return "", err

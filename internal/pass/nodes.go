@@ -16,6 +16,8 @@ type nodeCache struct {
 	capabilities nodespec.Capabilities
 	byUUID       map[string]*drift.Node
 	sorted       []*drift.Node
+	// unlisted are the nodes of other conductor groups and shards, while some host has no node.
+	unlisted []*drift.Node
 
 	wantAll bool
 	// outdated holds the nodes that we have written to and not read since.

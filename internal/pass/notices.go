@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,10 @@ func (e *Engine) notices() []string {
 		return notices
 	}
 	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
-		notices = append(notices, "The journal was lost, and is rebuilt from the nodes' tags. Older grants are void, and no declared host counts as new.")
+		notices = append(notices, "The journal "+cmp.Or(j.Site.Rebuilt, "was lost")+", and is rebuilt from the nodes' tags. Older grants are void, and no machine counts as new or empty.")
+	}
+	if rival := e.ledger.rival; rival != "" {
+		notices = append(notices, "No step would be taken from here: "+rival+".")
 	}
 	if lost := e.countLost(j); lost > 0 {
 		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))

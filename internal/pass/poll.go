@@ -16,6 +16,8 @@ import (
 const (
 	fastestPoll = 100 * time.Millisecond
 	slowestPoll = 5 * time.Second
+	// keenPoll is the slowest while a cleaning has yet to be seen erasing.
+	keenPoll = time.Second
 	// pollShare keeps polling to about one part in so many of Ironic's time.
 	pollShare = 10
 	// stampLag allows for whole-second timestamps, slow transactions and conductors' clocks.
@@ -61,13 +63,13 @@ func (e *Engine) listNodes(ctx context.Context, began time.Time) error {
 	if err != nil {
 		return err
 	}
-	strays, err := e.strays(ctx, nodes)
+	strays, unlisted, err := e.strays(ctx, nodes)
 	if err != nil {
 		return err
 	}
 	ended := e.o.Now()
 	c := nodeCache{
-		capabilities: capabilities, byUUID: make(map[string]*drift.Node, len(nodes)),
+		capabilities: capabilities, unlisted: unlisted, byUUID: make(map[string]*drift.Node, len(nodes)),
 		outdated: map[string]bool{}, heard: map[string]time.Time{},
 		interval: fastestPoll, nextPoll: ended.Add(fastestPoll),
 	}
@@ -84,6 +86,7 @@ func (e *Engine) listNodes(ctx context.Context, began time.Time) error {
 		c.unsettled = []update{{newest, ended}}
 	}
 	e.nodes, e.stale = c, true
+	e.spoiling.Store(false)
 	return nil
 }
 
@@ -111,6 +114,9 @@ func (e *Engine) pollNodes(ctx context.Context, began time.Time) error {
 	}
 	more, err := e.takeIn(ctx, unlisted, began)
 	c.interval = min(c.interval*3/2, slowestPoll)
+	if e.last.keen {
+		c.interval = min(c.interval, keenPoll)
+	}
 	if news || more {
 		c.interval = fastestPoll
 	}
@@ -175,7 +181,7 @@ func keepsPorts(old, node *drift.Node) bool {
 
 // differs reports whether a node has changed. Two changes within a second may share one timestamp.
 func differs(old, node *drift.Node) bool {
-	return !old.UpdatedAt.Equal(node.UpdatedAt) || old.Reservation != node.Reservation || markOf(old, 0) != markOf(node, 0)
+	return !old.UpdatedAt.Equal(node.UpdatedAt) || old.Reservation != node.Reservation || old.Step != node.Step || markOf(old, 0) != markOf(node, 0)
 }
 
 // takeIn stores nodes that were read without their ports, and reports whether any had changed.

@@ -36,13 +36,14 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 				unprobed = append(unprobed, host)
 			}
 		}
-		inputs.Image = plan.ImageCheck{}
+		inputs.Image, inputs.Earlier = plan.ImageCheck{}, nil
 		if host.Spec.Image != nil {
 			inputs.Image.Forbidden = o.whyForbidden(*host.Spec.Image)
 		}
 		fleet.Inputs[i] = inputs
 	}
 	site := o.site(&d, s.journal, s.capabilities, s.now)
+	site.Unasked = true
 	situations := plan.Match(site, fleet)
 	for i := range situations {
 		situations[i].Sending = i < len(sending) && sending[i]

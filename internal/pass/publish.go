@@ -2,8 +2,10 @@ package pass
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -23,6 +25,9 @@ const (
 	outagePatience = 10 * time.Second
 )
 
+// ErrUnpushed fails each pass while the status branch lacks the latest report.
+var ErrUnpushed = errors.New("the report could not be pushed")
+
 // publication is what the status branch shows.
 type publication struct {
 	// due is set when the report or the journal may have changed.
@@ -33,6 +38,8 @@ type publication struct {
 	report *drift.Report
 	at     time.Time
 	took   time.Duration
+	// failure is why the last push of a report failed, until one succeeds.
+	failure error
 }
 
 // NextPublication returns when Publish should be called, or zero while there is no need.
@@ -71,13 +78,15 @@ func (e *Engine) Publish(ctx context.Context) (*Snapshot, error) {
 	err := e.pushReport(ctx, snapshot.Report)
 	if errors.Is(err, errJournalMoved) {
 		e.Wake(Changes)
+	} else if e.published.failure = nil; err != nil {
+		e.published.failure = fmt.Errorf("%w: %w", ErrUnpushed, err)
 	}
 	e.published.at, e.published.dueSince = e.o.Now(), time.Time{}
 	e.published.took, e.published.due = e.published.at.Sub(began), err != nil
 	if e.o.OnReport != nil {
 		e.o.OnReport(snapshot)
 	}
-	if trimErr := e.o.Repo.Trim(e.source.commit, e.ledger.commit); trimErr != nil {
+	if trimErr := e.o.Repo.Trim(e.source.commit, e.ledger.commit, e.mark.commit); trimErr != nil {
 		e.o.Log.Warn("the Git cache could not be written", "error", trimErr)
 	}
 	return snapshot, err
@@ -87,8 +96,8 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 	l, pub := &e.ledger, &e.published
 	j := l.working
 	if j == nil {
-		if l.stored == nil {
-			// A journal is not begun before Ironic has been seen.
+		if l.stored == nil || e.whyUntrusted(l.stored) != "" {
+			// No journal or epoch is begun before Ironic has been seen.
 			return nil
 		}
 		j = l.stored.Clone()
@@ -103,6 +112,8 @@ func (e *Engine) pushReport(ctx context.Context, report *drift.Report) error {
 	message := "Update the journal"
 	if len(changed) > 0 {
 		message = render.StatusMessage(pub.report, report)
+		// Not for its own sake, or each commit to the repository would make one here.
+		j.Site.Commit = cmp.Or(e.source.decided, j.Site.Commit)
 	}
 	commit, err := e.commit(j, changed, replace, message)
 	if err == nil {

@@ -3,6 +3,7 @@ package pass
 import (
 	"maps"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -14,6 +15,8 @@ import (
 const (
 	quickRetries   = 2
 	quickRetryWait = 2 * time.Second
+	// powerRetries outlasts a machine that is on its way on or off.
+	powerRetries = 15
 )
 
 // sweep asks for every BMC to be read again, with the secrets as they are now.
@@ -29,6 +32,7 @@ func (e *Engine) sweep(triggers Trigger) {
 		}
 	}
 	if triggers&Full != 0 {
+		e.forgetAnswers()
 		maps.DeleteFunc(e.images, func(_ inventory.Image, check *imageCheck) bool { return !check.running })
 	}
 }
@@ -122,7 +126,8 @@ func (e *Engine) finishRead(s *sight, flight *readFlight, result *reading) {
 	case result.moreToSee:
 		s.outdated, e.stale = true, true
 		return
-	case wasReadable && result.unreadable != nil && result.unreadable.Reason == plan.BMCUnreachable && s.retries < quickRetries:
+	case inPowerChange(result.machine) && wasReadable && !inPowerChange(s.reading.machine) && s.retries < powerRetries,
+		wasReadable && result.unreadable != nil && result.unreadable.Reason == plan.BMCUnreachable && s.retries < quickRetries:
 		s.retries++
 		s.outdated, s.retryAt, e.stale = true, e.o.Now().Add(quickRetryWait), true
 		return
@@ -150,4 +155,8 @@ func (e *Engine) countLogins(result *reading) {
 func (e *Engine) refuseLogin(account plan.Account, refusals int) {
 	e.ledger.logins[account.Key] = account.Refused(e.ledger.logins[account.Key], refusals, e.o.Now())
 	e.published.due = true
+}
+
+func inPowerChange(machine *drift.Machine) bool {
+	return machine != nil && strings.HasPrefix(machine.PowerState, "Powering")
 }

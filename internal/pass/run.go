@@ -21,6 +21,7 @@ const (
 
 // Plan reads everything once and reports. It writes nothing anywhere.
 func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
+	e.planning = true
 	for triggers := e.takeTriggers(); ; triggers = 0 {
 		if err := e.refresh(ctx, triggers); err != nil {
 			return nil, err
@@ -28,7 +29,7 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		e.nodes.capabilities.Access = e.nodes.capabilities.Access.ForPlanning()
 		// No later commit will be read, so the parsed files are only weight.
 		e.source.loader = inventory.Loader{}
-		for e.sights.awaited() || e.checkingImages() {
+		for e.reading() {
 			e.Wait(ctx, time.Time{})
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
@@ -38,7 +39,7 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		e.decide()
 		if retry := e.sights.nextRetry; !retry.IsZero() {
 			e.Wait(ctx, retry)
-		} else if !e.sights.awaited() && !e.checkingImages() {
+		} else if !e.reading() {
 			return e.Snapshot(), nil
 		}
 	}
@@ -143,12 +144,15 @@ func (e *Engine) Run(ctx context.Context, onRound func(error)) {
 		if ctx.Err() != nil {
 			break
 		}
-		onRound(err)
 		if err == nil {
 			pause = firstPause
-			e.Wait(ctx, plan.Earliest(p.Next, e.publishIfDue(ctx, p)))
+			publish := e.publishIfDue(ctx, p)
+			// While the status branch shows an old report, no pass is a good one.
+			onRound(e.published.failure)
+			e.Wait(ctx, plan.Earliest(p.Next, publish))
 			continue
 		}
+		onRound(err)
 		e.o.Log.Error("the pass failed", "error", e.o.Secrets.Scrub(err.Error()), "retryIn", pause)
 		if e.outage != nil {
 			e.publishIfDue(ctx, p)

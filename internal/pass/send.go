@@ -6,6 +6,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // sent is what came of a step.
@@ -50,12 +51,18 @@ func (e *Engine) attempt(f *flight) sent {
 	case <-e.jobs.Done():
 		return outcome(plan.NotSent, "")
 	}
+	node := f.node
 	if f.step.Guarded {
-		if refusal := e.confirmNode(f); refusal != nil {
+		var refusal *sent
+		if node, refusal = e.confirmNode(f); refusal != nil {
 			return *refusal
 		}
 	}
-	if e.jobs.Err() != nil {
+	// Whatever the planner thought, nothing goes that costs more than the kernel has permitted.
+	if !f.step.Permit.Covers(disks.CostOf(f.step.Request(), node)) {
+		return outcome(plan.TurnedAway, "on the node as it is now, the step would cost more than was permitted")
+	}
+	if e.jobs.Err() != nil || len(f.step.Changes) > 0 && e.spoiling.Load() {
 		return outcome(plan.NotSent, "")
 	}
 	if !e.o.Now().Before(f.pending.Expires) {
@@ -67,6 +74,11 @@ func (e *Engine) attempt(f *flight) sent {
 		result.Outcome = plan.Outcome{Result: f.resultOf(ironic.KindOf(err)), Message: err.Error()}
 		result.relist = ironic.KindOf(err) == ironic.NotFound || ironic.KindOf(err) == ironic.Duplicate
 	}
+	if result.node != nil && result.node.Parent == result.node.UUID {
+		// The steps that are queued behind this one were decided before that could be known.
+		e.spoiling.Store(true)
+		result.relist = true
+	}
 	return result
 }
 
@@ -77,7 +89,7 @@ func (f *flight) resultOf(failure ironic.Kind) plan.Result {
 		// Someone else was first. The next listing shows who.
 		return plan.TurnedAway
 	case failure == ironic.WrongState && action == drift.Abort && plan.AtRest(f.node):
-		// No microversion tells whether an Ironic can leave "service failed" by this verb.
+		// No microversion says for certain whether an Ironic can leave "service failed" by this verb.
 		return plan.Refused
 	case failure == ironic.Busy, failure == ironic.WrongState, failure == ironic.Unreachable, failure == ironic.NotFound:
 		return plan.TurnedAway

@@ -62,6 +62,10 @@ type sight struct {
 	flight  *readFlight
 	retries int
 	retryAt time.Time
+
+	// answers is replaced, never changed. asking holds the questions that are out.
+	answers map[plan.Topic]plan.Answer
+	asking  map[plan.Topic]bool
 }
 
 func (s *sight) readable() bool { return s.reading != nil && s.reading.machine != nil }

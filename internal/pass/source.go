@@ -24,6 +24,8 @@ type source struct {
 	// refs is the latest answer of the remote, and head its inventory commit.
 	refs map[string]string
 	head string
+	// decided is the last commit that every host has been decided on.
+	decided string
 	// refused says why head is not acted on.
 	refused string
 }
@@ -35,21 +37,20 @@ type declared struct {
 	inventory *inventory.Inventory
 	// hosts are this site's, and others belong to another shard.
 	hosts, others []*inventory.Host
-	granted       map[string]bool
-	unparsed      map[string]bool
+	offers        plan.Offers
+	// earlier holds the versions of hosts in the commits that were skipped, by name.
+	earlier  map[string][]plan.Version
+	unparsed map[string]bool
 }
 
 func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
-	d := declared{commit: commit, files: files, inventory: inv, granted: map[string]bool{}, unparsed: map[string]bool{}}
+	d := declared{commit: commit, files: files, inventory: inv, offers: plan.OffersOf(inv.Grants), unparsed: map[string]bool{}}
 	for i := range inv.Hosts {
 		if host := &inv.Hosts[i]; o.Selects == nil || o.Selects(host) {
 			d.hosts = append(d.hosts, host)
 		} else {
 			d.others = append(d.others, host)
 		}
-	}
-	for _, grant := range inv.Grants {
-		d.granted[grant.Token] = true
 	}
 	for _, file := range inv.Unparsed {
 		d.unparsed[file.Path] = true
@@ -131,8 +132,12 @@ func (e *Engine) readInventory(ctx context.Context, refs map[string]string) (boo
 	if err != nil {
 		return false, err
 	}
+	d := e.o.declare(head, tree, inv)
+	if d.earlier, err = e.readSkipped(ctx, &d); err != nil {
+		return false, err
+	}
 	src.head, src.refused = head, ""
-	e.adopt(e.o.declare(head, tree, inv))
+	e.adopt(d)
 	e.nodes.wantAll = e.nodes.wantAll || len(e.unlistedHosts(e.nodes.list())) > 0
 	e.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Hosts))
 	return true, nil
@@ -154,7 +159,7 @@ func LoadInventory(loader *inventory.Loader, tree fs.FS, dir string) (*inventory
 func (e *Engine) readEmptyRemote(refs map[string]string) (bool, error) {
 	var others []string
 	for ref := range refs {
-		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok && branch != e.o.StatusBranch && path.Dir(branch) != "metalsync" {
+		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok && strings.TrimSuffix(branch, MarkSuffix) != e.o.StatusBranch && path.Dir(branch) != "metalsync" {
 			others = append(others, branch)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -27,22 +26,38 @@ func (e *Engine) unlistedHosts(nodes []*drift.Node) []*inventory.Host {
 	})
 }
 
-// strays returns the nodes, in whatever group or shard, that have an unlisted host's name, BMC or MAC.
-func (e *Engine) strays(ctx context.Context, listed []*drift.Node) ([]*drift.Node, error) {
+// strays returns the nodes, in whatever group or shard, that have an unlisted host's name, BMC or MAC,
+// and the other nodes that were not listed.
+func (e *Engine) strays(ctx context.Context, listed []*drift.Node) (strays, others []*drift.Node, err error) {
 	wanted := map[string]bool{}
 	for _, host := range e.unlistedHosts(listed) {
 		wanted[host.Name], wanted[host.Spec.BootMACAddress] = true, true
 		if host.Address.Host != "" {
-			wanted[plan.Endpoint(host.Address)] = true
+			wanted[controller(host.Address)] = true
 		}
 	}
 	delete(wanted, "")
 	if len(wanted) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	all, err := e.o.Ironic.AllNodes(ctx)
-	return slices.DeleteFunc(all, func(node *drift.Node) bool {
-		return !wanted[node.Name] && !wanted[plan.Endpoint(nodespec.NodeAddress(node))] &&
-			!slices.ContainsFunc(node.Ports, func(port drift.Port) bool { return wanted[port.MAC] })
-	}), err
+	known := make(map[string]bool, len(listed))
+	for _, node := range listed {
+		known[node.UUID] = true
+	}
+	for _, node := range all {
+		switch {
+		case known[node.UUID]:
+		case wanted[node.Name], wanted[controller(nodespec.NodeAddress(node))], slices.ContainsFunc(node.Ports, func(port drift.Port) bool { return wanted[port.MAC] }):
+			strays = append(strays, node)
+		default:
+			others = append(others, node)
+		}
+	}
+	return strays, others, err
+}
+
+func controller(address inventory.Address) string {
+	address.System = ""
+	return address.Key()
 }

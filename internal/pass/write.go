@@ -37,6 +37,8 @@ func (e *Engine) write(ctx context.Context, f *flight) (result sent, err error) 
 		err = client.SetSecureBoot(ctx, uuid, step.On)
 	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot:
 		err = client.Power(ctx, uuid, step.Verb)
+	case drift.EjectMedia:
+		err = client.EjectMedia(ctx, uuid)
 	case drift.Delete:
 		err = client.Delete(ctx, uuid)
 	default:

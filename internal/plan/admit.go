@@ -21,7 +21,7 @@ func RecentWipes(wipes []time.Time, now time.Time) []time.Time {
 func Admit(site *Site, situations []Situation, decisions []Decision, wipes []time.Time) []string {
 	a := admission{
 		Site: site, wipes: RecentWipes(wipes, site.Now), aliases: aliasesOf(situations),
-		rollouts: map[string]*rollout{}, down: map[labelValue]int{},
+		rollouts: map[string]*rollout{}, down: map[labelValue]int{}, parked: map[labelValue]int{},
 	}
 	for i := range situations {
 		a.count(&situations[i], &decisions[i])
@@ -31,7 +31,15 @@ func Admit(site *Site, situations []Situation, decisions []Decision, wipes []tim
 		if d.Step == nil {
 			continue
 		}
-		if wait := a.admit(&situations[i], d.Step); wait != nil {
+		wait := a.admit(&situations[i], d.Step)
+		if wait == nil && d.Step.unchecked {
+			// It keeps its place, so that only the hosts whose turn has come are validated.
+			wait = &Decision{Reason: InProgress, Message: "Ironic is validating the node"}
+			for n := range d.Questions {
+				d.Questions[n].Optional = false
+			}
+		}
+		if wait != nil {
 			d.Step, d.Withheld, d.Wake = nil, d.Step, Earliest(d.Wake, wait.Wake)
 			if d.Reason == StepsPlanned {
 				d.Reason = wait.Reason
@@ -57,7 +65,8 @@ type admission struct {
 	wipes    []time.Time
 	aliases  aliases
 	rollouts map[string]*rollout
-	down     map[labelValue]int
+	// parked counts those of down that are off on purpose.
+	down, parked map[labelValue]int
 }
 
 type labelValue struct{ label, value string }
@@ -134,29 +143,37 @@ func (a *admission) count(s *Situation, d *Decision) {
 			rollout.stuck++
 		}
 	}
-	if r.Outage != nil || len(a.PerLabel) > 0 && s.downUnplanned(d) {
-		a.countDown(s)
+	if r.Outage != nil || len(a.PerLabel) > 0 && s.down(d) {
+		a.countIn(a.down, s)
+		if r.Outage == nil && drift.WantedPower(s.spec()) == "off" {
+			a.countIn(a.parked, s)
+		}
 	}
 }
 
-// downUnplanned reports whether a host that should be in service is stuck, or is off.
-func (s *Situation) downUnplanned(d *Decision) bool {
+// down reports whether a host that is to be active is stuck or is off, on purpose or not.
+func (s *Situation) down(d *Decision) bool {
 	if !s.declared() || s.spec().State != inventory.Active || s.Node == nil {
 		return false
 	}
 	if stateOf(s.Node).phase.holdsSystem() {
-		// A machine that has lost its power has often lost its BMC too.
-		off := s.power() == "off" || s.power() == "" && s.Node.Fault == powerFault
-		return drift.WantedPower(s.spec()) == "on" && off && (d.Step == nil || !d.Step.opens)
+		return s.switchedOff()
 	}
 	return d.Verdict == drift.Stuck
 }
 
-func (a *admission) countDown(s *Situation) {
+// switchedOff reports whether a deployed host serves nothing. A machine that has lost its power
+// has often lost its BMC too.
+func (s *Situation) switchedOff() bool {
+	off := s.power() == "off" || s.power() == "" && s.Node.Fault == powerFault
+	return off && s.spec().State == inventory.Active && stateOf(s.Node).phase.holdsSystem()
+}
+
+func (a *admission) countIn(counts map[labelValue]int, s *Situation) {
 	var counted []string
 	for _, limit := range a.PerLabel {
 		if value, ok := s.labels()[limit.Label]; ok && !slices.Contains(counted, limit.Label) {
-			a.down[labelValue{limit.Label, value}]++
+			counts[labelValue{limit.Label, value}]++
 			counted = append(counted, limit.Label)
 		}
 	}
@@ -171,11 +188,11 @@ func (a *admission) admit(s *Situation, step *Step) *Decision {
 	}
 	needsSlot := (step.opens || step.Risk != drift.Safe) && !s.holdsSlot()
 	// A grant is not spent on an operation that would then have to wait.
-	spendsEarly := step.spends != nil && !s.holdsSlot()
+	spendsEarly := step.Spends() && !s.holdsSlot()
 	if (needsSlot || spendsEarly) && a.busy >= a.AtOnce {
 		return &Decision{Reason: WaitingTurn, Message: fmt.Sprintf("limits.atOnce lets %d hosts be worked on together", a.AtOnce)}
 	}
-	if step.spends != nil {
+	if step.Wipes() {
 		if len(a.wipes) >= a.WipesPerHour {
 			d := because(WipeLimit, "limits.wipesPerHour lets %d granted operations start in an hour", a.WipesPerHour)
 			if len(a.wipes) > 0 && a.WipesPerHour > 0 {
@@ -190,7 +207,9 @@ func (a *admission) admit(s *Situation, step *Step) *Decision {
 	}
 	if step.opens {
 		a.rollout(step.Change).begun++
-		a.countDown(s)
+		if !s.switchedOff() {
+			a.countIn(a.down, s)
+		}
 	}
 	return nil
 }
@@ -220,7 +239,12 @@ func (a *admission) mayTakeDown(s *Situation, step *Step) *Decision {
 		return &Decision{Reason: WaitingWindow, Message: "the next maintenance window opens at " + opens.UTC().Format(time.RFC3339), Wake: opens}
 	}
 	for _, limit := range a.PerLabel {
-		if value, ok := limit.applies(s); ok && a.down[labelValue{limit.Label, value}] >= limit.AtOnce {
+		value, applies := limit.applies(s)
+		switch label := (labelValue{limit.Label, value}); {
+		case !applies || s.switchedOff() || a.down[label] < limit.AtOnce:
+		case a.parked[label] >= limit.AtOnce:
+			return &Decision{Reason: TooManyDown, Message: fmt.Sprintf("at most %d with %s=%s may be down together, and that many are switched off on purpose", limit.AtOnce, limit.Label, value)}
+		default:
 			return &Decision{Reason: WaitingTurn, Message: fmt.Sprintf("at most %d with %s=%s may be down together", limit.AtOnce, limit.Label, value)}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // moved reports whether the provision state has changed, or changed and come back.
@@ -63,8 +64,11 @@ func (s *Situation) deadline() (since, deadline time.Time) {
 		from = clock.Progress
 	}
 	deadline = from.Add(limit)
-	if heard := node.ProvisionUpdatedAt.Add(limit); node.Step == fullEraseStep && heard.After(deadline) {
+	if heard := node.ProvisionUpdatedAt.Add(limit); node.Step == disks.FullErase && heard.After(deadline) {
 		deadline = Earliest(heard, from.Add(max(limit, overdueErase)))
+	}
+	if !clock.OffSince.IsZero() {
+		deadline = Earliest(deadline, clock.OffSince.Add(longestOff))
 	}
 	return clock.Since, deadline
 }

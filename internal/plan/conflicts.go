@@ -34,8 +34,8 @@ func (m *matcher) findConflicts() {
 		if key.Identity == (journal.Identity{}) || s.checkIdentity() != nil {
 			continue
 		}
-		if len(s.Machine.MACs) > 0 {
-			key.mac = s.Machine.MACs[0]
+		if macs := ownMACs(s.Machine); len(macs) > 0 {
+			key.mac = macs[0]
 		}
 		if other := first[key]; other != nil {
 			s.Conflict, other.Conflict = duplicate(other), duplicate(s)
@@ -55,7 +55,7 @@ func (m *matcher) findConflicts() {
 func (m *matcher) findMixUps() {
 	strange := map[journal.Identity]*Situation{}
 	for i := range m.fleet.Hosts {
-		if s := &m.situations[i]; s.Machine != nil && s.Record.Identity.Contradicts(IdentityOf(s.Machine)) {
+		if s := &m.situations[i]; s.likeness(&s.Record) == journal.OtherBoard {
 			strange[IdentityOf(s.Machine)] = s
 		}
 	}
@@ -84,13 +84,14 @@ func duplicate(other *Situation) *Cause {
 	return &Cause{DuplicateMachine, fmt.Sprintf("the host %s reaches the same machine (%s)", other.Host.Name, describeIdentity(IdentityOf(other.Machine)))}
 }
 
+func conflictWith(reason Reason, format string, node *drift.Node) *Cause {
+	return &Cause{reason, fmt.Sprintf(format, fmt.Sprintf("%s (%s, %s)", cmp.Or(node.Name, "without a name"), node.UUID, node.ProvisionState))}
+}
+
 func (m *matcher) nodeConflict(s *Situation) *Cause {
-	conflict := func(reason Reason, format string, node *drift.Node) *Cause {
-		return &Cause{reason, fmt.Sprintf(format, fmt.Sprintf("%s (%s, %s)", cmp.Or(node.Name, "without a name"), node.UUID, node.ProvisionState))}
-	}
 	for _, node := range m.nodesAt(s.Host) {
 		if holder := m.holder(node); node != s.Node && (holder == nil || !holder.declared()) {
-			return conflict(NodeConflict, "the node %s points at the same BMC", node)
+			return conflictWith(NodeConflict, "the node %s points at the same BMC", node)
 		}
 	}
 	if s.Node != nil && !s.Host.Spec.TakeOver {
@@ -102,12 +103,12 @@ func (m *matcher) nodeConflict(s *Situation) *Cause {
 	if node := m.byName[s.Host.Name]; node != nil && node != s.Node {
 		holder := m.holder(node)
 		if holder == nil || !holder.declared() || !holder.Record.Owned || s.Node == nil {
-			return conflict(NameTaken, "the node %s holds its name", node)
+			return conflictWith(NameTaken, "the node %s holds its name", node)
 		}
 		s.nameHeld, holder.nameWanted = true, true
 	}
 	if node := m.byMAC[s.Host.Spec.BootMACAddress]; node != nil && node != s.Node {
-		return cmp.Or(waitFor(m.holder(node), "boot MAC"), conflict(MACTaken, "the node %s holds its boot MAC", node))
+		return cmp.Or(waitFor(m.holder(node), "boot MAC"), conflictWith(MACTaken, "the node %s holds its boot MAC", node))
 	}
 	return nil
 }

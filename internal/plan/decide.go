@@ -10,18 +10,22 @@ import (
 
 // Decide updates the situation's record from what was observed, and picks at most one step.
 func Decide(s *Situation) Decision {
-	s.tag, s.tagErr, s.loginRefused = nil, nil, false
+	s.tag, s.tagErr, s.loginRefused, s.questions = nil, nil, false, nil
 	if s.Node != nil {
 		s.tag, s.tagErr = journal.ReadTag(s.Node)
 	}
 	var d Decision
-	if s.Sending {
+	if s.Sending || !s.recallError() {
 		d = s.underWay()
 	} else {
 		s.observe()
 		d = s.decide()
+		if s.declared() && s.ours() && AtRest(s.Node) && !s.unread() {
+			// The forecast names the root disk, wherever on its way the host stands.
+			s.learningRoot()
+		}
 	}
-	d.Record, d.LoginRefused = s.Record, s.loginRefused
+	d.Record, d.LoginRefused, d.Questions = s.Record, s.loginRefused, s.questions
 	d.Verdict = cmp.Or(d.Verdict, d.Reason.Verdict())
 	d.Remedy = cmp.Or(d.Remedy, d.Reason.Remedy())
 	return d
@@ -51,6 +55,11 @@ func (s *Situation) decide() Decision {
 		return s.Conflict.decision()
 	case s.tag != nil && !s.ours() && s.tag.Site != "":
 		return because(ClaimedElsewhere, "its node belongs to the site %s", s.tag.Site)
+	case s.Node != nil && s.Node.Parent == s.Node.UUID:
+		return because(SelfParent, "its node is its own parent, as the Ironic of Debian 13 makes each node that is patched")
+	}
+	if step := s.shield(); step != nil {
+		return s.gate(step)
 	}
 	if d, held := s.decideHold(); held {
 		return d
@@ -58,7 +67,7 @@ func (s *Situation) decide() Decision {
 	if s.ours() && !s.lockedOrUnsettled() {
 		switch goal := s.spec().State; {
 		case goal == inventory.Abandoned:
-			return s.gate(s.abandon())
+			return s.gate(s.asStop(s.abandon()))
 		case goal == inventory.Released && !stateOf(s.Node).inTransition():
 			return s.gate(s.release())
 		}
@@ -103,7 +112,7 @@ func (s *Situation) decideUndeclared() Decision {
 func (s *Situation) decideLeaving() Decision {
 	if !s.ours() {
 		// It no longer counts against this site's limits.
-		s.Record.Outage, s.Record.Operation, s.Record.Labels = nil, nil, nil
+		s.Record.Outage, s.Record.Labels = nil, nil
 		return Decision{}
 	}
 	if d, moving := s.decideMoving(); moving {
@@ -118,14 +127,14 @@ func (s *Situation) decideForeign() Decision {
 	node, now, spec := s.Node, stateOf(s.Node), s.spec()
 	claims := spec.TakeOver || s.tag != nil
 	if claims && spec.State == inventory.Abandoned {
-		return s.gate(s.claim())
+		return s.gate(s.takeOver())
 	}
 	if d, stopped := s.decideUnverified(); stopped {
 		return d
 	}
 	switch {
 	case claims:
-		return s.gate(s.claim())
+		return s.gate(s.takeOver())
 	case now.pace == failed || failedVerification(node):
 		return Decision{Reason: now.stage, Since: s.Record.Clock.Since, Withheld: s.wayOut(),
 			Message: fmt.Sprintf("the node is in %s: %s", node.ProvisionState, s.lastError()),

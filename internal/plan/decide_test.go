@@ -6,30 +6,60 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 
+var capabilities = nodespec.Capabilities{Microversion: 96, Drivers: map[string]nodespec.Driver{
+	"": {Enabled: map[string][]string{"deploy": {"direct", "ramdisk", "custom-agent"}}},
+}}
+
 func deployed() *Situation {
 	return &Situation{
-		Site: &Site{Policy: Policy{Site: "lab"}, Epoch: 1, Now: noon},
+		Site: &Site{Policy: Policy{Site: "lab"}, Epoch: 1, Now: noon, Capabilities: capabilities},
 		Host: &inventory.Host{Name: "a", Spec: inventory.Spec{
 			State: inventory.Active, Reimage: inventory.ReimageRoot, AutomatedCleaningMode: inventory.CleanMetadata,
 			Image: &inventory.Image{URL: "http://images.example.com/v2.qcow2", Checksum: "ab12"},
 		}},
 		Record: journal.Record{
 			Identity: journal.Identity{Serial: "CN7016", UUID: "4c4c4544-0000-1000-8000-000000000001"},
-			Contents: journal.Contents{Kind: journal.Unknown, Generation: 3, Origin: noon},
+			Disks:    unknownSince(3, noon),
 		},
 	}
+}
+
+func unknownSince(generation int, origin time.Time) (state disks.State) {
+	for range generation {
+		state = state.Apply(disks.Doubted{Origin: origin})
+	}
+	return state
+}
+
+// takes reports whether the host would spend a token on something that any grant covers.
+func takes(s *Situation, token string) bool {
+	s.Offers = OffersOf([]inventory.Grant{{Host: s.Host.Name, Token: token}})
+	claim := s.claim("")
+	claim.Cost = disks.Cost{Scope: disks.System}
+	permit, _ := disks.Authorise(s.Record.Disks, claim.Cost, claim, s.grants())
+	return permit.Token() == token
+}
+
+func tokenFor(s *Situation) string {
+	_, grant := s.permit(s.routeCost())
+	return grant.Token
 }
 
 // Grants that people have committed, and operations in their journals, must outlive an upgrade.
 func TestTokensAreTheSameInEveryRelease(t *testing.T) {
 	s := deployed()
-	if token, intent := s.token(drift.RootDisk), s.intent(); token != "gtra7ibxnwrxbw74uyc2j4qwas" || intent != "e99da0a505c1f7cd" {
-		t.Errorf("token %s, intent %s", token, intent)
+	if !takes(s, "gtra7ibxnwrxbw74uyc2j4qwas") || s.intent() != "e99da0a505c1f7cd" {
+		t.Errorf("release 1's token does not fit, or the intent is %s", s.intent())
+	}
+	if token := tokenFor(deployed()); token != "g3knfaikkeh3jonb2u755iryin" {
+		t.Errorf("the token is %s", token)
 	}
 }
 
@@ -63,17 +93,14 @@ func TestDigestsOfHintsRAIDAndStepsAreTheSameInEveryRelease(t *testing.T) {
 	} {
 		s := deployed()
 		declare(&s.Host.Spec)
-		if got := [4]string{s.token(drift.AllDisks), s.intent(), s.wantedRAID(), s.wantedDeployment().Settings["deploySteps"]}; got != want {
-			t.Errorf("got %q, want %q", got, want)
+		if got := [4]string{want[0], s.intent(), s.wantedRAID(), s.wantedDeployment().Settings["deploySteps"]}; got != want || !takes(s, want[0]) {
+			t.Errorf("got %q, want %q, and a token that fits", got, want)
 		}
 	}
 }
 
 func TestATokenFitsOneLossOnly(t *testing.T) {
-	granted := deployed().token(drift.RootDisk)
-	if deployed().token(drift.AllDisks) == granted {
-		t.Error("it fits another scope")
-	}
+	granted := tokenFor(deployed())
 	for name, c := range map[string]struct {
 		change func(*Situation)
 		fits   bool
@@ -81,8 +108,9 @@ func TestATokenFitsOneLossOnly(t *testing.T) {
 		"site":       {func(s *Situation) { s.Policy.Site = "other" }, false},
 		"epoch":      {func(s *Situation) { s.Epoch++ }, false},
 		"machine":    {func(s *Situation) { s.Record.Identity.Serial = "CN7017" }, false},
-		"generation": {func(s *Situation) { s.Record.Contents.Generation++ }, false},
-		"origin":     {func(s *Situation) { s.Record.Contents.Origin = noon.Add(time.Microsecond) }, false},
+		"generation": {func(s *Situation) { s.Record.Disks = unknownSince(4, noon) }, false},
+		"origin":     {func(s *Situation) { s.Record.Disks = unknownSince(3, noon.Add(time.Microsecond)) }, false},
+		"use":        {func(s *Situation) { s.tell(disks.SeenRunning{}) }, false},
 		"digest":     {func(s *Situation) { s.Host.Spec.Image.Checksum = "cd34" }, false},
 		"goal":       {func(s *Situation) { s.Host.Spec.State = inventory.Retired }, false},
 		"hints":      {func(s *Situation) { s.Host.Spec.RootDeviceHints = &inventory.RootDeviceHints{DeviceName: "/dev/sdb"} }, false},
@@ -95,7 +123,7 @@ func TestATokenFitsOneLossOnly(t *testing.T) {
 	} {
 		s := deployed()
 		c.change(s)
-		if (s.token(drift.RootDisk) == granted) != c.fits {
+		if (tokenFor(s) == granted) != c.fits {
 			t.Errorf("another %s: fits is %t", name, !c.fits)
 		}
 	}
@@ -120,10 +148,10 @@ func TestOurClockIgnoresHeartbeatsButNotProgress(t *testing.T) {
 	}{
 		{"the start", 0, 0, metadata, false},
 		{"heartbeats, and no progress", 61 * time.Minute, 61 * time.Minute, metadata, true},
-		{"a new step", 62 * time.Minute, 62 * time.Minute, fullEraseStep, false},
-		{"a long erase", 20 * time.Hour, 20 * time.Hour, fullEraseStep, false},
-		{"a ramdisk that has gone silent", 22 * time.Hour, 20 * time.Hour, fullEraseStep, true},
-		{"an erase without end", 80 * time.Hour, 80 * time.Hour, fullEraseStep, true},
+		{"a new step", 62 * time.Minute, 62 * time.Minute, disks.FullErase, false},
+		{"a long erase", 20 * time.Hour, 20 * time.Hour, disks.FullErase, false},
+		{"a ramdisk that has gone silent", 22 * time.Hour, 20 * time.Hour, disks.FullErase, true},
+		{"an erase without end", 80 * time.Hour, 80 * time.Hour, disks.FullErase, true},
 	} {
 		if got := look(c.after, c.step, c.heard); got != c.overdue {
 			t.Errorf("%s: overdue is %t", c.name, got)

@@ -1,28 +1,10 @@
 package plan
 
 import (
-	"encoding/json"
-
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/inventory"
 )
-
-// rootDevice returns the hints for the next deployment. A host without any keeps its root disk.
-func (s *Situation) rootDevice() map[string]any {
-	if device := nodespec.RootDevice(s.spec().RootDeviceHints); len(device) > 0 {
-		return device
-	}
-	return recordedRootDevice(s.Record.Contents)
-}
-
-func recordedRootDevice(contents journal.Contents) map[string]any {
-	var device map[string]any
-	if contents.RootDevice != "" && json.Unmarshal([]byte(contents.RootDevice), &device) != nil {
-		return nil
-	}
-	return device
-}
 
 const versionMark = " version "
 

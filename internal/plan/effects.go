@@ -3,33 +3,22 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // arrive notes what is true as soon as a verb has begun, however it ends.
 func (s *Situation) arrive(p *journal.Pending) {
 	r := &s.Record
-	switch {
-	case p.Erases, p.RAID != "":
-		s.giveUp(drift.AllDisks)
-		r.WipeOwed = r.WipeOwed || p.Erases
-	case p.Action == drift.Undeploy:
-		s.giveUp(drift.RootDisk)
-	case p.Action == drift.Deploy:
-		s.giveUp(drift.RootDisk)
-		r.Contents.RootDevice = cmp.Or(p.RootDevice, r.Contents.RootDevice)
-	case p.Action == drift.Adopt && !r.WasActive && r.Contents.Kind != journal.Unknown:
-		s.forgetContents()
-	case p.Risk != drift.Safe:
-		r.Contents.InUse = false
+	if p.Action == drift.Adopt && !r.WasActive && s.contents().Kind != disks.Unknown {
+		s.doubtContents()
 	}
+	s.tell(disks.Began{Cost: p.Cost, Deploys: p.Action == drift.Deploy, Wipes: p.Erases, BuildsRAID: p.RAID != ""})
 	if p.RAID != "" {
 		// The old volumes are gone, whether or not the new ones come.
-		r.RAID = ""
+		r.RAID, r.Pin = "", ""
 	}
 }
 
@@ -44,11 +33,13 @@ func (s *Situation) succeed(p *journal.Pending) {
 	r.BootMAC, r.Busy = cmp.Or(p.BootMAC, r.BootMAC), nil
 	switch p.Action {
 	case drift.Deploy:
-		s.newGeneration(journal.Deployed)
+		s.tell(disks.Installed{Origin: s.origin(), Deployment: p.Deployment, RootDevice: p.RootDevice, Root: p.Cost.Disk})
 		r.Staged = ""
-		r.Contents.Deployment = p.Deployment
+		if !p.Deployment.Image.Live() {
+			r.Pin = p.Pin
+		}
 	case drift.Adopt:
-		r.Contents.InUse = false
+		s.tell(disks.Adopted{})
 	case drift.Inspect:
 		r.Inspection = journal.Inspection{Token: r.Inspection.Token}
 	case drift.ShutDown, drift.SoftReboot, drift.Reboot:
@@ -56,9 +47,10 @@ func (s *Situation) succeed(p *journal.Pending) {
 	case drift.SetSecureBoot:
 		r.Staged = p.Signature
 	case drift.PowerOff:
-		r.SoftFailed, r.Contents.InUse = false, false
+		r.SoftFailed = false
+		s.tell(disks.Began{Cost: p.Cost})
 	case drift.PowerOn:
-		r.Contents.InUse, r.Reboot = false, cmp.Or(p.Token, r.Reboot)
+		r.Reboot = cmp.Or(p.Token, r.Reboot)
 	case drift.Update:
 		if p.Login != "" {
 			r.Relogin, r.Confirmed = false, unconfirmed
@@ -74,8 +66,11 @@ func (s *Situation) succeed(p *journal.Pending) {
 	if p.Login != "" && p.Action != drift.Update {
 		r.Confirmed = p.Login
 	}
-	if p.Erases && cleansItself(s.Node) {
-		r.WipeOwed, r.Contents.Erased = false, describeCleaning(p.Ran)
+	if p.Erases && (p.Action == drift.Clean || cleansItself(s.Node)) {
+		s.tell(disks.Cleaned{Steps: p.Ran})
+	}
+	if p.Repair != "" {
+		s.countRepair(p)
 	}
 	r.RAID = cmp.Or(p.RAID, r.RAID)
 	r.Flashed = withFlashes(r.Flashed, p.Flashes)
@@ -106,15 +101,4 @@ func (s *Situation) rebooted(p *journal.Pending) {
 	default:
 		r.Reboot, r.SoftFailed = p.Token, false
 	}
-}
-
-func describeCleaning(steps []string) string {
-	text := "every disk, by Ironic's automated cleaning"
-	if len(steps) > 0 {
-		text += " (" + strings.Join(steps, ", ") + ")"
-	}
-	if !slices.Contains(steps, fullEraseStep) {
-		text += "; no full erase was seen, and erasing metadata is not sanitisation"
-	}
-	return text
 }

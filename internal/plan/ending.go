@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -17,12 +19,12 @@ func (s *Situation) ending() *drift.Ending {
 	if id == (journal.Identity{}) {
 		id = IdentityOf(s.Machine)
 	}
-	erased := cmp.Or(r.Contents.Erased, "nothing was erased")
-	if r.WipeOwed {
+	erased := cmp.Or(s.contents().Erased, "nothing was erased")
+	if r.Disks.WipeOwed() {
 		erased = "not wiped: cleaning began and did not finish"
 	}
 	power := "unconfirmed"
-	if !id.Contradicts(IdentityOf(s.Machine)) {
+	if !s.likeness(&r).Other() {
 		power = cmp.Or(s.Machine.Power(), power)
 	}
 	return &drift.Ending{
@@ -49,15 +51,25 @@ func (s *Situation) observeEnding() {
 	default:
 		return
 	}
-	if ending.State != inventory.Retired || r.Contents.Kind != journal.Empty {
-		s.forgetContents()
+	// Until something speaks against it, a revert can take back a system that was abandoned running.
+	revertible := ending.State == inventory.Abandoned && r.Owned && !r.Lost && states[r.Clock.State].phase == running &&
+		s.contents().Kind == disks.Deployed && (ending.Power != "unconfirmed" || s.declared() && !s.Host.Address.Redfish())
+	if revertible {
+		s.tell(disks.Gap{})
+	} else if ending.State != inventory.Retired || s.contents().Kind != disks.Empty {
+		s.doubtContents()
 	}
+	s.tell(disks.Left{})
 	if s.declared() && r.BMC.Endpoint == "" {
 		r.BMC = bmcOf(s.Host.Address)
 	}
 	closed := journal.Record{
 		File: r.File, BMC: r.BMC, Identity: journal.Identity{Serial: ending.Serial, UUID: ending.UUID},
-		Contents: r.Contents, WipeOwed: r.WipeOwed, Spent: r.Spent, Ended: ending, Past: r.Past,
+		MACs: r.MACs, Disks: r.Disks, Served: r.Served, Ended: ending, Past: r.Past,
+	}
+	if revertible {
+		closed.FormerNode, closed.Ports, closed.Properties, closed.BootMAC = r.Node, r.Ports, r.Properties, r.BootMAC
+		closed.Pin, closed.RAID, closed.Flashed = r.Pin, r.RAID, r.Flashed
 	}
 	if r.Outage != nil && ending.State == inventory.Retired {
 		closed.Completed = r.Outage.Change
@@ -81,17 +93,44 @@ func (s *Situation) reopen() {
 	if goal == r.Ended.State && !s.ours() || goal.Ends() && s.Node == nil && !owesRetirement {
 		return
 	}
+	s.observeAbandoned()
+	if r.FormerNode != "" && s.Awaited {
+		return
+	}
+	returns := r.FormerNode != "" && goal == inventory.Active && s.Node == nil && s.Now.Sub(r.Ended.At) < revertPeriod
 	r.Past, r.Ended = append(slices.Clone(r.Past), *r.Ended), nil
-	r.Inspection.Owed = true
-	if r.Contents.Kind == journal.Empty {
-		// Nobody has watched it since.
-		s.forgetContents()
+	if returns {
+		// From here on it is a node that Ironic has lost.
+		r.Node, r.Owned, r.Lost, r.WasActive = r.FormerNode, true, true, true
+		s.tell(disks.Gap{Running: true})
+	} else if r.Inspection.Owed = true; s.contents().Kind != disks.Unknown {
+		s.doubtContents()
+	}
+	r.FormerNode = ""
+}
+
+// revertPeriod is how long an abandoned system is taken to be the one that we left.
+const revertPeriod = 7 * 24 * time.Hour
+
+// observeAbandoned gives up the thought of a revert once the machine may have been put to other use.
+func (s *Situation) observeAbandoned() {
+	r := &s.Record
+	if r.FormerNode == "" {
+		return
+	}
+	switched := s.witness().Power() != "" && s.witness().Power() != r.Ended.Power
+	if switched || s.Node != nil || s.Host == nil && !s.Unparsed[r.File] || s.likeness(r).Other() {
+		r.FormerNode, r.Ports, r.Properties = "", nil, nil
+		s.doubtContents()
 	}
 }
 
 // decideEnded is for a host that has left management.
 func (s *Situation) decideEnded() Decision {
 	ended := s.Record.Ended
+	if s.Awaited && !s.spec().State.Ends() {
+		return because(InProgress, "reading the BMC")
+	}
 	if ended.State == inventory.Released {
 		return Decision{}
 	}
@@ -99,9 +138,14 @@ func (s *Situation) decideEnded() Decision {
 		return Decision{Reason: CameBack, Message: "it was " + string(ended.State) + ", but Ironic has a node for it again: " + s.Node.UUID,
 			Remedy: "Remove that node, or declare the host again."}
 	}
-	same := !s.Record.Identity.Contradicts(IdentityOf(s.Machine)) && !s.seenBefore
+	same := !s.likeness(&s.Record).Other() && !s.seenBefore
 	if same && s.Machine.Power() == "on" && (ended.State == inventory.Retired || ended.Power != "on") {
 		return Decision{Reason: CameBack, Message: "it is " + string(ended.State) + ", but the machine is on"}
+	}
+	if same && ended.State == inventory.Retired && s.Machine != nil {
+		if i := slices.IndexFunc(s.Machine.Media, func(m drift.Media) bool { return m.Inserted }); i >= 0 {
+			return Decision{Reason: Desynced, Message: "it is retired, but its virtual drive still holds " + cmp.Or(s.Machine.Media[i].Image, "an image"), Remedy: "Eject it at the BMC."}
+		}
 	}
 	return Decision{}
 }
@@ -112,7 +156,7 @@ func (s *Situation) endingWarnings() []string {
 	case s.Record.Ended != nil:
 	case goal == inventory.Abandoned:
 		return []string{"it is neither wiped nor powered off"}
-	case goal == inventory.Retired && !s.cleaningConfigured() && !s.mustErase() && s.Record.Contents.Erased == "":
+	case goal == inventory.Retired && !s.cleaningConfigured() && !s.mustErase() && s.contents().Erased == "":
 		return []string{"nothing is erased, because automatedCleaningMode is disabled; set it to metadata to clean every disk"}
 	}
 	return nil
@@ -129,11 +173,10 @@ func (s *Situation) release() *Step {
 // handOver leaves a node to the shard that now selects its host.
 func (s *Situation) handOver() *Step {
 	tag := s.wantedTag()
-	r := s.Record
 	tag.Site = ""
 	tag.From = s.Policy.Site
 	tag.Stamp = s.Node.ProvisionUpdatedAt.UTC()
-	tag.RootDevice = r.Contents.RootDevice
+	tag.Handed, tag.Pin, tag.RootDevice = new(s.contents()), s.Record.Pin, s.contents().RootDevice
 	tag.Drained = s.leftDrained()
 	step := newStep(drift.Release, drift.Safe, UpdateFailed, "hand the node over to the shard that selects it")
 	step.Changes = []nodespec.Change{{Path: journal.TagPath, Value: tag}}
@@ -142,23 +185,24 @@ func (s *Situation) handOver() *Step {
 			step.Changes = append(step.Changes, change)
 		}
 	}
-	step.Detail += s.conductorWarning(step.Changes)
+	s.noteNewConductor(step)
 	return step
 }
 
-// receive takes the word of the shard that handed the node over, if nothing has happened to it since.
+// receive takes the word of the shard that handed a new node over, if nothing has happened to it since.
 func (s *Situation) receive() {
 	r, tag := &s.Record, s.tag
 	if tag == nil || tag.Site != "" || tag.From == "" || !tag.Stamp.Equal(s.Node.ProvisionUpdatedAt) {
 		return
 	}
-	known := tag.Contents == journal.Deployed && tag.Deployment != nil || tag.Contents == journal.Empty || tag.Contents == journal.RootEmpty
-	if known && !r.Contents.InUse {
-		r.Contents.Kind = tag.Contents
-		r.Contents.Deployment = tag.Deployment
-		r.Contents.RootDevice = tag.RootDevice
+	// Release 1 gave only these.
+	handed := &disks.Contents{Kind: tag.Contents, Deployment: tag.Deployment, RootDevice: tag.RootDevice}
+	if !r.Received.Equal(tag.Stamp) {
+		r.Received = tag.Stamp
+		s.tell(disks.HandedOver{Contents: *cmp.Or(tag.Handed, handed)})
 	}
-	r.WipeOwed, r.Drained = r.WipeOwed || tag.WipeOwed, tag.Drained
+	s.oweWipeIf(tag.WipeOwed)
+	r.Pin, r.Drained = tag.Pin, tag.Drained
 }
 
 // abandon deletes the node without touching the machine. In maintenance, Ironic deletes a node
@@ -184,10 +228,12 @@ func (s *Situation) finishRetirement() *Step {
 	step := s.after([]nodespec.Field{{Path: "/instance_uuid"}}, s.remove("now that it is off"))
 	if s.power() != "off" && !s.spec().DisablePowerOff {
 		step = s.powerOff()
+	} else if eject := s.ejectRamdisk(); eject != nil && !s.attemptsSpent(eject.stage) {
+		step = eject
 	}
-	step.destroys = drift.RootDisk
+	step.needs = disks.Cost{Scope: disks.System}
 	step.Change = s.change()
-	if s.Record.Outage == nil && !s.Record.Contents.InUse {
+	if s.Record.Outage == nil && !s.contents().InUse {
 		step.Change = ""
 	}
 	return step

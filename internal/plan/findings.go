@@ -75,7 +75,7 @@ func (s *Situation) nodeFindings() []drift.Finding {
 	fields := in.Declared()
 	if s.ours() {
 		fields = append(fields, in.Owned()...)
-		if node.ProvisionState == active && spec.State == inventory.Active && s.Record.Operation == nil {
+		if node.ProvisionState == active && spec.State == inventory.Active && !s.Record.Disks.Operating() {
 			fields = append(fields, nodespec.Field{Path: "/protected", Value: true})
 		}
 	}
@@ -114,12 +114,12 @@ func describeAddress(address inventory.Address) string {
 
 // deploymentFindings compares the rendering that was deployed with the one that is wanted.
 func (s *Situation) deploymentFindings() []drift.Finding {
-	spec, deployed := s.spec(), s.Record.Contents.Deployment
+	spec, deployed := s.spec(), s.contents().Deployment
 	if spec.Image == nil && spec.CustomDeploy == nil || deployed == nil && (spec.ExternallyProvisioned || !s.ours() && spec.Image == nil) {
 		return nil
 	}
 	if !s.runsWantedImage() {
-		return []drift.Finding{{Code: drift.FindingImage, Git: s.wantedImage().String(), Ironic: describeContents(s.Record.Contents)}}
+		return []drift.Finding{{Code: drift.FindingImage, Git: s.wantedImage().String(), Ironic: describeContents(s.contents())}}
 	}
 	if spec.ExternallyProvisioned {
 		return nil
@@ -127,7 +127,7 @@ func (s *Situation) deploymentFindings() []drift.Finding {
 	want, have := s.wantedDeployment().Settings, deployed.Settings
 	if have == nil {
 		// Of someone else's deployment, Ironic shows the hints alone.
-		recorded := nodespec.DescribeRootDevice(recordedRootDevice(s.Record.Contents))
+		recorded := nodespec.DescribeRootDevice(s.recordedRootDevice())
 		if recorded == "" {
 			return nil
 		}
@@ -190,40 +190,4 @@ func codesOf(findings []drift.Finding) string {
 		}
 	}
 	return strings.Join(names, ", ")
-}
-
-// warnings are worth knowing, and stop nothing.
-func (s *Situation) warnings() []string {
-	switch {
-	case !s.declared():
-		return nil
-	case s.spec().State.Ends():
-		return s.endingWarnings()
-	}
-	var warnings []string
-	spec := s.spec()
-	if s.Machine != nil && s.lacksBootMAC() && s.serialVouches() {
-		warnings = append(warnings, "the BMC does not list the boot MAC; expect.serial vouches for the machine")
-	}
-	if spec.InspectionMode == inventory.InspectAgent && (s.Node == nil || s.ours()) && !spec.ExternallyProvisioned {
-		if inspection, err := s.rendering().Inspection(); inspection.Warning != "" {
-			warnings = append(warnings, inspection.Warning)
-		} else if err != nil && !s.Host.Address.Redfish() {
-			warnings = append(warnings, "it is not inspected: "+err.Error())
-		}
-	}
-	if !s.Host.Address.Redfish() && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 {
-		warnings = append(warnings, "BIOS settings and firmware need a Redfish BMC, and are not acted on")
-	}
-	if len(flashesOf(spec.FirmwareVersions)) > 0 {
-		if err := s.rendering().Needs(nodespec.FirmwareSince, "updating firmware"); err != nil {
-			warnings = append(warnings, err.Error())
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(spec.BIOS)) {
-		if redact.SecretAttribute(name) && s.Machine != nil && strings.Trim(s.Machine.BIOS[name], "*") == "" {
-			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, so it is set only along with another")
-		}
-	}
-	return warnings
 }

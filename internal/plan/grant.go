@@ -2,17 +2,48 @@ package plan
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base32"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
+
+// DefaultGrantLifetime stands where a policy gives none.
+const DefaultGrantLifetime = 168 * time.Hour
+
+// Offers finds the grants in an inventory by the host's name or the machine's, so that one
+// outlasts a rename.
+type Offers map[string][]string
+
+// OffersOf indexes an inventory's grants.
+func OffersOf(grants []inventory.Grant) Offers {
+	offers := Offers{}
+	for _, grant := range grants {
+		for _, key := range []string{"host " + grant.Host, grant.Machine} {
+			offers[key] = append(offers[key], grant.Token)
+		}
+	}
+	return offers
+}
+
+// GrantsAt returns the terms on which grants live, with none on offer.
+func (p *Policy) GrantsAt(now time.Time) disks.Grants {
+	return disks.Grants{Now: now, Lifetime: cmp.Or(p.GrantLifetime, DefaultGrantLifetime)}
+}
+
+func (s *Situation) grants() disks.Grants {
+	grants := s.Policy.GrantsAt(s.Now)
+	if s.Host != nil && len(s.Offers)+len(s.supposed) > 0 {
+		grants.Tokens = slices.Concat(s.Offers["host "+s.Host.Name], s.Offers[s.machineName()], s.supposed)
+	}
+	return grants
+}
 
 // intent names what replaces the contents. Stored operations and committed grants depend on it:
 // to change what goes into it voids them all.
@@ -26,26 +57,6 @@ func (s *Situation) intent() string {
 	return digest(append(parts, s.wantedRAID())...)
 }
 
-// scope is the most that the way to the goal costs, so that one grant covers all of it.
-func (s *Situation) scope() drift.Scope {
-	spec := s.spec()
-	switch {
-	case s.Record.WipeOwed, s.raidDiffers():
-	case spec.State == inventory.Active && spec.Reimage == inventory.ReimageFull:
-	case spec.State != inventory.Active && spec.AutomatedCleaningMode != inventory.CleanDisabled:
-	default:
-		return drift.RootDisk
-	}
-	return drift.AllDisks
-}
-
-func widest(a, b drift.Scope) drift.Scope {
-	if a == drift.AllDisks || b == "" {
-		return a
-	}
-	return b
-}
-
 // machineName is how a grant names the machine: by its identity, or by its BMC where it has none.
 func (s *Situation) machineName() string {
 	if id := s.Record.Identity; id != (journal.Identity{}) {
@@ -54,62 +65,173 @@ func (s *Situation) machineName() string {
 	return "BMC " + cmp.Or(s.Host.Address.Key(), "of node "+s.Record.Node)
 }
 
-func (s *Situation) token(scope drift.Scope) string {
-	contents := s.Record.Contents
-	sum := sha256.New()
-	// Nothing here can fail to encode.
-	_ = json.NewEncoder(sum).Encode([]any{"grant 1", s.Policy.Site, s.Epoch, s.machineName(), contents.Generation, contents.Origin.UnixMicro(), s.intent(), scope})
-	return "g" + strings.ToLower(base32.StdEncoding.EncodeToString(sum.Sum(nil))[:25])
-}
-
-func (s *Situation) grant(scope drift.Scope) *inventory.Grant {
-	return &inventory.Grant{
-		Host: s.Host.Name, Machine: s.machineName(), Contents: describeContents(s.Record.Contents),
-		Loses: s.describeLoss(scope), Becomes: s.describeGoal(), Token: s.token(scope),
-	}
-}
-
-func (s *Situation) describeLoss(scope drift.Scope) string {
+// claim is what a grant for one of the host's reasons would be for.
+func (s *Situation) claim(reason string) disks.Claim {
 	spec := s.spec()
-	hints := nodespec.DescribeRootDevice(s.rootDevice())
-	switch {
-	case scope == drift.AllDisks:
-		return "every disk, data included"
-	case spec.State != inventory.Active || nodespec.Live(spec):
-		return "the running system, and its root disk is free to be overwritten; data disks are kept"
-	case hints != nodespec.DescribeRootDevice(recordedRootDevice(s.Record.Contents)):
-		return fmt.Sprintf("the running system, and the disk that the hints choose (%s), which may hold data; other disks are kept", hints)
+	claim := disks.Claim{
+		Site: s.Policy.Site, Epoch: s.Epoch, Machine: s.machineName(), Intent: s.intent(), Reason: reason,
+		Details: digest(s.deployable(), spec.DeploySteps, spec.Ironic.Properties["root_device"], spec.Ironic.Properties["skip_block_devices"]),
+		Cost:    disks.Cost{Scope: disks.Stop}, Named: disks.DiskOf(nodespec.RootDevice(spec.RootDeviceHints)),
 	}
-	return "the root disk; data disks are kept"
+	if !s.Record.StopNeedsGrant {
+		claim.Cost = s.routeCost()
+	}
+	return claim
 }
 
-func (s *Situation) describeGoal() string {
-	if spec := s.spec(); spec.State != inventory.Active || spec.ExternallyProvisioned {
+// reasons lists why the host would use a grant now: "" where its intent demands that, and else each
+// lesser difference that only a reimage mends. partial is set while some cannot be seen.
+func (s *Situation) reasons() (reasons []string, partial bool) {
+	switch {
+	case s.Record.StopNeedsGrant:
+		return []string{stopReason}, false
+	case !stateOf(s.Node).phase.holdsSystem() || s.spec().State != inventory.Active || s.demandsReimage():
+		return []string{""}, false
+	case !s.deployable():
+		return nil, false
+	}
+	for _, f := range s.awaitingReimage(s.findings()) {
+		reasons = append(reasons, strings.Join(strings.Fields(f.Code+" "+f.Field+" "+f.Git), " "))
+	}
+	return reasons, s.unread() || !AtRest(s.Node) || s.unreadPart(anyPart) != "" || s.checkIdentity() != nil
+}
+
+// observeGrants lets the kernel see which grants are waited on, and which changes are called off.
+func (s *Situation) observeGrants() {
+	switch grants := s.grants(); {
+	case len(grants.Tokens) == 0 && !s.Record.Disks.Watching():
+	case s.declared():
+		s.observeSkippedCommits()
+		reasons, partial := s.reasons()
+		s.tell(disks.Declared{Claim: s.claim(""), Reasons: reasons, Partial: partial, Grants: grants})
+	case s.Leaving || s.Host == nil && !s.Unparsed[s.Record.File]:
+		s.tell(disks.Declared{})
+	}
+}
+
+// Version is a host and the grants as an earlier commit declared them. Host is nil if it had none.
+type Version struct {
+	Host   *inventory.Host
+	Offers Offers
+}
+
+// observeSkippedCommits kills the grants whose changes were made and called off between two passes.
+func (s *Situation) observeSkippedCommits() {
+	if len(s.Earlier) == 0 {
+		return
+	}
+	var waiting []string
+	for _, version := range append(slices.Clone(s.Earlier), Version{s.Host, s.Offers}) {
+		then, site := *s, *s.Site
+		then.Site, then.Host, then.image, site.Offers = &site, version.Host, nil, version.Offers
+		if then.Host != nil && !then.declared() {
+			continue
+		}
+		// A grant that has been taken out of the inventory is still waited on.
+		then.supposed = waiting
+		wanted := then.awaitedGrants()
+		for _, token := range waiting {
+			if !slices.Contains(wanted, token) {
+				s.tell(disks.CalledOff{Token: token})
+			}
+		}
+		waiting = wanted
+	}
+}
+
+// awaitedGrants returns the tokens that the host would spend.
+func (s *Situation) awaitedGrants() (tokens []string) {
+	if s.Host == nil {
+		return nil
+	}
+	reasons, _ := s.reasons()
+	for _, reason := range reasons {
+		claim := s.claim(reason)
+		if permit, _ := disks.Authorise(s.Record.Disks, claim.Cost, claim, s.grants()); permit.Token() != "" {
+			tokens = append(tokens, permit.Token())
+		}
+	}
+	return tokens
+}
+
+// permit asks the kernel for leave to pay a cost, for whichever of the host's reasons has it.
+// Otherwise it returns the grant that the first would need.
+func (s *Situation) permit(cost disks.Cost) (disks.Permit, *inventory.Grant) {
+	state := s.Record.Disks
+	if state.Free(cost) {
+		permit, _ := disks.Authorise(state, cost, disks.Claim{}, disks.Grants{})
+		return permit, nil
+	}
+	reasons, _ := s.reasons()
+	if len(reasons) == 0 {
+		reasons = []string{""}
+	}
+	var missing *inventory.Grant
+	for _, reason := range reasons {
+		permit, refusal := disks.Authorise(state, cost, s.claim(reason), s.grants())
+		if refusal == nil {
+			return permit, nil
+		}
+		if missing == nil {
+			missing = s.grant(refusal.Token, refusal.Cost, reason)
+		}
+	}
+	return disks.Permit{}, missing
+}
+
+func (s *Situation) grant(token string, cost disks.Cost, reason string) *inventory.Grant {
+	return &inventory.Grant{
+		Host: s.Host.Name, Machine: s.machineName(), Contents: describeContents(s.contents()),
+		Loses: s.describeLoss(cost), Becomes: s.describeGoal(reason), Token: token,
+	}
+}
+
+func (s *Situation) describeGoal(reason string) string {
+	switch spec := s.spec(); {
+	case reason == stopReason && spec.State == inventory.Active:
+		return "switched off"
+	case spec.State != inventory.Active || spec.ExternallyProvisioned:
 		return string(spec.State)
+	case reason != "":
+		return "active with " + s.wantedImage().String() + ", to mend its " + reason
 	}
 	return "active with " + s.wantedImage().String()
 }
 
-// underOperation reports whether a spent grant still covers a scope.
-func (s *Situation) underOperation(scope drift.Scope) bool {
-	op := s.Record.Operation
-	return op != nil && widest(op.Scope, scope) == op.Scope
+// authorise gives a step its permit, or returns the decision that holds it back.
+func (s *Situation) authorise(step *Step) *Decision {
+	permit, grant := s.permit(step.needs)
+	switch {
+	case grant != nil && step.needs.Scope == disks.Stop:
+		return &Decision{Reason: StopNotGranted, Grant: grant,
+			Message: fmt.Sprintf("it would be %s, along with more running hosts than limits.stopsPerChange (%d) allows", grant.Becomes, *s.StopsPerChange)}
+	case grant != nil:
+		d := &Decision{Reason: WipeNotGranted, Grant: grant, Message: fmt.Sprintf("to become %s, it would lose %s (contents: %s)", grant.Becomes, grant.Loses, grant.Contents)}
+		if s.contents().InUse && s.spec().State == inventory.Active {
+			d.Remedy = "To keep what runs there, set externallyProvisioned: true. If the loss is meant, commit the output of `metalsync grant` for this host."
+		}
+		return d
+	}
+	step.Permit = permit
+	if step.Spends() && s.Frozen != "" {
+		return &Decision{Reason: GrantsFrozen, Message: "no granted operation starts while " + s.Frozen + " cannot be parsed"}
+	}
+	return nil
 }
 
-// authorise lets a step through if it destroys nothing of worth or has a grant. Otherwise it
-// returns the decision that holds the step back.
-func (s *Situation) authorise(step *Step) *Decision {
-	if s.expendable(step.destroys) || s.underOperation(step.destroys) {
-		return nil
-	}
-	scope := widest(s.scope(), step.destroys)
-	grant := s.grant(scope)
-	switch {
-	case !s.Granted[grant.Token]:
-		return &Decision{Reason: WipeNotGranted, Grant: grant, Message: fmt.Sprintf("to become %s, it would lose %s (contents: %s)", grant.Becomes, grant.Loses, grant.Contents)}
-	case s.Frozen != "":
-		return &Decision{Reason: GrantsFrozen, Grant: grant, Message: "no granted operation starts while " + s.Frozen + " cannot be parsed"}
-	}
-	step.spends = &journal.Operation{Token: grant.Token, Intent: s.intent(), Scope: scope, Commit: s.Commit}
-	return nil
+// Spends reports whether beginning the step starts a granted operation.
+func (st *Step) Spends() bool { return st.Permit.Token() != "" }
+
+// Wipes reports whether that operation counts against limits.wipesPerHour.
+func (st *Step) Wipes() bool { return st.Spends() && st.needs.Scope != disks.Stop }
+
+// Request is the step as the kernel prices it.
+func (st *Step) Request() disks.Request {
+	return disks.Request{Action: st.Action, Verb: st.Verb, Steps: st.Steps}
+}
+
+// need raises what a step must be permitted to what it costs on a node.
+func (st *Step) need(node *drift.Node) *Step {
+	st.needs = st.needs.And(disks.CostOf(st.Request(), node))
+	return st
 }

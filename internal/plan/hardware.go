@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
@@ -41,6 +39,10 @@ func flashesOf(firmware []inventory.Firmware) map[string]string {
 	return flashes
 }
 
+// readsBIOSBackSince is the microversion from which Ironic waits until each setting reads back as
+// it was given, which a secret one never does.
+const readsBIOSBackSince = 111
+
 // biosChanges returns the settings to apply. Secret ones cannot be read back, so they go with any other.
 func (s *Situation) biosChanges() map[string]string {
 	if len(s.spec().BIOS) == 0 {
@@ -53,7 +55,7 @@ func (s *Situation) biosChanges() map[string]string {
 		}
 	}
 	for name, value := range s.spec().BIOS {
-		if len(changes) > 0 && redact.SecretAttribute(name) {
+		if len(changes) > 0 && s.Capabilities.Microversion < readsBIOSBackSince && redact.SecretAttribute(name) {
 			changes[name] = value
 		}
 	}
@@ -93,6 +95,9 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 		// New firmware may reset or rename settings.
 		var names []string
 		for _, update := range updates {
+			if err := s.rendering().CannotFlash(update); err != nil {
+				return nil, err
+			}
 			names = append(names, strings.TrimSpace(update.Component+" "+update.Version))
 		}
 		kind, step.Detail = "firmware", "flash "+strings.Join(names, ", ")
@@ -113,8 +118,7 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 			// The interfaces of an active node cannot be changed.
 			return nil, nil
 		}
-		step.Change = "settings " + s.settingsDigest()
-		return step, nil
+		return s.servicing(step)
 	}
 	s.protectUse(step)
 	return s.after([]nodespec.Field{{Path: "/" + kind + "_interface", Value: name}}, step), nil
@@ -137,54 +141,4 @@ func (s *Situation) configureIdle() (*Step, error) {
 		return step, err
 	}
 	return s.rebuildRAID()
-}
-
-// service returns the step that changes a running host's settings, where Ironic can do that.
-func (s *Situation) service() (*Step, error) {
-	if s.power() == "off" {
-		return nil, nil
-	}
-	if s.Capabilities.Microversion < nodespec.ServicingSince && len(s.unknownSettings()) == 0 {
-		// A deployment turns secure boot on and never off, so that is done before the host is in service.
-		if s.justDeployed() {
-			return s.setSecureBoot(), nil
-		}
-		return nil, nil
-	}
-	step, err := s.configure(drift.Service)
-	return cmp.Or(step, s.setSecureBoot()), err
-}
-
-// justDeployed reports whether our deployment has yet to be tagged and protected.
-func (s *Situation) justDeployed() bool {
-	deployment := s.Record.Contents.Deployment
-	return deployment != nil && deployment.Settings != nil && !s.Node.Protected && (s.tag.Contents != journal.Deployed || s.Record.Outage != nil)
-}
-
-// setSecureBoot ends with a reboot. Ironic only stores the setting, which firmware reads as it starts.
-func (s *Situation) setSecureBoot() *Step {
-	if s.Record.Staged != "" {
-		step := newStep(drift.Reboot, drift.Disruptive, SettingsFailed, "for the change of secure boot")
-		step.Verb, step.Change = "rebooting", "settings "+s.settingsDigest()
-		return step
-	}
-	if !s.secureBootDiffers() {
-		return nil
-	}
-	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
-	step.On = s.spec().BootMode == inventory.UEFISecureBoot
-	step.Change = "settings " + s.settingsDigest()
-	// Ironic follows this at the end of each servicing, and when it undeploys.
-	var capabilities any
-	if step.On {
-		capabilities = map[string]any{"secure_boot": "true"}
-	}
-	return s.after([]nodespec.Field{{Path: "/instance_info/capabilities", Value: capabilities}}, step)
-}
-
-func (s *Situation) secureBootDiffers() bool {
-	if s.spec().BootMode == "" || s.Machine == nil || s.Machine.SecureBoot == nil {
-		return false
-	}
-	return slices.ContainsFunc(drift.Compare(s.Host, s.Node, s.Machine), func(f drift.Finding) bool { return f.Code == drift.FindingSecureBoot })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // IdentityOf returns what tells a machine from others. The machine may be nil.
@@ -17,6 +18,24 @@ func IdentityOf(machine *drift.Machine) journal.Identity {
 		return journal.Identity{}
 	}
 	return journal.Identity{Serial: machine.Serial, UUID: strings.ToLower(machine.UUID)}
+}
+
+// ownMACs returns the MACs that can tell a machine from others. Some BMCs list their USB link to
+// the host too, with one locally administered address for every board.
+func ownMACs(machine *drift.Machine) []string {
+	if machine == nil || machine.Unread[drift.PartNICs] != "" {
+		return nil
+	}
+	local := func(mac string) bool { return len(mac) > 1 && strings.ContainsRune("2367abef", rune(mac[1])) }
+	if universal := slices.DeleteFunc(slices.Clone(machine.MACs), local); len(universal) > 0 {
+		return universal
+	}
+	return slices.Clone(machine.MACs)
+}
+
+// likeness says whether the machine at the host's address is a record's.
+func (s *Situation) likeness(record *journal.Record) journal.Likeness {
+	return record.Likeness(IdentityOf(s.Machine), ownMACs(s.Machine))
 }
 
 func describeIdentity(id journal.Identity) string {
@@ -56,12 +75,15 @@ func (s *Situation) checkIdentity() *mismatch {
 		}
 	}
 	// A new board is accepted by naming a value in which it differs from the old one.
-	vouched := expected.Serial != "" && expected.Serial == seen.Serial && pinned.Serial != seen.Serial ||
-		expected.UUID != "" && expected.UUID == seen.UUID && pinned.UUID != seen.UUID
+	names := func(part func(journal.Identity) journal.Identity) bool {
+		return part(expected).Matches(seen) && !part(pinned).Matches(seen)
+	}
+	vouched := expected != (journal.Identity{}) && (names(serialOnly) || names(uuidOnly))
+	likeness := s.likeness(&s.Record)
 	switch {
 	case expected.Contradicts(seen):
 		return other(expected, "the host expects")
-	case pinned.Contradicts(seen) && !vouched:
+	case likeness == journal.OtherBoard && !vouched:
 		return other(pinned, "this host was first seen with")
 	case s.lacksBootMAC() && !s.serialVouches():
 		macs := strings.Join(s.Machine.MACs, ", ")
@@ -69,10 +91,30 @@ func (s *Situation) checkIdentity() *mismatch {
 			Cause:   Cause{MACMismatch, fmt.Sprintf("the machine at this address has no NIC %s; it has %s", spec.BootMACAddress, macs)},
 			finding: drift.Finding{Code: drift.FindingIdentity, Field: "bootMACAddress", Git: spec.BootMACAddress, BMC: macs},
 		}
+	case likeness == journal.OtherNICs && !s.acceptsNICs():
+		return cmp.Or(s.checkMove(), s.twin())
 	case vouched || s.serialVouches():
 		return nil
 	}
 	return s.checkMove()
+}
+
+func serialOnly(id journal.Identity) journal.Identity { return journal.Identity{Serial: id.Serial} }
+func uuidOnly(id journal.Identity) journal.Identity   { return journal.Identity{UUID: id.UUID} }
+
+// acceptsNICs reports whether a person has named one of the machine's new NICs.
+func (s *Situation) acceptsNICs() bool {
+	return slices.Contains(s.Machine.MACs, s.spec().BootMACAddress) && (!s.readdressed() || s.serialVouches())
+}
+
+// twin is a machine that nothing but its NICs tells from the host's.
+func (s *Situation) twin() *mismatch {
+	known, macs := strings.Join(s.Record.MACs, ", "), strings.Join(s.Machine.MACs, ", ")
+	return &mismatch{
+		Cause:   Cause{IdentityMismatch, fmt.Sprintf("the machine at this address has none of the NICs that this host was seen with (%s); it has %s", known, macs)},
+		finding: drift.Finding{Code: drift.FindingIdentity, Field: "macs", Git: known, BMC: macs},
+		remedy:  "Correct bmc.address: machines can share a serial. If its NICs were replaced, set bootMACAddress to a new one, and expect.serial too if it has moved.",
+	}
 }
 
 // readdressed reports whether the host names another BMC than the one that its machine was seen at.
@@ -107,21 +149,23 @@ func (s *Situation) checkMove() *mismatch {
 // followAddress is for a host whose new address nothing ties to its machine. What was given up,
 // or found empty, was so at the old one.
 func (s *Situation) followAddress() {
-	r := &s.Record
-	if !s.readdressed() || r.Identity.Matches(IdentityOf(s.Machine)) || s.showsKnownNIC() {
-		return
+	if s.readdressed() && s.likeness(&s.Record) == journal.Unsure && !s.showsKnownNIC() {
+		s.mayBeAnother()
 	}
-	r.Operation = nil
-	if !stateOf(s.Node).phase.holdsSystem() && !r.WasActive && r.Contents.Kind != journal.Unseen {
-		s.forgetContents()
-		r.Contents.InUse = s.Machine.Power() != "off"
+}
+
+// mayBeAnother is for what may be another machine altogether, whose disks nobody has given up.
+func (s *Situation) mayBeAnother() {
+	s.tell(disks.Gap{})
+	if kind := s.contents().Kind; kind == disks.Unknown && !stateOf(s.Node).phase.holdsSystem() && s.Machine.Power() != "off" {
+		s.tell(disks.SeenRunning{Origin: s.origin()})
 	}
 }
 
 // drivesStranger reports whether a mismatch shows that the node's own machine is not at its
 // address. A boot MAC that the BMC does not list may be only a slip in Git.
 func (s *Situation) drivesStranger(wrong *mismatch) bool {
-	otherNICs := len(s.Record.Ports) > 0 && !s.showsKnownNIC() && !s.Record.Identity.Matches(IdentityOf(s.Machine))
+	otherNICs := len(s.Record.Ports) > 0 && !s.showsKnownNIC() && !uuidOnly(s.Record.Identity).Matches(IdentityOf(s.Machine))
 	return s.pointsAtHostsBMC() && (wrong.Reason == IdentityMismatch || otherNICs)
 }
 
@@ -132,7 +176,7 @@ func (s *Situation) lacksBootMAC() bool {
 }
 
 func (s *Situation) serialVouches() bool {
-	return s.spec().Expect.Serial != "" && s.spec().Expect.Serial == s.Machine.Serial
+	return journal.Identity{Serial: s.spec().Expect.Serial}.Matches(IdentityOf(s.Machine))
 }
 
 // acceptance is the edit that takes the machine at the host's address for the host's own.
@@ -152,18 +196,21 @@ func (s *Situation) acceptance() *drift.Edit {
 	return &drift.Edit{Set: set}
 }
 
+// macsKept bounds the NICs that a record names.
+const macsKept = 8
+
 // pin records the identity of a machine that has passed checkIdentity.
-func (s *Situation) pin(machine *drift.Machine) {
-	r, seen := &s.Record, IdentityOf(machine)
-	if !r.Identity.Contradicts(seen) {
-		r.Identity = journal.Identity{Serial: cmp.Or(r.Identity.Serial, seen.Serial), UUID: cmp.Or(r.Identity.UUID, seen.UUID)}
-		return
+func (s *Situation) pin() {
+	r, seen, macs := &s.Record, IdentityOf(s.Machine), ownMACs(s.Machine)
+	if r.Likeness(seen, macs).Other() {
+		r.Identity, r.MACs = seen, nil
+		s.mayBeAnother()
 	}
-	r.Identity, r.Operation = seen, nil
-	if r.Contents.Kind != journal.Deployed {
-		// It may be another machine altogether, whose disks nobody has given up.
-		s.forgetContents()
-		r.Contents.InUse = machine.Power() != "off"
+	r.Identity = journal.Identity{Serial: cmp.Or(r.Identity.Serial, seen.Serial), UUID: cmp.Or(r.Identity.UUID, seen.UUID)}
+	for _, mac := range macs {
+		if len(r.MACs) < macsKept && !slices.Contains(r.MACs, mac) {
+			r.MACs = append(slices.Clone(r.MACs), mac)
+		}
 	}
 }
 

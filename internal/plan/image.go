@@ -76,7 +76,7 @@ func (s *Situation) wantedImage() journal.Image {
 
 // runsWantedImage reports whether the deployment is known to be of the declared image.
 func (s *Situation) runsWantedImage() bool {
-	deployment := s.Record.Contents.Deployment
+	deployment := s.contents().Deployment
 	return deployment != nil && deployment.Image.Same(s.wantedImage())
 }
 

@@ -35,7 +35,7 @@ func causeOf(host *drift.HostReport) string {
 // partOfAnIncident reports whether something has befallen a host, rather than been asked of it.
 func partOfAnIncident(host *drift.HostReport) bool {
 	return host.Verdict == drift.Stuck || host.Verdict == drift.Unknown ||
-		slices.Contains([]Reason{NodeVanished, IronicMoved, CameBack}, Reason(host.Reason))
+		slices.Contains([]Reason{NodeVanished, IronicMoved, SiteClaimed, SelfParent, InUse, CameBack}, Reason(host.Reason))
 }
 
 // Group puts the hosts that are in trouble together by cause, one host or many.

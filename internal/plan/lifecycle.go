@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -38,6 +40,10 @@ func (s *Situation) enrol() (*Step, error) {
 	}
 	if r.Lost {
 		step.Detail = "create the lost node again"
+		if s.spec().State == inventory.Retired {
+			// It may have been retired already, and be its next owner's.
+			step.needs = s.routeCost()
+		}
 		set("/uuid", r.Node)
 		for _, key := range slices.Sorted(maps.Keys(r.Properties)) {
 			set("/properties/"+key, restoredProperty(key, r.Properties[key]))
@@ -48,7 +54,7 @@ func (s *Situation) enrol() (*Step, error) {
 		set(change.Path, change.Value)
 	}
 	fields := slices.Concat(in.Declared(), in.Owned())
-	if s.deployable() && r.Contents.Kind == journal.Empty {
+	if s.deployable() && s.contents().Kind == disks.Empty {
 		// This saves an update before the deploy.
 		deployment, _ := s.deployment()
 		fields = append(deployment, fields...)
@@ -57,7 +63,7 @@ func (s *Situation) enrol() (*Step, error) {
 		set(field.Path, field.Value)
 	}
 	// Cleaning is on only for a machine with nothing to lose, whoever provides the node.
-	set("/automated_clean", s.cleaningConfigured() && r.Contents.Kind == journal.Empty && !r.Provided)
+	set("/automated_clean", s.cleaningConfigured() && s.contents().Kind == disks.Empty && !r.Provided && !s.Capabilities.CleansManually())
 	set(journal.TagPath, s.wantedTag())
 	return step, nil
 }
@@ -84,6 +90,9 @@ func (s *Situation) inspect() (*Step, error) {
 	}
 	step := verb(drift.Inspect, drift.Safe, InspectFailed, "through the BMC")
 	if inspection.Ramdisk {
+		if err := s.rendering().CannotBootRamdisk(); err != nil {
+			return nil, err
+		}
 		step.Risk, step.Detail = drift.Disruptive, "boot the ramdisk"
 		s.protectUse(step)
 	}
@@ -92,32 +101,49 @@ func (s *Situation) inspect() (*Step, error) {
 
 // protectUse makes a reboot or a power step wait for a grant on a machine that may be in use.
 func (s *Situation) protectUse(step *Step) {
-	if s.Record.Contents.InUse && !stateOf(s.Node).phase.holdsSystem() {
-		step.destroys = widest(step.destroys, drift.RootDisk)
+	if s.contents().InUse && !stateOf(s.Node).phase.holdsSystem() {
+		step.needs = step.needs.And(disks.Cost{Scope: disks.Interruption})
 		step.Change = s.change()
 	}
 }
 
-func (s *Situation) provide() *Step {
+// provide returns the next step from manageable to available, with cleaning where that is due.
+func (s *Situation) provide() (*Step, error) {
 	step := verb(drift.Provide, drift.Safe, CleanFailed, "without cleaning")
 	cleans := s.cleansOnTheWay()
 	if cleans {
-		step.Risk = drift.Destructive
-		step.Detail = "clean every disk"
-		step.destroys = drift.AllDisks
+		if err := s.rendering().CannotBootRamdisk(); err != nil {
+			return nil, err
+		}
+		if s.contents().Unconfirmed || s.Node.Retired || s.Capabilities.CleansManually() {
+			return s.erase(), nil
+		}
+		step.Risk, step.Detail, step.Change = drift.Destructive, "clean every disk", s.change()
 		step.effect.Erases = true
-	} else if s.deployable() && !s.expendable(drift.RootDisk) {
+	} else if s.deployable() {
 		// Until the deploy is granted the node stays manageable, from where it can be adopted.
-		step.destroys = drift.RootDisk
+		if cost := s.routeCost(); !s.Record.Disks.Free(cost) {
+			step.needs, step.Change = cost, s.change()
+		}
 	}
-	if step.destroys != "" {
-		step.Change = s.change()
-	}
-	return s.after([]nodespec.Field{{Path: "/automated_clean", Value: cleans}, {Path: "/instance_uuid"}}, step)
+	return s.after([]nodespec.Field{{Path: "/automated_clean", Value: cleans}, {Path: "/instance_uuid"}}, step), nil
+}
+
+// erase names the step itself, where automated cleaning cannot be had or was not seen to erase.
+func (s *Situation) erase() *Step {
+	step := verb(drift.Clean, drift.Destructive, CleanFailed, "erase the metadata of every disk")
+	step.Steps = []nodespec.Step{{Interface: "deploy", Step: "erase_devices_metadata"}}
+	step.Change, step.effect.Erases = s.change(), true
+	return step.need(s.Node)
 }
 
 func (s *Situation) deployment() ([]nodespec.Field, error) {
-	return s.rendering().Deployment(s.rootDevice())
+	in := s.rendering()
+	if err := cmp.Or(in.Unsupported(), in.CannotDeploy()); err != nil {
+		return nil, err
+	}
+	hints, _ := s.target()
+	return in.Deployment(hints)
 }
 
 func (s *Situation) deploy() (*Step, error) {
@@ -127,7 +153,9 @@ func (s *Situation) deploy() (*Step, error) {
 	}
 	deployment := s.wantedDeployment()
 	step := verb(drift.Deploy, drift.Destructive, DeployFailed, deployment.Image.String())
-	step.destroys = drift.RootDisk
+	if _, step.effect.Pin = s.target(); step.effect.Pin != "" {
+		step.Detail += ", on the disk with " + step.effect.Pin
+	}
 	step.Change = s.change()
 	step.Steps = nodespec.DeploySteps(s.spec())
 	step.effect.Deployment = deployment
@@ -135,16 +163,28 @@ func (s *Situation) deploy() (*Step, error) {
 		step.effect.RootDevice = nodespec.Text(device)
 	}
 	// The only way out of a stalled deploy is an undeploy, and by then the node cannot be changed.
-	if s.Record.Contents.Kind != journal.Empty || s.Node.AutomatedClean == nil || !s.cleaningConfigured() {
+	if s.contents().Kind != disks.Empty || s.Node.AutomatedClean == nil || !s.cleaningConfigured() {
 		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: false})
 	}
 	return s.after(fields, step), nil
 }
 
 // undeploy takes a deployment down, with cleaning on or off as the goal needs.
-func (s *Situation) undeploy(stage Reason) *Step {
-	cleans := s.cleansOnTheWay()
-	return s.after([]nodespec.Field{{Path: "/protected", Value: false}, {Path: "/automated_clean", Value: cleans}}, s.undeployStep(stage, &cleans))
+func (s *Situation) undeploy(stage Reason) (*Step, error) {
+	in, cleans := s.rendering(), s.cleansOnTheWay()
+	if err := in.CannotUndeploy(); err != nil && stateOf(s.Node).phase.holdsSystem() {
+		return nil, err
+	}
+	if err := in.CannotBootRamdisk(); err != nil && cleans {
+		return nil, err
+	}
+	cleans = cleans && !s.Capabilities.CleansManually()
+	step := s.undeployStep(stage, &cleans)
+	if stateOf(s.Node).phase.holdsSystem() {
+		// Nothing is taken down for a change that could not be finished.
+		step.needs = s.routeCost()
+	}
+	return s.after([]nodespec.Field{{Path: "/protected", Value: false}, {Path: "/automated_clean", Value: cleans}}, step), nil
 }
 
 // undeployAsItIs is an undeploy of a node that cannot be changed first.
@@ -154,23 +194,27 @@ func (s *Situation) undeployAsItIs(stage Reason) *Step {
 
 func (s *Situation) undeployStep(stage Reason, cleans *bool) *Step {
 	step := verb(drift.Undeploy, drift.Destructive, stage, "power off, without cleaning")
-	step.destroys, step.Change = drift.RootDisk, s.change()
+	step.Change = s.change()
 	switch {
 	case cleans == nil:
 		step.Detail = "power off, and clean every disk if the conductor is set to"
-		step.destroys = drift.AllDisks
 	case *cleans:
 		step.Detail = "power off and clean every disk"
-		step.destroys = drift.AllDisks
 		step.effect.Erases = true
 	}
 	return step
 }
 
-// adopt makes a running machine's node active. It writes nothing to the BMC.
+// ejectsAsItAdoptsSince is the microversion from which Ironic sets up a machine's boot as it adopts it.
+const ejectsAsItAdoptsSince = 89
+
+// adopt makes a running machine's node active, and leaves the machine running.
 func (s *Situation) adopt() (*Step, error) {
+	if s.contents().Unfinished > 0 {
+		return nil, errDeployOwed
+	}
 	host := *s.Host
-	if deployment := s.Record.Contents.Deployment; s.Record.WasActive && deployment != nil && !s.runsWantedImage() {
+	if deployment := s.contents().Deployment; s.Record.WasActive && deployment != nil && !s.runsWantedImage() {
 		// The node must name what runs, not what is to come.
 		image := deployment.Image
 		host.Spec.CustomDeploy = nil
@@ -183,7 +227,7 @@ func (s *Situation) adopt() (*Step, error) {
 	}
 	in := s.rendering()
 	in.Host = &host
-	fields, err := in.Deployment(recordedRootDevice(s.Record.Contents))
+	fields, err := in.Deployment(hintsFor(s.Record.Pin, s.recordedRootDevice()))
 	if err != nil {
 		return nil, err
 	}
@@ -191,74 +235,22 @@ func (s *Situation) adopt() (*Step, error) {
 		// Nothing says how the running system boots.
 		fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Path == "/properties/capabilities" })
 	}
+	// Ironic would reset the machine to give it secure boot. That is a step of its own, afterwards.
+	fields = slices.DeleteFunc(fields, func(f nodespec.Field) bool { return f.Path == "/instance_info/capabilities" })
+	fields = append(fields, nodespec.Field{Path: "/instance_info/capabilities"})
 	step := verb(drift.Adopt, drift.Safe, AdoptFailed, "take the machine as it runs")
+	if s.Capabilities.Microversion >= ejectsAsItAdoptsSince && !nodespec.Live(&host.Spec) && s.mayHaveMedia() {
+		step.Risk, step.Change = drift.Disruptive, "adopt"
+		step.Detail += ", but for its virtual media, which Ironic ejects"
+	}
 	// If the node ends active with another image, someone has deployed it since.
 	step.effect.Deployment = &journal.Deployment{Image: imageOf(host.Spec.Image, nil)}
 	return s.after(fields, step), nil
 }
 
-// mendPower returns the power step that the host needs in its goal's state, or nil.
-func (s *Situation) mendPower() *Step {
-	r, spec := s.Record, s.spec()
-	want, ironic, actual := drift.WantedPower(spec), s.Node.Power(), s.power()
-	differs := want != "" && (ironic != "" && ironic != want || actual != "" && actual != want)
-	// The machine's power shows a shutdown whose record went with its node.
-	shutDown := r.SoftFailed || actual == "off" && r.Reboot != spec.Reboot
-	midReboot := shutDown && r.Outage != nil && strings.HasPrefix(r.Outage.Change, rebootChange)
-	switch {
-	case differs && want == "off":
-		return s.powerOff()
-	case midReboot && want != "off" && (ironic == "off" || r.Reboot != spec.Reboot):
-		return s.reboot()
-	case differs:
-		step := newStep(drift.PowerOn, drift.Disruptive, PowerFailed, "")
-		step.Verb = "power on"
-		if actual == "off" {
-			// A machine that starts afresh needs no reboot as well.
-			step.effect.Token = spec.Reboot
-		}
-		s.protectUse(step)
-		return step
-	case r.Reboot == spec.Reboot || actual == "off":
-		s.Record.Reboot = spec.Reboot
-		return nil
+func (s *Situation) mayHaveMedia() bool {
+	if s.Machine == nil || !strings.HasSuffix(s.Node.Interfaces["boot"], "virtual-media") {
+		return false
 	}
-	return s.reboot()
-}
-
-const rebootChange = "reboot "
-
-// reboot asks the system to shut down, and then starts the machine whether or not it did. Ironic
-// takes a soft reboot for done when the machine is on, even if the system ignored it.
-func (s *Situation) reboot() *Step {
-	step := newStep(drift.ShutDown, drift.Disruptive, PowerFailed, "ask the system to shut down")
-	switch token := s.spec().Reboot; {
-	case s.Record.SoftFailed || s.power() == "off":
-		step = newStep(drift.Reboot, drift.Disruptive, PowerFailed, "start it again, by a reset if it has not shut down")
-		step.Verb, step.effect.Token = "rebooting", token
-	case s.spec().DisablePowerOff:
-		step = newStep(drift.SoftReboot, drift.Disruptive, PowerFailed, "ask the system to restart")
-		step.Verb = "soft rebooting"
-		step.effect.Soft = true
-		step.effect.Token = token
-	default:
-		step.Verb, step.effect.Soft = "soft power off", true
-	}
-	step.Change = rebootChange + clip(s.spec().Reboot)
-	return step
-}
-
-func (s *Situation) powerOff() *Step {
-	step := newStep(drift.PowerOff, drift.Disruptive, PowerFailed, "")
-	step.Verb = "power off"
-	if s.inService() && s.power() != "off" {
-		step.Change = "power off"
-		if !s.Record.SoftFailed {
-			step.Verb = "soft power off"
-			step.Detail = "ask the system to shut down"
-			step.effect.Soft = true
-		}
-	}
-	s.protectUse(step)
-	return step
+	return s.Machine.Unread[drift.PartMedia] != "" || slices.ContainsFunc(s.Machine.Media, func(m drift.Media) bool { return m.Inserted })
 }

@@ -35,7 +35,7 @@ func (s *Situation) ironicsMaintenance() bool {
 
 func (s *Situation) mendMaintenance() *Step {
 	switch {
-	case !s.Node.Maintenance:
+	case !s.Node.Maintenance || s.needsShield():
 		return nil
 	case s.Node.Fault == powerFault:
 		return clearMaintenance(PowerFailed)

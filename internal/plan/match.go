@@ -8,6 +8,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -19,7 +20,11 @@ type Fleet struct {
 	// Others are the declared hosts that another shard selects.
 	Others []*inventory.Host
 	// Nodes are in a stable order.
-	Nodes   []*drift.Node
+	Nodes []*drift.Node
+	// Unlisted are those of other conductor groups and shards, where they were read.
+	Unlisted []*drift.Node
+	// Names holds the addresses of the BMC names that have been looked up. If it is nil, none will be.
+	Names   map[string][]string
 	Records map[string]journal.Record
 }
 
@@ -37,7 +42,20 @@ func Match(site *Site, fleet Fleet) []Situation {
 	m.matchNodes()
 	m.addRest()
 	m.findConflicts()
+	m.findRivals()
+	m.findChildren()
+	site.tooManyStops = tooManyStops(site, m.situations)
 	return m.situations
+}
+
+func (m *matcher) findChildren() {
+	for _, node := range m.fleet.Nodes {
+		if name := cmp.Or(node.Name, node.UUID); node.Parent == node.UUID {
+			m.site.selfParent = name
+		} else if i, ok := m.takenNodes[node.Parent]; ok {
+			m.situations[i].children = append(m.situations[i].children, name)
+		}
+	}
 }
 
 // Keep reports whether a record is worth a place in the journal.
@@ -45,7 +63,7 @@ func Keep(s *Situation) bool {
 	r := s.Record
 	stays := !s.Leaving && (s.Host != nil || s.Node != nil || r.Owned)
 	notHandedOver := s.Node != nil && s.ours()
-	hasPast := r.Ended != nil || len(r.Past) > 0 || r.Contents.Generation > 0 || r.Contents.Kind == journal.Unknown
+	hasPast := r.Ended != nil || len(r.Past) > 0 || s.contents().Generation > 0 || s.contents().Kind == disks.Unknown
 	return stays || notHandedOver || hasPast || s.Unparsed[r.File]
 }
 
@@ -130,7 +148,7 @@ func (m *matcher) passing(node *drift.Node) bool {
 func (m *matcher) othersByBMC() func(*drift.Node) *inventory.Host {
 	byEndpoint := map[string][]*inventory.Host{}
 	for _, host := range m.fleet.Others {
-		endpoint := bmcOf(host.Address).Endpoint
+		endpoint := bmcOf(host.Address).Controller()
 		byEndpoint[endpoint] = append(byEndpoint[endpoint], host)
 	}
 	return func(node *drift.Node) *inventory.Host {
@@ -138,7 +156,7 @@ func (m *matcher) othersByBMC() func(*drift.Node) *inventory.Host {
 			return nil
 		}
 		bmc := bmcOf(nodespec.NodeAddress(node))
-		for _, host := range byEndpoint[bmc.Endpoint] {
+		for _, host := range byEndpoint[bmc.Controller()] {
 			if bmc.Same(bmcOf(host.Address)) && !host.Spec.State.Ends() {
 				return host
 			}

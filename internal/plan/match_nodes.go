@@ -64,10 +64,10 @@ func (m *matcher) indexUnpaired() {
 			continue
 		}
 		if bmc := bmcOf(nodespec.NodeAddress(node)); bmc.Endpoint != "" {
-			m.addresses[bmc.Endpoint] = append(m.addresses[bmc.Endpoint], addressed{bmc, node})
+			m.addresses[bmc.Controller()] = append(m.addresses[bmc.Controller()], addressed{bmc, node})
 		}
 		if tag, _ := journal.ReadTag(node); tag != nil && tag.Identity != (journal.Identity{}) {
-			m.byIdentity[tag.Identity] = node
+			m.byIdentity[tag.Identity.Plain()] = node
 		}
 	}
 	for key, record := range m.fleet.Records {
@@ -105,7 +105,7 @@ func (m *matcher) nodesAt(host *inventory.Host) []*drift.Node {
 	}
 	var nodes []*drift.Node
 	bmc := bmcOf(host.Address)
-	for _, at := range m.addresses[bmc.Endpoint] {
+	for _, at := range m.addresses[bmc.Controller()] {
 		if at.bmc.Same(bmc) {
 			nodes = append(nodes, at.node)
 		}
@@ -120,7 +120,19 @@ func (m *matcher) nodeByNameAndBMC(s *Situation) *drift.Node {
 	return nil
 }
 
-func (m *matcher) nodeByTag(s *Situation) *drift.Node { return m.byIdentity[IdentityOf(s.Machine)] }
+// nodeByTag leaves a node to its own machine's twin, unless nothing can tell the two apart.
+func (m *matcher) nodeByTag(s *Situation) *drift.Node {
+	if len(m.byIdentity) == 0 {
+		return nil
+	}
+	node := m.byIdentity[IdentityOf(s.Machine).Plain()]
+	if node != nil && s.likeness(&journal.Record{MACs: macsOf(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
+		return p.MAC == s.spec().BootMACAddress
+	}) {
+		return nil
+	}
+	return node
+}
 
 func (m *matcher) nodeByBMC(s *Situation) *drift.Node {
 	for _, node := range m.nodesAt(s.Host) {
@@ -153,5 +165,10 @@ func (m *matcher) nodeByMAC(s *Situation) *drift.Node {
 	if !s.Host.Spec.TakeOver {
 		return nil
 	}
-	return m.byMAC[s.Host.Spec.BootMACAddress]
+	for _, mac := range append([]string{s.Host.Spec.BootMACAddress}, ownMACs(s.Machine)...) {
+		if node := m.byMAC[mac]; node != nil {
+			return node
+		}
+	}
+	return nil
 }

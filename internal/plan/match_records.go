@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // matchRecords gives each host the record of its own name if that fits, and else looks for one by
@@ -30,7 +30,10 @@ func (m *matcher) matchRecords() {
 		rest = slices.DeleteFunc(rest, func(s *Situation) bool { return m.takeFirst(s, candidates(s)) })
 	}
 	for _, s := range rest {
-		s.seenBefore = len(index.sameMachine(s))+len(index.sameBMC(s)) > 0
+		// One value in common is enough for doubt, unless that record's machine is another host's.
+		s.seenBefore = len(index.sameBMC(s)) > 0 || slices.ContainsFunc(index.related(s), func(key string) bool {
+			return !m.takenRecords[key] || !s.likeness(new(m.fleet.Records[key])).Other()
+		})
 	}
 }
 
@@ -42,12 +45,12 @@ func fits(s *Situation, record journal.Record) bool {
 
 // blank reports whether a record says nothing of any machine.
 func blank(record journal.Record) bool {
-	return record.Node == "" && record.Contents.Kind == journal.Unseen && record.Ended == nil && record.Pending == nil && len(record.Trouble.Failures) == 0
+	return record.Node == "" && record.Disks.Contents().Kind == disks.Unseen && record.Ended == nil && record.Pending == nil && len(record.Trouble.Failures) == 0
 }
 
 // replaced reports whether a host's name and BMC address have passed to another machine.
 func replaced(s *Situation, record journal.Record) bool {
-	return record.Ended != nil && !s.Host.Spec.State.Ends() && record.Identity.Contradicts(IdentityOf(s.Machine))
+	return record.Ended != nil && !s.Host.Spec.State.Ends() && s.likeness(&record).Other()
 }
 
 func (m *matcher) takeFirst(s *Situation, keys []string) bool {
@@ -73,37 +76,47 @@ func (m *matcher) take(s *Situation, key string) {
 
 // recordIndex finds the keys of the records that may be a host's.
 type recordIndex struct {
-	records                map[string]journal.Record
-	byIdentity, byEndpoint map[string][]string
+	records             map[string]journal.Record
+	byValue, byEndpoint map[string][]string
 }
 
 func indexRecords(records map[string]journal.Record) recordIndex {
-	x := recordIndex{records: records, byIdentity: map[string][]string{}, byEndpoint: map[string][]string{}}
+	x := recordIndex{records: records, byValue: map[string][]string{}, byEndpoint: map[string][]string{}}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
-		if name := cmp.Or(record.Identity.UUID, record.Identity.Serial); name != "" {
-			x.byIdentity[name] = append(x.byIdentity[name], key)
+		for _, value := range valuesOf(record.Identity, record.MACs) {
+			x.byValue[value] = append(x.byValue[value], key)
 		}
-		if record.BMC.Endpoint != "" {
-			x.byEndpoint[record.BMC.Endpoint] = append(x.byEndpoint[record.BMC.Endpoint], key)
+		if controller := record.BMC.Controller(); controller != "" {
+			x.byEndpoint[controller] = append(x.byEndpoint[controller], key)
 		}
 	}
 	return x
 }
 
+func valuesOf(id journal.Identity, macs []string) []string {
+	id = id.Plain()
+	return slices.DeleteFunc(append([]string{id.UUID, id.Serial}, macs...), func(value string) bool { return value == "" })
+}
+
+// related returns the records that have any of the machine's values.
+func (x recordIndex) related(s *Situation) (keys []string) {
+	for _, value := range valuesOf(IdentityOf(s.Machine), ownMACs(s.Machine)) {
+		keys = append(keys, x.byValue[value]...)
+	}
+	return keys
+}
+
 func (x recordIndex) sameMachine(s *Situation) []string {
-	seen := IdentityOf(s.Machine)
-	return slices.DeleteFunc(slices.Concat(x.byIdentity[seen.UUID], x.byIdentity[seen.Serial]), func(key string) bool {
-		return !x.records[key].Identity.Matches(seen)
-	})
+	return slices.DeleteFunc(x.related(s), func(key string) bool { return s.likeness(new(x.records[key])) != journal.Alike })
 }
 
 func (x recordIndex) sameBMC(s *Situation) []string {
 	bmc := bmcOf(s.Host.Address)
-	return slices.DeleteFunc(slices.Clone(x.byEndpoint[bmc.Endpoint]), func(key string) bool {
+	return slices.DeleteFunc(slices.Clone(x.byEndpoint[bmc.Controller()]), func(key string) bool {
 		record := x.records[key]
 		gone := record.Ended != nil || record.Node == ""
-		return !record.BMC.Same(bmc) || gone && record.Identity.Contradicts(IdentityOf(s.Machine))
+		return !record.BMC.Same(bmc) || gone && s.likeness(&record).Other()
 	})
 }
 

@@ -17,21 +17,24 @@ const powerFault = "power failure"
 func (s *Situation) wantedTag() journal.Tag {
 	r := s.Record
 	tag := journal.Tag{
-		Version: journal.TagVersion, Site: s.Policy.Site, Epoch: s.Epoch,
-		Identity: r.Identity, Contents: r.Contents.Kind, WipeOwed: r.WipeOwed, Login: s.Secrets.Version,
+		Version: journal.TagVersion, Site: s.Policy.Site, Repository: s.Repository, Epoch: s.Epoch,
+		Identity: r.Identity, Contents: s.contents().Kind, WipeOwed: r.Disks.WipeOwed(), Login: s.Secrets.Version,
 	}
 	if s.tag != nil && s.tag.Login != "" {
 		tag.Login = s.tag.Login
 	}
 	if s.Node != nil && s.Node.ProvisionState == active {
-		tag.Deployment = r.Contents.Deployment
+		tag.Deployment = s.contents().Deployment
 		tag.Stamp = s.Node.ProvisionUpdatedAt.UTC()
+		if r.Pin != "" {
+			tag.Pin, tag.RootDevice = r.Pin, s.contents().RootDevice
+		}
 	}
 	return tag
 }
 
-// claim makes someone else's node ours. It writes our tag and protection, and nothing more.
-func (s *Situation) claim() *Step {
+// takeOver makes someone else's node ours. It writes our tag and protection, and nothing more.
+func (s *Situation) takeOver() *Step {
 	changes := []nodespec.Change{{Path: journal.TagPath, Value: s.wantedTag()}}
 	if s.Node.ProvisionState == active && !s.Node.Protected && s.spec().State == inventory.Active {
 		changes = append(changes, nodespec.Change{Path: "/protected", Value: true})
@@ -90,7 +93,11 @@ func (s *Situation) mendFields() *Step {
 		return nil
 	}
 	step := update(changes)
-	step.Detail += s.conductorWarning(changes)
+	s.noteNewConductor(step)
+	// The site's own driver_info and a new password are no repairs, and are in no digest.
+	if !slices.ContainsFunc(changes, func(c nodespec.Change) bool { return strings.HasPrefix(c.Path, "/driver_info/") }) && s.Record.Outage == nil {
+		s.asRepair(step)
+	}
 	if relogin {
 		step.effect.Login = shortVersion(s.Secrets.Version)
 		if s.Record.Relogin {
@@ -101,16 +108,17 @@ func (s *Situation) mendFields() *Step {
 	return step
 }
 
-// conductorWarning says what Ironic does of its own accord once an active node has another conductor.
-func (s *Situation) conductorWarning(changes []nodespec.Change) string {
-	regroups := slices.ContainsFunc(changes, func(c nodespec.Change) bool { return c.Path == "/conductor_group" })
-	switch {
-	case !regroups || s.Node.ProvisionState != active:
-		return ""
-	case nodespec.Live(s.spec()):
-		return "; the new conductor ejects the live ISO and inserts it again, without a reboot"
+// noteNewConductor says what Ironic does of its own accord once an active node has another conductor.
+func (s *Situation) noteNewConductor(step *Step) {
+	if s.Node.ProvisionState != active || !slices.ContainsFunc(step.Changes, func(c nodespec.Change) bool { return c.Path == "/conductor_group" }) {
+		return
 	}
-	return "; the new conductor sets the boot device again, without a reboot"
+	step.Risk = drift.Disruptive
+	if nodespec.Live(s.spec()) {
+		step.Detail += "; the new conductor ejects the live ISO and inserts it again, without a reboot"
+	} else {
+		step.Detail += "; the new conductor sets the boot device again, without a reboot"
+	}
 }
 
 // needsLogin reports whether the BMC's address and password must be stored along with some changes.
@@ -149,7 +157,7 @@ func (s *Situation) nodeAddress() inventory.Address {
 
 func (s *Situation) addressDiffers() bool {
 	want := s.Host.Address
-	if want.Host == "" {
+	if want.Host == "" || s.Node.Redacted {
 		return false
 	}
 	have := s.nodeAddress()

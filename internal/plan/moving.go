@@ -16,6 +16,9 @@ func (s *Situation) underWay() Decision {
 	if p := s.Record.Pending; p != nil {
 		d.Message, d.Since = string(p.Action)+" is under way", instant(p.At)
 	}
+	if busy := s.Record.Busy; busy != nil {
+		d.Message += "; Ironic's last answer was: " + busy.Message
+	}
 	return d
 }
 
@@ -34,17 +37,59 @@ func (s *Situation) decideMoving() (Decision, bool) {
 	if AtRest(s.Node) && r.Pending == nil && !stillFailing {
 		return Decision{}, false
 	}
+	look, sure := s.watchPower()
 	since, deadline := s.deadline()
 	doing := "in " + s.Node.ProvisionState
 	if !now.inTransition() {
 		doing = "in a " + cmp.Or(s.Node.TargetPowerState, "locked") + " operation"
 	}
-	if s.Now.Before(deadline) {
-		return Decision{Reason: InProgress, Message: "the node is " + doing, Since: since, Wake: deadline, Moving: true}, true
+	if s.Now.Before(deadline) || !sure {
+		wake := Earliest(look, deadline)
+		if !wake.After(s.Now) {
+			wake = look
+		}
+		return Decision{Reason: InProgress, Message: "the node is " + doing, Since: since, Wake: wake, Moving: true, Keen: s.awaitsErasure()}, true
 	}
 	d := s.decideOverdue(doing)
 	d.Since = since
 	return d, true
+}
+
+// awaitsErasure reports whether a cleaning has yet to show which steps it runs. Ironic forgets that at the end.
+func (s *Situation) awaitsErasure() bool {
+	p := s.Record.Pending
+	return p != nil && p.Erases && len(p.Ran) == 0
+}
+
+const (
+	// powerWatch is how often the BMC is asked while Ironic waits for a silent ramdisk.
+	powerWatch = 30 * time.Second
+	// longestOff outlasts any reset that Ironic makes between two steps.
+	longestOff = time.Minute
+)
+
+// watchPower notices a machine that has lost its power while Ironic waits for its ramdisk, which
+// Ironic itself does only at its timeout. It returns when to look again, and false while a machine
+// that was off is being asked once more.
+func (s *Situation) watchPower() (next time.Time, sure bool) {
+	node, clock := s.Node, &s.Record.Clock
+	if stateOf(node).pace != waiting || s.Machine == nil || !s.declared() || !s.ours() || node.Power() != "on" || s.escape() == nil {
+		clock.OffSince = time.Time{}
+		return time.Time{}, true
+	}
+	if heard := Earliest(node.ProvisionUpdatedAt, s.Now); s.Now.Sub(heard) < powerWatch {
+		clock.OffSince = time.Time{}
+		return heard.Add(powerWatch), true
+	}
+	slot := s.Now.Truncate(powerWatch)
+	answer, known := s.answer(Question{Topic: AboutPower, Key: slot.String()})
+	if answer.Power == "on" {
+		clock.OffSince = time.Time{}
+	} else if answer.Power == "off" && clock.OffSince.IsZero() {
+		clock.OffSince = instant(s.Now)
+	}
+	counted := strings.HasPrefix(s.Record.Counted, "overdue")
+	return slot.Add(powerWatch), known || clock.OffSince.IsZero() || counted
 }
 
 // mayYetArrive reports whether a step that has left no trace on the node could still take effect.
@@ -55,6 +100,10 @@ func (s *Situation) mayYetArrive(p *journal.Pending) bool {
 func (s *Situation) decideOverdue(doing string) Decision {
 	r, node, now := &s.Record, s.Node, stateOf(s.Node)
 	d := because(Overdue, "the node is overdue %s", doing)
+	if !r.Clock.OffSince.IsZero() {
+		d.Message = "the BMC says that the machine is off, while Ironic waits for it " + doing
+		d.Remedy = "Check the machine's power supply, and whether someone switched it off." + orAbandon
+	}
 	if node.Step != "" {
 		d.Message += ", at step " + node.Step
 	}
@@ -83,7 +132,7 @@ func (s *Situation) decideOverdue(doing string) Decision {
 	d.Grant = gated.Grant
 	switch gated.Reason.Verdict() {
 	case drift.Stuck:
-		d.Remedy = strings.TrimSuffix(Overdue.Remedy(), orAbandon) + thenRetry + orAbandon
+		d.Remedy = strings.TrimSuffix(cmp.Or(d.Remedy, Overdue.Remedy()), orAbandon) + thenRetry + orAbandon
 	case drift.Blocked:
 		d.Remedy = "Ending it needs a decision: " + gated.Message + ". " + gated.Reason.Remedy()
 	}

@@ -1,23 +1,20 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // observe brings the record up to what Ironic and the BMC show. It is idempotent.
 func (s *Situation) observe() {
 	r := &s.Record
-	if s.Rebuilding && s.Host != nil && r.Contents.Kind == journal.Unseen {
-		// Without a witness, nothing shows that it is not in use.
-		r.Contents.Kind = journal.Unknown
-		r.Contents.InUse = !s.Host.Address.Redfish()
-	}
 	if s.declared() {
 		r.File = s.Host.File
 		s.reopen()
@@ -25,6 +22,7 @@ func (s *Situation) observe() {
 	}
 	s.observeEnding()
 	if r.Ended != nil {
+		s.observeAbandoned()
 		return
 	}
 	if s.Node == nil {
@@ -32,13 +30,13 @@ func (s *Situation) observe() {
 	} else {
 		s.observeNode()
 	}
+	s.observeSight()
 	if s.declared() {
 		s.observeMachine()
 		s.observeTokens()
-		if r.Operation != nil && r.Operation.Intent != s.intent() {
-			r.Operation = nil
-		}
+		s.observeStop()
 	}
+	s.observeGrants()
 }
 
 func (s *Situation) observeNode() {
@@ -52,14 +50,13 @@ func (s *Situation) observeNode() {
 		r.BMC = bmcOf(nodespec.NodeAddress(node))
 	}
 	var ourVerb *journal.Pending
-	if pending := r.Pending; s.observePending() {
+	if pending := r.Pending; !s.observeRestore() && s.observePending() {
 		ourVerb = pending
 	} else if s.moved() {
 		s.observeForeignChange()
 	}
 	s.receive()
-	s.observeVerifiedPower()
-	s.observeWipe()
+	s.observeUse()
 	s.wind(ourVerb)
 	s.observeFailure()
 
@@ -82,7 +79,7 @@ func (s *Situation) observeNode() {
 // meetNode starts the record of a node that we have not seen before.
 func (s *Situation) meetNode() {
 	r, node := &s.Record, s.Node
-	fresh := r.Node == "" && r.Contents.Kind == journal.Unseen
+	fresh := r.Node == "" && s.contents().Kind == disks.Unseen
 	// A tag of this epoch with no record: the agent stopped between enrolling and its next push.
 	enrolled := s.ours() && s.tag.Epoch == s.Epoch && r.Node == "" && (node.ProvisionState == enroll || stateOf(node).phase <= cleaning)
 	r.Node = node.UUID
@@ -95,16 +92,16 @@ func (s *Situation) meetNode() {
 		if r.Identity == (journal.Identity{}) {
 			r.Identity = s.tag.Identity
 		}
-		r.WipeOwed = r.WipeOwed || s.tag.WipeOwed
+		s.oweWipeIf(s.tag.WipeOwed)
 	}
-	taggedEmpty := enrolled && (s.tag.Contents == journal.Empty || s.tag.Contents == journal.Unseen)
+	taggedEmpty := enrolled && (s.tag.Contents == disks.Empty || s.tag.Contents == disks.Unseen)
 	switch {
-	case enrolled && !fresh && (taggedEmpty || r.Contents.Kind == journal.Unknown):
+	case enrolled && !fresh && (taggedEmpty || s.contents().Kind == disks.Unknown):
 	case taggedEmpty && !s.seenBefore:
 		// The BMC must still show it off, which observeMachine decides.
 		r.Inspection.Owed = true
 	default:
-		s.replaceContents()
+		s.tell(s.foundOnNode())
 		r.Inspection.Owed = false
 	}
 }
@@ -146,10 +143,12 @@ func samePort(a, b drift.Port) bool {
 		(len(a.LocalLink)+len(b.LocalLink) == 0 || nodespec.Text(a.LocalLink) == nodespec.Text(b.LocalLink))
 }
 
-// observeAbsence notes that a node has gone without our deleting it.
+// observeAbsence notes that a node has gone without our deleting it. Whatever was last done through
+// it has gone too, so that is a gap in our sight.
 func (s *Situation) observeAbsence() {
 	r := &s.Record
-	if p := r.Pending; p != nil && p.Action == drift.Enrol {
+	p := cmp.Or(r.Pending, &journal.Pending{})
+	if p.Action == drift.Enrol {
 		if s.expired(p) {
 			r.Pending = nil
 		}
@@ -158,43 +157,26 @@ func (s *Situation) observeAbsence() {
 	if r.Clock.State == "" {
 		return
 	}
-	last := states[r.Clock.State].phase
-	underWay := last == deploying || last == adopting || r.Pending != nil && (r.Pending.Action == drift.Deploy || r.Pending.Action == drift.Adopt)
-	if underWay || last == idle && r.Pending == nil {
-		// A deployment may have been completed unseen. The machine's power is the only sign of it.
-		if !s.declared() || s.Awaited || s.Unreadable != nil {
-			return
-		}
-		meantOn := s.spec().State != inventory.Active && drift.WantedPower(s.spec()) == "on"
-		mayBeRunning := underWay && s.Machine.Power() != "off" || s.Machine.Power() == "on" && !meantOn
-		if mayBeRunning && r.Contents.Kind != journal.Deployed {
-			s.forgetContents()
-			r.Contents.InUse = true
-		}
-	}
-	if p := r.Pending; p != nil && p.Action == drift.Undeploy && !p.Arrived {
+	wasActive := states[r.Clock.State].phase.holdsSystem()
+	if p.Action == drift.Undeploy && !p.Arrived {
 		// Nothing shows whether it ran, so the old system is neither trusted nor given up.
-		s.forgetContents()
-		r.WipeOwed = r.WipeOwed || p.Erases && p.Accepted
-		last = noPhase
+		s.doubtContents()
+		s.oweWipeIf(p.Erases && p.Accepted)
+		wasActive = false
 	}
-	if p := r.Pending; p != nil && p.Token != "" {
-		// It may have run, and no reboot happens twice. A machine that it left off is still started.
-		r.Reboot = p.Token
-	}
-	r.WasActive = r.WasActive || last.holdsSystem()
-	r.Contents.InUse = r.Contents.InUse || r.WasActive
-	r.Lost = true
-	r.Pending = nil
-	r.Busy = nil
-	r.Clock = journal.Clock{}
+	// A reboot may have run, and none happens twice. A machine that it left off is still started.
+	r.Reboot = cmp.Or(p.Token, r.Reboot)
+	r.WasActive = r.WasActive || wasActive
+	s.tell(disks.Gap{Running: r.WasActive})
+	r.Lost, r.LeftOff = true, true
+	r.Pending, r.Busy, r.Clock = nil, nil, journal.Clock{}
 	r.Did, r.DidWork, r.Counted = "", "", ""
 	r.Trouble = journal.Trouble{For: r.Trouble.For}
 }
 
 // observeMachine pins the machine's identity and judges its contents at first sight.
 func (s *Situation) observeMachine() {
-	r, machine := &s.Record, s.witness()
+	r := &s.Record
 	switch {
 	case s.Unreadable != nil || s.Awaited || s.Conflict != nil && (s.Conflict.Reason == DuplicateMachine || s.Conflict.Reason == FileUnreadable):
 		return
@@ -202,35 +184,14 @@ func (s *Situation) observeMachine() {
 		return
 	}
 	s.followAddress()
-	if machine != nil {
-		s.pin(machine)
+	if s.Machine != nil {
+		s.pin()
 	}
 	r.BMC = bmcOf(s.Host.Address)
-	if s.Node == nil && r.Node == "" && r.Contents.Kind == journal.Unseen {
+	if s.Node == nil && r.Node == "" && s.contents().Kind == disks.Unseen {
 		r.Inspection.Owed = true
 	}
 	s.judgeContents()
-}
-
-// observeTokens notes which requests are new. Those that a host has when it is first seen, or
-// that cannot apply to it, ask for nothing.
-func (s *Situation) observeTokens() {
-	r, spec := &s.Record, s.spec()
-	if !r.Owned || !r.Primed {
-		r.Primed, r.Inspection.Token, r.Reboot = true, spec.Reinspect, spec.Reboot
-		if !r.Inspection.Owed {
-			s.assumeHardware()
-		}
-	}
-	if spec.Reboot == "" || !stateOf(s.Node).phase.holdsSystem() && !r.WasActive || drift.WantedPower(spec) == "off" {
-		r.Reboot = spec.Reboot
-	}
-	if r.Inspection.Token != spec.Reinspect && s.Node != nil {
-		r.Inspection.Token = spec.Reinspect
-		if spec.Reinspect != "" {
-			r.Inspection = journal.Inspection{Owed: true, Asked: true, Token: spec.Reinspect, After: s.Node.InspectionFinishedAt}
-		}
-	}
 }
 
 func bmcOf(address inventory.Address) journal.BMC {

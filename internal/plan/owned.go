@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // decideOwned is for a verified host whose node is ours and at rest, or is still to be made.
@@ -21,10 +22,18 @@ func (s *Situation) decideOwned() Decision {
 	case errors.Is(err, errOffline):
 		s.settle()
 		return because(Offline, "it has an image, but online is false")
+	case errors.Is(err, errListingDisks):
+		return because(InProgress, "%v", err)
+	case errors.Is(err, errDeployOwed):
+		return because(DeployOwed, "%v", err)
 	case err != nil:
 		return because(Unsupported, "%v", err)
 	case step != nil:
 		return s.gate(step)
+	}
+	if s.Machine != nil && s.Machine.Power() == "" {
+		// A machine that falls back from here has not had its step take effect.
+		return because(BMCPartial, "the machine is neither on nor off: the BMC says %s", clip(s.Machine.PowerState))
 	}
 	if s.owesHealthCheck() {
 		return s.gate(newStep(drift.CheckHealth, drift.Safe, HealthFailed, "run the health hook"))
@@ -60,7 +69,7 @@ func (s *Situation) decideObstacles() (Decision, bool) {
 			d.Message += "; it is in " + node.ProvisionState + ": " + s.lastError()
 		}
 		return d, true
-	case s.Record.WipeOwed && s.spec().ExternallyProvisioned && !s.spec().State.Ends() && !now.phase.holdsSystem():
+	case s.Record.Disks.WipeOwed() && s.spec().ExternallyProvisioned && !s.spec().State.Ends() && !now.phase.holdsSystem():
 		return because(WipeOwed, "its cleaning did not finish, so it cannot be adopted"), true
 	}
 	return Decision{}, false
@@ -75,7 +84,8 @@ func (s *Situation) settle() {
 	r.Drained = s.Health && s.leftDrained()
 	r.Outage = nil
 	r.Labels = nil
-	r.Operation = nil
+	s.tell(disks.Settled{})
+	s.forgiveRepairs()
 	r.Busy = nil
 	r.Did, r.DidWork, r.SoftFailed = "", "", false
 	r.Trouble = journal.Trouble{}
@@ -89,6 +99,9 @@ func (s *Situation) decideAtGoal() Decision {
 	if s.Secrets.Missing != "" && (s.Node.ProvisionState == active || s.Secrets.RamdiskLacks) {
 		return because(SecretUnreadable, "%s", s.Secrets.Missing)
 	}
+	if s.needsShield() {
+		return because(InUse, "the machine is on, and neither we nor Ironic switched it on; maintenance keeps Ironic from switching it off")
+	}
 	findings := s.findings()
 	if len(findings) == 0 {
 		return Decision{}
@@ -100,7 +113,7 @@ func (s *Situation) decideAtGoal() Decision {
 		}
 		switch {
 		case s.deployable():
-			d.Offer = s.grant(s.scope())
+			_, d.Offer = s.permit(s.routeCost())
 		case s.spec().ExternallyProvisioned:
 			d.Remedy = "Revert the change. Or remove externallyProvisioned, which forbids any deployment, and grant the reimage."
 		default:

@@ -3,9 +3,11 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // expired reports whether a step can no longer arrive.
@@ -64,7 +66,8 @@ var reach = map[drift.Action]struct {
 
 func (s *Situation) observeVerb(p journal.Pending) bool {
 	r, node, now := &s.Record, s.Node, stateOf(s.Node)
-	done := slices.Contains(reach[p.Action].goals, node.ProvisionState)
+	// Cleaning leaves a node that Ironic calls retired in manageable.
+	done := slices.Contains(reach[p.Action].goals, node.ProvisionState) || p.Erases && node.Retired && node.ProvisionState == manageable
 	moved := movedFrom(node, p.State, p.Stamp)
 	if !moved && !p.Arrived && (!p.Accepted || now.inTransition()) {
 		if s.expired(&p) {
@@ -73,13 +76,13 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 		return false
 	}
 	offCourse := !done && !slices.Contains(reach[p.Action].phases, now.phase)
-	rebuilt := done && now.phase.holdsSystem() && !s.deployedAs(cmp.Or(p.Deployment, r.Contents.Deployment))
+	rebuilt := done && now.phase.holdsSystem() && !s.deployedAs(cmp.Or(p.Deployment, s.contents().Deployment))
 	if offCourse || rebuilt {
 		// Someone else has been at work, before our step or after it.
-		r.WipeOwed = r.WipeOwed || p.Erases && !now.phase.holdsSystem() && now.phase != deploying
+		s.oweWipeIf(p.Erases && !now.phase.holdsSystem() && now.phase != deploying)
 		r.Pending = nil
 		if p.Action == drift.Deploy && !now.phase.holdsSystem() && !p.Arrived {
-			s.forgetContents()
+			s.doubtContents()
 		}
 		return false
 	}
@@ -87,8 +90,10 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 		p.Arrived = true
 		s.arrive(&p)
 	}
-	if now.phase == cleaning && node.Step != "" && !slices.Contains(p.Ran, node.Step) {
-		p.Ran = append(slices.Clone(p.Ran), node.Step)
+	for _, step := range append([]string{node.Step}, node.CleanSteps...) {
+		if now.phase == cleaning && now.inTransition() && step != "" && !slices.Contains(p.Ran, step) {
+			p.Ran = append(slices.Clone(p.Ran), step)
+		}
 	}
 	r.Pending = &p
 	// Ironic writes last_error just before it lets the lock go.
@@ -99,7 +104,7 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 	// A Redfish BIOS step that fails leaves its node manageable, with a fault.
 	if done && (p.Action != drift.Clean || node.Fault == "") {
 		s.succeed(&p)
-	} else {
+	} else if !s.lostPin(&p) {
 		if p.Stage == string(UndeployFailed) && now.phase == cleaning {
 			// The undeploy itself is done, and its cleaning is the first of the attempts at that.
 			p.Stage = string(CleanFailed)
@@ -108,4 +113,24 @@ func (s *Situation) observeVerb(p journal.Pending) bool {
 	}
 	r.Counted = failureKey(node)
 	return true
+}
+
+// lostPin takes in a deployment for which the ramdisk found no disk. It reports whether that was
+// for a pin of ours on an empty machine, which is no failure: the next one goes without.
+func (s *Situation) lostPin(p *journal.Pending) bool {
+	if p.Action != drift.Deploy || !strings.Contains(s.Node.LastError, "No suitable device was found") {
+		return false
+	}
+	s.tell(disks.NoDiskFound{})
+	if p.Pin == "" {
+		return false
+	}
+	s.Record.Pin, s.Record.BadPin = "", p.Pin
+	return s.contents().Kind == disks.Empty
+}
+
+func (s *Situation) oweWipeIf(owed bool) {
+	if owed {
+		s.tell(disks.OwesWipe(true))
+	}
 }

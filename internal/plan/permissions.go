@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -20,6 +20,7 @@ var actionRules = map[drift.Action]nodespec.Rule{
 	drift.SetMaintenance: nodespec.SetMaintenance, drift.ClearMaintenance: nodespec.ClearMaintenance,
 	drift.PowerOn: nodespec.SetPowerState, drift.PowerOff: nodespec.SetPowerState, drift.ShutDown: nodespec.SetPowerState,
 	drift.Reboot: nodespec.SetPowerState, drift.SoftReboot: nodespec.SetPowerState, drift.SetSecureBoot: nodespec.SetSecureBoot,
+	drift.EjectMedia: nodespec.DetachMedia,
 }
 
 // need is a rule that must be passed, and what for.
@@ -28,7 +29,7 @@ type need struct {
 	what string
 }
 
-func (st *Step) needs() []need {
+func (st *Step) rules() []need {
 	if st.provisions() {
 		return []need{{nodespec.SetProvisionState, string(st.Action)}}
 	}
@@ -71,18 +72,18 @@ func (s *Situation) startsWhatMustFinish(step *Step) bool {
 	switch {
 	case step.Action == drift.Enrol, s.declared() && s.spec().State == inventory.Abandoned:
 		return true
-	case !s.expendable(step.destroys) && !s.underOperation(step.destroys):
+	case !s.Record.Disks.Free(step.needs) && !s.Record.Disks.Operating():
 		return true
 	}
 	outage := s.Record.Outage
-	return (step.Change != "" || step.destroys != "") && (outage == nil || !outage.Acted)
+	return (step.Change != "" || step.needs.Scope >= disks.System) && (outage == nil || !outage.Acted)
 }
 
 // wayToGoal returns the steps that follow if all goes well, and every grant is given.
 func (s *Situation) wayToGoal() (way []*Step) {
 	ahead, site := *s, *s.Site
-	site.Capabilities.Access.Hypothetical = true
-	ahead.Site, ahead.Image.Due = &site, false
+	site.Capabilities.Access.Hypothetical, site.Unasked = true, true
+	ahead.Site, ahead.Image.Due, ahead.Earlier = &site, false, nil
 	for range longestRoute {
 		d := Decide(&ahead)
 		step := cmp.Or(d.Step, d.Withheld)
@@ -91,12 +92,9 @@ func (s *Situation) wayToGoal() (way []*Step) {
 		}
 		way = append(way, step)
 		if d.Grant != nil {
-			ahead.supposeGranted(step, d.Grant)
+			step = ahead.supposeGranted(step, d.Grant)
 		}
-		ahead.Record.Trouble, ahead.Record.Busy = journal.Trouble{}, nil
-		ahead.Record = Begin(&ahead, step, site.Now)
-		ahead.predict(step)
-		ahead.Record, _ = Finish(site.Policy, ahead.Record, Outcome{Result: Accepted, At: site.Now})
+		ahead.supposeDone(step)
 	}
 	return way
 }
@@ -107,7 +105,7 @@ func (s *Situation) describeForbidden(steps []*Step) string {
 	var roles []string
 	byRole, seen := map[string][]string{}, map[nodespec.Rule]bool{}
 	for _, step := range steps {
-		for _, n := range step.needs() {
+		for _, n := range step.rules() {
 			if seen[n.rule] || access.May(n.rule, s.Node) {
 				continue
 			}
@@ -128,7 +126,7 @@ func (s *Situation) describeForbidden(steps []*Step) string {
 // Only a login that may not list drivers has such steps.
 func (s *Situation) withholdUnproven(way []*Step) *Decision {
 	first := slices.IndexFunc(way, (*Step).Touches)
-	if first < 0 || !s.Capabilities.Unlisted || !s.inService() && s.expendable(way[first].destroys) {
+	if first < 0 || !s.Capabilities.Unlisted || !s.inService() && s.Record.Disks.Free(way[first].needs) {
 		return nil
 	}
 	for _, step := range way[first:] {

@@ -26,6 +26,11 @@ type Policy struct {
 	Overdue map[string]time.Duration
 	// DistrustNew gives a machine that was never seen unknown contents even when it is off.
 	DistrustNew bool
+	// GrantLifetime is how long a grant lasts with nothing waiting on it.
+	GrantLifetime time.Duration
+	// StopsPerChange is how many running hosts may be switched off or abandoned without a grant.
+	// Nil is no limit.
+	StopsPerChange *int
 
 	Canary, MaxFailures int
 	PerLabel            []LabelLimit
@@ -54,13 +59,21 @@ type Site struct {
 	Capabilities nodespec.Capabilities
 	Commit       string
 	Epoch        int
-	Rebuilding   bool
-	// Granted holds the tokens in the inventory.
-	Granted map[string]bool
+	// Repository tells this site's tags from those of a copy of its repository.
+	Repository string
+	Offers     Offers
+	// Unasked is set where no question will be answered, so that decisions do without.
+	Unasked bool
 	// Unparsed holds the files that could not be parsed, and Frozen names one of them that may
 	// declare hosts.
 	Unparsed map[string]bool
 	Frozen   string
+
+	// Unresolved is set by Match to the names of BMCs that some host waits to have looked up.
+	Unresolved   []string
+	tooManyStops bool
+	// selfParent names a node that shows Ironic to spoil each node that is patched.
+	selfParent string
 }
 
 // Situation is everything that is known of one host, or of a node or record that none declares.
@@ -86,6 +99,12 @@ type Situation struct {
 	nameHeld, nameWanted bool
 	// machineOf names the other host whose machine answers at this one's address.
 	machineOf string
+	// children names the nodes that Ironic powers off along with this one.
+	children []string
+	// supposed are the grants that a preview goes on as if it had.
+	supposed  []string
+	questions []Question
+	consulted [topics]bool
 
 	// image is the host's, once worked out.
 	image  *journal.Image
@@ -108,6 +127,9 @@ type Inputs struct {
 
 	Secrets Secrets
 	Image   ImageCheck
+	Answers map[Topic]Answer
+	// Earlier holds the commits since the last one that was journaled, that one first, if some were skipped.
+	Earlier []Version
 }
 
 // Secrets describes a host's secrets without holding any.
@@ -158,8 +180,11 @@ type Decision struct {
 	Wake time.Time
 	// Moving is set while Ironic is at work on the node.
 	Moving bool
+	// Keen asks for the node to be read often, since what is to be seen does not last.
+	Keen bool
 	// CheckImage asks for the image to be looked for.
 	CheckImage bool
+	Questions  []Question
 	// LoginRefused counts against the account's budget.
 	LoginRefused bool
 

@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -20,6 +21,8 @@ type Forecast struct {
 	Steps []drift.Step
 	// Loses is what the steps cost, and Change the rollout that takes the host down.
 	Loses  drift.Scope
+	Loss   drift.Loss
+	cost   disks.Cost
 	Change string
 	// Obstacle is the first decision on the way that a person must act on.
 	Obstacle *Decision
@@ -35,6 +38,9 @@ func Preview(s Situation, d Decision) Forecast {
 		return f
 	}
 	site := *s.Site
+	site.Unasked = true
+	s.Earlier = nil
+	s.forgetUnconsulted()
 	s.Site, s.Sending, s.Image.Due = &site, false, false
 	s.Awaited = s.Awaited && s.Machine == nil
 	if d.Step == nil && d.Withheld == nil {
@@ -53,11 +59,7 @@ func Preview(s Situation, d Decision) Forecast {
 		if step == nil {
 			break
 		}
-		f.add(&s, step, d.Grant)
-		s.Record.Trouble, s.Record.Busy = journal.Trouble{}, nil
-		s.Record = Begin(&s, step, site.Now)
-		s.predict(step)
-		s.Record, _ = Finish(site.Policy, s.Record, Outcome{Result: Accepted, At: site.Now})
+		s.supposeDone(f.add(&s, step, d.Grant))
 		d = Decide(&s)
 		if d.Reason == Retrying || d.Verdict == drift.Stuck {
 			break
@@ -66,27 +68,42 @@ func Preview(s Situation, d Decision) Forecast {
 	return f
 }
 
-func (f *Forecast) add(s *Situation, step *Step, missing *inventory.Grant) {
+// add notes a step, and returns it as it will be begun.
+func (f *Forecast) add(s *Situation, step *Step, missing *inventory.Grant) *Step {
 	f.Steps = append(f.Steps, step.Step)
+	step = new(*step).need(s.Node)
 	if missing != nil {
 		step = s.supposeGranted(step, missing)
 	}
-	if step.spends != nil {
-		f.Tokens = append(f.Tokens, step.spends.Token)
+	if step.Spends() {
+		f.Tokens = append(f.Tokens, step.Permit.Token())
 	}
-	if op := cmp.Or(step.spends, s.Record.Operation); op != nil && !s.expendable(step.destroys) {
-		f.Loses = widest(f.Loses, op.Scope)
+	if step.needs.Scope > disks.Stop && !s.Record.Disks.Free(step.needs) && (step.Spends() || s.Record.Disks.Operating()) {
+		if cost := f.cost.And(step.needs).And(s.routeCost()); cost.Scope > f.cost.Scope {
+			f.cost = cost
+			f.Loses, f.Loss = s.lossOf(cost)
+		}
 	}
 	if step.opens {
 		f.Change = step.Change
 	}
+	return step
 }
 
+// supposeGranted returns a step with the permit that a grant would give it.
 func (s *Situation) supposeGranted(step *Step, grant *inventory.Grant) *Step {
 	granted := *step
-	granted.spends = &journal.Operation{Token: grant.Token, Intent: s.intent(), Scope: widest(s.scope(), step.destroys)}
-	s.Record.Operation = granted.spends
+	s.supposed = append(slices.Clone(s.supposed), grant.Token)
+	granted.Permit, _ = s.permit(step.needs)
 	return &granted
+}
+
+// supposeDone takes a step that goes well.
+func (s *Situation) supposeDone(step *Step) {
+	s.Record.Trouble, s.Record.Busy = journal.Trouble{}, nil
+	s.Record = Begin(s, step, s.Now)
+	s.predict(step)
+	s.Record, _ = Finish(s.Policy, s.Record, Outcome{Result: Accepted, At: s.Now})
 }
 
 // predictPending supposes that what is under way ends well.
@@ -109,7 +126,7 @@ func (s *Situation) predict(step *Step) {
 	node.Reservation, node.TargetPowerState = "", ""
 	switch step.Action {
 	case drift.Enrol:
-		node = drift.Node{UUID: "predicted", ProvisionState: enroll}
+		node = drift.Node{UUID: "predicted", ProvisionState: enroll, Owner: s.Capabilities.Access.Project}
 		node = nodespec.Apply(node, step.Changes)
 		node.Interfaces = withDefaults(node.Interfaces, s.Capabilities.Drivers[node.Driver].Default)
 	case drift.Update, drift.Release:
@@ -156,6 +173,9 @@ func (s *Situation) predictWork(node *drift.Node, step *Step) {
 			node.ProvisionState = map[phase]string{cleaning: cleanFailed, inspecting: inspectFailed, servicing: active}[from]
 		}
 		node.ProvisionUpdatedAt = node.ProvisionUpdatedAt.Add(time.Second)
+		if p := *s.Record.Pending; p.Erases {
+			p.Ran, s.Record.Pending = []string{disks.MetadataErase}, &p
+		}
 	}
 	switch step.Action {
 	case drift.Deploy, drift.PowerOn, drift.Reboot:
@@ -185,6 +205,8 @@ func (s *Situation) predictMachine(step *Step, power string) *drift.Machine {
 		machine.BootOverride = ""
 		machine.BootMode = ""
 		machine.SecureBoot = nil
+	case drift.EjectMedia:
+		machine.Media = nil
 	case drift.SetSecureBoot:
 		machine.SecureBoot = &step.On
 	case drift.Clean, drift.Service:
@@ -193,7 +215,7 @@ func (s *Situation) predictMachine(step *Step, power string) *drift.Machine {
 			for _, update := range s.firmwareUpdates() {
 				machine.Firmware[update.Component] = update.Version
 			}
-		} else if p.RAID == "" {
+		} else if p.RAID == "" && !p.Erases {
 			machine.BIOS, machine.PendingBIOS = spec.BIOS, nil
 		}
 	}

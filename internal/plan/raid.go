@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
 )
@@ -29,19 +31,19 @@ func (s *Situation) rebuildRAID() (*Step, error) {
 	name, err := s.rendering().OutOfBand("raid")
 	if raid.Software {
 		name, err = s.rendering().Interface("raid", "agent")
+		err = cmp.Or(err, s.rendering().CannotBootRamdisk())
 	}
 	if err != nil {
 		return nil, err
 	}
 	step := verb(drift.Clean, drift.Destructive, SettingsFailed, "rebuild the RAID volumes")
 	step.Steps = raid.Steps()
-	step.destroys = drift.AllDisks
 	step.Change = s.change()
 	step.effect.RAID = s.wantedRAID()
 	if name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
 		target := newStep(drift.SetRAID, drift.Safe, SettingsFailed, "store the wanted volumes")
 		target.RAID = raid.Target
-		return step.first(target), nil
+		return step.need(s.Node).first(target), nil
 	}
 	return s.after([]nodespec.Field{{Path: "/raid_interface", Value: name}}, step), nil
 }

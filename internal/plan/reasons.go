@@ -24,11 +24,20 @@ const (
 
 // The other reasons.
 const (
-	Overdue    Reason = "overdue"
-	IronicBusy Reason = "ironic-busy"
+	Overdue       Reason = "overdue"
+	IronicBusy    Reason = "ironic-busy"
+	RepairRepeats Reason = "repair-repeats"
 
 	WipeNotGranted   Reason = "wipe-not-granted"
 	WipeOwed         Reason = "wipe-owed"
+	StopNotGranted   Reason = "stop-not-granted"
+	DeployOwed       Reason = "deploy-owed"
+	DeployWouldFail  Reason = "deploy-would-fail"
+	InUse            Reason = "in-use"
+	TooManyDown      Reason = "too-many-down"
+	NodeRetired      Reason = "node-retired"
+	SelfParent       Reason = "node-self-parent"
+	SiteClaimed      Reason = "site-claimed"
 	GrantsFrozen     Reason = "grants-frozen"
 	InvalidHost      Reason = "invalid-host"
 	FileUnreadable   Reason = "file-unreadable"
@@ -103,9 +112,18 @@ var meanings = map[Reason]meaning{
 	HealthFailed:   {drift.Stuck, "Mend the host or revert the change." + thenRetry + " A hold takes the host out of the rollout's count."},
 	Overdue:        {drift.Stuck, "Look at the machine's console: the ramdisk has not booted, or cannot reach Ironic." + orAbandon},
 	IronicBusy:     {drift.Stuck, "Look at the conductor that holds the lock, or at its free workers. The step is tried again unaided."},
+	RepairRepeats:  {drift.Stuck, "Find what keeps undoing it: failing hardware, the system itself, or another tool." + thenRetry},
 
 	WipeNotGranted:   {drift.Blocked, "If the loss is meant, commit the output of `metalsync grant` for this host. Otherwise revert the change, or set externallyProvisioned to keep what runs there."},
 	WipeOwed:         {drift.Blocked, "Let the wipe finish: declare state: available. Or declare state: abandoned."},
+	StopNotGranted:   {drift.Blocked, "If so many stops are meant, commit the output of `metalsync grant` for these hosts. Otherwise revert the change."},
+	DeployOwed:       {drift.Blocked, "Remove externallyProvisioned and let a deployment finish. To keep what is on the disk all the same, declare the host abandoned, and then declare it again."},
+	DeployWouldFail:  {drift.Blocked, "Mend what Ironic names. For a missing ramdisk, set ironic.driverInfo in the agent's configuration, or the conductor's own default."},
+	InUse:            {drift.Blocked, "Switch the machine off, or keep what runs there with state: active and externallyProvisioned: true."},
+	TooManyDown:      {drift.Blocked, "Switch another of these hosts on, hold or retire one that is to stay off, or raise the limit in rollout.perLabel."},
+	NodeRetired:      {drift.Blocked, "Declare the host retired too, or clear the mark in Ironic with `baremetal node unset --retired`."},
+	SelfParent:       {drift.Blocked, "Run an Ironic without that fault, and then clear the node's parent with `baremetal node unset --parent-node`."},
+	SiteClaimed:      {drift.Blocked, "Stop the agent of one of the two repositories, or give it another site. If the repository has moved, set git.movedFrom to its old URL."},
 	GrantsFrozen:     {drift.Blocked, "Mend the file. `metalsync validate` shows the line."},
 	InvalidHost:      {drift.Blocked, "Mend the host's document. `metalsync validate` lists every problem."},
 	FileUnreadable:   {drift.Blocked, "Mend the file. `metalsync validate` shows the line."},

@@ -32,7 +32,7 @@ func Report(site *Site, situations []Situation, decisions []Decision, grants []i
 	for i := range situations {
 		s, d := &situations[i], decisions[i]
 		report.Ended = append(report.Ended, endingsOf(s.Record)...)
-		for _, token := range s.Record.Spent {
+		for _, token := range s.Record.Disks.Spent() {
 			tokens[token] = "spent"
 		}
 		if (s.Host == nil || s.Leaving) && d.Reason == "" {
@@ -74,7 +74,7 @@ func staleGrants(report *drift.Report, grants []inventory.Grant, tokens map[stri
 }
 
 func wayIsKnown(host *drift.HostReport) bool {
-	return host == nil || host.Reason == string(WipeNotGranted) ||
+	return host == nil || host.Grant != nil ||
 		host.Verdict == drift.InSync || host.Verdict == drift.Drifted || host.Verdict == drift.Orphan
 }
 
@@ -91,8 +91,8 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 	host := drift.HostReport{
 		Name: s.name(), Verdict: d.Verdict, Reason: string(d.Reason), Message: d.Message, Remedy: d.Remedy,
 		Findings: append([]drift.Finding{}, s.findings()...), Steps: append([]drift.Step{}, forecast.Steps...),
-		Node: s.summary(), Machine: s.Machine, File: r.File, WipeOwed: r.WipeOwed, Warnings: s.warnings(),
-		Watched: s.Node != nil && !s.ours(), Since: d.Since, Loses: forecast.Loses, Edit: d.Edit,
+		Node: s.summary(), Machine: s.Machine, File: r.File, WipeOwed: r.Disks.WipeOwed(), Warnings: s.warnings(),
+		Watched: s.Node != nil && !s.ours(), Since: d.Since, Loses: forecast.Loses, Loss: forecast.Loss, Edit: d.Edit,
 		Attempts: r.Trouble.Failures[r.Trouble.Stage], FirstError: r.Trouble.First, LastError: r.Trouble.Last,
 	}
 	if r.Ended != nil && s.seenBefore {
@@ -102,8 +102,9 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 	if d.Reason == StepsPlanned {
 		host.Message = describeSteps(host.Steps)
 	}
-	if d.Grant != nil && !s.Granted[d.Grant.Token] {
-		host.Grant = d.Grant
+	host.Grant = d.Grant
+	if r.Busy != nil && d.Verdict != drift.InSync {
+		host.LastError = cmp.Or(host.LastError, r.Busy.Message)
 	}
 	if d.Reason == Retrying {
 		host.RetryAt = instant(d.Wake)
@@ -111,8 +112,8 @@ func (s *Situation) report(d Decision, forecast Forecast) drift.HostReport {
 	if s.Unreadable != nil {
 		host.BMCError = s.Unreadable.Message
 	}
-	if r.Contents.Kind != "" {
-		host.Contents = describeContents(r.Contents)
+	if s.contents().Kind != "" {
+		host.Contents = describeContents(s.contents())
 	}
 	if s.Host != nil {
 		spec := s.spec()

@@ -8,16 +8,28 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
-var errOffline = errors.New("online is false")
+var (
+	errOffline      = errors.New("online is false")
+	errListingDisks = errors.New("listing its disks")
+	errDeployOwed   = errors.New("a deployment has begun to write its disk and did not finish, so what it would boot is not to be trusted")
+)
 
 // route returns the next step on the way to the goal, or nil at the goal. It knows nothing of
 // grants, attempts or limits.
 func (s *Situation) route() (*Step, error) {
 	if s.Node == nil {
+		if s.learningRoot() {
+			return nil, errListingDisks
+		}
 		return s.enrol()
+	}
+	if s.Node.ProvisionState == serviceFailed && s.Record.Outage != nil && s.power() == "off" && drift.WantedPower(s.spec()) != "off" {
+		// The failure has left the machine off, and it need not stay so while the host is stuck.
+		return s.asRepair(powerOn("after the failed servicing")), nil
 	}
 	if step, err := s.mend(); step != nil || err != nil {
 		return step, err
@@ -36,7 +48,7 @@ func (s *Situation) route() (*Step, error) {
 	}
 	step := s.wayOut()
 	if step.Action == drift.Undeploy {
-		return s.undeploy(step.stage), nil
+		return s.undeploy(step.stage)
 	}
 	return step, nil
 }
@@ -74,14 +86,17 @@ func (s *Situation) cleaningConfigured() bool {
 
 // mustErase reports whether the goal cannot be reached without cleaning every disk first.
 func (s *Situation) mustErase() bool {
-	spec, contents := s.spec(), s.Record.Contents
+	spec, contents := s.spec(), s.contents()
 	switch {
-	case s.Record.WipeOwed:
+	case s.Record.Disks.WipeOwed():
 		return true
 	case spec.State == inventory.Retired:
 		return s.cleaningConfigured() && contents.Erased == ""
+	case spec.State != inventory.Active:
+		// Its undeploy could not clean.
+		return s.cleaningConfigured() && s.Capabilities.CleansManually() && contents.Kind == disks.RootEmpty && s.Record.Disks.Operating()
 	}
-	return s.deployable() && spec.Reimage == inventory.ReimageFull && contents.Kind != journal.Empty
+	return s.deployable() && spec.Reimage == inventory.ReimageFull && contents.Kind != disks.Empty
 }
 
 // cleansOnTheWay reports whether the node is cleaned as it next becomes available.
@@ -89,11 +104,11 @@ func (s *Situation) cleansOnTheWay() bool {
 	if s.mustErase() {
 		return true
 	}
-	if !s.cleaningConfigured() || s.Record.Provided || s.Record.Contents.Erased != "" {
+	if !s.cleaningConfigured() || s.Record.Provided || s.contents().Erased != "" {
 		return false
 	}
 	// On the way to a deployment, only a machine that is new to us is cleaned unasked.
-	return s.spec().State != inventory.Active || s.Record.Contents.Kind == journal.Empty && s.Node.ProvisionState == manageable
+	return s.spec().State != inventory.Active || s.contents().Kind == disks.Empty && s.Node != nil && s.Node.ProvisionState == manageable
 }
 
 func (s *Situation) fromManageable() (*Step, error) {
@@ -103,7 +118,7 @@ func (s *Situation) fromManageable() (*Step, error) {
 	}
 	if goal == inventory.Retired {
 		if s.mustErase() {
-			return s.provide(), nil
+			return s.provide()
 		}
 		return s.finishRetirement(), nil
 	}
@@ -119,7 +134,7 @@ func (s *Situation) fromManageable() (*Step, error) {
 	if _, err := s.deployment(); err != nil && s.deployable() {
 		return nil, err
 	}
-	return s.provide(), nil
+	return s.provide()
 }
 
 func (s *Situation) fromAvailable() (*Step, error) {
@@ -138,6 +153,9 @@ func (s *Situation) fromAvailable() (*Step, error) {
 		}
 		return step, nil
 	}
+	if s.learningRoot() {
+		return nil, errListingDisks
+	}
 	if s.deployable() {
 		return s.deploy()
 	}
@@ -153,7 +171,7 @@ func (s *Situation) fromManageableOnly() (*Step, error) {
 	case s.adopts():
 		return s.adopt()
 	case s.mustErase():
-		return s.provide(), nil
+		return s.provide()
 	}
 	if step, err := s.inspect(); step != nil || err != nil {
 		return step, err
@@ -164,7 +182,7 @@ func (s *Situation) fromManageableOnly() (*Step, error) {
 func (s *Situation) fromActive() (*Step, error) {
 	spec := s.spec()
 	if spec.State != inventory.Active {
-		return s.undeploy(UndeployFailed), nil
+		return s.undeploy(UndeployFailed)
 	}
 	if s.deployable() && s.wantsReimage() {
 		// Nothing is taken down for a deployment that this Ironic cannot make.
@@ -174,28 +192,33 @@ func (s *Situation) fromActive() (*Step, error) {
 		if _, err := s.configureIdle(); err != nil {
 			return nil, err
 		}
-		return s.undeploy(UndeployFailed), nil
+		return s.undeploy(UndeployFailed)
 	}
 	if step, err := s.service(); step != nil || err != nil {
 		return step, err
 	}
 	if s.Node.ProvisionState == serviceFailed {
-		return verb(drift.Abort, drift.Safe, SettingsFailed, "leave service failed"), nil
+		return s.leaveServiceFailed()
 	}
 	return s.finish(), nil
 }
 
-// wantsReimage reports whether the deployment is to be replaced: for another image or other
-// volumes, or for lesser drift if someone has granted that.
+// demandsReimage reports whether the host asks for another image or other volumes than it has.
+func (s *Situation) demandsReimage() bool {
+	return s.deployable() && (!s.runsWantedImage() || s.raidDiffers() && s.contents().Deployment.Settings != nil)
+}
+
+// wantsReimage reports whether the deployment is to be replaced: on demand, or for a lesser
+// difference if someone has granted that very one.
 func (s *Situation) wantsReimage() bool {
-	deployment := s.Record.Contents.Deployment
-	if !s.runsWantedImage() || s.raidDiffers() && deployment.Settings != nil {
+	if s.demandsReimage() {
 		return true
 	}
-	if s.Record.Operation == nil && len(s.Granted) == 0 {
+	if !s.Record.Disks.Operating() && len(s.grants().Tokens) == 0 || len(s.awaitingReimage(s.findings())) == 0 {
 		return false
 	}
-	return len(s.awaitingReimage(s.findings())) > 0 && (s.underOperation(s.scope()) || s.Granted[s.token(s.scope())])
+	_, missing := s.permit(s.routeCost())
+	return missing == nil
 }
 
 // finish is what remains in the goal's state: power, then the node's own records.
@@ -203,25 +226,36 @@ func (s *Situation) finish() *Step {
 	if changes := changesFor(s.Node, s.restingFields()); len(changes) > 0 {
 		return update(changes)
 	}
-	return s.mendPower()
+	return cmp.Or(s.mendPower(), s.ejectRamdisk())
 }
 
 func (s *Situation) restingFields() []nodespec.Field {
 	node := s.Node
 	var fields []nodespec.Field
 	// Most tags are as they should be, which this shows without encoding them.
-	if tag := s.wantedTag(); !reflect.DeepEqual(&tag, s.tag) {
+	if tag := s.wantedTag(); !sameTag(tag, s.tag) {
 		fields = append(fields, nodespec.Field{Path: journal.TagPath, Value: tag})
 	}
-	if node.AutomatedClean != nil {
+	if node.DriverInfo["fast_track"] == ourFastTrack && s.DriverInfo["fast_track"] == nil {
+		fields = append(fields, nodespec.Field{Path: fastTrackPath})
+	}
+	if node.AutomatedClean != nil && !s.Capabilities.CleansManually() {
 		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: s.cleaningConfigured()})
 	}
 	if node.ProvisionState != active {
 		return fields
 	}
 	fields = append(fields, nodespec.Field{Path: "/protected", Value: true})
-	if s.runsWantedImage() && s.Record.Contents.Deployment.Settings != nil {
+	if s.runsWantedImage() && s.contents().Deployment.Settings != nil {
 		fields = append(fields, nodespec.Source(s.spec().Image)...)
 	}
 	return fields
+}
+
+// sameTag lets a tag of release 1 be, so that an upgrade does not patch every node.
+func sameTag(wanted journal.Tag, have *journal.Tag) bool {
+	if have != nil && have.Repository == "" {
+		wanted.Repository = ""
+	}
+	return reflect.DeepEqual(&wanted, have)
 }

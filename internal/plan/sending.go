@@ -1,11 +1,11 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 const (
@@ -13,8 +13,6 @@ const (
 	StepLife = 15 * time.Second
 	// stepGrace allows for a request on its way, and for another agent's clock.
 	stepGrace = 5 * time.Second
-	// spentKept bounds the tokens that are listed as spent. Older ones are listed as void.
-	spentKept = 4
 )
 
 // Begin returns the record as it must be stored before the step is sent.
@@ -24,17 +22,20 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 		Action: step.Action, Risk: step.Risk, Stage: string(step.stage), Signature: step.signature(),
 		At: now.UTC(), Expires: now.UTC().Add(StepLife), Effect: step.effect,
 	}
+	r.Pending.Cost = disks.CostOf(step.Request(), s.Node)
+	if step.lasts() && s.Secrets.Version != "" {
+		r.Pending.Trying = s.trying()
+	}
+	if step.Action == drift.Clean && step.effect.Erases {
+		r.Pending.Ran = []string{disks.MetadataErase}
+	}
 	if node := s.Node; node != nil {
 		r.Pending.State = node.ProvisionState
 		r.Pending.Stamp = node.ProvisionUpdatedAt
 		r.Pending.UpdatedAt = node.UpdatedAt
 	}
-	if step.spends != nil {
-		r.Operation = step.spends
-		r.Spent = append(slices.Clone(r.Spent[max(0, len(r.Spent)-spentKept+1):]), step.spends.Token)
-		// If the intent is withdrawn and declared again, this token must not fit.
-		r.Contents.Generation++
-	}
+	r.Disks = r.Disks.Apply(disks.Spent{Permit: step.Permit, Commit: s.Commit})
+	r.LeftOff = r.LeftOff && !step.Touches()
 	if step.opens {
 		r.Outage = &journal.Outage{Since: instant(now), Drained: s.power() == "off"}
 		r.Labels = s.Host.Labels
@@ -48,9 +49,6 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 	}
 	return r
 }
-
-// Spends reports whether beginning the step starts a granted operation.
-func (st *Step) Spends() bool { return st.spends != nil }
 
 // Result is what came of sending a step.
 type Result int

@@ -108,8 +108,7 @@ const (
 	// overdueAtRest bounds a lock or a power change outside any transition.
 	overdueAtRest = 30 * time.Minute
 	// overdueErase bounds a full erase for as long as the ramdisk keeps calling back.
-	overdueErase  = 72 * time.Hour
-	fullEraseStep = "deploy.erase_devices"
+	overdueErase = 72 * time.Hour
 )
 
 func (s state) inTransition() bool { return s.pace == locked || s.pace == waiting }

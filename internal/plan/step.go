@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 )
 
 // Step is one write, as data. Whoever sends it makes no choice.
@@ -34,12 +35,17 @@ type Step struct {
 	// Change names the rollout that the step belongs to, if it can take a host out of service.
 	Change string
 
+	// Permit is the kernel's leave to send the step.
+	Permit disks.Permit
+
 	stage Reason
-	// destroys is what this step, or the one that it prepares, can cost.
-	destroys drift.Scope
-	effect   journal.Effect
-	// spends is the grant that beginning the step uses up.
-	spends *journal.Operation
+	// needs is what must be permitted: the cost of this step, or of the one that it prepares.
+	needs  disks.Cost
+	effect journal.Effect
+	// bootsRamdisk marks a servicing that needs the ramdisk, or its preparation.
+	bootsRamdisk bool
+	// unchecked marks a step that waits for Ironic to validate the node.
+	unchecked bool
 	// opens is set on the step that takes a host out of service.
 	opens bool
 }
@@ -68,9 +74,10 @@ func (st *Step) lasts() bool { return lasts(st.Action) }
 
 func lasts(action drift.Action) bool { return verbs[action] != "" || powers(action) }
 
+// powers reports whether an action is one on the BMC that leaves the provision state as it is.
 func powers(action drift.Action) bool {
 	switch action {
-	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot, drift.SetSecureBoot:
+	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot, drift.SetSecureBoot, drift.EjectMedia:
 		return true
 	}
 	return false
@@ -96,7 +103,7 @@ func fieldName(path string) string { return strings.ReplaceAll(path[1:], "/", ".
 // that a node is not unprotected, say, for an undeploy that nobody has granted.
 func (st *Step) first(preparation *Step) *Step {
 	preparation.stage = st.stage
-	preparation.destroys = st.destroys
+	preparation.needs, preparation.bootsRamdisk = st.needs, st.bootsRamdisk
 	preparation.Change = st.Change
 	return preparation
 }
@@ -104,9 +111,10 @@ func (st *Step) first(preparation *Step) *Step {
 // after returns the update that gives the node the fields that a step needs, or the step itself.
 func (s *Situation) after(fields []nodespec.Field, step *Step) *Step {
 	if changes := changesFor(s.Node, fields); len(changes) > 0 {
-		return step.first(update(changes))
+		prepared := nodespec.Apply(*s.Node, changes)
+		return step.need(&prepared).first(update(changes))
 	}
-	return step
+	return step.need(s.Node)
 }
 
 func changesFor(node *drift.Node, fields []nodespec.Field) []nodespec.Change {

@@ -87,7 +87,12 @@ func (s *Situation) failStep(p *journal.Pending, message string) {
 		s.Record.SoftFailed = true
 		return
 	}
+	if s.declared() && s.Secrets.Version != "" && p.Trying != "" && p.Trying != s.trying() {
+		// The host has been changed since, perhaps to cure just this.
+		return
+	}
 	s.fail(Reason(p.Stage), message)
+	s.Record.Trouble.For = cmp.Or(s.Record.Trouble.For, p.Trying)
 }
 
 func (s *Situation) attemptsSpent(stage Reason) bool {
@@ -127,7 +132,7 @@ func (s *Situation) observeFailure() {
 			r.Trouble.Since = r.Clock.Since
 		}
 		// Someone's cleaning has failed half way, so the disks are in no known state.
-		r.WipeOwed = r.WipeOwed || node.ProvisionState == cleanFailed
+		s.oweWipeIf(node.ProvisionState == cleanFailed)
 	}
 	r.Counted = key
 }

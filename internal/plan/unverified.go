@@ -73,7 +73,7 @@ func anyPart(drift.Part) bool { return true }
 
 // essentialPart reports whether no step can be chosen without a part of the machine.
 func (s *Situation) essentialPart(part drift.Part) bool {
-	known := s.Record.Owned && s.Record.Identity.Matches(IdentityOf(s.Machine)) || s.serialVouches()
+	known := s.Record.Owned && s.likeness(&s.Record) == journal.Alike || s.serialVouches()
 	return part == drift.PartBIOS || part == drift.PartFirmware || part == drift.PartNICs && !known
 }
 

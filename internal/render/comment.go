@@ -158,7 +158,8 @@ func lossSection(hosts hostList) section {
 	losing := hosts.where(func(h *drift.HostReport) bool { return effectOf(h).destroys() })
 	if len(losing) > maxRows {
 		lists := losing.byEffect()
-		return effectSection(title, lists[:], losesAll, losesRoot, wouldLoseAll, wouldLoseRoot)
+		return effectSection(title, lists[:], losesAll, losesAny, losesNamed, losesRoot, losesSystem,
+			wouldLoseAll, wouldLoseAny, wouldLoseNamed, wouldLoseRoot, wouldLoseSystem)
 	}
 	s := tableSection(title, "Host", "Loses", "Holds now", "Becomes", "Grant")
 	for _, h := range losing {
@@ -172,12 +173,8 @@ func lossSection(hosts hostList) section {
 				becomes = cmp.Or(w.Image, w.State)
 			}
 		}
-		loses := "all disks"
-		if h.Loses == drift.RootDisk {
-			loses = "root disk"
-		}
 		images := withoutSharedDirectory(h.Contents, becomes)
-		s.items = append(s.items, tableRow(code(h.Name), loses, prose(images[0]), code(images[1]), grant))
+		s.items = append(s.items, tableRow(code(h.Name), lossWords[lossOf(h)][0], prose(images[0]), code(images[1]), grant))
 	}
 	return s
 }

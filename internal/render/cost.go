@@ -13,9 +13,16 @@ type effect int
 
 const (
 	losesAll effect = iota
+	losesAny
+	losesNamed
 	losesRoot
+	losesSystem
+	// Each of these is the one above that waits for its grant.
 	wouldLoseAll
+	wouldLoseAny
+	wouldLoseNamed
 	wouldLoseRoot
+	wouldLoseSystem
 	reboots
 	powersOff
 	enrolled
@@ -36,25 +43,55 @@ type phrase struct{ one, many string }
 func willBe(what string) phrase { return phrase{"will be " + what, "will be " + what} }
 
 var effectWords = [noEffect]phrase{
-	losesAll:      {"loses its disks", "lose their disks"},
-	losesRoot:     {"loses its root disk (data disks kept)", "lose their root disks (data disks kept)"},
-	wouldLoseAll:  {"would lose its disks once granted", "would lose their disks once granted"},
-	wouldLoseRoot: {"would lose its root disk once granted (data disks kept)", "would lose their root disks once granted (data disks kept)"},
-	reboots:       {"reboots", "reboot"},
-	powersOff:     willBe("powered off"),
-	enrolled:      willBe("enrolled"),
-	deployed:      willBe("deployed"),
-	adopted:       willBe("adopted"),
-	takenOver:     willBe("taken over"),
-	poweredOn:     willBe("powered on"),
-	prepared:      willBe("prepared"),
-	leaves:        {"leaves management", "leave management"},
-	updated:       willBe("updated in Ironic"),
+	losesAll:        {"loses its disks", "lose their disks"},
+	losesRoot:       {"loses its root disk (data disks kept)", "lose their root disks (data disks kept)"},
+	wouldLoseAll:    {"would lose its disks once granted", "would lose their disks once granted"},
+	wouldLoseRoot:   {"would lose its root disk once granted (data disks kept)", "would lose their root disks once granted (data disks kept)"},
+	losesAny:        {"may lose any one disk, data included", "may each lose any one disk, data included"},
+	losesNamed:      {"loses the disk that its hints name, which may hold data", "lose the disks that their hints name, which may hold data"},
+	losesSystem:     {"loses its running system (no disk written)", "lose their running systems (no disk written)"},
+	wouldLoseAny:    {"might lose any one disk once granted, data included", "might each lose any one disk once granted, data included"},
+	wouldLoseNamed:  {"would lose the disk that its hints name once granted, which may hold data", "would lose the disks that their hints name once granted, which may hold data"},
+	wouldLoseSystem: {"would lose its running system once granted (no disk written)", "would lose their running systems once granted (no disk written)"},
+	reboots:         {"reboots", "reboot"},
+	powersOff:       willBe("powered off"),
+	enrolled:        willBe("enrolled"),
+	deployed:        willBe("deployed"),
+	adopted:         willBe("adopted"),
+	takenOver:       willBe("taken over"),
+	poweredOn:       willBe("powered on"),
+	prepared:        willBe("prepared"),
+	leaves:          {"leaves management", "leave management"},
+	updated:         willBe("updated in Ironic"),
 }
 
 func (e effect) words(n int) string { return agree(n, effectWords[e].one, effectWords[e].many) }
 
-func (e effect) destroys() bool { return e <= wouldLoseRoot }
+func (e effect) destroys() bool { return e <= wouldLoseSystem }
+
+// lossOf reads a report of release 1 too, which has only Loses.
+func lossOf(h *drift.HostReport) effect {
+	switch {
+	case h.Loss == drift.LosesAnyDisk:
+		return losesAny
+	case h.Loss == drift.LosesNamedDisk:
+		return losesNamed
+	case h.Loss == drift.LosesSystem:
+		return losesSystem
+	case h.Loses == drift.RootDisk:
+		return losesRoot
+	}
+	return losesAll
+}
+
+// lossWords has a short form for a table, and a longer one.
+var lossWords = [wouldLoseAll][2]string{
+	losesAll:    {"all disks", "all disks"},
+	losesAny:    {"**any disk**", "any one disk, data included"},
+	losesNamed:  {"the disk in the hints", "the disk that the hints name, which may hold data"},
+	losesRoot:   {"root disk", "the root disk (data disks kept)"},
+	losesSystem: {"running system", "the running system (no disk written)"},
+}
 
 func takes(h *drift.HostReport, actions ...drift.Action) bool {
 	return slices.ContainsFunc(h.Steps, func(s drift.Step) bool { return slices.Contains(actions, s.Action) })
@@ -64,14 +101,10 @@ func effectOf(h *drift.HostReport) effect {
 	switch {
 	case h.Verdict == drift.Stuck: // its steps are only what would be legal
 		return noEffect
-	case h.Loses == drift.RootDisk && needsGrant(h):
-		return wouldLoseRoot
-	case h.Loses == drift.RootDisk:
-		return losesRoot
 	case h.Loses != "" && needsGrant(h):
-		return wouldLoseAll
+		return lossOf(h) + wouldLoseAll
 	case h.Loses != "":
-		return losesAll
+		return lossOf(h)
 	case len(h.Steps) == 0:
 		return noEffect
 	}

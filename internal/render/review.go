@@ -157,7 +157,7 @@ func (r Review) ownProblems(files map[string]bool) []inventory.Problem {
 }
 
 func sameOutlook(old, h *drift.HostReport) bool {
-	return old != nil && old.Verdict == h.Verdict && old.Reason == h.Reason && old.Loses == h.Loses &&
+	return old != nil && old.Verdict == h.Verdict && old.Reason == h.Reason && old.Loses == h.Loses && old.Loss == h.Loss &&
 		slices.Equal(old.Steps, h.Steps) && slices.Equal(old.Findings, h.Findings) &&
 		reflect.DeepEqual(old.Wanted, h.Wanted) && reflect.DeepEqual(old.Grant, h.Grant)
 }

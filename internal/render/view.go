@@ -114,13 +114,6 @@ func stepsText(steps []drift.Step) string {
 	return strings.Join(parts, ", ")
 }
 
-func scopeText(scope drift.Scope) string {
-	if scope == drift.RootDisk {
-		return "the root disk (data disks kept)"
-	}
-	return "all disks"
-}
-
 // losesNothing explains why a destructive step is not in the cost.
 const losesNothing = "nothing that is known to be in use"
 
@@ -133,11 +126,11 @@ func lossText(h *drift.HostReport) string {
 	case h.Loses == "":
 		return ""
 	case needsGrant(h):
-		return scopeText(h.Loses) + "; waits for a grant"
+		return lossWords[lossOf(h)][1] + "; waits for a grant"
 	case h.Verdict == drift.Stuck:
-		return scopeText(h.Loses) + ", if that step is taken"
+		return lossWords[lossOf(h)][1] + ", if that step is taken"
 	}
-	return scopeText(h.Loses) + "; granted"
+	return lossWords[lossOf(h)][1] + "; granted"
 }
 
 func nextStep(h *drift.HostReport) fact {

@@ -55,9 +55,12 @@ func openRelease(t *testing.T, dir string) {
 	w.Must(err)
 	for name, data := range stored {
 		if strings.HasPrefix(name, "journal/") {
-			var was, is any
+			var was, is map[string]any
 			w.Must(json.Unmarshal(data, &was))
 			w.Must(json.Unmarshal(rewritten[name], &is))
+			if w.Journal().Site.Version == 1 {
+				toFormat1(is)
+			}
 			if diff := cmp.Diff(was, is); diff != "" {
 				t.Errorf("%s does not open whole:\n%s", name, diff)
 			}
@@ -69,6 +72,12 @@ func openRelease(t *testing.T, dir string) {
 	for _, host := range then.Hosts {
 		want[host.Name] = strings.TrimSpace(string(host.Verdict) + " " + host.Reason)
 	}
+	// Release 1 promised to keep the data disks of hosts whose root disk it did not know.
+	corrected := verdicts{}
+	if filepath.Base(dir) == "1" {
+		corrected = verdicts{"granted": "blocked wipe-not-granted"}
+	}
+	maps.Copy(want, corrected)
 	w.Options.Policy.WipesPerHour = 0
 	report := w.Apply()
 	w.Expect(report, want)
@@ -78,9 +87,30 @@ func openRelease(t *testing.T, dir string) {
 
 	// A grant from then still fits, and the tags alone still give back what each host runs.
 	w.Options.Policy.WipesPerHour = 10
-	w.Expect(w.Apply(), verdicts{"granted": "in-sync", "ungranted": "blocked wipe-not-granted"})
+	want = verdicts{"granted": "in-sync", "ungranted": "blocked wipe-not-granted"}
+	maps.Copy(want, corrected)
+	w.Expect(w.Apply(), want)
 	w.DeleteRef(StatusRef)
 	w.Expect(w.Apply(), verdicts{"disk": "in-sync", "live": "in-sync", "adopted": "in-sync"})
+}
+
+// toFormat1 undoes the migration of one file of the journal, and leaves out what that works out.
+func toFormat1(file map[string]any) {
+	if file["version"] != nil {
+		file["version"] = 1.0
+		delete(file, "check")
+	}
+	for _, entry := range file {
+		record, _ := entry.(map[string]any)
+		if state, ok := record["disks"].(map[string]any); ok {
+			maps.Copy(record, state)
+			delete(record, "disks")
+		}
+		for part, derived := range map[string]string{"contents": "root", "pending": "cost"} {
+			fields, _ := record[part].(map[string]any)
+			delete(fields, derived)
+		}
+	}
 }
 
 func restoreRelease(t *testing.T, dir string) *World {

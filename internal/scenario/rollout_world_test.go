@@ -36,6 +36,8 @@ type cluster struct {
 // newCluster deploys hosts h000, h001 and so on, dealt in turn to racks r0, r1 and so on.
 func newCluster(t *testing.T, hosts, racks int, options sim.IronicOptions) *cluster {
 	t.Helper()
+	// Each step outlasts a tick of the clock below, so that the agent sees it.
+	options.Durations = sim.Durations{BMC: 2 * time.Second, Boot: 30 * time.Second, Step: 20 * time.Second}
 	c := &cluster{World: New(t, options), out: map[string]bool{}, refuses: func(string, string) bool { return false }}
 	// A coarse clock saves most of the rounds in which the agent would only poll.
 	c.Options.Skip = func(until time.Time) {

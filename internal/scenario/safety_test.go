@@ -58,7 +58,7 @@ func TestSmallEditsNeverReimage(t *testing.T) {
 	w.Quiet()
 
 	offer := w.Plan().Offers["a"]
-	if !strings.Contains(offer.Loses, "/dev/sdb") {
+	if !strings.HasPrefix(offer.Loses, "any disk") || !strings.Contains(offer.Loses, "/dev/sdb") {
 		t.Fatalf("the grant does not warn of the other disk: %+v", offer)
 	}
 	w.Grants = append(w.Grants, offer)

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,6 +75,12 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 	w.Ironic, w.Person = sim.NewIronic(w.Fleet, options), w.Remote.Open()
 	w.Options = pass.Options{
 		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Skip: w.Wait, Writes: 64,
+		LookUp: func(_ context.Context, name string) ([]string, error) {
+			if name != "localhost" {
+				return nil, &net.DNSError{Name: name, IsNotFound: true}
+			}
+			return []string{"127.0.0.1"}, nil
+		},
 		Policy: plan.Policy{
 			Site: "lab", DriverInfo: map[string]any{"deploy_iso": w.Fleet.Images().DeployISO()},
 			AtOnce: 10, WipesPerHour: 100, Attempts: 3, Logins: 2, Backoff: time.Minute, Canary: 1, MaxFailures: 1,

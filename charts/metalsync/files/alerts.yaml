@@ -28,6 +28,14 @@ groups:
           summary: No agent at SITE has finished a pass in QUIET_SECONDS seconds
           description: Stuck hosts would go unnoticed. Check the pods, and that they reach Git and Ironic.
 
+      - alert: MetalsyncReportNotPushed
+        expr: max by (site) (metalsync_report_unpushed{site="SITE"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The agent at {{ $labels.site }} cannot push its report
+          description: The status branch shows an old state, and no disruptive step can start. The agent's log has the Git server's answer.
+
       - alert: MetalsyncNoSingleLeader
         expr: sum by (site) (metalsync_leader{site="SITE"}) != 1
         for: 5m

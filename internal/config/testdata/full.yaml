@@ -7,6 +7,7 @@ pauseFile: /run/pause
 newMachines: unknown
 log: {format: json, level: debug}
 git:
+  movedFrom: https://git.example.com/old/fleet.git
   url: ../fleet.git
   branch: trunk
   path: ./hosts/
@@ -47,6 +48,8 @@ bmc:
 limits:
   atOnce: 2
   wipesPerHour: 0
+  grantLifetime: 24h
+  stopsPerChange: 0
   attempts: 5
   backoff: 10s
   overdue: {wait call-back: 45m, service wait: 3h}

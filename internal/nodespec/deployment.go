@@ -1,42 +1,11 @@
-package journal
+package nodespec
 
 import (
+	"encoding/json"
 	"strings"
-	"time"
+
+	"github.com/metalsync/metalsync/inventory"
 )
-
-// Kind is what is known of a machine's disks.
-type Kind string
-
-// The kinds of contents.
-const (
-	// Unseen is a machine whose power state has never been read.
-	Unseen Kind = ""
-	// Unknown may be anything, so it is worth keeping.
-	Unknown Kind = "unknown"
-	// Deployed holds a known image.
-	Deployed Kind = "deployed"
-	// RootEmpty has given up its root disk and kept its data disks.
-	RootEmpty Kind = "root-empty"
-	// Empty has nothing to lose.
-	Empty Kind = "empty"
-)
-
-// Contents is what a machine holds. A grant names Generation and Origin, which never recur.
-type Contents struct {
-	Kind       Kind `json:"kind,omitempty"`
-	Generation int  `json:"generation,omitempty"`
-	// Origin is the node's provision_updated_at when the contents were first seen. It tells apart
-	// two deployments that both happened since the journal was last written.
-	Origin time.Time `json:"origin,omitzero"`
-	// InUse marks a machine that was seen running while no node was active for it.
-	InUse bool `json:"inUse,omitempty"`
-	// Erased says how the disks were cleaned, if they were and nothing was deployed since.
-	Erased string `json:"erased,omitempty"`
-	// RootDevice is the hint that chose the root disk, as JSON.
-	RootDevice string      `json:"rootDevice,omitempty"`
-	Deployment *Deployment `json:"deployment,omitempty"`
-}
 
 // Deployment is the rendering that was deployed.
 type Deployment struct {
@@ -58,10 +27,8 @@ type Image struct {
 	Method string `json:"method,omitempty"`
 }
 
-const liveISO = "live-iso"
-
 // Live reports whether the image is booted rather than written.
-func (i Image) Live() bool { return i.Format == liveISO }
+func (i Image) Live() bool { return i.Format == inventory.LiveISO }
 
 // Same reports whether two images give the same system. Digests decide where they compare.
 func (i Image) Same(other Image) bool {
@@ -84,7 +51,7 @@ func (i Image) Key() string {
 		content = i.Source
 	}
 	if i.Live() {
-		content = liveISO + ":" + content
+		content = inventory.LiveISO + ":" + content
 	}
 	return content + i.Method
 }
@@ -98,4 +65,13 @@ func (i Image) String() string {
 		parts = append(parts, "by step "+i.Method)
 	}
 	return strings.TrimSpace(strings.Join(parts, " "))
+}
+
+// ParseRootDevice reads hints that were stored as JSON. Any other text gives none.
+func ParseRootDevice(text string) map[string]any {
+	var device map[string]any
+	if text != "" && json.Unmarshal([]byte(text), &device) != nil {
+		return nil
+	}
+	return device
 }

@@ -1,0 +1,249 @@
+package disks
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+// Claim is what a grant is for. Its token is a digest of this and of the machine's contents.
+type Claim struct {
+	Site    string
+	Epoch   int
+	Machine string
+	// Intent is a digest of what the machine is to become. An operation lasts while it does.
+	Intent string
+	// Details is a digest of the rest of the declaration that bears on the change.
+	Details string
+	// Reason is empty where the intent itself demands the change. Otherwise it names the one
+	// difference that the grant is to mend.
+	Reason string
+	// Cost is that of the whole way to the goal.
+	Cost Cost
+	// Named is the disk that the hints in Intent name.
+	Named string
+}
+
+// Grants are the tokens that the inventory offers for one machine.
+type Grants struct {
+	Tokens []string
+	Now    time.Time
+	// Lifetime is how long a grant lasts with nothing waiting on it.
+	Lifetime time.Duration
+}
+
+// offer is the history of one token.
+type offer struct {
+	Token string `json:"token"`
+	// Change and Reason are what is waiting on it. If nothing has, Idle is when it was first seen.
+	Change string    `json:"change,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	Idle   time.Time `json:"idle,omitzero"`
+	Dead   bool      `json:"dead,omitempty"`
+}
+
+func (o offer) waiting() bool { return o.Change != "" }
+
+func (o offer) ended(g Grants) bool {
+	return o.Dead || !o.Idle.IsZero() && g.Now.Sub(o.Idle) >= g.Lifetime
+}
+
+// operation is a spent grant. It authorises steps and retries until the intent changes.
+type operation struct {
+	Token  string `json:"token"`
+	Intent string `json:"intent"`
+	Reason string `json:"reason,omitempty"`
+	Cost   Cost   `json:"cost,omitzero"`
+	// Scope stands in for Cost in an operation that release 1 began.
+	Scope drift.Scope `json:"scope,omitempty"`
+	// Commit is the inventory's, for whoever reads the journal.
+	Commit string `json:"commit,omitempty"`
+}
+
+// Permit lets one step be sent. The zero Permit covers only what costs nothing.
+type Permit struct {
+	cost   Cost
+	spends *operation
+}
+
+// Covers reports whether a request of this cost may be sent.
+func (p Permit) Covers(cost Cost) bool {
+	return p.cost.covers(cost) && (p.cost.Deployed || !cost.Deployed)
+}
+
+// Token returns the grant that the permit uses up, or "".
+func (p Permit) Token() string {
+	if p.spends == nil {
+		return ""
+	}
+	return p.spends.Token
+}
+
+// Refusal names the grant that a step lacks.
+type Refusal struct {
+	Token string
+	Cost  Cost
+}
+
+// Free reports whether nothing worth keeping is within a cost.
+func (s State) Free(cost Cost) bool {
+	c := s.v.Contents
+	switch {
+	case cost.Scope <= Restart:
+		return true
+	case cost.Scope == Stop, cost.Deployed, c.InUse:
+		return false
+	case cost.Scope == Interruption:
+		return true
+	case c.Kind == Empty:
+		return Cost{Scope: EveryDisk, Spares: c.Spared}.covers(cost)
+	case c.Kind == RootEmpty:
+		return cost.Scope == System || cost.Scope == OneDisk && (cost.Disk == c.Root || cost.Disk == c.Written)
+	}
+	return false
+}
+
+// Authorise permits a step of some cost if there is nothing to lose, if an operation covers it, or
+// if a living grant for the claim is on offer.
+func Authorise(s State, cost Cost, c Claim, g Grants) (Permit, *Refusal) {
+	if s.Free(cost) || s.v.operationCovers(c, cost) {
+		return Permit{cost: cost}, nil
+	}
+	c.Cost = c.Cost.And(cost)
+	token := s.v.granted(c, g)
+	if token == "" {
+		return Permit{}, &Refusal{s.v.token(c, g), c.Cost}
+	}
+	return Permit{cost, &operation{Token: token, Intent: c.Intent, Reason: c.Reason, Cost: c.Cost}}, nil
+}
+
+func (v *stored) operationCovers(c Claim, cost Cost) bool {
+	switch op := v.Operation; {
+	case op == nil || op.Intent != c.Intent:
+		return false
+	case op.Scope != "":
+		return v.release1Covers(op.Scope, c, cost)
+	default:
+		// Once the system is down, the intent itself demands the rest.
+		return (c.Reason == "" || c.Reason == op.Reason) && op.Cost.covers(cost)
+	}
+}
+
+// release1Covers reports whether what a grant of release 1 promised is true of a cost.
+func (v *stored) release1Covers(scope drift.Scope, c Claim, cost Cost) bool {
+	return scope == drift.AllDisks || cost.Scope <= System || cost.Scope == OneDisk && (cost.Disk == c.Named || cost.Disk == v.Contents.Root)
+}
+
+// granted returns the living token on offer that fits a claim, or "".
+func (v *stored) granted(c Claim, g Grants) string {
+	if token := v.token(c, g); slices.Contains(g.Tokens, token) {
+		return token
+	}
+	for _, scope := range []drift.Scope{drift.RootDisk, drift.AllDisks} {
+		token := tokenOf("grant 1", c.Site, c.Epoch, c.Machine, v.Contents.Generation, v.Contents.Origin.UnixMicro(), c.Intent, scope)
+		// It names no reason, so it is good only for the one that was there when we first saw it.
+		o, seen := v.offer(token)
+		if slices.Contains(g.Tokens, token) && v.release1Covers(scope, c, c.Cost) && (!seen || o.waiting() && o.Reason == c.Reason) {
+			return token
+		}
+	}
+	return ""
+}
+
+// token is the first for a claim that is not dead, so that a change can be granted afresh.
+func (v *stored) token(c Claim, g Grants) string {
+	for n := 0; ; n++ {
+		token := tokenOf("grant 2", c.Site, c.Epoch, c.Machine, v.Contents.Generation, v.Contents.Origin.UnixMicro(), v.Contents.InUse,
+			c.Intent, c.Details, c.Reason, c.Cost.Scope, c.Cost.Disk, c.Cost.Spares, n)
+		if o, _ := v.offer(token); !o.ended(g) {
+			return token
+		}
+	}
+}
+
+func tokenOf(values ...any) string {
+	sum := sha256.New()
+	// Nothing here can fail to encode.
+	_ = json.NewEncoder(sum).Encode(values)
+	return "g" + strings.ToLower(base32.StdEncoding.EncodeToString(sum.Sum(nil))[:25])
+}
+
+func (v *stored) offer(token string) (offer, bool) {
+	if i := slices.IndexFunc(v.Grants, func(o offer) bool { return o.Token == token }); i >= 0 {
+		return v.Grants[i], true
+	}
+	return offer{}, false
+}
+
+func (v *stored) note(o offer) {
+	if old, _ := v.offer(o.Token); old != o {
+		v.Grants = append(slices.DeleteFunc(slices.Clone(v.Grants), func(other offer) bool { return other.Token == o.Token }), o)
+	}
+}
+
+// endWaits kills the grants whose changes have been called off.
+func (v *stored) endWaits(calledOff func(offer) bool) {
+	for _, o := range v.Grants {
+		if o.waiting() && calledOff(o) {
+			v.note(offer{Token: o.Token, Dead: true})
+		}
+	}
+}
+
+// Declared is what the inventory says of the machine now. Its Claim is zero where no host does.
+type Declared struct {
+	Claim Claim
+	// Reasons holds each Claim.Reason that there is now. Partial says that there may be more.
+	Reasons []string
+	Partial bool
+	Grants  Grants
+}
+
+func (e Declared) apply(v *stored) {
+	change := e.Claim.Intent + e.Claim.Details
+	gone := func(reason string) bool { return !e.Partial && !slices.Contains(e.Reasons, reason) }
+	if op := v.Operation; op != nil && (op.Intent != e.Claim.Intent || op.Reason != "" && gone(op.Reason) && gone("")) {
+		v.Operation = nil
+	}
+	v.endWaits(func(o offer) bool { return o.Change != change || gone(o.Reason) })
+	for _, e.Claim.Reason = range e.Reasons {
+		if token := v.granted(e.Claim, e.Grants); token != "" {
+			v.note(offer{Token: token, Change: change, Reason: e.Claim.Reason})
+		}
+	}
+	for _, token := range e.Grants.Tokens {
+		if _, seen := v.offer(token); !seen && !e.Partial && !slices.Contains(v.Spent, token) {
+			v.note(offer{Token: token, Idle: e.Grants.Now.UTC().Truncate(time.Second)})
+		}
+	}
+}
+
+// CalledOff kills a grant whose change came and went in commits that we never acted on.
+type CalledOff struct{ Token string }
+
+func (e CalledOff) apply(v *stored) { v.note(offer{Token: e.Token, Dead: true}) }
+
+// Spent starts the operation that a permit's grant allows. It is stored before the step is sent.
+type Spent struct {
+	Permit Permit
+	Commit string
+}
+
+// spentKept bounds the tokens that are listed as spent.
+const spentKept = 4
+
+func (e Spent) apply(v *stored) {
+	if e.Permit.spends == nil {
+		return
+	}
+	op := *e.Permit.spends
+	op.Commit = e.Commit
+	v.renew()
+	v.Operation = &op
+	v.Spent = append(slices.Clone(v.Spent[max(0, len(v.Spent)-spentKept+1):]), op.Token)
+}
