@@ -1,6 +1,7 @@
 package ironic
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -104,7 +105,7 @@ func answerError(r request, status int, body []byte, secrets []string) *Error {
 		message = fmt.Sprintf("Ironic answered %d %s: %s", status, http.StatusText(status), message)
 		message = strings.TrimSuffix(message, ": ")
 	}
-	if status == http.StatusServiceUnavailable && strings.Contains(other, "Keystone service is temporarily unavailable") {
+	if status == http.StatusServiceUnavailable && fault == "" && bytes.Contains(body, []byte("Keystone service is temporarily unavailable")) {
 		// The token could not be checked, so the request never got to Ironic's handlers.
 		return &Error{Kind: Unreachable, Status: status, Keystone: true, Message: "Ironic cannot reach Keystone to check the token"}
 	}
