@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -154,9 +155,11 @@ func (a *Agent) wireIronic() error {
 			return settings.Username, password, err
 		}
 	}
-	a.wired.MovedFrom = asJournaled(settings.MovedFrom)
-	a.wired.Ironic, err = ironic.New(options)
-	return err
+	if a.wired.Ironic, err = ironic.New(options); err != nil {
+		return err
+	}
+	a.wired.MovedFrom = cmp.Or(asJournaled(settings.MovedFrom), a.wired.Ironic.FormerAddress())
+	return nil
 }
 
 // asJournaled spells a URL of Ironic as the journal does. Any other address, such as a

@@ -25,6 +25,8 @@ type cloud struct {
 	auth      gophercloud.AuthOptions
 	catalogue gophercloud.EndpointOpts
 	tls       *tls.Config
+	// soleRegion is set when the region is the only one under "regions".
+	soleRegion bool
 }
 
 // useCloud sets up the login that the options name, and returns Ironic's URL if the cloud gives
@@ -128,7 +130,8 @@ func (e cloudEntry) resolve() (cloud, error) {
 	catalogue.Type, catalogue.Name = e.ofIronic("service_type"), e.ofIronic("service_name")
 	return cloud{
 		authType: authType, auth: auth, catalogue: catalogue, tls: tlsConfig,
-		endpoint: cmp.Or(e.ofIronic("endpoint_override"), e.ofIronic("endpoint"), e.top("endpoint"), e.Auth["endpoint"]),
+		soleRegion: len(e.Regions) == 1 && e.Regions[0].Name == catalogue.Region,
+		endpoint:   cmp.Or(e.ofIronic("endpoint_override"), e.ofIronic("endpoint"), e.top("endpoint"), e.Auth["endpoint"]),
 	}, nil
 }
 

@@ -102,3 +102,13 @@ func TestALoginThatCannotWorkNamesTheSetting(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASoleRegionIsTheSameIronicAsNoRegion(t *testing.T) {
+	f := newFake(t, answer(204, ""))
+	for entry, want := range map[string]string{"regions: [a]": f.URL, "regions: [a, b]": "", "region_name: a": ""} {
+		c := connect(t, writeClouds(t, f, "{auth_url: URL, "+entry+"}", ""))
+		if c.Address() != f.URL+"#a" || c.FormerAddress() != want {
+			t.Errorf("%s is at %q, and was at %q", entry, c.Address(), c.FormerAddress())
+		}
+	}
+}

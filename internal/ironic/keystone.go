@@ -26,6 +26,7 @@ type keystone struct {
 	load   func() (cloud, error)
 	// catalogueEntry stands for an Ironic whose URL is known only after a login.
 	catalogueEntry string
+	soleRegion     bool
 
 	turn     gate
 	current  string
@@ -47,7 +48,16 @@ func (c *Client) newKeystone(first cloud, load func() (cloud, error)) (*keystone
 	options := c.http
 	options.Origins = []string{address}
 	options.Observe = nil // it counts the requests to Ironic
-	return &keystone{client: c, http: transport.NewClient(options), load: load, catalogueEntry: entry, turn: newGate()}, nil
+	return &keystone{client: c, http: transport.NewClient(options), load: load, catalogueEntry: entry, soleRegion: first.soleRegion, turn: newGate()}, nil
+}
+
+// FormerAddress is another Address that a journal may hold for this same Ironic, or empty. Release 1
+// did not read "regions", and so left the region out.
+func (c *Client) FormerAddress() string {
+	if address, _, inRegion := strings.Cut(c.address, "#"); inRegion && c.keystone.soleRegion {
+		return address
+	}
+	return ""
 }
 
 // token returns one other than the rejected. Callers that wait share one login.

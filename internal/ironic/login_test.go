@@ -23,10 +23,13 @@ type openStack struct {
 	ironic        *fake
 	logins, valid atomic.Int64
 	lastLogin     atomic.Value
+	// roles is the JSON of the token's roles.
+	roles atomic.Value
 }
 
 func newOpenStack(t *testing.T) *openStack {
 	s := &openStack{}
+	s.roles.Store("[]")
 	s.ironic = newFake(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Auth-Token") != fmt.Sprint("token-", s.valid.Load()) {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -44,7 +47,7 @@ func newOpenStack(t *testing.T) *openStack {
 		}
 		s.valid.Store(number)
 		w.Header().Set("X-Subject-Token", fmt.Sprint("token-", number))
-		answer(201, `{"token": {"catalog": [{"type": "baremetal", "endpoints": [{"interface": "public", "url": "`+s.ironic.URL+`"}]}]}}`)(w, r)
+		answer(201, `{"token": {"system": {"all": true}, "roles": `+s.roles.Load().(string)+`, "catalog": [{"type": "baremetal", "endpoints": [{"interface": "public", "url": "`+s.ironic.URL+`"}]}]}}`)(w, r)
 	}))
 	t.Cleanup(keystone.Close)
 	s.keystone = keystone.URL
@@ -79,6 +82,26 @@ func TestKeystoneTokenIsRenewedOnceForAll(t *testing.T) {
 			t.Errorf("%d logins after round %d", s.logins.Load(), round)
 		}
 		s.valid.Store(0)
+	}
+}
+
+func TestANewRoleNeedsNoRestart(t *testing.T) {
+	s := newOpenStack(t)
+	c := connect(t, Options{Cloud: "lab", CloudsFile: s.cloudsFile(t, "right")})
+	login := func() string {
+		access, err := c.keystone.currentAccess(t.Context())
+		must(t, err)
+		return access.Login()
+	}
+	s.roles.Store(`[{"name": "Reader"}]`)
+	login()
+	s.roles.Store(`[{"name": "reader"}, {"name": "member"}]`)
+	if got := login(); got != "reader with system scope" {
+		t.Errorf("a fresh token was not kept: %s", got)
+	}
+	c.keystone.issuedAt = c.keystone.issuedAt.Add(-rolesLast)
+	if got := login(); got != "member with system scope" {
+		t.Errorf("an old token was kept: %s", got)
 	}
 }
 
