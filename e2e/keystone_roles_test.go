@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
@@ -43,6 +46,27 @@ func (o *openStack) testSystemAdmin(t *testing.T) {
 	o.logIn(s, "admin", "")
 	h := s.add("a", "v1.qcow2", sim.MachineSpec{})
 	s.converge()
+	s.reimageAndRetire(h)
+}
+
+func (o *openStack) testProjectAdmin(t *testing.T) {
+	s := o.newSite(t)
+	project := o.NewProject(t, s.name)
+	credential := o.NewApplicationCredential(t, o.NewLogin(t, s.name, "admin", project))
+	s.write("clouds.yaml", fmt.Sprintf("clouds: {lab: {auth_type: v3applicationcredential, auth: "+
+		"{auth_url: %q, application_credential_id: %q, application_credential_secret: %s}}}", o.URL, credential, lab.KeystonePassword))
+	// It could be another project's, whose node this login does not see.
+	h := s.add("a", "v1.qcow2", sim.MachineSpec{Root: "their-os", Data: "their-data"})
+	s.apply().expect("blocked wipe-not-granted", h)
+	if got := h.machine.State(); got.Root != "their-os" || got.Data != "their-data" {
+		t.Fatalf("without a grant, the disks hold %q and %q", got.Root, got.Data)
+	}
+	s.grant()
+	s.converge()
+	var n struct{ Owner string }
+	if s.api(http.MethodGet, "/nodes/"+h.name, nil, &n); n.Owner != project {
+		t.Errorf("the node's owner is %q", n.Owner)
+	}
 	s.reimageAndRetire(h)
 }
 
@@ -153,13 +177,45 @@ func (o *openStack) testUnprovenInterface(t *testing.T) {
 	s.expectVerbs(h)
 }
 
+func (o *openStack) testOtherProjects(t *testing.T) {
+	s := o.newSite(t)
+	o.logIn(s, "admin", "")
+	owned, leased, hidden := s.addRunning("owned"), s.addRunning("leased"), s.addRunning("hidden")
+	s.converge()
+	project := o.NewProject(t, s.name)
+	s.patch(owned.name, "/owner", project)
+	s.patch(leased.name, "/lessee", project)
+	watched := s.addRunning("watched")
+	s.enrol(watched.name, watched.machine)
+	s.patch(watched.name, "/lessee", project)
+
+	o.logIn(s, "admin", project)
+	untouched := s.watch(owned, leased, hidden, watched)
+	s.proxy.forget()
+	r := s.apply().expect("in-sync", owned).expect("blocked not-permitted", leased)
+	mentions(t, r.of(leased).Message, "in the project that owns the node")
+	mentions(t, r.expect("stuck update-failed", hidden).of(hidden).Message, "sees only its project's nodes")
+	for _, f := range r.of(watched).Findings {
+		if strings.Contains(fmt.Sprint(f), "Redacted") || f.Field == "bmc" {
+			t.Errorf("what is hidden gave the finding %+v", f)
+		}
+	}
+	untouched()
+	if actions := s.proxy.actions(leased.name); len(actions) > 0 {
+		t.Errorf("the leased node was sent %q", actions)
+	}
+}
+
 func (o *openStack) testOutage(t *testing.T) {
 	s := o.newSite(t)
 	o.logIn(s, "admin", "")
 	s.addRunning("a")
 	s.configure("listen: 127.0.0.1:0\ngit: {poll: 1s}")
 	s.commit()
-	o.Kill()
+	// Keystone goes once it has given the token, so that it is Ironic that misses it.
+	var once sync.Once
+	s.proxy.setHooks(func(exchange) http.HandlerFunc { once.Do(o.Kill); return nil }, nil)
+	mentions(t, s.checked("ironic", 1), "Ironic cannot reach Keystone", "Check that Keystone is running")
 	said := s.checked("ironic", 1)
 	if mentions(t, said, "no answer from Keystone", "Check that Keystone is running"); strings.Contains(said, "ironic.url") {
 		t.Errorf("check blames Ironic: %s", said)

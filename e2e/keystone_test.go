@@ -40,9 +40,11 @@ func TestKeystone(t *testing.T) {
 		"clouds.yaml is read as openstacksdk reads it":  o.testClouds,
 		"check names what each login lacks":             o.testCheck,
 		"a system administrator does everything":        o.testSystemAdmin,
+		"a project's application credential does too":   o.testProjectAdmin,
 		"a reader plans and observes":                   o.testReader,
 		"a missing role blocks before anything is lost": o.testMissingRole,
 		"an unproven interface keeps a host running":    o.testUnprovenInterface,
+		"nodes of other projects are left as they are":  o.testOtherProjects,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -8,19 +8,23 @@ import json
 import os
 import sys
 
+from keystoneauth1.exceptions import ClientException
 from openstack.config import loader
+from openstack.exceptions import SDKException
 
 
 def log_in(directory: str, environment: list[str]) -> dict[str, str]:
     os.chdir(directory)
     os.environ.clear()
-    os.environ.update(variable.split("=", 1) for variable in environment)
+    for variable in environment:
+        name, _, value = variable.partition("=")
+        os.environ[name] = value
     importlib.reload(loader)  # it settles where to look as it is imported
     try:
         cloud = loader.OpenStackConfig().get_one()
         token = cloud.get_session().get_token()
-        endpoint = cloud.get_endpoint("baremetal") or cloud.get_endpoint_from_catalog(cloud.get_service_type("baremetal"))
-    except Exception as error:  # the SDK and its plugins share no base class
+        endpoint = cloud.get_endpoint("baremetal") or cloud.get_endpoint_from_catalog("baremetal")
+    except (ClientException, SDKException) as error:
         return {"error": repr(error)}
     return {"token": token, "endpoint": endpoint} if endpoint else {"error": "no endpoint"}
 
