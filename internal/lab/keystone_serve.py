@@ -10,8 +10,10 @@ import socket
 import socketserver
 import sqlite3
 import sys
+import threading
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from cryptography.fernet import Fernet
 from keystone.cmd import bootstrap
@@ -70,7 +72,14 @@ def main() -> None:
     os.environ["OS_KEYSTONE_CONFIG_DIR"] = str(state)
     # Python's HTTP server looks its own name up. Keep that away from DNS.
     socket.getfqdn = lambda name="": "localhost"
-    make_server("127.0.0.1", port, initialize_public_application(), Server).serve_forever()
+    keystone, turn = initialize_public_application(), threading.Lock()
+
+    def one_at_a_time(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        """On SQLite, requests that overlap fail or miss a role."""
+        with turn:
+            return list(keystone(environ, start_response))
+
+    make_server("127.0.0.1", port, one_at_a_time, Server).serve_forever()
 
 
 if __name__ == "__main__":
