@@ -75,7 +75,7 @@ var abilities = []struct {
 	{"build RAID volumes", false, []nodespec.Rule{nodespec.SetRAIDState}},
 	{"change secure boot or eject media", false, []nodespec.Rule{nodespec.SetSecureBoot, nodespec.DetachMedia}},
 	{"read a node's past errors or inspected disks", false, []nodespec.Rule{nodespec.ReadHistory, nodespec.ReadInventory}},
-	{"keep data disks through a reimage of a node whose automated_clean is not false already", false, []nodespec.Rule{nodespec.DisableCleaning}},
+	{"reimage or retire a host whose node's automated_clean is not false already", false, []nodespec.Rule{nodespec.DisableCleaning}},
 	{"move an enrolled host to another conductor group", false, []nodespec.Rule{nodespec.UpdateConductorGroup}},
 	{"move an enrolled host to another shard", false, []nodespec.Rule{nodespec.UpdateShard}},
 	{"change disablePowerOff on an enrolled host", false, []nodespec.Rule{nodespec.UpdateDisablePowerOff}},

@@ -5,11 +5,11 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/lab"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -92,32 +92,30 @@ func (s *site) reimageAndRetire(h *host) {
 }
 
 func (o *openStack) testReader(t *testing.T) {
-	s := o.newSite(t)
-	project := o.NewProject(t, s.name)
-	admin := o.logIn(s, "admin", project)
-	kept, changed := s.addRunning("kept"), s.addRunning("changed")
-	s.converge()
-	changed.Reboot = "1"
-	fresh := s.addRunning("fresh")
-	want := s.plan()
+	for _, project := range []string{"", o.NewProject(t, "readers")} {
+		s := o.newSite(t)
+		o.logIn(s, "admin", project)
+		kept, changed := s.addRunning("kept"), s.addRunning("changed")
+		s.converge()
+		changed.Reboot = "1"
+		fresh := s.addRunning("fresh")
+		admins := s.plan().expect("drifted steps-planned", changed, fresh)
 
-	s.proxy.forget()
-	for _, scope := range []string{"", project} {
-		o.logIn(s, "reader", scope)
-		s.configure("mode: apply")
+		s.proxy.forget()
+		o.logIn(s, "reader", project)
 		planned := s.plan()
 		mentions(t, s.apply().expect("in-sync", kept).expect("blocked not-permitted", changed, fresh).of(changed).Message, "the role member")
 		s.configure("mode: observe")
 		mentions(t, s.checked("login", 0), "enough for mode: observe")
 		for _, r := range []report{planned, s.apply()} {
 			for _, h := range s.hosts {
-				if got, want := r.of(h), want.of(h); got.Reason != want.Reason || len(got.Steps) != len(want.Steps) {
-					t.Errorf("a reader sees %+v, and %s %+v", got, admin.Name, want)
+				if got, want := r.of(h), admins.of(h); got.Reason != want.Reason || !slices.Equal(got.Steps, want.Steps) {
+					t.Errorf("a reader sees %+v, and an administrator %+v", got, want)
 				}
 			}
 		}
+		s.expectNoWrites()
 	}
-	s.expectNoWrites()
 }
 
 func (o *openStack) testMissingRole(t *testing.T) {
@@ -165,9 +163,8 @@ func (o *openStack) testUnprovenInterface(t *testing.T) {
 	s := o.newSite(t)
 	o.logIn(s, "admin", o.NewProject(t, s.name))
 	h := s.addQuick("a", "v1.qcow2")
-	if s.apply().of(h).Verdict == drift.Blocked {
-		s.grant()
-	}
+	s.apply().expect("blocked wipe-not-granted", h)
+	s.grant()
 	s.converge()
 
 	// This Ironic has no such interface, which a project's login cannot find out beforehand.

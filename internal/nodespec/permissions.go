@@ -43,12 +43,8 @@ func (c Capabilities) CleansManually() bool {
 	return !c.Access.May(DisableCleaning, nil)
 }
 
-// owns takes a node that is yet to be created for the project's own. That is nil, or one that no
-// project holds, which Ironic would have hidden if it existed.
-func (a Access) owns(node *drift.Node) bool {
-	return node == nil || node.Owner == a.Project || a.Partial && node.Owner+node.Lessee == ""
-}
-
+// owns and leases take a nil node for one that the login is to create, which is its project's own.
+func (a Access) owns(node *drift.Node) bool   { return node == nil || node.Owner == a.Project }
 func (a Access) leases(node *drift.Node) bool { return !a.owns(node) && node.Lessee == a.Project }
 
 // Unrestricted reports whether no rule needs to be looked at.
