@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The other targets need only Go, and may run while the tools are half installed.
 lint e2e e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
-.PHONY: build test race race-quick lint bench soak simulate dist install-check tools
+.PHONY: build test race race-quick lint bench soak mutate simulate dist install-check tools
 .PHONY: e2e e2e-oldest e2e-newest contract-oldest e2e-machines e2e-one-machine lab
 
 build:
@@ -77,6 +77,9 @@ bench:
 
 soak:
 	go run -tags e2e ./bench soak
+
+mutate:
+	go run ./internal/plan/disks/mutate
 
 simulate:
 	go test ./internal/simulation -seeds 10000 -timeout 0

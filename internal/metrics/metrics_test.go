@@ -46,7 +46,8 @@ func TestAStandbyShowsZerosAndNoHosts(t *testing.T) {
 		`leader{site="lab"} 0`,
 		`passes_total{result="error",site="lab"} 0`,
 		`passes_total{result="ok",site="lab"} 0`,
-		`paused{site="lab"} 0`)
+		`paused{site="lab"} 0`,
+		`report_unpushed{site="lab"} 0`)
 }
 
 func TestEverySeriesNamesTheSite(t *testing.T) {

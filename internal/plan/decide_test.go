@@ -14,7 +14,8 @@ import (
 var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 
 var capabilities = nodespec.Capabilities{Microversion: 96, Drivers: map[string]nodespec.Driver{
-	"": {Enabled: map[string][]string{"deploy": {"direct", "ramdisk", "custom-agent"}}},
+	"":      {Enabled: map[string][]string{"deploy": {"direct", "ramdisk", "custom-agent"}}},
+	"other": {Enabled: map[string][]string{"deploy": {"direct"}}},
 }}
 
 func deployed() *Situation {

@@ -44,7 +44,11 @@ type offer struct {
 	Change string    `json:"change,omitempty"`
 	Reason string    `json:"reason,omitempty"`
 	Idle   time.Time `json:"idle,omitzero"`
-	Dead   bool      `json:"dead,omitempty"`
+	// First is the change that was declared then, and Left says that another has been since. A token
+	// can be for a state that is still to come, so this is the only sign that its change was called off.
+	First string `json:"first,omitempty"`
+	Left  bool   `json:"left,omitempty"`
+	Dead  bool   `json:"dead,omitempty"`
 }
 
 func (o offer) waiting() bool { return o.Change != "" }
@@ -211,14 +215,21 @@ func (e Declared) apply(v *stored) {
 		v.Operation = nil
 	}
 	v.endWaits(func(o offer) bool { return o.Change != change || gone(o.Reason) })
+	for _, o := range v.Grants {
+		o.Left = o.Left || o.First != "" && o.First != change
+		v.note(o)
+	}
 	for _, e.Claim.Reason = range e.Reasons {
-		if token := v.granted(e.Claim, e.Grants); token != "" {
+		token := v.granted(e.Claim, e.Grants)
+		if o, _ := v.offer(token); o.Left && o.First == change && e.Claim.Reason == "" {
+			v.note(offer{Token: token, Dead: true})
+		} else if token != "" {
 			v.note(offer{Token: token, Change: change, Reason: e.Claim.Reason})
 		}
 	}
 	for _, token := range e.Grants.Tokens {
 		if _, seen := v.offer(token); !seen && !e.Partial && !slices.Contains(v.Spent, token) {
-			v.note(offer{Token: token, Idle: e.Grants.Now.UTC().Truncate(time.Second)})
+			v.note(offer{Token: token, First: change, Idle: e.Grants.Now.UTC().Truncate(time.Second)})
 		}
 	}
 }
