@@ -59,7 +59,9 @@ func (e *Engine) startReads() {
 
 // checkMark outdates a reading if the node has moved since, and has come to rest or is overdue.
 func (e *Engine) checkMark(s *sight, node *drift.Node) {
-	nodeUnsettled := !plan.AtRest(node) && !s.overdue || node != nil && e.nodes.outdated[node.UUID]
+	// Only the lock shows that Ironic is still ejecting media, or setting secure boot.
+	stepRuns := node != nil && node.Reservation != "" && s.mark.steps != s.steps
+	nodeUnsettled := (!plan.AtRest(node) || stepRuns) && !s.overdue || node != nil && e.nodes.outdated[node.UUID]
 	if !s.readable() || s.outdated || nodeUnsettled {
 		return
 	}
