@@ -31,7 +31,7 @@ func TestAnImageIsAskedForAsIronicWould(t *testing.T) {
 		{path: "/html/os.iso", format: inventory.LiveISO, reader: Conductor},
 		{path: "/unsized/os.img"},
 		{path: "/unsized/os.img", reader: Conductor, onOlder: "Content-Length", onNewest: "Content-Length"},
-		{path: "/301/latest.img", checksum: "/SUMS"},
+		{path: "/301/latest.img", checksum: "/SUMS", onOlder: tooOld},
 		{path: "/302/latest.img", checksum: "/SUMS", onOlder: tooOld},
 		{path: "/relative/os.img", onOlder: tooOld},
 		{path: "/twice/os.img", onOlder: tooOld},
