@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
@@ -92,17 +91,24 @@ func (c *ImageChecker) head(ctx context.Context, u *url.URL, use Use) (*url.URL,
 	resp.Body.Close()
 	redirected := resp.Request.Response != nil
 	switch {
-	case redirected && use.Microversion < nodespec.RedirectsSince:
-		// Older ones mean to follow some, but crash on them first (is_source_a_path).
-		return nil, fmt.Errorf("following its redirect %s; declare the URL that it leads to", use.needs(nodespec.RedirectsSince))
-	case use.Image.Format != inventory.LiveISO && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
-		return nil, errors.New("it is served as text/html, which Ironic takes for a directory")
+	case redirected && !use.follows(resp.Request.Response):
+		return nil, fmt.Errorf("to be sure of its redirect %s; declare the URL that it leads to", use.needs(nodespec.RedirectsSince))
 	case use.Reader == Conductor && resp.ContentLength < 0:
 		return nil, errors.New("the server's answer to HEAD has no Content-Length, which Ironic needs")
 	case use.Reader != Conductor && redirected:
 		return resp.Request.URL, nil
 	}
 	return u, nil
+}
+
+// follows reports whether Ironic is sure to get past the last of a series of redirects.
+func (u Use) follows(last *http.Response) bool {
+	if u.Microversion >= nodespec.RedirectsSince {
+		return true
+	}
+	// Older ones hand the ramdisk the Location of one 301, as it is written. Only some take other codes.
+	target, err := url.Parse(last.Header.Get("Location"))
+	return u.Reader != Conductor && last.StatusCode == http.StatusMovedPermanently && last.Request.Response == nil && err == nil && target.IsAbs()
 }
 
 func (c *ImageChecker) download(ctx context.Context, u *url.URL) (string, error) {

@@ -1,7 +1,9 @@
 package hooks
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 )
 
@@ -27,6 +29,9 @@ var signatures = []struct {
 // hasFormat refuses a disk image whose first sector shows that it is not what it is declared to be.
 // Its checksum would match, and the ramdisk would refuse it or write a disk that does not boot.
 func hasFormat(sector []byte, use Use) error {
+	if strings.HasPrefix(http.DetectContentType(sector), "text/html") {
+		return errors.New("it is a web page")
+	}
 	for _, s := range signatures {
 		if len(sector) < s.offset || !strings.HasPrefix(string(sector[s.offset:]), s.magic) {
 			continue

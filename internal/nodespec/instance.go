@@ -70,6 +70,10 @@ func (in Input) Deployment(rootDevice map[string]any) ([]Field, error) {
 	if in.mayBeRedirected() {
 		fields[slices.IndexFunc(fields, func(f Field) bool { return f.Path == "/instance_info/"+sentSource })].Value = spec.Image.URL
 	}
+	if strings.HasPrefix(schemeOf(spec.Image), "http") && !Live(spec) {
+		// Ironic would infer this. Before API 1.102 it crashes on a redirect as it does so.
+		fields = append(fields, Field{Path: "/instance_info/image_type", Value: "whole-disk"})
+	}
 	if deploy == autodetect {
 		deploy = in.declaredDeploy()
 		if Live(spec) {

@@ -16,7 +16,7 @@ const (
 	firmwareStepsSince = 87
 	registriesSince    = 96
 	nicFirmwareSince   = 99
-	// RedirectsSince is when Ironic began to follow redirects of an image.
+	// RedirectsSince is when Ironic began to follow every redirect of an image.
 	RedirectsSince = 102
 	// TaggedManifestsSince is when a tag could first name one manifest rather than an index.
 	// Some earlier releases got that in a patch, which the API does not show.

@@ -120,6 +120,14 @@ func TestAutodetectIsToldOfALiveISO(t *testing.T) {
 	}
 }
 
+func TestIronicIsNotLeftToInferTheTypeOfAnImageOnTheWeb(t *testing.T) {
+	for image, want := range map[*inventory.Image]any{diskImage: "whole-disk", liveISO: nil, {URL: "glance://partitions"}: nil} {
+		if got := deployed(t, inputFor("redfish", 96, inventory.Spec{Image: image})).InstanceInfo["image_type"]; got != want {
+			t.Errorf("%s is of type %v", image.URL, got)
+		}
+	}
+}
+
 func TestTheSentURLIsNotedForOneDeploymentOnly(t *testing.T) {
 	in := inputFor("redfish", 115, inventory.Spec{Image: diskImage})
 	in.Node.ProvisionState = "manageable"
