@@ -125,6 +125,12 @@ func (m *matcher) addRest() {
 		}
 		add(key, record, node)
 	}
+	for _, host := range m.fleet.Others {
+		// Its machine will have no node to show what it holds, should it come to this shard.
+		if host.Spec.State.Ends() && host.Address.Host != "" && !keys[host.Name] {
+			add(host.Name, journal.Record{BMC: bmcOf(host.Address), Disks: disks.State{}.Apply(disks.Doubted{})}, nil)
+		}
+	}
 	for _, node := range m.fleet.Nodes {
 		if m.free(node) && !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil && otherAt(node) == nil {
 			add("@"+node.UUID, journal.Record{}, node)

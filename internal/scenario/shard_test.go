@@ -215,6 +215,21 @@ func TestPoweredOffHostIsNotTakenForEmptyByItsNewShard(t *testing.T) {
 	})
 }
 
+func TestAbandonedMachineIsNotNewToAnotherShard(t *testing.T) {
+	forEachShardKind(t, func(t *testing.T, s *shardedWorld) {
+		e := s.Hosts["e"]
+		e.State, e.Reason = inventory.Abandoned, "lent out"
+		s.applyAt("east", time.Hour)
+		s.expectOnly("west", verdicts{"w": "in-sync"})
+		e.Machine.PowerOff()
+		delete(s.Hosts, "e")
+		s.applyAt("west", time.Hour)
+		s.Hosts["back"], e.State, e.Reason = e, "", ""
+		s.assign(e, "west")
+		s.expectOnly("west", verdicts{"back": "blocked wipe-not-granted", "w": "in-sync"})
+	})
+}
+
 func TestHostThatMovesDuringItsReimageIsReimagedOnce(t *testing.T) {
 	forEachShardKind(t, func(t *testing.T, s *shardedWorld) {
 		e := s.Hosts["e"]
