@@ -75,3 +75,18 @@ tests:
       - {series: 'metalsync_last_good_pass_timestamp_seconds{site="other", instance="c"}', values: 0+60x10}
     alert_rule_test:
       - {eval_time: 5m, alertname: MetalsyncAgentQuiet, exp_alerts: *quiet}
+
+  - name: the Git server refuses the report
+    interval: 1m
+    input_series:
+      - {series: 'metalsync_report_unpushed{site="lab", instance="a"}', values: 0 1+0x10 0}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MetalsyncReportNotPushed}
+      - eval_time: 7m
+        alertname: MetalsyncReportNotPushed
+        exp_alerts:
+          - exp_labels: {severity: critical, site: lab}
+            exp_annotations:
+              summary: The agent at lab cannot push its report
+              description: The status branch shows an old state, and no disruptive step can start. The agent's log has the Git server's answer.
+      - {eval_time: 13m, alertname: MetalsyncReportNotPushed}
