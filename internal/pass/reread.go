@@ -72,6 +72,8 @@ func (e *Engine) checkMark(s *sight, node *drift.Node) {
 	if s.mark == unmarked && (node.UpdatedAt.Before(s.began) || e.nodes.polled.Before(s.began)) {
 		s.mark = mark
 	}
+	// The end of a lock outdates what was read under it. A new lock is no news.
+	mark.locked = mark.locked && s.mark.locked
 	if s.mark != mark {
 		s.outdated, e.stale = true, true
 	}

@@ -82,6 +82,8 @@ type nodeMark struct {
 	state, power string
 	stamp        int64
 	steps        int
+	// locked is all that shows of some work on a machine, such as a change of secure boot.
+	locked bool
 }
 
 // unmarked stands for a reading that began before Ironic was first listed.
@@ -95,7 +97,7 @@ func markOf(node *drift.Node, steps int) nodeMark {
 		// Heartbeats move the stamp.
 		return nodeMark{state: node.ProvisionState, steps: steps}
 	}
-	return nodeMark{node.ProvisionState, node.PowerState + node.TargetPowerState, node.ProvisionUpdatedAt.UnixMicro(), steps}
+	return nodeMark{node.ProvisionState, node.PowerState + node.TargetPowerState, node.ProvisionUpdatedAt.UnixMicro(), steps, node.Reservation != ""}
 }
 
 // needs is what a reading depends on. A host whose needs change is read again.
