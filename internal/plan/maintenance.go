@@ -29,8 +29,9 @@ func (s *Situation) ourMaintenance() bool {
 func (s *Situation) ironicsMaintenance() bool {
 	node := s.Node
 	reason := node.MaintenanceReason
-	return node.Fault != "" && reason != "" &&
-		(reason == node.LastError || clip(reason) == s.Record.Trouble.Last || strings.HasPrefix(reason, "During sync_power_state"))
+	// These outlast last_error, and an Ironic may keep no history.
+	ownWords := strings.HasPrefix(reason, "During sync_power_state") || strings.HasPrefix(reason, "Redfish BIOS apply_configuration step failed")
+	return node.Fault != "" && reason != "" && (reason == node.LastError || clip(reason) == s.Record.Trouble.Last || ownWords)
 }
 
 func (s *Situation) mendMaintenance() *Step {

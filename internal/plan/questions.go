@@ -111,7 +111,12 @@ func (s *Situation) listedDisks() ([]drift.Disk, bool) {
 // in newer ones, each power sync does. It reports false while the history is being read.
 func (s *Situation) recallError() bool {
 	node, p := s.Node, s.Record.Pending
-	if node == nil || !s.declared() || node.LastError != "" || node.Reservation != "" || !AtRest(node) || !s.may(nodespec.ReadHistory, historySince) {
+	if node == nil || !s.declared() || node.Reservation != "" || !AtRest(node) || !s.may(nodespec.ReadHistory, historySince) {
+		return true
+	}
+	// An error in the handling of a failed step takes the place of that step's.
+	overwritten := node.Fault != "" && node.Fault != powerFault && node.MaintenanceReason != "" && node.MaintenanceReason != node.LastError
+	if node.LastError != "" && !overwritten {
 		return true
 	}
 	q := Question{Topic: AboutErrors, Key: node.ProvisionState + node.ProvisionUpdatedAt.String() + node.MaintenanceReason}
