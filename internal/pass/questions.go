@@ -151,7 +151,7 @@ func trialUUID(node *drift.Node) string {
 // try validates a node that exists only for that.
 func (q *inquiry) try(ctx context.Context) (objections map[string]string, err error) {
 	client, uuid := q.o.Ironic, trialUUID(q.node)
-	fields := append(slices.Clone(q.Trial), nodespec.Change{Path: "/uuid", Value: uuid}, nodespec.Change{Path: "/name", Value: "metalsync-check-" + q.node.UUID})
+	fields := append(slices.Clone(q.Trial), nodespec.Change{Path: "/uuid", Value: uuid}, nodespec.Change{Path: "/name", Value: plan.TrialPrefix + q.node.UUID})
 	node, err := client.Create(ctx, fields)
 	if ironic.KindOf(err) == ironic.Duplicate && client.Delete(ctx, uuid) == nil {
 		node, err = client.Create(ctx, fields)

@@ -32,6 +32,7 @@ type Fleet struct {
 // is called. The records and nodes that remain get situations of their own. Each record of the
 // fleet is in one situation, whose Key may be new.
 func Match(site *Site, fleet Fleet) []Situation {
+	fleet.Nodes, fleet.Unlisted = withoutTrials(fleet.Nodes), withoutTrials(fleet.Unlisted)
 	m := &matcher{site: site, fleet: fleet, takenRecords: make(map[string]bool, len(fleet.Records))}
 	m.situations = make([]Situation, len(fleet.Hosts), len(fleet.Hosts)+16)
 	for i, host := range fleet.Hosts {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 )
@@ -54,6 +55,23 @@ func (s *Situation) imageIsOnConductor() bool {
 	return s.deployable() && s.spec().Image != nil && strings.HasPrefix(s.spec().Image.URL, "file://")
 }
 
+// TrialPrefix begins the name of a node that is made only to be validated.
+const TrialPrefix = "metalsync-check-"
+
+// withoutTrials leaves out those nodes. Any site that shares the Ironic may list one while it
+// lasts, and would take it for an orphan, or for a rival of a new host.
+func withoutTrials(nodes []*drift.Node) []*drift.Node {
+	isTrial := func(node *drift.Node) bool {
+		return strings.HasPrefix(node.Name, TrialPrefix) && node.ProvisionState == enroll && nodespec.NodeAddress(node).Host == trialBMC
+	}
+	if !slices.ContainsFunc(nodes, isTrial) {
+		return nodes
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), isTrial)
+}
+
+const trialBMC = "bmc.invalid"
+
 // trial returns a node that is as the host's will be, if the host's own cannot show enough. Ironic
 // asks no ramdisk of a live ISO that is never cleaned, and only its conductor can see a file.
 func (s *Situation) trial(ramdisk bool) []nodespec.Change {
@@ -66,7 +84,7 @@ func (s *Situation) trial(ramdisk bool) []nodespec.Change {
 	}
 	// It has no password and no BMC, so nothing can be done to a machine through it.
 	host := *s.Host
-	host.Address.Host, host.Address.Origin = "bmc.invalid", "https://bmc.invalid"
+	host.Address.Host, host.Address.Origin = trialBMC, "https://"+trialBMC
 	in := s.rendering()
 	in.Host = &host
 	fields := slices.Concat(in.Declared(), in.Owned())
