@@ -51,7 +51,7 @@ launch() {
 
 # Ironic calls every conductor on one port, at its host name, so each has a loopback address.
 if [ -n "${IRONIC_CONDUCTOR_GROUPS:-}" ]; then
-    printf '[DEFAULT]\nrpc_transport = json-rpc\n[json_rpc]\nauth_type = none\nhost_ip = 127.0.0.2\nport = %s\n' "$port" >"$dir/rpc.conf"
+    printf '[DEFAULT]\nhost = 127.0.0.2\nrpc_transport = json-rpc\n[json_rpc]\nauth_type = none\nhost_ip = 127.0.0.2\nport = %s\n' "$port" >"$dir/rpc.conf"
     set -- "$@" --config-file "$dir/rpc.conf"
     last=2
     for group in $IRONIC_CONDUCTOR_GROUPS; do
