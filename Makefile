@@ -61,15 +61,18 @@ ONE_MACHINE = TestADeploymentAndAReimage
 
 e2e-machines:
 	.ci/tools trixie
+	.ci/tools machines
 	$(MACHINES) -timeout 0
 
 e2e-one-machine:
 	@grep -q 'func $(ONE_MACHINE)(' e2e/machines/*_test.go || { echo 'there is no $(ONE_MACHINE)' >&2; exit 1; }
 	.ci/tools trixie
+	.ci/tools machines
 	$(MACHINES) -timeout 20m -run '^$(ONE_MACHINE)$$'
 
 lab: build
 	.ci/tools trixie
+	.ci/tools machines
 	go run ./internal/lab/machines/shell -metalsync bin/metalsync
 
 bench:
