@@ -192,3 +192,17 @@ func writeRelease(t *testing.T, dir string) {
 	w.Must(os.CopyFS(filepath.Join(dir, "status"), w.Status()))
 	w.Must(os.WriteFile(filepath.Join(dir, "hardware.json"), append(data, '\n'), 0o644))
 }
+
+// Release 1 was stopped with two hosts undeployed under their grants, and three grants unspent.
+func TestTheGrantsOfRelease1KeepWorkingWhereTheyWereTrue(t *testing.T) {
+	w := restoreRelease(t, "testdata/grants-of-release-1")
+	w.Options.Policy.Canary, w.Options.Policy.MaxFailures = 0, 5
+	w.Expect(w.Apply(), verdicts{"unspent": "in-sync", "half-way": "in-sync", "full": "in-sync", "settings": "in-sync", "unhinted": "blocked wipe-not-granted"})
+	for _, machine := range w.Fleet.Machines() {
+		got, name := machine.State(), machine.Name()
+		if (got.Installs == 2) != (name != "unhinted") || (got.Data == "ceph") != (name != "full") {
+			t.Errorf("%s has had %d installs, and its data disk holds %q", name, got.Installs, got.Data)
+		}
+	}
+	w.Quiet()
+}
