@@ -14,21 +14,38 @@ import (
 // mostSkipped bounds the earlier versions of the inventory that are read.
 const mostSkipped = 50
 
-// livingGrants returns those of this site's grants that may yet be spent.
-func (e *Engine) livingGrants(d *declared, j *journal.Journal) []inventory.Grant {
-	terms := e.o.Policy.GrantsAt(e.o.Now())
-	return slices.DeleteFunc(slices.Clone(d.inventory.Grants), func(grant inventory.Grant) bool {
-		record, known := j.Records[grant.Host]
-		return !known || record.Disks.Ended(grant.Token, terms)
-	})
+// livingGrants returns the grants that may yet be spent, with the hosts of this site that they may
+// be for. A host that has no record may have been renamed since.
+func (e *Engine) livingGrants(d *declared, j *journal.Journal) (grants []inventory.Grant, hosts []*inventory.Host) {
+	terms, elsewhere := e.o.Policy.GrantsAt(e.o.Now()), map[string]bool{}
+	for _, host := range d.others {
+		elsewhere[host.Name] = true
+	}
+	named, machines := map[string]bool{}, map[string]bool{}
+	for _, grant := range d.inventory.Grants {
+		if !elsewhere[grant.Host] && !j.Records[grant.Host].Disks.Ended(grant.Token, terms) {
+			grants, named[grant.Host], machines[grant.Machine] = append(grants, grant), true, true
+		}
+	}
+	if len(grants) == 0 {
+		return nil, nil
+	}
+	for _, host := range d.hosts {
+		record, known := j.Records[host.Name]
+		if named[host.Name] || !known || machines[plan.MachineName(&record, host)] {
+			hosts = append(hosts, host)
+		}
+	}
+	return grants, hosts
 }
 
 // readSkipped returns how the hosts that have grants were declared in the commits since the last
 // one that we acted on, by name. A change may have been called off in one of them.
 func (e *Engine) readSkipped(ctx context.Context, d *declared) (map[string][]plan.Version, error) {
 	j := cmp.Or(e.ledger.working, e.ledger.stored, &journal.Journal{})
-	head, last, grants := d.commit, cmp.Or(e.source.decided, j.Site.Commit), e.livingGrants(d, j)
-	if len(grants) == 0 || last == head || e.parentOf(head) == last {
+	head, last := d.commit, cmp.Or(e.source.decided, j.Site.Commit)
+	grants, hosts := e.livingGrants(d, j)
+	if len(hosts) == 0 || last == head || e.parentOf(head) == last {
 		return nil, nil
 	}
 	if err := e.o.Repo.Fetch(ctx, head); err != nil {
@@ -43,7 +60,7 @@ func (e *Engine) readSkipped(ctx context.Context, d *declared) (map[string][]pla
 		}
 		if hash, _ := tree.Hash(cmp.Or(e.o.Path, ".")); hash == "" || hash != later {
 			later, read = hash, read+1
-			if granted, err := e.addVersion(versions, loader, tree, grants); err != nil || !granted {
+			if granted, err := e.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted {
 				return versions, err
 			}
 		}
@@ -55,24 +72,23 @@ func (e *Engine) readSkipped(ctx context.Context, d *declared) (map[string][]pla
 }
 
 // addVersion puts an earlier commit before the others. It reports false if that had none of the grants.
-func (e *Engine) addVersion(versions map[string][]plan.Version, loader *inventory.Loader, tree *gitrepo.Tree, grants []inventory.Grant) (bool, error) {
+func (e *Engine) addVersion(versions map[string][]plan.Version, loader *inventory.Loader, tree *gitrepo.Tree, grants []inventory.Grant, hosts []*inventory.Host) (bool, error) {
 	then, err := LoadInventory(loader, tree, e.o.Path)
 	if err != nil {
 		return false, err
 	}
-	hosts, offers := make(map[string]*inventory.Host, len(then.Hosts)), plan.OffersOf(then.Grants)
+	byName, byBMC, offers := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}, plan.OffersOf(then.Grants)
 	for i := range then.Hosts {
-		hosts[then.Hosts[i].Name] = &then.Hosts[i]
+		host := &then.Hosts[i]
+		byName[host.Name], byBMC[host.Address.Key()] = host, host
 	}
-	added, granted := map[string]bool{}, false
-	for _, grant := range grants {
-		granted = granted || slices.Contains(offers["host "+grant.Host], grant.Token)
+	for _, host := range hosts {
 		// A host whose file could not be parsed has not been called off.
-		if host := hosts[grant.Host]; !added[grant.Host] && (host != nil || len(then.Unparsed) == 0) {
-			versions[grant.Host], added[grant.Host] = slices.Insert(versions[grant.Host], 0, plan.Version{Host: host, Offers: offers}), true
+		if was := cmp.Or(byName[host.Name], byBMC[host.Address.Key()]); was != nil || len(then.Unparsed) == 0 {
+			versions[host.Name] = slices.Insert(versions[host.Name], 0, plan.Version{Host: was, Offers: offers})
 		}
 	}
-	return granted, nil
+	return slices.ContainsFunc(grants, func(grant inventory.Grant) bool { return slices.Contains(offers["host "+grant.Host], grant.Token) }), nil
 }
 
 // parentOf is empty for a first commit, and for one that has not been fetched.

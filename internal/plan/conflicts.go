@@ -90,7 +90,7 @@ func conflictWith(reason Reason, format string, node *drift.Node) *Cause {
 
 func (m *matcher) nodeConflict(s *Situation) *Cause {
 	for _, node := range m.nodesAt(s.Host) {
-		if holder := m.holder(node); node != s.Node && (holder == nil || !holder.declared()) {
+		if holder := m.holder(node); node != s.Node && (holder == nil || !holder.declared()) && !m.leftBehind(s, node) {
 			return conflictWith(NodeConflict, "the node %s points at the same BMC", node)
 		}
 	}
@@ -111,6 +111,17 @@ func (m *matcher) nodeConflict(s *Situation) *Cause {
 		return cmp.Or(waitFor(m.holder(node), "boot MAC"), conflictWith(MACTaken, "the node %s holds its boot MAC", node))
 	}
 	return nil
+}
+
+// leftBehind reports whether another site's node has the address that a host's own node is moving
+// to, and is for another machine. That site moves it, and may be waiting for us to do the same.
+func (m *matcher) leftBehind(s *Situation, node *drift.Node) bool {
+	tag, _ := journal.ReadTag(node)
+	theirs := journal.Record{MACs: macsOf(node)}
+	if tag != nil {
+		theirs.Identity = tag.Identity
+	}
+	return s.Node != nil && m.elsewhere(node) && s.likeness(&theirs).Other()
 }
 
 func (m *matcher) holder(node *drift.Node) *Situation {

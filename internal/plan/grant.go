@@ -40,7 +40,7 @@ func (p *Policy) GrantsAt(now time.Time) disks.Grants {
 func (s *Situation) grants() disks.Grants {
 	grants := s.Policy.GrantsAt(s.Now)
 	if s.Host != nil && len(s.Offers)+len(s.supposed) > 0 {
-		grants.Tokens = slices.Concat(s.Offers["host "+s.Host.Name], s.Offers[s.MachineName()], s.supposed)
+		grants.Tokens = slices.Concat(s.Offers["host "+s.Host.Name], s.Offers[s.machineName()], s.supposed)
 	}
 	return grants
 }
@@ -57,19 +57,21 @@ func (s *Situation) intent() string {
 	return digest(append(parts, s.wantedRAID())...)
 }
 
-// MachineName is how a grant names the machine: by its identity, or by its BMC where it has none.
-func (s *Situation) MachineName() string {
-	if id := s.Record.Identity; id != (journal.Identity{}) {
-		return describeIdentity(id)
+// MachineName is how a grant names a machine: by its identity, or by its BMC where it has none.
+func MachineName(r *journal.Record, host *inventory.Host) string {
+	if r.Identity != (journal.Identity{}) {
+		return describeIdentity(r.Identity)
 	}
-	return "BMC " + cmp.Or(s.Host.Address.Key(), "of node "+s.Record.Node)
+	return "BMC " + cmp.Or(host.Address.Key(), "of node "+r.Node)
 }
+
+func (s *Situation) machineName() string { return MachineName(&s.Record, s.Host) }
 
 // claim is what a grant for one of the host's reasons would be for.
 func (s *Situation) claim(reason string) disks.Claim {
 	spec := s.spec()
 	claim := disks.Claim{
-		Site: s.Policy.Site, Epoch: s.Epoch, Machine: s.MachineName(), Intent: s.intent(), Reason: reason,
+		Site: s.Policy.Site, Epoch: s.Epoch, Machine: s.machineName(), Intent: s.intent(), Reason: reason,
 		Details: digest(s.deployable(), spec.DeploySteps, spec.Ironic.Properties["root_device"], spec.Ironic.Properties["skip_block_devices"]),
 		Cost:    disks.Cost{Scope: disks.Stop}, Named: disks.DiskOf(nodespec.RootDevice(spec.RootDeviceHints)),
 	}
@@ -101,11 +103,6 @@ func (s *Situation) observeGrants() {
 	switch grants := s.grants(); {
 	case len(grants.Tokens) == 0 && !s.Record.Disks.Watching():
 	case s.declared():
-		for _, token := range grants.Tokens {
-			if s.Lapsed[token] {
-				s.tell(disks.CalledOff{Token: token})
-			}
-		}
 		s.observeSkippedCommits()
 		reasons, partial := s.reasons()
 		s.tell(disks.Declared{Claim: s.claim(""), Reasons: reasons, Partial: partial, Grants: grants})
@@ -131,6 +128,11 @@ func (s *Situation) observeSkippedCommits() {
 		then.Site, then.Host, then.image, site.Offers = &site, version.Host, nil, version.Offers
 		if then.Host != nil && !then.declared() {
 			continue
+		}
+		then.Record.StopNeedsGrant = s.Record.StopNeedsGrant && then.wantsStop()
+		if s.Record.WasActive {
+			// Its grants are for the machine as it will be once it is adopted again.
+			then.tell(disks.Adopted{})
 		}
 		// A grant that has been taken out of the inventory is still waited on.
 		then.supposed = waiting
@@ -186,7 +188,7 @@ func (s *Situation) permit(cost disks.Cost) (disks.Permit, *inventory.Grant) {
 
 func (s *Situation) grant(token string, cost disks.Cost, reason string) *inventory.Grant {
 	return &inventory.Grant{
-		Host: s.Host.Name, Machine: s.MachineName(), Contents: describeContents(s.contents()),
+		Host: s.Host.Name, Machine: s.machineName(), Contents: describeContents(s.contents()),
 		Loses: s.describeLoss(cost), Becomes: s.describeGoal(reason), Token: token,
 	}
 }

@@ -126,6 +126,9 @@ func (m *matcher) nodeByTag(s *Situation) *drift.Node {
 		return nil
 	}
 	node := m.byIdentity[IdentityOf(s.Machine).Plain()]
+	if node != nil && m.namesOtherShardsHost(node) {
+		return nil
+	}
 	if node != nil && s.likeness(&journal.Record{MACs: macsOf(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
 		return p.MAC == s.spec().BootMACAddress
 	}) {
@@ -134,7 +137,18 @@ func (m *matcher) nodeByTag(s *Situation) *drift.Node {
 	return node
 }
 
+// namesOtherShardsHost reports whether a node has both the name and the BMC of such a host.
+func (m *matcher) namesOtherShardsHost(node *drift.Node) bool {
+	return slices.ContainsFunc(m.fleet.Others, func(host *inventory.Host) bool {
+		return host.Name == node.Name && host.Address.Same(nodespec.NodeAddress(node))
+	})
+}
+
+// nodeByBMC finds nothing for a host with errors, whose address may be another's.
 func (m *matcher) nodeByBMC(s *Situation) *drift.Node {
+	if len(s.Host.Errors) > 0 {
+		return nil
+	}
 	for _, node := range m.nodesAt(s.Host) {
 		if m.free(node) {
 			return node

@@ -96,7 +96,7 @@ func (s *Situation) may(rule nodespec.Rule, since int) bool {
 
 // listedDisks returns the machine's disks, which are none where nothing can list them.
 func (s *Situation) listedDisks() ([]drift.Disk, bool) {
-	q := Question{Topic: AboutDisks, Key: s.MachineName()}
+	q := Question{Topic: AboutDisks, Key: s.machineName()}
 	byRamdisk := s.Node != nil && slices.Contains([]string{"agent", "inspector"}, s.Node.Interfaces["inspect"])
 	if byRamdisk && !s.Node.InspectionFinishedAt.IsZero() && s.may(nodespec.ReadInventory, inventorySince) {
 		q.Inspected, q.Key = true, q.Key+" "+s.Node.InspectionFinishedAt.String()

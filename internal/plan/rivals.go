@@ -7,7 +7,6 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -81,13 +80,14 @@ func (m *matcher) rivalOf(s *Situation, x *rivals) *drift.Node {
 	return nil
 }
 
-// findRivals keeps a machine that someone else's node may drive from counting as new.
+// findRivals keeps a machine that someone else's node may drive from counting as new, and from
+// getting a second node.
 func (m *matcher) findRivals() {
 	var x *rivals
 	var unresolved []string
 	for i := range m.fleet.Hosts {
 		s := &m.situations[i]
-		if s.Node != nil || !s.declared() || s.spec().State.Ends() {
+		if s.Node != nil || !s.declared() || s.spec().State == inventory.Released || s.spec().State.Ends() && s.Record.Ended != nil {
 			continue
 		}
 		if x == nil {
@@ -99,7 +99,7 @@ func (m *matcher) findRivals() {
 		switch {
 		case node != nil && s.Conflict == nil:
 			s.Conflict = conflictWith(NodeConflict, "the node %s has its BMC under another name, or one of its MACs", node)
-		case s.contents().Kind == disks.Unseen && len(x.byController) > 0:
+		case len(x.byController) > 0:
 			if own := m.unresolved(s.Host.Address.Host); len(own)+len(unresolved) > 0 {
 				s.Awaited = true
 				m.site.Unresolved = append(m.site.Unresolved, own...)

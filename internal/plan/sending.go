@@ -37,7 +37,7 @@ func Begin(s *Situation, step *Step, now time.Time) journal.Record {
 	r.Disks = r.Disks.Apply(disks.Spent{Permit: step.Permit, Commit: s.Commit})
 	r.LeftOff = r.LeftOff && !step.Touches()
 	if step.opens {
-		r.Outage = &journal.Outage{Since: instant(now), Drained: s.power() == "off"}
+		r.Outage = &journal.Outage{Since: instant(now)}
 		r.Labels = s.Host.Labels
 	}
 	if r.Outage != nil && step.Change != "" {
