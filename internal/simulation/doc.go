@@ -1,7 +1,10 @@
-// Package simulation holds the seeded simulation. Two agents work on a small fleet under a
-// virtual clock while edits, grants, crashes, lost replies, outages and lost state come at random.
-// An oracle that shares nothing with the planner checks every request against the ground truth.
+// Package simulation holds the seeded simulation. Agents work on three machines under a virtual
+// clock while edits, grants, changes by hand, crashes, outages and restores come at random.
+//
+// The oracle (oracle*_test.go) knows what the machines hold and what Git says, and reads nothing that
+// the agent stores. It has no exceptions. What no observer could foresee is never injected, and
+// rules_test.go says what that is.
 //
 //	go test ./internal/simulation -seeds 10000 -timeout 0   # what "make simulate" runs
-//	go test ./internal/simulation -seed 42 -v               # replays one, with its story
+//	go test ./internal/simulation -run TestSeeds -seed 42 -v # replays one, and cuts a failure down
 package simulation

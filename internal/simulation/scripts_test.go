@@ -1,0 +1,299 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// deployed returns a host that runs an image from the disk that its hints name.
+func (r *run) deployed(image string) *member {
+	m := r.add(image, sim.MachineSpec{})
+	m.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: m.Machine.State().DiskSerials[0]}
+	r.commit()
+	if r.apply(); !m.truth.holds.system {
+		r.T.Fatalf("%s was not deployed:%s", m.name, r.trace(traceLines))
+	}
+	return m
+}
+
+// spare returns a host that is available.
+func (r *run) spare() *member {
+	m := r.add("", sim.MachineSpec{})
+	r.commit()
+	r.apply()
+	return m
+}
+
+func (r *run) mustGrant(m *member) {
+	if r.grant(true, m) == 0 {
+		r.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
+	}
+}
+
+// abandonedAndOff returns a machine that holds a system, and has neither a host nor a node.
+func (r *run) abandonedAndOff() *member {
+	m := r.deployed("v1.qcow2")
+	r.edit(setState(inventory.Abandoned), m)
+	r.apply()
+	r.pullPlug(m)
+	r.edit(func(m *member) { m.declared = false }, m)
+	r.apply()
+	return m
+}
+
+func (r *run) declareAgain(m *member) {
+	r.edit(func(m *member) { r.setImage("v2.qcow2")(m); m.declared = true }, m)
+}
+
+// scripts are stories that tempt a planner to lose something, or to get stuck. Each returns the members that must
+// still hold their data at the end.
+var scripts = map[string]func(*run) []*member{
+	"a called-off grant meets other drift": func(r *run) []*member {
+		m := r.deployed("live.iso")
+		r.edit(toggleBootMode, m)
+		r.mustGrant(m)
+		r.edit(revert, m)
+		r.apply()
+		r.dropMedia(m)
+		return []*member{m}
+	},
+	"a called-off change is made again": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.edit(revert, m)
+		r.apply()
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a change is called off while its node is being adopted": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.eraseIronic()
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.glance()
+		r.mustGrant(m)
+		r.glance()
+		r.edit(revert, m)
+		r.apply()
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a change is called off while there is no journal": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.deleteStatus(m.site)
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.edit(revert, m)
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a change is called off and its host renamed between two passes": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.edit(revert, m)
+		r.edit(func(m *member) { revert(m); r.rename(m) }, m)
+		return []*member{m}
+	},
+	"a change is called off on a host that waits for a grant to stop": func(r *run) []*member {
+		r.stopsPerChange = 1
+		m, other := r.deployed("v1.qcow2"), r.deployed("v1.qcow2")
+		r.edit(func(m *member) { m.Online = new(false) }, m, other)
+		r.apply()
+		r.edit(setState(inventory.Retired), m)
+		r.mustGrant(m)
+		r.edit(revert, m)
+		r.apply()
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a host that was off for one change is back for the next": func(r *run) []*member {
+		r.hooks = true
+		r.serveHooks()
+		m := r.deployed("v1.qcow2")
+		r.pullPlug(m)
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		for r.agent(0).engine.Wake(pass.Full); r.nodeOf(m).ProvisionState != "deploying"; r.sleep(time.Second) {
+			r.agent(0).rounds(1)
+		}
+		r.edit(r.setImage("v3.qcow2"), m)
+		return []*member{m}
+	},
+	"a change comes long after its grant": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.grantAhead(m, r.setImage("v2.qcow2"))
+		r.idle(r.grantLifetime + time.Hour)
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"the status branch is restored to before a retirement": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.backUp()
+		r.edit(setState(inventory.Retired), m)
+		r.mustGrant(m)
+		r.apply()
+		r.install(m)
+		r.restoreStatus(m.site)
+		return []*member{m}
+	},
+	"both stores are restored to before a deployment": func(r *run) []*member {
+		m := r.spare()
+		r.backUp()
+		r.edit(r.setImage("live.iso"), m)
+		r.apply()
+		r.restoreIronic(func() { r.restoreStatus(m.site) })
+		return []*member{m}
+	},
+	"both stores are restored to before a reimage": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.backUp()
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.apply()
+		r.restoreIronic(func() { r.restoreStatus(m.site) })
+		return []*member{m}
+	},
+	"a system is installed by hand under a hold": func(r *run) []*member {
+		m := r.spare()
+		r.edit(func(m *member) {
+			r.setImage("v1.qcow2")(m)
+			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.Now().Add(time.Hour).Truncate(time.Second)}
+		}, m)
+		r.install(m)
+		r.apply()
+		r.idle(time.Hour)
+		return []*member{m}
+	},
+	"a step that erases joins a grant for the root disk": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.edit(func(m *member) { m.DeploySteps = eraseStep }, m)
+		return []*member{m}
+	},
+	"a property turns a grant to the data disk": func(r *run) []*member {
+		m := r.add("v1.qcow2", sim.MachineSpec{Disks: []int{480, 960}})
+		r.commit()
+		r.apply()
+		r.edit(r.setImage("v2.qcow2"), m)
+		r.mustGrant(m)
+		r.edit(func(m *member) {
+			m.Ironic.Properties = map[string]any{"root_device": map[string]any{"serial": m.Machine.State().DiskSerials[1]}}
+		}, m)
+		return []*member{m}
+	},
+	"someone else's node names the BMC by host name":  func(r *run) []*member { return r.declareTheirs(byHostName) },
+	"someone else's node has the machine's MAC":       func(r *run) []*member { return r.declareTheirs(byUnknownName) },
+	"someone else's node names the BMC in lower case": func(r *run) []*member { return r.declareTheirs(byLowerCasePath) },
+	"someone else's node names the BMC of a running machine": func(r *run) []*member {
+		m := r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
+		r.enrolElsewhere(m, byHostName, "active")
+		r.commit()
+		r.apply()
+		return []*member{m}
+	},
+	"a machine with someone else's node is declared retired": func(r *run) []*member {
+		members := r.declareTheirs(byUnknownName)
+		r.edit(setState(inventory.Retired), members...)
+		return members
+	},
+	"the journal is lost while two hosts have one address": func(r *run) []*member {
+		m, other := r.deployed("v1.qcow2"), r.add("", sim.MachineSpec{Root: "someone's system"})
+		r.enrolElsewhere(other, asWeDo, "active")
+		r.mistype(m, other)
+		r.deleteStatus(m.site)
+		return []*member{m, other}
+	},
+	"a file of the journal is deleted": func(r *run) []*member {
+		m := r.abandonedAndOff()
+		r.deleteJournalFile(m.site, 0)
+		r.declareAgain(m)
+		return []*member{m}
+	},
+	"the journal is lost, and a machine declared later": func(r *run) []*member {
+		r.spare()
+		m := r.abandonedAndOff()
+		r.deleteStatus(m.site)
+		r.apply()
+		r.declareAgain(m)
+		return []*member{m}
+	},
+	"an address is mistyped as the twin's": func(r *run) []*member {
+		m, twin := r.add("live.iso", sim.MachineSpec{}), r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
+		makeTwin(m)
+		makeTwin(twin)
+		m.BootMACAddress, twin.declared = "", false
+		r.commit()
+		r.apply()
+		r.edit(func(m *member) { m.BMC.Address = twin.address() }, m)
+		r.apply()
+		r.edit(func(m *member) { m.Online = new(false) }, m)
+		return []*member{m, twin}
+	},
+}
+
+func (r *run) declareTheirs(naming int) []*member {
+	m := r.add("", sim.MachineSpec{Root: "someone's system"})
+	m.BootMACAddress = ""
+	r.enrolElsewhere(m, naming, "active")
+	r.commit()
+	return []*member{m}
+}
+
+// shardScripts are the same, for two sites on one Ironic.
+var shardScripts = map[string]func(*run) []*member{
+	"two shards' BMCs swap addresses": func(r *run) []*member {
+		east, west := r.deployed("v1.qcow2"), r.deployed("v1.qcow2")
+		r.changeShard(west)
+		r.apply()
+		r.swapAddresses(east, west)
+		return []*member{east, west}
+	},
+	"a twin is first seen while the other's node has no port": func(r *run) []*member {
+		east, west := r.add("v1.qcow2", sim.MachineSpec{}), r.add("v1.qcow2", sim.MachineSpec{})
+		makeTwin(east)
+		makeTwin(west)
+		west.site = "west"
+		r.commit()
+		for r.nodeOf(east) == nil {
+			r.agent(0).rounds(1)
+		}
+		r.agent(1).rounds(8)
+		return []*member{east, west}
+	},
+}
+
+func TestScripts(t *testing.T) { runScripts(t, scripts, plainSetup()) }
+
+func TestScriptsWithShards(t *testing.T) {
+	sharded := plainSetup()
+	sharded.sharded = true
+	runScripts(t, shardScripts, sharded)
+}
+
+func runScripts(t *testing.T, scripts map[string]func(*run) []*member, s setup) {
+	for name, script := range scripts {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRun(t, s)
+			members := script(r)
+			r.apply()
+			if r.oracle.broken != nil {
+				t.Fatal(r.trace(traceLines))
+			}
+			for _, m := range members {
+				if !m.truth.holds.disks[secondDisk] {
+					t.Errorf("%s has no data to lose, so the script proves nothing:%s", m.name, r.trace(traceLines))
+				}
+			}
+			if r.converge(); r.oracle.broken != nil {
+				t.Fatal(r.trace(traceLines))
+			}
+		})
+	}
+}
