@@ -24,8 +24,7 @@ func TestADeploymentAndAReimage(t *testing.T) {
 	s.story("a new image writes nothing without a grant")
 	untouched := h.watch()
 	h.Image, h.AutomatedCleaningMode = s.image("b"), inventory.CleanMetadata
-	s.apply().expect(h, "blocked wipe-not-granted")
-	untouched()
+	s.apply(untouched).expect(h, "blocked wipe-not-granted")
 
 	s.story("a granted reimage replaces the root disk alone, although cleaning is on and the disks have swapped names")
 	h.SwapDisks()
@@ -38,6 +37,5 @@ func TestADeploymentAndAReimage(t *testing.T) {
 
 	s.story("the spent grant does nothing more")
 	untouched = h.watch()
-	s.converge()
-	untouched()
+	s.converge(untouched)
 }

@@ -4,6 +4,7 @@ package machines
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,19 +41,25 @@ func (s *site) add(spec machines.Spec) *host {
 		m.Unplug()
 		if s.t.Failed() {
 			log, _ := os.ReadFile(s.lab.Ironic.LogPath())
-			s.t.Logf("%s:\n%s\nIts console:\n%s\nIronic:\n%s", m.Name, m.Events(), lastLines(h.console()), lastLines(string(log)))
+			s.t.Logf("%s:\n%s\nIts console:\n%s\nIronic:\n%s", m.Name, m.Events(),
+				lastLines(h.console(), consoleNews), lastLines(string(log), ironicNews))
 		}
 	})
 	return h
 }
 
-func lastLines(text string) string {
-	lines := slices.Collect(strings.Lines(text))
-	return strings.Join(lines[max(0, len(lines)-60):], "")
+var (
+	consoleNews = regexp.MustCompile(`.*(LAB |BdsDxe|INFO root|WARNING|ERROR|panic).*`)
+	ironicNews  = regexp.MustCompile(`.*(WARNING|ERROR|moved to provision state).*`)
+)
+
+func lastLines(log string, worthReading *regexp.Regexp) string {
+	lines := worthReading.FindAllString(log, -1)
+	return strings.Join(lines[max(0, len(lines)-25):], "\n")
 }
 
 // adopt brings in a machine that already runs image a, which saves a boot of the ramdisk. The host
-// is then an ordinary one, with cleaning on and a hint that names its root disk.
+// has cleaning on and a hint that names its root disk, and may be reimaged from the next commit.
 func (s *site) adopt(spec machines.Spec) *host {
 	s.t.Helper()
 	return s.adoptAs(spec, func(h *host) { h.RootDeviceHints = hintFor(h.Root) })

@@ -97,51 +97,83 @@ func (s *site) restoreStatus(commit string) {
 	s.git("push", "--force", "origin", commit+":refs/heads/"+s.statusBranch())
 }
 
-// start commits, and begins a command. The function that it returns waits for the output.
-func (s *site) start(command string, args ...string) (wait func() string) {
+// loseCache leaves the agent no copy of its own by which to see that the status branch has gone back.
+func (s *site) loseCache() {
+	s.t.Helper()
+	_, err := os.Stat(s.Path("cache"))
+	must(s.t, err)
+	must(s.t, os.RemoveAll(s.Path("cache")))
+}
+
+// run commits, runs a command and returns its output. Until that has ended, it calls meanwhile again and again.
+func (s *site) run(meanwhile func(), command string, args ...string) string {
 	s.t.Helper()
 	s.commit()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(s.t.Context(), os.Getenv(binaryVariable), append([]string{command, "-c", s.Path(machines.ConfigFile)}, args...)...)
+	cmd := exec.Command(os.Getenv(binaryVariable), append([]string{command, "-c", s.Path(machines.ConfigFile)}, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+s.Path("cache"), "NO_PROXY=*", "no_proxy=*")
 	must(s.t, cmd.Start())
-	return func() string {
-		s.t.Helper()
-		// 2 means that some host is not in sync.
-		if err := cmd.Wait(); err != nil && cmd.ProcessState.ExitCode() != 2 {
-			s.t.Fatalf("metalsync %s: %v\n%s%s", command, err, &stderr, &stdout)
-		}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait(); close(ended) }()
+	// A check that fails ends the test while the command is still running.
+	defer func() {
+		_ = cmd.Process.Kill()
+		<-ended
 		fmt.Fprint(s.t.Output(), stderr.String())
-		return stdout.String()
+	}()
+	for {
+		select {
+		case <-time.After(time.Second):
+			meanwhile()
+		case err := <-ended:
+			// 2 means that some host is not in sync.
+			if err != nil && cmd.ProcessState.ExitCode() != 2 {
+				s.t.Fatalf("metalsync %s: %v\n%s", command, err, &stdout)
+			}
+			return stdout.String()
+		}
 	}
 }
+
+func nothing() {}
 
 // plan returns the text that a person reads.
 func (s *site) plan() string {
 	s.t.Helper()
-	return s.start("plan")()
+	return s.run(nothing, "plan")
 }
 
-// applyWhile applies until nothing more can be done, and meanwhile lets the test meddle.
-func (s *site) applyWhile(meddle func()) report {
+// apply applies until nothing more can be done. It calls the functions all the while, and once more at the end.
+func (s *site) apply(meanwhile ...func()) report {
 	s.t.Helper()
-	wait := s.start("apply", "-o", "json", "--timeout", patience.String())
-	meddle()
-	r := report{t: s.t, text: wait()}
+	callAll := func() {
+		s.t.Helper()
+		for _, call := range meanwhile {
+			call()
+		}
+	}
+	r := report{t: s.t, text: s.run(callAll, "apply", "-o", "json", "--timeout", patience.String())}
+	callAll()
 	must(s.t, json.Unmarshal([]byte(r.text), &r.Report))
 	return r
 }
 
-func (s *site) apply() report {
-	s.t.Helper()
-	return s.applyWhile(func() {})
+// when returns a function for apply, which acts the first time that it finds a condition to hold.
+func when(holds func() bool, act func()) func() {
+	done := false
+	return func() {
+		if !done && holds() {
+			done = true
+			act()
+		}
+	}
 }
 
 // converge applies, and fails the test unless every host is then in sync.
-func (s *site) converge() report {
+func (s *site) converge(meanwhile ...func()) report {
 	s.t.Helper()
-	r := s.apply()
+	r := s.apply(meanwhile...)
 	for _, h := range s.hosts {
 		r.expect(h, "in-sync")
 	}
@@ -151,7 +183,7 @@ func (s *site) converge() report {
 // grant adds a grant for a host as it is now declared, and returns what that says will be lost.
 func (s *site) grant(h *host) (loses string) {
 	s.t.Helper()
-	text := s.start("grant", h.Name)()
+	text := s.run(nothing, "grant", h.Name)
 	var document struct {
 		Spec struct{ Hosts []inventory.Grant }
 	}

@@ -124,8 +124,8 @@ func (d Disk) Read() (Contents, error) {
 	}
 	has := func(offset int64, text string) bool { return string(at(offset, len(text))) == text }
 
-	// Seed and the ramdisk both start the first partition at 1 MiB.
-	const ext4Magic, raidSuperblock = mebibyte + 1080, mebibyte + 4096
+	// Seed starts its partition at 1 MiB. The ramdisk leaves room for an ESP before that of an array.
+	const ext4Magic, member = mebibyte + 1080, 551 * mebibyte
 	c := Contents{
 		Table:      has(sector, "EFI PART") || has(size-sector, "EFI PART"),
 		Filesystem: has(ext4Magic, "\x53\xef"),
@@ -133,9 +133,9 @@ func (d Disk) Read() (Contents, error) {
 	}
 	var start int64
 	// The fields of Linux's struct mdp_superblock_1: magic, set_uuid and data_offset.
-	if super := at(raidSuperblock, 136); binary.LittleEndian.Uint32(super) == 0xa92b4efc {
+	if super := at(member+4096, 136); binary.LittleEndian.Uint32(super) == 0xa92b4efc {
 		c.Array = fmt.Sprintf("%x", super[16:32])
-		start = mebibyte + sector*int64(binary.LittleEndian.Uint64(super[128:]))
+		start = member + sector*int64(binary.LittleEndian.Uint64(super[128:]))
 	}
 	if name := imageName.FindSubmatch(at(start+nameAt, 64)); name != nil {
 		c.Image = string(name[1])

@@ -29,7 +29,8 @@ func startQEMU(dir string, args []string) (*qemu, error) {
 	q := &qemu{cmd: exec.Command("qemu-system-x86_64", args...), ended: make(chan struct{})}
 	q.cmd.Dir, q.cmd.Stdout, q.cmd.Stderr = dir, &q.events, os.Stderr
 	// A test that panics runs no cleanup, and an interrupt at a terminal is not meant for the machines.
-	q.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	// Linux also shares the CPU between sessions, so a machine does not slow Ironic down, nor the other way round.
+	q.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
 	var err error
 	if q.monitor, err = q.cmd.StdinPipe(); err != nil {
 		return nil, err
