@@ -178,6 +178,7 @@ func TestFaultsThatIronicFindsByItself(t *testing.T) {
 	tellTogether(t, impatientIronic, nil, map[string]story{
 		"a cleaning timeout is shown, and the dead machine can be replaced": deadMachineIsReplaced,
 		"a power fault is cleared once the BMC is back":                     powerFaultIsCleared,
+		"an error that Ironic has erased is found in the history":           erasedErrorIsFoundInTheHistory,
 	})
 }
 
@@ -209,6 +210,9 @@ func deadMachineIsReplaced(s *site, _ func()) {
 	s.undeclare(dead)
 	replacement := s.add("master-0", "live.iso", sim.MachineSpec{MACs: []string{dead.BootMACAddress}})
 	replacement.AutomatedCleaningMode = inventory.CleanDisabled
+	// It has the dead machine's NIC, so it may have its disks too.
+	s.apply().expect("blocked wipe-not-granted", replacement)
+	s.grant()
 	if ended := s.converge().Ended; len(ended) != 1 {
 		t.Errorf("the record is gone: %+v", ended)
 	}

@@ -1,0 +1,170 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/metalsync/metalsync/internal/lab"
+	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+func TestAChildNodeIsStillSeenAndManaged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	server, card := s.addRunning("server"), s.addRunning("card")
+	s.converge()
+	s.proxy.forget()
+
+	adopt := []object{{"op": "add", "path": "/parent_node", "value": s.node(server.name).UUID}}
+	if s.ironic.Release == lab.Ironic21 {
+		if status, _ := s.tryAPI(http.MethodPatch, "/nodes/"+card.name, adopt, nil); status != http.StatusBadRequest {
+			t.Fatalf("an Ironic without child nodes answered %d", status)
+		}
+		return
+	}
+	s.api(http.MethodPatch, "/nodes/"+card.name, adopt, nil)
+	s.plan().expect("in-sync", server, card)
+	s.expectNoWrites()
+
+	untouched := s.watch(server)
+	card.machine.PowerOff()
+	s.converge()
+	s.expectVerbs(card, "power on")
+	s.expectRunning(card, "their-os")
+	untouched()
+	s.quiet()
+}
+
+func TestANodeThatIronicHasRetiredIsNotTakenDownOrProvided(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	running, idle := s.addQuick("running", "v1.iso"), s.addQuick("idle", "")
+	idle.State = inventory.Manageable
+	s.converge()
+	s.proxy.forget()
+
+	running.Image, idle.State = s.image("v2.iso"), ""
+	s.grant()
+	for _, h := range s.hosts {
+		s.patch(h.name, "/retired", true)
+	}
+	untouched := s.watch(s.hosts...)
+	s.apply().expect("blocked node-retired", s.hosts...)
+	untouched()
+	for _, h := range s.hosts {
+		s.expectVerbs(h)
+		s.patch(h.name, "/retired", false)
+	}
+	s.converge()
+	s.expectRunning(running, running.Image.URL)
+	s.quiet()
+}
+
+func TestNoHostIsTakenDownForADeployWithoutARamdisk(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{config: "ironic: {driverInfo: null}"})
+	adopted, live := s.addRunning("adopted"), s.addQuick("live", "live.iso")
+	s.converge()
+	s.proxy.forget()
+
+	for _, h := range s.hosts {
+		h.ExternallyProvisioned, h.AutomatedCleaningMode, h.Image = false, inventory.CleanDisabled, s.image("v1.qcow2")
+	}
+	s.grant(adopted, live)
+	untouched := s.watch(s.hosts...)
+	r := s.apply().expect("blocked deploy-would-fail", s.hosts...)
+	untouched()
+	for _, h := range s.hosts {
+		if !s.node(h.name).Protected {
+			t.Errorf("%s is no longer protected", h.name)
+		}
+		mentions(t, r.of(h).Message, "deploy_ramdisk")
+		s.expectVerbs(h)
+	}
+
+	// The grant has not been spent.
+	s.configure("ironic: {driverInfo: {deploy_iso: %q}}", s.fleet.Images().DeployISO())
+	s.converge()
+	for _, h := range s.hosts {
+		s.expectRunning(h, h.Image.URL)
+	}
+	s.quiet()
+}
+
+func TestAnIronicThatMakesNodesTheirOwnParentsIsNamedAndLeftAlone(t *testing.T) {
+	t.Parallel()
+	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: noPowerSync, SelfParentBug: true})
+	s := newSite(t, siteOptions{ironic: ironic.IronicServer})
+	first := s.addRunning("first")
+	if ironic.Release != lab.Ironic29 {
+		s.converge()
+		s.quiet()
+		return
+	}
+	untouched := s.watch(first)
+	r := s.apply()
+	if n := s.node(first.name); n.ParentNode != n.UUID {
+		t.Fatalf("Debian has mended its package, so the lab need not: %+v", n)
+	}
+	entry := r.expect("blocked node-self-parent", first).of(first)
+	mentions(t, entry.Message+entry.Remedy, "own parent", "Debian")
+
+	s.proxy.forget()
+	second := s.addRunning("second")
+	s.apply().expect("blocked node-self-parent", first, second)
+	if slices.ContainsFunc(s.proxy.writes(), func(e exchange) bool { return e.action() == "patch nodes" }) {
+		t.Errorf("Ironic was sent %q", s.proxy.writes())
+	}
+	untouched()
+}
+
+func TestADeadConductorsErrorIsInTheReport(t *testing.T) {
+	t.Parallel()
+	// However slow the test, Ironic does not notice the death.
+	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: noPowerSync + "heartbeat_timeout = 3600\n", ConductorGroups: []string{"east"}})
+	s := newSite(t, siteOptions{ironic: ironic.IronicServer})
+	cutOff, served := s.addRunning("cut-off"), s.addRunning("served")
+	cutOff.Ironic.ConductorGroup = "east"
+	s.converge()
+
+	must(t, ironic.KillConductor("east"))
+	for _, h := range s.hosts {
+		h.Ironic.Properties = object{"tier": "gold"}
+	}
+	s.commit()
+	agent := s.start("apply", "-o", "json")
+	eventually(t, "the dead conductor has been tried twice, and the other has done its part", func() bool {
+		failed := slices.DeleteFunc(s.proxy.writes(), func(e exchange) bool { return e.status < http.StatusInternalServerError })
+		return len(failed) >= 2 && s.node(served.name).Properties["tier"] == "gold"
+	})
+	agent.signal(os.Interrupt)
+	agent.wait()
+	entry := s.published().of(cutOff)
+	if entry.Verdict == "in-sync" {
+		t.Errorf("%+v", entry)
+	}
+	mentions(t, entry.Message+entry.LastError, "127.0.0.3")
+}
+
+// Newer Ironics erase last_error at their next power sync, which may come before the agent looks.
+func erasedErrorIsFoundInTheHistory(s *site, _ func()) {
+	s.t.Cleanup(s.removeNodes)
+	h := s.foreignNode("metal3~a")
+	s.declareBareMetalHost(h, "automatedCleaningMode: disabled")
+	h.machine.SetFaults(sim.Faults{NoProcessors: true})
+	s.provision(h.name, "inspect", "inspect failed")
+	if s.ironic.Release != lab.IronicNewest {
+		// Every release erases it on a power request.
+		s.api(http.MethodPut, "/nodes/"+h.name+"/states/power", object{"target": "power off"}, nil)
+	}
+	eventually(s.t, "Ironic has erased the error", func() bool { return s.node(h.name).LastError == "" })
+
+	entry := s.plan().expect("stuck inspect-failed", h).of(h)
+	mentions(s.t, entry.Message+entry.LastError, "Processors")
+	s.expectNoWrites()
+}
