@@ -50,6 +50,8 @@ type Record struct {
 	// BadPin is one that the ramdisk did not find.
 	Pin    string `json:"pin,omitempty"`
 	BadPin string `json:"badPin,omitempty"`
+	// Rewound is set from when the journal is found to be old until the node has been seen.
+	Rewound bool `json:"rewound,omitempty"`
 	// LeftOff is set while nothing of ours or of Ironic's would explain the machine's being on.
 	LeftOff bool `json:"leftOff,omitempty"`
 	// BlindSince is when we lost sight of a machine that has disks to give up without a new grant.

@@ -134,6 +134,7 @@ func (s *Situation) clockSlack() time.Duration {
 // a loss, or ask for a step again.
 func Rewound(r journal.Record) journal.Record {
 	r.Disks = r.Disks.Apply(disks.Gap{})
+	r.Rewound = r.Ended == nil && r.Node != ""
 	r.Pending, r.Did, r.DidWork, r.Staged, r.FormerNode = nil, "", "", "", ""
 	r.Primed, r.LeftOff, r.SoftFailed, r.Inspection = false, r.Ended == nil, false, journal.Inspection{}
 	return r

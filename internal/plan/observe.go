@@ -25,6 +25,11 @@ func (s *Situation) observe() {
 		s.observeAbandoned()
 		return
 	}
+	if r.Rewound && s.Node == nil {
+		// Nothing is left to show what has become of the machine since.
+		s.doubtContents()
+	}
+	r.Rewound = false
 	if s.Node == nil {
 		s.observeAbsence()
 	} else {
