@@ -71,7 +71,8 @@ func TestARestoredStatusBranchRepeatsNothing(t *testing.T) {
 
 	s.restoreStatus(before)
 	untouched := s.watch(s.hosts...)
-	s.apply().expect("blocked wipe-not-granted", sold).expect("in-sync", rebooted)
+	r := s.apply().expect("blocked wipe-not-granted", sold).expect("in-sync", rebooted)
+	mentions(t, r.of(sold).Grant.Contents, "unknown")
 	untouched()
 	if s.hasNode(sold.name) {
 		t.Error("the next owner's machine has been enrolled")

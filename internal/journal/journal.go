@@ -75,6 +75,8 @@ type Site struct {
 	Ironic string `json:"ironic,omitempty"`
 	// Wipes holds the start of each recent granted operation.
 	Wipes []time.Time `json:"wipes,omitempty"`
+	// Unclaimed holds when each grant for a host that is not declared was first seen.
+	Unclaimed map[string]time.Time `json:"unclaimed,omitempty"`
 	// Following lists, by number, the pull requests whose comments are still to be kept up.
 	Following map[int]Review `json:"following,omitempty"`
 	// Alerted holds the incidents that the outgoing webhook has announced.

@@ -29,6 +29,11 @@ func (e *Engine) act(ctx context.Context) error {
 	if len(chosen) == 0 || e.halted() != "" {
 		return nil
 	}
+	if e.last.site.Idle {
+		// The pause has ended since the decisions, which left out a check that writes.
+		e.stale = true
+		return nil
+	}
 	// The decisions hold only if nobody has withdrawn a grant, or taken a step, since we looked.
 	if moved, err := e.readGit(ctx); err != nil {
 		return err

@@ -28,7 +28,7 @@ type round struct {
 func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) *plan.Site {
 	site := &plan.Site{
 		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
-		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Unparsed: d.unparsed,
+		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Lapsed: o.lapsed(&j.Site, now), Unparsed: d.unparsed,
 	}
 	if len(d.unparsed) == 0 {
 		return site
@@ -55,6 +55,7 @@ func (e *Engine) decide() {
 	}
 	began, j := e.o.Now(), e.ledger.working
 	r := round{site: e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)}
+	r.site.Idle = e.planning || e.halted() != ""
 	r.situations = plan.Match(r.site, e.fleet())
 	sights := make([]*sight, len(r.situations))
 	for i := range r.situations {
@@ -69,6 +70,7 @@ func (e *Engine) decide() {
 		}
 	}
 	if !e.sights.firstAwaited() {
+		e.noteUnclaimed(&j.Site, r.situations, r.site.Now)
 		e.source.decided = e.source.commit
 	}
 	if !e.o.Observe {

@@ -43,7 +43,7 @@ type inquiry struct {
 
 // ask starts to find the answer to a question, unless that is under way or not worth it.
 func (e *Engine) ask(s *plan.Situation, sight *sight, q plan.Question) {
-	if q.Optional || e.halted() != "" || e.planning {
+	if q.Optional {
 		q.Trial = nil
 	}
 	old, answered := sight.answers[q.Topic]

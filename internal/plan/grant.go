@@ -103,6 +103,11 @@ func (s *Situation) observeGrants() {
 	switch grants := s.grants(); {
 	case len(grants.Tokens) == 0 && !s.Record.Disks.Watching():
 	case s.declared():
+		for _, token := range grants.Tokens {
+			if s.Lapsed[token] {
+				s.tell(disks.CalledOff{Token: token})
+			}
+		}
 		s.observeSkippedCommits()
 		reasons, partial := s.reasons()
 		s.tell(disks.Declared{Claim: s.claim(""), Reasons: reasons, Partial: partial, Grants: grants})

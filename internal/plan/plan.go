@@ -62,6 +62,10 @@ type Site struct {
 	// Repository tells this site's tags from those of a copy of its repository.
 	Repository string
 	Offers     Offers
+	// Lapsed holds the grants that outlasted their lifetime while no host was declared for them.
+	Lapsed map[string]bool
+	// Idle is set where no step will be sent, so that no check may write either.
+	Idle bool
 	// Unasked is set where no question will be answered, so that decisions do without.
 	Unasked bool
 	// Unparsed holds the files that could not be parsed, and Frozen names one of them that may

@@ -79,7 +79,7 @@ func (s *Situation) trial(ramdisk bool) []nodespec.Change {
 	named := info["deploy_iso"] != nil || info["deploy_kernel"] != nil && info["deploy_ramdisk"] != nil
 	hidden := ramdisk && !named && s.Node.Interfaces["deploy"] == "ramdisk" && !cleansItself(s.Node)
 	access := s.Capabilities.Access
-	if !hidden && !s.imageIsOnConductor() || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
+	if s.Idle || !hidden && !s.imageIsOnConductor() || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
 		return nil
 	}
 	// It has no password and no BMC, so nothing can be done to a machine through it.

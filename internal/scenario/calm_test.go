@@ -126,6 +126,22 @@ func TestAGrantCommittedAheadLastsItsLifetime(t *testing.T) {
 	}
 }
 
+func TestAGrantForAHostThatIsNotDeclaredYetLapsesToo(t *testing.T) {
+	for wait, want := range map[time.Duration]string{6 * 24 * time.Hour: "in-sync", 8 * 24 * time.Hour: "blocked wipe-not-granted"} {
+		w := New(t, sim.IronicOptions{})
+		a := w.Add("a", "v1.qcow2", sim.MachineSpec{On: true, Root: "theirs"})
+		w.Grant()
+		delete(w.Hosts, "a")
+		w.Apply()
+		w.Sleep(wait)
+		w.Quiet()
+		w.Hosts["a"] = a
+		w.Expect(w.Apply(), verdicts{"a": want})
+		w.Grant()
+		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	}
+}
+
 func TestAGapInOurSightEndsEmptiness(t *testing.T) {
 	blind := func(d time.Duration) func(*World, *Host) {
 		return func(w *World, a *Host) {

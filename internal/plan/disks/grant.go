@@ -234,7 +234,7 @@ func (e Declared) apply(v *stored) {
 	}
 }
 
-// CalledOff kills a grant whose change came and went in commits that we never acted on.
+// CalledOff kills a grant that has ended while no Declared event could show it.
 type CalledOff struct{ Token string }
 
 func (e CalledOff) apply(v *stored) { v.note(offer{Token: e.Token, Dead: true}) }
