@@ -8,9 +8,7 @@ import json
 import os
 import sys
 
-from keystoneauth1.exceptions import ClientException
 from openstack.config import loader
-from openstack.exceptions import SDKException
 
 
 def log_in(directory: str, environment: list[str]) -> dict[str, str]:
@@ -24,7 +22,7 @@ def log_in(directory: str, environment: list[str]) -> dict[str, str]:
         cloud = loader.OpenStackConfig().get_one()
         token = cloud.get_session().get_token()
         endpoint = cloud.get_endpoint("baremetal") or cloud.get_endpoint_from_catalog("baremetal")
-    except (ClientException, SDKException) as error:
+    except Exception as error:  # noqa: BLE001 - a missing password is a bare Exception
         return {"error": repr(error)}
     return {"token": token, "endpoint": endpoint} if endpoint else {"error": "no endpoint"}
 
