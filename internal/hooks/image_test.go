@@ -30,22 +30,22 @@ func newChecker(t *testing.T, base http.RoundTripper, allow ...string) *ImageChe
 func TestCheck(t *testing.T) {
 	elsewhere, strayRequests := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "disk") })
 	address, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/os.img", r.URL.Path == "/other.img":
+		switch r.URL.Path {
+		case "/os.img", "/other.img":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader("disk"))
-		case r.URL.Path == "/empty.img":
+		case "/empty.img":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(""))
-		case r.URL.Path == "/endless.img": // ignores the range
+		case "/endless.img": // ignores the range
 			for r.Method == http.MethodGet && r.Context().Err() == nil {
 				_, _ = w.Write(make([]byte, 4096))
 			}
-		case r.URL.Path == "/SUMS":
+		case "/SUMS":
 			_, _ = io.WriteString(w, sha256Digest+"  os.img\n")
-		case r.URL.Path == "/huge":
+		case "/huge":
 			_, _ = w.Write(make([]byte, maxChecksumFile+1))
-		case r.URL.Path == "/here.img":
+		case "/here.img":
 			http.Redirect(w, r, "/os.img", http.StatusFound)
-		case r.URL.Path == "/away.img":
+		case "/away.img":
 			http.Redirect(w, r, elsewhere+"/"+marker, http.StatusFound)
 		default:
 			http.Error(w, marker, http.StatusNotFound)

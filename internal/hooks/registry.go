@@ -81,7 +81,7 @@ func (c *ImageChecker) findInRegistry(ctx context.Context, source *url.URL, use 
 	case len(m.Manifests) > 0:
 		return r.findInIndex(ctx, m)
 	case !pinned && use.Microversion < nodespec.TaggedManifestsSince:
-		return fmt.Errorf("to be sure of a tag that names no index %s; pin the image with @sha256:", use.needs(nodespec.TaggedManifestsSince))
+		return fmt.Errorf("to be sure of a tag that names no index %s; pin the image by its digest", use.needs(nodespec.TaggedManifestsSince))
 	case !m.isArtifact() && (use.Microversion >= nodespec.ArtifactsOnlySince || len(m.Layers) > 1):
 		return errors.New("it is a container and no disk image; a bootable one needs ironic.interfaces.deploy: bootc")
 	case len(m.Layers) == 0, len(m.Layers) > 1 && (!pinned || use.Reader == Conductor):
