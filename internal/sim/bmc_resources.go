@@ -189,7 +189,10 @@ func (m *Machine) member(collection, id string) object {
 	case SystemPath + "/EthernetInterfaces":
 		return object{"MACAddress": s.MACs[index], "Status": healthy}
 	case SystemPath + "/Processors":
-		return object{"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "TotalThreads": threadsPerCPU, "Status": healthy}
+		return object{
+			"ProcessorType": "CPU", "ProcessorArchitecture": "x86", "InstructionSet": "x86-64",
+			"TotalThreads": threadsPerCPU, "Status": healthy,
+		}
 	case storagePath + "/Drives":
 		return m.drive(index)
 	case volumesPath:

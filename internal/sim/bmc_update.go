@@ -27,7 +27,7 @@ func (m *Machine) startFlash(component, url string) flashTask {
 	m.state.Writes++
 	name := strings.TrimSuffix(path.Base(url), ".bin")
 	task := flashTask{component, strings.TrimPrefix(name, component+"-"), "Running", "The firmware is staged."}
-	if component == "" || m.faults.FailFlash || m.fleet.images.condition(url) != ImageGood {
+	if component == "" || m.faults.FailFlash || !m.fleet.images.whole(url) {
 		task.state, task.message = "Exception", "The firmware image could not be verified."
 	}
 	m.tasks = append(m.tasks, task)

@@ -74,6 +74,16 @@ func (j *job) then(runs ...func() error) {
 	}
 }
 
+// inTurn runs stages until one fails. Each must be safe to run again, since one may have to wait.
+func inTurn(runs ...func() error) error {
+	for _, run := range runs {
+		if err := run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // do adds a stage that cannot fail.
 func (j *job) do(run func()) {
 	j.then(func() error {
@@ -107,11 +117,13 @@ func (j *job) finish(state string) func() error {
 
 // giveUp replaces the rest of the job with some tidying, whose errors are ignored, and a failed state.
 func (j *job) giveUp(state, message string, tidy ...func() error) {
-	j.ironic.noteError(j.node, failureKinds[state], message)
-	j.node.forgetRamdisk()
 	j.stages = nil
 	j.fail = ignoreError
 	j.then(tidy...)
+	j.do(func() {
+		j.ironic.noteError(j.node, failureKinds[state], message)
+		j.node.forgetRamdisk()
+	})
 	j.then(j.finish(state))
 }
 
@@ -171,14 +183,4 @@ func (j *job) enter(state string) func() error {
 		j.ironic.setState(j.node, state)
 		return nil
 	}
-}
-
-// hold stops the job in a hold state until the unhold verb moves it on.
-func (j *job) hold(state string) {
-	j.then(j.enter(state), func() error {
-		if j.node.ProvisionState == state {
-			return errPending
-		}
-		return nil
-	})
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -84,12 +85,15 @@ func (n *node) sendReset(m *Machine, kind string) error {
 	if kind != "On" {
 		n.forgetRamdisk()
 	}
+	if !slices.Contains(failedStates, n.ProvisionState) {
+		n.LastError = ""
+	}
 	err := m.reset(kind)
 	n.notePower(m)
 	return err
 }
 
-// switchTo sends nothing to a machine that is already as wanted.
+// switchTo sends nothing to a machine that is already as wanted. That erases last_error in any state.
 func (n *node) switchTo(m *Machine, on bool) error {
 	n.notePower(m)
 	switch {
@@ -100,10 +104,14 @@ func (n *node) switchTo(m *Machine, on bool) error {
 	case !on:
 		n.forgetRamdisk()
 	}
+	n.LastError = ""
 	return nil
 }
 
 func (j *job) powerOff() error {
+	if j.node.DisablePowerOff {
+		return failf("Failed to set node power state to power off.")
+	}
 	return j.withBMC(func(m *Machine) error {
 		if m.state.On {
 			if err := j.ironic.powerOffChildren(j.node); err != nil {
@@ -168,6 +176,19 @@ func (j *job) eject() error {
 		}
 		return nil
 	})
+}
+
+// cleanUpRamdisk leaves the ISO to a ramdisk on the fast track.
+func (j *job) cleanUpRamdisk() error {
+	if j.onFastTrack() {
+		return nil
+	}
+	if j.ironic.has(sinceEjectPowersOff) && j.node.usesVirtualMedia() {
+		if err := j.powerOff(); err != nil {
+			return err
+		}
+	}
+	return j.eject()
 }
 
 // bootFrom makes the stage that points the next boot at an image.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 var errAborted = errors.New("aborted after the step")
@@ -13,7 +14,18 @@ func (i *Ironic) provide(n *node) error {
 	if n.Retired {
 		return badRequest("The providing operation can't be performed on node %s because it is retired.", n.UUID)
 	}
+	if err := i.checkRunbook(n); err != nil {
+		return err
+	}
 	i.begin(n, cleaning).cleanAutomatically()
+	return nil
+}
+
+func (i *Ironic) checkRunbook(n *node) error {
+	if name := i.options.CleaningRunbook; name != "" && i.has(sinceRunbookCleaning) && !slices.Contains(n.Traits, name) {
+		return failf("Automated cleaning runbook %s is not valid for node %s. "+
+			"None of the runbook's traits ['%[1]s'] match a node trait.", name, n.UUID)
+	}
 	return nil
 }
 
@@ -41,6 +53,7 @@ func (j *job) cleanAutomatically() {
 			end = manageable
 		}
 	}
+	j.do(n.restoreDeployInterface)
 	j.then(j.finish(end))
 }
 
@@ -55,8 +68,8 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 	n.TargetProvisionState = manageable
 	j.fail = j.failCleaning
 	cleanStepping.noteSteps(n, o.CleanSteps)
-	if o.DisableRamdisk {
-		j.withoutRamdisk = true
+	j.withoutRamdisk = o.DisableRamdisk || i.has(sinceBIOSWithoutRamdisk) && !j.needsRamdisk(cleanStepping, o.CleanSteps)
+	if j.withoutRamdisk {
 		j.runSteps(cleanStepping, o.CleanSteps)
 	} else {
 		j.clean(o.CleanSteps)
@@ -78,16 +91,28 @@ func (j *job) clean(steps []step) {
 	j.then(j.enter(cleaning))
 	j.do(func() { j.node.CleanStep = nil })
 	j.pause(j.ironic.options.Durations.BMC)
-	j.ifFastTrack(func() {}, func() { j.then(j.powerOffIfAllowed, j.eject) })
+	j.then(j.leaveRamdisk)
 }
 
-// failCleaning sets maintenance, and leaves the machine on, only if a step had begun.
+// leaveRamdisk stops the ramdisk, unless it is on the fast track.
+func (j *job) leaveRamdisk() error {
+	if j.onFastTrack() {
+		return nil
+	}
+	if err := inTurn(j.powerOffIfAllowed, j.cleanUpRamdisk); err != nil || !j.node.DisablePowerOff {
+		return err
+	}
+	return j.reboot()
+}
+
+// failCleaning sets maintenance, and until Ironic 38 leaves the machine on, only if a step had begun.
 func (j *job) failCleaning(err error) {
 	n := j.node
+	n.restoreDeployInterface()
 	message := fmt.Sprintf("Failed to prepare node %s for cleaning: %v", n.UUID, err)
 	switch {
 	case errors.Is(err, errAborted):
-		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.powerOffIfAllowed, j.eject)
+		j.giveUp(cleanFailed, abortMessage("clean", n.CleanStep), j.leaveRamdisk)
 		return
 	case errors.Is(err, errCallbackTimeout):
 		message = "Timeout reached while cleaning the node. Please check if the ramdisk responsible for the cleaning " +
@@ -96,20 +121,16 @@ func (j *job) failCleaning(err error) {
 		message = fmt.Sprintf("Clean step %s failed on node %s. %v", stepID(n.CleanStep), n.UUID, err)
 	}
 	if n.CleanStep == nil {
-		j.giveUp(cleanFailed, message, j.powerOffIfAllowed, j.eject)
+		j.giveUp(cleanFailed, message, j.leaveRamdisk)
 		return
 	}
 	n.setFault("clean failure", cmp.Or(n.MaintenanceReason, message))
-	if errors.Is(err, errBIOSNotApplied) && j.ironic.options.Microversion <= DefaultMicroversion {
-		// This release records the failure and then completes the cleaning all the same.
-		j.giveUp(manageable, message, j.eject)
+	if errors.Is(err, errBIOSNotApplied) {
+		// Ironic records the failure and then completes the cleaning all the same.
+		j.giveUp(manageable, message, j.cleanUpRamdisk)
 		return
 	}
-	if j.onFastTrack() {
-		j.giveUp(cleanFailed, message)
-		return
-	}
-	j.giveUp(cleanFailed, message, j.eject)
+	j.giveUp(cleanFailed, message, j.cleanUpRamdisk)
 }
 
 func (i *Ironic) checkCleaningLimit(task string) error {

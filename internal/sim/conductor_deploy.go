@@ -26,7 +26,14 @@ func (i *Ironic) deploy(n *node, o order) error {
 	if o.Target == "rebuild" && n.Protected {
 		return n.checkUnprotected()
 	}
+	if o.Target == "rebuild" && !n.hasInstanceInfo("image_source") && i.has(sinceRebuildCrash) {
+		return errUnbound("auto_lessee")
+	}
+	if err := i.probeImage(n); err != nil {
+		return err
+	}
 	n.noteImageType()
+	n.detectDeployInterface()
 	if err := cmp.Or(n.checkPowerInfo(), i.checkDeploy(n)); err != nil {
 		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
 	}
@@ -35,10 +42,10 @@ func (i *Ironic) deploy(n *node, o order) error {
 	if o.ConfigDrive != nil {
 		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
 	}
-	n.DeployStep = step{Interface: "deploy", Step: "deploy", Priority: 100}.document()
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
-		j.then(j.powerOffIfAllowed)
+		j.then(j.powerOff) // whatever disable_power_off says
+		j.do(n.startDeploySteps)
 		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk() {
 			j.then(func() error {
 				return failf("Cannot attach configdrive for node %s: no suitable virtual USB slot has been found", n.UUID)
@@ -49,47 +56,50 @@ func (i *Ironic) deploy(n *node, o order) error {
 	case "custom-agent":
 		j.install(o.DeploySteps)
 	}
-	j.restoreInstance()
+	j.then(j.powerOffIfAllowed, j.prepareInstance, j.startInstance, j.finish(active))
 	return nil
 }
 
+func (n *node) startDeploySteps() {
+	n.DeployStep = step{Interface: "deploy", Step: "deploy", Priority: 100}.document()
+}
+
+// failDeploy records the error before it cleans up, and any power action on the way erases that.
 func (j *job) failDeploy(err error) {
 	n := j.node
-	message := fmt.Sprintf("Deploy step %s failed on node %s. %v", cmp.Or(stepID(n.DeployStep), "deploy.deploy"), n.UUID, err)
-	if errors.Is(err, errCallbackTimeout) {
-		message = "Timeout reached while waiting for callback for node " + n.UUID
+	switch {
+	case errors.Is(err, errCallbackTimeout):
+		j.ironic.setState(n, deployFailed)
+		n.Reservation = conductorName
+		j.giveUp(deployFailed, "Timeout reached while waiting for callback for node "+n.UUID)
+	case n.DeployStep == nil:
+		j.giveUp(deployFailed, "Failed to prepare to deploy: "+err.Error())
+		return
+	default:
+		j.giveUp(deployFailed, fmt.Sprintf("Deploy step %s failed on node %s. %v", stepID(n.DeployStep), n.UUID, err))
 	}
-	j.giveUp(deployFailed, message, j.cleanUpInstance)
-}
-
-func (j *job) resolveImage() error {
-	n := j.node
-	if n.Interfaces["deploy"] != "direct" {
-		return nil
-	}
-	source := text(n.InstanceInfo["image_source"])
-	if j.ironic.fleet.images.condition(source) == ImageMissing {
-		return failf("Validation of image href %s failed, reason: Got HTTP code 404 instead of 200 in response to HEAD request.", source)
-	}
-	n.InstanceInfo = merged(n.InstanceInfo, object{"image_url": source})
-	return nil
+	j.stages = slices.Insert(j.stages, len(j.stages)-1, stage{run: j.cleanUpInstance})
 }
 
 // install adds the stages in which the ramdisk runs the deploy steps.
 func (j *job) install(steps []step) {
 	n := j.node
-	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 })
+	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 || j.ironic.reserved(s) })
 	slices.SortStableFunc(steps, func(a, b step) int { return b.Priority - a.Priority })
-	j.ifFastTrack(func() { j.then(j.resolveImage, j.enter(deployWait), j.heartbeat) }, func() {
+	j.ifFastTrack(func() {
+		j.then(j.resolveImage)
+		j.do(n.startDeploySteps)
+		j.then(j.checkAgentURL, j.enter(deployWait), j.heartbeat)
+	}, func() {
 		j.then(j.powerOffIfAllowed, j.resolveImage)
-		j.bootRamdisk(deployWait)
+		j.prepareRamdisk()
+		j.do(n.startDeploySteps)
+		j.startRamdisk(deployWait)
 	})
-	j.then(func() error { return j.checkSteps("deploy", steps, ramdiskDeploySteps) })
+	j.then(func() error { return j.checkSteps(stepping{kind: "deploy", offered: ramdiskDeploySteps}, steps) })
 	for _, s := range steps {
 		j.do(func() { n.DeployStep = s.document() })
 		switch {
-		case s.Step == "hold":
-			j.hold(deployHold)
 		case s.Interface != "deploy":
 			j.outOfBandStep(s, deploying, deployWait)
 		default:
@@ -108,19 +118,27 @@ func (j *job) install(steps []step) {
 	j.pause(j.ironic.options.Durations.BMC)
 }
 
-// restoreInstance adds the stages that boot what the node is meant to run, and make it active.
-func (j *job) restoreInstance() {
-	n := j.node
-	j.then(j.powerOffIfAllowed, j.eject, j.syncBootMode)
-	if n.wantsSecureBoot() {
-		j.then(j.setSecureBoot(true))
-	}
+// prepareInstance points the next boot at what the node is meant to run.
+func (j *job) prepareInstance() error {
+	n, boot := j.node, j.bootFromDisk
 	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk() {
-		j.then(j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous"))
-	} else {
-		j.then(j.bootFromDisk)
+		boot = j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous")
 	}
-	j.then(j.startInstance, j.finish(active))
+	return inTurn(j.eject, j.syncBootMode, j.ensureSecureBoot, boot)
+}
+
+func (j *job) ensureSecureBoot() error {
+	if !j.node.wantsSecureBoot() {
+		return nil
+	}
+	return j.setSecureBoot(true)()
+}
+
+func (j *job) unsetSecureBoot() error {
+	if !j.node.wantsSecureBoot() {
+		return nil
+	}
+	return j.setSecureBoot(false)()
 }
 
 func (j *job) bootFromDisk() error {
@@ -130,11 +148,12 @@ func (j *job) bootFromDisk() error {
 	})
 }
 
+// cleanUpInstance reboots a machine that may not be powered off, to get it out of the ramdisk.
 func (j *job) cleanUpInstance() error {
-	if err := j.eject(); err != nil || !j.node.wantsSecureBoot() {
+	if err := inTurn(j.cleanUpRamdisk, j.eject, j.unsetSecureBoot); err != nil || !j.node.DisablePowerOff {
 		return err
 	}
-	return j.setSecureBoot(false)()
+	return j.reboot()
 }
 
 func (i *Ironic) undeploy(n *node) error {
@@ -143,7 +162,15 @@ func (i *Ironic) undeploy(n *node) error {
 	}
 	j := i.begin(n, deleting)
 	n.forgetRamdisk()
-	j.then(j.cleanUpInstance, j.powerOffIfAllowed, j.forgetInstance, j.enter(cleaning))
+	j.then(j.cleanUpInstance, j.powerOffIfAllowed, j.forgetInstance)
+	j.do(func() {
+		if err := i.checkRunbook(n); err != nil {
+			// The worker dies of it, and leaves the node in deleting with no lock.
+			n.LastError = "Async execution of _do_node_tear_down failed with error: " + err.Error()
+			i.release(n)
+		}
+	})
+	j.then(j.enter(cleaning))
 	j.cleanAutomatically()
 	j.fail = func(err error) {
 		if n.ProvisionState == deleting {

@@ -31,8 +31,10 @@ func (i *Ironic) inspect(n *node) error {
 			return failf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
 		}
 		i.recordHardware(n, m)
-		if inBand || i.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
-			n.inventory = m.inventory(n.Interfaces["inspect"])
+		if inBand {
+			n.inventory = m.ramdiskInventory()
+		} else if i.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
+			n.inventory = i.redfishInventory(m)
 		}
 		return nil
 	}), j.finish(manageable))
@@ -53,25 +55,38 @@ func (j *job) inspectInBand() {
 		return nil
 	}))
 	j.bootRamdisk(inspectWait)
-	j.then(j.enter(inspecting), j.eject)
+	j.then(j.enter(inspecting))
+	j.do(j.node.forgetRamdisk)
+	j.then(j.cleanUpRamdisk)
 	if !j.ironic.fastTrackEnabled(j.node) {
 		j.then(j.powerOffIfAllowed)
 	}
 }
 
-// inventory is what an inspect interface stores. That of redfish has only names and sizes of disks.
-func (m *Machine) inventory(inspector string) object {
-	s := &m.state
-	disks, nics := []object{}, []object{}
-	if inspector == "agent" {
-		for _, d := range m.devices() {
-			disks = append(disks, d.document())
-		}
-	} else {
-		for at, size := range s.Disks {
-			disks = append(disks, object{"name": strconv.Itoa(at), "size": int64(size) * gibibyte})
+// ramdiskInventory has the disks that the ramdisk sees.
+func (m *Machine) ramdiskInventory() object {
+	disks := []object{}
+	for _, d := range m.devices() {
+		disks = append(disks, d.document())
+	}
+	return m.inventory(disks)
+}
+
+// redfishInventory has the drives that the BMC lists, also those inside a volume.
+func (i *Ironic) redfishInventory(m *Machine) object {
+	disks := make([]object, len(m.state.Disks))
+	for at := range disks {
+		drive := m.drive(at)
+		disks[at] = object{"name": strconv.Itoa(at), "size": drive["CapacityBytes"]}
+		if i.has(sinceRedfishSerials) {
+			disks[at] = merged(disks[at], object{"serial": drive["SerialNumber"], "model": diskModel, "vendor": nil, "rotational": false})
 		}
 	}
+	return m.inventory(disks)
+}
+
+func (m *Machine) inventory(disks []object) object {
+	s, nics := &m.state, []object{}
 	for at, mac := range s.MACs {
 		nics = append(nics, object{"name": "eth" + strconv.Itoa(at), "mac_address": mac})
 	}
@@ -96,6 +111,9 @@ func (i *Ironic) recordHardware(n *node, m *Machine) {
 	found := object{
 		"cpus": s.CPUs * threadsPerCPU, "cpu_arch": "x86_64",
 		"memory_mb": strconv.Itoa(s.MemoryGiB * 1024), "local_gb": "0",
+	}
+	if i.has(sinceNoCPUCount) || n.Interfaces["inspect"] == "agent" {
+		delete(found, "cpus")
 	}
 	if len(s.Disks) > 0 {
 		found["local_gb"] = strconv.Itoa(slices.Min(s.Disks) - 1)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +35,7 @@ func (i *Ironic) changePower(c *call) (reply, error) {
 	case !known || n.ProvisionState == cleaning || n.ProvisionState == cleanWait:
 		return reply{}, n.errWrongState(body.Target)
 	case !on && n.DisablePowerOff:
-		return reply{}, refuse(http.StatusInternalServerError, "Failed to set node power state to %s.", body.Target)
+		return reply{}, conflict("Failed to set node power state to %s.", body.Target)
 	}
 	if err := cmp.Or(n.checkUnlocked(), n.checkPowerInfo()); err != nil {
 		return reply{}, err

@@ -36,12 +36,26 @@ func (n *Node) forgetRamdisk() { n.forget("agent_url") }
 
 // bootRamdisk adds the stages that start the ramdisk and wait, in the state given, until it calls.
 func (j *job) bootRamdisk(waiting string) {
+	j.prepareRamdisk()
+	j.startRamdisk(waiting)
+}
+
+func (j *job) prepareRamdisk() {
 	i, n := j.ironic, j.node
 	image := i.ramdiskImage(n)
 	i.fleet.deployISOs[image] = image != ""
-	j.then(func() error { return i.checkRamdisk(n) }, j.powerOffIfAllowed, j.eject)
-	j.then(j.bootFrom(image, "Once"), j.syncBootMode, j.reboot, j.enter(waiting))
-	j.pause(i.options.Durations.Boot)
+	j.then(func() error { return i.checkRamdisk(n) })
+	if n.usesVirtualMedia() {
+		j.then(j.powerOff) // whatever disable_power_off says
+	} else {
+		j.then(j.powerOffIfAllowed)
+	}
+	j.then(j.eject, j.bootFrom(image, "Once"), j.syncBootMode)
+}
+
+func (j *job) startRamdisk(waiting string) {
+	j.then(j.reboot, j.enter(waiting))
+	j.pause(j.ironic.options.Durations.Boot)
 	j.then(j.heartbeat)
 }
 
@@ -52,7 +66,7 @@ func (j *job) heartbeat() error {
 	if j.deadline.IsZero() {
 		j.deadline = f.now.Add(i.options.CallbackTimeout)
 	}
-	heard := j.node.hearsRamdisk(j.machine)
+	heard := i.hearsRamdisk(j.node, j.machine)
 	if heard {
 		i.noteHeartbeat(j.node, j.machine)
 	}
@@ -70,7 +84,11 @@ func (j *job) heartbeat() error {
 }
 
 // hearsRamdisk reports whether a ramdisk calls, and Ironic can find the node by one of its MACs.
-func (n *node) hearsRamdisk(m *Machine) bool {
+// Until Ironic 35 it refuses to look up a node in servicing, unless fast track is on.
+func (i *Ironic) hearsRamdisk(n *node, m *Machine) bool {
+	if n.ProvisionState == serviceWait && !i.has(sinceServiceLookup) && !i.fastTrackEnabled(n) {
+		return false
+	}
 	ofMachine := func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }
 	return m.state.Running == Ramdisk && !m.faults.NoCallback && slices.ContainsFunc(n.ports, ofMachine)
 }
@@ -88,7 +106,7 @@ func (i *Ironic) noteHeartbeat(n *node, m *Machine) {
 	next = func() {
 		switch {
 		case n.heartbeats != latest || m.boots != boot || m.state.Running != Ramdisk || !i.takesHeartbeats(n):
-		case n.Reservation != "" || !n.hearsRamdisk(m):
+		case n.Reservation != "" || !i.hearsRamdisk(n, m):
 			i.fleet.schedule(heartbeatPeriod, nil, next)
 		default:
 			if n.waitsForRamdisk() && !n.Maintenance {
@@ -127,6 +145,19 @@ func (j *job) onFastTrack() bool {
 	alive := n.DriverInternalInfo["agent_url"] != nil && heard.After(since) ||
 		n.PowerState == powerState(true) && n.InspectionFinishedAt.After(since)
 	return alive && j.machine != nil && j.machine.state.On
+}
+
+// checkAgentURL stops a deploy that counted on a ramdisk which has never called. Ironic 39 sets
+// last_error and waits for one all the same.
+func (j *job) checkAgentURL() error {
+	switch {
+	case j.node.DriverInternalInfo["agent_url"] != nil:
+	case !j.ironic.has(sinceWaitForAgentURL):
+		return failf("Agent driver requires agent_url in driver_internal_info.")
+	default:
+		j.ironic.noteError(j.node, "deployment_end", "Deployment aborted at step 'deploy' with steps=[deploy.deploy]")
+	}
+	return nil
 }
 
 // ifFastTrack adds the stages of one function or of the other, by what holds when their turn comes.

@@ -2,8 +2,11 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 )
+
+const serviceFailure = "service failure"
 
 func (i *Ironic) service(n *node, o order) error {
 	if len(o.ServiceSteps) == 0 {
@@ -14,26 +17,69 @@ func (i *Ironic) service(n *node, o order) error {
 	}
 	j := i.begin(n, servicing)
 	j.fail = j.failService
+	j.withoutRamdisk = o.DisableRamdisk || i.has(sinceServiceWithoutRamdisk) && !j.needsRamdisk(serviceStepping, o.ServiceSteps)
 	serviceStepping.noteSteps(n, o.ServiceSteps)
-	if o.DisableRamdisk {
-		j.withoutRamdisk = true
+	if j.withoutRamdisk {
 		j.runSteps(serviceStepping, o.ServiceSteps)
-		j.then(j.finish(active))
-		return nil
+	} else {
+		j.then(j.powerOffIfAllowed, j.unsetSecureBoot)
+		j.bootRamdisk(serviceWait)
+		j.runSteps(serviceStepping, o.ServiceSteps)
+		j.then(j.enter(servicing))
+		j.do(func() { n.ServiceStep = nil })
+		j.then(j.backToInstance()...)
 	}
-	// Ironic's Redfish steps ask for the ramdisk, although they work through the BMC.
-	j.bootRamdisk(serviceWait)
-	j.runSteps(serviceStepping, o.ServiceSteps)
-	j.restoreInstance()
+	j.then(j.finish(active))
 	return nil
 }
 
+// backToInstance power-cycles the machine, also if no ramdisk was booted.
+func (j *job) backToInstance() []func() error {
+	return []func() error{j.powerOffIfAllowed, j.cleanUpRamdisk, j.prepareInstance, j.startInstance}
+}
+
+// failService brings the instance back only if no step had begun.
 func (j *job) failService(err error) {
 	n := j.node
 	message := fmt.Sprintf("Cannot service node %s: %v", n.UUID, err)
-	if n.ServiceStep != nil {
+	switch {
+	case errors.Is(err, errAborted):
+		j.giveUp(serviceFailed, abortMessage("service", n.ServiceStep), j.backToInstance()...)
+		return
+	case errors.Is(err, errCallbackTimeout):
+		message = "Timeout reached while servicing the node. Please check if the ramdisk responsible for the servicing " +
+			"is running on the node. Failed on step {" + stepID(n.ServiceStep) + "}."
+	case n.ServiceStep != nil:
 		message = fmt.Sprintf("Node %s failed step %s: %v", n.UUID, stepID(n.ServiceStep), err)
-		n.setFault("service failure", message)
 	}
-	j.giveUp(serviceFailed, message, j.eject, j.reboot)
+	if n.ServiceStep == nil {
+		j.giveUp(serviceFailed, message, j.backToInstance()...)
+		return
+	}
+	n.setFault(serviceFailure, cmp.Or(n.MaintenanceReason, message))
+	j.giveUp(serviceFailed, message, j.cleanUpRamdisk)
+}
+
+// abortService once only changed the state. Now it leads to active, through a power cycle.
+func (i *Ironic) abortService(n *node) error {
+	switch {
+	case !i.has(sinceServiceAbort):
+		i.setState(n, serviceFailed)
+		n.job = nil
+	case n.ProvisionState == serviceFailed && n.Maintenance:
+		return conflict(`Can not abort service on node "%s" while it is in maintenance mode. Please remove the node from `+
+			"maintenance prior to issuing the request to abort the service operation.", n.UUID)
+	case n.job != nil && n.ServiceStep["abortable"] == false:
+		n.job.abortAfter = true
+	default:
+		j := i.begin(n, active)
+		j.fail = func(error) { j.giveUp(active, "Failed to tear down service after aborting the operation") }
+		j.then(j.backToInstance()...)
+		j.do(func() {
+			n.LastError = abortMessage("service", n.ServiceStep)
+			serviceStepping.forgetSteps(n)
+			i.release(n)
+		})
+	}
+	return nil
 }

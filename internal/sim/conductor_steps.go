@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // raidDrives is how many drives each level needs.
@@ -30,19 +31,39 @@ func (n *node) outOfBand(s step) bool {
 	return n.Interfaces[s.Interface] == "redfish" && slices.Contains(redfishSteps, s.id())
 }
 
+// reserved steps are the conductor's own, on any interface. Its validation accepts them and drops them.
+func (i *Ironic) reserved(s step) bool {
+	return i.has(sinceHold) && slices.Contains([]string{"hold", "wait", "power_on", "power_off", "reboot"}, s.Step)
+}
+
+// needsRamdisk reports whether any step asks for the ramdisk. Most that work through the BMC do too.
+func (j *job) needsRamdisk(as stepping, steps []step) bool {
+	i := j.ironic
+	return slices.ContainsFunc(steps, func(s step) bool {
+		switch {
+		case i.reserved(s):
+			return false
+		case !j.node.outOfBand(s):
+			return true
+		case s.Interface == "bios":
+			return !i.has(sinceBIOSWithoutRamdisk)
+		}
+		return s.Interface != "firmware" || as.kind != "service" || !i.has(sinceServiceWithoutRamdisk)
+	})
+}
+
 // checkSteps refuses the whole list if the node's interfaces and the ramdisk lack any of it.
-func (j *job) checkSteps(kind string, steps, offered []step) error {
-	n, release := j.node, j.ironic.options.Microversion
+func (j *job) checkSteps(as stepping, steps []step) error {
+	n := j.node
 	for _, s := range steps {
 		goesToRamdisk := s.Interface == "deploy" || n.Interfaces[s.Interface] == "agent"
-		inBand := goesToRamdisk && slices.ContainsFunc(offered, func(o step) bool { return o.id() == s.id() })
+		inBand := goesToRamdisk && slices.ContainsFunc(as.offered, func(o step) bool { return o.id() == s.id() })
+		tooEarly := as.kind == "service" && s.Interface == "firmware" && !j.ironic.has(sinceFirmwareService)
 		switch {
-		case s.Step == "hold" && release >= sinceHold:
-			continue
-		case !inBand && !n.outOfBand(s):
-			return fmt.Errorf("node %s does not support this %s step: %s", n.UUID, kind, s.id())
-		case j.withoutRamdisk && (inBand || release < sinceFirmware):
-			return fmt.Errorf("%s step %s requires booting a ramdisk", kind, s.id())
+		case !inBand && !n.outOfBand(s) || tooEarly:
+			return fmt.Errorf("node %s does not support this %s step: %s", n.UUID, as.kind, s.id())
+		case j.withoutRamdisk && j.needsRamdisk(as, []step{s}):
+			return fmt.Errorf("%s step %s requires booting a ramdisk", as.kind, s.id())
 		}
 	}
 	return nil
@@ -50,8 +71,8 @@ func (j *job) checkSteps(kind string, steps, offered []step) error {
 
 // stepping is how a node shows that it is running clean steps, or service steps.
 type stepping struct {
-	kind                      string
-	working, waiting, holding string
+	kind             string
+	working, waiting string
 	// offered are the ramdisk's steps.
 	offered []step
 	// running is the field that shows the step in hand.
@@ -59,8 +80,8 @@ type stepping struct {
 }
 
 var (
-	cleanStepping   = stepping{"clean", cleaning, cleanWait, cleanHold, ramdiskCleanSteps, func(n *node) *object { return &n.CleanStep }}
-	serviceStepping = stepping{"service", servicing, serviceWait, serviceHold, ramdiskServiceSteps, func(n *node) *object { return &n.ServiceStep }}
+	cleanStepping   = stepping{"clean", cleaning, cleanWait, ramdiskCleanSteps, func(n *node) *object { return &n.CleanStep }}
+	serviceStepping = stepping{"service", servicing, serviceWait, ramdiskServiceSteps, func(n *node) *object { return &n.ServiceStep }}
 )
 
 // noteSteps shows the whole list in driver_internal_info. It stays there after a failure.
@@ -97,7 +118,8 @@ func (j *job) noteProgress(as stepping, steps []step, end, format string) {
 // runSteps adds the stages of clean or service steps.
 func (j *job) runSteps(as stepping, steps []step) {
 	n := j.node
-	j.then(func() error { return j.checkSteps(as.kind, steps, as.offered) })
+	steps = slices.DeleteFunc(slices.Clone(steps), j.ironic.reserved)
+	j.then(func() error { return j.checkSteps(as, steps) })
 	j.do(func() { as.noteSteps(n, steps) })
 	j.noteProgress(as, steps, "start", "Starting %s with steps=%v")
 	for at, s := range steps {
@@ -111,8 +133,6 @@ func (j *job) runSteps(as stepping, steps []step) {
 			return nil
 		})
 		switch {
-		case s.Step == "hold":
-			j.hold(as.holding)
 		case n.outOfBand(s):
 			j.outOfBandStep(s, as.working, as.waiting)
 		default:
@@ -135,7 +155,12 @@ func (j *job) inBandStep(waiting string, run func() error) {
 	j.then(j.enter(waiting))
 	j.do(func() { outcome = run() })
 	j.pause(j.ironic.options.Durations.Step)
-	j.then(j.heartbeat, func() error { return outcome })
+	j.then(func() error {
+		if j.machine.faults.HangInStep && j.ironic.hearsRamdisk(j.node, j.machine) {
+			return errPending
+		}
+		return j.heartbeat()
+	}, func() error { return outcome })
 }
 
 func (j *job) outOfBandStep(s step, working, waiting string) {
@@ -147,33 +172,77 @@ func (j *job) outOfBandStep(s step, working, waiting string) {
 		j.then(j.onBMC(func(m *Machine) error { return j.configureRAID(m, s) }))
 	case "firmware":
 		for _, update := range settings {
-			j.then(j.onBMC(func(m *Machine) error {
-				if task := m.startFlash(text(update["component"]), text(update["url"])); task.state == "Exception" {
-					return errors.New(task.message)
-				}
-				return nil
-			}))
+			j.flash(text(update["component"]), text(update["url"]), working, waiting)
 		}
-		j.rebootToFinish(working, waiting)
 	case "bios":
 		wanted := object{}
 		for _, setting := range settings {
 			wanted[text(setting["name"])] = setting["value"]
 		}
 		j.then(j.onBMC(func(m *Machine) error { return m.stageBIOS(wanted) }))
-		j.rebootToFinish(working, waiting)
-		j.then(j.onBMC(func(m *Machine) error { return checkBIOS(m, wanted) }))
+		j.rebootToFinish(waiting)
+		if j.withoutRamdisk {
+			j.then(j.pollBIOS(wanted))
+		}
+		j.then(j.enter(working), j.onBMC(func(m *Machine) error { return checkBIOS(m, wanted) }))
 	}
 }
 
-func (j *job) rebootToFinish(working, waiting string) {
+// pollBIOS makes the stage that waits until every setting reads back. Each look at a BMC that
+// reports BootProgress restarts the timeout.
+func (j *job) pollBIOS(wanted object) func() error {
+	f := j.ironic.fleet
+	return func() error {
+		if j.deadline.IsZero() {
+			j.deadline = f.now.Add(j.ironic.options.CallbackTimeout)
+		}
+		switch m := j.machine; {
+		case checkBIOS(m, wanted) == nil:
+			j.deadline = time.Time{}
+			return nil
+		case m.faults.ReportsBootProgress || j.node.Maintenance:
+			return errPending
+		case !f.now.Before(j.deadline):
+			return errCallbackTimeout
+		}
+		f.schedule(j.deadline.Sub(f.now), j, j.wake)
+		return errPending
+	}
+}
+
+// flash adds the stages of one firmware update. Until Ironic 34 it reboots before it looks at the task.
+func (j *job) flash(component, url, working, waiting string) {
+	var task flashTask
+	j.then(j.onBMC(func(m *Machine) error {
+		task = m.startFlash(component, url)
+		return nil
+	}))
+	j.later(func() {
+		if !j.ironic.has(sinceFlashWithoutReboot) {
+			j.rebootToFinish(waiting)
+			return
+		}
+		j.then(j.enter(waiting))
+		if task.state != "Exception" && component != "bmc" {
+			j.then(j.reboot)
+		}
+		j.pause(j.ironic.options.Durations.Step)
+	})
+	j.then(j.enter(working), func() error {
+		if task.state == "Exception" {
+			return failf("Firmware update failed for node %s, firmware %s. Error: %s", j.node.UUID, url, task.message)
+		}
+		return nil
+	})
+}
+
+func (j *job) rebootToFinish(waiting string) {
 	if j.withoutRamdisk {
 		j.then(j.reboot, j.enter(waiting))
 	} else {
 		j.bootRamdisk(waiting)
 	}
 	j.pause(j.ironic.options.Durations.Step)
-	j.then(j.enter(working))
 }
 
 func (j *job) configureRAID(m *Machine, s step) error {

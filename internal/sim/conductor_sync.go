@@ -72,9 +72,6 @@ func (i *Ironic) syncNode(n *node) {
 // forcePower puts the machine in the recorded state.
 func (i *Ironic) forcePower(n *node, m *Machine) {
 	recorded := n.PowerState
-	if !slices.Contains(failedStates, n.ProvisionState) {
-		n.LastError = ""
-	}
 	if err := n.switchTo(m, !m.state.On); err != nil {
 		i.noteError(n, "", fmt.Sprintf("Failed to change power state to '%s' by '%[1]s': %v", recorded, redfishFailure(err)))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // order is the body of a request to change the provision state.
@@ -49,12 +50,23 @@ func (i *Ironic) checkVerb(c *call, verb string) error {
 		since = sinceDeployAbort
 	}
 	switch {
-	case verb == "abort" && n.ProvisionState == serviceFailed && i.options.Microversion < NewestMicroversion:
-		// It came long after servicing did, and no microversion marks it.
+	case verb == "abort" && n.ProvisionState == serviceFailed && !i.has(sinceServiceAbort):
 		return n.errWrongState(verb)
 	case since > i.options.Microversion || !slices.Contains(verbs[n.ProvisionState], verb):
 		return n.errWrongState(verb)
 	case since > c.version:
+		return errNotAcceptable
+	}
+	return nil
+}
+
+func (i *Ironic) checkDisableRamdisk(c *call, o order) error {
+	switch {
+	case !o.DisableRamdisk || o.Target == "clean":
+		return nil
+	case o.Target != "service" || !i.has(sinceServiceDisableRamdisk):
+		return badRequest("disable_ramdisk is supported only with manual cleaning")
+	case c.version < sinceServiceDisableRamdisk:
 		return errNotAcceptable
 	}
 	return nil
@@ -67,7 +79,7 @@ func (i *Ironic) provision(c *call) (reply, error) {
 	}
 	n := c.node
 	verb := cmp.Or(verbAliases[o.Target], o.Target)
-	if err := i.checkVerb(c, verb); err != nil {
+	if err := cmp.Or(i.checkVerb(c, verb), i.checkDisableRamdisk(c, o)); err != nil {
 		return reply{}, err
 	}
 	switch verb {
@@ -78,10 +90,12 @@ func (i *Ironic) provision(c *call) (reply, error) {
 	case "adopt":
 		i.adopt(n)
 	case "abort":
+		if strings.HasPrefix(n.ProvisionState, "service") {
+			return accepted, i.abortService(n)
+		}
 		i.abort(n)
 	case "unhold":
 		i.setState(n, afterHold[n.ProvisionState])
-		n.job.wake()
 	case "inspect":
 		return accepted, i.inspect(n)
 	case "clean":
@@ -115,13 +129,27 @@ func (i *Ironic) manage(n *node) {
 
 func (i *Ironic) adopt(n *node) {
 	j := i.begin(n, adopting)
-	n.noteImageType()
+	j.then(func() error {
+		if err := i.probeImage(n); err != nil {
+			return err
+		}
+		n.noteImageType()
+		return nil
+	})
+	n.detectDeployInterface()
 	j.fail = func(err error) {
+		n.restoreDeployInterface()
 		n.PowerState = ""
 		j.giveUp(adoptFailed, fmt.Sprintf("Error while attempting to adopt node %s: %v.", n.UUID, err))
 	}
-	if n.Interfaces["deploy"] == "ramdisk" {
+	switch n.Interfaces["deploy"] {
+	case "ramdisk":
 		j.then(func() error { return i.checkBoot(n) })
+	case "direct", "custom-agent":
+		if i.has(sinceAdoptionPreparesBoot) {
+			// Of all that goes with that, Ironic spares only the boot device and the boot mode.
+			j.then(j.eject, j.ensureSecureBoot)
+		}
 	}
 	j.then(j.finish(active))
 }
@@ -131,18 +159,12 @@ func (i *Ironic) abort(n *node) {
 		n.job.abortAfter = true
 		return
 	}
-	if n.ProvisionState == serviceFailed {
-		i.setState(n, active)
-		return
-	}
 	state, message := cleanFailed, abortMessage("clean", n.CleanStep)
 	switch n.ProvisionState {
 	case inspectWait:
 		state, message = inspectFailed, "Inspection was aborted by request."
 	case deployWait, deployHold:
 		state, message = deployFailed, abortMessage("deploy", n.DeployStep)
-	case serviceWait, serviceHold:
-		state, message = serviceFailed, abortMessage("service", n.ServiceStep)
 	}
 	j := i.begin(n, state)
 	n.LastError = message
@@ -152,14 +174,13 @@ func (i *Ironic) abort(n *node) {
 		i.noteEvent(n, "ERROR", failureKinds[state], message)
 	case cleanFailed:
 		cleanStepping.forgetSteps(n)
-	case serviceFailed:
-		serviceStepping.forgetSteps(n)
 	}
 	j.fail = ignoreError
-	if state != serviceFailed {
-		j.then(j.powerOffIfAllowed, j.eject)
-	}
-	j.do(func() { i.release(n) })
+	j.then(j.leaveRamdisk)
+	j.do(func() {
+		n.LastError = message
+		i.release(n)
+	})
 }
 
 func abortMessage(operation string, running object) string {

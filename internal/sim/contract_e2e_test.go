@@ -3,6 +3,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"net/http"
 	"sync"
 	"testing"
@@ -12,36 +13,42 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
+// quickFlashes spares a newer Ironic its minutes of waiting for the BMC to settle.
+const quickFlashes = `[redfish]
+firmware_update_required_successes = 0
+firmware_update_reboot_delay = 1
+`
+
+// claimed is the microversion at which the simulator stands for each release.
+var claimed = map[lab.Release]int{
+	lab.Ironic21: sim.DefaultMicroversion, lab.Ironic29: sim.Ironic29Microversion, lab.IronicNewest: sim.NewestMicroversion,
+}
+
 func TestContractOnTheRealIronic(t *testing.T) {
 	t.Parallel()
-	runOnRealIronic(t, contract, "")
+	for settings, c := range contracts {
+		if c.covers(claimed[lab.ChosenRelease()]) {
+			t.Run(settings, func(t *testing.T) { runOnRealIronic(t, c) })
+		}
+	}
 }
 
-func TestTimeoutsOnTheRealIronic(t *testing.T) {
-	t.Parallel()
-	runOnRealIronic(t, impatientContract, `[conductor]
-check_provision_state_interval = 1
-clean_callback_timeout = 3
-deploy_callback_timeout = 3
-sync_power_state_interval = 1
-power_failure_recovery_interval = 1
-`)
-}
-
-func runOnRealIronic(t *testing.T, clauses map[string]func(api), conf string) {
-	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: conf})
+func runOnRealIronic(t *testing.T, c contract) {
+	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: quickFlashes + c.conf, SelfParentBug: c.options.SelfParentBug})
+	t.Logf("Ironic %s serves API 1.%d", ironic.Release, ironic.Microversion)
 	fleet := sim.NewFleet(time.Now)
 	t.Cleanup(fleet.Close)
 	must(t, fleet.Images().Listen())
 	must(t, fleet.ConnectRamdisks(ironic.URL))
 	w := &world{
-		fleet: fleet, url: ironic.URL, version: "1.82", client: &http.Client{Transport: &http.Transport{}},
-		tick: func() { time.Sleep(500 * time.Millisecond) }, attach: (*sim.Machine).Listen,
+		fleet: fleet, url: ironic.URL, version: fmt.Sprintf("1.%d", ironic.Microversion), release: ironic.Microversion,
+		client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+		tick:   func() { time.Sleep(500 * time.Millisecond) }, attach: (*sim.Machine).Listen,
 	}
 	// The clauses mostly wait, so more of them run at once than t.Parallel would allow.
 	slots := make(chan struct{}, 8)
 	var running sync.WaitGroup
-	for name, clause := range clauses {
+	for name, clause := range c.clauses {
 		running.Go(func() {
 			slots <- struct{}{}
 			defer func() { <-slots }()

@@ -60,9 +60,11 @@ func inspection(a api) {
 
 	h.SetFaults(sim.Faults{})
 	n := h.move("inspect", "manageable")
-	h.has(n, object{"last_error": nil, "inspection_started_at": nil, "boot_mode": "uefi", "secure_boot": false, "properties": object{
-		"cpus": 32, "cpu_arch": "x86_64", "memory_mb": "131072", "local_gb": "479", "capabilities": "boot_mode:uefi", "vendor": "Simulated",
-	}})
+	found := object{"cpu_arch": "x86_64", "memory_mb": "131072", "local_gb": "479", "capabilities": "boot_mode:uefi", "vendor": "Simulated"}
+	if a.release < ironic32 {
+		found["cpus"] = 32
+	}
+	h.has(n, object{"last_error": nil, "inspection_started_at": nil, "boot_mode": "uefi", "secure_boot": false, "properties": found})
 	same(a.t, "inspected", n["inspection_finished_at"] != nil, true)
 	same(a.t, "ports", len(a.ok("GET", "/v1/ports?node="+h.uuid, nil)["ports"].([]any)), 2)
 	same(a.t, "writes", h.State().Writes, 0)
@@ -90,9 +92,19 @@ func biosSettings(a api) {
 	h := a.managed(used, nil)
 	h.has(h.clean("manageable", biosStep("LogicalProc", "Disabled")), object{"last_error": nil, "maintenance": false})
 	same(a.t, "setting", h.State().BIOS["LogicalProc"], "Disabled")
-	h.is(truth{Root: used.Root, Data: used.Data})
+	if a.release < ironic35 {
+		h.is(truth{Root: used.Root, Data: used.Data})
+	} else {
+		// With no ramdisk to tear down, the reboot leaves whatever is on the disk running.
+		h.is(truth{On: true, Running: used.Root, Root: used.Root, Data: used.Data})
+	}
 
 	h.order(object{"target": "clean", "clean_steps": []object{biosStep("LogicalProc", "Enabled")}, "disable_ramdisk": true})
+	if a.release >= ironic35 {
+		h.settle("manageable")
+		same(a.t, "setting", h.State().BIOS["LogicalProc"], "Enabled")
+		return
+	}
 	n := h.settle("clean failed")
 	h.has(n, object{"target_provision_state": "manageable", "maintenance": false})
 	h.failedWith(n, "requires booting a ramdisk")
@@ -101,15 +113,16 @@ func biosSettings(a api) {
 func biosNotApplied(a api) {
 	h := a.managed(used, nil)
 	h.SetFaults(sim.Faults{BIOSNeverApplies: true})
-	h.order(object{"target": "clean", "clean_steps": []object{biosStep("LogicalProc", "Disabled")}})
+	h.order(object{"target": "clean", "clean_steps": []object{burnIn, biosStep("LogicalProc", "Disabled")}})
 	n := h.await("faulty", func(n object) bool { return n["fault"] != nil && n["reservation"] == nil })
 	h.has(n, object{"provision_state": "manageable", "maintenance": true, "fault": "clean failure"})
 	h.failedWith(n, "Attributes {'LogicalProc': 'Disabled'} are not updated")
 	same(a.t, "pending", h.State().PendingBIOS["LogicalProc"], "Disabled")
-	h.is(truth{On: true, Running: sim.Ramdisk, Root: used.Root, Data: used.Data})
+	h.is(a.afterFailure(truth{Root: used.Root, Data: used.Data}))
 }
 
 var (
+	burnIn     = object{"interface": "deploy", "step": "burnin_cpu"}
 	deleteRAID = object{"interface": "raid", "step": "delete_configuration"}
 	createRAID = object{"interface": "raid", "step": "create_configuration"}
 )

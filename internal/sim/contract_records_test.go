@@ -10,8 +10,8 @@ import (
 )
 
 func discovery(a api) {
-	same(a.t, "version", a.ok("GET", "/", nil)["default_version"].(object)["version"], "1.82")
-	same(a.t, "header", a.do("GET", "/v1/", nil).header.Get("X-OpenStack-Ironic-API-Maximum-Version"), "1.82")
+	same(a.t, "version", a.ok("GET", "/", nil)["default_version"].(object)["version"], a.version)
+	same(a.t, "header", a.do("GET", "/v1/", nil).header.Get("X-OpenStack-Ironic-API-Maximum-Version"), a.version)
 	a.expect(404, "", "GET", "/v1/nothing", nil)
 	drivers := a.ok("GET", "/v1/drivers?detail=true", nil)["drivers"].([]any)
 	redfish := drivers[slices.IndexFunc(drivers, func(d any) bool { return d.(object)["name"] == "redfish" })].(object)
@@ -20,9 +20,7 @@ func discovery(a api) {
 	}
 	same(a.t, "deploy interfaces", len(redfish["enabled_deploy_interfaces"].([]any)), 3)
 
-	newer := *a.world
-	newer.version = "1.83"
-	api{&newer, a.t}.expect(406, "not supported", "GET", "/v1/nodes", nil)
+	a.at(a.release+1).expect(406, "not supported", "GET", "/v1/nodes", nil)
 }
 
 func names(page object) (list []string) {
@@ -59,8 +57,10 @@ func paging(a api) {
 	a.expect(404, "could not be found", "GET", list+"&marker="+uuids[1], nil)
 	a.expect(400, "", "GET", list+"&detail=true", nil)
 	a.expect(400, "invalid field for sorting", "GET", list+"&sort_key=extra", nil)
-	a.expect(500, "", "GET", "/v1/nodes?fields=uuid,firmware_interface", nil)
-	a.expect(400, "is not a valid field", "GET", "/v1/nodes?fields=uuid,updated_at", nil)
+	a.expect(500, "", "GET", "/v1/nodes?fields=uuid,nothing", nil)
+	for _, stamp := range []string{"created_at", "updated_at"} {
+		a.expect(400, "is not a valid field", "GET", "/v1/nodes?fields=uuid,"+stamp, nil)
+	}
 }
 
 func masking(a api) {
@@ -77,7 +77,7 @@ func masking(a api) {
 
 func records(a api) {
 	h := a.enrol(sim.MachineSpec{}, object{"instance_uuid": someInstance + "3"})
-	n := h.node()
+	n := a.at(sim.DefaultMicroversion).ok("GET", h.path, nil)
 	for _, link := range []string{"links", "ports", "portgroups", "states", "volume"} {
 		delete(n, link)
 	}
@@ -100,7 +100,7 @@ func records(a api) {
 		a.expect(400, "", "POST", "/v1/nodes", bad)
 	}
 	for _, bad := range [][]object{
-		remove("/extra/absent"), add("/extra/a.b", 1), add("/extra/a/b", 1), add("/provision_state", "active"), add("/traits", []string{}),
+		remove("/extra/absent"), add("/extra/a/b", 1), add("/provision_state", "active"), add("/traits", []string{}),
 		{{"op": "test", "path": "/name", "value": "x"}}, {{"op": "replace", "path": "/extra/absent", "value": 1}},
 	} {
 		a.expect(400, "", "PATCH", h.path, bad)
@@ -155,5 +155,5 @@ func deployValidation(a api) {
 
 	h.set("/instance_info", a.liveISO("live.iso")["instance_info"])
 	h.order(object{"target": "active", "configdrive": "H4sIAAAAAAACAwMAAAAAAAAAAAA="})
-	h.failedWith(h.settle("deploy failed"), "virtual USB slot")
+	h.stepFailed(h.settle("deploy failed"), "virtual USB slot")
 }

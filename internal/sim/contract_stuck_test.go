@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -47,7 +48,11 @@ func stuckWaitingForCallback(a api) {
 	h.SetFaults(sim.Faults{NoCallback: true})
 	h.move("active", "wait call-back")
 	h.is(truth{On: true, Running: sim.Ramdisk, Media: a.fleet.Images().DeployISO(), Root: used.Root, Data: used.Data})
-	h.refusesAllBut("deleted")
+	if a.release < ironic35 {
+		h.refusesAllBut("deleted")
+	} else {
+		h.refusesAllBut("deleted", "abort")
+	}
 	a.expect(409, inTransition, "PATCH", h.path, add("/extra/a", "b"))
 	a.expect(409, "Can not delete node", "DELETE", h.path, nil)
 	h.has(h.power(object{"target": "power off"}), object{"provision_state": "wait call-back", "power_state": "power off"})
@@ -82,7 +87,8 @@ func cleanStepFails(a api) {
 	n := h.move("provide", "clean failed")
 	h.has(n, object{"maintenance": true, "fault": "clean failure", "clean_step": object{}, "maintenance_reason": n["last_error"]})
 	h.failedWith(n, "Clean step deploy.erase_devices_metadata failed on node")
-	h.is(truth{On: true, Running: sim.Ramdisk, Root: used.Root, Data: used.Data})
+	h.is(a.afterFailure(truth{Root: used.Root, Data: used.Data}))
+	same(a.t, "steps that were due", stepNames(internal(n)["clean_steps"]), "[erase_devices_metadata]")
 
 	// In maintenance, cleaning starts and then ignores the ramdisk.
 	h.SetFaults(sim.Faults{})
@@ -106,15 +112,15 @@ func badImages(a api) {
 
 	images.Set("doomed.img", sim.ImageBad)
 	n := h.move("active", "deploy failed")
-	h.failedWith(n, "Deploy step deploy.write_image failed on node")
+	h.stepFailed(n, "Deploy step deploy.write_image failed on node")
 	h.has(n, object{"maintenance": false, "target_provision_state": "active"})
-	h.is(truth{On: true, Running: sim.Ramdisk, Root: sim.Rejected + images.URL("doomed.img"), Data: used.Data})
+	h.is(a.afterFailure(truth{Root: sim.Rejected + images.URL("doomed.img"), Data: used.Data}))
 }
 
 func insertFails(a api) {
 	h := a.available(used, a.liveISO("live.iso"))
 	h.SetFaults(sim.Faults{FailInsert: true})
-	h.failedWith(h.move("active", "deploy failed"), "500")
+	h.stepFailed(h.move("active", "deploy failed"), "500")
 	h.refusesAllBut("deleted", "active", "rebuild")
 	h.set("/extra/a", "b")
 	h.SetFaults(sim.Faults{})
@@ -130,7 +136,11 @@ func undeployFails(a api) {
 	h.has(n, object{"instance_info": object{}, "target_provision_state": nil})
 	h.failedWith(n, "Failed to tear down")
 	h.refusesAllBut("deleted", "rebuild")
-	a.expect(400, "Failed to validate deploy or power info", "PUT", h.path+"/states/provision", object{"target": "rebuild"})
+	if rebuild := (object{"target": "rebuild"}); a.release < ironic29 {
+		a.expect(400, "Failed to validate deploy or power info", "PUT", h.path+"/states/provision", rebuild)
+	} else {
+		a.expect(500, "auto_lessee", "PUT", h.path+"/states/provision", rebuild)
+	}
 	h.SetFaults(sim.Faults{FailEject: true})
 	h.move("deleted", "available")
 	h.is(truth{Media: iso, Root: used.Root, Data: used.Data})
@@ -153,7 +163,7 @@ func deployTimeout(a api) {
 	n := h.await("timed out", hasFailed)
 	h.has(n, object{"provision_state": "deploy failed"})
 	h.failedWith(n, "Timeout reached while waiting for callback")
-	h.is(truth{On: true, Running: sim.Ramdisk, Root: used.Root, Data: used.Data})
+	h.is(a.afterFailure(truth{Root: used.Root, Data: used.Data}))
 }
 
 func powerSync(a api) {
@@ -166,5 +176,5 @@ func powerSync(a api) {
 	h.SetFaults(sim.Faults{})
 	n = h.await("recovered", func(n object) bool { return n["fault"] == nil && n["power_state"] != nil })
 	h.has(n, object{"maintenance": false, "power_state": "power off"})
-	h.failedWith(n, "max retries exceeded")
+	same(a.t, "history", strings.Contains(h.lastInHistory(), "max retries exceeded"), true)
 }

@@ -78,6 +78,7 @@ func (m *Machine) boot() {
 func (m *Machine) halt() {
 	m.interruptWrite()
 	m.state.On, m.state.Running = false, ""
+	m.wakeWaiters()
 }
 
 var resetTypes = []string{"On", "ForceOn", "ForceOff", "GracefulShutdown", "ForceRestart", "GracefulRestart"}
@@ -117,7 +118,7 @@ func (m *Machine) insertMedia(url string) error {
 	switch {
 	case m.faults.FailInsert, m.faults.RefuseSecondInsert && m.state.Media != "":
 		return errInternal
-	case url == "" || m.fleet.images.condition(url) != ImageGood:
+	case url == "" || !m.fleet.images.whole(url):
 		return refuse(http.StatusBadRequest, "The image could not be mounted.")
 	}
 	m.state.Media = url

@@ -23,12 +23,20 @@ type world struct {
 	url     string
 	client  *http.Client
 	version string
+	// release is the newest microversion of this Ironic.
+	release int
 	// tick lets some time pass, and attach makes a new machine reachable.
 	tick   func()
 	attach func(*sim.Machine) error
 	// ironic is nil when the real one is in use.
 	ironic *sim.Ironic
 }
+
+// The newest microversions of the releases at which behaviour changed.
+const (
+	ironic23, ironic24, ironic29, ironic31, ironic32 = 87, 89, 96, 99, 101
+	ironic33, ironic34, ironic35, ironic38           = 104, 109, 111, 113
+)
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -37,11 +45,12 @@ func simulated(o sim.IronicOptions) *world {
 	fleet := sim.NewFleet(func() time.Time { return epoch.Add(time.Duration(seconds.Load()) * time.Second) })
 	o.Durations = sim.Durations{BMC: time.Second, Boot: 5 * time.Second, Step: 5 * time.Second}
 	ironic := sim.NewIronic(fleet, o)
+	release := max(o.Microversion, sim.DefaultMicroversion)
 	return &world{
 		fleet: fleet, ironic: ironic, url: ironic.URL(), client: &http.Client{Transport: ironic},
-		version: fmt.Sprintf("1.%d", max(o.Microversion, sim.DefaultMicroversion)),
-		tick:    func() { seconds.Add(1) },
-		attach:  func(*sim.Machine) error { return nil },
+		version: fmt.Sprintf("1.%d", release), release: release,
+		tick:   func() { seconds.Add(1) },
+		attach: func(*sim.Machine) error { return nil },
 	}
 }
 
@@ -49,6 +58,26 @@ func simulated(o sim.IronicOptions) *world {
 type api struct {
 	*world
 	t testing.TB
+}
+
+// needs skips a clause about something that this release lacks.
+func (a api) needs(microversion int) {
+	if a.release < microversion {
+		a.t.Skipf("API 1.%d is older than 1.%d", a.release, microversion)
+	}
+}
+
+// at is the same Ironic as a client of another microversion sees it.
+func (a api) at(microversion int) api {
+	w := *a.world
+	w.version = fmt.Sprintf("1.%d", microversion)
+	return api{&w, a.t}
+}
+
+func (a api) ticks(count int) {
+	for range count {
+		a.tick()
+	}
 }
 
 type answer struct {
@@ -85,14 +114,20 @@ func (r answer) fault() string {
 	return inner.Faultstring + inner.Description
 }
 
-func (a api) ok(method, path string, body any) object {
+// unlocked repeats a request that met a lock. The real Ironic takes one for a moment at each
+// heartbeat and power sync.
+func (a api) unlocked(r answer, method, path string, body any) answer {
 	a.t.Helper()
-	r := a.do(method, path, body)
-	// The real Ironic locks a node for a moment at each heartbeat and power sync.
 	for tries := 0; a.ironic == nil && strings.Contains(r.fault(), locked) && tries < 20; tries++ {
 		a.tick()
 		r = a.do(method, path, body)
 	}
+	return r
+}
+
+func (a api) ok(method, path string, body any) object {
+	a.t.Helper()
+	r := a.unlocked(a.do(method, path, body), method, path, body)
 	if r.status >= 300 {
 		a.t.Fatalf("%s %s: %d %s", method, path, r.status, r.raw)
 	}
@@ -102,7 +137,11 @@ func (a api) ok(method, path string, body any) object {
 // expect checks a status and a phrase of the error.
 func (a api) expect(status int, phrase, method, path string, body any) {
 	a.t.Helper()
-	if r := a.do(method, path, body); r.status != status || !strings.Contains(r.fault(), phrase) {
+	r := a.do(method, path, body)
+	if phrase != locked {
+		r = a.unlocked(r, method, path, body)
+	}
+	if r.status != status || !strings.Contains(r.fault(), phrase) {
 		a.t.Errorf("%s %s %v: got %d %q, want %d %q", method, path, body, r.status, r.fault(), status, phrase)
 	}
 }
@@ -139,6 +178,10 @@ func (a api) enrol(spec sim.MachineSpec, fields object) host {
 	maps.Copy(body, fields)
 	uuid := a.ok("POST", "/v1/nodes", body)["uuid"].(string)
 	a.ok("POST", "/v1/ports", object{"node_uuid": uuid, "address": m.State().MACs[0]})
+	if a.ironic == nil {
+		// A ramdisk that went on calling would slow the other clauses down.
+		a.t.Cleanup(func() { m.SetFaults(sim.Faults{NoCallback: true}) })
+	}
 	return host{a, m, uuid, "/v1/nodes/" + uuid}
 }
 
@@ -172,7 +215,7 @@ func (h host) node() object { h.t.Helper(); return h.ok("GET", h.path, nil) }
 func (h host) await(what string, reached func(object) bool) object {
 	h.t.Helper()
 	// A node that has failed is given up sooner, to spare the time of a real Ironic.
-	const maxPolls, maxFailedPolls = 200, 20
+	const maxPolls, maxFailedPolls = 150, 20
 	var n object
 	for polls, failedPolls := 0, 0; polls < maxPolls && failedPolls <= maxFailedPolls; polls++ {
 		n = h.node()
@@ -182,7 +225,8 @@ func (h host) await(what string, reached func(object) bool) object {
 		if hasFailed(n) {
 			failedPolls++
 		}
-		h.tick()
+		// Polling is most of a real Ironic's load, so it slows down.
+		h.ticks(min(1+polls/2, 4))
 	}
 	h.t.Fatalf("never %s: state %v, locked by %v, error %v", what, n["provision_state"], n["reservation"], n["last_error"])
 	return nil
@@ -215,6 +259,22 @@ func (h host) power(body object) object {
 	return h.await("unlocked", func(n object) bool { return n["reservation"] == nil })
 }
 
+func (h host) service(state string, steps ...object) object {
+	h.t.Helper()
+	h.order(object{"target": "service", "service_steps": steps})
+	return h.settle(state)
+}
+
+// running is an adopted host whose machine runs its old system.
+func (a api) running(fields object) host {
+	a.t.Helper()
+	h := a.managed(sim.MachineSpec{On: true, Root: used.Root, Data: used.Data}, fields)
+	h.move("adopt", "active")
+	return h
+}
+
+func internal(n object) object { return n["driver_internal_info"].(object) }
+
 func add(path string, value any) []object {
 	return []object{{"op": "add", "path": path, "value": value}}
 }
@@ -244,6 +304,14 @@ type truth struct {
 	On                         bool
 	Running, Root, Data, Media string
 	Wipes, Installs            int
+}
+
+// afterFailure is a machine whose ramdisk has failed: left running, but from Ironic 38 switched off.
+func (a api) afterFailure(disks truth) truth {
+	if a.release < ironic38 {
+		disks.On, disks.Running = true, sim.Ramdisk
+	}
+	return disks
 }
 
 func (h host) is(want truth) {

@@ -42,6 +42,12 @@ type IronicOptions struct {
 	NoRamdisk bool
 	// NoHistory turns node history off, as under Metal3. Power sync then leaves last_error alone.
 	NoHistory bool
+	// Autodetect enables the deploy interface of that name, from Ironic 35.
+	Autodetect bool
+	// CleaningRunbook names the runbook of automated cleaning, from Ironic 31. A node without a trait
+	// of that name can be neither provided nor undeployed, even with cleaning off. With NoEraseSteps
+	// the runbook erases nothing.
+	CleaningRunbook string
 	// SelfParentBug makes any PATCH of a node set it as its own parent, as Debian 13's Ironic 29 does.
 	SelfParentBug bool
 }

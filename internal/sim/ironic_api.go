@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -81,7 +82,10 @@ func conflict(format string, args ...any) error {
 	return refuse(http.StatusConflict, format, args...)
 }
 
-func isTrue(s string) bool { return strings.EqualFold(s, "true") || s == "1" }
+// isTrue knows the words of oslo's bool_from_string.
+func isTrue(s string) bool {
+	return slices.Contains([]string{"1", "t", "true", "on", "y", "yes"}, strings.ToLower(s))
+}
 
 func (i *Ironic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if body, err := takeBody(r); err == nil {

@@ -45,6 +45,9 @@ func enabledDrivers(o IronicOptions) map[string]driver {
 		if o.Microversion >= sinceAgentInspection && name != "fake-hardware" {
 			enabled["inspect"] = append(slices.Clip(enabled["inspect"]), "agent")
 		}
+		if o.Microversion >= sinceAutodetect && o.Autodetect && name != "fake-hardware" {
+			enabled["deploy"] = append(slices.Clip(enabled["deploy"]), "autodetect")
+		}
 		if o.Microversion >= sinceFirmware {
 			enabled["firmware"] = []string{"no-firmware"}
 			if name == "redfish" {

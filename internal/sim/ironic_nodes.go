@@ -86,6 +86,10 @@ func (i *Ironic) createNode(c *call) (reply, error) {
 			return reply{}, err
 		}
 	}
+	if values.Owner != "" {
+		// So says an Ironic without Keystone, to anyone.
+		return reply{}, badRequest("Cannot create a node as a project scoped admin with an owner other than your own project.")
+	}
 	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
 	if err := cmp.Or(checkIdentifiers(&values), i.resolveParent(&values), i.resolveDriver(&values)); err != nil {
 		return reply{}, err

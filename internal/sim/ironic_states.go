@@ -29,7 +29,7 @@ const (
 	serviceHold   = "service hold"
 	serviceFailed = "service failed"
 
-	// The rescue interface is not simulated, so only Seed and Change lead to these.
+	// The rescue interface is not simulated, so only Seed and Change lead to these, or to a hold.
 	rescue         = "rescue"
 	rescueWait     = "rescue wait"
 	rescueFailed   = "rescue failed"

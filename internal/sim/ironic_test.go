@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,35 +105,61 @@ func TestIPMIDeploysOverTheNetwork(t *testing.T) {
 	fields := a.diskImage("os.img")
 	fields["driver"] = "ipmi"
 	fields["driver_info"] = object{"ipmi_address": "127.1.0.1", "ipmi_username": "admin", "ipmi_password": "sim-bmc-secret"}
+	bare := api{simulated(sim.IronicOptions{IPMI: true, NoRamdisk: true}), t}
+	same(t, "without a ramdisk", strings.HasPrefix(bare.available(used, fields).objection("boot"), "Cannot validate PXE bootloader"), true)
 	h := a.available(used, fields)
 	h.move("active", "active")
 	same(t, "machine", []string{h.IPMIAddress(), h.State().Running}, []string{"ipmi://127.1.0.1", a.fleet.Images().URL("os.img")})
 }
 
-func TestTheNewestRelease(t *testing.T) {
-	a := api{simulated(sim.IronicOptions{Microversion: sim.NewestMicroversion}), t}
-	h := a.managed(used, object{"inspect_interface": "agent"})
-	h.move("inspect", "inspect wait")
-	h.settle("manageable")
-	h.clean("clean hold", object{"interface": "deploy", "step": "hold"}, biosStep("LogicalProc", "Disabled"))
-	h.move("unhold", "manageable")
-	h.power(object{"target": "power on"})
-	h.set("/disable_power_off", true)
-	h.move("adopt", "active")
-	a.expect(500, "Failed to set node power state", "PUT", h.path+"/states/power", object{"target": "power off"})
-
-	flash := func(file string) {
-		settings := []object{{"component": "bios", "url": a.fleet.Images().URL(file)}}
-		h.order(object{"target": "service", "service_steps": []object{{"interface": "firmware", "step": "update", "args": object{"settings": settings}}}})
+func TestARestoredDatabaseKnowsNothingOfLaterWork(t *testing.T) {
+	a := api{simulated(sim.IronicOptions{CallbackTimeout: time.Minute}), t}
+	idle, waiting := a.available(used, a.diskImage("os.img")), a.available(used, a.diskImage("os.img"))
+	waiting.move("active", "wait call-back")
+	backup := a.ironic.BackUpDatabase()
+	waiting.settle("active")
+	for range 2 {
+		idle.move("active", "active")
+		a.enrol(sim.MachineSpec{}, nil)
+		a.ironic.RestoreDatabase(backup)
+		idle.has(idle.node(), object{"provision_state": "available", "power_state": "power off"})
+		same(t, "nodes, ports and power", []any{len(a.ironic.Nodes()), len(a.ok("GET", "/v1/ports", nil)["ports"].([]any)), idle.State().On}, "[2 2 true]")
+		waiting.failedWith(waiting.settle("deploy failed"), "Timeout reached")
 	}
-	flash("bios-2.1.0.bin")
-	h.settle("service wait")
-	h.settle("active")
-	a.fleet.Images().Set("bios-3.bin", sim.ImageBad)
-	flash("bios-3.bin")
-	h.has(h.settle("service failed"), object{"fault": "service failure"})
-	h.move("abort", "active")
-	same(t, "machine", []string{h.State().Firmware["bios"], h.State().BIOS["LogicalProc"], h.State().Running}, "[2.1.0 Disabled old system]")
+}
+
+func TestARegistryGetsAUserNameOnlyFromIronic34(t *testing.T) {
+	const image = "oci://registry.example.com/os:1"
+	for _, c := range []struct {
+		release       int
+		secret, state string
+	}{
+		{ironic34, "robot:word", "active"},
+		{ironic34, "cm9ib3Q6d29yZA==", "deploy failed"},
+		{ironic33, "robot:word", "deploy failed"},
+	} {
+		a := api{simulated(sim.IronicOptions{Microversion: c.release}), t}
+		a.fleet.Images().RequireLogin(image, "robot", "word")
+		a.available(used, object{"instance_info": object{"image_source": image, "image_pull_secret": c.secret}}).move("active", c.state)
+	}
+}
+
+func TestALongStepIsHeardFromUntilThePowerIsCut(t *testing.T) {
+	now := epoch
+	fleet := sim.NewFleet(func() time.Time { return now })
+	ironic := sim.NewIronic(fleet, sim.IronicOptions{Durations: sim.Durations{Step: time.Hour}})
+	a := api{&world{
+		fleet: fleet, ironic: ironic, url: ironic.URL(), client: &http.Client{Transport: ironic}, version: "1.82",
+		tick: func() { now = now.Add(time.Minute) }, attach: func(*sim.Machine) error { return nil },
+	}, t}
+	h := a.available(used, a.diskImage("os.img"))
+	h.move("active", "wait call-back")
+	a.ticks(11)
+	h.PowerOff()
+	a.ticks(11)
+	n := h.node()
+	same(t, "last heartbeat", internal(n)["agent_last_heartbeat"], "2026-01-01T00:10:00.000000")
+	same(t, "provision_updated_at", n["provision_updated_at"], "2026-01-01T00:10:00.000000+00:00")
 }
 
 func seeded(t testing.TB, count int) api {

@@ -6,9 +6,12 @@ import (
 	"strings"
 )
 
-// validate makes the checks of each interface. Like Ironic's, it asks no BMC and fetches no image.
+// validate makes the checks of each interface. Like Ironic's, it asks no BMC, and passes an image that is missing.
 func (i *Ironic) validate(c *call) (reply, error) {
 	n := c.node
+	if err := i.probeImage(n); err != nil {
+		return reply{}, err
+	}
 	results := object{}
 	for kind, name := range n.Interfaces {
 		var err error
@@ -95,7 +98,8 @@ func (i *Ironic) checkBoot(n *node) error {
 	if (live || !n.usesVirtualMedia()) && n.hasInstanceInfo("image_source") && n.hasInstanceInfo("boot_iso") {
 		return badRequest("An 'image_source' and 'boot_iso' parameter may not be specified at the same time.")
 	}
-	if absent := missing(n.InstanceInfo, "kernel", "ramdisk"); live && !n.hasInstanceInfo("boot_iso") && absent != "" {
+	hasImage := n.hasInstanceInfo("boot_iso") || n.hasInstanceInfo("image_source") && i.has(sinceLiveImageSource)
+	if absent := missing(n.InstanceInfo, "kernel", "ramdisk"); live && !hasImage && absent != "" {
 		return badRequest("Cannot validate image information for node %s because one or more parameters are missing from its "+
 			"instance_info and insufficient information is present to boot from a remote volume. Missing are: %s", n.UUID, absent)
 	}
@@ -103,13 +107,13 @@ func (i *Ironic) checkBoot(n *node) error {
 }
 
 func (i *Ironic) checkDeploy(n *node) error {
-	switch n.Interfaces["deploy"] {
+	switch n.deployInterface() {
 	case "ramdisk":
 		return i.checkBoot(n)
 	case "custom-agent":
 		return cmp.Or(i.checkBoot(n), n.checkRootHints())
 	case "direct":
-		return cmp.Or(i.checkBoot(n), n.checkRootHints(), n.checkImageInfo())
+		return cmp.Or(i.checkBoot(n), n.checkRootHints(), i.checkImageInfo(n))
 	}
 	return nil
 }
@@ -122,13 +126,13 @@ func (n *node) checkRootHints() error {
 	return nil
 }
 
-func (n *node) checkImageInfo() error {
+func (i *Ironic) checkImageInfo(n *node) error {
 	has, source := n.hasInstanceInfo, text(n.InstanceInfo["image_source"])
 	switch halfAHash := has("image_os_hash_algo") != has("image_os_hash_value"); {
 	case source == "":
 		return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. "+
 			"Missing are: ['instance_info.image_source']", n.UUID)
-	case strings.HasPrefix(source, "file://"):
+	case strings.HasPrefix(source, "file://"), strings.HasPrefix(source, "oci://") && i.has(sinceOCI):
 		return nil
 	case halfAHash || !has("image_os_hash_value") && !has("image_checksum"):
 		return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" `+

@@ -135,6 +135,8 @@ type Faults struct {
 	StagesSecureBoot bool
 	// ReportsBootProgress adds BootProgress, on which Ironic 35 and later wait for BIOS settings for ever.
 	ReportsBootProgress bool
+	// HangInStep keeps the ramdisk's step running, with heartbeats, until it is switched off.
+	HangInStep bool
 	// NoCallback keeps the ramdisk silent.
 	NoCallback bool
 	// FailCleanStep fails before anything is erased. FailDeployStep fails after the root disk is.

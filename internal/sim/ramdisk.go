@@ -119,7 +119,7 @@ func (r *ramdisks) run(a *agent, macs string) {
 // sendInventory reports whether Ironic took it.
 func (r *ramdisks) sendInventory(a *agent) bool {
 	unlock := r.fleet.lock()
-	body := appendJSON(nil, object{"inventory": a.machine.inventory("agent")})
+	body := appendJSON(nil, object{"inventory": a.machine.ramdiskInventory()})
 	unlock()
 	return r.call(http.MethodPost, "/v1/continue_inspection", inspectionAPIVersion, body) != nil
 }
@@ -179,7 +179,13 @@ func (r *ramdisks) answer(req *http.Request, body []byte) reply {
 		return reply{lost: errRefused}
 	}
 	if req.Method == http.MethodGet {
-		return ok(object{"commands": slices.Clone(a.commands)})
+		commands := slices.Clone(a.commands)
+		if last := len(commands) - 1; last >= 0 && a.machine.faults.HangInStep {
+			if name := text(commands[last]["command_name"]); strings.HasPrefix(name, "execute_") {
+				commands[last] = commandStatus(name, "RUNNING", nil, nil)
+			}
+		}
+		return ok(object{"commands": commands})
 	}
 	var c command
 	if err := decode(body, &c); err != nil {

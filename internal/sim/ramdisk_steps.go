@@ -95,6 +95,8 @@ func (m *Machine) runDeployStep(s step, a assignment) error {
 	switch digest := cmp.Or(text(a.Instance["image_os_hash_value"]), text(a.Instance["image_checksum"])); {
 	case images.condition(image) == ImageMissing:
 		return failf("Download of image %s failed: Received status code 404 from %[1]s, expected 200.", image)
+	case !images.lists(digest, image):
+		return failf("Error downloading image: Download of image %s failed: Checksum file does not contain name %s", digest, fileName(image))
 	case !images.verifies(image, digest):
 		// A raw image is streamed to the disk, and any other is verified in memory first.
 		if a.Instance["image_disk_format"] == "raw" {

@@ -13,30 +13,51 @@ const (
 // The microversions that brought a part of the API.
 const (
 	// sinceEnroll: before it, a new node starts as available.
-	sinceEnroll          = 11
-	sinceHistory         = 78
-	sinceInventory       = 81
-	sinceChildren        = 83
-	sinceAgentInspection = 84
-	sinceHold            = 85
-	sinceFirmware        = 86
-	sinceService         = 87
-	sinceVirtualMedia    = 89
-	sinceDisablePowerOff = 95
-	sincePatchEscapes    = 98
-	sinceDeployAbort     = 110
+	sinceEnroll                = 11
+	sinceHistory               = 78
+	sinceInventory             = 81
+	sinceChildren              = 83
+	sinceAgentInspection       = 84
+	sinceHold                  = 85
+	sinceFirmware              = 86
+	sinceService               = 87
+	sinceVirtualMedia          = 89
+	sinceDisablePowerOff       = 95
+	sincePatchEscapes          = 98
+	sinceServiceDisableRamdisk = 108
+	sinceDeployAbort           = 110
 )
 
 // Changes of behaviour that no microversion marks. Each is given the newest microversion of the
 // first release that has it.
 const (
-	sinceRedfishInventory = 86 // 22.1
-	sinceSecureBootReset  = 87 // 23.0
-	sinceBusyIs503        = 88 // 23.1
-	sinceRedfishDetach    = 90 // 24.1
-	sinceFamilyPower      = 95 // 28.0
-	sinceSyncErasesError  = 99 // 31.0
-	sinceStepsInHistory   = 99 // 31.0
+	sinceRedfishInventory      = 86  // 22.1
+	sinceSecureBootReset       = 87  // 23.0
+	sinceBusyIs503             = 88  // 23.1
+	sinceAdoptionPreparesBoot  = 89  // 24.0
+	sinceRedfishDetach         = 90  // 24.1
+	sinceFirmwareService       = 91  // 26.0
+	sinceRebuildCrash          = 93  // 26.1
+	sinceFamilyPower           = 95  // 28.0
+	sinceOCI                   = 96  // 29.0
+	sinceTemporaryRedirects    = 96  // 29.0.5
+	sinceSyncErasesError       = 99  // 31.0
+	sinceStepsInHistory        = 99  // 31.0
+	sinceRunbookCleaning       = 99  // 31.0
+	sinceServiceWithoutRamdisk = 99  // 31.0
+	sinceServiceAbort          = 101 // 32.0
+	sinceNoCPUCount            = 101 // 32.0
+	sinceAllRedirects          = 104 // 33.0
+	sinceRegistryUser          = 109 // 34.0
+	sinceFlashWithoutReboot    = 109 // 34.0
+	sinceFileShares            = 111 // 35.0
+	sinceAutodetect            = 111 // 35.0
+	sinceBIOSWithoutRamdisk    = 111 // 35.0
+	sinceServiceLookup         = 111 // 35.0
+	sinceLiveImageSource       = 111 // 35.0
+	sinceEjectPowersOff        = 113 // 38.0
+	sinceRedfishSerials        = 115 // 39.0
+	sinceWaitForAgentURL       = 115 // 39.0
 )
 
 // has reports whether the release that is imitated has what came with a microversion.
