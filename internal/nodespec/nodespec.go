@@ -165,9 +165,10 @@ func (in Input) Unsupported() error {
 
 // The microversions that brought optional features.
 const (
-	FirmwareSince        = 86
-	ServicingSince       = 87
-	DisablePowerOffSince = 95
+	FirmwareSince          = 86
+	ServicingSince         = 87
+	FirmwareServicingSince = 91
+	DisablePowerOffSince   = 95
 )
 
 // Needs returns an error if Ironic's API is older than a feature.

@@ -92,6 +92,9 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 	}
 	step, kind := verb(action, drift.Disruptive, SettingsFailed, ""), "bios"
 	if updates := s.firmwareUpdates(); len(updates) > 0 {
+		if err := s.rendering().Needs(nodespec.FirmwareServicingSince, "flashing a running host"); err != nil && action == drift.Service {
+			return nil, err
+		}
 		// New firmware may reset or rename settings.
 		var names []string
 		for _, update := range updates {

@@ -16,6 +16,9 @@ import (
 // withServicing is the first Ironic that can change a running host.
 var withServicing = sim.IronicOptions{Microversion: 87}
 
+// withFlashing is the first Ironic that can flash one.
+var withFlashing = sim.IronicOptions{Microversion: 91}
+
 func sriovOn() map[string]string { return map[string]string{"SriovGlobalEnable": "Enabled"} }
 
 func TestBIOSIsSetBeforeTheFirstDeploymentAndOnSpares(t *testing.T) {
@@ -94,14 +97,14 @@ func TestIncident20BIOSSettingThatNeverTakesIsStuck(t *testing.T) {
 }
 
 func TestFailedServicingCanBeReverted(t *testing.T) {
-	for version, want := range map[int]string{87: "stuck settings-failed", sim.NewestMicroversion: "in-sync"} {
+	for _, version := range []int{87, sim.NewestMicroversion} {
 		w, a := running(t, sim.IronicOptions{Microversion: version})
 		a.BIOS = sriovOn()
 		a.Machine.SetFaults(sim.Faults{BIOSNeverApplies: true})
 		w.Expect(w.Apply(), verdicts{"a": "stuck settings-failed"})
 		a.BIOS = nil
 		// An older Ironic has no way back to active but a servicing that works.
-		w.Expect(w.Apply(), verdicts{"a": want})
+		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 		if got := a.Machine.State(); got.Running != a.Image.URL || got.Installs != 1 {
 			t.Errorf("%+v", got)
 		}
@@ -186,7 +189,7 @@ func TestMetal3FirmwareDocumentsAreApplied(t *testing.T) {
 }
 
 func TestServicingRollsSettingsAndFirmwareThroughRunningHosts(t *testing.T) {
-	c := newCluster(t, 3, 1, withServicing)
+	c := newCluster(t, 3, 1, withFlashing)
 	for _, host := range c.Hosts {
 		host.BIOS = sriovOn()
 		host.FirmwareVersions = []inventory.Firmware{{Component: "bios", Version: "2.1.0", URL: c.Fleet.Images().URL("bios-2.1.0.bin")}}
@@ -260,7 +263,7 @@ func TestFirmwareThatCannotBeFlashedIsReported(t *testing.T) {
 
 func TestFirmwareWithoutAVersionIsFlashedOnce(t *testing.T) {
 	afterEveryKill(t, func() (*World, func(*drift.Report)) {
-		w, a := running(t, withServicing)
+		w, a := running(t, withFlashing)
 		a.FirmwareVersions = []inventory.Firmware{{Component: "bmc", URL: w.Fleet.Images().URL("bmc-7.1.bin")}}
 		return w, func(report *drift.Report) {
 			if got := timesAsked(w, "a service"); got != 1 || !report.Settled() || a.Machine.State().Firmware["bmc"] != "7.1" {
@@ -268,6 +271,18 @@ func TestFirmwareWithoutAVersionIsFlashedOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARunningHostStaysUpWhereServicingCannotFlash(t *testing.T) {
+	w, a := running(t, withServicing)
+	before := a.Machine.State().Writes
+	a.FirmwareVersions = []inventory.Firmware{{Component: "bios", Version: "2.1.0", URL: w.Fleet.Images().URL("bios-2.1.0.bin")}}
+	report := w.Apply()
+	w.Expect(report, verdicts{"a": "blocked unsupported"})
+	if got := report.Host("a").Message; !strings.Contains(got, "API 1.91") || a.Machine.State().Writes != before {
+		t.Error(got)
+	}
+	w.Quiet()
 }
 
 func TestFirmwareWithoutAVersionWaitsForAReimageInPlainSight(t *testing.T) {
