@@ -14,8 +14,8 @@ import (
 // mostSkipped bounds the earlier versions of the inventory that are read.
 const mostSkipped = 50
 
-// livingGrants returns the grants that may yet be spent, with the hosts of this site that they may
-// be for. A host that has no record may have been renamed since.
+// livingGrants returns the grants that may yet be spent or are being, with the hosts of this site
+// that they may be for. A host that has no record may have been renamed since.
 func (e *Engine) livingGrants(d *declared, j *journal.Journal) (grants []inventory.Grant, hosts []*inventory.Host) {
 	terms, elsewhere := e.o.Policy.GrantsAt(e.o.Now()), map[string]bool{}
 	for _, host := range d.others {
@@ -23,7 +23,7 @@ func (e *Engine) livingGrants(d *declared, j *journal.Journal) (grants []invento
 	}
 	named, machines := map[string]bool{}, map[string]bool{}
 	for _, grant := range d.inventory.Grants {
-		if !elsewhere[grant.Host] && !j.Records[grant.Host].Disks.Ended(grant.Token, terms) {
+		if state := j.Records[grant.Host].Disks; !elsewhere[grant.Host] && (state.Operating() || !state.Ended(grant.Token, terms)) {
 			grants, named[grant.Host], machines[grant.Machine] = append(grants, grant), true, true
 		}
 	}

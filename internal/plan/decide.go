@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/inventory"
@@ -65,10 +66,15 @@ func (s *Situation) decide() Decision {
 		return d
 	}
 	if s.ours() && !s.lockedOrUnsettled() {
+		// Ironic neither deletes a protected node, nor lets one be changed while it works on it.
+		atWork := stateOf(s.Node).inTransition()
 		switch goal := s.spec().State; {
-		case goal == inventory.Abandoned:
+		case goal == inventory.Abandoned && (!atWork || !s.Node.Protected):
 			return s.gate(s.asStop(s.abandon()))
-		case goal == inventory.Released && !stateOf(s.Node).inTransition():
+		case atWork && strings.HasPrefix(s.Node.MaintenanceReason, maintenancePrefix+abandonedPrefix):
+			// In maintenance, the work would neither go on nor time out.
+			return s.gate(clearMaintenance(UpdateFailed))
+		case goal == inventory.Released && !atWork:
 			return s.gate(s.release())
 		}
 	}

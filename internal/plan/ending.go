@@ -205,14 +205,16 @@ func (s *Situation) receive() {
 	r.Pin, r.Drained = tag.Pin, tag.Drained
 }
 
+const abandonedPrefix = "abandoned: "
+
 // abandon deletes the node without touching the machine. In maintenance, Ironic deletes a node
 // in any state, and does not clean it.
 func (s *Situation) abandon() *Step {
-	if s.Node.Protected && !stateOf(s.Node).inTransition() {
+	if s.Node.Protected {
 		return update([]nodespec.Change{{Path: "/protected", Value: false}})
 	}
 	if !s.Node.Maintenance {
-		return setMaintenance("abandoned: " + s.spec().Reason)
+		return setMaintenance(abandonedPrefix + s.spec().Reason)
 	}
 	return s.remove("without cleaning")
 }

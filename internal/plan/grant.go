@@ -75,6 +75,10 @@ func (s *Situation) claim(reason string) disks.Claim {
 		Details: digest(s.deployable(), spec.DeploySteps, spec.Ironic.Properties["root_device"], spec.Ironic.Properties["skip_block_devices"]),
 		Cost:    disks.Cost{Scope: disks.Stop}, Named: disks.DiskOf(nodespec.RootDevice(spec.RootDeviceHints)),
 	}
+	if macs := s.Record.MACs; len(macs) > 0 {
+		// Twins have one name, and a grant for one is none for the other.
+		claim.Details = digest(claim.Details, macs[0])
+	}
 	if !s.Record.StopNeedsGrant {
 		claim.Cost = s.routeCost()
 	}
@@ -122,12 +126,14 @@ type Version struct {
 	Offers Offers
 }
 
-// observeSkippedCommits kills the grants whose changes were made and called off between two passes.
+// observeSkippedCommits ends the grants and the operation whose changes were called off between two
+// passes. It may be shown the same commits again after a later grant has been spent.
 func (s *Situation) observeSkippedCommits() {
 	if len(s.Earlier) == 0 {
 		return
 	}
 	var waiting []string
+	operating := false
 	for _, version := range append(slices.Clone(s.Earlier), Version{s.Host, s.Offers}) {
 		then, site := *s, *s.Site
 		then.Site, then.Host, then.image, site.Offers = &site, version.Host, nil, version.Offers
@@ -148,7 +154,24 @@ func (s *Situation) observeSkippedCommits() {
 			}
 		}
 		waiting = wanted
+		if s.Record.Disks.Operating() {
+			operating = s.followOperation(&then, operating)
+		}
 	}
+}
+
+// followOperation ends the operation if an earlier commit had it and this one has not, and reports
+// whether this one has.
+func (s *Situation) followOperation(then *Situation, had bool) bool {
+	declared := disks.Declared{Partial: true}
+	if then.Host != nil {
+		declared.Claim = then.claim("")
+	}
+	fits, spent := s.Record.Disks.Apply(declared).Operating(), s.Record.Disks.Spent()
+	if had && !fits {
+		s.tell(declared)
+	}
+	return fits && (had || len(spent) > 0 && slices.Contains(then.grants().Tokens, spent[len(spent)-1]))
 }
 
 // awaitedGrants returns the tokens that the host would spend.

@@ -133,7 +133,10 @@ func (m *matcher) addRest() {
 		}
 	}
 	for _, node := range m.fleet.Nodes {
-		if m.free(node) && !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil && otherAt(node) == nil {
+		// Another shard's host has a node of ours again if Ironic is restored to before the handover.
+		tag, _ := journal.ReadTag(node)
+		ours := tag != nil && tag.Site == m.site.Site
+		if m.free(node) && (ours || !m.elsewhere(node) && !m.passing(node) && others[node.Name] == nil && otherAt(node) == nil) {
 			add("@"+node.UUID, journal.Record{}, node)
 		}
 	}

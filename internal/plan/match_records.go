@@ -26,7 +26,7 @@ func (m *matcher) matchRecords() {
 		return
 	}
 	index := indexRecords(m.fleet.Records)
-	for _, candidates := range []func(*Situation) []string{index.sameMachine, index.sameNameIfUnread, index.sameBMC, index.sameName} {
+	for _, candidates := range []func(*Situation) []string{index.sameNameIfUnread, index.sameMachine, index.sameBMC, index.sameName} {
 		rest = slices.DeleteFunc(rest, func(s *Situation) bool { return m.takeFirst(s, candidates(s)) })
 	}
 	for _, s := range rest {
@@ -134,8 +134,9 @@ func (x recordIndex) sameName(s *Situation) []string {
 	return nil
 }
 
+// sameNameIfUnread is also for a reading of another machine than the one with the host's boot MAC.
 func (x recordIndex) sameNameIfUnread(s *Situation) []string {
-	if s.unread() {
+	if s.unread() || s.Machine != nil && s.lacksBootMAC() && !s.serialVouches() {
 		return x.sameName(s)
 	}
 	return nil
