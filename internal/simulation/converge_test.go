@@ -56,10 +56,11 @@ func (r *run) settle() map[*member]*drift.HostReport {
 				wait = max(wait, time.Hour)
 			case "waiting-window":
 				wait = max(wait, window{}.Next(r.Now()).Sub(r.Now()))
-			case "overdue":
-				// An apply does not wait for this, and it may end now that its fault has gone.
-				wait = max(wait, r.callbackTimeout)
 			}
+		}
+		if slices.ContainsFunc(r.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) }) {
+			// An apply does not wait for overdue work, which Ironic ends by itself.
+			wait = max(wait, r.callbackTimeout)
 		}
 		if wait == 0 || r.oracle.broken != nil {
 			break
@@ -100,6 +101,12 @@ func (r *run) ownNode(m *member) *sim.Node {
 
 // checkQuiet starts new agents, which may write neither to Ironic nor to Git.
 func (r *run) checkQuiet() {
+	// Nothing may have changed since the last pass read it: not by a power sync, and not by a step
+	// on a machine that another host's address leads to.
+	if wait := r.untilSync(); wait < 20*time.Second || slices.ContainsFunc(r.members, func(m *member) bool { return m.declared && !r.inSight(m) }) {
+		r.sleep(wait)
+		r.apply()
+	}
 	_, writes := r.Ironic.Counts()
 	refs, err := r.Person.Refs(context.Background())
 	r.Must(err)
@@ -141,7 +148,7 @@ func firstDifference(before, after fs.FS) (found string) {
 }
 
 // needsMoreThanGit holds the reasons that a host may end with after all that converge does.
-var needsMoreThanGit = []string{"offline", "needs-reimage", "desynced", "came-back", "wipe-owed", "in-use"}
+var needsMoreThanGit = []string{"offline", "needs-reimage", "desynced", "came-back", "wipe-owed", "in-use", "deploy-owed"}
 
 // converge ends the faults. Every host must then be as declared or have a reason, and after a
 // person has done what the reasons ask, be as declared.

@@ -82,7 +82,7 @@ func (r *run) beforeSync(change func(), affected ...*member) {
 	if slices.ContainsFunc(affected, func(m *member) bool { return !r.inSight(m) || m.ipmi }) {
 		return
 	}
-	r.sleep(powerSync - r.Now().Sub(r.began)%powerSync)
+	r.sleep(r.untilSync())
 	change()
 	r.witness()
 }

@@ -28,6 +28,19 @@ func (r *run) spare() *member {
 	return m
 }
 
+// workUntil runs the agent until a member's node is in a state.
+func (r *run) workUntil(m *member, state string) {
+	r.agent(0).engine.Wake(pass.Full)
+	for range 200 {
+		if node := r.nodeOf(m); node != nil && node.ProvisionState == state {
+			return
+		}
+		r.agent(0).rounds(1)
+		r.sleep(time.Second / 2)
+	}
+	r.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
+}
+
 func (r *run) mustGrant(m *member) {
 	if r.grant(true, m) == 0 {
 		r.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
@@ -118,11 +131,54 @@ var scripts = map[string]func(*run) []*member{
 		r.pullPlug(m)
 		r.edit(r.setImage("v2.qcow2"), m)
 		r.mustGrant(m)
-		for r.agent(0).engine.Wake(pass.Full); r.nodeOf(m).ProvisionState != "deploying"; r.sleep(time.Second) {
-			r.agent(0).rounds(1)
-		}
+		r.workUntil(m, "deploying")
 		r.edit(r.setImage("v3.qcow2"), m)
 		return []*member{m}
+	},
+	"an operation is called off between two passes": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.edit(func(m *member) { m.DeploySteps = eraseStep; r.setImage("v2.qcow2")(m) }, m)
+		r.mustGrant(m)
+		r.workUntil(m, "deleting")
+		r.edit(r.setImage("v3.qcow2"), m)
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a twin has the same change as one that was granted": func(r *run) []*member {
+		r.distrustNew = true
+		m, twin := r.add("v1.qcow2", sim.MachineSpec{}), r.add("v1.qcow2", sim.MachineSpec{Root: "someone's system"})
+		makeTwin(m)
+		makeTwin(twin)
+		r.commit()
+		r.mustGrant(m)
+		return []*member{twin}
+	},
+	"an abandonment is reverted during a deployment": func(r *run) []*member {
+		m := r.add("v1.qcow2", sim.MachineSpec{})
+		r.commit()
+		r.workUntil(m, "wait call-back")
+		r.edit(setState(inventory.Abandoned), m)
+		for r.agent(0).engine.Wake(pass.Full); !r.nodeOf(m).Maintenance; {
+			r.agent(0).rounds(1)
+		}
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a host is abandoned while it is serviced": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.edit(func(m *member) { m.BIOS = map[string]string{"LogicalProc": "Disabled"} }, m)
+		r.workUntil(m, "service wait")
+		r.edit(setState(inventory.Abandoned), m)
+		return []*member{m}
+	},
+	"an address is mistyped as that of a host that has gone": func(r *run) []*member {
+		m, gone := r.deployed("v1.qcow2"), r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
+		r.enrolElsewhere(gone, byUnknownName, "active")
+		r.commit()
+		r.apply()
+		r.edit(func(m *member) { m.declared = false }, gone)
+		r.mistype(m, gone)
+		return []*member{m, gone}
 	},
 	"a change comes long after its grant": func(r *run) []*member {
 		m := r.deployed("v1.qcow2")
@@ -253,6 +309,14 @@ var shardScripts = map[string]func(*run) []*member{
 		r.apply()
 		r.swapAddresses(east, west)
 		return []*member{east, west}
+	},
+	"Ironic is restored to before a handover": func(r *run) []*member {
+		m := r.deployed("v1.qcow2")
+		r.backUp()
+		r.changeShard(m)
+		r.apply()
+		r.restoreIronic()
+		return []*member{m}
 	},
 	"a twin is first seen while the other's node has no port": func(r *run) []*member {
 		east, west := r.add("v1.qcow2", sim.MachineSpec{}), r.add("v1.qcow2", sim.MachineSpec{})

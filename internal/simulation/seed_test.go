@@ -27,7 +27,7 @@ func (s seed) random(stream int) *rand.Rand {
 func (s seed) setup() setup {
 	r := &run{rand: s.random(steps)}
 	c := plainSetup()
-	c.microversion = pick(r, sim.DefaultMicroversion, 96, sim.NewestMicroversion)
+	c.microversion = pick(r, sim.DefaultMicroversion, sim.Ironic29Microversion, sim.NewestMicroversion)
 	c.automatedClean, c.fastTrack, c.forcesPower = r.chance(0.5), r.chance(0.2), r.chance(0.25)
 	c.callbackTimeout = pick(r, 10*time.Minute, time.Hour)
 	c.sharded = r.chance(0.15)

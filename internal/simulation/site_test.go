@@ -41,7 +41,7 @@ const (
 
 func plainSetup() setup {
 	return setup{
-		microversion: sim.DefaultMicroversion, callbackTimeout: 10 * time.Minute,
+		microversion: sim.NewestMicroversion, callbackTimeout: 10 * time.Minute,
 		atOnce: unlimited, wipesPerHour: unlimited, maxFailures: 1, grantLifetime: 5 * time.Hour,
 	}
 }
@@ -232,6 +232,8 @@ func (r *run) sleep(d time.Duration) {
 		r.oracle.look()
 	}
 }
+
+func (r *run) untilSync() time.Duration { return powerSync - r.Now().Sub(r.began)%powerSync }
 
 // skip is an agent that waits. It oversleeps until Ironic next moves, which saves the polls that
 // would find nothing.
