@@ -22,6 +22,7 @@ const (
 // Plan reads everything once and reports. It writes nothing anywhere.
 func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 	e.planning = true
+	defer func() { e.planning = false }()
 	for triggers := e.takeTriggers(); ; triggers = 0 {
 		if err := e.refresh(ctx, triggers); err != nil {
 			return nil, err
