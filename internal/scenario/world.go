@@ -89,6 +89,9 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 	w.SetSecret("bmc", "username", "admin")
 	w.SetSecret("bmc", "password", "sim-bmc-secret")
 	w.Must(os.WriteFile(filepath.Join(w.secretsDir, "version-key"), []byte(strings.Repeat("k", 64)), 0o600))
+	if dir := os.Getenv(traceVariable); dir != "" {
+		t.Cleanup(func() { w.writeTrace(dir) })
+	}
 	return w
 }
 
