@@ -3,6 +3,9 @@
 // what a leader does needs a guard of its own.
 //
 // It needs three verbs on leases.coordination.k8s.io: create, and get and update on its own Lease.
+//
+// client-go's leaderelection package and its typed clients import every Kubernetes API group, which
+// would double the binary's libraries. So this package uses only its REST client.
 package lease
 
 import (
@@ -17,13 +20,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 )
 
@@ -63,22 +63,16 @@ func Run(ctx context.Context, o Options, lead func(ctx context.Context)) error {
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
-	ctx = klog.NewContext(ctx, logr.FromSlogHandler(o.Log.Handler()))
 	for ctx.Err() == nil {
-		if err := e.term(ctx, lead); err != nil {
-			return fmt.Errorf("leader election: %w", err)
-		}
+		e.term(ctx, lead)
 		// Long enough for a standby to have its turn first.
-		select {
-		case <-ctx.Done():
-		case <-time.After(3 * e.retryPeriod()):
-		}
+		pause(ctx, 3*e.retryPeriod())
 	}
 	return nil
 }
 
 func newElection(o Options) (*election, error) {
-	e := &election{duration: cmp.Or(o.Duration, defaultDuration), log: o.Log}
+	e := &election{identity: cmp.Or(o.Identity, uniqueIdentity()), duration: cmp.Or(o.Duration, defaultDuration), log: o.Log}
 	if len(validation.IsDNS1123Subdomain(o.Name)) > 0 {
 		return nil, fmt.Errorf("%q cannot name a Lease: use lower-case letters, digits, '-' and '.'", o.Name)
 	}
@@ -97,16 +91,8 @@ func newElection(o Options) (*election, error) {
 	config.UserAgent = "metalsync"
 	// The election paces itself.
 	config.QPS = -1
-	client, err := coordination.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	e.lock = resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Name: o.Name, Namespace: namespace},
-		Client:     client,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: cmp.Or(o.Identity, uniqueIdentity())},
-	}
-	return e, nil
+	e.client, err = newClient(config, namespace, o.Name)
+	return e, err
 }
 
 // locate finds the API server and the namespace.

@@ -53,19 +53,19 @@ func TestDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if first.lock.Describe() != "fleet/lab" || first.duration != 15*time.Second {
-		t.Errorf("got %s for %s", first.lock.Describe(), first.duration)
+	if first.client.String() != "fleet/lab" || first.duration != 15*time.Second {
+		t.Errorf("got %s for %s", first.client.String(), first.duration)
 	}
 	o.Namespace = "other"
 	second, err := newElection(o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if second.lock.Describe() != "other/lab" {
-		t.Errorf("got %s", second.lock.Describe())
+	if second.client.String() != "other/lab" {
+		t.Errorf("got %s", second.client.String())
 	}
 	host, _ := os.Hostname()
-	if a, b := first.lock.Identity(), second.lock.Identity(); a == b || !strings.HasPrefix(a, host) {
+	if a, b := first.identity, second.identity; a == b || !strings.HasPrefix(a, host) {
 		t.Errorf("the identities are %q and %q on %q", a, b, host)
 	}
 }
