@@ -57,7 +57,7 @@ linters:
             - {pkg: github.com/metalsync/metalsync/internal/lease, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/subprocess, desc: pure packages do not know the adapters}
             - {pkg: github.com/metalsync/metalsync/internal/transport, desc: pure packages do not know the adapters}
-            - {pkg: github.com/metalsync/metalsync/internal/pass, desc: data flows towards the pass}
+            - {pkg: github.com/metalsync/metalsync/internal/engine, desc: data flows towards the engine}
             - {pkg: github.com/metalsync/metalsync/agent, desc: data flows towards the agent}
         adapters:
           files:
@@ -74,7 +74,7 @@ linters:
           deny:
             - {pkg: github.com/metalsync/metalsync/internal/plan, desc: adapters and the simulator share nothing with the planner}
             - {pkg: github.com/metalsync/metalsync/internal/journal, desc: adapters and the simulator share nothing with the planner}
-            - {pkg: github.com/metalsync/metalsync/internal/pass, desc: data flows towards the pass}
+            - {pkg: github.com/metalsync/metalsync/internal/engine, desc: data flows towards the engine}
             - {pkg: github.com/metalsync/metalsync/agent, desc: data flows towards the agent}
         gophercloud:
           files: ["!**/internal/ironic/**", "!$test"]

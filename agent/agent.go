@@ -16,7 +16,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/config"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/plan"
 )
 
@@ -39,7 +39,7 @@ type Agent struct {
 	options Options
 	log     *slog.Logger
 	// wired holds the policy and the adapters. Each method makes an engine of its own from it.
-	wired pass.Options
+	wired engine.Options
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }
@@ -92,7 +92,7 @@ func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, er
 }
 
 // plan reads the BMCs of the named hosts, or with no names all.
-func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Snapshot, error) {
+func (a *Agent) plan(ctx context.Context, dir string, names []string) (*engine.Snapshot, error) {
 	options := a.wired
 	options.Log = nil
 	if len(names) > 0 {
@@ -105,9 +105,9 @@ func (a *Agent) plan(ctx context.Context, dir string, names []string) (*pass.Sna
 		}
 		options.Local = local
 	}
-	engine := pass.New(options)
-	defer engine.Close()
-	return engine.Plan(ctx)
+	loop := engine.New(options)
+	defer loop.Close()
+	return loop.Plan(ctx)
 }
 
 // Apply reconciles until nothing more can be done or the time is up, commits the status, and sends
@@ -117,15 +117,15 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 	options := a.wired
 	options.OnStep = a.tellStep
 	if a.options.OnReport != nil {
-		options.OnReport = func(snapshot *pass.Snapshot) { a.options.OnReport(snapshot.Report) }
+		options.OnReport = func(snapshot *engine.Snapshot) { a.options.OnReport(snapshot.Report) }
 	}
-	engine := pass.New(options)
-	defer engine.Close()
-	snapshot, err := engine.Apply(ctx, time.Now().Add(timeout))
+	loop := engine.New(options)
+	defer loop.Close()
+	snapshot, err := loop.Apply(ctx, time.Now().Add(timeout))
 	if snapshot == nil {
 		return nil, err
 	}
-	if err := a.announce(ctx, engine, snapshot); err != nil {
+	if err := a.announce(ctx, loop, snapshot); err != nil {
 		a.log.Warn("an alert could not be sent or recorded", "error", err)
 	}
 	return snapshot.Report, err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/metalsync/metalsync/internal/alert"
 	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/secrets"
 )
 
@@ -37,20 +37,20 @@ func (a *Agent) alertPoster() (func(context.Context, alert.Message) error, error
 }
 
 // announce sends the alerts of a finished Apply. What fails is left to the next run.
-func (a *Agent) announce(ctx context.Context, engine *pass.Engine, snapshot *pass.Snapshot) error {
+func (a *Agent) announce(ctx context.Context, loop *engine.Engine, snapshot *engine.Snapshot) error {
 	post, err := a.alertPoster()
 	if err != nil || post == nil {
 		return err
 	}
 	noted := false
 	note := func(change func(*journal.Site)) {
-		engine.Note(change)
+		loop.Note(change)
 		noted = true
 	}
 	alerter := alert.New(alert.Options{Post: post, Note: note, Now: a.wired.Now, Log: a.log})
 	err = alerter.Announce(ctx, snapshot.Report, snapshot.Site)
 	if noted {
-		_, pushErr := engine.PublishLast(ctx)
+		_, pushErr := loop.PublishLast(ctx)
 		err = errors.Join(err, pushErr)
 	}
 	return err

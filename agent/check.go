@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -137,7 +137,7 @@ func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 	if files == nil {
 		return unread(checkSkipped(subject, "the branch was not read"))
 	}
-	inv, err := pass.LoadInventory(&inventory.Loader{}, files, a.config.Git.Path)
+	inv, err := engine.LoadInventory(&inventory.Loader{}, files, a.config.Git.Path)
 	if err != nil {
 		return unread(checkFailed(subject, err, remedy))
 	}

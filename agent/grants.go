@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -35,7 +35,7 @@ func awaitedGrants(report *drift.Report) []inventory.Grant {
 	return grants
 }
 
-func namedGrants(snapshot *pass.Snapshot, names []string) ([]inventory.Grant, error) {
+func namedGrants(snapshot *engine.Snapshot, names []string) ([]inventory.Grant, error) {
 	var grants []inventory.Grant
 	var errs []error
 	// Two names may mean one host.

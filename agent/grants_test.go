@@ -5,12 +5,12 @@ import (
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 func TestNamedGrants(t *testing.T) {
-	snapshot := &pass.Snapshot{
+	snapshot := &engine.Snapshot{
 		Report: &drift.Report{Hosts: []drift.HostReport{
 			{Name: "blue~twin"},
 			{Name: "offered"},

@@ -5,12 +5,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 )
 
 // localInventory opens a directory so that its files have the paths that they have in Git, and
 // a kustomization reaches its bases. The top of a clone means the clone's git.path.
-func localInventory(dir, gitPath string) (*pass.Local, error) {
+func localInventory(dir, gitPath string) (*engine.Local, error) {
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
 		absolute, err = filepath.EvalSymlinks(absolute)
@@ -26,7 +26,7 @@ func localInventory(dir, gitPath string) (*pass.Local, error) {
 	if inner == "." && gitPath != "" && isDir(filepath.Join(top, gitPath)) {
 		inner = gitPath
 	}
-	return &pass.Local{Files: os.DirFS(top), Path: filepath.ToSlash(inner)}, nil
+	return &engine.Local{Files: os.DirFS(top), Path: filepath.ToSlash(inner)}, nil
 }
 
 // topOf returns the top of the clone that holds a path. Outside any clone, the path is the whole

@@ -47,7 +47,7 @@ type daemon struct {
 func (a *Agent) newDaemon() (d *daemon, err error) {
 	d = &daemon{Agent: a, schedule: a.config.Schedule.Next}
 	d.metrics = metrics.New(a.config.Site, a.options.Version, d.paused)
-	a.onRequest = d.countRequest
+	a.onRequest = d.metrics.Request
 	if d.postAlert, err = a.alertPoster(); err != nil {
 		return nil, err
 	}
@@ -58,13 +58,6 @@ func (a *Agent) newDaemon() (d *daemon, err error) {
 }
 
 func (d *daemon) paused() bool { return d.wired.Paused != nil && d.wired.Paused() }
-
-func (d *daemon) countRequest(service, method string, status int) {
-	d.metrics.Request(service, method, status)
-	if t := d.term.Load(); t != nil && status == http.StatusOK {
-		t.passes.answered(service, method)
-	}
-}
 
 func (d *daemon) run(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)

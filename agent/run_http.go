@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/review"
 )
 
@@ -84,6 +84,6 @@ func (d *daemon) deliver(event forge.Event) {
 // pushesTo reports whether a ref is one that the agent writes.
 func (d *daemon) pushesTo(ref string) bool {
 	status := d.config.Git.StatusBranch
-	return ref == "refs/heads/"+status || ref == "refs/heads/"+status+pass.MarkSuffix || ref == "refs/heads/"+review.DriftBranch(status) ||
+	return ref == "refs/heads/"+status || ref == "refs/heads/"+status+engine.MarkSuffix || ref == "refs/heads/"+review.DriftBranch(status) ||
 		strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-") || strings.HasPrefix(ref, "refs/heads/"+status+"-plan-")
 }

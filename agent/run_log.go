@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/plan"
 )
 
@@ -49,7 +49,7 @@ type standing struct {
 	reason  string
 }
 
-func (v *verdictLog) write(snapshot *pass.Snapshot) {
+func (v *verdictLog) write(snapshot *engine.Snapshot) {
 	report := snapshot.Report
 	for _, notice := range report.Notices {
 		if !slices.Contains(v.notices, notice) {

@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 )
 
 // logged returns what each of two equal reports adds to the log.
 func logged(hosts []drift.HostReport) (first, second string) {
 	var text strings.Builder
 	verdicts := verdictLog{log: slog.New(slog.NewTextHandler(&text, nil))}
-	snapshot := &pass.Snapshot{Report: &drift.Report{Hosts: hosts}, Nodes: []*drift.Node{}}
+	snapshot := &engine.Snapshot{Report: &drift.Report{Hosts: hosts}, Nodes: []*drift.Node{}}
 	verdicts.write(snapshot)
 	first = text.String()
 	verdicts.write(snapshot)

@@ -2,11 +2,9 @@ package agent
 
 import (
 	"errors"
-	"net/http"
-	"sync/atomic"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 )
 
 // passCounter tells passes from the engine's other rounds, which only take in the results of
@@ -14,33 +12,24 @@ import (
 type passCounter struct {
 	daemon *daemon
 	// git and ironic are set once each has answered a read since the last pass.
-	git, ironic  atomic.Bool
+	git, ironic  bool
 	failingSince time.Time
 }
 
-// answered is told of each request that succeeded, from any goroutine.
-func (c *passCounter) answered(service, method string) {
-	switch {
-	case service == "git" && method == "refs":
-		c.git.Store(true)
-	case service == "ironic" && method == http.MethodGet:
-		c.ironic.Store(true)
-	}
-}
-
 // count is told how each round went. The engine has logged the error.
-func (c *passCounter) count(err error) {
+func (c *passCounter) count(round engine.Progress, err error) {
 	d := c.daemon
+	c.git, c.ironic = c.git || round.ReadGit, c.ironic || round.ReadIronic
 	switch {
 	case err != nil:
 		d.metrics.FailedPass()
-		if errors.Is(err, pass.ErrUnpushed) {
+		if errors.Is(err, engine.ErrUnpushed) {
 			d.metrics.ReportUnpushed()
 		}
 		if c.failingSince.IsZero() {
 			c.failingSince = time.Now()
 		}
-	case c.git.Load() && c.ironic.Load():
+	case c.git && c.ironic:
 		d.metrics.GoodPass()
 		d.ready.Store(true)
 		if !c.failingSince.IsZero() {
@@ -50,6 +39,5 @@ func (c *passCounter) count(err error) {
 	default:
 		return
 	}
-	c.git.Store(false)
-	c.ironic.Store(false)
+	c.git, c.ironic = false, false
 }

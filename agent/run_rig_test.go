@@ -273,7 +273,7 @@ func (r *rig) start(adjust ...func(*daemon)) *running {
 	d.daemon, err = a.newDaemon()
 	r.must(err)
 	a.onRequest = func(service, method string, status int) {
-		d.daemon.countRequest(service, method, status)
+		d.daemon.metrics.Request(service, method, status)
 		if after := d.afterRequest.Load(); after != nil {
 			(*after)(service + " " + method)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/alert"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/review"
 )
@@ -18,7 +18,7 @@ const pauseCheck = time.Second
 // led in between.
 type term struct {
 	daemon *daemon
-	engine *pass.Engine
+	engine *engine.Engine
 	// alerter and reviewer are nil unless they are configured.
 	alerter  *alert.Alerter
 	reviewer *review.Reviewer
@@ -52,7 +52,7 @@ func (d *daemon) newTerm() *term {
 	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.log}}
 	options := d.wired
 	options.OnStep, options.OnReport = t.onStep, t.onReport
-	t.engine = pass.New(options)
+	t.engine = engine.New(options)
 	if d.postAlert != nil {
 		t.alerter = alert.New(alert.Options{
 			Post: d.postAlert, Note: t.engine.Note, ReadingAge: d.config.BMC.PowerSweep, Now: options.Now, Log: d.log,
@@ -83,16 +83,16 @@ func (t *term) keepTime(ctx context.Context) {
 		case <-poll:
 			t.lookForChanges()
 		case <-sweep:
-			t.engine.Wake(pass.Power)
+			t.engine.Wake(engine.Power)
 		case <-full:
-			t.engine.Wake(pass.Full)
+			t.engine.Wake(engine.Full)
 			full = d.nextFullPass()
 		case <-pause:
 			// The engine asks before each step, but nothing else makes it decide again on a quiet fleet.
 			if paused != d.paused() {
 				paused = !paused
 				d.log.Warn("the pause file has changed", "paused", paused)
-				t.engine.Wake(pass.Full)
+				t.engine.Wake(engine.Full)
 			}
 		}
 	}
@@ -108,7 +108,7 @@ func (d *daemon) nextFullPass() <-chan time.Time {
 }
 
 func (t *term) lookForChanges() {
-	t.engine.Wake(pass.Changes)
+	t.engine.Wake(engine.Changes)
 	t.wakeReviewer()
 }
 
@@ -125,7 +125,7 @@ func (t *term) onStep(host string, step drift.Step, outcome plan.Outcome) {
 	d.tellStep(host, step, outcome)
 }
 
-func (t *term) onReport(snapshot *pass.Snapshot) {
+func (t *term) onReport(snapshot *engine.Snapshot) {
 	d := t.daemon
 	d.metrics.Report(snapshot.Report)
 	t.verdicts.write(snapshot)

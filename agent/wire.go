@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
@@ -24,7 +24,7 @@ import (
 // wire makes the adapters that the configuration describes.
 func (a *Agent) wire() error {
 	cfg := a.config
-	a.wired = pass.Options{
+	a.wired = engine.Options{
 		Policy: policyOf(cfg), Observe: cfg.Mode == config.ModeObserve, Selects: selectorOf(cfg.Shard), Log: a.log,
 		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
 		Repository: gitrepo.Name(cfg.Git.URL), RepositoryWas: gitrepo.Name(cfg.Git.MovedFrom),

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -32,7 +32,7 @@ const weeksInQuarter = 13
 type year struct {
 	*scenario.World
 	repo   repository
-	engine *pass.Engine
+	engine *engine.Engine
 	hosts  []*scenario.Host
 	random *rand.Rand
 }
@@ -62,14 +62,14 @@ func newYear(s *scope, hosts int) *year {
 	for i := range hosts {
 		y.hosts = append(y.hosts, y.Add(machineName(i), "first.qcow2", sim.MachineSpec{}))
 	}
-	y.engine = y.Engine(func(o *pass.Options) { o.Repo = open() })
+	y.engine = y.Engine(func(o *engine.Options) { o.Repo = open() })
 	s.Cleanup(y.engine.Close)
 	y.Commit()
-	requireInSync(y.apply(pass.Full), hosts)
+	requireInSync(y.apply(engine.Full), hosts)
 	return y
 }
 
-func (y *year) apply(trigger pass.Trigger) *drift.Report {
+func (y *year) apply(trigger engine.Trigger) *drift.Report {
 	y.engine.Wake(trigger)
 	return must(y.engine.Apply(context.Background(), y.Now().Add(24*time.Hour))).Report
 }
@@ -84,13 +84,13 @@ func (y *year) reimage(week int) {
 	}
 	y.Grants = nil
 	y.Commit()
-	for _, host := range y.apply(pass.Changes).Hosts {
+	for _, host := range y.apply(engine.Changes).Hosts {
 		if host.Grant != nil {
 			y.Grants = append(y.Grants, *host.Grant)
 		}
 	}
 	y.Commit()
-	requireInSync(y.apply(pass.Changes), len(y.hosts))
+	requireInSync(y.apply(engine.Changes), len(y.hosts))
 	for _, host := range changed {
 		require(host.Machine.State().Root == image.URL, "%s was not reimaged", host.Machine.Name())
 	}
@@ -105,11 +105,11 @@ func (y *year) troubleForADay() {
 	y.Sleep(12 * time.Hour)
 	down.SetFaults(sim.Faults{Down: true})
 	ill.SetHealth("Critical")
-	require(y.apply(pass.Power).Host(down.Name()).Verdict == drift.Unknown, "the dead BMC of %s was not reported", down.Name())
+	require(y.apply(engine.Power).Host(down.Name()).Verdict == drift.Unknown, "the dead BMC of %s was not reported", down.Name())
 	y.Sleep(12 * time.Hour)
 	down.SetFaults(sim.Faults{})
 	ill.SetHealth("OK")
-	requireInSync(y.apply(pass.Power), len(y.hosts))
+	requireInSync(y.apply(engine.Power), len(y.hosts))
 }
 
 // size describes a copy of the status branch alone, packed afresh by git with its default settings.
@@ -127,7 +127,7 @@ func (y *year) trim(dir string) {
 	cmd := exec.Command("sh", "-ec", `git clone -q --single-branch --no-local "$0" . && `+trimRecipe, string(y.repo))
 	cmd.Dir, cmd.Env = dir, gitEnvironment()
 	output(cmd)
-	requireInSync(y.apply(pass.Full), len(y.hosts))
+	requireInSync(y.apply(engine.Full), len(y.hosts))
 	_, writesAfter := y.Ironic.Counts()
 	require(reflect.DeepEqual(before, y.Journal()) && writes == writesAfter, "trimming changed the journal, or caused a write to Ironic")
 	require(y.repo.git("rev-list", "--count", statusRef) == "1", "the status branch kept its history")

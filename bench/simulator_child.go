@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -95,7 +96,7 @@ func (s *simulation) TakeOver(configFile string, _ *none) error {
 	return new(scope).within(func(*scope) {
 		cfg := must(config.Load(configFile))
 		allow := must(redfish.ParseAllow(cfg.BMC.Allow))
-		engine := pass.New(pass.Options{
+		loop := engine.New(engine.Options{
 			Policy: plan.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
 			Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
 			Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
@@ -104,12 +105,12 @@ func (s *simulation) TakeOver(configFile string, _ *none) error {
 			Allow:   allow,
 			Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
 			Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
-			// With a clock to skip, the engine works in whole rounds, which is quickest for a batch.
-			Skip:   func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) },
-			Writes: len(s.machines),
+			// Whole rounds are quickest for a batch.
+			Scheduler: &scenario.Serial{Now: time.Now, Skip: func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) }},
+			Writes:    len(s.machines),
 		})
-		defer engine.Close()
-		requireInSync(must(engine.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))
+		defer loop.Close()
+		requireInSync(must(loop.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -69,7 +69,7 @@ func (r *Reviewer) loadInTime(ctx context.Context, files *meteredTree) (*invento
 	done := make(chan result, 1)
 	r.loading.Add(1)
 	go func() {
-		inv, err := pass.LoadInventory(&r.loader, files, r.o.Path)
+		inv, err := engine.LoadInventory(&r.loader, files, r.o.Path)
 		r.loading.Add(-1)
 		done <- result{inv, err}
 	}()

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/forge/forgetest"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -158,10 +158,10 @@ func (s *site) withoutIronic(during func()) {
 	way := &unplugged{RoundTripper: s.Ironic}
 	client, err := ironic.New(ironic.Options{URL: s.Ironic.URL(), Base: way})
 	s.Must(err)
-	s.restart(func(o *pass.Options) { o.Ironic = client })
+	s.restart(func(o *engine.Options) { o.Ironic = client })
 	s.settle()
 	way.down = true
-	s.engine.Wake(pass.Full)
+	s.engine.Wake(engine.Full)
 	snapshot, err := s.engine.Apply(s.T.Context(), s.Now())
 	if err == nil {
 		s.T.Fatal("Ironic is still up")

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/render"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -29,11 +29,11 @@ type outcome struct {
 
 // baseline is a snapshot with the preview of its own inventory, which pull requests share.
 type baseline struct {
-	*pass.Snapshot
+	*engine.Snapshot
 	before func() *drift.Report
 }
 
-func newBaseline(s *pass.Snapshot) baseline {
+func newBaseline(s *engine.Snapshot) baseline {
 	return baseline{s, sync.OnceValue(func() *drift.Report {
 		report, _ := s.Preview(s.Inventory, nil)
 		return report

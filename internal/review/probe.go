@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -17,11 +17,11 @@ const (
 // probes are the BMC readings that were made for one head.
 type probes struct {
 	done     bool
-	readings pass.Probes
+	readings engine.Probes
 	of       map[string]inventory.BMC
 }
 
-func (r *Reviewer) probe(ctx context.Context, s *pass.Snapshot, hosts []*inventory.Host, p *probes) {
+func (r *Reviewer) probe(ctx context.Context, s *engine.Snapshot, hosts []*inventory.Host, p *probes) {
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
 	readings, err := s.Probe(ctx, hosts)
@@ -35,7 +35,7 @@ func (r *Reviewer) probe(ctx context.Context, s *pass.Snapshot, hosts []*invento
 }
 
 // validFor drops the readings of hosts that a moved base has given another BMC.
-func (p *probes) validFor(inv *inventory.Inventory) pass.Probes {
+func (p *probes) validFor(inv *inventory.Inventory) engine.Probes {
 	for i := range inv.Hosts {
 		if host := &inv.Hosts[i]; p.of[host.Name] != host.Spec.BMC {
 			delete(p.readings, host.Name)

@@ -14,10 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -31,7 +31,7 @@ type Options struct {
 	// have their new BMCs read. DriftPullRequest keeps the pull request with the drift report.
 	Forks, Probe, DriftPullRequest bool
 
-	// Note changes the journal, as pass.Engine's Note does.
+	// Note changes the journal, as engine.Engine's Note does.
 	Note func(func(*journal.Site))
 	Log  *slog.Logger
 
@@ -53,7 +53,7 @@ const (
 // Reviewer serves one site. Observe and Wake may be called from any goroutine.
 type Reviewer struct {
 	o      Options
-	latest atomic.Pointer[pass.Snapshot]
+	latest atomic.Pointer[engine.Snapshot]
 	woken  chan struct{}
 
 	loader inventory.Loader
@@ -82,7 +82,7 @@ func New(o Options) *Reviewer {
 func DriftBranch(statusBranch string) string { return statusBranch + "-drift" }
 
 // Observe hands over the latest snapshot. It does not block.
-func (r *Reviewer) Observe(s *pass.Snapshot) {
+func (r *Reviewer) Observe(s *engine.Snapshot) {
 	r.latest.Store(s)
 	r.Wake()
 }

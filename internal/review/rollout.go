@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -28,7 +28,7 @@ type rollout struct {
 	hosts, files []string
 	// era is that of the comment, and last the snapshot that was looked at.
 	era  int
-	last *pass.Snapshot
+	last *engine.Snapshot
 }
 
 func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/forge/forgetest"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -23,7 +23,7 @@ const driftRef = scenario.StatusRef + "-drift"
 type site struct {
 	*scenario.World
 	forge    *forgetest.Forge
-	engine   *pass.Engine
+	engine   *engine.Engine
 	reviewer *Reviewer
 	adjust   func(*Options)
 	// gitRequests and pushes count what the agent has asked of the remote.
@@ -69,12 +69,12 @@ func emptySite(t testing.TB, kind string) *site {
 }
 
 // restart leaves the agent nothing but Git and the forge.
-func (s *site) restart(adjust ...func(*pass.Options)) {
+func (s *site) restart(adjust ...func(*engine.Options)) {
 	if s.engine != nil {
 		s.engine.Close()
 	}
 	repo := s.Remote.Open()
-	s.engine = s.Engine(append(adjust, func(o *pass.Options) { o.Repo = repo })...)
+	s.engine = s.Engine(append(adjust, func(o *engine.Options) { o.Repo = repo })...)
 	// The client's clock jumps after each write, or it would wait a real second for GitHub.
 	var ahead, jump time.Duration
 	client, err := forge.New(forge.Options{
@@ -107,7 +107,7 @@ func (s *site) configure(adjust func(*Options)) {
 // reconcile is a full pass of at most this long, whose result the reviewer is given.
 func (s *site) reconcile(d time.Duration) {
 	s.T.Helper()
-	s.engine.Wake(pass.Changes | pass.Full)
+	s.engine.Wake(engine.Changes | engine.Full)
 	snapshot, err := s.engine.Apply(s.T.Context(), s.Now().Add(d))
 	s.Must(err)
 	s.reviewer.Observe(snapshot)

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 )
 
 const (
@@ -18,10 +18,10 @@ const (
 
 // view is the site as the pull requests are to show it.
 type view struct {
-	*pass.Snapshot
+	*engine.Snapshot
 	// era changes when what was written may be out of date. It began with the snapshot first.
 	era   int
-	first *pass.Snapshot
+	first *engine.Snapshot
 	began time.Time
 	// news is set while a change waits for the next era, which may begin at next.
 	news bool
@@ -29,7 +29,7 @@ type view struct {
 }
 
 // advance takes in a snapshot, and reports whether it begins an era.
-func (v *view) advance(s *pass.Snapshot, now time.Time) bool {
+func (v *view) advance(s *engine.Snapshot, now time.Time) bool {
 	if s != v.Snapshot && v.first != nil {
 		v.news = v.news || now.Sub(v.began) >= staleAfter || !reflect.DeepEqual(s.Report, v.first.Report)
 	}
@@ -44,7 +44,7 @@ func (v *view) advance(s *pass.Snapshot, now time.Time) bool {
 	return true
 }
 
-func ironicDown(s *pass.Snapshot) bool { return s.Nodes == nil }
+func ironicDown(s *engine.Snapshot) bool { return s.Nodes == nil }
 
 // rest puts off the next era, for longer if the round that began this one took long.
 func (v *view) rest(now time.Time) {

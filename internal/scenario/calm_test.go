@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -77,11 +77,11 @@ func TestAReportThatCannotBePushedFailsEachPass(t *testing.T) {
 	})
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	engine, failures, good := w.Engine(), 0, 0
-	defer engine.Close()
-	engine.Run(ctx, func(err error) {
+	agent, failures, good := w.Engine(), 0, 0
+	defer agent.Close()
+	agent.Run(ctx, func(_ engine.Progress, err error) {
 		switch {
-		case errors.Is(err, pass.ErrUnpushed):
+		case errors.Is(err, engine.ErrUnpushed):
 			if failures++; failures == 3 {
 				w.Remote.SetHook(nil)
 			}
@@ -191,7 +191,7 @@ func (s weakSupply) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestAMachineThatFallsBackFromPoweringOnIsNeverInSync(t *testing.T) {
 	w, a := running(t, sim.IronicOptions{})
 	a.Machine.PowerOff()
-	flapping := func(o *pass.Options) {
+	flapping := func(o *engine.Options) {
 		o.BMCs = redfish.NewReader(redfish.Options{Allow: o.Allow, Base: weakSupply{w, a}})
 	}
 	for range 7 {

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/hooks/imagetest"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -18,7 +18,7 @@ import (
 // applyOver is Apply with an image check that asks servers of the test's own.
 func applyOver(w *World, network http.RoundTripper) *drift.Report {
 	w.Commit()
-	engine := w.Engine(func(o *pass.Options) {
+	engine := w.Engine(func(o *engine.Options) {
 		var err error
 		o.Images, err = hooks.NewImageChecker(nil, nil, network)
 		w.Must(err)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -68,7 +68,7 @@ func TestAnotherIronicAddressWaitsForAPerson(t *testing.T) {
 	w, _ := running(t, sim.IronicOptions{})
 	before := len(w.Ironic.Writes())
 	apply := func(movedFrom string) *drift.Report {
-		engine := w.Engine(func(o *pass.Options) {
+		engine := w.Engine(func(o *engine.Options) {
 			var err error
 			o.Ironic, err = ironic.New(ironic.Options{URL: "http://127.0.0.9:6385", Base: w.Ironic})
 			o.MovedFrom = movedFrom

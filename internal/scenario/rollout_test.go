@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/hooks"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -255,7 +255,7 @@ func TestForbiddenImageKeepsTheHostUpEvenWithoutTheCheck(t *testing.T) {
 	c.reimage("v2.qcow2")
 	checker, err := hooks.NewImageChecker([]string{"https://images.example.com"}, nil, c.Fleet)
 	c.Must(err)
-	engine := c.Engine(func(o *pass.Options) { o.Images = checker })
+	engine := c.Engine(func(o *engine.Options) { o.Images = checker })
 	defer engine.Close()
 	snapshot, err := engine.Apply(t.Context(), c.Now().Add(time.Hour))
 	c.Must(err)

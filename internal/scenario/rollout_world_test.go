@@ -40,7 +40,7 @@ func newCluster(t *testing.T, hosts, racks int, options sim.IronicOptions) *clus
 	options.Durations = sim.Durations{BMC: 2 * time.Second, Boot: 30 * time.Second, Step: 20 * time.Second}
 	c := &cluster{World: New(t, options), out: map[string]bool{}, refuses: func(string, string) bool { return false }}
 	// A coarse clock saves most of the rounds in which the agent would only poll.
-	c.Options.Skip = func(until time.Time) {
+	c.Skip = func(until time.Time) {
 		if until.After(c.Now()) {
 			until = until.Add(15 * time.Second)
 		}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -69,7 +69,7 @@ func (s *shardedWorld) applyAt(site string, timeout time.Duration) *drift.Report
 	s.listing(&options, site)
 	client, err := ironic.New(options)
 	s.Must(err)
-	engine := s.Engine(func(o *pass.Options) {
+	engine := s.Engine(func(o *engine.Options) {
 		o.Policy.Site, o.StatusBranch, o.Ironic = site, "metalsync/"+site, client
 		o.Selects = func(h *inventory.Host) bool { return s.siteOf(h) == site || h.Labels["site"] == "both" }
 	})

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -19,13 +19,13 @@ func TestASnapshotIsNotWrittenToByLaterRounds(t *testing.T) {
 	w.Add("b", "", sim.MachineSpec{})
 	w.Apply()
 	a.Machine.Change(func(s *sim.State) { s.MACs = append(s.MACs, "52:54:00:ff:ff:01") })
-	engine := w.Engine()
-	defer engine.Close()
-	snapshot, err := engine.Plan(t.Context())
+	agent := w.Engine()
+	defer agent.Close()
+	snapshot, err := agent.Plan(t.Context())
 	w.Must(err)
 	a.BootMACAddress = "52:54:00:ff:ff:01"
 	w.Commit()
-	engine.Wake(pass.Changes)
+	agent.Wake(engine.Changes)
 	previewed := make(chan *drift.Report, 1)
 	applying, applied := context.WithCancel(t.Context())
 	go func() {
@@ -35,7 +35,7 @@ func TestASnapshotIsNotWrittenToByLaterRounds(t *testing.T) {
 		}
 		previewed <- report
 	}()
-	_, err = engine.Apply(t.Context(), w.Now().Add(time.Hour))
+	_, err = agent.Apply(t.Context(), w.Now().Add(time.Hour))
 	applied()
 	w.Must(err)
 	w.Expect(<-previewed, verdicts{"a": "in-sync"})

@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
@@ -49,7 +49,9 @@ type World struct {
 	Grants []inventory.Grant
 	Files  map[string]string
 	// Options are those of the next engine, apart from its adapters.
-	Options pass.Options
+	Options engine.Options
+	// Skip moves the clock when an engine waits. It defaults to Wait.
+	Skip func(until time.Time)
 
 	now        time.Time
 	secretsDir string
@@ -71,10 +73,10 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 	if options.Durations == (sim.Durations{}) {
 		options.Durations = sim.Durations{BMC: 2 * time.Second, Boot: 30 * time.Second, Step: 10 * time.Second}
 	}
-	w.Fleet = sim.NewFleet(w.Now)
+	w.Fleet, w.Skip = sim.NewFleet(w.Now), w.Wait
 	w.Ironic, w.Person = sim.NewIronic(w.Fleet, options), w.Remote.Open()
-	w.Options = pass.Options{
-		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Skip: w.Wait, Writes: 64,
+	w.Options = engine.Options{
+		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Writes: 64,
 		LookUp: func(_ context.Context, name string) ([]string, error) {
 			if name != "localhost" {
 				return nil, &net.DNSError{Name: name, IsNotFound: true}
@@ -213,10 +215,10 @@ func (w *World) Client() *ironic.Client {
 }
 
 // Engine returns an agent that has just started. adjust may replace its adapters.
-func (w *World) Engine(adjust ...func(*pass.Options)) *pass.Engine {
+func (w *World) Engine(adjust ...func(*engine.Options)) *engine.Engine {
 	o := w.Options
 	var err error
-	o.Repo, o.Ironic = w.Remote.Open(), w.Client()
+	o.Repo, o.Ironic, o.Scheduler = w.Remote.Open(), w.Client(), &Serial{Now: w.Now, Skip: w.Skip}
 	o.Allow, err = redfish.ParseAllow([]string{"127.0.0.0/8"})
 	w.Must(err)
 	o.BMCs = redfish.NewReader(redfish.Options{Allow: o.Allow, Base: w.Fleet})
@@ -227,11 +229,11 @@ func (w *World) Engine(adjust ...func(*pass.Options)) *pass.Engine {
 	for _, change := range adjust {
 		change(&o)
 	}
-	return pass.New(o)
+	return engine.New(o)
 }
 
 // Plan is the plan command.
-func (w *World) Plan() *pass.Snapshot {
+func (w *World) Plan() *engine.Snapshot {
 	w.T.Helper()
 	engine := w.Engine()
 	defer engine.Close()

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -26,7 +26,7 @@ type agent struct {
 	r      *run
 	index  int
 	site   string
-	engine *pass.Engine
+	engine *engine.Engine
 	repo   *gitrepo.Repo
 	dead   bool
 	// inTurn keeps an agent from being run within its own request.
@@ -45,7 +45,7 @@ func statusBranch(site string) string { return "metalsync/" + site }
 
 func (r *run) start(index int, site string) *agent {
 	a := &agent{r: r, index: index, site: site}
-	a.engine = r.Engine(func(o *pass.Options) {
+	a.engine = r.Engine(func(o *engine.Options) {
 		var err error
 		o.Ironic, err = ironic.New(ironic.Options{URL: r.Ironic.URL(), Base: a})
 		r.Must(err)
@@ -103,9 +103,9 @@ func (r *run) turn(index int) (busy bool) {
 	}
 	a.inTurn = true
 	defer func() { a.inTurn = false }()
-	a.engine.Wake(pick(r, pass.Changes, pass.Changes, pass.Changes, pass.Changes, pass.Changes|pass.Power, pass.Changes|pass.Power, pass.Full))
+	a.engine.Wake(pick(r, engine.Changes, engine.Changes, engine.Changes, engine.Changes, engine.Changes|engine.Power, engine.Changes|engine.Power, engine.Full))
 	busy = a.rounds(1 + r.rand.IntN(8))
-	if !a.dead && r.chance(0.3) && !a.engine.NextPublication(pass.Progress{}).IsZero() {
+	if !a.dead && r.chance(0.3) && !a.engine.NextPublication(engine.Progress{}).IsZero() {
 		// A failed push is one of the faults.
 		_, _ = a.engine.Publish(context.Background())
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -29,7 +29,7 @@ func (r *run) apply() map[*member]*drift.HostReport {
 	// A host that changes shards needs the old one to go first.
 	for _, index := range []int{0, 1, 0}[:2*len(r.sites())-1] {
 		a := r.agent(index)
-		a.engine.Wake(pass.Full)
+		a.engine.Wake(engine.Full)
 		r.waitsLeft = mostWaits
 		snapshot, err := a.engine.Apply(context.Background(), r.Now().Add(longestApply))
 		r.Must(err)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -176,7 +176,7 @@ func (r *run) mistype(m, other *member) {
 	}
 }
 
-func (r *run) plan(site string) *pass.Snapshot {
+func (r *run) plan(site string) *engine.Snapshot {
 	a := r.start(planner, site)
 	defer a.engine.Close()
 	r.planning, r.waitsLeft = a.repo, mostWaits
@@ -188,7 +188,7 @@ func (r *run) plan(site string) *pass.Snapshot {
 // readGrants is a person who reads the plan, and copies into the repository the grants that it asks
 // for some hosts. With offers, so are those for a reimage that nothing demands.
 func (r *run) readGrants(offers bool, members ...*member) (count int) {
-	plans := map[string]*pass.Snapshot{}
+	plans := map[string]*engine.Snapshot{}
 	for _, m := range members {
 		if !m.declared {
 			continue

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -20,7 +20,7 @@ func (r *run) witness() {
 	r.tell(nil, "an undisturbed pass (paused: %t)", r.paused)
 	for index := range r.sites() {
 		a := r.agent(index)
-		a.engine.Wake(pass.Full)
+		a.engine.Wake(engine.Full)
 		a.rounds(6)
 		_, err := a.engine.Publish(context.Background())
 		r.Must(err)

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/pass"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -30,7 +30,7 @@ func (r *run) spare() *member {
 
 // workUntil runs the agent until a member's node is in a state.
 func (r *run) workUntil(m *member, state string) {
-	r.agent(0).engine.Wake(pass.Full)
+	r.agent(0).engine.Wake(engine.Full)
 	for range 200 {
 		if node := r.nodeOf(m); node != nil && node.ProvisionState == state {
 			return
@@ -158,7 +158,7 @@ var scripts = map[string]func(*run) []*member{
 		r.commit()
 		r.workUntil(m, "wait call-back")
 		r.edit(setState(inventory.Abandoned), m)
-		for r.agent(0).engine.Wake(pass.Full); !r.nodeOf(m).Maintenance; {
+		for r.agent(0).engine.Wake(engine.Full); !r.nodeOf(m).Maintenance; {
 			r.agent(0).rounds(1)
 		}
 		r.edit(revert, m)

@@ -1,0 +1,59 @@
+package engine
+
+import "log/slog"
+
+// changes is what a part has learned since the last round's decisions.
+type changes struct {
+	// everything is set when the part has been read afresh.
+	everything bool
+	// keys are the part's own: host names, node UUIDs or image URLs.
+	keys map[string]bool
+}
+
+func (c *changes) add(key string) {
+	if c.keys == nil {
+		c.keys = map[string]bool{}
+	}
+	c.keys[key] = true
+}
+
+func (c *changes) any() bool { return c.everything || len(c.keys) > 0 }
+
+func (c *changes) count() slog.Value {
+	if c.everything {
+		return slog.StringValue("all")
+	}
+	return slog.IntValue(len(c.keys))
+}
+
+func (e *Engine) changesByPart() map[string]*changes {
+	return map[string]*changes{
+		"inventory": &e.source.changes, "journal": &e.journal.changes, "nodes": &e.nodes.changes, "readings": &e.bmcs.changes,
+		"images": &e.images.changes, "answers": &e.questions.changes, "results": &e.sender.changes,
+	}
+}
+
+// changed reports whether the last round was decided on facts that no longer hold.
+func (e *Engine) changed() bool {
+	for _, c := range e.changesByPart() {
+		if c.any() {
+			return true
+		}
+	}
+	return e.outage != e.last.outage
+}
+
+// mustDecide is also true of a round with steps that could start: they start only on fresh decisions.
+func (e *Engine) mustDecide() bool { return e.changed() || len(e.startable()) > 0 }
+
+// clearChanges is called once a round has taken them all into account.
+func (e *Engine) clearChanges() {
+	var counts []any
+	for part, c := range e.changesByPart() {
+		if c.any() {
+			counts = append(counts, part, c.count())
+		}
+		*c = changes{}
+	}
+	e.o.Log.Debug("decided on changes", counts...)
+}

@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// deploymentSecrets are the values whose versions a deployment was decided on.
+type deploymentSecrets struct {
+	// drive is keyed by field, such as "userData".
+	drive map[string]secrets.Value
+	// pull is the registry login, and pullFor the image that it was chosen for.
+	pull    string
+	pullFor inventory.Image
+}
+
+func (r *readJob) readDeploymentSecrets(ctx context.Context, result *reading) {
+	spec := &r.host.Spec
+	if spec.State.Ends() {
+		return
+	}
+	if err := r.readDeployment(ctx, spec, result); err != nil {
+		result.described.Missing = r.o.Secrets.Scrub(err.Error())
+	}
+}
+
+func (r *readJob) readDeployment(ctx context.Context, spec *inventory.Spec, result *reading) error {
+	namespace := r.host.Namespace
+	if name := spec.PreprovisioningNetworkDataName; name != "" {
+		value, _, err := r.view.Data(ctx, namespace, name, "networkData", "value")
+		if err == nil {
+			result.described.RamdiskNetwork, err = mappingIn(value, name)
+		}
+		if err != nil {
+			result.described.RamdiskLacks = true
+			return fmt.Errorf("preprovisioningNetworkDataName: %w", err)
+		}
+	}
+	refs := nodespec.ConfigDrive(spec)
+	if len(refs) == 0 && !pulls(spec) || spec.ExternallyProvisioned {
+		return nil
+	}
+	found := &deploymentSecrets{drive: map[string]secrets.Value{}}
+	result.deployment, result.described.Versions = found, map[string]string{}
+	for _, field := range slices.Sorted(maps.Keys(refs)) {
+		ref := refs[field]
+		value, version, err := r.view.Data(ctx, cmp.Or(ref.Namespace, namespace), ref.Name, field, "value")
+		if err == nil && field != "userData" {
+			_, err = mappingIn(value, ref.Name)
+		} else if err == nil && !utf8.ValidString(value.Reveal()) {
+			err = fmt.Errorf("the secret %s is not UTF-8 text, and would reach Ironic garbled; store it uncompressed", ref.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", field, err)
+		}
+		found.drive[field], result.described.Versions[field] = value, version
+	}
+	if !pulls(spec) {
+		return nil
+	}
+	value, _, err := r.view.Data(ctx, namespace, spec.Image.OCIAuthSecretName, ".dockerconfigjson", ".dockercfg")
+	if err == nil {
+		found.pull, err = registryLogin(value, spec)
+	}
+	if err != nil {
+		return fmt.Errorf("image.ociAuthSecretName: %w", err)
+	}
+	found.pullFor = *spec.Image
+	return nil
+}
+
+// pulls reports whether Ironic is given a registry login. It uses none for a live ISO.
+func pulls(spec *inventory.Spec) bool {
+	image := spec.Image
+	return image != nil && image.OCIAuthSecretName != "" && strings.HasPrefix(image.URL, "oci://") && !nodespec.Live(spec)
+}
+
+func mappingIn(value secrets.Value, name string) (map[string]any, error) {
+	var mapping map[string]any
+	if yaml.Unmarshal([]byte(value.Reveal()), &mapping) != nil {
+		// The parser's own message may quote the secret.
+		return nil, fmt.Errorf("the secret %s is not a YAML or JSON mapping", name)
+	}
+	return mapping, nil
+}
+
+// dockerLogin is an entry of a Docker configuration.
+type dockerLogin struct{ Auth, Username, Password string }
+
+// registryLogin returns the entry of a Docker configuration for a host's image, as Ironic takes it.
+func registryLogin(config secrets.Value, spec *inventory.Spec) (string, error) {
+	var wrapped struct{ Auths map[string]dockerLogin }
+	if json.Unmarshal([]byte(config.Reveal()), &wrapped) != nil || wrapped.Auths == nil {
+		if json.Unmarshal([]byte(config.Reveal()), &wrapped.Auths) != nil {
+			return "", errors.New("the secret is not a Docker configuration")
+		}
+	}
+	wanted := registryOf(spec.Image.URL)
+	for _, registry := range slices.Sorted(maps.Keys(wrapped.Auths)) {
+		entry := wrapped.Auths[registry]
+		switch {
+		case registryOf(registry) != wanted, entry.Auth+entry.Password == "":
+		case spec.Ironic.Interfaces["deploy"] == "bootc":
+			// The ramdisk copies it into a Docker configuration of its own.
+			return cmp.Or(entry.Auth, base64.StdEncoding.EncodeToString([]byte(entry.Username+":"+entry.Password))), nil
+		default:
+			return entry.plain(), nil
+		}
+	}
+	return "", fmt.Errorf("the secret has no login for %s", wanted)
+}
+
+// plain returns "user:password", or a token alone, which is all that older Ironics can send.
+func (l dockerLogin) plain() string {
+	pair := l.Username + ":" + l.Password
+	if l.Auth != "" {
+		decoded, err := base64.StdEncoding.DecodeString(l.Auth)
+		if pair = string(decoded); err != nil || !utf8.ValidString(pair) || !strings.Contains(pair, ":") {
+			// Ironic's guide puts a token here as it is.
+			return l.Auth
+		}
+	}
+	if token, nameless := strings.CutPrefix(pair, ":"); nameless && !strings.Contains(token, ":") {
+		return token
+	}
+	return pair
+}
+
+func registryOf(address string) string {
+	if _, rest, found := strings.Cut(address, "://"); found {
+		address = rest
+	}
+	host, _, _ := strings.Cut(strings.ToLower(address), "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		// Docker files its own registry's login under another name than it pulls from.
+		return "docker.io"
+	}
+	return host
+}
+
+// configDrive returns what Ironic builds the config drive from, or nil if the host has none.
+func (d *deploymentSecrets) configDrive(host *inventory.Host, nodeUUID string) map[string]any {
+	if d == nil || len(d.drive) == 0 {
+		return nil
+	}
+	name := strings.TrimPrefix(host.Name, host.Namespace+"~")
+	meta := map[string]any{"uuid": nodeUUID, "name": name, "hostname": name, "local-hostname": name, "local_hostname": name}
+	drive := map[string]any{"meta_data": meta}
+	for field, value := range d.drive {
+		if field == "userData" {
+			drive["user_data"] = value.Reveal()
+			continue
+		}
+		// readDeployment has parsed it already.
+		mapping, _ := mappingIn(value, "")
+		if field == "metaData" {
+			maps.Copy(meta, mapping)
+		} else if mapping != nil {
+			drive["network_data"] = mapping
+		}
+	}
+	return drive
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// round is one set of decisions.
+type round struct {
+	// number counts the rounds that were decided.
+	number int
+	// outage is set in place of the rest.
+	outage *outage
+
+	site       *plan.Site
+	situations []plan.Situation
+	decisions  []plan.Decision
+	notices    []string
+	// steps indexes the decisions whose steps have not started, the journaled ones first.
+	steps []int
+
+	// moving is set while Ironic is at work on a node that we may act on, and keen while that should be watched closely.
+	moving, keen bool
+	// wake is when time alone changes a decision, and retry when it lets a step go.
+	wake, retry time.Time
+	took        time.Duration
+}
+
+func (r *round) expired(now time.Time) bool { return !r.wake.IsZero() && !now.Before(r.wake) }
+
+func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) *plan.Site {
+	site := &plan.Site{
+		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
+		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Lapsed: o.lapsed(&j.Site, now), Unparsed: d.unparsed,
+	}
+	if len(d.unparsed) == 0 {
+		return site
+	}
+	declaring := map[string]bool{}
+	for _, record := range j.Records {
+		declaring[record.File] = declaring[record.File] || record.Ended == nil
+	}
+	for _, file := range d.inventory.Unparsed {
+		if file.Ours || declaring[file.Path] {
+			site.Frozen = file.Path
+			break
+		}
+	}
+	return site
+}
+
+// decide matches and decides every host, and takes the updated records into the working journal.
+func (e *Engine) decide() {
+	r := round{number: e.last.number + 1, outage: e.outage}
+	if e.outage != nil {
+		e.last = r
+		e.clearChanges()
+		return
+	}
+	began, j := e.o.Now(), e.journal.working
+	r.site = e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
+	r.site.Idle = e.planning || e.halted() != ""
+	r.situations = plan.Match(r.site, e.fleet())
+	polled := make([]*polledHost, len(r.situations))
+	for i := range r.situations {
+		polled[i] = e.prepare(&r.situations[i])
+	}
+	e.clearChanges()
+	r.decisions = plan.DecideAll(r.situations)
+	j.Records = make(map[string]journal.Record, len(r.situations))
+	for i := range r.situations {
+		s, d := &r.situations[i], &r.decisions[i]
+		if plan.Keep(s) {
+			j.Records[s.Key] = d.Record
+		}
+	}
+	if !e.bmcs.someUnread() {
+		e.journal.noteUnclaimed(&e.source.declared, r.situations, r.site.Now)
+		e.journal.decided = e.source.commit
+	}
+	if !e.o.Observe {
+		r.notices = plan.Admit(r.site, r.situations, r.decisions, j.Site.Wipes)
+	}
+	for i := range r.situations {
+		e.followUp(&r.situations[i], &r.decisions[i], polled[i])
+	}
+	e.questions.resolve(r.site.Unresolved)
+	if !e.o.Observe {
+		r.followNodes(e.nodes)
+	}
+	r.summarise()
+	r.took = e.o.Now().Sub(began)
+	e.last = r
+	e.bmcs.startReads()
+}
+
+// followUp does what a decision asks for besides its step. polled is nil without a host.
+func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, polled *polledHost) {
+	if polled != nil {
+		polled.overdue = d.Reason == plan.Overdue
+		if d.LoginRefused {
+			e.journal.logins.refused(polled.reading.account, 1)
+		}
+		for _, question := range d.Questions {
+			e.questions.ask(polled, s.Node, question)
+		}
+	}
+	if d.CheckImage {
+		e.images.start(*s.Host.Spec.Image)
+	}
+}
+
+func (e *Engine) fleet() plan.Fleet {
+	now := e.o.Now()
+	fleet := e.source.fleet(e.nodes.list(), e.journal.working)
+	fleet.Unlisted, fleet.Names = e.nodes.unlisted, e.questions.names
+	for i, h := range e.bmcs.inOrder {
+		inputs := h.reading.inputs()
+		inputs.Image, inputs.Answers, inputs.Earlier = e.images.input(h, e.nodes, now), e.questions.answers(h.host.Name), e.source.earlier[h.host.Name]
+		if h.reading != nil {
+			account := h.reading.account
+			inputs.Awaited, inputs.LoginsSpent = h.outdated, !account.MayTry(e.journal.logins.byAccount[account.Key], e.o.Policy.Logins, now)
+		}
+		fleet.Inputs[i] = inputs
+	}
+	return fleet
+}
+
+// prepare completes a situation with what only the engine knows, and returns its host's reading.
+func (e *Engine) prepare(s *plan.Situation) *polledHost {
+	s.Node = e.o.scrubbed(s.Node, s.Host)
+	s.Sending = e.sender.follow(cmp.Or(uuidOf(s.Node), s.Record.Node), s.Host, s.Key) || e.nodes.outdated[uuidOf(s.Node)]
+	if s.Host == nil || s.Leaving {
+		return nil
+	}
+	polled := e.bmcs.byHost[s.Host.Name]
+	e.bmcs.matched(polled, s.Node)
+	s.Awaited = s.Awaited || polled.outdated
+	// Until its secrets are known they cannot be scrubbed from Ironic's errors, so nothing is recorded.
+	s.Sending = s.Sending || polled.reading == nil
+	return polled
+}
+
+// scrubbed returns the node without any secret of ours in its errors.
+func (o *Options) scrubbed(node *drift.Node, host *inventory.Host) *drift.Node {
+	if node == nil || node.LastError == "" && node.MaintenanceReason == "" {
+		return node
+	}
+	clean := *node
+	clean.LastError = o.Secrets.Scrub(withoutBIOSSecrets(node.LastError, host))
+	clean.MaintenanceReason = o.Secrets.Scrub(withoutBIOSSecrets(node.MaintenanceReason, host))
+	return &clean
+}
+
+// summarise lists the steps, and finds when the decisions expire.
+func (r *round) summarise() {
+	var unjournaled []int
+	for i := range r.decisions {
+		d := &r.decisions[i]
+		r.wake = plan.Earliest(r.wake, d.Wake)
+		if d.Step != nil && d.Step.Journaled {
+			r.steps = append(r.steps, i)
+		} else if d.Step != nil {
+			unjournaled = append(unjournaled, i)
+		}
+	}
+	r.steps = append(r.steps, unjournaled...)
+}
+
+// followNodes notes the work that an agent which may act stays for.
+func (r *round) followNodes(nodes *nodeCache) {
+	for i := range r.decisions {
+		s, d := &r.situations[i], &r.decisions[i]
+		if s.Host == nil {
+			continue
+		}
+		if d.Moving && (d.Record.Pending != nil || d.Record.Owned && (!s.Awaited || !plan.AtRest(s.Node))) {
+			r.moving, r.keen = true, r.keen || d.Keen
+			if s.Node != nil {
+				nodes.follow(s.Node.UUID)
+			}
+		}
+		if d.Withheld != nil && slices.Contains([]plan.Reason{plan.Retrying, plan.InProgress, plan.Overdue}, d.Reason) {
+			r.retry = plan.Earliest(r.retry, d.Wake)
+		}
+	}
+}

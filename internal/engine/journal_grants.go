@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// noteUnclaimed times the grants whose hosts are not declared, which have no record to do that in.
+// Once its host appears, a grant stays listed only if it has lapsed by then.
+func (s *journalStore) noteUnclaimed(src *declared, situations []plan.Situation, now time.Time) {
+	site := &s.working.Site
+	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 || len(src.unparsed) > 0 {
+		return
+	}
+	declared := make(map[string]bool, len(src.inventory.Hosts))
+	for i := range src.inventory.Hosts {
+		declared[src.inventory.Hosts[i].Name] = true
+	}
+	if slices.ContainsFunc(src.inventory.Grants, func(g inventory.Grant) bool { return !declared[g.Host] }) {
+		// A renamed host's grant goes by its machine.
+		for i := range src.hosts {
+			declared[plan.MachineName(&situations[i].Record, situations[i].Host)] = true
+		}
+	}
+	lapsed, unclaimed := s.o.lapsed(site, now), map[string]time.Time{}
+	for _, grant := range src.inventory.Grants {
+		since, seen := site.Unclaimed[grant.Token]
+		if !seen {
+			since = now.UTC().Truncate(time.Second)
+		}
+		if lapsed[grant.Token] || !declared[grant.Host] && !declared[grant.Machine] {
+			unclaimed[grant.Token] = since
+		}
+	}
+	if !maps.Equal(unclaimed, site.Unclaimed) {
+		site.Unclaimed = unclaimed
+	}
+}
+
+func (o *Options) lapsed(site *journal.Site, now time.Time) map[string]bool {
+	lapsed := map[string]bool{}
+	for token, since := range site.Unclaimed {
+		lapsed[token] = now.Sub(since) >= o.Policy.GrantsAt(now).Lifetime
+	}
+	return lapsed
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+)
+
+// nodeCache is Ironic's nodes. A node is never changed in place, so rounds and snapshots share them.
+type nodeCache struct {
+	o *Options
+	// listed is unset while the cache cannot be brought up to date by a poll.
+	listed bool
+	// polled is when the latest read began, and reads counts them.
+	polled  time.Time
+	reads   int
+	changes changes
+	listing
+}
+
+// listing is what each listing of all nodes replaces.
+type listing struct {
+	capabilities nodespec.Capabilities
+	byUUID       map[string]*drift.Node
+	sorted       []*drift.Node
+	// unlisted are the nodes of other conductor groups and shards, while some host has no node.
+	unlisted []*drift.Node
+
+	// outdated holds the nodes that we have written to and not read since.
+	outdated map[string]bool
+	// heard is when each node in motion was last read.
+	heard map[string]time.Time
+
+	nextPoll time.Time
+	interval time.Duration
+	// lastChanged is how many nodes the last poll listed, which sizes the next one's first page.
+	lastChanged int
+	// Every update up to settled has been seen. unsettled holds later ones, with our time of seeing them.
+	settled   time.Time
+	unsettled []update
+}
+
+type update struct{ at, seen time.Time }
+
+// invalidate makes the next read a listing of all nodes.
+func (c *nodeCache) invalidate() { c.listed = false }
+
+// incomplete reports whether some node is known to need reading.
+func (c *nodeCache) incomplete() bool { return !c.listed || len(c.outdated) > 0 }
+
+// follow has a node in motion asked for by itself, if the polls do not list it for long.
+func (c *nodeCache) follow(uuid string) {
+	if c.heard[uuid].IsZero() {
+		c.heard[uuid] = c.polled
+	}
+}
+
+func (c *nodeCache) list() []*drift.Node {
+	if c.sorted == nil {
+		c.sorted = slices.SortedFunc(maps.Values(c.byUUID), byUUID)
+	}
+	return c.sorted
+}
+
+func byUUID(a, b *drift.Node) int { return cmp.Compare(a.UUID, b.UUID) }
+
+// put stores a node whose ports are filled in.
+func (c *nodeCache) put(node *drift.Node) {
+	c.byUUID[node.UUID] = journal.Decoded(node)
+	if i, found := slices.BinarySearchFunc(c.sorted, node, byUUID); found {
+		c.sorted[i] = node
+	} else {
+		c.sorted = nil
+	}
+}
+
+func (c *nodeCache) remove(uuid string) {
+	delete(c.byUUID, uuid)
+	delete(c.outdated, uuid)
+	c.sorted = nil
+}
+
+// noteWrite brings the cached node up to a step, or has it read again.
+func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
+	accepted := result.Result == plan.Accepted
+	var cached *drift.Node
+	if job.node != nil {
+		cached = c.byUUID[job.node.UUID]
+	}
+	switch action := job.step.Action; {
+	case accepted && action == drift.Release && c.o.Ironic.Narrowed():
+		// The node may have left our listing.
+		c.invalidate()
+	case result.relist || !accepted && result.Result != plan.NotSent && (cached == nil || result.port != nil):
+		c.invalidate()
+	case accepted && action == drift.Delete:
+		c.remove(job.node.UUID)
+	case accepted && action == drift.Enrol:
+		if c.byUUID[result.node.UUID] == nil {
+			c.put(result.node)
+		}
+	case cached == nil || accepted && (isHook(job.step) || action == drift.CheckBMC):
+		// No node that we hold has changed.
+	case accepted && result.port != nil:
+		node := *cached
+		node.Ports = slices.DeleteFunc(slices.Clone(node.Ports), func(p drift.Port) bool { return p.MAC == result.port.MAC })
+		if action != drift.RemovePort {
+			node.Ports = append(node.Ports, *result.port)
+			slices.SortFunc(node.Ports, func(a, b drift.Port) int { return strings.Compare(a.MAC, b.MAC) })
+		}
+		c.put(&node)
+	case accepted && action == drift.Update && !result.node.UpdatedAt.Before(cached.UpdatedAt):
+		// The answer is written while the update still holds the lock.
+		result.node.Ports, result.node.Reservation = cached.Ports, ""
+		c.put(result.node)
+	default:
+		c.outdated[job.node.UUID] = true
+		c.interval = fastestPoll
+		c.nextPoll = plan.Earliest(c.nextPoll, latest(c.o.Now(), c.polled.Add(time.Second)))
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// observe reads what the triggers ask for. BMC reads start first, so that they overlap the listing.
+func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
+	if triggers&(Changes|Full) != 0 {
+		if _, err := e.readGit(ctx); err != nil {
+			e.triggers |= triggers
+			return err
+		}
+	}
+	if sweep := triggers & (Power | Full); sweep != 0 {
+		e.bmcs.sweep(sweep, &e.source.declared)
+	}
+	if triggers&Full != 0 {
+		e.questions.forgetFailures()
+		e.images.forget()
+		e.nodes.invalidate()
+	}
+	e.bmcs.startReads()
+	if err := e.readIronic(ctx, triggers); err != nil {
+		// A read that we cut short says nothing of Ironic.
+		if ctx.Err() == nil {
+			e.noteOutage(plan.Cause{Reason: plan.IronicUnreachable, Message: err.Error()})
+		}
+		return err
+	}
+	e.openJournal()
+	e.jobs.collect()
+	e.bmcs.startReads()
+	return nil
+}
+
+// readGit takes in whatever has moved on the remote, and reports whether anything had.
+func (e *Engine) readGit(ctx context.Context) (moved bool, err error) {
+	// A ref may move between the listing and the fetch.
+	for range 3 {
+		var once bool
+		once, err = e.readRefs(ctx)
+		moved = moved || once
+		if !errors.Is(err, gitrepo.ErrMoved) {
+			break
+		}
+	}
+	if err != nil {
+		return moved, fmt.Errorf("read Git: %w", err)
+	}
+	return moved, nil
+}
+
+func (e *Engine) readRefs(ctx context.Context) (bool, error) {
+	refs, err := e.o.Repo.Refs(ctx)
+	if err != nil {
+		return false, err
+	}
+	journalMoved, err := e.journal.read(ctx, refs)
+	if err != nil {
+		return false, err
+	}
+	if journalMoved {
+		// What the other agent did must be seen in Ironic before its journal is believed.
+		e.nodes.invalidate()
+	}
+	before := e.source.inventory
+	inventoryMoved, err := e.source.read(ctx, refs, e.journal)
+	if e.source.inventory != before {
+		e.questions.forget(e.bmcs.redeclare(&e.source.declared))
+		if len(e.nodes.unlistedHosts(e.nodes.list(), e.hostsNeedingNodes)) > 0 {
+			e.nodes.invalidate()
+		}
+	}
+	return journalMoved || inventoryMoved, err
+}
+
+// hostsNeedingNodes leaves out the hosts that have ended.
+func (e *Engine) hostsNeedingNodes(yield func(*inventory.Host) bool) {
+	stored := e.journal.stored
+	for _, host := range e.source.hosts {
+		ended := host.Spec.State.Ends() && stored != nil && stored.Records[host.Name].Ended != nil
+		if !ended && !yield(host) {
+			return
+		}
+	}
+}
+
+// readIronic reads the nodes if a trigger, a deadline or work in progress calls for it.
+func (e *Engine) readIronic(ctx context.Context, triggers Trigger) error {
+	c, now := e.nodes, e.o.Now()
+	expired := e.last.expired(now) && c.polled.Before(e.last.wake)
+	following := !now.Before(c.nextPoll) && (e.last.moving || c.incomplete() || e.mustDecide())
+	if c.listed && triggers&Changes == 0 && !expired && !following {
+		return nil
+	}
+	relisted, err := c.read(ctx, pollHints{erasing: e.last.keen, writing: e.sender.out > 0}, e.hostsNeedingNodes)
+	if relisted {
+		e.sender.selfParenting.Store(false)
+	}
+	return err
+}
+
+// openJournal readies the working journal, and stops the site if that is another Ironic's or repository's.
+func (e *Engine) openJournal() {
+	store := e.journal
+	fresh := store.open(e.nodes, e.source.commit)
+	if cause := store.bindIronic(e.o.Ironic.Address()); cause != nil {
+		e.noteOutage(*cause)
+		return
+	}
+	if fresh || e.outage != nil || e.changed() {
+		store.rival = store.rivalClaim(e.nodes)
+	}
+	if store.rival == "" {
+		store.bindRepository()
+	} else if !e.planning && !e.o.Observe {
+		e.noteOutage(plan.Cause{Reason: plan.SiteClaimed, Message: store.rival})
+		return
+	}
+	e.outage = nil
+}
+
+func (e *Engine) noteOutage(cause plan.Cause) {
+	cause.Message = e.o.Secrets.Scrub(cause.Message)
+	// The first words stand for the whole outage, so that it stays one incident.
+	if e.outage == nil {
+		e.outage = &outage{cause, e.o.Now()}
+	} else if e.outage.Reason != cause.Reason {
+		e.outage = &outage{cause, e.outage.since}
+	}
+}

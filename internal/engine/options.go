@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"io/fs"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/hooks"
+	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Options are an engine's policy and adapters.
+type Options struct {
+	Policy plan.Policy
+	// Observe reports to Git and never writes to Ironic.
+	Observe bool
+	// Paused, if set, is asked before each batch of steps.
+	Paused func() bool
+	// Selects, if set, narrows the site to some hosts.
+	Selects func(*inventory.Host) bool
+	// Only, if set, names the hosts whose BMCs are read. The others are reported as unread.
+	Only func(*inventory.Host) bool
+
+	Repo                       *gitrepo.Repo
+	Branch, Path, StatusBranch string
+	// Repository names the remote, as gitrepo.Name does, and RepositoryWas the one that a person
+	// says it has moved from.
+	Repository, RepositoryWas string
+	// Verify, if set, must accept a commit before it is acted on.
+	Verify func(commit string) error
+	// Local, if set, stands in for the inventory branch.
+	Local *Local
+
+	Ironic *ironic.Client
+	// MovedFrom is the address that a person says this Ironic had.
+	MovedFrom string
+
+	BMCs  *redfish.Reader
+	Allow redfish.Allow
+	// LookUp resolves the name of a BMC. It defaults to the system's resolver.
+	LookUp func(ctx context.Context, name string) ([]string, error)
+	// ReaderCredentials names a separate account for our own reads.
+	ReaderCredentials string
+	Secrets           *secrets.Store
+	// AgeDir is where the repository holds encrypted secrets, if it does.
+	AgeDir string
+
+	Images        *hooks.ImageChecker
+	CheckImages   bool
+	Drain, Health hooks.Hook
+
+	// Reads and Writes bound the BMC reads and the Ironic writes at once.
+	Reads, Writes int
+	Now           func() time.Time
+	// Scheduler belongs to one engine. The default runs jobs on goroutines.
+	Scheduler Scheduler
+	Log       *slog.Logger
+
+	// OnStep is told of each step that was sent, and OnReport of each report that is up to date.
+	OnStep   func(host string, step drift.Step, outcome plan.Outcome)
+	OnReport func(*Snapshot)
+}
+
+// Local is an inventory outside Git.
+type Local struct {
+	Files fs.FS
+	Path  string
+}
+
+func (o Options) withDefaults() *Options {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	if o.LookUp == nil {
+		o.LookUp = net.DefaultResolver.LookupHost
+	}
+	if o.Scheduler == nil {
+		o.Scheduler = newGoroutines(max(o.Reads, 1), o.Now)
+	}
+	return &o
+}

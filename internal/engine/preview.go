@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Probes holds the readings of BMCs that only a pull request names, by host.
+type Probes map[string]plan.Inputs
+
+// Preview returns the report that another inventory would give on these observations, and the
+// hosts whose BMCs have not been read. It uses no secret and makes no request. It returns nil
+// while Ironic cannot be compared with.
+func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *drift.Report, unprobed []*inventory.Host) {
+	if s.Nodes == nil {
+		return nil, nil
+	}
+	o := s.o
+	d := o.declare(s.Report.Commit, nil, inv)
+	fleet := d.fleet(s.Nodes, s.journal)
+	sending := make([]bool, len(d.hosts))
+	readingOf := s.readingFinder()
+	for i, host := range d.hosts {
+		inputs, probed := probes[host.Name]
+		if known, read := readingOf(host); read {
+			inputs, sending[i] = known.carriedTo(host), known.sending
+		} else if !probed && len(host.Errors) == 0 {
+			inputs = s.suppose(host)
+			if inputs.Unreadable == nil && host.Address.Redfish() {
+				unprobed = append(unprobed, host)
+			}
+		}
+		inputs.Image, inputs.Earlier = plan.ImageCheck{}, nil
+		if host.Spec.Image != nil {
+			inputs.Image.Forbidden = o.whyForbidden(*host.Spec.Image)
+		}
+		fleet.Inputs[i] = inputs
+	}
+	site := o.site(&d, s.journal, s.capabilities, s.now)
+	site.Unasked = true
+	situations := plan.Match(site, fleet)
+	for i := range situations {
+		situations[i].Sending = i < len(sending) && sending[i]
+		situations[i].Node = o.scrubbed(situations[i].Node, situations[i].Host)
+	}
+	decisions := plan.DecideAll(situations)
+	notices := plan.Admit(site, situations, decisions, s.journal.Site.Wipes)
+	report, _ = plan.Report(site, situations, decisions, inv.Grants)
+	report.Notices = notices
+	report.Problems = inv.Problems
+	report.StaleGrants = ownGrants(report.StaleGrants, d.others)
+	return report, unprobed
+}
+
+// readingFinder returns a function that finds the reading of a host's BMC, under whatever name.
+func (s *Snapshot) readingFinder() func(*inventory.Host) (hostInputs, bool) {
+	byBMC := make(map[inventory.BMC]hostInputs, len(s.hosts))
+	for _, known := range s.hosts {
+		byBMC[known.host.Spec.BMC] = known
+	}
+	return func(host *inventory.Host) (hostInputs, bool) {
+		known, found := s.hosts[host.Name]
+		if !found || known.host.Spec.BMC != host.Spec.BMC {
+			known, found = byBMC[host.Spec.BMC]
+		}
+		return known, found && len(known.host.Errors) == 0
+	}
+}
+
+// carriedTo returns a reading as far as it is true of another declaration of the host.
+func (known hostInputs) carriedTo(host *inventory.Host) plan.Inputs {
+	inputs := known.inputs
+	if was, now := nodespec.ConfigDrive(&known.host.Spec), nodespec.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
+		versions := maps.Clone(inputs.Secrets.Versions)
+		maps.DeleteFunc(versions, func(field, _ string) bool { return was[field] != now[field] })
+		inputs.Secrets.Versions, inputs.Secrets.Missing = versions, ""
+	}
+	if inputs.Machine == nil || len(host.Spec.BIOS) == 0 {
+		return inputs
+	}
+	machine := *inputs.Machine
+	machine.BIOS = map[string]string{}
+	for name := range host.Spec.BIOS {
+		if _, asked := known.host.Spec.BIOS[name]; !asked {
+			machine.BIOS[name] = "(not read yet)"
+		}
+	}
+	maps.Copy(machine.BIOS, inputs.Machine.BIOS)
+	inputs.Machine = &machine
+	return inputs
+}
+
+// suppose returns the inputs of a host whose BMC is not asked. Not even its name is looked up.
+func (s *Snapshot) suppose(host *inventory.Host) plan.Inputs {
+	var inputs plan.Inputs
+	if _, err := netip.ParseAddr(host.Address.Host); err == nil {
+		if err := s.o.Allow.Check(context.Background(), host.Address.Host); err != nil {
+			inputs.Unreadable = causeOf(err)
+		}
+	}
+	if known, ok := s.hosts[host.Name]; ok {
+		inputs.Secrets = known.carriedTo(host).Secrets
+	}
+	return inputs
+}
+
+// Probe reads the BMCs of hosts that a pull request declares, within bmc.allow and the login
+// budget. The engine's loop must be running.
+func (s *Snapshot) Probe(ctx context.Context, hosts []*inventory.Host) (Probes, error) {
+	type probed struct {
+		name   string
+		inputs plan.Inputs
+	}
+	results := make(chan probed, len(hosts))
+	s.bmcs.jobs.Post(func() {
+		for _, host := range hosts {
+			job := s.bmcs.newRead(host)
+			job.probe = true
+			s.bmcs.run(ReadLane, job, func(result *reading) { results <- probed{host.Name, result.inputs()} })
+		}
+	})
+	probes := make(Probes, len(hosts))
+	for range hosts {
+		select {
+		case result := <-results:
+			probes[result.name] = result.inputs
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return probes, nil
+}

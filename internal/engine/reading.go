@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// reading is what one read found of a host's BMC and secrets.
+type reading struct {
+	machine    *drift.Machine
+	unreadable *plan.Cause
+	described  plan.Secrets
+	// target reaches the BMC again, and password is the one that Ironic is given.
+	target     redfish.Target
+	password   secrets.Value
+	deployment *deploymentSecrets
+
+	// account is Ironic's, and readAccount ours. They differ with a separate reader.
+	account, readAccount plan.Account
+	refusals             int
+	// differs is set when a brief read found a change that calls for a whole one.
+	differs bool
+}
+
+func (r *reading) inputs() plan.Inputs {
+	if r == nil {
+		return plan.Inputs{Awaited: true}
+	}
+	return plan.Inputs{Machine: r.machine, Unreadable: r.unreadable, Secrets: r.described}
+}
+
+// readJob is one read of a host. It touches no state of the engine.
+type readJob struct {
+	o    *Options
+	host *inventory.Host
+	view *secrets.View
+	// logins is the budget of the account that it will use.
+	logins journal.Logins
+	now    time.Time
+	// previous makes it a brief read, which only confirms that machine.
+	previous *drift.Machine
+	// probe leaves out the secrets of a deployment.
+	probe bool
+}
+
+func (r *readJob) run(ctx context.Context) *reading {
+	result := &reading{}
+	host := r.host
+	if len(host.Errors) > 0 || ctx.Err() != nil {
+		return result
+	}
+	if r.o.Only != nil && !r.o.Only(host) {
+		result.unreadable = &plan.Cause{Reason: plan.BMCUnreachable, Message: "it was not read"}
+		return result
+	}
+	if !r.probe {
+		r.readDeploymentSecrets(ctx, result)
+	}
+	if host.Address.Host == "" {
+		return result
+	}
+	if cause := r.readBMC(ctx, result); cause != nil {
+		cause.Message = r.o.Secrets.Scrub(cause.Message)
+		result.unreadable = cause
+	}
+	return result
+}
+
+func (r *readJob) readBMC(ctx context.Context, result *reading) *plan.Cause {
+	host := r.host
+	// This also guards driver_info: no step stores a password for a host that fails it.
+	if err := r.o.Allow.Check(ctx, host.Address.Host); err != nil {
+		return causeOf(err)
+	}
+	name, credentials, err := r.readCredentials(ctx, result)
+	if err != nil {
+		return &plan.Cause{Reason: plan.SecretUnreadable, Message: err.Error()}
+	}
+	if !host.Address.Redfish() {
+		return nil
+	}
+	result.readAccount = plan.AccountOf(host, name, credentials.Version)
+	// The words are the same whether or not the BMC was asked, so that the report stays still.
+	refused := &plan.Cause{Reason: plan.BMCLoginRefused, Message: "the BMC refuses the credentials " + name}
+	if !result.readAccount.MayTry(r.logins, r.o.Policy.Logins, r.now) {
+		return refused
+	}
+	result.target = redfish.Target{
+		Origin: host.Address.Origin, System: host.Address.System, Username: credentials.Username, Password: credentials.Password.Reveal(),
+		Insecure: host.Spec.BMC.DisableCertificateVerification,
+	}
+	target := result.target
+	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
+	if r.previous == nil {
+		target.Parts = plan.Parts(host)
+		target.BIOS = slices.Sorted(maps.Keys(host.Spec.BIOS))
+	}
+	machine, err := r.o.BMCs.Read(ctx, target)
+	result.refusals = refusalsOf(err)
+	if redfish.KindOf(err) == redfish.LoginRefused {
+		return refused
+	}
+	if err != nil {
+		return causeOf(err)
+	}
+	result.machine = &machine
+	if was := r.previous; was != nil {
+		result.machine = was
+		result.differs = plan.IdentityOf(was) != plan.IdentityOf(&machine) || was.PowerState != machine.PowerState ||
+			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
+	}
+	return nil
+}
+
+// readCredentials notes the account that Ironic is given, and returns the one for our own reads.
+func (r *readJob) readCredentials(ctx context.Context, result *reading) (name string, _ secrets.Credentials, _ error) {
+	host, reader := r.host, r.o.ReaderCredentials
+	name = host.Spec.BMC.CredentialsName
+	credentials, err := r.view.Credentials(ctx, host.Namespace, name)
+	if err == nil {
+		result.password = credentials.Password
+		result.account = plan.AccountOf(host, name, credentials.Version)
+		result.described.Username = credentials.Username
+		result.described.Version = credentials.Version
+	} else if r.o.Observe && (reader != "" || !host.Address.Redfish()) {
+		// Watching needs no account that can write.
+		err = nil
+	}
+	if err != nil || reader == "" || !host.Address.Redfish() {
+		return name, credentials, err
+	}
+	credentials, err = r.view.Credentials(ctx, "", reader)
+	return reader, credentials, err
+}
+
+func refusalsOf(err error) int {
+	if failure, ok := errors.AsType[*redfish.Error](err); ok {
+		return failure.Logins
+	}
+	return 0
+}
+
+func causeOf(err error) *plan.Cause {
+	cause := &plan.Cause{Reason: plan.BMCUnreachable, Message: err.Error()}
+	switch redfish.KindOf(err) {
+	case redfish.NotAllowed:
+		cause.Reason = plan.BMCNotAllowed
+	case redfish.NoSuchSystem, redfish.Ambiguous:
+		cause.Reason = plan.BMCSystem
+	}
+	return cause
+}

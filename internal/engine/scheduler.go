@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// sweepGap is the time between the starts of a sweep's reads, on one core. It is several times what
+	// a read costs. Without it, hundreds of handshakes queue for the cores ahead of every round and preview.
+	sweepGap = 6 * time.Millisecond
+	// sweepBatch is how long the results of a sweep gather before they wake the loop.
+	sweepBatch = 500 * time.Millisecond
+)
+
+// goroutines is the Scheduler of an agent.
+type goroutines struct {
+	now   func() time.Time
+	reads pool
+	steps sync.WaitGroup
+	woken chan struct{}
+
+	mu                    sync.Mutex
+	results, sweepResults []func()
+	// sweepTurn is when the latest of a sweep's reads may start.
+	sweepTurn time.Time
+}
+
+func newGoroutines(reads int, now func() time.Time) *goroutines {
+	return &goroutines{now: now, reads: pool{size: reads}, woken: make(chan struct{}, 1)}
+}
+
+func (g *goroutines) Start(ctx context.Context, lane Lane, job func() func()) {
+	switch lane {
+	case StepLane:
+		g.steps.Go(func() { g.Post(job()) })
+	case ReadLane:
+		g.reads.addUrgent(func() { g.Post(job()) })
+	case SweepLane:
+		g.reads.addRoutine(func() {
+			g.Sleep(ctx, g.untilSweepTurn())
+			g.postBatched(job())
+		})
+	}
+}
+
+func (g *goroutines) untilSweepTurn() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.sweepTurn = latest(time.Now(), g.sweepTurn.Add(sweepGap/time.Duration(runtime.GOMAXPROCS(0))))
+	return time.Until(g.sweepTurn)
+}
+
+func (g *goroutines) Post(result func()) {
+	g.mu.Lock()
+	g.results = append(g.results, result)
+	g.mu.Unlock()
+	g.wake()
+}
+
+func (g *goroutines) postBatched(result func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.sweepResults = append(g.sweepResults, result); len(g.sweepResults) == 1 {
+		time.AfterFunc(sweepBatch, g.wake)
+	}
+}
+
+func (g *goroutines) wake() {
+	select {
+	case g.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (g *goroutines) Ready() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.results) > 0
+}
+
+func (g *goroutines) Take() []func() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	results := slices.Concat(g.sweepResults, g.results)
+	g.results, g.sweepResults = nil, nil
+	return results
+}
+
+func (g *goroutines) Wait(ctx context.Context, until time.Time, linger time.Duration) {
+	var due <-chan time.Time
+	if !until.IsZero() {
+		due = time.After(until.Sub(g.now()))
+	}
+	select {
+	case <-g.woken:
+	case <-due:
+	case <-ctx.Done():
+	}
+	if linger > 0 {
+		g.Sleep(ctx, linger)
+	}
+}
+
+func (*goroutines) Sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func (g *goroutines) Join() {
+	g.reads.done.Wait()
+	g.steps.Wait()
+}

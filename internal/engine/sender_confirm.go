@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/redfish"
+)
+
+// confirmMachine asks the BMC once more who it is, and returns nil if the step may go.
+func (s *sender) confirmMachine(job *stepJob) *stepResult {
+	machine, err := s.o.BMCs.Read(s.jobs.ctx, job.reading.target)
+	var refusal stepResult
+	switch was := job.reading.machine; {
+	case err != nil && !s.jobs.closing():
+		refusal = outcome(plan.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
+	case err != nil, plan.IdentityOf(&machine) != plan.IdentityOf(was), machine.PowerState != was.PowerState && plan.AtRest(job.node):
+		refusal = outcome(plan.NotSent, "")
+	default:
+		return nil
+	}
+	refusal.reread = true
+	refusal.refusals = refusalsOf(err)
+	refusal.account = job.reading.readAccount
+	return &refusal
+}
+
+// confirmPassword tries a password that is to replace Ironic's, if our own reads use another
+// account. It returns nil if the step may go.
+func (s *sender) confirmPassword(job *stepJob) *stepResult {
+	stores := slices.ContainsFunc(job.step.Changes, func(c nodespec.Change) bool { return c.Value == any(nodespec.Password) })
+	if s.o.ReaderCredentials == "" || job.reading.machine == nil || job.node == nil || !stores {
+		return nil
+	}
+	target := job.reading.target
+	target.Username = job.reading.described.Username
+	target.Password = job.reading.password.Reveal()
+	target.LastLogin = true
+	_, err := s.o.BMCs.Read(s.jobs.ctx, target)
+	if err == nil {
+		return nil
+	}
+	refusal := outcome(plan.TurnedAway, "the new password could not be tried: "+err.Error())
+	if redfish.KindOf(err) == redfish.LoginRefused {
+		refusal = outcome(plan.Refused, "the BMC refuses the credentials "+job.host.Spec.BMC.CredentialsName+", so Ironic keeps those that it has")
+	}
+	refusal.refusals, refusal.account = refusalsOf(err), job.reading.account
+	return &refusal
+}
+
+// confirmNode reads the node once more. It returns a refusal unless that is as the step was decided on.
+func (s *sender) confirmNode(job *stepJob) (*drift.Node, *stepResult) {
+	now, err := s.o.Ironic.Node(s.jobs.ctx, job.node.UUID)
+	if err != nil {
+		refusal := outcome(plan.TurnedAway, err.Error())
+		refusal.relist = ironic.KindOf(err) == ironic.NotFound
+		return nil, &refusal
+	}
+	was := job.node
+	sameStamp := now.ProvisionUpdatedAt.Equal(was.ProvisionUpdatedAt) || !plan.AtRest(was)
+	if sameStamp && reflect.DeepEqual(decisive(journal.Decoded(now)), decisive(was)) {
+		return now, nil
+	}
+	return nil, new(outcome(plan.NotSent, ""))
+}
+
+// decisive is what a guarded step depends on.
+func decisive(node *drift.Node) []any {
+	tag, _ := journal.ReadTag(node)
+	return []any{
+		node.ProvisionState, node.TargetPowerState, node.AutomatedClean, node.Maintenance, node.Protected, nodespec.NodeAddress(node),
+		nodespec.NodeImage(node), nodespec.Text(disks.RootDevice(node)), tag != nil, tag != nil && tag.Site != "",
+	}
+}

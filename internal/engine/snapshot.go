@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Snapshot is the site at one moment. It does not change, and may be used from any goroutine.
+type Snapshot struct {
+	Report *drift.Report
+	// Offers holds, by host, a grant that would allow a reimage that nothing demands.
+	Offers map[string]inventory.Grant
+	// Inventory is that of Report.Commit.
+	Inventory *inventory.Inventory
+	// Nodes is nil while Ironic cannot be compared with.
+	Nodes []*drift.Node
+	// Site is the journal's, as far as it concerns no single host.
+	Site journal.Site
+
+	o            *Options
+	bmcs         *bmcPoller
+	journal      *journal.Journal
+	capabilities nodespec.Capabilities
+	now          time.Time
+	// hosts holds each host as of the round, by name.
+	hosts map[string]hostInputs
+}
+
+type hostInputs struct {
+	host    *inventory.Host
+	inputs  plan.Inputs
+	sending bool
+}
+
+// Snapshot reports on the last round.
+func (e *Engine) Snapshot() *Snapshot {
+	src, r, j := e.source, &e.last, e.journal.latest()
+	s := &Snapshot{Inventory: src.inventory, Site: j.Site, o: e.o, bmcs: e.bmcs, capabilities: e.nodes.capabilities}
+	if e.outage != nil {
+		s.Report = plan.Unobserved(&plan.Site{Policy: e.o.Policy, Commit: src.commit}, src.hosts, j.Records, e.outage.Cause)
+	} else {
+		s.Report, s.Offers = plan.Report(r.site, r.situations, r.decisions, src.inventory.Grants)
+		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.site.Now
+		// Records change in place only when a step ends, and act gives new steps a copy. So they can be
+		// shared while no step is out.
+		s.journal = &journal.Journal{Site: j.Site, Records: j.Records}
+		if e.sender.out > 0 {
+			s.journal = j.Clone()
+		}
+		s.hosts = make(map[string]hostInputs, len(src.hosts))
+		for i := range src.hosts {
+			situation := &r.situations[i]
+			s.hosts[situation.Host.Name] = hostInputs{situation.Host, situation.Inputs, situation.Sending}
+		}
+	}
+	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
+	s.Report.StaleGrants = ownGrants(s.Report.StaleGrants, src.others)
+	return s
+}
+
+// notices are what concerns the whole site.
+func (e *Engine) notices() []string {
+	notices := slices.Clone(e.last.notices)
+	if halted := e.halted(); halted != "" {
+		notices = append(notices, halted)
+	}
+	j := e.journal.working
+	if j == nil || e.outage != nil {
+		return notices
+	}
+	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
+		notices = append(notices, "The journal "+cmp.Or(j.Site.Rebuilt, "was lost")+", and is rebuilt from the nodes' tags. Older grants are void, and no machine counts as new or empty.")
+	}
+	if rival := e.journal.rival; rival != "" {
+		notices = append(notices, "No step would be taken from here: "+rival+".")
+	}
+	lost := 0
+	for key, record := range j.Records {
+		// A host that has left for another shard is not ours to enrol.
+		if record.Lost && record.Owned && e.bmcs.byHost[key] != nil {
+			lost++
+		}
+	}
+	if lost > 0 {
+		notices = append(notices, fmt.Sprintf("%d of this site's nodes vanished from Ironic. Each is enrolled again, and adopted if it was active; no machine is touched for that.", lost))
+	}
+	return notices
+}
+
+// ownGrants leaves out the grants of hosts that another shard selects.
+func ownGrants(stale []drift.StaleGrant, others []*inventory.Host) []drift.StaleGrant {
+	if len(stale) == 0 {
+		return stale
+	}
+	elsewhere := make(map[string]bool, len(others))
+	for _, host := range others {
+		elsewhere[host.Name] = true
+	}
+	return slices.DeleteFunc(stale, func(grant drift.StaleGrant) bool { return elsewhere[grant.Host] })
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// source is the inventory that is acted on.
+type source struct {
+	o *Options
+	declared
+	loader inventory.Loader
+	// head is the inventory branch's commit, and refused says why that is not acted on.
+	head, refused string
+	changes       changes
+}
+
+// declared is an inventory, sorted for the planner. It does not change.
+type declared struct {
+	commit    string
+	files     fs.FS
+	inventory *inventory.Inventory
+	// hosts are this site's, and others belong to another shard.
+	hosts, others []*inventory.Host
+	offers        plan.Offers
+	// earlier holds the versions of hosts in the commits that were skipped, by name.
+	earlier  map[string][]plan.Version
+	unparsed map[string]bool
+}
+
+func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
+	d := declared{commit: commit, files: files, inventory: inv, offers: plan.OffersOf(inv.Grants), unparsed: map[string]bool{}}
+	for i := range inv.Hosts {
+		if host := &inv.Hosts[i]; o.Selects == nil || o.Selects(host) {
+			d.hosts = append(d.hosts, host)
+		} else {
+			d.others = append(d.others, host)
+		}
+	}
+	for _, file := range inv.Unparsed {
+		d.unparsed[file.Path] = true
+	}
+	return d
+}
+
+// fleet returns what the planner matches. Its inputs are still to be filled in.
+func (d *declared) fleet(nodes []*drift.Node, j *journal.Journal) plan.Fleet {
+	return plan.Fleet{Hosts: d.hosts, Inputs: make([]plan.Inputs, len(d.hosts)), Others: d.others, Nodes: nodes, Records: j.Records}
+}
+
+func branchRef(branch string) string { return "refs/heads/" + branch }
+
+// read takes in the inventory branch, and reports whether that has moved.
+func (src *source) read(ctx context.Context, refs map[string]string, store *journalStore) (bool, error) {
+	if local := src.o.Local; local != nil {
+		if src.inventory != nil {
+			return false, nil
+		}
+		inv, err := inventory.Load(local.Files, local.Path)
+		if err == nil {
+			src.set(src.o.declare("", local.Files, inv))
+		}
+		return true, err
+	}
+	head := refs[branchRef(src.o.Branch)]
+	if head == "" {
+		return src.readEmptyRemote(refs)
+	}
+	if head == src.head && src.inventory != nil {
+		return false, nil
+	}
+	if err := src.o.Repo.FetchTip(ctx, head); err != nil {
+		return false, err
+	}
+	if src.o.Verify != nil {
+		if err := src.o.Verify(head); err != nil {
+			return true, src.refuse(head, err)
+		}
+	}
+	tree, err := src.o.Repo.Tree(head)
+	if err != nil {
+		return false, err
+	}
+	inv, err := LoadInventory(&src.loader, tree, src.o.Path)
+	if err != nil {
+		return false, err
+	}
+	d := src.o.declare(head, tree, inv)
+	if d.earlier, err = src.readSkipped(ctx, &d, store); err != nil {
+		return false, err
+	}
+	src.head, src.refused = head, ""
+	src.set(d)
+	src.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Hosts))
+	return true, nil
+}
+
+// LoadInventory reads the inventory directory of a commit. Git has no empty directories, so one
+// that is missing is a problem to report, and declares nothing.
+func LoadInventory(loader *inventory.Loader, tree fs.FS, dir string) (*inventory.Inventory, error) {
+	dir = cmp.Or(dir, ".")
+	if _, err := fs.Stat(tree, dir); errors.Is(err, fs.ErrNotExist) {
+		return &inventory.Inventory{Problems: []inventory.Problem{{
+			File: dir, Line: 1, Severity: inventory.Error, Message: "git.path does not exist in this commit, so no host is declared",
+		}}}, nil
+	}
+	return loader.Load(tree, dir)
+}
+
+// readEmptyRemote tells a repository that nobody has pushed to from a misspelt branch.
+func (src *source) readEmptyRemote(refs map[string]string) (bool, error) {
+	var others []string
+	for ref := range refs {
+		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok && strings.TrimSuffix(branch, MarkSuffix) != src.o.StatusBranch && path.Dir(branch) != "metalsync" {
+			others = append(others, branch)
+		}
+	}
+	slices.Sort(others)
+	if len(others) > 0 {
+		return false, fmt.Errorf("there is no branch %s (the repository has %s)", src.o.Branch, strings.Join(others[:min(len(others), 5)], ", "))
+	}
+	if src.inventory != nil && src.head == "" {
+		return false, nil
+	}
+	src.head, src.refused = "", ""
+	src.set(src.o.declare("", nil, &inventory.Inventory{Problems: []inventory.Problem{{
+		File: cmp.Or(src.o.Path, "."), Line: 1, Severity: inventory.Warning, Message: "the branch " + src.o.Branch + " has no commit yet",
+	}}}))
+	return true, nil
+}
+
+// refuse stops all steps until a trusted commit comes. Watching goes on against the last one.
+func (src *source) refuse(commit string, why error) error {
+	if src.inventory == nil {
+		return fmt.Errorf("commit %.12s is not acted on: %w", commit, why)
+	}
+	src.head, src.changes.everything = commit, true
+	src.refused = fmt.Sprintf("Commit %.12s is not acted on, and no step starts until a signed one follows it: %v.", commit, why)
+	src.o.Log.Error("the commit is not acted on", "commit", commit, "error", why)
+	return nil
+}
+
+func (src *source) set(d declared) { src.declared, src.changes.everything = d, true }
