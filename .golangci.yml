@@ -41,6 +41,11 @@ linters:
             - "**/internal/redact/**"
             - "**/internal/annotation/**"
             - "**/internal/macaddr/**"
+            - "**/internal/textfile/**"
+            - "**/internal/symlink/**"
+            - "**/internal/parallel/**"
+            - "**/internal/oneline/**"
+            - "**/internal/phrase/**"
             - "!$test"
           deny:
             - {pkg: net/http, desc: pure packages have no network}
@@ -98,7 +103,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(inventory|drift|internal/(plan|journal|nodespec|redact|annotation|macaddr|render|yamldoc))/
+        path-except: ^(inventory|drift|internal/(plan|journal|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
       - linters: [forbidigo, unparam]
         path: _test\.go$
 

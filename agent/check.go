@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -153,26 +153,10 @@ func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 			problems = append(problems, problem.String())
 		}
 	}
-	result := checkPassed(subject, counted(len(hosts), "host"))
+	result := checkPassed(subject, phrase.Plain.Count(len(hosts), "host"))
 	if len(problems) > 0 {
-		result = checkFailed(subject, errors.New(counted(len(problems), "error")), remedy)
+		result = checkFailed(subject, errors.New(phrase.Plain.Count(len(problems), "error")), remedy)
 		result.Details = problems
 	}
 	return []CheckResult{result, a.checkSecrets(ctx, a.wired.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// someOf names the first few.
-func someOf(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/parallel"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -35,17 +36,12 @@ func (n *needs[T]) add(thing T, host string) {
 // unmet tries each thing once, and describes those that fail.
 func (n *needs[T]) unmet(try func(T) error) []string {
 	failures := make([]string, len(n.order))
-	var group sync.WaitGroup
-	for worker := range checksAtOnce {
-		group.Go(func() {
-			for i := worker; i < len(n.order); i += checksAtOnce {
-				if err := try(n.order[i]); err != nil {
-					failures[i] = fmt.Sprintf("%s: %v", someOf(n.hosts[n.order[i]]), err)
-				}
-			}
-		})
-	}
-	group.Wait()
+	parallel.Each(len(n.order), checksAtOnce, func(i int) {
+		const hostsNamed = 3
+		if err := try(n.order[i]); err != nil {
+			failures[i] = fmt.Sprintf("%s: %v", phrase.Plain.List(n.hosts[n.order[i]], hostsNamed), err)
+		}
+	})
 	return slices.DeleteFunc(failures, func(failure string) bool { return failure == "" })
 }
 
@@ -103,7 +99,7 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 		}
 		return err
 	})
-	all := counted(len(wanted.order), "secret")
+	all := phrase.Plain.Count(len(wanted.order), "secret")
 	if len(missing) == 0 {
 		return checkPassed(subject, all+" read; plan tries the logins on the BMCs")
 	}
@@ -125,7 +121,7 @@ func (a *Agent) checkAllow(ctx context.Context, hosts []*inventory.Host) CheckRe
 	if len(outside) == 0 {
 		return checkPassed(subject, "it covers every BMC")
 	}
-	result := checkFailed(subject, fmt.Errorf("it leaves out %s", counted(len(outside), "BMC")),
+	result := checkFailed(subject, fmt.Errorf("it leaves out %s", phrase.Plain.Count(len(outside), "BMC")),
 		"Add their networks or names to bmc.allow, or correct bmc.address.")
 	result.Details = outside
 	return result

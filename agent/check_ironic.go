@@ -10,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/phrase"
 )
 
 // checkIronic adds the login's permissions where Ironic is behind Keystone.
@@ -23,13 +24,13 @@ func (a *Agent) checkIronic(ctx context.Context) []CheckResult {
 	if err != nil {
 		return []CheckResult{checkFailed(subject, err, a.ironicRemedy(err))}
 	}
-	drivers := counted(len(has.Drivers), "driver")
+	drivers := phrase.Plain.Count(len(has.Drivers), "driver")
 	if has.Unlisted {
 		drivers = "drivers not listed for this login"
 	} else if len(has.Drivers) == 0 {
 		return []CheckResult{checkFailed(subject, errors.New("it lists no driver"), "Start a conductor, and check its enabled_hardware_types.")}
 	}
-	results := []CheckResult{checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", has.Microversion, drivers, counted(len(nodes), "node")))}
+	results := []CheckResult{checkPassed(subject, fmt.Sprintf("API 1.%d, %s, %s", has.Microversion, drivers, phrase.Plain.Count(len(nodes), "node")))}
 	if has.Access.Keystone {
 		results = append(results, checkLogin(has.Access, a.wired.Observe))
 	}

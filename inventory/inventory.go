@@ -9,9 +9,9 @@ package inventory
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 // Inventory is everything that a set of files declares, sorted. Its maps, lists and pointers may
@@ -71,19 +71,7 @@ type Problem struct {
 
 // String gives "file:line: severity: message", always on one line.
 func (p Problem) String() string {
-	return printable(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Message))
-}
-
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
+	return oneline.Escape(fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Message))
 }
 
 // UnparsedFile is a file whose documents are unknown.
@@ -120,7 +108,7 @@ type Secret struct {
 // SecretData holds a secret's values by key. It prints and marshals redacted.
 type SecretData map[string][]byte
 
-func (SecretData) String() string { return "[redacted]" }
+func (SecretData) String() string { return redact.Mask }
 
 // GoString keeps the values out of %#v.
 func (d SecretData) GoString() string { return d.String() }

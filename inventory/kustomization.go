@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -124,7 +125,7 @@ func (k *kustomization) parse(data []byte) {
 		return
 	}
 	k.root = roots[0]
-	k.text, _ = yamldoc.Text(data) // Parse has accepted it
+	k.text, _ = textfile.Read(data) // Parse has accepted it
 	if err := k.spec.Unmarshal(k.text); err != nil {
 		k.refuseUnknown(err)
 		return

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -154,5 +155,5 @@ func (l *layer) problem(severity Severity, line int, message string) Problem {
 	if l.renderedBy != "" {
 		message += " (as rendered by " + l.renderedBy + ")"
 	}
-	return Problem{l.file, max(line, 1), severity, printable(message)}
+	return Problem{l.file, max(line, 1), severity, oneline.Escape(message)}
 }

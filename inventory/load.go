@@ -4,7 +4,8 @@ import (
 	"io/fs"
 	"runtime"
 	"sync"
-	"sync/atomic"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 // Load reads the files and directories at paths, or all of fsys if there are none. It returns an
@@ -60,7 +61,7 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		}
 	}
 	l.recall(jobs)
-	inParallel(len(jobs), func(i int) {
+	parallel.Each(len(jobs), runtime.GOMAXPROCS(0), func(i int) {
 		if jobs[i].declared == nil {
 			jobs[i].declared = jobs[i].run()
 		}
@@ -106,21 +107,4 @@ func (l *Loader) remember(jobs []job) {
 			delete(l.cache, key)
 		}
 	}
-}
-
-func inParallel(count int, work func(i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(count, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for {
-				i := int(next.Add(1)) - 1
-				if i >= count {
-					return
-				}
-				work(i)
-			}
-		})
-	}
-	workers.Wait()
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -186,5 +187,5 @@ func kustomizeCause(err error) string {
 	if end := strings.IndexAny(message, "[{\"`\n"); end >= 0 {
 		message = strings.TrimRight(message[:end], " .:") + `; "kustomize build" gives the details`
 	}
-	return printable(message)
+	return oneline.Escape(message)
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 // resolver puts the documents of all files together.
@@ -30,7 +33,7 @@ func resolve(all *declarations) *Inventory {
 	res.collectUnparsed(all.unparsed)
 	res.collectSecrets(all.secrets)
 	res.collectHosts(all)
-	inParallel(len(res.Hosts), func(i int) { res.checker(i).settle() })
+	parallel.Each(len(res.Hosts), runtime.GOMAXPROCS(0), func(i int) { res.checker(i).settle() })
 	res.findSharedMachines()
 	res.findStaleChecksums()
 	res.collectGrants(all.grants)

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/metalsync/metalsync/internal/symlink"
 )
 
-const (
-	maxLinks          = 40
-	maxDirectoryDepth = 100
-)
+const maxDirectoryDepth = 100
 
 // tree finds the files of an inventory. All its paths are free of symbolic links, so a file that
 // is reached in two ways is read once.
@@ -123,43 +122,40 @@ func hasDocuments(base string) bool {
 	return slices.Contains(kustomizationNames, base)
 }
 
-var errOutside = errors.New("it leads out of the tree")
+// place is a file or directory, by its path without links.
+type place struct {
+	path string
+	mode fs.FileMode
+}
 
-// follow resolves a path from dir, one element at a time, and returns it with its type.
+// follow resolves a path from dir, and returns it with its type.
 func (t *tree) follow(dir, relative string) (string, fs.FileMode, error) {
-	if path.IsAbs(relative) {
-		return "", 0, errOutside
+	trail := []place{{dir, fs.ModeDir}}
+	for dir != "." {
+		dir = path.Dir(dir)
+		trail = append(trail, place{dir, fs.ModeDir})
 	}
-	mode, links := fs.ModeDir, 0
-	for rest := strings.Split(relative, "/"); len(rest) > 0; {
-		name := path.Join(dir, rest[0])
-		rest = rest[1:]
-		if name == ".." {
-			return "", 0, errOutside
-		}
-		info, err := fs.Lstat(t.fsys, name)
-		if err != nil {
-			return "", 0, err
-		}
-		if info.Mode()&fs.ModeSymlink == 0 {
-			dir, mode = name, info.Mode().Type()
-			continue
-		}
-		target, err := fs.ReadLink(t.fsys, name)
-		links++
-		switch {
-		case errors.Is(err, fs.ErrInvalid):
-			return "", 0, errors.New("links cannot be read from here; replace it with what it points at")
-		case err != nil:
-			return "", 0, err
-		case path.IsAbs(target):
-			return "", 0, errOutside
-		case links > maxLinks:
-			return "", 0, errors.New("its links form a loop")
-		}
-		rest = append(strings.Split(target, "/"), rest...)
+	slices.Reverse(trail)
+	trail, err := symlink.Follow(trail, relative, t.lookup)
+	if err != nil {
+		return "", 0, err
 	}
-	return dir, mode, nil
+	found := trail[len(trail)-1]
+	return found.path, found.mode, nil
+}
+
+func (t *tree) lookup(dir place, base string) (_ place, target string, _ error) {
+	name := path.Join(dir.path, base)
+	info, err := fs.Lstat(t.fsys, name)
+	if err != nil {
+		return place{}, "", err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		if target, err = fs.ReadLink(t.fsys, name); errors.Is(err, fs.ErrInvalid) {
+			err = errors.New("links cannot be read from here; replace it with what it points at")
+		}
+	}
+	return place{name, info.Mode().Type()}, target, err
 }
 
 // cause drops the path from an error, for a message that already names the file.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -58,7 +59,7 @@ func printChecks(out io.Writer, results []agent.CheckResult) {
 			more(detail)
 		}
 		if rest := len(result.Details) - mostDetails; rest > 0 {
-			more(fmt.Sprintf("and %d more, which -o json lists", rest))
+			more(phrase.Plain.More(rest) + ", which -o json lists")
 		}
 		if result.Remedy != "" {
 			more("Fix: " + result.Remedy)

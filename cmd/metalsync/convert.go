@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/internal/convert"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/render"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
@@ -49,8 +50,8 @@ A bad value is an error with its line, and a field that is not carried over is a
 }
 
 func conversionSummary(result *convert.Result, secretsDir string) string {
-	summary := fmt.Sprintf("Converted %s (%s).", counted(result.Hosts, "host"), result.Format)
-	logins := counted(result.Secrets, "login")
+	summary := fmt.Sprintf("Converted %s (%s).", phrase.Plain.Count(result.Hosts, "host"), result.Format)
+	logins := phrase.Plain.Count(result.Secrets, "login")
 	switch {
 	case result.Secrets > 0 && secretsDir == "":
 		summary += fmt.Sprintf(" Left out %s; --secrets DIR writes them to files.", logins)

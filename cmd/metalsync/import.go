@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -51,13 +52,13 @@ func printImported(out io.Writer, imported *agent.Imported, dir string) {
 		fmt.Fprintln(out, "Ironic has no nodes, so nothing was written.")
 		return
 	}
-	fmt.Fprintf(out, "Wrote %s to %s.\n", counted(len(imported.Files), "file"), dir)
+	fmt.Fprintf(out, "Wrote %s to %s.\n", phrase.Plain.Count(len(imported.Files), "file"), dir)
 	if len(imported.Credentials) == 0 {
 		return
 	}
 	fmt.Fprintln(out, "\nIronic never shows a password. Supply these secrets, as <name>/username and <name>/password under secrets.dir:")
 	for _, c := range imported.Credentials {
-		fmt.Fprintf(out, "  %s: user %q, %s\n", render.Line(c.Name), c.Username, counted(c.Hosts, "host"))
+		fmt.Fprintf(out, "  %s: user %q, %s\n", render.Line(c.Name), c.Username, phrase.Plain.Count(c.Hosts, "host"))
 	}
 	if slices.ContainsFunc(imported.Credentials, func(c agent.ImportedCredential) bool { return c.Hosts > 1 }) {
 		fmt.Fprintln(out, "\nHosts with one user name share one secret. If their passwords differ, give them separate")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/render"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -55,6 +56,6 @@ func summarise(inv *inventory.Inventory) string {
 	for _, problem := range inv.Problems {
 		count[problem.Severity]++
 	}
-	return fmt.Sprintf("%s, %s, %s", counted(len(inv.Hosts), "host"),
-		counted(count[inventory.Error], "error"), counted(count[inventory.Warning], "warning"))
+	return fmt.Sprintf("%s, %s, %s", phrase.Plain.Count(len(inv.Hosts), "host"),
+		phrase.Plain.Count(count[inventory.Error], "error"), phrase.Plain.Count(count[inventory.Warning], "warning"))
 }

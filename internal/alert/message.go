@@ -3,9 +3,9 @@ package alert
 import (
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan"
 )
 
@@ -52,10 +52,7 @@ func (c change) headline() string {
 	case c.ID == outageID:
 		return "Ironic can be used again"
 	}
-	verb := "are"
-	if len(c.Hosts) == 1 {
-		verb = "is"
-	}
+	verb := phrase.Agree(len(c.Hosts), "is", "are")
 	if c.status == resolved {
 		verb += " no longer"
 	}
@@ -63,20 +60,7 @@ func (c change) headline() string {
 	if plan.Reason(c.Reason) == plan.CameBack {
 		trouble = "back after leaving management"
 	}
-	return fmt.Sprintf("%s %s %s", someOf(c.Hosts), verb, trouble)
-}
-
-// someOf names the first few.
-func someOf(hosts []string) string {
-	var names []string
-	for _, name := range hosts[:min(len(hosts), hostsInText)] {
-		names = append(names, inert(name))
-	}
-	text := strings.Join(names, ", ")
-	if more := len(hosts) - len(names); more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return text
+	return fmt.Sprintf("%s %s %s", phrase.Plain.ListAs(c.Hosts, hostsInText, inert), verb, trouble)
 }
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9._~-]`)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -94,7 +95,7 @@ func report(path string, problems ...yamldoc.Problem) error {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", path, p.Line, message))
 	}
 	if len(problems) > maxProblems {
-		lines = append(lines, fmt.Sprintf("%s:%d: and %d more problems from here on", path, problems[maxProblems].Line, len(problems)-maxProblems))
+		lines = append(lines, fmt.Sprintf("%s:%d: %s problems from here on", path, problems[maxProblems].Line, phrase.Plain.More(len(problems)-maxProblems)))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/phrase"
+	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -76,9 +78,9 @@ func (r *reader) read(data []byte) (format string) {
 		r.fail(1, "this is a workbook or an archive; save the sheet as CSV")
 		return ""
 	}
-	text, err := yamldoc.Text(data)
-	if problem, ok := errors.AsType[*yamldoc.Problem](err); ok {
-		r.fail(problem.Line, "%s", problem.Message)
+	text, notText := textfile.Read(data)
+	if notText != nil {
+		r.fail(notText.Line, "%s", notText.Message)
 		return ""
 	}
 	extension := strings.ToLower(path.Ext(r.file))
@@ -140,7 +142,7 @@ func (r *reader) err() error {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message))
 	}
 	if more := len(r.errors) - maxErrors; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
+		lines = append(lines, phrase.Plain.More(more))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

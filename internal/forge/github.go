@@ -50,7 +50,7 @@ func (g gitHubAPI) installationLogin(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if reply.Data.Viewer.Login == "" {
-		return "", fmt.Errorf("GraphQL names no viewer: %s", oneLine(fmt.Sprint(reply.Errors), maxMessage))
+		return "", fmt.Errorf("GraphQL names no viewer: %s", asTitle(fmt.Sprint(reply.Errors), maxMessage))
 	}
 	// The REST API always gives a bot's login this suffix. GraphQL does not always.
 	return strings.TrimSuffix(reply.Data.Viewer.Login, botSuffix) + botSuffix, nil

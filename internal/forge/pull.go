@@ -33,7 +33,7 @@ var errNotAPull = errors.New("the reply is not a pull request")
 
 func fitTitle(title string) string {
 	for limit := maxTitle; ; limit-- {
-		title = oneLine(title, limit)
+		title = asTitle(title, limit)
 		if len(title) <= maxTitle {
 			return title
 		}

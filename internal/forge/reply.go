@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 const (
@@ -55,5 +57,5 @@ func replyMessage(body io.Reader, token string) string {
 			parts = append(parts, fmt.Sprint(v))
 		}
 	}
-	return oneLine(strings.ReplaceAll(strings.Join(parts, " "), token, "[token]"), maxMessage)
+	return asTitle((&redact.Masker{With: "[token]"}).Add(token).Hide(strings.Join(parts, " ")), maxMessage)
 }

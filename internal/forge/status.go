@@ -40,7 +40,7 @@ func (c *Client) SetStatus(ctx context.Context, commit string, s Status) error {
 	if !commitID.MatchString(commit) || s.Context == "" || !knownState {
 		return fmt.Errorf("a status needs a commit ID, a context and a state: got %q, %q and %q", commit, s.Context, s.State)
 	}
-	s.Description = oneLine(s.Description, maxDescription)
+	s.Description = asTitle(s.Description, maxDescription)
 	if len(s.URL) > maxStatusURL {
 		s.URL = ""
 	}

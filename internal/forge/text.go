@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // markerRoom is kept free in every body for the marker.
@@ -48,11 +51,12 @@ func asStored(text string) string {
 
 // asTyped removes what an editor adds to a secret that is saved in a file.
 func asTyped(secret string) string {
-	return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
+	return strings.TrimSpace(string(textfile.Decode([]byte(secret))))
 }
 
-// oneLine flattens text to at most limit characters. GitHub refuses those of four bytes in a status.
-func oneLine(text string, limit int) string {
+// asTitle fits text to a title or a status, where GitHub refuses characters of four bytes. Invisible
+// ones stay, because they are what keeps an escaped name from being a mention.
+func asTitle(text string, limit int) string {
 	text = strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsControl(r):
@@ -62,9 +66,5 @@ func oneLine(text string, limit int) string {
 		}
 		return r
 	}, text)
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return string(runes)
+	return oneline.Fit(strings.Join(strings.Fields(text), " "), limit)
 }

@@ -139,7 +139,7 @@ func pushedRef(body []byte) string {
 		body = []byte(form.Get("payload"))
 	}
 	var push struct{ Ref string }
-	if json.Unmarshal(body, &push) != nil || push.Ref != oneLine(push.Ref, maxRefName) {
+	if json.Unmarshal(body, &push) != nil || push.Ref != asTitle(push.Ref, maxRefName) {
 		return ""
 	}
 	return push.Ref

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // algorithms are by the number of hex digits.
@@ -21,7 +23,7 @@ func listsDigest(text string, image *url.URL, checksumType string) error {
 	digest := findDigest(text, name)
 	algorithm := algorithms[len(digest)]
 	switch {
-	case digest == "" && (strings.HasPrefix(text, "\ufeff") || strings.Contains(text, "\x00")):
+	case digest == "" && (textfile.Marked([]byte(text)) || strings.Contains(text, "\x00")):
 		return errors.New("it is binary or has a byte order mark, which Ironic cannot read; save it as plain ASCII")
 	case digest == "" && findDigest(text, regexp.QuoteMeta(name)) != "":
 		return fmt.Errorf("the name %q is taken for a regular expression by Ironic, which then misses it; declare the digest itself", name)

@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 const (
@@ -38,18 +40,15 @@ func (t *tail) lastLine() string {
 // detail makes outside text one short line to append to an error. It cuts between words, because
 // half a password would get past a later search for the whole.
 func detail(text string) string {
-	line := ""
-	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
-	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, "?"), isGap) {
-		if len(line)+len(word) > maxDetail {
-			return ":" + line + " …"
-		}
-		line += " " + word
-	}
+	line := oneline.Flatten(text)
 	if line == "" {
 		return ""
 	}
-	return ":" + line
+	line = ": " + line
+	if end := len(": ") + maxDetail; len(line) > end {
+		return line[:strings.LastIndexByte(line[:end+1], ' ')] + " …"
+	}
+	return line
 }
 
 func status(code int) string {
@@ -72,14 +71,7 @@ func withoutSecrets(text string, req *http.Request) string {
 			secrets = append(secrets, part, url.QueryEscape(part))
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range secrets {
-		if secret != "" {
-			pairs = append(pairs, secret, "[redacted]")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return redact.Secrets(text, secrets...)
 }
 
 // networkError leaves out the URL, and what differs from one try to the next: a local port or the

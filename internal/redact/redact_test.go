@@ -47,3 +47,17 @@ func TestSecretAttribute(t *testing.T) {
 		}
 	}
 }
+
+func TestMasker(t *testing.T) {
+	for want, got := range map[string]string{
+		"nothing":                     Secrets("nothing", ""),
+		"b[redacted]on [redacted]":    Secrets("baton at", "at"),
+		"[redacted].":                 Secrets("first-half-second.", "half-second", "first-half"),
+		"baton * * x*x":               (&Masker{With: "*", LongestWord: 4}).Add("at", "a-t").Hide("baton at at xa-tx"),
+		`'[redacted]' ?p=[redacted]&`: Secrets(`'it\'s' ?p=it%27s&`, Forms("it's")...),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

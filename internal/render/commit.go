@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/oneline"
 )
 
 const (
@@ -174,7 +175,7 @@ func message(subject, body, commit string) string {
 	return join("\n", subject+"\n", body, commit)
 }
 
-func subjectText(text string) string { return commitText(clip(Line(text), maxInSubject)) }
+func subjectText(text string) string { return commitText(oneline.Fit(Line(text), maxInSubject)) }
 
 func subjectHosts(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))

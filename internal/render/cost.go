@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 )
 
 // effect is the gravest thing that a host's steps do to it. The gravest comes first.
@@ -36,13 +37,13 @@ const (
 	noEffect
 )
 
-// phrase completes "1 host" and "2 hosts".
-type phrase struct{ one, many string }
+// wording completes "1 host" and "2 hosts".
+type wording struct{ one, many string }
 
 // willBe is in the future, since "1 host is powered on" would read as a fact.
-func willBe(what string) phrase { return phrase{"will be " + what, "will be " + what} }
+func willBe(what string) wording { return wording{"will be " + what, "will be " + what} }
 
-var effectWords = [noEffect]phrase{
+var effectWords = [noEffect]wording{
 	losesAll:        {"loses its disks", "lose their disks"},
 	losesRoot:       {"loses its root disk (data disks kept)", "lose their root disks (data disks kept)"},
 	wouldLoseAll:    {"would lose its disks once granted", "would lose their disks once granted"},
@@ -65,7 +66,7 @@ var effectWords = [noEffect]phrase{
 	updated:         willBe("updated in Ironic"),
 }
 
-func (e effect) words(n int) string { return agree(n, effectWords[e].one, effectWords[e].many) }
+func (e effect) words(n int) string { return phrase.Agree(n, effectWords[e].one, effectWords[e].many) }
 
 func (e effect) destroys() bool { return e <= wouldLoseSystem }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 )
 
 // needsPerson is true of a host that the agent will not mend.
@@ -81,7 +82,7 @@ func attention(hosts hostList) section {
 	if n == 0 {
 		return paragraph("No host needs a person.")
 	}
-	return paragraph("**" + count(n, "host") + agree(n, " needs", " need") + " a person: " + hosts.tally() + ".**")
+	return paragraph("**" + count(n, "host") + phrase.Agree(n, " needs", " need") + " a person: " + hosts.tally() + ".**")
 }
 
 func driftSections(r *drift.Report, hosts hostList) document {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/metalsync/metalsync/internal/oneline"
 )
 
 const (
@@ -20,42 +22,11 @@ const (
 	joiner = "\u2060"
 )
 
-// Line makes outside text one safe line. Runs of white space become one space. Control
-// characters, bidirectional overrides, invisible characters and bad UTF-8 become U+FFFD.
-func Line(text string) string {
-	if isPlainLine(text) {
-		return text
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return utf8.RuneError
-	}, strings.Join(strings.Fields(text), " "))
-}
-
-func isPlainLine(text string) bool {
-	previous := byte(' ')
-	for i := range len(text) {
-		c := text[i]
-		if c < ' ' || c > '~' || c == ' ' && previous == ' ' {
-			return false
-		}
-		previous = c
-	}
-	return previous != ' '
-}
-
-// clip cuts text to at most limit characters.
-func clip(text string, limit int) string {
-	if len(text) <= limit || utf8.RuneCountInString(text) <= limit {
-		return text
-	}
-	return strings.TrimRight(string([]rune(text)[:limit-1]), " ") + "…"
-}
+// Line makes outside text one safe line.
+func Line(text string) string { return oneline.Mark(text) }
 
 // brief is Line with a bound on length.
-func brief(text string) string { return clip(Line(text), maxText) }
+func brief(text string) string { return oneline.Fit(Line(text), maxText) }
 
 // GitLab looks for closing statements in the raw text, code spans included, and bots read
 // mentions there. So these are broken even where Markdown would hide them.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -56,8 +57,10 @@ func grantName(grants []inventory.Grant) string {
 	return "grant-" + hex.EncodeToString(digest[:4])
 }
 
-func grantsNeeded(n int) string { return count(n, "host") + agree(n, " needs", " need") + " a grant" }
+func grantsNeeded(n int) string {
+	return count(n, "host") + phrase.Agree(n, " needs", " need") + " a grant"
+}
 
 func staleTitle(n int) string {
-	return count(n, "grant") + agree(n, " authorises", " authorise") + " nothing and can be removed"
+	return count(n, "grant") + phrase.Agree(n, " authorises", " authorise") + " nothing and can be removed"
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/oneline"
 )
 
 // pageHosts is the largest rack that has a single page, and the mean size of a larger one's pages.
@@ -71,7 +72,7 @@ func fileStem(rack string) string {
 	if rack == "" {
 		return "no-rack"
 	}
-	safe := notInFileName.ReplaceAllString(strings.ToLower(clip(rack, 40)), "-")
+	safe := notInFileName.ReplaceAllString(strings.ToLower(oneline.Fit(rack, 40)), "-")
 	if safe != rack {
 		digest := sha256.Sum256([]byte(rack))
 		safe += "_" + hex.EncodeToString(digest[:6])

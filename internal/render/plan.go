@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -75,7 +77,9 @@ func Progress(r *drift.Report) string {
 	text = join(", ", text, hosts.where(differs).tally())
 	if states != nil {
 		const longestState = 20
-		withCount := func(state string) string { return number(inState[state]) + " " + clip(Line(state), longestState) }
+		withCount := func(state string) string {
+			return number(inState[state]) + " " + oneline.Fit(Line(state), longestState)
+		}
 		text += " (" + some(states, aFew, withCount) + ")"
 	}
 	return text
@@ -166,7 +170,7 @@ func (s *screen) closing(r *drift.Report) {
 			s.say("  ", plain, place(g.File, g.Line)+": "+g.Host+" ("+g.Status+")")
 		}
 		if n > maxRanges {
-			s.say("  ", plain, "and "+number(n-maxRanges)+" more")
+			s.say("  ", plain, phrase.Grouped.More(n-maxRanges))
 		}
 	}
 	s.heading(bold, hosts.summary()+".")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -201,7 +202,7 @@ func ReviewStatus(r Review) (ok bool, description string) {
 	if n := len(r.Unprobed); n > 0 {
 		description += "; " + number(n) + " may need a grant after merge"
 	}
-	return true, clip(description, maxDescription)
+	return true, oneline.Fit(description, maxDescription)
 }
 
 // Undecided reports whether the change may cost a host its disks, and only a BMC that cannot be

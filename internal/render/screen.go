@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 )
 
 // Style says what a terminal can show.
@@ -99,7 +100,7 @@ func (s *screen) names(prefix string, names []string, limit int) {
 		limit = min(limit, len(items))
 		text = some(items[:limit], limit, brief)
 		if rest := sum(sizes[limit:]); rest > 0 {
-			text += " and " + number(rest) + " more"
+			text += " " + phrase.Grouped.More(rest)
 		}
 	}
 	s.wrap(prefix, plain, text, cmp.Or(s.Width, listWidth))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -99,7 +100,7 @@ func linkedSection(title string, groups []group, pageOf map[*drift.HostReport]st
 		}
 		item := g.markdown() + "See " + strings.Join(links, ", ")
 		if len(g) > namesInView {
-			item += " and " + number(len(g)-namesInView) + " more"
+			item += " " + phrase.Grouped.More(len(g)-namesInView)
 		}
 		s.items = append(s.items, item+".\n\n")
 		size += len(item)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -28,27 +29,19 @@ func verdictWord(v drift.Verdict) string {
 // predicate is "is stuck" or "have drifted".
 func predicate(n int, v drift.Verdict) string {
 	if v == drift.Drifted {
-		return agree(n, "has drifted", "have drifted")
+		return phrase.Agree(n, "has drifted", "have drifted")
 	}
-	return agree(n, "is ", "are ") + verdictWord(v)
+	return phrase.Agree(n, "is ", "are ") + verdictWord(v)
 }
 
-func number(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+// Reports group the digits of every number.
+func number(n int) string             { return phrase.Grouped.Number(n) }
+func count(n int, noun string) string { return phrase.Grouped.Count(n, noun) }
 
-func agree(n int, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
+// some lists the first items, escaped, and counts the rest.
+func some(items []string, limit int, escape func(string) string) string {
+	return phrase.Grouped.ListAs(items, limit, escape)
 }
-
-func count(n int, noun string) string { return number(n) + " " + agree(n, noun, noun+"s") }
 
 func capital(word string) string {
 	first, size := utf8.DecodeRuneInString(word)
@@ -61,19 +54,6 @@ func capital(word string) string {
 // join leaves out the empty parts.
 func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
-
-// some lists the first items, escaped, and counts the rest.
-func some(items []string, limit int, escape func(string) string) string {
-	shown := make([]string, min(limit, len(items)))
-	for i := range shown {
-		shown[i] = escape(items[i])
-	}
-	text := strings.Join(shown, ", ")
-	if rest := len(items) - len(shown); rest > 0 {
-		text += " and " + number(rest) + " more"
-	}
-	return text
 }
 
 func stamp(t time.Time) string {

@@ -13,7 +13,7 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/armor"
 
-	"github.com/metalsync/metalsync/internal/yamldoc"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 const ageArmour = armor.Header
@@ -38,21 +38,11 @@ func readIdentities(file string) ([]age.Identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the age identity: %w", err)
 	}
-	if text, err := yamldoc.Text(data); err == nil {
-		if identities, err := age.ParseIdentities(bytes.NewReader(trimLines(text))); err == nil {
-			return identities, nil
-		}
+	if identities, err := age.ParseIdentities(bytes.NewReader(textfile.Unindent(data))); err == nil {
+		return identities, nil
 	}
 	// The library's message may quote part of a key.
 	return nil, fmt.Errorf("%s is not an age identity file: expected lines that start with AGE-SECRET-KEY-, as age-keygen writes", file)
-}
-
-func trimLines(text []byte) []byte {
-	var trimmed []byte
-	for line := range bytes.Lines(text) {
-		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
-	}
-	return trimmed
 }
 
 func (a *ageSource) place(ref reference) string { return path.Join(a.dir, ref.String()+".age") }
@@ -94,8 +84,8 @@ func (a *ageSource) decrypt(name string, sealed []byte) ([]byte, error) {
 		return nil, err
 	}
 	var in io.Reader = bytes.NewReader(sealed)
-	if text, err := yamldoc.Text(sealed); err == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte(ageArmour)) {
-		in = armor.NewReader(bytes.NewReader(trimLines(text)))
+	if text := textfile.Unindent(sealed); bytes.HasPrefix(bytes.TrimSpace(text), []byte(ageArmour)) {
+		in = armor.NewReader(bytes.NewReader(text))
 	}
 	out, err := age.Decrypt(in, identities...)
 	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {

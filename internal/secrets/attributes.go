@@ -23,7 +23,7 @@ func scrubAttributes(text string) string {
 		done := 0
 		for _, at := range quote.FindAllStringSubmatchIndex(text, -1) {
 			if redact.SecretAttribute(text[at[name]:at[name+1]]) {
-				clean.WriteString(text[done:at[value]] + redacted)
+				clean.WriteString(text[done:at[value]] + redact.Mask)
 				done = at[value+1]
 			}
 		}

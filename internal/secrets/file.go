@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/metalsync/metalsync/internal/yamldoc"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // maxSize is twice what Kubernetes allows a Secret, which leaves room for base64.
@@ -66,8 +66,8 @@ func singleLine(data []byte) (string, error) {
 	if isCiphertext(data) {
 		return "", errCiphertext
 	}
-	text, err := yamldoc.Text(data)
-	if err != nil {
+	text, problem := textfile.Read(data)
+	if problem != nil {
 		return "", errors.New("is not UTF-8 or UTF-16 text, or has a control character")
 	}
 	switch line := strings.TrimSpace(string(text)); {
@@ -94,11 +94,9 @@ func isCiphertext(data []byte) bool {
 
 // withoutMark converts what a Windows editor saved. Anything else may be binary, and is left.
 func withoutMark(data []byte) []byte {
-	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
-		if bytes.HasPrefix(data, []byte(mark)) {
-			if text, err := yamldoc.Text(data); err == nil {
-				return text
-			}
+	if textfile.Marked(data) {
+		if text, problem := textfile.Read(data); problem == nil {
+			return text
 		}
 	}
 	return data

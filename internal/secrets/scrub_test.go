@@ -59,13 +59,13 @@ func TestScrubKnowsSecretBIOSAttributesByName(t *testing.T) {
 }
 
 func BenchmarkScrubAmong100000(b *testing.B) {
-	var s scrubber
+	s := newScrubber()
 	for i := range 100_000 {
 		s.addLogin("root", fmt.Sprint("password/", i))
 	}
 	text := strings.Repeat("Redfish refused the password/4711 of this node. ", 21)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		s.scrub(text)
+		s.Hide(text)
 	}
 }

@@ -45,7 +45,7 @@ type Store struct {
 	options  Options
 	command  *commandSource
 	versions *versions
-	seen     scrubber
+	seen     *scrubber
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z]\w*$`)
@@ -61,7 +61,7 @@ func New(o Options) (*Store, error) {
 	if err := o.checkAge(); err != nil {
 		return nil, err
 	}
-	s := &Store{options: o}
+	s := &Store{seen: newScrubber(), options: o}
 	if len(o.Command) > 0 {
 		if strings.TrimSpace(o.Command[0]) == "" {
 			return nil, errors.New("the secrets command names no program")
@@ -115,4 +115,4 @@ func (s *Store) View(repo fs.FS, declared []inventory.Secret) *View {
 // URL-encoded or in base64. Values under 4 bytes are left, and those of up to 7 letters and digits
 // are replaced only as whole words. It also replaces the values of secret BIOS attributes, where
 // Ironic or a BMC quotes them.
-func (s *Store) Scrub(text string) string { return scrubAttributes(s.seen.scrub(text)) }
+func (s *Store) Scrub(text string) string { return scrubAttributes(s.seen.Hide(text)) }

@@ -5,9 +5,9 @@ import (
 	"io"
 	"log/slog"
 	"unique"
-)
 
-const redacted = "[redacted]"
+	"github.com/metalsync/metalsync/internal/redact"
+)
 
 // Value is secret text. It prints and marshals redacted, and can be compared with ==.
 type Value struct {
@@ -30,13 +30,13 @@ func (v Value) Reveal() string {
 	return v.text.Value()
 }
 
-func (Value) String() string { return redacted }
+func (Value) String() string { return redact.Mask }
 
 // Format keeps the text out of every verb.
-func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
+func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redact.Mask) }
 
 // MarshalText keeps the text out of JSON and YAML.
-func (Value) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+func (Value) MarshalText() ([]byte, error) { return []byte(redact.Mask), nil }
 
 // LogValue keeps the text out of logs.
-func (Value) LogValue() slog.Value { return slog.StringValue(redacted) }
+func (Value) LogValue() slog.Value { return slog.StringValue(redact.Mask) }

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,7 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/metalsync/metalsync/internal/yamldoc"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // TLS is how the configuration describes trust in a server, and our own certificate.
@@ -81,15 +80,5 @@ func (t TLS) keyPair() (tls.Certificate, error) {
 // readPEM undoes what an editor or a paste adds, for which encoding/pem would skip a block unseen.
 func readPEM(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	if text, err := yamldoc.Text(data); err == nil { // the text around the blocks may be anything
-		data = text
-	}
-	var clean []byte
-	for line := range bytes.Lines(data) {
-		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
-	}
-	return clean, nil
+	return textfile.Unindent(data), err
 }

@@ -1,3 +1,6 @@
+// Package yamldoc reads the YAML and JSON that people type. It is pure. Text stays as typed,
+// every problem names its line, no message repeats a value that could be a password, and input
+// past the limits is refused before it costs much.
 package yamldoc
 
 import (
@@ -8,7 +11,14 @@ import (
 	"iter"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
+
+// Problem is something wrong on a line.
+type Problem textfile.Problem
+
+func (p *Problem) Error() string { return (*textfile.Problem)(p).Error() }
 
 // MaxSize is the largest file that Parse takes, in bytes.
 const MaxSize = 128 << 20
@@ -40,11 +50,11 @@ func Each(data []byte, visit func(root *yaml.Node)) *Problem {
 	if len(data) > MaxSize {
 		return &Problem{1, fmt.Sprintf("the file is larger than %d MiB; split it", MaxSize>>20)}
 	}
-	text, problem := cleanText(data)
-	if problem == nil {
-		problem = screen(text)
+	text, notText := textfile.Read(data)
+	if notText != nil {
+		return (*Problem)(notText)
 	}
-	if problem != nil {
+	if problem := screen(text); problem != nil {
 		return problem
 	}
 	roots, notJSON := parseJSON(text)
@@ -56,13 +66,15 @@ func Each(data []byte, visit func(root *yaml.Node)) *Problem {
 	}
 	// What is nearly JSON, such as a list with a trailing comma, is often good YAML.
 	aliases := newExpander(len(text))
-	for root, err := range documents(text) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for document, err := range Documents(decoder) {
 		if err != nil && notJSON != nil {
 			return notJSON
 		}
 		if err != nil {
-			return explain(text, err)
+			return explain(text, decoder, err)
 		}
+		root := document.Content[0]
 		if problem := strayText(root); problem != nil {
 			return problem
 		}
@@ -93,10 +105,9 @@ func screen(text []byte) *Problem {
 	return nil
 }
 
-// documents yields each root that is not empty, and ends after the first error.
-func documents(text []byte) iter.Seq2[*yaml.Node, error] {
+// Documents yields each document that is not empty, as it is written, and ends after the first error.
+func Documents(decoder *yaml.Decoder) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		decoder := yaml.NewDecoder(bytes.NewReader(text))
 		for {
 			var document yaml.Node
 			if err := decoder.Decode(&document); err != nil {
@@ -105,7 +116,7 @@ func documents(text []byte) iter.Seq2[*yaml.Node, error] {
 				}
 				return
 			}
-			if len(document.Content) == 1 && !IsNull(document.Content[0]) && !yield(document.Content[0], nil) {
+			if len(document.Content) == 1 && !IsNull(document.Content[0]) && !yield(&document, nil) {
 				return
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"unicode/utf16"
 )
 
+const byteOrderMark = "\ufeff"
+
 func inUTF16(text string, order binary.AppendByteOrder) string {
 	var data []byte
 	for _, unit := range utf16.Encode([]rune(text)) {
@@ -62,6 +64,9 @@ func TestRefusals(t *testing.T) {
 		{"a: 1\nb: *.example.com", 2, "must be in quotes"},
 		{"a: 1\nb: caf\xe9", 2, "UTF-8"},
 		{"a: 1\nb: \x1b", 2, "U+001B"},
+		{"a: 1\nb: 2\nc: \u0080\nd: 3\n", 3, "control characters"},
+		{"a:\n  b: 1\n  c: 2\n  - d\ne: 3\n", 4, "indentation"},
+		{"a: 1\nb: [x,\n  y\n", 3, "expected ','"},
 		{"a:\n\u00a0\u00a0b: 1", 2, "non-breaking"},
 		{"a: 1\n<<<<<<< HEAD", 2, "conflict"},
 		{"a: 1\n{{- end }}\n", 2, "template"},

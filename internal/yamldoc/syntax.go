@@ -2,12 +2,14 @@ package yamldoc
 
 import (
 	"bytes"
+	"reflect"
 	"regexp"
-	"sort"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 const (
@@ -19,16 +21,16 @@ const (
 
 var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func splitError(err error) (line int, cause string) {
+// explain turns the decoder's error into the right line and something to do about it.
+func explain(text []byte, decoder *yaml.Decoder, err error) *Problem {
 	parts := syntaxError.FindStringSubmatch(err.Error())
-	line, _ = strconv.Atoi(parts[1])
-	return max(line, 1), parts[2]
-}
-
-// explain turns the parser's error into the right line and something to do about it.
-func explain(text []byte, err error) *Problem {
-	line, cause := splitError(err)
-	line = locate(text, line, cause)
+	line, _ := strconv.Atoi(parts[1])
+	cause := parts[2]
+	// For an open quote or key, its start is the better line.
+	if !strings.Contains(cause, "end of stream") && !strings.Contains(cause, "expected ':'") {
+		line = max(line, stoppedAt(text, decoder))
+	}
+	line = max(1, min(line, textfile.LineAt(text, max(len(text)-1, 0))))
 	switch {
 	case strings.HasPrefix(cause, "unknown anchor"): // its name may be a password
 		return &Problem{line, "a value that starts with * is an alias, and this one has no anchor; put it in quotes"}
@@ -65,39 +67,28 @@ func strayText(root *yaml.Node) *Problem {
 	return &Problem{root.Line, "there is text before the JSON, which has no comments; remove it"}
 }
 
-// locate finds the first line that brings the error about. The parser names the start of the
-// enclosing block, or no line at all. The search is skipped where it would be slow.
-func locate(text []byte, reported int, cause string) int {
-	const maxSearched = 1 << 20
-	// Only the document with the error is searched: its first line, its offset, and where its lines end.
-	first, start := 1, 0
-	var ends []int
-	number, offset := 0, 0
-	for line := range bytes.Lines(text) {
-		number++
-		if number <= reported && bytes.HasPrefix(line, []byte("---")) && !strings.Contains(cause, "document indicator") {
-			first, start, ends = number, offset, ends[:0]
-		}
-		offset += len(line)
-		if offset-start <= maxSearched {
-			ends = append(ends, offset)
-		}
-	}
-	if strings.Contains(cause, "end of stream") || strings.Contains(cause, "expected ':'") {
-		return min(reported, max(number, 1)) // the start of the open quote or key is the better line
-	}
-	found := sort.Search(len(ends), func(i int) bool {
-		for _, err := range documents(text[start:ends[i]]) {
-			if err != nil {
-				return strings.HasSuffix(err.Error(), cause)
+// stoppedAt returns the line on which a decoder gave up. Its message names the start of the
+// enclosing block, or no line, and the library exports nothing better. Should its fields change,
+// this finds no line and the tests say so.
+func stoppedAt(text []byte, decoder *yaml.Decoder) int {
+	field := func(names ...string) int {
+		v := reflect.ValueOf(decoder)
+		for _, name := range names {
+			if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
+				v = v.FieldByName(name)
 			}
 		}
-		return false
-	})
-	if found == len(ends) {
-		return reported
+		if !v.CanInt() {
+			return 0
+		}
+		return int(v.Int())
 	}
-	return first + found
+	// A character that YAML forbids has only an offset, and an unknown anchor only its event.
+	return max(
+		field("parser", "parser", "problem_mark", "line")+1,
+		textfile.LineAt(text, min(field("parser", "parser", "problem_offset"), len(text))),
+		field("parser", "event", "start_mark", "line")+1,
+	)
 }
 
 func lineText(text []byte, number int) string {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
-	"github.com/metalsync/metalsync/internal/yamldoc"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // apply makes a splice in the file's own bytes, with its own encoding and line endings.
@@ -45,18 +47,17 @@ func (f *file) inData(offset int, encode func(string) []byte) (at int, lineBreak
 	return at, lineBreak
 }
 
-// encoderFor writes text in the encoding of data.
+// encoderFor writes text in the encoding in which data reads as it does.
 func encoderFor(data []byte) func(string) []byte {
-	order := yamldoc.UTF16Order(data)
-	if order == nil {
-		return func(text string) []byte { return []byte(text) }
+	decoded, own := textfile.Decode(data), encoding.Nop
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		wide := unicode.UTF16(order, unicode.IgnoreBOM)
+		if text, _ := wide.NewDecoder().Bytes(data); bytes.HasSuffix(text, decoded) {
+			own = wide
+		}
 	}
 	return func(text string) []byte {
-		units := utf16.Encode([]rune(text))
-		encoded := make([]byte, 2*len(units))
-		for i, unit := range units {
-			order.PutUint16(encoded[2*i:], unit)
-		}
+		encoded, _ := own.NewEncoder().Bytes([]byte(text)) // each of them can write any text
 		return encoded
 	}
 }

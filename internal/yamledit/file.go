@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -28,10 +28,7 @@ func read(data []byte) (*file, error) {
 	if problem != nil {
 		return nil, problem
 	}
-	text, err := yamldoc.Text(data)
-	if err != nil {
-		return nil, err
-	}
+	text, _ := textfile.Read(data) // Parse has accepted it
 	documents, err := asWritten(text)
 	if err != nil || len(documents) != len(meanings) {
 		return nil, errors.New("JSON can be edited only where it is also YAML: one value, with no tabs around it and no surrogate pairs")
@@ -42,18 +39,13 @@ func read(data []byte) (*file, error) {
 // asWritten returns the documents that are not empty, with their aliases and positions.
 func asWritten(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		document := new(yaml.Node)
-		switch err := decoder.Decode(document); {
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case err != nil:
+	for document, err := range yamldoc.Documents(yaml.NewDecoder(bytes.NewReader(text))) {
+		if err != nil {
 			return nil, err
-		case len(document.Content) == 1 && !yamldoc.IsNull(document.Content[0]):
-			documents = append(documents, document)
 		}
+		documents = append(documents, document)
 	}
+	return documents, nil
 }
 
 // locate returns the index of the document that holds a line, and the path to the item in it.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/metalsync/metalsync/internal/yamldoc"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // Each case sets a.b to "0123". «old|new» marks the change.
@@ -198,7 +198,11 @@ func FuzzSet(f *testing.F) {
 }
 
 func decodeAll(data []byte) (documents []any, ok bool) {
-	text, err := yamldoc.Text(data)
+	text, problem := textfile.Read(data)
+	if problem != nil {
+		return nil, false
+	}
+	var err error
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); err == nil; {
 		var document any
 		err = decoder.Decode(&document)
