@@ -77,6 +77,9 @@ func (s *Situation) inRamdisk() bool {
 	return s.Node != nil && s.Node.Power() == "on" && s.Now.Sub(s.Node.RamdiskHeard) < ramdiskSilence
 }
 
+// leftRamdisk reports whether that ramdisk has fallen silent, though Ironic has not powered it off.
+func (s *Situation) leftRamdisk() bool { return s.unused() && !s.Node.RamdiskHeard.IsZero() }
+
 // observeForeignChange judges a change of state that no step of ours explains. Whatever may
 // have involved a deployment voids the grants for the machine.
 func (s *Situation) observeForeignChange() {
@@ -164,7 +167,7 @@ func (s *Situation) judgeContents() {
 	case power == "on":
 		// Until Ironic has charge of a machine's power, one that is on was turned on by someone else.
 		unmanaged := s.Node == nil || s.Node.ProvisionState == enroll || s.tag == nil && s.unused()
-		if r.LeftOff || unmanaged || s.Node.Power() == "off" {
+		if r.LeftOff || unmanaged || s.Node.Power() == "off" || s.leftRamdisk() {
 			s.tell(disks.SeenRunning{Origin: s.origin()})
 		}
 	case s.Node.Power() != "on":

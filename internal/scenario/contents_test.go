@@ -183,3 +183,23 @@ func TestARedeployJustAfterServicingIsNoticed(t *testing.T) {
 		})
 	}
 }
+
+func TestASpareThatWasBootedOutOfItsRamdiskIsInUse(t *testing.T) {
+	w := New(t, sim.IronicOptions{Microversion: sim.Ironic29Microversion, FastTrack: true})
+	a := w.Add("a", "", sim.MachineSpec{})
+	w.Apply()
+	a.Image, a.Hold = w.Image("v1.qcow2"), &inventory.Hold{Reason: "lent out", Until: w.Now().Add(48 * time.Hour)}
+	w.Expect(w.Apply(), verdicts{"a": "held on-hold"})
+	// No reading finds it off: a restart takes seconds.
+	a.Machine.PowerOff()
+	a.Machine.Change(func(s *sim.State) {
+		s.Root, s.Media, s.On = "theirs", "", true
+		s.BootTarget, s.BootEnabled = "Hdd", "Continuous"
+	})
+	harmless(w)
+	w.Sleep(24 * time.Hour)
+	w.Apply()
+	w.Sleep(24 * time.Hour)
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+	w.Quiet()
+}
