@@ -67,7 +67,7 @@ func (s *Situation) succeed(p *journal.Pending) {
 		r.Confirmed = p.Login
 	}
 	if p.Erases && (p.Action == drift.Clean || cleansItself(s.Node)) {
-		s.tell(disks.Cleaned{Steps: p.Ran})
+		s.tell(disks.Cleaned{Steps: p.Ran, Spares: p.Cost.Spares})
 	}
 	if p.Repair != "" {
 		s.countRepair(p)

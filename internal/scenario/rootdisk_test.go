@@ -197,3 +197,19 @@ func TestFastTrackIsNoDriftAndLeavesNoISOBehind(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestADiskThatIsSkippedToGetPastAFailedWipeIsNotRecordedAsErased(t *testing.T) {
+	w, a := running(t, ironic29)
+	a.State = inventory.Retired
+	a.Machine.SetFaults(sim.Faults{FailCleanStep: true})
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "stuck clean-failed"})
+	a.Machine.SetFaults(sim.Faults{})
+	serial := a.Machine.State().DiskSerials[1]
+	a.Ironic.Properties = map[string]any{"skip_block_devices": []any{map[string]any{"serial": serial}}}
+	report := w.Apply()
+	w.Expect(report, verdicts{"a": "in-sync"})
+	if erased := report.Ended[0].Erased; a.Machine.State().Data != "ceph" || !strings.Contains(erased, "except") || !strings.Contains(erased, serial) {
+		t.Errorf("the data disk holds %q after: %s", a.Machine.State().Data, erased)
+	}
+}

@@ -191,6 +191,8 @@ func (Adopted) apply(v *stored) { v.Contents.InUse = false }
 type Cleaned struct {
 	// Steps are those that it is known to have run.
 	Steps []string
+	// Spares is its Cost.Spares, which may name a disk that had been given up before.
+	Spares string
 }
 
 // The clean steps that erase every disk.
@@ -213,8 +215,8 @@ func (e Cleaned) apply(v *stored) {
 		return
 	}
 	v.WipeOwed, c.Erased = false, "every disk"
-	if c.Spared != "" {
-		c.Erased += " except " + DescribeSpares(c.Spared)
+	if spares := cmp.Or(e.Spares, c.Spared); spares != "" {
+		c.Erased += " except " + DescribeSpares(spares)
 	}
 	c.Erased += ", by Ironic's cleaning (" + strings.Join(erased, ", ") + ")"
 	if !slices.Contains(erased, FullErase) {

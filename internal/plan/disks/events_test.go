@@ -84,6 +84,8 @@ func TestWhatAMachineHolds(t *testing.T) {
 		"one disk spared": {state: after(FirstSeen{}, spare, Cleaned{Steps: []string{MetadataErase, expressErase}}), want: Contents{Kind: Empty, Spared: skip,
 			Erased: "every disk except what skip_block_devices names (" + skip + "), by Ironic's cleaning (deploy.erase_devices_metadata, deploy.erase_devices_express)" +
 				"; no full erase was seen, and erasing metadata is not sanitisation"}},
+		"given up, and then spared": {state: after(FirstSeen{}, wipe, spare, Cleaned{Steps: []string{FullErase}, Spares: skip}), want: Contents{Kind: Empty,
+			Erased: "every disk except what skip_block_devices names (" + skip + "), by Ironic's cleaning (deploy.erase_devices)"}},
 		"spared, and then not": {state: after(FirstSeen{}, spare, wipe), want: Contents{Kind: Empty}, owed: true},
 		"an empty disk spared": {state: after(fresh, spare), want: Contents{Kind: Empty}, owed: true},
 	} {
