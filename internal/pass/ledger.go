@@ -36,14 +36,14 @@ func (l *ledger) applyNotes(j *journal.Journal) {
 	}
 }
 
-// readJournal loads the journal if someone else has moved the status branch.
+// readJournal loads the journal if someone else has moved the status branch, or marked a later epoch.
 func (e *Engine) readJournal(ctx context.Context, commit string) (bool, error) {
 	l := &e.ledger
 	if l.unsure != "" && commit == l.unsure {
 		l.commit, l.stored = commit, l.unsureJournal
 		e.published.files = nil
 	}
-	if l.loaded && commit == l.commit {
+	if l.loaded && commit == l.commit && (l.working == nil || l.working.Site.Epoch >= e.markedEpoch()) {
 		return false, nil
 	}
 	stored, err := e.fetchJournal(ctx, commit)

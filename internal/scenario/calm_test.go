@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/pass"
 	"github.com/metalsync/metalsync/internal/redfish"
@@ -230,5 +231,27 @@ func TestPushingTheNextEpochsMarkerVoidsEveryGrant(t *testing.T) {
 	w.Grant()
 	w.Must(w.Person.Push(t.Context(), "refs/tags/metalsync/lab-epoch-2", "", w.Ref(MainRef)))
 	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+	w.Quiet()
+}
+
+func TestAPausedAgentHeedsTheNextEpochsMarker(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	harmless(w)
+	a.Image = w.Image("v2.qcow2")
+	w.Grant()
+	paused := true
+	w.Options.Paused = func() bool { return paused }
+	engine := w.Engine()
+	defer engine.Close()
+	apply := func() *drift.Report {
+		snapshot, err := engine.Apply(t.Context(), w.Now().Add(time.Hour))
+		w.Must(err)
+		return snapshot.Report
+	}
+	apply()
+	w.Must(w.Person.Push(t.Context(), "refs/tags/metalsync/lab-epoch-2", "", w.Ref(MainRef)))
+	paused = false
+	engine.Wake(pass.Full)
+	w.Expect(apply(), verdicts{"a": "blocked wipe-not-granted"})
 	w.Quiet()
 }
