@@ -102,8 +102,9 @@ func (s *Situation) observeForeignChange() {
 	case r.Clock.State == available && s.Node.ProvisionState != manageable, now.phase == deleting && before.phase != deploying && before.phase != deleting:
 		s.doubtContents()
 	}
-	if r.Disks.WipeOwed() && s.Node.ProvisionState == available && cleansItself(s.Node) {
-		// A person has finished the wipe.
+	ourDeployment := s.Node.ProvisionState == active && s.ours() && s.tag.Stamp.Equal(s.Node.ProvisionUpdatedAt) && !s.tag.WipeOwed
+	if r.Disks.WipeOwed() && (s.Node.ProvisionState == available && cleansItself(s.Node) || ourDeployment) {
+		// A person has finished the wipe, or we did in a time that the journal has forgotten.
 		s.tell(disks.OwesWipe(false))
 	}
 }

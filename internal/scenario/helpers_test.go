@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/sim"
@@ -117,6 +118,17 @@ func rebuildByHand(w *World, name string) {
 	node, _ := w.Ironic.Node(name)
 	w.Must(w.Client().Provision(w.T.Context(), node.UUID, ironic.Provision{Verb: "rebuild"}))
 	w.Sleep(10 * time.Minute)
+}
+
+// backUpStatus returns what puts the status branch back as it is now.
+func backUpStatus(w *World) (restore func()) {
+	files := filesIn(w, w.Status())
+	return func() {
+		w.DeleteRef(StatusRef)
+		commit, err := w.Person.Commit(gitrepo.Commit{Files: files, Message: "Restore", Time: w.Now()})
+		w.Must(err)
+		w.Must(w.Person.Push(w.T.Context(), StatusRef, "", commit))
+	}
 }
 
 // dieAfter is an apply that is killed as soon as Ironic has had one write, such as "a adopt".

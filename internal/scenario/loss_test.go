@@ -112,3 +112,20 @@ func TestAMachineThatShutDownForARebootIsStartedAfterTheDatabaseIsLost(t *testin
 		w.Ironic.EraseDatabase()
 	})
 }
+
+func TestAJournalFromDuringACleaningOwesNoWipeOfTheSystemDeployedSince(t *testing.T) {
+	w := New(t, ironic29)
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
+	w.ApplyFor(20 * time.Second)
+	if !w.Journal().Records["a"].Disks.WipeOwed() {
+		t.Fatalf("it is not being cleaned: %q", w.Writes(0))
+	}
+	restore := backUpStatus(w)
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	a.Machine.Change(func(s *sim.State) { s.Data = "ceph" })
+	restore()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	a.Image = w.Image("v2.qcow2")
+	expectLoss(w, "a", drift.LosesRootDisk, "data disks are kept")
+	reimageKeepsData(w, a)
+}
