@@ -52,6 +52,8 @@ func (e *Engine) readSkipped(ctx context.Context, d *declared) (map[string][]pla
 		return nil, err
 	}
 	versions, loader := map[string][]plan.Version{}, &inventory.Loader{}
+	// A grant that the journal knows of may be older than a commit that lacks it.
+	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
 	var later string
 	for commit, read := e.parentOf(head), 0; commit != "" && read < mostSkipped; commit = e.parentOf(commit) {
 		tree, err := e.o.Repo.Tree(commit)
@@ -60,7 +62,7 @@ func (e *Engine) readSkipped(ctx context.Context, d *declared) (map[string][]pla
 		}
 		if hash, _ := tree.Hash(cmp.Or(e.o.Path, ".")); hash == "" || hash != later {
 			later, read = hash, read+1
-			if granted, err := e.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted {
+			if granted, err := e.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted && !watched {
 				return versions, err
 			}
 		}

@@ -255,3 +255,18 @@ func TestAPausedAgentHeedsTheNextEpochsMarker(t *testing.T) {
 	w.Expect(apply(), verdicts{"a": "blocked wipe-not-granted"})
 	w.Quiet()
 }
+
+func TestAGrantDiesInARevertThatTookItOutForAWhile(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	harmless(w)
+	w.Options.Policy.WipesPerHour = 0
+	a.Image = w.Image("v2.qcow2")
+	grants := w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "working wipe-limit"})
+	a.Image, w.Grants = w.Image("v1.qcow2"), nil
+	w.Commit()
+	a.Image, w.Grants = w.Image("v2.qcow2"), grants
+	w.Options.Policy.WipesPerHour = 1
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+	w.Quiet()
+}
