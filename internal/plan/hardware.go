@@ -116,6 +116,7 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.asRepair(step)
 	if action == drift.Service {
 		if name != s.Node.Interfaces[kind] {
 			// The interfaces of an active node cannot be changed.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,8 +33,9 @@ func (s *Situation) countRepair(p *journal.Pending) {
 	*repairs = journal.Repairs{For: p.Repair, Counts: counts, Last: instant(s.Now)}
 }
 
-// withholdRepair stops a repair that does not last.
+// withholdRepair stops a repair that does not last, before its host is drained for it.
 func (s *Situation) withholdRepair(step *Step) *Decision {
+	step = cmp.Or(step.prepares, step)
 	repairs := s.Record.Repairs
 	if step.effect.Repair == "" || step.effect.Repair != repairs.For || repairs.Counts[step.signature()] < s.repairLimit() {
 		return nil

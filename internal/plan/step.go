@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -42,6 +43,8 @@ type Step struct {
 	// needs is what must be permitted: the cost of this step, or of the one that it prepares.
 	needs  disks.Cost
 	effect journal.Effect
+	// prepares is the step that this one is for, if it is only a preparation.
+	prepares *Step
 	// bootsRamdisk marks a servicing that needs the ramdisk, or its preparation.
 	bootsRamdisk bool
 	// unchecked marks a step that waits for Ironic to validate the node.
@@ -102,7 +105,7 @@ func fieldName(path string) string { return strings.ReplaceAll(path[1:], "/", ".
 // first makes a step the preparation of another. It waits for whatever that one waits for, so
 // that a node is not unprotected, say, for an undeploy that nobody has granted.
 func (st *Step) first(preparation *Step) *Step {
-	preparation.stage = st.stage
+	preparation.stage, preparation.prepares = st.stage, cmp.Or(st.prepares, st)
 	preparation.needs, preparation.bootsRamdisk = st.needs, st.bootsRamdisk
 	preparation.Change = st.Change
 	return preparation

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/sim"
@@ -290,4 +291,24 @@ func TestFirmwareWithoutAVersionWaitsForAReimageInPlainSight(t *testing.T) {
 	a.FirmwareVersions = []inventory.Firmware{{Component: "bmc", URL: w.Fleet.Images().URL("bmc-7.1.bin")}}
 	w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"})
 	w.Quiet()
+}
+
+func TestABIOSSettingThatKeepsBeingUndoneIsStuckWithItsHostInService(t *testing.T) {
+	c := newCluster(t, 1, 1, withServicing)
+	for name, host := range c.Hosts {
+		host.BIOS = sriovOn()
+		for range c.Options.Policy.Attempts {
+			c.Expect(c.Apply(), verdicts{name: "in-sync"})
+			c.Sleep(time.Hour)
+			host.Machine.Change(func(s *sim.State) { s.BIOS["SriovGlobalEnable"] = "Disabled" })
+		}
+		before := c.story(name)
+		c.Expect(c.Apply(), verdicts{name: "stuck repair-repeats"})
+		if got := c.story(name); got != before {
+			t.Errorf("after %q came %q", before, strings.TrimPrefix(got, before))
+		}
+		c.Quiet()
+		host.Retry = "1"
+		c.Expect(c.Apply(), verdicts{name: "in-sync"})
+	}
 }
