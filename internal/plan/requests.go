@@ -15,6 +15,10 @@ const servedKept = 64
 func (s *Situation) observeTokens() {
 	r, spec := &s.Record, s.spec()
 	if !r.Owned || !r.Primed {
+		if !r.Primed && r.Reboot != spec.Reboot {
+			// A restored journal still knows the value of its own time.
+			s.serve("reboot", r.Reboot)
+		}
 		r.Primed, r.Inspection.Token, r.Reboot = true, spec.Reinspect, spec.Reboot
 		if !r.Inspection.Owed {
 			s.assumeHardware()

@@ -91,3 +91,17 @@ func TestReinspectionOfARunningHostWaitsForItsReimage(t *testing.T) {
 	}
 	w.Quiet()
 }
+
+func TestARevertAfterARestoreRepeatsNoReboot(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Reboot = "1"
+	w.Apply()
+	restore := backUpStatus(w)
+	a.Reboot = "2"
+	w.Apply()
+	restore()
+	untouched(w)
+	w.Apply()
+	a.Reboot = "1"
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+}
