@@ -122,10 +122,13 @@ func (s *Situation) configure(action drift.Action) (*Step, error) {
 			// The interfaces of an active node cannot be changed.
 			return nil, nil
 		}
+		if s.lacksServiceRamdisk() {
+			return nil, nil
+		}
 		return s.servicing(step)
 	}
 	s.protectUse(step)
-	return s.after([]nodespec.Field{{Path: "/" + kind + "_interface", Value: name}}, step), nil
+	return s.afterWithRamdisk([]nodespec.Field{{Path: "/" + kind + "_interface", Value: name}}, step)
 }
 
 // openSettings leaves out the secret attributes, of which the journal must hold no plain hash.

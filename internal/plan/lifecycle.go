@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -89,14 +90,43 @@ func (s *Situation) inspect() (*Step, error) {
 		return nil, err
 	}
 	step := verb(drift.Inspect, drift.Safe, InspectFailed, "through the BMC")
-	if inspection.Ramdisk {
-		if err := s.rendering().CannotBootRamdisk(); err != nil {
-			return nil, err
-		}
-		step.Risk, step.Detail = drift.Disruptive, "boot the ramdisk"
-		s.protectUse(step)
+	fields := []nodespec.Field{{Path: "/inspect_interface", Value: inspection.Interface}}
+	if !inspection.Ramdisk {
+		return s.after(fields, step), nil
 	}
-	return s.after([]nodespec.Field{{Path: "/inspect_interface", Value: inspection.Interface}}, step), nil
+	if err := s.rendering().CannotBootRamdisk(); err != nil {
+		return nil, err
+	}
+	step.Risk, step.Detail = drift.Disruptive, "boot the ramdisk"
+	s.protectUse(step)
+	return s.afterWithRamdisk(fields, step)
+}
+
+// ignoresRamdisk reports whether Ironic may read no ramdisk from a node, whatever the work. It takes
+// a live ISO that is never cleaned to need none.
+func ignoresRamdisk(node *drift.Node) bool {
+	return node.Interfaces["deploy"] == "ramdisk" && !cleansItself(node)
+}
+
+// afterWithRamdisk is after, for a step that boots the ramdisk on an idle node. If Ironic would ignore the
+// ramdisk, the node gets another deploy interface until its deployment.
+func (s *Situation) afterWithRamdisk(fields []nodespec.Field, step *Step) (*Step, error) {
+	named, cleans := s.spec().Ironic.Interfaces["deploy"], cleansItself(s.Node)
+	if stateOf(s.Node).phase.holdsSystem() {
+		// The step follows an undeploy, which sets this.
+		cleans = s.cleansOnTheWay() && !s.Capabilities.CleansManually()
+	}
+	if cleans || cmp.Or(named, s.Node.Interfaces["deploy"]) != "ramdisk" {
+		return s.after(fields, step), nil
+	}
+	if named != "" {
+		return nil, errors.New("with the deploy interface ramdisk and cleaning off, Ironic boots no ramdisk to clean or inspect; remove ironic.interfaces.deploy")
+	}
+	direct, err := s.rendering().Interface("deploy", "direct")
+	if err != nil {
+		return nil, err
+	}
+	return s.after(append(fields, nodespec.Field{Path: "/deploy_interface", Value: direct}), step), nil
 }
 
 // protectUse makes a reboot or a power step wait for a grant on a machine that may be in use.
@@ -116,7 +146,7 @@ func (s *Situation) provide() (*Step, error) {
 			return nil, err
 		}
 		if s.contents().Unconfirmed || s.Node.Retired || s.Capabilities.CleansManually() {
-			return s.erase(), nil
+			return s.erase()
 		}
 		step.Risk, step.Detail, step.Change = drift.Destructive, "clean every disk", s.change()
 		step.effect.Erases = true
@@ -130,11 +160,11 @@ func (s *Situation) provide() (*Step, error) {
 }
 
 // erase names the step itself, where automated cleaning cannot be had or was not seen to erase.
-func (s *Situation) erase() *Step {
+func (s *Situation) erase() (*Step, error) {
 	step := verb(drift.Clean, drift.Destructive, CleanFailed, "erase the metadata of every disk")
 	step.Steps = []nodespec.Step{{Interface: "deploy", Step: "erase_devices_metadata"}}
 	step.Change, step.effect.Erases = s.change(), true
-	return step.need(s.Node)
+	return s.afterWithRamdisk(nil, step)
 }
 
 func (s *Situation) deployment() ([]nodespec.Field, error) {

@@ -110,6 +110,8 @@ func (s *Situation) decideAtGoal() Decision {
 		d := because(NeedsReimage, "only a reimage can mend its %s", codesOf(waiting))
 		if s.Capabilities.Microversion < nodespec.ServicingSince && slices.ContainsFunc(waiting, serviceable) {
 			d.Message += fmt.Sprintf("; to change the settings of a running host needs Ironic API 1.%d", nodespec.ServicingSince)
+		} else if s.lacksServiceRamdisk() && slices.ContainsFunc(waiting, serviceable) {
+			d.Message += fmt.Sprintf("; before API 1.%d, Ironic cannot service a live ISO whose automated cleaning is off", servicesFreelySince)
 		}
 		switch {
 		case s.deployable():

@@ -77,7 +77,7 @@ const trialBMC = "bmc.invalid"
 func (s *Situation) trial(ramdisk bool) []nodespec.Change {
 	info := s.Node.DriverInfo
 	named := info["deploy_iso"] != nil || info["deploy_kernel"] != nil && info["deploy_ramdisk"] != nil
-	hidden := ramdisk && !named && s.Node.Interfaces["deploy"] == "ramdisk" && !cleansItself(s.Node)
+	hidden := ramdisk && !named && ignoresRamdisk(s.Node)
 	access := s.Capabilities.Access
 	if s.Idle || !hidden && !s.imageIsOnConductor() || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
 		return nil

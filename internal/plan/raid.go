@@ -40,10 +40,11 @@ func (s *Situation) rebuildRAID() (*Step, error) {
 	step.Steps = raid.Steps()
 	step.Change = s.change()
 	step.effect.RAID = s.wantedRAID()
-	if name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
+	prepared, err := s.afterWithRamdisk([]nodespec.Field{{Path: "/raid_interface", Value: name}}, step)
+	if err == nil && name == s.Node.Interfaces["raid"] && !s.holdsRAID(raid) {
 		target := newStep(drift.SetRAID, drift.Safe, SettingsFailed, "store the wanted volumes")
 		target.RAID = raid.Target
 		return step.need(s.Node).first(target), nil
 	}
-	return s.after([]nodespec.Field{{Path: "/raid_interface", Value: name}}, step), nil
+	return prepared, err
 }

@@ -48,6 +48,11 @@ const (
 	ourFastTrack        = "on"
 )
 
+// lacksServiceRamdisk reports whether a servicing would power the machine off, and then find no ramdisk.
+func (s *Situation) lacksServiceRamdisk() bool {
+	return s.Capabilities.Microversion < servicesFreelySince && ignoresRamdisk(s.Node)
+}
+
 // servicing completes a service step.
 func (s *Situation) servicing(step *Step) (*Step, error) {
 	step.Change = "settings " + s.settingsDigest()

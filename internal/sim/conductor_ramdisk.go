@@ -50,7 +50,16 @@ func (j *job) prepareRamdisk() {
 	} else {
 		j.then(j.powerOffIfAllowed)
 	}
-	j.then(j.eject, j.bootFrom(image, "Once"), j.syncBootMode)
+	j.then(func() error { return i.checkRamdiskIsRead(n) }, j.eject, j.bootFrom(image, "Once"), j.syncBootMode)
+}
+
+// checkRamdiskIsRead fails for a live ISO's node that is never cleaned. Ironic takes such a node to
+// need no ramdisk, and reads none from its driver_info, whatever the work.
+func (i *Ironic) checkRamdiskIsRead(n *node) error {
+	if n.Interfaces["deploy"] == "ramdisk" && !i.cleansAutomatically(n) {
+		return failf("Unable to find kernel, ramdisk for building ISO, or explicit ISO for %s", n.UUID)
+	}
+	return nil
 }
 
 func (j *job) startRamdisk(waiting string) {
