@@ -77,8 +77,12 @@ func restoredProperty(key, text string) any {
 	return text
 }
 
+func (s *Situation) owesInspection() bool {
+	return s.Record.Inspection.Owed && s.spec().InspectionMode != inventory.InspectDisabled
+}
+
 func (s *Situation) inspect() (*Step, error) {
-	if !s.Record.Inspection.Owed || s.spec().InspectionMode == inventory.InspectDisabled {
+	if !s.owesInspection() {
 		return nil, nil
 	}
 	inspection, err := s.rendering().Inspection()

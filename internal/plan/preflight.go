@@ -25,7 +25,7 @@ func (s *Situation) preflight(step *Step) string {
 	if !first || !s.inService() || !AtRest(s.Node) || !s.may(nodespec.ValidateNode, 0) {
 		return ""
 	}
-	ramdisk := step.bootsRamdisk || s.deployable() && !nodespec.Live(s.spec()) || s.cleansOnTheWay()
+	ramdisk := step.bootsRamdisk || s.deployable() && (!nodespec.Live(s.spec()) || s.preparesInRamdisk()) || s.cleansOnTheWay()
 	q := Question{Topic: AboutDeployment, Key: s.Node.UUID + s.trying(), Optional: true, Trial: s.trial(ramdisk)}
 	answer, known := s.answer(q)
 	if !s.Unasked && (!known || s.Now.Sub(answer.At) >= ValidationLife || q.Trial != nil && !answer.Tried) {
@@ -49,6 +49,13 @@ func (s *Situation) preflight(step *Step) string {
 	}
 	objections = slices.DeleteFunc(objections, func(text string) bool { return text == "" })
 	return clip(strings.Join(slices.Compact(objections), "; "))
+}
+
+// preparesInRamdisk reports whether the ramdisk is booted between the undeploy and the deployment.
+func (s *Situation) preparesInRamdisk() bool {
+	inspection, _ := s.rendering().Inspection()
+	return s.raidDiffers() || len(s.firmwareUpdates()) > 0 || s.owesInspection() && inspection.Ramdisk ||
+		len(s.biosChanges()) > 0 && s.Capabilities.Microversion < servicesFreelySince
 }
 
 func (s *Situation) imageIsOnConductor() bool {
