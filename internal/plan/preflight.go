@@ -14,9 +14,13 @@ import (
 // ValidationLife is how long Ironic's word on a deployment stands before it is asked again.
 const ValidationLife = 5 * time.Minute
 
-// lacksRamdisk matches what Ironic says of the ramdisk. Its other objections to booting a running
-// node concern the deployment that is to go.
-var lacksRamdisk = regexp.MustCompile(`deploy_(kernel|ramdisk|iso)|bootloader`)
+// These match the objections to booting a running node that will outlast its undeploy. The others
+// concern the deployment that is to go.
+var (
+	lacksRamdisk = regexp.MustCompile(`deploy_(kernel|ramdisk|iso)|bootloader`)
+	lacksPort    = regexp.MustCompile(`does not have any port`)
+	cannotBoot   = regexp.MustCompile(`no HTTP URL or HTTP root|UefiHttp boot`)
+)
 
 // preflight has Ironic validate a running host's node before the host is taken down. It
 // returns the objection, if there is one. A step that has no answer yet is marked to wait for it.
@@ -41,6 +45,9 @@ func (s *Situation) preflight(step *Step) string {
 			objections = append(objections, boot)
 		}
 	}
+	if boot := answer.Objections["boot"]; s.staysUnbootable(boot) {
+		objections = append(objections, boot)
+	}
 	if s.imageIsOnConductor() {
 		objections = append(objections, answer.TrialObjections["deploy"])
 	}
@@ -49,6 +56,14 @@ func (s *Situation) preflight(step *Step) string {
 	}
 	objections = slices.DeleteFunc(objections, func(text string) bool { return text == "" })
 	return clip(strings.Join(slices.Compact(objections), "; "))
+}
+
+// staysUnbootable reports whether an objection to the boot interface will hold for the deployment too.
+func (s *Situation) staysUnbootable(objection string) bool {
+	// An inspection makes ports.
+	holds := cannotBoot.MatchString(objection) || lacksPort.MatchString(objection) && !s.owesInspection()
+	return holds && s.deployable() &&
+		!slices.ContainsFunc(changesFor(s.Node, s.rendering().Declared()), func(c nodespec.Change) bool { return c.Path == "/boot_interface" })
 }
 
 // preparesInRamdisk reports whether the ramdisk is booted between the undeploy and the deployment.
