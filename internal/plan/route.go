@@ -189,6 +189,9 @@ func (s *Situation) fromActive() (*Step, error) {
 		if _, err := s.deployment(); err != nil {
 			return nil, err
 		}
+		if _, err := s.inspect(); err != nil {
+			return nil, err
+		}
 		if _, err := s.configureIdle(); err != nil {
 			return nil, err
 		}

@@ -43,3 +43,11 @@ func TestAHostStaysUpForANetworkBootWithoutAPort(t *testing.T) {
 	a.BootMACAddress = a.Machine.State().MACs[0]
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 }
+
+func TestAHostStaysUpForAnInspectionThatIronicLacks(t *testing.T) {
+	w, a := adoptedByIPMI(t, func(*Host) {})
+	harmless(w)
+	a.Reinspect = "now"
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "blocked unsupported"})
+}
