@@ -82,7 +82,7 @@ soak:
 	go run -tags e2e ./bench soak
 
 mutate:
-	go run ./internal/plan/disks/mutate
+	go run ./internal/mutate
 
 simulate:
 	go test ./internal/simulation -seeds 10000 -timeout 0

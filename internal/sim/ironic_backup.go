@@ -53,7 +53,7 @@ func (i *Ironic) awaitTimeout(n *node) {
 func (d database) clone() database {
 	c := newDatabase()
 	for _, n := range d.nodes {
-		copied := &node{Node: n.Node.clone(), id: n.id, revision: n.revision, history: n.history, inventory: n.inventory, phantom: n.phantom}
+		copied := &node{Node: n.clone(), id: n.id, revision: n.revision, history: n.history, inventory: n.inventory, phantom: n.phantom}
 		c.nodes = append(c.nodes, copied)
 		c.enter(copied)
 	}

@@ -13,8 +13,9 @@ import (
 // The names in a Site.
 const (
 	ConfigFile = "metalsync.yaml"
+	Remote     = "fleet.git"
 	// Checkout is a clone of Remote, with the inventory in hosts/.
-	Checkout, Remote = "fleet", "fleet.git"
+	Checkout = "fleet"
 	// Credentials is the secret with the BMCs' login.
 	Credentials = "bmc"
 )
