@@ -96,6 +96,33 @@ func TestNoHostIsTakenDownForADeployWithoutARamdisk(t *testing.T) {
 	s.quiet()
 }
 
+func TestNoHostIsTakenDownForAnImageThatIronicCannotServe(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	h := s.addQuick("a", "v1.qcow2")
+	s.converge()
+	s.configure("ironic: {driverInfo: {deploy_iso: %q, image_download_source: htpp}}", s.fleet.Images().DeployISO())
+	h.Image = s.image("v2.qcow2")
+	s.grant(h)
+	untouched := s.watch(h)
+	mentions(t, s.apply().expect("blocked deploy-would-fail", h).of(h).Message, "image_download_source")
+	untouched()
+}
+
+func TestALiveISOThatIsNeverCleanedGetsItsBIOSSettings(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, siteOptions{})
+	h := s.addQuick("a", "live.iso")
+	s.converge()
+	h.Image, h.BIOS = s.image("v2.iso"), map[string]string{"SriovGlobalEnable": "Enabled"}
+	s.grant(h)
+	s.converge()
+	s.expectRunning(h, h.Image.URL)
+	if got := h.machine.State().BIOS["SriovGlobalEnable"]; got != "Enabled" {
+		t.Errorf("the setting is %q", got)
+	}
+}
+
 func TestAnIronicThatMakesNodesTheirOwnParentsIsNamedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	ironic := lab.StartIronic(t, lab.IronicOptions{ExtraConf: noPowerSync, SelfParentBug: true})

@@ -80,6 +80,9 @@ func (c *Client) driversInUse(ctx context.Context, version int) (map[string]node
 		Nodes []map[string]any `json:"nodes"`
 	}
 	path := "nodes?limit=" + strconv.Itoa(pageSize) + "&fields=uuid,driver," + strings.Join(kinds, "_interface,") + "_interface"
+	if version >= childrenSince {
+		path += "&include_children=true"
+	}
 	if err := c.call(ctx, request{method: http.MethodGet, path: path, into: &answer}); err != nil {
 		return nil, err
 	}

@@ -70,7 +70,9 @@ func (e *Engine) decide() {
 		}
 	}
 	if !e.sights.firstAwaited() {
-		e.noteUnclaimed(&j.Site, r.situations, r.site.Now)
+		if r.site.Frozen == "" {
+			e.noteUnclaimed(&j.Site, r.situations, r.site.Now)
+		}
 		e.source.decided = e.source.commit
 	}
 	if !e.o.Observe {

@@ -14,7 +14,7 @@ import (
 // Once its host appears, a grant stays listed only if it has lapsed by then.
 func (e *Engine) noteUnclaimed(site *journal.Site, situations []plan.Situation, now time.Time) {
 	src := &e.source
-	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 || len(src.unparsed) > 0 {
+	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 {
 		return
 	}
 	declared := make(map[string]bool, len(src.inventory.Hosts))

@@ -38,7 +38,7 @@ func (p *Policy) GrantsAt(now time.Time) disks.Grants {
 }
 
 func (s *Situation) grants() disks.Grants {
-	grants := s.Policy.GrantsAt(s.Now)
+	grants := s.GrantsAt(s.Now)
 	if s.Host != nil && len(s.Offers)+len(s.supposed) > 0 {
 		grants.Tokens = slices.Concat(s.Offers["host "+s.Host.Name], s.Offers[s.machineName()], s.supposed)
 	}
@@ -114,10 +114,20 @@ func (s *Situation) observeGrants() {
 		}
 		s.observeSkippedCommits()
 		reasons, partial := s.reasons()
-		s.tell(disks.Declared{Claim: s.claim(""), Reasons: reasons, Partial: partial, Grants: grants})
+		s.tell(disks.Declared{Claim: s.claim(""), Reasons: reasons, Partial: partial, Spec: s.specDigest(), Grants: grants})
 	case s.Leaving || s.Host == nil && !s.Unparsed[s.Record.File]:
 		s.tell(disks.Declared{})
 	}
+}
+
+// specDigest is empty while the reasons that cannot be seen soon will be.
+func (s *Situation) specDigest() string {
+	if s.Awaited || !AtRest(s.Node) {
+		return ""
+	}
+	spec := *s.spec()
+	spec.Hold, spec.Retry, spec.BMC = nil, "", inventory.BMC{}
+	return digest(spec)
 }
 
 // Version is a host and the grants as an earlier commit declared them. Host is nil if it had none.

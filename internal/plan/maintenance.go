@@ -69,7 +69,7 @@ func (s *Situation) decideHold() (Decision, bool) {
 	}
 	switch {
 	case !hold.Maintenance:
-		if strings.HasPrefix(s.Node.MaintenanceReason, maintenancePrefix+"held") && s.Record.Pending == nil {
+		if strings.HasPrefix(s.Node.MaintenanceReason, maintenancePrefix+"held") && s.Record.Pending == nil && !s.needsShield() {
 			return s.gate(clearMaintenance(UpdateFailed)), true
 		}
 	case s.Record.Pending != nil || !AtRest(s.Node):

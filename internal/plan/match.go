@@ -46,6 +46,10 @@ func Match(site *Site, fleet Fleet) []Situation {
 	m.findRivals()
 	m.findChildren()
 	site.tooManyStops = tooManyStops(site, m.situations)
+	site.unclaimed = !site.Idle && !site.Unasked && !slices.ContainsFunc(fleet.Nodes, func(node *drift.Node) bool {
+		tag, _ := journal.ReadTag(node)
+		return tag != nil && tag.Site == site.Site && tag.Repository != ""
+	})
 	return m.situations
 }
 

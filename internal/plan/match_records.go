@@ -87,6 +87,11 @@ func indexRecords(records map[string]journal.Record) recordIndex {
 		for _, value := range valuesOf(record.Identity, record.MACs) {
 			x.byValue[value] = append(x.byValue[value], key)
 		}
+		if len(record.MACs) == 0 {
+			for _, port := range record.Ports {
+				x.byValue[port.MAC] = append(x.byValue[port.MAC], key)
+			}
+		}
 		if controller := record.BMC.Controller(); controller != "" {
 			x.byEndpoint[controller] = append(x.byEndpoint[controller], key)
 		}

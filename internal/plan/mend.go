@@ -223,9 +223,9 @@ func (s *Situation) mendPorts() *Step {
 	case port == nil:
 		step := portStep(drift.AddPort, drift.Port{MAC: mac, PXE: true})
 		step.effect.BootMAC = mac
-		return step
+		return s.asRepair(step)
 	case !port.PXE && s.changeable():
-		return portStep(drift.UpdatePort, *port)
+		return s.asRepair(portStep(drift.UpdatePort, *port))
 	}
 	return nil
 }
@@ -242,5 +242,5 @@ func (s *Situation) mendTraits() *Step {
 	}
 	step := newStep(drift.SetTraits, drift.Safe, UpdateFailed, strings.Join(missing, ", "))
 	step.Traits = slices.Concat(s.Node.Traits, missing)
-	return step
+	return s.asRepair(step)
 }

@@ -110,6 +110,9 @@ func (s *Situation) decideOverdue(doing string) Decision {
 	if now.pace != waiting {
 		d.Message += fmt.Sprintf("; the conductor %s holds its lock", cmp.Or(node.Reservation, "that began it"))
 		d.Remedy = "No request is legal in this state. It ends when the BMC answers or is reset, or when that conductor is restarted."
+		if node.ProvisionState == "deleting" {
+			d.Remedy += " An Ironic that cleans by runbook also stops here if the node lacks that runbook's trait: add it to ironic.traits."
+		}
 		return d
 	}
 	step := s.escape()

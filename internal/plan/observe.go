@@ -25,16 +25,20 @@ func (s *Situation) observe() {
 		s.observeAbandoned()
 		return
 	}
-	if r.Rewound && s.Node == nil {
-		// Nothing is left to show what has become of the machine since.
-		s.doubtContents()
-	}
-	r.Rewound = false
 	if s.Node == nil {
+		if r.Rewound {
+			// Nothing is left to show what has become of the machine since.
+			s.doubtContents()
+		}
 		s.observeAbsence()
 	} else {
 		s.observeNode()
+		if r.Rewound && s.declared() && s.deployable() && s.contents().Kind == disks.Deployed && !s.runsWantedImage() {
+			// The new image may have been written in a time that Ironic has forgotten too.
+			s.doubtContents()
+		}
 	}
+	r.Rewound = false
 	s.observeSight()
 	if s.declared() {
 		s.observeMachine()
@@ -78,6 +82,12 @@ func (s *Situation) observeNode() {
 	}
 	if r.Owned {
 		s.rememberNode()
+	} else if s.Host == nil && len(r.Ports) < len(node.Ports) {
+		// Once the node has gone, only these may show that its machine is not new.
+		r.Ports = nil
+		for _, port := range node.Ports {
+			r.Ports = append(r.Ports, drift.Port{MAC: port.MAC, PXE: port.PXE})
+		}
 	}
 }
 

@@ -76,6 +76,8 @@ type Site struct {
 	// Unresolved is set by Match to the names of BMCs that some host waits to have looked up.
 	Unresolved   []string
 	tooManyStops bool
+	// unclaimed is set while no node names the site's repository, as after release 1.
+	unclaimed bool
 	// selfParent names a node that shows Ironic to spoil each node that is patched.
 	selfParent string
 }

@@ -22,6 +22,9 @@ var (
 	cannotBoot   = regexp.MustCompile(`no HTTP URL or HTTP root|UefiHttp boot`)
 )
 
+// cannotServeImage matches the objections to a deployment that hold for any disk image.
+var cannotServeImage = regexp.MustCompile(`image_download_source|Proxy URL|image_no_proxy|validate http provisioning`)
+
 // preflight has Ironic validate a running host's node before the host is taken down. It
 // returns the objection, if there is one. A step that has no answer yet is marked to wait for it.
 func (s *Situation) preflight(step *Step) string {
@@ -50,6 +53,9 @@ func (s *Situation) preflight(step *Step) string {
 	}
 	if s.imageIsOnConductor() {
 		objections = append(objections, answer.TrialObjections["deploy"])
+	}
+	if deploy := answer.Objections["deploy"]; s.deployable() && !nodespec.Live(s.spec()) && cannotServeImage.MatchString(deploy) {
+		objections = append(objections, deploy)
 	}
 	if answer.Failed != "" {
 		objections = append(objections, "it could not be validated: "+answer.Failed)

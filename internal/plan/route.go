@@ -226,7 +226,9 @@ func (s *Situation) wantsReimage() bool {
 
 // finish is what remains in the goal's state: power, then the node's own records.
 func (s *Situation) finish() *Step {
-	if changes := changesFor(s.Node, s.restingFields()); len(changes) > 0 {
+	if changes := changesFor(s.Node, s.restingFields()); len(changes) == 1 && changes[0].Path == "/protected" {
+		return s.asRepair(update(changes))
+	} else if len(changes) > 0 {
 		return update(changes)
 	}
 	return cmp.Or(s.mendPower(), s.ejectRamdisk())
@@ -236,7 +238,7 @@ func (s *Situation) restingFields() []nodespec.Field {
 	node := s.Node
 	var fields []nodespec.Field
 	// Most tags are as they should be, which this shows without encoding them.
-	if tag := s.wantedTag(); !sameTag(tag, s.tag) {
+	if tag := s.wantedTag(); !s.hasTag(tag) {
 		fields = append(fields, nodespec.Field{Path: journal.TagPath, Value: tag})
 	}
 	if node.DriverInfo["fast_track"] == ourFastTrack && s.DriverInfo["fast_track"] == nil {
@@ -255,10 +257,11 @@ func (s *Situation) restingFields() []nodespec.Field {
 	return fields
 }
 
-// sameTag lets a tag of release 1 be, so that an upgrade does not patch every node.
-func sameTag(wanted journal.Tag, have *journal.Tag) bool {
-	if have != nil && have.Repository == "" {
+// hasTag lets a tag of release 1 be once some node names the repository, which is all that it takes
+// to stop a fork. So an upgrade does not patch every node.
+func (s *Situation) hasTag(wanted journal.Tag) bool {
+	if s.tag != nil && s.tag.Repository == "" && !s.unclaimed {
 		wanted.Repository = ""
 	}
-	return reflect.DeepEqual(&wanted, have)
+	return reflect.DeepEqual(&wanted, s.tag)
 }

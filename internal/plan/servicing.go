@@ -95,7 +95,7 @@ func (s *Situation) setSecureBoot() *Step {
 	if !s.secureBootDiffers() {
 		return nil
 	}
-	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
+	step := s.asRepair(newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, ""))
 	step.On = s.spec().BootMode == inventory.UEFISecureBoot
 	step.Change = "settings " + s.settingsDigest()
 	// Ironic follows this at the end of each servicing, and when it undeploys.

@@ -20,6 +20,10 @@ func (s *Situation) warnings() []string {
 	}
 	var warnings []string
 	spec := s.spec()
+	if past := s.Record.Past; len(past) > 0 && past[len(past)-1].State == inventory.Released && s.Node != nil && s.tag == nil && !spec.TakeOver {
+		// Its next owner may have the node by now, so a revert alone does not take it back.
+		warnings = append(warnings, "it was released, so its node is only watched; set takeOver: true to manage it again")
+	}
 	if s.Machine != nil && s.lacksBootMAC() && s.serialVouches() {
 		warnings = append(warnings, "the BMC does not list the boot MAC; expect.serial vouches for the machine")
 	}

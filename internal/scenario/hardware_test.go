@@ -241,8 +241,8 @@ func TestFirmwareThatCannotBeFlashedIsReported(t *testing.T) {
 	}{
 		"no URL":          {withServicing, "", "drifted desynced", 0},
 		"an old Ironic":   {sim.IronicOptions{}, "bmc-7.1.bin", "drifted desynced", 0},
-		"another version": {withServicing, "bmc-7.0.bin", "stuck settings-failed", 3},
-		"a corrupt file":  {withServicing, "corrupt.bin", "stuck settings-failed", 3},
+		"another version": {sim.IronicOptions{Microversion: 91}, "bmc-7.0.bin", "stuck settings-failed", 3},
+		"a corrupt file":  {sim.IronicOptions{Microversion: 91}, "corrupt.bin", "stuck settings-failed", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, a := running(t, tc.options)

@@ -106,6 +106,7 @@ func toFormat1(file map[string]any) {
 			maps.Copy(record, state)
 			delete(record, "disks")
 		}
+		delete(record, "leftOff")
 		for part, derived := range map[string]string{"contents": "root", "pending": "cost"} {
 			fields, _ := record[part].(map[string]any)
 			delete(fields, derived)
@@ -205,4 +206,34 @@ func TestTheGrantsOfRelease1KeepWorkingWhereTheyWereTrue(t *testing.T) {
 		}
 	}
 	w.Quiet()
+}
+
+func TestASpareThatWasPutToUseUnderRelease1IsNotDeployedOver(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	w.Apply()
+	files := map[string][]byte{}
+	for name, data := range filesIn(w, w.Status()) {
+		var content map[string]any
+		if strings.HasPrefix(name, "journal/") {
+			w.Must(json.Unmarshal(data, &content))
+			if toFormat1(content); name == "journal/site.json" {
+				content["version"] = 1
+			}
+			files[name], _ = json.Marshal(content)
+		}
+	}
+	w.DeleteRef(StatusRef)
+	w.DeleteRef(StatusRef + ".mark")
+	commit, err := w.Person.Commit(gitrepo.Commit{Files: files, Message: "Start the journal", Time: w.Now()})
+	w.Must(err)
+	w.Must(w.Person.Push(t.Context(), StatusRef, "", commit))
+
+	a.Machine.Change(func(s *sim.State) { s.On, s.Root, s.Running = true, "theirs", "theirs" })
+	w.Ironic.Change("a", func(n *sim.Node) { n.PowerState = "power on" })
+	harmless(w)
+	a.Image, a.Online = w.Image("v1.qcow2"), new(true)
+	if w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"}); w.Journal().Site.Epoch != 1 {
+		t.Error("the journal was not taken for one of release 1")
+	}
 }

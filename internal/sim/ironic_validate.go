@@ -113,9 +113,18 @@ func (i *Ironic) checkDeploy(n *node) error {
 	case "custom-agent":
 		return cmp.Or(i.checkBoot(n), n.checkRootHints())
 	case "direct":
-		return cmp.Or(i.checkBoot(n), n.checkRootHints(), i.checkImageInfo(n))
+		return cmp.Or(i.checkBoot(n), n.checkRootHints(), i.checkImageInfo(n), n.checkDownloadSource())
 	}
 	return nil
+}
+
+func (n *node) checkDownloadSource() error {
+	switch source := text(n.DriverInfo["image_download_source"]); source {
+	case "", "swift", "http", "local":
+		return nil
+	default:
+		return badRequest(`Invalid value for image_download_source: "%s". Valid values are swift, http or local.`, source)
+	}
 }
 
 func (n *node) checkRootHints() error {

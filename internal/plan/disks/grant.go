@@ -1,6 +1,7 @@
 package disks
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/json"
@@ -40,9 +41,10 @@ type Grants struct {
 // offer is the history of one token.
 type offer struct {
 	Token string `json:"token"`
-	// Change and Reason are what is waiting on it. If nothing has, Idle is when it was first seen.
+	// Change and Reason are what is waiting on it, under Spec. If nothing has, Idle is when it was first seen.
 	Change string    `json:"change,omitempty"`
 	Reason string    `json:"reason,omitempty"`
+	Spec   string    `json:"spec,omitempty"`
 	Idle   time.Time `json:"idle,omitzero"`
 	// First is the change that was declared then, and Left says that another has been since. A token
 	// can be for a state that is still to come, so this is the only sign that its change was called off.
@@ -205,7 +207,10 @@ type Declared struct {
 	// Reasons holds each Claim.Reason that there is now. Partial says that there may be more.
 	Reasons []string
 	Partial bool
-	Grants  Grants
+	// Spec is a digest of the declaration. It is empty while a reading is still to come. Where none is,
+	// any edit may have taken away a reason that cannot be seen.
+	Spec   string
+	Grants Grants
 }
 
 func (e Declared) apply(v *stored) {
@@ -214,7 +219,9 @@ func (e Declared) apply(v *stored) {
 	if op := v.Operation; op != nil && (op.Intent != e.Claim.Intent || op.Reason != "" && gone(op.Reason) && gone("")) {
 		v.Operation = nil
 	}
-	v.endWaits(func(o offer) bool { return o.Change != change || gone(o.Reason) })
+	v.endWaits(func(o offer) bool {
+		return o.Change != change || gone(o.Reason) || e.Spec != "" && o.Spec != e.Spec && !slices.Contains(e.Reasons, o.Reason)
+	})
 	for _, o := range v.Grants {
 		o.Left = o.Left || o.First != "" && o.First != change
 		v.note(o)
@@ -224,11 +231,11 @@ func (e Declared) apply(v *stored) {
 		if o, _ := v.offer(token); o.Left && o.First == change && e.Claim.Reason == "" {
 			v.note(offer{Token: token, Dead: true})
 		} else if token != "" {
-			v.note(offer{Token: token, Change: change, Reason: e.Claim.Reason})
+			v.note(offer{Token: token, Change: change, Reason: e.Claim.Reason, Spec: cmp.Or(e.Spec, o.Spec)})
 		}
 	}
 	for _, token := range e.Grants.Tokens {
-		if _, seen := v.offer(token); !seen && !e.Partial && !slices.Contains(v.Spent, token) {
+		if _, seen := v.offer(token); !seen && (!e.Partial || e.Spec != "") && !slices.Contains(v.Spent, token) {
 			v.note(offer{Token: token, First: change, Idle: e.Grants.Now.UTC().Truncate(time.Second)})
 		}
 	}

@@ -118,6 +118,31 @@ func TestAGrantDiesWithItsChange(t *testing.T) {
 	}
 }
 
+func TestAGrantEndsThoughItsReasonCannotBeSeen(t *testing.T) {
+	mend := reimage.because("bootMode")
+	g := offering(tokenFor(running, mend))
+	partly := func(spec string, reasons ...string) Declared {
+		return Declared{Claim: reimage, Reasons: reasons, Partial: true, Spec: spec, Grants: g}
+	}
+	waiting := running.Apply(partly("legacy", "bootMode")).Apply(partly("", "bootMode"))
+	for name, c := range map[string]struct {
+		event Declared
+		lives bool
+	}{
+		"no edit":                      {partly("legacy"), true},
+		"an edit, with a reading due":  {partly(""), true},
+		"an edit that leaves it shown": {partly("other", "bootMode"), true},
+		"an edit":                      {partly("other"), false},
+	} {
+		if permits(waiting.Apply(c.event), mend, g) != c.lives {
+			t.Errorf("after %s, it lives: %t", name, !c.lives)
+		}
+	}
+	if unseen := running.Apply(partly("legacy")); !unseen.Ended(g.Tokens[0], Grants{Now: noon.Add(week), Lifetime: week}) {
+		t.Error("it never lapses")
+	}
+}
+
 func TestAGrantForAnIdleMachineDiesWhenThatIsSeenRunning(t *testing.T) {
 	idle := after(FirstSeen{Power: "off"})
 	g := offering(tokenFor(idle, reimage))
