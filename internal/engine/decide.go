@@ -82,7 +82,9 @@ func (e *Engine) decide() {
 		}
 	}
 	if !e.bmcs.someUnread() {
-		e.journal.noteUnclaimed(&e.source.declared, r.situations, r.site.Now)
+		if r.site.Frozen == "" {
+			e.journal.noteUnclaimed(&e.source.declared, r.situations, r.site.Now)
+		}
 		e.journal.decided = e.source.commit
 	}
 	if !e.o.Observe {

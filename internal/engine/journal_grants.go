@@ -14,7 +14,7 @@ import (
 // Once its host appears, a grant stays listed only if it has lapsed by then.
 func (s *journalStore) noteUnclaimed(src *declared, situations []plan.Situation, now time.Time) {
 	site := &s.working.Site
-	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 || len(src.unparsed) > 0 {
+	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 {
 		return
 	}
 	declared := make(map[string]bool, len(src.inventory.Hosts))

@@ -72,7 +72,8 @@ func (s *journalStore) complete(j *journal.Journal) {
 	}
 }
 
-// read loads the journal if someone else has moved the status branch, and reports whether they had.
+// read loads the journal if someone else has moved the status branch or tagged a later epoch, and
+// reports whether they had.
 func (s *journalStore) read(ctx context.Context, refs map[string]string) (bool, error) {
 	commit := refs[branchRef(s.o.StatusBranch)]
 	s.highWater.refs = refs
@@ -81,7 +82,7 @@ func (s *journalStore) read(ctx context.Context, refs map[string]string) (bool, 
 		s.commit, s.stored = commit, s.unsureJournal
 		s.loads++
 	}
-	if s.loaded && commit == s.commit {
+	if s.loaded && commit == s.commit && (s.working == nil || s.working.Site.Epoch >= s.highWater.epoch()) {
 		return false, nil
 	}
 	stored, err := s.fetch(ctx, commit)

@@ -52,6 +52,8 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 		return nil, err
 	}
 	versions, loader := map[string][]plan.Version{}, &inventory.Loader{}
+	// A grant that the journal knows of may be older than a commit that lacks it.
+	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
 	var later string
 	for commit, read := src.parentOf(head), 0; commit != "" && read < mostSkipped; commit = src.parentOf(commit) {
 		tree, err := src.o.Repo.Tree(commit)
@@ -60,7 +62,7 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 		}
 		if hash, _ := tree.Hash(cmp.Or(src.o.Path, ".")); hash == "" || hash != later {
 			later, read = hash, read+1
-			if granted, err := src.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted {
+			if granted, err := src.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted && !watched {
 				return versions, err
 			}
 		}

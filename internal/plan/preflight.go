@@ -14,9 +14,16 @@ import (
 // ValidationLife is how long Ironic's word on a deployment stands before it is asked again.
 const ValidationLife = 5 * time.Minute
 
-// lacksRamdisk matches what Ironic says of the ramdisk. Its other objections to booting a running
-// node concern the deployment that is to go.
-var lacksRamdisk = regexp.MustCompile(`deploy_(kernel|ramdisk|iso)|bootloader`)
+// These match the objections to booting a running node that will outlast its undeploy. The others
+// concern the deployment that is to go.
+var (
+	lacksRamdisk = regexp.MustCompile(`deploy_(kernel|ramdisk|iso)|bootloader`)
+	lacksPort    = regexp.MustCompile(`does not have any port`)
+	cannotBoot   = regexp.MustCompile(`no HTTP URL or HTTP root|UefiHttp boot`)
+)
+
+// cannotServeImage matches the objections to a deployment that hold for any disk image.
+var cannotServeImage = regexp.MustCompile(`image_download_source|Proxy URL|image_no_proxy|validate http provisioning`)
 
 // preflight has Ironic validate a running host's node before the host is taken down. It
 // returns the objection, if there is one. A step that has no answer yet is marked to wait for it.
@@ -25,7 +32,7 @@ func (s *Situation) preflight(step *Step) string {
 	if !first || !s.inService() || !AtRest(s.Node) || !s.may(nodespec.ValidateNode, 0) {
 		return ""
 	}
-	ramdisk := step.bootsRamdisk || s.deployable() && !nodespec.Live(s.spec()) || s.cleansOnTheWay()
+	ramdisk := step.bootsRamdisk || s.deployable() && (!nodespec.Live(s.spec()) || s.preparesInRamdisk()) || s.cleansOnTheWay()
 	q := Question{Topic: AboutDeployment, Key: s.Node.UUID + s.trying(), Optional: true, Trial: s.trial(ramdisk)}
 	answer, known := s.answer(q)
 	if !s.Unasked && (!known || s.Now.Sub(answer.At) >= ValidationLife || q.Trial != nil && !answer.Tried) {
@@ -41,14 +48,35 @@ func (s *Situation) preflight(step *Step) string {
 			objections = append(objections, boot)
 		}
 	}
+	if boot := answer.Objections["boot"]; s.staysUnbootable(boot) {
+		objections = append(objections, boot)
+	}
 	if s.imageIsOnConductor() {
 		objections = append(objections, answer.TrialObjections["deploy"])
+	}
+	if deploy := answer.Objections["deploy"]; s.deployable() && !nodespec.Live(s.spec()) && cannotServeImage.MatchString(deploy) {
+		objections = append(objections, deploy)
 	}
 	if answer.Failed != "" {
 		objections = append(objections, "it could not be validated: "+answer.Failed)
 	}
 	objections = slices.DeleteFunc(objections, func(text string) bool { return text == "" })
 	return clip(strings.Join(slices.Compact(objections), "; "))
+}
+
+// staysUnbootable reports whether an objection to the boot interface will hold for the deployment too.
+func (s *Situation) staysUnbootable(objection string) bool {
+	// An inspection makes ports.
+	holds := cannotBoot.MatchString(objection) || lacksPort.MatchString(objection) && !s.owesInspection()
+	return holds && s.deployable() &&
+		!slices.ContainsFunc(changesFor(s.Node, s.rendering().Declared()), func(c nodespec.Change) bool { return c.Path == "/boot_interface" })
+}
+
+// preparesInRamdisk reports whether the ramdisk is booted between the undeploy and the deployment.
+func (s *Situation) preparesInRamdisk() bool {
+	inspection, _ := s.rendering().Inspection()
+	return s.raidDiffers() || len(s.firmwareUpdates()) > 0 || s.owesInspection() && inspection.Ramdisk ||
+		len(s.biosChanges()) > 0 && s.Capabilities.Microversion < servicesFreelySince
 }
 
 func (s *Situation) imageIsOnConductor() bool {
@@ -77,7 +105,7 @@ const trialBMC = "bmc.invalid"
 func (s *Situation) trial(ramdisk bool) []nodespec.Change {
 	info := s.Node.DriverInfo
 	named := info["deploy_iso"] != nil || info["deploy_kernel"] != nil && info["deploy_ramdisk"] != nil
-	hidden := ramdisk && !named && s.Node.Interfaces["deploy"] == "ramdisk" && !cleansItself(s.Node)
+	hidden := ramdisk && !named && ignoresRamdisk(s.Node)
 	access := s.Capabilities.Access
 	if s.Idle || !hidden && !s.imageIsOnConductor() || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
 		return nil

@@ -48,6 +48,11 @@ const (
 	ourFastTrack        = "on"
 )
 
+// lacksServiceRamdisk reports whether a servicing would power the machine off, and then find no ramdisk.
+func (s *Situation) lacksServiceRamdisk() bool {
+	return s.Capabilities.Microversion < servicesFreelySince && ignoresRamdisk(s.Node)
+}
+
 // servicing completes a service step.
 func (s *Situation) servicing(step *Step) (*Step, error) {
 	step.Change = "settings " + s.settingsDigest()
@@ -90,7 +95,7 @@ func (s *Situation) setSecureBoot() *Step {
 	if !s.secureBootDiffers() {
 		return nil
 	}
-	step := newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, "")
+	step := s.asRepair(newStep(drift.SetSecureBoot, drift.Disruptive, SettingsFailed, ""))
 	step.On = s.spec().BootMode == inventory.UEFISecureBoot
 	step.Change = "settings " + s.settingsDigest()
 	// Ironic follows this at the end of each servicing, and when it undeploys.

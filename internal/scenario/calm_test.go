@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/redfish"
@@ -229,6 +230,43 @@ func TestPushingTheNextEpochsMarkerVoidsEveryGrant(t *testing.T) {
 	a.Image = w.Image("v2.qcow2")
 	w.Grant()
 	w.Must(w.Person.Push(t.Context(), "refs/tags/metalsync/lab-epoch-2", "", w.Ref(MainRef)))
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+	w.Quiet()
+}
+
+func TestAPausedAgentHeedsTheNextEpochsMarker(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	harmless(w)
+	a.Image = w.Image("v2.qcow2")
+	w.Grant()
+	paused := true
+	w.Options.Paused = func() bool { return paused }
+	agent := w.Engine()
+	defer agent.Close()
+	apply := func() *drift.Report {
+		snapshot, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
+		w.Must(err)
+		return snapshot.Report
+	}
+	apply()
+	w.Must(w.Person.Push(t.Context(), "refs/tags/metalsync/lab-epoch-2", "", w.Ref(MainRef)))
+	paused = false
+	agent.Wake(engine.Full)
+	w.Expect(apply(), verdicts{"a": "blocked wipe-not-granted"})
+	w.Quiet()
+}
+
+func TestAGrantDiesInARevertThatTookItOutForAWhile(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	harmless(w)
+	w.Options.Policy.WipesPerHour = 0
+	a.Image = w.Image("v2.qcow2")
+	grants := w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "working wipe-limit"})
+	a.Image, w.Grants = w.Image("v1.qcow2"), nil
+	w.Commit()
+	a.Image, w.Grants = w.Image("v2.qcow2"), grants
+	w.Options.Policy.WipesPerHour = 1
 	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
 	w.Quiet()
 }
