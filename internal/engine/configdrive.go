@@ -12,10 +12,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/secrets"
+	"github.com/metalsync/metalsync/internal/yamldoc"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -89,11 +88,20 @@ func pulls(spec *inventory.Spec) bool {
 	return image != nil && image.OCIAuthSecretName != "" && strings.HasPrefix(image.URL, "oci://") && !nodespec.Live(spec)
 }
 
-func mappingIn(value secrets.Value, name string) (map[string]any, error) {
-	var mapping map[string]any
-	if yaml.Unmarshal([]byte(value.Reveal()), &mapping) != nil {
+// mappingIn reads values as the inventory's are read, so that 1.10 and 0123 stay as they were typed.
+func mappingIn(value secrets.Value, name string) (mapping map[string]any, _ error) {
+	documents, problem := yamldoc.Parse([]byte(value.Reveal()))
+	if len(documents) > 1 {
+		return nil, fmt.Errorf("the secret %s has a second document at line %d", name, documents[1].Line)
+	}
+	if len(documents) == 1 {
+		if problems := yamldoc.Decode(documents[0], &mapping); len(problems) > 0 {
+			problem = &problems[0]
+		}
+	}
+	if problem != nil {
 		// The parser's own message may quote the secret.
-		return nil, fmt.Errorf("the secret %s is not a YAML or JSON mapping", name)
+		return nil, fmt.Errorf("the secret %s is not a YAML or JSON mapping: see its line %d", name, problem.Line)
 	}
 	return mapping, nil
 }

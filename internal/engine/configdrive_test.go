@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,5 +63,32 @@ func TestUserDataThatJSONCannotCarryIsRefused(t *testing.T) {
 	}
 	if missing := readWithSecret(t, spec, "userData", "#cloud-config\n# é\n").described.Missing; missing != "" {
 		t.Errorf("text gives %q", missing)
+	}
+}
+
+func TestMetaDataArrivesAsItWasTyped(t *testing.T) {
+	spec := inventory.Spec{MetaData: &inventory.SecretRef{Name: "s"}}
+	for text, want := range map[string]string{
+		"version: 1.10\nrack: 0123\ncountry: NO\non: 1e5\n":        `{"country":"NO","on":"1e5","rack":"0123","version":"1.10"}`,
+		"mtu: 9000\nshare: 0.5\nup: true\nvlans: [10, '20']\n":     `{"mtu":9000,"share":0.5,"up":true,"vlans":[10,"20"]}`,
+		"{\r\n\t\"links\": [{\"mtu\": 9000}], \"none\": null\r\n}": `{"links":[{"mtu":9000}],"none":null}`,
+		"# nothing yet\n": `{}`,
+	} {
+		read := readWithSecret(t, spec, "metaData", text)
+		if read.described.Missing != "" {
+			t.Fatalf("%q: %s", text, read.described.Missing)
+		}
+		meta := read.deployment.configDrive(&inventory.Host{}, "")["meta_data"].(map[string]any)
+		for _, ours := range []string{"uuid", "name", "hostname", "local-hostname", "local_hostname"} {
+			delete(meta, ours)
+		}
+		if got, _ := json.Marshal(meta); string(got) != want {
+			t.Errorf("%q became %s", text, got)
+		}
+	}
+	for text, want := range map[string]string{"a: 1\nb: [hunter2\n": "line 2", "- hunter2\n": "line 1", "a: 1\n---\nb: hunter2\n": "line 3"} {
+		if got := readWithSecret(t, spec, "metaData", text).described.Missing; !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%q is refused with %q", text, got)
+		}
 	}
 }

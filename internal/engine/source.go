@@ -77,7 +77,8 @@ func (src *source) read(ctx context.Context, refs map[string]string, store *jour
 	if head == "" {
 		return src.readEmptyRemote(refs)
 	}
-	if head == src.head && src.inventory != nil {
+	// A commit that was refused may be signed with a key that has been added since.
+	if head == src.head && src.inventory != nil && (src.refused == "" || src.o.Verify(head) != nil) {
 		return false, nil
 	}
 	if err := src.o.Repo.FetchTip(ctx, head); err != nil {

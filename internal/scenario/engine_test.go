@@ -1,0 +1,67 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/internal/sim"
+)
+
+func TestARefusedCommitIsActedOnOnceItsKeyIsAdded(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	var refusal error
+	agent := w.Engine(func(o *engine.Options) { o.Verify = func(string) error { return refusal } })
+	defer agent.Close()
+	apply := func() *drift.Report {
+		agent.Wake(engine.Changes)
+		snapshot, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
+		w.Must(err)
+		return snapshot.Report
+	}
+	apply()
+	a.Online, refusal = new(false), errors.New("its key is not listed")
+	w.Commit()
+	if report := apply(); len(report.Notices) != 1 || !a.Machine.State().On {
+		t.Fatalf("the commit was not refused: %q", report.Notices)
+	}
+	refusal = nil
+	if report := apply(); len(report.Notices) > 0 || a.Machine.State().On {
+		t.Errorf("the commit is still refused: %q", report.Notices)
+	}
+}
+
+// delayed is a scheduler whose steps never start.
+type delayed struct {
+	*Serial
+	steps int
+}
+
+func (d *delayed) Start(ctx context.Context, lane engine.Lane, job func() func()) {
+	if lane == engine.StepLane {
+		d.steps++
+	} else {
+		d.Serial.Start(ctx, lane, job)
+	}
+}
+
+func TestAnEnrolmentTakesOnePlaceInTheQueue(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	scheduler := &delayed{Serial: &Serial{Now: w.Now, Skip: w.Skip}}
+	agent := w.Engine(func(o *engine.Options) { o.Writes, o.Scheduler = 1, scheduler })
+	defer agent.Close()
+	for i := range 20 {
+		w.Add(fmt.Sprint("h", i), "", sim.MachineSpec{})
+		w.Commit()
+		agent.Wake(engine.Changes)
+		_, err := agent.Round(t.Context())
+		w.Must(err)
+	}
+	if scheduler.steps != 16 {
+		t.Errorf("%d steps are out, in a queue of 16", scheduler.steps)
+	}
+}
