@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The other targets need only Go, and may run while the tools are half installed.
 lint e2e e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
-.PHONY: build test race race-quick lint bench soak mutate simulate dist install-check tools
+.PHONY: build test race race-quick lint bench soak mutate simulate dist api-check install-check tools
 .PHONY: e2e e2e-oldest e2e-newest contract-oldest e2e-machines e2e-one-machine lab
 
 build:
@@ -74,6 +74,9 @@ lab: build
 	.ci/tools trixie
 	.ci/tools machines
 	go run ./internal/lab/machines/shell -metalsync bin/metalsync
+
+api-check:
+	.ci/api-check
 
 bench:
 	go run -tags e2e ./bench
