@@ -2,7 +2,7 @@
 // and plans, applies or runs one site. The configuration file is the one that the commands read.
 //
 // Reports and other results may gain fields, verdicts and reasons. The words of errors and
-// messages are for people, and may change.
+// messages are for people, and may change: test an error with errors.Is.
 package agent
 
 import (
@@ -48,11 +48,11 @@ type Agent struct {
 func Open(path string, options Options) (*Agent, error) {
 	cfg, err := config.Load(path)
 	if err != nil {
-		return nil, err
+		return nil, kindError{err, ErrConfig}
 	}
 	a := &Agent{config: cfg, options: options, log: cmp.Or(options.Log, newLogger(cfg.Log))}
 	if err := a.wire(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, kindError{fmt.Errorf("%s: %w", path, err), ErrConfig}
 	}
 	return a, nil
 }
@@ -71,49 +71,21 @@ func newLogger(settings config.Log) *slog.Logger {
 // the next Agent has more to fetch.
 func (a *Agent) Close() error { return a.wired.Repo.Close() }
 
-// Plan compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a
-// BMC. If dir is not empty, that directory stands in for the inventory in Git.
-func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
-	snapshot, err := a.plan(ctx, dir, nil)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.Report, nil
+// ApplyOptions adjust ApplyWith. More may be added.
+type ApplyOptions struct {
+	// Timeout bounds the time in which steps are started and followed.
+	Timeout time.Duration
 }
 
-// Explain is Plan for one host or orphaned node. It reads no other host's BMC. A BareMetalHost may
-// be named "namespace/name", or without its namespace where that is enough.
-func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
-	snapshot, err := a.plan(ctx, "", []string{name})
-	if err != nil {
-		return nil, err
-	}
-	return find(snapshot.Report, name)
+// Apply is ApplyWith for a timeout alone.
+func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report, error) {
+	return a.ApplyWith(ctx, ApplyOptions{Timeout: timeout})
 }
 
-// plan reads the BMCs of the named hosts, or with no names all.
-func (a *Agent) plan(ctx context.Context, dir string, names []string) (*engine.Snapshot, error) {
-	options := a.wired
-	options.Log = nil
-	if len(names) > 0 {
-		options.Only = meantBy(names)
-	}
-	if dir != "" {
-		local, err := localInventory(dir, a.config.Git.Path)
-		if err != nil {
-			return nil, err
-		}
-		options.Local = local
-	}
-	loop := engine.New(options)
-	defer loop.Close()
-	return loop.Plan(ctx)
-}
-
-// Apply reconciles until nothing more can be done or the time is up, commits the status, and sends
+// ApplyWith reconciles until nothing more can be done or the time is up, commits the status, and sends
 // the alerts. It makes one pass however short the timeout. Hosts that remain are no error: see
 // [drift.Report.Settled]. With an error it may still return the report that it committed.
-func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report, error) {
+func (a *Agent) ApplyWith(ctx context.Context, o ApplyOptions) (*drift.Report, error) {
 	options := a.wired
 	options.OnStep = a.tellStep
 	if a.options.OnReport != nil {
@@ -121,7 +93,7 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 	}
 	loop := engine.New(options)
 	defer loop.Close()
-	snapshot, err := loop.Apply(ctx, time.Now().Add(timeout))
+	snapshot, err := loop.Apply(ctx, time.Now().Add(o.Timeout))
 	if snapshot == nil {
 		return nil, err
 	}

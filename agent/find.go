@@ -41,9 +41,9 @@ func find(report *drift.Report, name string) (*drift.HostReport, error) {
 	case len(candidates) == 1:
 		return report.Host(candidates[0]), nil
 	case len(candidates) > 1:
-		return nil, fmt.Errorf("%q could be %s", name, strings.Join(candidates, " or "))
+		return nil, kindError{fmt.Errorf("%q could be %s", name, strings.Join(candidates, " or ")), ErrAmbiguousName}
 	case closest != "":
-		return nil, fmt.Errorf("there is no host or node %q; did you mean %s?", name, closest)
+		return nil, kindError{fmt.Errorf("there is no host or node %q; did you mean %s?", name, closest), ErrNoSuchHost}
 	}
-	return nil, fmt.Errorf("there is no host or node %q", name)
+	return nil, kindError{fmt.Errorf("there is no host or node %q", name), ErrNoSuchHost}
 }

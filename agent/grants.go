@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,20 +9,6 @@ import (
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/inventory"
 )
-
-// Grants returns the grants that the named hosts wait for, or with no names all that any host
-// waits for. A named host may also have drift that only a reimage would mend. If one has neither,
-// the error says so and no grant is returned. dir is as for Plan, and names are as for Explain.
-func (a *Agent) Grants(ctx context.Context, dir string, hosts ...string) ([]inventory.Grant, error) {
-	snapshot, err := a.plan(ctx, dir, hosts)
-	if err != nil {
-		return nil, err
-	}
-	if len(hosts) == 0 {
-		return awaitedGrants(snapshot.Report), nil
-	}
-	return namedGrants(snapshot, hosts)
-}
 
 func awaitedGrants(report *drift.Report) []inventory.Grant {
 	var grants []inventory.Grant
@@ -53,7 +38,7 @@ func namedGrants(snapshot *engine.Snapshot, names []string) ([]inventory.Grant, 
 		case host.Grant != nil:
 			grants = append(grants, *host.Grant)
 		default:
-			errs = append(errs, fmt.Errorf("%s waits for no grant: it is %s", host.Name, describe(host)))
+			errs = append(errs, kindError{fmt.Errorf("%s waits for no grant: it is %s", host.Name, describe(host)), ErrNoGrantNeeded})
 		}
 		seen[host] = true
 	}

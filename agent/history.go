@@ -57,7 +57,7 @@ func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
 	for tries := 1; ; tries++ {
 		refs, err := repo.Refs(ctx)
 		if err != nil {
-			return "", fmt.Errorf("read Git: %w", err)
+			return "", fmt.Errorf("%w: %w", ErrGit, err)
 		}
 		tip := refs["refs/heads/"+branch]
 		if tip == "" {
@@ -68,7 +68,7 @@ func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
 			return tip, nil
 		}
 		if !errors.Is(err, gitrepo.ErrMoved) || tries == mostTries {
-			return "", fmt.Errorf("read Git: %w", err)
+			return "", fmt.Errorf("%w: %w", ErrGit, err)
 		}
 	}
 }

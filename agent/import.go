@@ -29,7 +29,7 @@ type ImportedCredential struct {
 func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 	nodes, err := a.wired.Ironic.Nodes(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("read Ironic: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrIronic, err)
 	}
 	if len(nodes) == 0 {
 		return &Imported{}, nil

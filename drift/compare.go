@@ -35,10 +35,17 @@ const (
 	FindingToken        = "token"
 )
 
-// Compare returns the findings in which the machine has a say: those that Ironic alone cannot
+// Compare is CompareMachine.
+//
+// Deprecated: Its name promises every finding. Use CompareMachine, or a report for all of them.
+func Compare(host *inventory.Host, node *Node, machine *Machine) []Finding {
+	return CompareMachine(host, node, machine)
+}
+
+// CompareMachine returns the findings in which the machine has a say: those that Ironic alone cannot
 // see. The node or the machine may be nil. The node must be at rest, because power and media
 // come and go during a transition.
-func Compare(host *inventory.Host, node *Node, machine *Machine) []Finding {
+func CompareMachine(host *inventory.Host, node *Node, machine *Machine) []Finding {
 	findings := comparePower(&host.Spec, node, machine)
 	if machine == nil {
 		return findings

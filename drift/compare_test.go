@@ -39,7 +39,7 @@ func TestCompare(t *testing.T) {
 				{Code: "bios", Field: "SetupPassword", Git: "(secret)", BMC: "(another secret)"},
 			}},
 	} {
-		if diff := cmp.Diff(c.want, Compare(&inventory.Host{Spec: c.spec}, c.node, &c.machine)); diff != "" {
+		if diff := cmp.Diff(c.want, CompareMachine(&inventory.Host{Spec: c.spec}, c.node, &c.machine)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

@@ -25,14 +25,26 @@ type Report struct {
 	Hosts []HostReport `json:"hosts"`
 }
 
-// Host returns the entry of that name, or nil.
+// Host returns the first entry of that name, or nil. See Named.
 func (r *Report) Host(name string) *HostReport {
-	i, found := slices.BinarySearchFunc(r.Hosts, name, func(h HostReport, name string) int { return strings.Compare(h.Name, name) })
+	i, found := slices.BinarySearchFunc(r.Hosts, name, byName)
 	if !found {
 		return nil
 	}
 	return &r.Hosts[i]
 }
+
+// Named returns every entry of that name. An orphaned node may have the name of a host.
+func (r *Report) Named(name string) []*HostReport {
+	var entries []*HostReport
+	first, _ := slices.BinarySearchFunc(r.Hosts, name, byName)
+	for i := first; i < len(r.Hosts) && r.Hosts[i].Name == name; i++ {
+		entries = append(entries, &r.Hosts[i])
+	}
+	return entries
+}
+
+func byName(h HostReport, name string) int { return strings.Compare(h.Name, name) }
 
 // Settled reports whether every host is in sync or held, and every file could be read.
 func (r *Report) Settled() bool {

@@ -52,7 +52,7 @@ func (c *nodeCache) read(ctx context.Context, hints pollHints, hosts iter.Seq[*i
 	}
 	// After a failure it may be another Ironic, or an empty one, that answers.
 	if c.listed = err == nil; err != nil {
-		return false, fmt.Errorf("read Ironic at %s: %w", c.o.Ironic.Address(), err)
+		return false, fmt.Errorf("%w at %s: %w", ErrIronic, c.o.Ironic.Address(), err)
 	}
 	c.polled = began
 	c.reads++

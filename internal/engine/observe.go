@@ -10,6 +10,12 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
+// The kinds of error that end a round before anything is decided. Each begins its error's words.
+var (
+	ErrGit    = errors.New("read Git")
+	ErrIronic = errors.New("read Ironic")
+)
+
 // observe reads what the triggers ask for. BMC reads start first, so that they overlap the listing.
 func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	if triggers&(Changes|Full) != 0 {
@@ -52,7 +58,7 @@ func (e *Engine) readGit(ctx context.Context) (moved bool, err error) {
 		}
 	}
 	if err != nil {
-		return moved, fmt.Errorf("read Git: %w", err)
+		return moved, fmt.Errorf("%w: %w", ErrGit, err)
 	}
 	return moved, nil
 }

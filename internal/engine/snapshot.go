@@ -66,6 +66,15 @@ func (e *Engine) Snapshot() *Snapshot {
 	return s
 }
 
+// Node returns the node of a host or an orphan, with no secret in its errors. It is nil if there is none.
+func (s *Snapshot) Node(host, uuid string) *drift.Node {
+	i, found := slices.BinarySearchFunc(s.Nodes, &drift.Node{UUID: uuid}, byUUID)
+	if !found {
+		return nil
+	}
+	return s.o.scrubbed(s.Nodes[i], s.hosts[host].host)
+}
+
 // notices are what concerns the whole site.
 func (e *Engine) notices() []string {
 	notices := slices.Clone(e.last.notices)

@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// PlanOptions adjust PlanWith. All may be left out, and more may be added.
+type PlanOptions struct {
+	// Dir stands in for the inventory in Git.
+	Dir string
+	// Hosts narrows the BMCs that are read. The other hosts are reported as unread. Names are as for [Comparison.Find].
+	Hosts []string
+}
+
+// Comparison is a plan, with what it was made from. Nothing in it may be changed.
+type Comparison struct {
+	// Report has every finding. Some need the journal, so no function of a host, a node and a machine could give them.
+	Report    *drift.Report
+	Inventory *inventory.Inventory
+
+	snapshot *engine.Snapshot
+}
+
+// PlanWith compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a BMC.
+func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error) {
+	options := a.wired
+	options.Log = nil
+	if len(o.Hosts) > 0 {
+		options.Only = meantBy(o.Hosts)
+	}
+	if o.Dir != "" {
+		var err error
+		if options.Local, err = localInventory(o.Dir, a.config.Git.Path); err != nil {
+			return nil, err
+		}
+	}
+	loop := engine.New(options)
+	defer loop.Close()
+	snapshot, err := loop.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot}, nil
+}
+
+// Find returns the entry of a host or an orphaned node. A BareMetalHost may be named
+// "namespace/name", or without its namespace where that is enough.
+func (c *Comparison) Find(name string) (*drift.HostReport, error) { return find(c.Report, name) }
+
+// Node returns Ironic's whole record for an entry of the report, or nil if it has no node.
+func (c *Comparison) Node(host *drift.HostReport) *drift.Node {
+	if host.Node == nil {
+		return nil
+	}
+	return c.snapshot.Node(host.Name, host.Node.UUID)
+}
+
+// Grants returns the grants that the named hosts wait for, or with no names all that any host waits
+// for. A named host may also have drift that only a reimage would correct. If one has neither, the
+// error says so and no grant is returned.
+func (c *Comparison) Grants(hosts ...string) ([]inventory.Grant, error) {
+	if len(hosts) == 0 {
+		return awaitedGrants(c.Report), nil
+	}
+	return namedGrants(c.snapshot, hosts)
+}
+
+// Plan is PlanWith for a report alone. dir may be empty.
+func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
+	comparison, err := a.PlanWith(ctx, PlanOptions{Dir: dir})
+	if err != nil {
+		return nil, err
+	}
+	return comparison.Report, nil
+}
+
+// Explain is PlanWith and [Comparison.Find] for one host. It reads no other host's BMC.
+func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
+	comparison, err := a.PlanWith(ctx, PlanOptions{Hosts: []string{name}})
+	if err != nil {
+		return nil, err
+	}
+	return comparison.Find(name)
+}
+
+// Grants is PlanWith and [Comparison.Grants].
+func (a *Agent) Grants(ctx context.Context, dir string, hosts ...string) ([]inventory.Grant, error) {
+	comparison, err := a.PlanWith(ctx, PlanOptions{Dir: dir, Hosts: hosts})
+	if err != nil {
+		return nil, err
+	}
+	return comparison.Grants(hosts...)
+}
