@@ -8,7 +8,7 @@ import (
 
 const maxErrorBody = 64 << 10
 
-// bridge sits between gofish and the transport.
+// bridge sits between gofish and the transport, and changes what gofish has no option for.
 type bridge struct {
 	next http.RoundTripper
 	// connecting is set while gofish fetches the service root. It does so for each client, without
@@ -23,6 +23,9 @@ func (b *bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	kept := *req
 	kept.Close = false // gofish asks for a new connection each time
 	resp, err := b.next.RoundTrip(&kept)
+	if err == nil && req.Method == http.MethodPost && resp.StatusCode < http.StatusMultipleChoices {
+		locateSession(req.URL.RequestURI(), resp) // the only POST is a login
+	}
 	if err != nil || resp.StatusCode < http.StatusBadRequest {
 		return resp, err
 	}

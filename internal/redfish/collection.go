@@ -13,7 +13,7 @@ const (
 
 // members lists a collection through all its pages, each member once. With an error it returns
 // those found so far.
-func (v *visit) members(link string) ([]document, error) {
+func (t tree) members(link string) ([]document, error) {
 	var members []document
 	pages, seen := map[string]bool{}, map[string]bool{}
 	next := link
@@ -22,7 +22,7 @@ func (v *visit) members(link string) ([]document, error) {
 			return members, failf(Malformed, "the pages of %s do not end", link)
 		}
 		pages[next] = true
-		page, err := v.get(next)
+		page, err := t.conn.get(next)
 		if err != nil {
 			return members, err
 		}
@@ -75,32 +75,32 @@ func saysEmpty(page document) bool {
 }
 
 // expandedMembers is members, in one request where the BMC offers $expand and gets it right.
-func (v *visit) expandedMembers(link string) ([]document, error) {
+func (t tree) expandedMembers(link string) ([]document, error) {
 	// A root that cannot be read only costs the short cut.
-	root, _ := v.rootFacts()
-	offered := root.expand != "" && !v.turn.botchesExpand
+	root, _ := t.rootFacts()
+	offered := root.expand != "" && !t.memory.botchesExpand
 	plainLink := link != "" && !strings.ContainsAny(link, "?#")
-	if !offered || !plainLink || v.halt != nil {
-		return v.members(link)
+	if !offered || !plainLink || t.conn.halt != nil {
+		return t.members(link)
 	}
-	expanded, expandErr := v.members(link + "?" + root.expand)
+	expanded, expandErr := t.members(link + "?" + root.expand)
 	anyNameless := slices.ContainsFunc(expanded, func(d document) bool { return d.self() == "" })
 	if expandErr == nil && len(expanded) > 0 && !anyNameless {
 		return expanded, nil
 	}
-	members, err := v.members(link)
+	members, err := t.members(link)
 	plainDidBetter := err == nil && (expandErr != nil || len(members) > 0)
-	if plainDidBetter || v.hung {
-		v.turn.botchesExpand = true
+	if plainDidBetter || t.conn.hung {
+		t.memory.botchesExpand = true
 	}
 	return members, err
 }
 
 // eachMember visits every member that can be read, and returns the first failure. key is as for resolve.
-func (v *visit) eachMember(link, key string, use func(document) error) error {
-	members, firstErr := v.expandedMembers(link)
+func (t tree) eachMember(link, key string, use func(document) error) error {
+	members, firstErr := t.expandedMembers(link)
 	for _, member := range members {
-		doc, err := v.resolve(member, key)
+		doc, err := t.resolve(member, key)
 		if err == nil {
 			err = use(doc)
 		}
@@ -110,11 +110,11 @@ func (v *visit) eachMember(link, key string, use func(document) error) error {
 }
 
 // resolve follows a link, unless it came with the key that the caller is after.
-func (v *visit) resolve(link document, key string) (document, error) {
+func (t tree) resolve(link document, key string) (document, error) {
 	if _, inline := link[key]; inline {
 		return link, nil
 	}
-	doc, err := v.get(link.self())
+	doc, err := t.conn.get(link.self())
 	if err == nil && len(doc) == 0 {
 		return nil, failf(Malformed, "a listed resource is empty")
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/stmcginnis/gofish/common"
 )
 
 const (
@@ -137,11 +139,18 @@ func (d document) flag(key string) (value, known bool) {
 	return value, err == nil
 }
 
-// enum returns the one of values that key holds in any case, or nothing.
-func (d document) enum(key string, values ...string) string {
-	s := strings.TrimSpace(d.scalar(key))
+// status needs no lenient reading: gofish's type keeps the fields beside one of the wrong type,
+// and also takes the key HealthRollUp, as some BMCs spell it.
+func (d document) status() (status common.Status) {
+	_ = json.Unmarshal(d["Status"], &status)
+	return status
+}
+
+// oneOf returns the value that s spells in any case, or nothing.
+func oneOf[T ~string](s string, values ...T) T {
+	s = strings.TrimSpace(s)
 	for _, value := range values {
-		if strings.EqualFold(s, value) {
+		if strings.EqualFold(s, string(value)) {
 			return value
 		}
 	}

@@ -81,22 +81,22 @@ func (v *visit) logIn() (system, error) {
 	if before.first(v.target) == session {
 		s, err := v.readWithSession()
 		judged := v.failedLogins > 0 || v.hasSession()
-		givenUp := v.hung || v.caller.Err() != nil
+		givenUp := v.conn.hung || v.conn.caller.Err() != nil
 		if err == nil || judged || givenUp || !before.basicMayFollow(err) {
-			return s, v.judge(err)
+			return s, v.explainRefusal(err)
 		}
 	}
 	s, err := v.readWithBasic()
 	if v.failedLogins > 0 && before.inDoubt() && !v.target.LastLogin {
-		s, err = v.secondOpinion(err)
+		s, err = v.retryWithSession(err)
 	}
-	return s, v.judge(err)
+	return s, v.explainRefusal(err)
 }
 
-// secondOpinion tries a session after basic authentication was refused.
-func (v *visit) secondOpinion(basicErr error) (system, error) {
+// retryWithSession tries a session after basic authentication was refused.
+func (v *visit) retryWithSession(basicErr error) (system, error) {
 	s, err := v.readWithSession()
-	noneOpened := err != nil && !v.hasSession() && v.caller.Err() == nil
+	noneOpened := err != nil && !v.hasSession() && v.conn.caller.Err() == nil
 	if errors.Is(err, errNoSessions) || noneOpened && v.turn.login.offersBasic {
 		// The refusal of a method that the BMC offers is then the best evidence.
 		return s, basicErr
@@ -109,8 +109,8 @@ func (v *visit) hasSession() bool { return v.session.Token != "" }
 // refusal is the answer to a login that failed.
 type refusal struct{ *statusError }
 
-// judge names a refusal, and spares the BMC the same credentials from the reads that wait.
-func (v *visit) judge(err error) error {
+// explainRefusal names a refusal, and spares the BMC the same credentials from the reads that wait.
+func (v *visit) explainRefusal(err error) error {
 	r, ok := errors.AsType[refusal](err)
 	if !ok {
 		return err
@@ -165,19 +165,10 @@ func (v *visit) readWithSession() (system, error) {
 }
 
 func (v *visit) readAs(config gofish.ClientConfig) (system, error) {
-	if err := v.become(config); err != nil {
+	if err := v.conn.useCredentials(config); err != nil {
 		return system{}, err
 	}
-	return v.findSystem()
-}
-
-// become changes the credentials, so that an earlier 401 no longer halts the visit.
-func (v *visit) become(config gofish.ClientConfig) (err error) {
-	if statusOf(v.halt) == http.StatusUnauthorized {
-		v.halt = nil
-	}
-	v.client, err = v.connect(v.ctx, config)
-	return err
+	return v.tree.findSystem(v.target)
 }
 
 func denied(err error) (*statusError, bool) {

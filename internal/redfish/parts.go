@@ -8,33 +8,46 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stmcginnis/gofish/common"
+	schema "github.com/stmcginnis/gofish/redfish"
+
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/redact"
 )
 
-// partReaders are in the order of need: identity first, the long firmware inventory last.
-var partReaders = []struct {
-	part drift.Part
-	read func(*visit, system, *drift.Machine) error
-}{
-	{drift.PartNICs, (*visit).readNICs},
-	{drift.PartMedia, (*visit).readMedia},
-	{drift.PartSecureBoot, (*visit).readSecureBoot},
-	{drift.PartBIOS, (*visit).readBIOS},
-	{drift.PartDisks, (*visit).readDisks},
-	{drift.PartFirmware, (*visit).readFirmware},
+// partReader adds to a machine what its system links to. It keeps the MACs, slots and versions that
+// it found in a part that it could not finish.
+type partReader struct {
+	tree      tree
+	system    system
+	biosNames []string
+	machine   *drift.Machine
 }
 
-// readParts keeps the MACs, slots and versions that it found in a part that it could not finish.
-func (v *visit) readParts(s system, m *drift.Machine) {
-	for _, r := range partReaders {
-		if !slices.Contains(v.target.Parts, r.part) {
+// partOrder is that of need: identity first, the long firmware inventory last.
+var partOrder = []struct {
+	part drift.Part
+	read func(partReader) error
+}{
+	{drift.PartNICs, partReader.readNICs},
+	{drift.PartMedia, partReader.readMedia},
+	{drift.PartSecureBoot, partReader.readSecureBoot},
+	{drift.PartBIOS, partReader.readBIOS},
+	{drift.PartDisks, partReader.readDisks},
+	{drift.PartFirmware, partReader.readFirmware},
+}
+
+// read returns why each of the wanted parts that failed did so.
+func (p partReader) read(wanted []drift.Part) (failed map[drift.Part]error) {
+	for _, r := range partOrder {
+		if !slices.Contains(wanted, r.part) {
 			continue
 		}
-		if err := r.read(v, s, m); err != nil {
-			put(&m.Unread, r.part, v.report(err).Message)
+		if err := r.read(p); err != nil {
+			put(&failed, r.part, err)
 		}
 	}
+	return failed
 }
 
 // put makes a map with its first entry, so that most machines of a fleet hold none.
@@ -45,43 +58,43 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-func (v *visit) readNICs(s system, m *drift.Machine) error {
-	if !s.has("EthernetInterfaces") {
+func (p partReader) readNICs() error {
+	if !p.system.has("EthernetInterfaces") {
 		return nil
 	}
-	err := v.eachMember(s.link("EthernetInterfaces"), "MACAddress", func(nic document) error {
+	err := p.tree.eachMember(p.system.link("EthernetInterfaces"), "MACAddress", func(nic document) error {
 		current, permanent := canonicalMAC(nic.text("MACAddress")), canonicalMAC(nic.text("PermanentMACAddress"))
 		if mac := cmp.Or(current, permanent); mac != "" {
-			m.MACs = append(m.MACs, mac)
+			p.machine.MACs = append(p.machine.MACs, mac)
 		}
 		return nil
 	})
-	slices.Sort(m.MACs)
-	m.MACs = slices.Compact(m.MACs)
+	slices.Sort(p.machine.MACs)
+	p.machine.MACs = slices.Compact(p.machine.MACs)
 	return err
 }
 
 // readMedia prefers the system's slots. A BMC that has both shows the same ones twice.
-func (v *visit) readMedia(s system, m *drift.Machine) error {
-	systemErr := v.readSlots(s.document, m)
-	if len(m.Media) > 0 || systemErr != nil && statusOf(systemErr) != http.StatusNotFound {
+func (p partReader) readMedia() error {
+	systemErr := p.readSlots(p.system.document)
+	if len(p.machine.Media) > 0 || systemErr != nil && statusOf(systemErr) != http.StatusNotFound {
 		return systemErr
 	}
-	managers, err := v.managers(s)
+	managers, err := p.managers()
 	for _, manager := range managers {
-		err = cmp.Or(err, v.readSlots(manager, m))
+		err = cmp.Or(err, p.readSlots(manager))
 	}
-	if len(m.Media) == 0 {
+	if len(p.machine.Media) == 0 {
 		return cmp.Or(systemErr, err)
 	}
 	return err
 }
 
-func (v *visit) readSlots(owner document, m *drift.Machine) error {
+func (p partReader) readSlots(owner document) error {
 	if !owner.has("VirtualMedia") {
 		return nil
 	}
-	err := v.eachMember(owner.link("VirtualMedia"), "Inserted", func(slot document) error {
+	err := p.tree.eachMember(owner.link("VirtualMedia"), "Inserted", func(slot document) error {
 		media := drift.Media{ID: memberID(slot)}
 		if image := slot.scalar("Image"); !isFiller(image) {
 			media.Image = oneLine(withoutSecrets(image), maxLink)
@@ -91,10 +104,10 @@ func (v *visit) readSlots(owner document, m *drift.Machine) error {
 			return failf(Malformed, "the virtual media slot %s does not say whether it is in use", media.ID)
 		}
 		media.Inserted = inserted
-		m.Media = append(m.Media, media)
+		p.machine.Media = append(p.machine.Media, media)
 		return nil
 	})
-	slices.SortStableFunc(m.Media, func(a, b drift.Media) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(p.machine.Media, func(a, b drift.Media) int { return strings.Compare(a.ID, b.ID) })
 	return err
 }
 
@@ -108,14 +121,14 @@ func memberID(d document) string {
 }
 
 // managers returns those of the system's managers that can be read, and the first failure.
-func (v *visit) managers(s system) (managers []document, first error) {
+func (p partReader) managers() (managers []document, first error) {
 	const maxManagers = 16
-	links := s.object("Links").objects("ManagedBy")
+	links := p.system.object("Links").objects("ManagedBy")
 	if len(links) > maxManagers {
 		return nil, failf(Malformed, "the system has over %d managers", maxManagers)
 	}
 	for _, link := range links {
-		manager, err := v.getOnce(link.self())
+		manager, err := p.tree.conn.getOnce(link.self())
 		first = cmp.Or(first, err)
 		if err == nil {
 			managers = append(managers, manager)
@@ -124,53 +137,54 @@ func (v *visit) managers(s system) (managers []document, first error) {
 	return managers, first
 }
 
-func (v *visit) readSecureBoot(s system, m *drift.Machine) error {
-	if !s.has("SecureBoot") {
+func (p partReader) readSecureBoot() error {
+	if !p.system.has("SecureBoot") {
 		return nil
 	}
-	doc, err := v.get(s.link("SecureBoot"))
+	doc, err := p.tree.conn.get(p.system.link("SecureBoot"))
 	if enabled, known := doc.flag("SecureBootEnable"); known {
-		m.SecureBoot = &enabled
+		p.machine.SecureBoot = &enabled
 	}
-	if current := doc.enum("SecureBootCurrentBoot", "Enabled", "Disabled"); current != "" {
-		m.BootedSecurely = new(current == "Enabled")
+	const on, off = schema.EnabledSecureBootCurrentBootType, schema.DisabledSecureBootCurrentBootType
+	if current := oneOf(doc.scalar("SecureBootCurrentBoot"), on, off); current != "" {
+		p.machine.BootedSecurely = new(current == on)
 	}
 	return err
 }
 
-func (v *visit) readBIOS(s system, m *drift.Machine) error {
-	if !s.has("Bios") || len(v.target.BIOS) == 0 {
+func (p partReader) readBIOS() error {
+	if !p.system.has("Bios") || len(p.biosNames) == 0 {
 		return nil
 	}
-	bios, err := v.get(s.link("Bios"))
+	bios, err := p.tree.conn.get(p.system.link("Bios"))
 	if err != nil {
 		return err
 	}
 	current := bios.object("Attributes")
 	if len(current) == 0 {
-		return failf(Malformed, "%s lists no attributes", s.link("Bios"))
+		return failf(Malformed, "%s lists no attributes", p.system.link("Bios"))
 	}
-	m.BIOS = pickAttributes(current, v.target.BIOS)
-	for name := range m.BIOS {
+	p.machine.BIOS = pickAttributes(current, p.biosNames)
+	for name := range p.machine.BIOS {
 		if !current.isString(name) {
-			put(&m.TypedBIOS, name, true)
+			put(&p.machine.TypedBIOS, name, true)
 		}
 	}
-	return v.readPendingBIOS(bios.object("@Redfish.Settings"), m)
+	return p.readPendingBIOS(bios.object("@Redfish.Settings"))
 }
 
 // readPendingBIOS counts as pending only what differs: some BMCs repeat every current value there.
-func (v *visit) readPendingBIOS(settings document, m *drift.Machine) error {
+func (p partReader) readPendingBIOS(settings document) error {
 	if !settings.has("SettingsObject") {
 		return nil
 	}
-	pending, err := v.get(settings.link("SettingsObject"))
+	pending, err := p.tree.conn.get(settings.link("SettingsObject"))
 	if statusOf(err) == http.StatusNotFound {
 		return nil // some BMCs have the resource only while something is pending
 	}
-	for name, value := range pickAttributes(pending.object("Attributes"), v.target.BIOS) {
-		if now, ok := m.BIOS[name]; !ok || now != value {
-			put(&m.PendingBIOS, name, value)
+	for name, value := range pickAttributes(pending.object("Attributes"), p.biosNames) {
+		if now, ok := p.machine.BIOS[name]; !ok || now != value {
+			put(&p.machine.PendingBIOS, name, value)
 		}
 	}
 	return err
@@ -191,16 +205,16 @@ func pickAttributes(attributes document, names []string) map[string]string {
 var storageLayouts = []struct{ controllers, disks string }{{"Storage", "Drives"}, {"SimpleStorage", "Devices"}}
 
 // readDisks leaves the count unknown on a BMC that shows no controller, since it cannot see disks.
-func (v *visit) readDisks(s system, m *drift.Machine) error {
+func (p partReader) readDisks() error {
 	for _, layout := range storageLayouts {
-		if !s.has(layout.controllers) {
+		if !p.system.has(layout.controllers) {
 			continue
 		}
 		var drives []drift.Disk
 		controllers := 0
 		seen := map[string]bool{}
-		err := v.eachMember(s.link(layout.controllers), layout.disks, func(controller document) error {
-			found, err := v.listDisks(controller.objects(layout.disks), seen)
+		err := p.tree.eachMember(p.system.link(layout.controllers), layout.disks, func(controller document) error {
+			found, err := p.listDisks(controller.objects(layout.disks), seen)
 			controllers++
 			drives = append(drives, found...)
 			return err
@@ -209,7 +223,7 @@ func (v *visit) readDisks(s system, m *drift.Machine) error {
 			return err
 		}
 		if controllers > 0 {
-			m.Disks, m.Drives = new(len(drives)), drives
+			p.machine.Disks, p.machine.Drives = new(len(drives)), drives
 			break
 		}
 	}
@@ -217,7 +231,7 @@ func (v *visit) readDisks(s system, m *drift.Machine) error {
 }
 
 // listDisks leaves out empty bays, and disks that were seen through another controller.
-func (v *visit) listDisks(disks []document, seen map[string]bool) (drives []drift.Disk, firstErr error) {
+func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []drift.Disk, firstErr error) {
 	for _, disk := range disks {
 		id := strings.TrimSuffix(disk.self(), "/")
 		if describedInPlace := id == "" && len(disk) > 0; !describedInPlace {
@@ -226,12 +240,12 @@ func (v *visit) listDisks(disks []document, seen map[string]bool) (drives []drif
 			}
 			seen[id] = true
 			var err error
-			if disk, err = v.resolve(disk, "Status"); err != nil {
+			if disk, err = p.tree.resolve(disk, "Status"); err != nil {
 				firstErr = cmp.Or(firstErr, err)
 				continue
 			}
 		}
-		if disk.object("Status").enum("State", "Absent") == "" {
+		if oneOf(string(disk.status().State), common.AbsentState) == "" {
 			drives = append(drives, driveOf(disk))
 		}
 	}
@@ -242,41 +256,41 @@ func driveOf(disk document) drift.Disk {
 	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(disk.object("Links").objects("Volumes")) > 0}
 	// A size that cannot be read stays unknown.
 	drive.Bytes, _ = strconv.ParseInt(disk.scalar("CapacityBytes"), 10, 64)
-	if medium := disk.enum("MediaType", "HDD", "SSD"); medium != "" {
-		drive.Rotational = new(medium == "HDD")
+	if medium := oneOf(disk.scalar("MediaType"), schema.HDDMediaType, schema.SSDMediaType); medium != "" {
+		drive.Rotational = new(medium == schema.HDDMediaType)
 	}
 	return drive
 }
 
-func (v *visit) readFirmware(s system, m *drift.Machine) error {
+func (p partReader) readFirmware() error {
 	note := func(component, version string) {
-		if version != "" && m.Firmware[component] == "" {
-			put(&m.Firmware, component, version)
+		if version != "" && p.machine.Firmware[component] == "" {
+			put(&p.machine.Firmware, component, version)
 		}
 	}
-	note("bios", m.BIOSVersion)
-	managers, err := v.managers(s)
+	note("bios", p.machine.BIOSVersion)
+	managers, err := p.managers()
 	// A blade is also managed by its enclosure.
 	soleManager := len(managers) == 1 && err == nil
 	for _, manager := range managers {
-		if soleManager || manager.enum("ManagerType", "BMC") != "" {
+		if soleManager || oneOf(manager.scalar("ManagerType"), schema.BMCManagerType) != "" {
 			note("bmc", manager.text("FirmwareVersion"))
 		}
 	}
-	return cmp.Or(err, v.eachFirmware(func(item document) error {
+	return cmp.Or(err, p.eachFirmware(func(item document) error {
 		note(memberID(item), item.text("Version"))
 		return nil
 	}))
 }
 
-func (v *visit) eachFirmware(use func(document) error) error {
-	root, err := v.root()
+func (p partReader) eachFirmware(use func(document) error) error {
+	root, err := p.tree.root()
 	if !root.has("UpdateService") {
 		return err
 	}
-	service, err := v.get(root.link("UpdateService"))
+	service, err := p.tree.conn.get(root.link("UpdateService"))
 	if !service.has("FirmwareInventory") {
 		return err
 	}
-	return v.eachMember(service.link("FirmwareInventory"), "Version", use)
+	return p.tree.eachMember(service.link("FirmwareInventory"), "Version", use)
 }

@@ -1,6 +1,14 @@
 // Package redfish reads machines from their BMCs. It changes nothing but its own session, sends
 // credentials only where the allow list permits, and survives any answer: a value that makes no
 // sense is empty, and a part that could not be read whole is named in Machine.Unread.
+//
+// gofish makes the requests, opens and closes sessions, and decodes Status. Its types for whole
+// resources decode every captured BMC, but are not used:
+//   - One value of the wrong type, even one that nobody asks for, loses the resource.
+//   - SecureBoot and VirtualMedia cannot tell false from absent.
+//   - Links are private, and its own way to follow them takes a broken collection for an empty
+//     one, never sends $expand, and panics on a member that is null.
+//   - They take 1.4 to 14 times as long to decode as splitting the resource into raw values does.
 package redfish
 
 import (
@@ -12,6 +20,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/stmcginnis/gofish"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/redact"
@@ -93,14 +103,48 @@ func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
 		return drift.Machine{}, err
 	}
 
-	v := r.newVisit(ctx, origin, t, turn)
-	defer v.close()
+	conn := r.connect(ctx, origin, t)
+	defer conn.close()
+	v := &visit{target: t, turn: turn, conn: conn, tree: tree{conn, &turn.memory}}
+	defer v.logOut()
 	machine, err := v.read()
 	if ctx.Err() != nil && (err != nil || len(machine.Unread) > 0) {
 		err = ctx.Err()
 	}
 	if err != nil {
 		return drift.Machine{}, v.report(err)
+	}
+	return machine, nil
+}
+
+// visit is one read of one system. It owns the login.
+type visit struct {
+	target Target
+	turn   *turn
+	conn   *connection
+	tree   tree
+
+	session      gofish.Session
+	failedLogins int
+}
+
+// read logs in and reads the target. If the BMC hangs, the reads that wait for it are told.
+func (v *visit) read() (drift.Machine, error) {
+	system, err := v.logIn()
+	if err != nil {
+		if v.conn.hung {
+			v.turn.shareHang(v.report(err))
+		}
+		return drift.Machine{}, err
+	}
+	machine := system.machine()
+	v.conn.halt = v.turn.stalled()
+	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, machine: &machine}
+	for part, err := range parts.read(v.target.Parts) {
+		put(&machine.Unread, part, v.report(err).Message)
+	}
+	if v.conn.hung {
+		v.turn.shareStall(v.report(v.conn.halt))
 	}
 	return machine, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stmcginnis/gofish"
+	schema "github.com/stmcginnis/gofish/redfish"
 )
 
 // errNoSessions stands for a BMC without a session service.
@@ -16,10 +17,10 @@ var errNoSessions = failf(Malformed, "the BMC has no session service")
 
 // sessionsPath asks the root without credentials, which is no login.
 func (v *visit) sessionsPath() (string, error) {
-	if err := v.become(gofish.ClientConfig{}); err != nil {
+	if err := v.conn.useCredentials(gofish.ClientConfig{}); err != nil {
 		return "", err
 	}
-	root, err := v.rootFacts()
+	root, err := v.tree.rootFacts()
 	if _, protected := denied(err); protected {
 		return rootPath + "SessionService/Sessions", nil
 	}
@@ -30,7 +31,7 @@ func (v *visit) sessionsPath() (string, error) {
 		v.turn.root = rootFacts{} // look again next time
 		return "", errNoSessions
 	}
-	return v.localPath(root.sessions)
+	return v.conn.localPath(root.sessions)
 }
 
 func (v *visit) openSession() error {
@@ -38,27 +39,19 @@ func (v *visit) openSession() error {
 	if err != nil {
 		return err
 	}
-	if err := v.ctx.Err(); err != nil {
-		return v.noteFailure(err)
+	if err := v.conn.ctx.Err(); err != nil {
+		return v.conn.noteFailure(err)
 	}
 	// A login cut off half way would leave a session whose address we never learn.
-	client, err := v.connect(context.WithoutCancel(v.ctx), gofish.ClientConfig{})
+	client, err := v.conn.newClient(context.WithoutCancel(v.conn.ctx), gofish.ClientConfig{})
 	if err != nil {
 		return err
 	}
-	resp, err := client.Post(path, map[string]string{"UserName": v.target.Username, "Password": v.target.Password})
+	auth, err := schema.CreateSession(client, path, v.target.Username, v.target.Password)
 	if err != nil {
 		return v.loginFailure(err)
 	}
-	defer resp.Body.Close()
-	// The headers should say it all, so a broken body is no reason to lose the session.
-	body, _ := io.ReadAll(resp.Body)
-	doc, _ := parseDocument(body)
-	byID := strings.TrimSuffix(path, "/") + "/" + doc.text("Id")
-	v.session = gofish.Session{
-		Token: resp.Header.Get("X-Auth-Token"),
-		ID:    sessionPath(resp.Header.Get("Location"), doc.self(), byID),
-	}
+	v.session = gofish.Session{Token: auth.Token, ID: auth.Session}
 	if v.session.Token == "" || v.session.ID == "" {
 		return failf(Malformed, "the BMC accepted the login, but gave no token or no address for the session")
 	}
@@ -70,7 +63,7 @@ var sessionLimit = regexp.MustCompile(`(?i)limit|maximum`)
 func (v *visit) loginFailure(err error) error {
 	answer, ok := errors.AsType[*statusError](err)
 	if !ok {
-		return v.noteFailure(err)
+		return v.conn.noteFailure(err)
 	}
 	switch answer.code {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
@@ -87,6 +80,16 @@ func (v *visit) loginFailure(err error) error {
 		return v.noteRefusal(session, answer)
 	}
 	return err
+}
+
+// locateSession corrects the Location of a new session, which gofish trusts and later deletes. It
+// also reads the body, which gofish would leave unread at the cost of the connection.
+func locateSession(sessions string, resp *http.Response) {
+	// The headers should say it all, so a broken body is no reason to lose the session.
+	body, _ := io.ReadAll(resp.Body)
+	doc, _ := parseDocument(body)
+	byID := strings.TrimSuffix(sessions, "/") + "/" + doc.text("Id")
+	resp.Header.Set("Location", sessionPath(resp.Header.Get("Location"), doc.self(), byID))
 }
 
 // sessionLink's group is a path that ends in /Sessions/ID and has no segment that starts with a dot.
@@ -109,13 +112,13 @@ func (v *visit) logOut() {
 	if v.session.ID == "" {
 		return
 	}
-	patience := v.timeout
-	if v.hung {
-		patience /= 4 // it has cost a whole timeout already
+	timeout := v.conn.timeout
+	if v.conn.hung {
+		timeout /= 4 // it has cost a whole timeout already
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.conn.ctx), timeout)
 	defer cancel()
-	client, err := v.connect(ctx, gofish.ClientConfig{Session: &v.session})
+	client, err := v.conn.newClient(ctx, gofish.ClientConfig{Session: &v.session})
 	if err != nil {
 		return
 	}

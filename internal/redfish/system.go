@@ -6,13 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stmcginnis/gofish/common"
+	schema "github.com/stmcginnis/gofish/redfish"
+
 	"github.com/metalsync/metalsync/drift"
 )
 
 const (
-	rootPath    = "/redfish/v1/"
+	rootPath    = common.DefaultServiceRoot
 	systemsPath = rootPath + "Systems"
 )
+
+// tree finds resources on a BMC, and remembers what saves requests in later reads.
+type tree struct {
+	conn   *connection
+	memory *memory
+}
 
 // rootFacts is the little that later reads need of the service root.
 type rootFacts struct {
@@ -22,16 +31,16 @@ type rootFacts struct {
 	expand string
 }
 
-func (v *visit) rootFacts() (rootFacts, error) {
-	if v.turn.root.known {
-		return v.turn.root, nil
+func (t tree) rootFacts() (rootFacts, error) {
+	if t.memory.root.known {
+		return t.memory.root, nil
 	}
-	_, err := v.root()
-	return v.turn.root, err
+	_, err := t.root()
+	return t.memory.root, err
 }
 
-func (v *visit) root() (document, error) {
-	root, err := v.getOnce(rootPath)
+func (t tree) root() (document, error) {
+	root, err := t.conn.getOnce(rootPath)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +51,7 @@ func (v *visit) root() (document, error) {
 	if len(facts.sessions) > maxLink {
 		facts.sessions = ""
 	}
-	v.turn.root = facts
+	t.memory.root = facts
 	return root, nil
 }
 
@@ -74,26 +83,26 @@ type system struct {
 }
 
 // findSystem reads the declared system, or else the only one.
-func (v *visit) findSystem() (system, error) {
-	if v.target.System == "" {
-		return v.readSoleSystem()
+func (t tree) findSystem(target Target) (system, error) {
+	if target.System == "" {
+		return t.readSoleSystem(target)
 	}
-	s, err := v.readSystem(v.target.System)
+	s, err := t.readSystem(target.System)
 	if statusOf(err) == http.StatusNotFound {
-		err = v.noSuchSystem()
+		err = t.noSuchSystem(target.System)
 	}
 	return s, err
 }
 
-func (v *visit) readSoleSystem() (system, error) {
+func (t tree) readSoleSystem(target Target) (system, error) {
 	// A read with parts is the thorough one, and notices a system that was added since.
-	if v.turn.soleSystem != "" && len(v.target.Parts) == 0 {
-		if s, err := v.readSystem(v.turn.soleSystem); statusOf(err) != http.StatusNotFound {
+	if t.memory.soleSystem != "" && len(target.Parts) == 0 {
+		if s, err := t.readSystem(t.memory.soleSystem); statusOf(err) != http.StatusNotFound {
 			return s, err
 		}
 	}
-	v.turn.soleSystem = ""
-	paths, err := v.listSystems()
+	t.memory.soleSystem = ""
+	paths, err := t.listSystems()
 	switch {
 	case err != nil:
 		return system{}, err
@@ -103,14 +112,14 @@ func (v *visit) readSoleSystem() (system, error) {
 		return system{}, failf(Ambiguous, "the BMC has %d systems, so the address must name one: %s",
 			len(paths), strings.Join(paths, ", "))
 	}
-	s, err := v.readSystem(paths[0])
-	v.turn.soleSystem = s.path
+	s, err := t.readSystem(paths[0])
+	t.memory.soleSystem = s.path
 	return s, err
 }
 
-func (v *visit) noSuchSystem() error {
-	e := failf(NoSuchSystem, "the BMC has no system %s", v.target.System)
-	paths, err := v.listSystems()
+func (t tree) noSuchSystem(path string) error {
+	e := failf(NoSuchSystem, "the BMC has no system %s", path)
+	paths, err := t.listSystems()
 	if statusOf(err) == http.StatusUnauthorized {
 		return err
 	}
@@ -121,13 +130,13 @@ func (v *visit) noSuchSystem() error {
 }
 
 // listSystems tries the standard path before it spends a request on the root.
-func (v *visit) listSystems() ([]string, error) {
-	members, err := v.members(systemsPath)
+func (t tree) listSystems() ([]string, error) {
+	members, err := t.members(systemsPath)
 	if statusOf(err) == http.StatusNotFound {
 		var root document
-		root, err = v.root()
+		root, err = t.root()
 		if root.has("Systems") {
-			members, err = v.members(root.link("Systems"))
+			members, err = t.members(root.link("Systems"))
 		}
 	}
 	if err != nil {
@@ -135,7 +144,7 @@ func (v *visit) listSystems() ([]string, error) {
 	}
 	paths := make([]string, len(members))
 	for i, member := range members {
-		if paths[i], err = v.localPath(member.self()); err != nil {
+		if paths[i], err = t.conn.localPath(member.self()); err != nil {
 			return nil, err
 		}
 	}
@@ -143,8 +152,8 @@ func (v *visit) listSystems() ([]string, error) {
 	return paths, nil
 }
 
-func (v *visit) readSystem(path string) (system, error) {
-	doc, err := v.get(path)
+func (t tree) readSystem(path string) (system, error) {
+	doc, err := t.conn.get(path)
 	if err != nil {
 		return system{}, err
 	}
@@ -160,8 +169,11 @@ func (v *visit) readSystem(path string) (system, error) {
 }
 
 var (
-	powerStates = []string{"On", "Off", "PoweringOn", "PoweringOff", "Paused"}
-	healths     = []string{"OK", "Warning", "Critical"}
+	powerStates = []schema.PowerState{
+		schema.OnPowerState, schema.OffPowerState, schema.PoweringOnPowerState, schema.PoweringOffPowerState, schema.PausedPowerState,
+	}
+	healths = []common.Health{common.OKHealth, common.WarningHealth, common.CriticalHealth}
+	// gofish does not know Recovery.
 	bootTargets = []string{
 		"Pxe", "Floppy", "Cd", "Usb", "Hdd", "BiosSetup", "Utilities", "Diags", "UefiShell", "UefiTarget",
 		"SDCard", "UefiHttp", "RemoteDrive", "UefiBootNext", "Recovery",
@@ -169,25 +181,26 @@ var (
 )
 
 func (s system) machine() drift.Machine {
-	status, boot := s.object("Status"), s.object("Boot")
+	status, boot := s.status(), s.object("Boot")
 	m := drift.Machine{
 		System:       strings.TrimSuffix(s.path, "/"),
 		Manufacturer: manufacturer(s.text("Manufacturer")),
 		Model:        s.text("Model"),
 		Serial:       serial(s.text("SerialNumber")),
 		UUID:         canonicalUUID(s.text("UUID")),
-		PowerState:   s.enum("PowerState", powerStates...),
-		Health:       status.enum("Health", healths...),
-		HealthRollup: cmp.Or(status.enum("HealthRollup", healths...), status.enum("HealthRollUp", healths...)),
+		PowerState:   string(oneOf(s.scalar("PowerState"), powerStates...)),
+		Health:       string(oneOf(string(status.Health), healths...)),
+		HealthRollup: string(oneOf(string(status.HealthRollup), healths...)),
 		BIOSVersion:  s.text("BiosVersion"),
-		BootMode:     boot.enum("BootSourceOverrideMode", "UEFI", "Legacy"),
+		BootMode:     string(oneOf(boot.scalar("BootSourceOverrideMode"), schema.UEFIBootSourceOverrideMode, schema.LegacyBootSourceOverrideMode)),
 		MemoryGiB:    s.object("MemorySummary").count("TotalSystemMemoryGiB"),
 		CPUs:         s.object("ProcessorSummary").count("Count"),
 	}
-	if enabled := boot.enum("BootSourceOverrideEnabled", "Once", "Continuous"); enabled != "" {
+	enabled := oneOf(boot.scalar("BootSourceOverrideEnabled"), schema.OnceBootSourceOverrideEnabled, schema.ContinuousBootSourceOverrideEnabled)
+	if enabled != "" {
 		// Vendors add targets of their own, such as UsbCd. "None" is filler.
-		m.BootOverride = cmp.Or(boot.enum("BootSourceOverrideTarget", bootTargets...), boot.text("BootSourceOverrideTarget"))
-		m.BootOverrideOnce = m.BootOverride != "" && enabled == "Once"
+		m.BootOverride = cmp.Or(oneOf(boot.scalar("BootSourceOverrideTarget"), bootTargets...), boot.text("BootSourceOverrideTarget"))
+		m.BootOverrideOnce = m.BootOverride != "" && enabled == schema.OnceBootSourceOverrideEnabled
 	}
 	return m
 }
