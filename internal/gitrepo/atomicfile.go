@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,10 +13,12 @@ import (
 const (
 	temporaryPrefix = "tmp_"
 	lockPoll        = 5 * time.Millisecond
-	// staleLock is the age at which a lock file is taken to be a dead process's. Git holds one
-	// for milliseconds.
-	staleLock = 10 * time.Second
+	// markSuffix names a hard link to a lock file, which shows that the lock is ours. Git takes no
+	// name that ends so for a ref.
+	markSuffix = ".lock"
 )
+
+var errLocked = errors.New("another program holds a lock")
 
 // replaceFile writes a file whole or not at all, in a directory that exists.
 func replaceFile(name string, content []byte, mode os.FileMode) error {
@@ -43,6 +46,7 @@ func rewriteLocked(ctx context.Context, file string, next func() ([]byte, error)
 	if err != nil {
 		return err
 	}
+	defer os.Remove(lock.Name() + markSuffix)
 	content, err := next()
 	err = errors.Join(err, writeAndClose(lock, content))
 	switch {
@@ -62,21 +66,30 @@ func rewriteLocked(ctx context.Context, file string, next func() ([]byte, error)
 	return err
 }
 
+// createLock waits for another program's lock, however old. The caller holds metalsync.lock, so a
+// lock with our mark is a dead agent's.
 func createLock(ctx context.Context, name string) (*os.File, error) {
+	mark := name + markSuffix
+	if marked, err := os.Stat(mark); err == nil {
+		if held, err := os.Stat(name); err == nil && os.SameFile(held, marked) {
+			os.Remove(name)
+		}
+		os.Remove(mark)
+	}
 	for {
 		if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 			return nil, err
 		}
 		lock, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if err == nil {
+			_ = os.Link(name, mark) // without hard links, a person clears up after a crash
+		}
 		if !errors.Is(err, fs.ErrExist) {
 			return lock, err
 		}
-		if info, err := os.Stat(name); err == nil && time.Since(info.ModTime()) > staleLock {
-			os.Remove(name)
-		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, fmt.Errorf("%w: remove %s if no git is running there: %w", errLocked, name, context.Cause(ctx))
 		case <-time.After(lockPoll):
 		}
 	}

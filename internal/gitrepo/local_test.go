@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -48,18 +49,42 @@ func TestDamagedRepositoryIsNotEmpty(t *testing.T) {
 	}
 }
 
-func TestGitsLockIsHonouredUntilItIsStale(t *testing.T) {
+func TestAnotherProgramsLockIsNeverRemoved(t *testing.T) {
 	dir := bareDir(t)
 	r := open(t, Options{URL: dir})
 	first := advance(t, r, mainRef, "", files{"a": "1"})
 	second := commit(t, r, first, files{"a": "2"})
 	lock := writeFile(t, filepath.Join(dir, mainRef+".lock"), "")
+	check(t, os.Chtimes(lock, noon.AddDate(-20, 0, 0), noon.AddDate(-20, 0, 0)))
+	// An agent that died just after it moved the ref has left this, which does not make the lock ours.
+	check(t, os.Link(filepath.Join(dir, mainRef), lock+".lock"))
 
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	wantIs(t, r.Push(ctx, mainRef, first, second), context.DeadlineExceeded)
+	// The deadline must pass while the push waits for the lock, however slow the machine.
+	for wait := 100 * time.Millisecond; ; wait *= 2 {
+		ctx, cancel := context.WithTimeout(t.Context(), wait)
+		err := r.Push(ctx, mainRef, first, second)
+		cancel()
+		wantIs(t, err, context.DeadlineExceeded)
+		if strings.Contains(err.Error(), lock) {
+			break
+		}
+		if wait > 5*time.Second {
+			t.Fatalf("the error does not name the lock: %v", err)
+		}
+	}
 	wantRefs(t, r, map[string]string{mainRef: first})
 
-	check(t, os.Chtimes(lock, noon.AddDate(-20, 0, 0), noon.AddDate(-20, 0, 0)))
+	check(t, os.Remove(lock))
 	check(t, r.Push(t.Context(), mainRef, first, second))
+}
+
+func TestADeadAgentsLockIsRemoved(t *testing.T) {
+	dir := bareDir(t)
+	lock, err := createLock(t.Context(), filepath.Join(dir, mainRef+".lock"))
+	check(t, err)
+	check(t, lock.Close())
+	advance(t, open(t, Options{URL: dir}), mainRef, "", files{"a": "1"})
+	if left, err := filepath.Glob(filepath.Join(dir, mainRef+".*")); len(left) > 0 || err != nil {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
 }

@@ -134,7 +134,7 @@ func (r *Repo) request(ctx context.Context, operation string, do func(context.Co
 	if err == nil {
 		return nil
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !errors.Is(err, errLocked) {
 		err = context.Cause(ctx)
 	}
 	return fmt.Errorf("git %s %s: %w", operation, r.address, err)
