@@ -26,13 +26,12 @@ func (o *object) asDeflated() *object {
 	if o.kind != plumbing.BlobObject || o.size < worthShrinking || o.base != nil || o.deflated {
 		return o
 	}
-	deflater := deflaters.Get().(*zlib.Writer)
-	defer deflaters.Put(deflater)
-	var stream appender
-	if deflate(deflater, &stream, o.data) != nil || len(stream.bytes) > o.size/2 {
+	var stream bytes.Buffer
+	deflate(&stream, o.data)
+	if stream.Len() > o.size/2 {
 		return o
 	}
-	held := o.heldAs(nil, bytes.Clone(stream.bytes))
+	held := o.heldAs(nil, bytes.Clone(stream.Bytes()))
 	held.deflated = true
 	return held
 }
@@ -49,10 +48,10 @@ func (o *object) inflate() []byte {
 	return content
 }
 
-func deflate(deflater *zlib.Writer, to io.Writer, data []byte) error {
+func deflate(to *bytes.Buffer, data []byte) {
+	deflater := deflaters.Get().(*zlib.Writer)
+	defer deflaters.Put(deflater)
 	deflater.Reset(to)
-	if _, err := deflater.Write(data); err != nil {
-		return err
-	}
-	return deflater.Close()
+	_, _ = deflater.Write(data) // a buffer takes everything
+	deflater.Close()
 }

@@ -122,9 +122,9 @@ func (g *gitea) testSmallFetches(t *testing.T) {
 		check(t, err)
 		var pack []byte
 		check(t, r.remote.(*server).talk(t.Context(), uploadPack, func(s *session) error {
-			wish, err := s.wish(&fetchRequest{wants: []id{name}, extent: e, recent: r.usage.sharedTips(), into: newStore(r.store.Load())})
+			request, err := s.uploadRequest(&fetchRequest{wants: []id{name}, extent: e, recent: r.usage.sharedTips(), into: newStore(r.store.Load())})
 			check(t, err)
-			pack, err = s.download(wish)
+			pack, err = s.download(t.Context(), request)
 			return err
 		}))
 		if len(pack) > 1000 {

@@ -87,18 +87,24 @@ func (s *store) logEntry(commit string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	var encoded plumbing.MemoryObject
-	encoded.SetType(plumbing.CommitObject)
-	if _, err := encoded.Write(o.content()); err != nil {
+	c, err := decodeCommit(o)
+	if err != nil {
 		return Entry{}, err
-	}
-	var c gitobject.Commit
-	if err := c.Decode(&encoded); err != nil {
-		return Entry{}, fmt.Errorf("commit %s: %w", name, err)
 	}
 	e := Entry{Commit: name.String(), Time: c.Committer.When.UTC(), Author: c.Author.Name, Message: strings.TrimRight(c.Message, "\n")}
 	if len(o.parents) > 0 {
 		e.Parent = o.parents[0].String()
 	}
 	return e, nil
+}
+
+func decodeCommit(o *object) (*gitobject.Commit, error) {
+	var encoded plumbing.MemoryObject
+	encoded.SetType(plumbing.CommitObject)
+	_, _ = encoded.Write(o.content()) // it only appends
+	var c gitobject.Commit
+	if err := c.Decode(&encoded); err != nil {
+		return nil, fmt.Errorf("commit %s: %w", o.id, err)
+	}
+	return &c, nil
 }

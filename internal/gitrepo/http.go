@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -11,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 
+	gittransport "github.com/go-git/go-git/v5/plumbing/transport"
+
 	"github.com/metalsync/metalsync/internal/transport"
 )
 
@@ -18,29 +19,27 @@ import (
 const userAgent = "git/metalsync"
 
 func newHTTPRemote(o Options, address *url.URL) remote {
-	inURL := address.User
-	bare := *address
-	bare.User = nil
-	base := strings.TrimRight(bare.String(), "/")
-	client := transport.NewClient(transport.Options{Origins: []string{base}, TLS: o.TLS})
-
-	dial := func(ctx context.Context, service string) (conversation, error) {
-		c := &httpConversation{ctx: ctx, client: client, base: base, service: service}
-		return c, c.logIn(o, inURL)
+	endpoint := gittransport.Endpoint{
+		Protocol: address.Scheme, Host: strings.ReplaceAll(address.Host, "%", "%25"), Path: strings.TrimRight(address.EscapedPath(), "/"),
 	}
-	return &server{dial: dial, closeIdle: client.CloseIdleConnections}
+	client := transport.NewClient(transport.Options{Origins: []string{endpoint.String()}, TLS: o.TLS})
+	dial := func(_ context.Context, service string) (connection, error) {
+		c := &httpConnection{network: client.Transport, service: service}
+		return c, c.logIn(o, address.User)
+	}
+	return &server{endpoint: endpoint, dial: dial, checkRedirect: client.CheckRedirect, closeIdle: client.CloseIdleConnections}
 }
 
-type httpConversation struct {
-	ctx           context.Context
-	client        *http.Client
-	base, service string
+// httpConnection logs in, and lets through only Git's answers: go-git would read any 2xx as one.
+type httpConnection struct {
+	network       http.RoundTripper
+	service       string
 	authorization string
 	secrets       []string
 	body          io.ReadCloser
 }
 
-func (c *httpConversation) logIn(o Options, inURL *url.Userinfo) error {
+func (c *httpConnection) logIn(o Options, inURL *url.Userinfo) error {
 	user := cmp.Or(o.Username, inURL.Username())
 	password, _ := inURL.Password()
 	// A name without a password may well be a token.
@@ -61,51 +60,31 @@ func (c *httpConversation) logIn(o Options, inURL *url.Userinfo) error {
 	return nil
 }
 
-func (c *httpConversation) advertisement() (io.Reader, error) {
-	return c.do(http.MethodGet, "/info/refs?service="+c.service, nil, "advertisement")
-}
-
-func (c *httpConversation) ask(request []byte) (io.Reader, error) {
-	return c.do(http.MethodPost, "/"+c.service, request, "result")
-}
-
-func (c *httpConversation) do(method, path string, body []byte, answer string) (io.Reader, error) {
+func (c *httpConnection) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.closeBody()
-	req, err := http.NewRequestWithContext(c.ctx, method, c.base+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	expected := "application/x-" + c.service + "-" + answer
+	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", userAgent)
 	req.Header.Set("Cache-Control", "no-cache")
 	if c.authorization != "" {
+		// The network refuses a redirect to any other origin.
 		req.Header.Set("Authorization", c.authorization)
 	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/x-"+c.service+"-request")
-		req.Header.Set("Accept", expected)
-	}
-	resp, err := c.client.Do(req) //nolint:bodyclose // closeBody does, once the caller has read it
+	resp, err := c.network.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
 	c.body = resp.Body
-	if resp.StatusCode != http.StatusOK {
+	switch got := resp.Header.Get("Content-Type"); {
+	case resp.StatusCode/100 == 3 && resp.Header.Get("Location") != "":
+	case resp.StatusCode != http.StatusOK:
 		return nil, c.statusError(resp)
-	}
-	if got := resp.Header.Get("Content-Type"); !strings.HasPrefix(got, expected) {
+	case !strings.HasPrefix(got, "application/x-"+c.service+"-"):
 		return nil, fmt.Errorf("the answer is %q, not Git's smart protocol: check that this is the clone URL", got)
 	}
-	// A renamed repository redirects the list of refs, and the request must go where that led.
-	final := *resp.Request.URL
-	final.RawQuery = ""
-	if moved, ok := strings.CutSuffix(final.String(), "/info/refs"); ok {
-		c.base = moved
-	}
-	return resp.Body, nil
+	return resp, nil
 }
 
-func (c *httpConversation) statusError(resp *http.Response) error {
+func (c *httpConnection) statusError(resp *http.Response) error {
 	var meaning string
 	switch code := resp.StatusCode; {
 	case code == http.StatusUnauthorized && c.authorization == "":
@@ -124,7 +103,7 @@ func (c *httpConversation) statusError(resp *http.Response) error {
 	return said.explain(fmt.Errorf("HTTP %d%s", resp.StatusCode, meaning))
 }
 
-func (c *httpConversation) closeBody() {
+func (c *httpConnection) closeBody() {
 	if c.body != nil {
 		// Reading to the end lets the connection be used again.
 		_, _ = io.CopyN(io.Discard, c.body, maxRemarks)
@@ -133,7 +112,7 @@ func (c *httpConversation) closeBody() {
 	}
 }
 
-func (c *httpConversation) end(err error) error {
+func (c *httpConnection) end(err error) error {
 	c.closeBody()
 	return scrub(err, c.secrets)
 }

@@ -2,7 +2,6 @@ package gitrepo
 
 import (
 	"bytes"
-	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
@@ -148,16 +147,10 @@ func (d *gitDir) write(objects []*object) error {
 	if len(objects) >= maxLoose {
 		return d.writePack(objects)
 	}
-	deflater, err := zlib.NewWriterLevel(nil, zlib.BestSpeed)
-	if err != nil {
-		return err
-	}
 	for _, o := range objects {
 		header := fmt.Appendf(nil, "%s %d\x00", o.kind, o.size)
 		var loose bytes.Buffer
-		if err := deflate(deflater, &loose, append(header, o.content()...)); err != nil {
-			return err
-		}
+		deflate(&loose, append(header, o.content()...))
 		name := o.id.String()
 		if err := d.writeObjectFile(name[:2], name[2:], loose.Bytes()); err != nil {
 			return err

@@ -14,7 +14,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// refs reads the files itself, because go-git lists lock files as refs and fails on empty ones.
+// refs reads the files itself, because go-git lists lock files as refs, fails on empty ones, and takes
+// a ref that is cut short for a whole one.
 func (d *gitDir) refs() (refs, error) {
 	// Loose refs come first: git pack-refs deletes one only after it has packed it.
 	values, err := d.looseRefs()

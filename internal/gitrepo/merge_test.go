@@ -2,8 +2,10 @@ package gitrepo
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -59,5 +61,20 @@ func TestMergeOfBranchesThatMergedEachOther(t *testing.T) {
 	check(t, err)
 	if got := contents(t, tree); !maps.Equal(got, files{"a": "0", "b": "0"}) {
 		t.Errorf("merged = %q", got)
+	}
+}
+
+// The diff spells each distinct line as a character, and some numbers are not characters.
+func TestMergeOfManyDistinctLines(t *testing.T) {
+	for count, want := range map[int]bool{70_000: true, 1_200_000: false} {
+		var lines strings.Builder
+		for i := range count {
+			fmt.Fprintf(&lines, "%07d\n", i)
+		}
+		text := lines.String()
+		merged, ok := mergeLines(text, "first\n"+text, text+"last\n")
+		if ok != want || ok && merged != "first\n"+text+"last\n" {
+			t.Errorf("%d lines: merged %v, into %d bytes", count, ok, len(merged))
+		}
 	}
 }

@@ -3,8 +3,9 @@ package gitrepo
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
+	"github.com/go-git/go-git/v5/utils/diff"
 	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
@@ -19,15 +20,15 @@ func mergeLines(ancestor, ours, theirs string) (string, bool) {
 	if strings.Contains(ancestor+ours+theirs, "\x00") {
 		return "", false
 	}
-	before := slices.Collect(strings.Lines(ancestor))
-	ourHunks, ourOK := diffLines(before, slices.Collect(strings.Lines(ours)))
-	theirHunks, theirOK := diffLines(before, slices.Collect(strings.Lines(theirs)))
+	ourHunks, ourOK := diffLines(ancestor, ours)
+	theirHunks, theirOK := diffLines(ancestor, theirs)
 	if !ourOK || !theirOK {
 		return "", false
 	}
 	hunks := append(ourHunks, theirHunks...)
 	slices.SortStableFunc(hunks, func(a, b hunk) int { return a.start - b.start })
 
+	before := slices.Collect(strings.Lines(ancestor))
 	var merged []string
 	last := hunk{end: -1}
 	for _, h := range hunks {
@@ -43,44 +44,28 @@ func mergeLines(ancestor, ours, theirs string) (string, bool) {
 	return strings.Join(append(merged, before[max(last.end, 0):]...), ""), true
 }
 
-// diffLines gives each distinct line a character, as the library compares characters. It fails
-// past a million distinct lines. After a second the library settles for larger hunks.
-func diffLines(before, after []string) ([]hunk, bool) {
-	const pastSurrogates = 0xe000
-	symbols := map[string]rune{}
-	spell := func(lines []string) []rune {
-		text := make([]rune, len(lines))
-		for i, line := range lines {
-			if symbols[line] == 0 {
-				symbols[line] = pastSurrogates + rune(len(symbols))
-			}
-			text[i] = symbols[line]
-		}
-		return text
-	}
-	from, to := spell(before), spell(after)
-	if len(symbols) > utf8.MaxRune-pastSurrogates {
+// diffLines fails past a million distinct lines: the library gives each a character, and panics
+// when it runs out. After a second it settles for larger hunks.
+func diffLines(before, after string) ([]hunk, bool) {
+	if len(slices.Compact(slices.Sorted(strings.Lines(before+"\n"+after)))) > 1<<20 {
 		return nil, false
 	}
-
 	var hunks []hunk
-	inBefore, inAfter := 0, 0
-	for _, d := range diffmatchpatch.New().DiffMainRunes(from, to, false) {
-		n := utf8.RuneCountInString(d.Text)
+	at := 0
+	for _, d := range diff.DoWithTimeout(before, after, time.Second) {
+		lines := slices.Collect(strings.Lines(d.Text))
 		if d.Type == diffmatchpatch.DiffEqual {
-			inBefore, inAfter = inBefore+n, inAfter+n
+			at += len(lines)
 			continue
 		}
-		if len(hunks) == 0 || hunks[len(hunks)-1].end < inBefore {
-			hunks = append(hunks, hunk{start: inBefore, end: inBefore})
+		if len(hunks) == 0 || hunks[len(hunks)-1].end < at {
+			hunks = append(hunks, hunk{start: at, end: at})
 		}
-		h := &hunks[len(hunks)-1]
-		if d.Type == diffmatchpatch.DiffDelete {
-			inBefore += n
-			h.end = inBefore
+		if h := &hunks[len(hunks)-1]; d.Type == diffmatchpatch.DiffDelete {
+			at += len(lines)
+			h.end = at
 		} else {
-			h.lines = append(h.lines, after[inAfter:inAfter+n]...)
-			inAfter += n
+			h.lines = append(h.lines, lines...)
 		}
 	}
 	return hunks, true

@@ -2,7 +2,6 @@ package gitrepo
 
 import (
 	"bytes"
-	"compress/zlib"
 	"context"
 	"crypto/sha1"
 	"encoding/binary"
@@ -29,7 +28,6 @@ var (
 )
 
 // readPack adds the objects of a pack to a layer. Deltas may be on objects beneath the layer.
-// go-git's parser would store every object in full.
 func readPack(ctx context.Context, pack []byte, into *store) error {
 	end := len(pack) - sha1.Size
 	if end < 0 || sha1.Sum(pack[:end]) != [sha1.Size]byte(pack[end:]) {
@@ -56,11 +54,11 @@ func readPack(ctx context.Context, pack []byte, into *store) error {
 		if err := p.charge(int(header.Length) + objectOverhead); err != nil {
 			return err
 		}
-		data := &appender{make([]byte, 0, header.Length)}
+		data := bytes.NewBuffer(make([]byte, 0, header.Length))
 		if _, _, err := scanner.NextObject(data); err != nil {
 			return err
 		}
-		if err := p.add(packEntry{header, data.bytes}); err != nil {
+		if err := p.add(packEntry{header, data.Bytes()}); err != nil {
 			return err
 		}
 	}
@@ -68,14 +66,6 @@ func readPack(ctx context.Context, pack []byte, into *store) error {
 		return errors.New("the pack has a delta on an object that is not here")
 	}
 	return nil
-}
-
-// appender keeps to the capacity that it is given, which a bytes.Buffer in io.Copy does not.
-type appender struct{ bytes []byte }
-
-func (a *appender) Write(p []byte) (int, error) {
-	a.bytes = append(a.bytes, p...)
-	return len(p), nil
 }
 
 type packEntry struct {
@@ -164,39 +154,34 @@ func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
 	for _, o := range objects {
 		included[o.id] = o
 	}
-	pack := &appender{binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(objects)))}
+	pack := bytes.NewBuffer(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(objects))))
 	index := new(idxfile.Writer)
-	deflater, err := zlib.NewWriterLevel(pack, zlib.BestSpeed)
-	if err != nil {
-		return nil, nil, err
-	}
 	for _, o := range objects {
-		start := len(pack.bytes)
-		data := o.data
-		if o.base != nil && included[o.base.id] == o.base {
-			pack.bytes = append(appendEntryHeader(pack.bytes, plumbing.REFDeltaObject, len(data)), o.base.id[:]...)
-		} else {
-			if !o.deflated {
-				data = o.content()
-			}
-			pack.bytes = appendEntryHeader(pack.bytes, o.kind, o.size)
+		start := pack.Len()
+		switch {
+		case o.base != nil && included[o.base.id] == o.base:
+			writeEntryHeader(pack, plumbing.REFDeltaObject, len(o.data))
+			pack.Write(o.base.id[:])
+			deflate(pack, o.data)
+		case o.deflated:
+			writeEntryHeader(pack, o.kind, o.size)
+			pack.Write(o.data)
+		default:
+			writeEntryHeader(pack, o.kind, o.size)
+			deflate(pack, o.content())
 		}
-		if o.deflated {
-			pack.bytes = append(pack.bytes, data...)
-		} else if err := deflate(deflater, pack, data); err != nil {
-			return nil, nil, err
-		}
-		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.bytes[start:]))
+		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.Bytes()[start:]))
 	}
-	sum := sha1.Sum(pack.bytes)
-	return append(pack.bytes, sum[:]...), index, index.OnFooter(sum)
+	sum := sha1.Sum(pack.Bytes())
+	return append(pack.Bytes(), sum[:]...), index, index.OnFooter(sum)
 }
 
-// appendEntryHeader writes the type and the low four bits of the size, then the rest as a varint.
-func appendEntryHeader(pack []byte, kind plumbing.ObjectType, size int) []byte {
-	first := byte(kind)<<4 | byte(size&0x0f)
-	if size>>4 == 0 {
-		return append(pack, first)
+// writeEntryHeader writes the type and the low four bits of the size, then the rest as a varint.
+func writeEntryHeader(pack *bytes.Buffer, kind plumbing.ObjectType, size int) {
+	header := append(pack.AvailableBuffer(), byte(kind)<<4|byte(size&0x0f))
+	if size>>4 > 0 {
+		header[0] |= 0x80
+		header = binary.AppendUvarint(header, uint64(size>>4))
 	}
-	return binary.AppendUvarint(append(pack, first|0x80), uint64(size>>4))
+	pack.Write(header)
 }

@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
 // errRefused means that the server answered a push, and did not move the ref.
@@ -22,11 +24,11 @@ func (s *server) push(ctx context.Context, u update) error {
 		return err
 	}
 	err = s.talk(ctx, receivePack, func(s *session) error {
-		return s.push(raw, func(commit id) bool { return len(s.refs) > 0 && !u.unpushed(commit) })
+		return s.push(ctx, raw, func(commit id) bool { return len(s.refs) > 0 && !u.unpushed(commit) })
 	})
 	if errors.Is(err, errRefused) && strings.Contains(err.Error(), "missing necessary objects") {
 		// The server has lost a commit that it once had, so rely only on those that it lists.
-		err = s.talk(ctx, receivePack, func(s *session) error { return s.push(raw, never) })
+		err = s.talk(ctx, receivePack, func(s *session) error { return s.push(ctx, raw, never) })
 	}
 	if !errors.Is(err, errRefused) {
 		return err
@@ -56,15 +58,13 @@ func (s *server) unpeeled(ctx context.Context, u update) (update, error) {
 	return u, err
 }
 
-func (s *session) push(u update, probablyHas func(commit id) bool) error {
+func (s *session) push(ctx context.Context, u update, probablyHas func(commit id) bool) error {
 	if err := s.refs.admit(u); err != nil || u.old == u.new {
 		return err
 	}
 	request := packp.NewReferenceUpdateRequest()
 	request.Commands = []*packp.Command{{Name: plumbing.ReferenceName(u.ref), Old: u.old, New: u.new}}
-	if err := s.agree(request.Capabilities, capability.ReportStatus, capability.Sideband64k); err != nil {
-		return err
-	}
+	s.agree(request.Capabilities, capability.ReportStatus, capability.Sideband64k)
 	if !request.Capabilities.Supports(capability.ReportStatus) {
 		return errors.New("the server does not report whether a push worked")
 	}
@@ -83,28 +83,20 @@ func (s *session) push(u update, probablyHas func(commit id) bool) error {
 		}
 		request.Packfile = io.NopCloser(bytes.NewReader(pack))
 	}
-	return s.upload(request)
+	return s.upload(ctx, request)
 }
 
-func (s *session) upload(request *packp.ReferenceUpdateRequest) error {
-	var encoded bytes.Buffer
-	if err := request.Encode(&encoded); err != nil {
-		return err
-	}
-	answer, err := s.ask(encoded.Bytes())
-	if err != nil {
-		return err
-	}
+func (s *session) upload(ctx context.Context, request *packp.ReferenceUpdateRequest) error {
 	var said remarks
-	answer = demux(io.LimitReader(answer, maxAdvertisement), request.Capabilities, &said)
-	report := packp.NewReportStatus()
-	if err := report.Decode(answer); err != nil {
-		return said.explain(fmt.Errorf("no complete report on the push: %w", err))
+	request.Progress = &said
+	report, err := s.git.(transport.ReceivePackSession).ReceivePack(ctx, request)
+	if report == nil { // go-git takes an empty answer for success
+		return cmp.Or(s.failure, said.explain(fmt.Errorf("no complete report on the push: %w", cmp.Or(err, io.ErrUnexpectedEOF))))
 	}
-	// The server runs its hooks after it reports, and hanging up would cut them short. Gitea
+	// The server runs its hooks after it reports, and hanging up could cut them short. Gitea
 	// learns of a push through one.
-	_, _ = io.Copy(io.Discard, answer)
-	if err := report.Error(); err != nil {
+	_, _ = io.Copy(io.Discard, s.answer)
+	if err != nil {
 		return said.explain(fmt.Errorf("%w: %w", errRefused, err))
 	}
 	if len(report.CommandStatuses) != 1 || report.CommandStatuses[0].ReferenceName != request.Commands[0].Name {

@@ -4,9 +4,23 @@
 // A failed or partial read is always an error, never an empty result, and no error holds a
 // credential. Every method is safe for concurrent use. Commit ids are 40 hexadecimal digits.
 //
-// go-git supplies the wire protocol, the pack and commit formats and the reading of repositories
-// on disk. Its Repository and Remote are not used for the network: they cannot compare and swap,
-// deepen a shallow history, take a thin pack or be shared between goroutines.
+// go-git lists refs, fetches and pushes, through the sessions of its HTTP transport. It also scans
+// packs, makes and applies deltas, codes commits, compares lines and reads objects on disk.
+// The rest is ours for these reasons. Times are CPU, from BenchmarkAgainstGoGit: a directory of
+// 10,000 files, and 100 commits that change one file each.
+//
+//   - Its Remote cannot demand that a ref be absent, or deepen a shallow history. It takes no thin
+//     pack, so a change of one file costs 240 kB, not 0.4. It walks all history to choose what to
+//     push: 390 ms, not 4.
+//   - Its storage in memory holds every version whole: 49 MB, not 5. Its storage in packs reads the
+//     files in 190 ms, not 2. Neither may be shared between goroutines.
+//   - Its pack parser inflates an object of any size before the caller can refuse it.
+//   - Its writers compress at one, slow level: 27 ms for the pack of one change, not 6. On disk they
+//     sync nothing, and overwrite a ref in place without taking Git's lock.
+//   - Its trees take 6 ms to decode and encode the directory, not 1.2.
+//   - Its SSH transport cannot be stopped during a handshake, and drops the server's reason for a
+//     refusal: a repository that Gitea does not have gives "invalid pkt-len found".
+//   - It merges only by fast-forward, and checks no SSH signature.
 package gitrepo
 
 import (
@@ -26,7 +40,7 @@ var (
 	// ErrRejected means that a push changed nothing, because the ref was not where it was expected.
 	ErrRejected = errors.New("the ref is not where it was expected")
 	// ErrNotFetched means that an answer needs a commit that was never fetched, or that FetchTip
-	// or Trim left out. Fetch mends it.
+	// or Trim left out. Fetch gets it.
 	ErrNotFetched = errors.New("not fetched")
 )
 

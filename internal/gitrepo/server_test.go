@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -76,6 +77,41 @@ func TestAnswersThatAreNotGit(t *testing.T) {
 		}
 		_, err := open(t, o).Refs(t.Context())
 		wantText(t, err, want)
+	}
+}
+
+func TestAPushGoesWhereTheRefsWereListed(t *testing.T) {
+	for path, want := range map[string]string{"/a%20b%2Fc%25%3F.git": "/a%20b%2Fc%25%3F.git", "/old.git": "/new.git"} {
+		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/old.git/info/refs" {
+				http.Redirect(w, r, "/new.git/info/refs?"+r.URL.RawQuery, http.StatusMovedPermanently)
+				return
+			}
+			if user, _, _ := r.BasicAuth(); user != "me" || !strings.HasPrefix(r.RequestURI, want+"/") {
+				t.Errorf("%s %s as %q", r.Method, r.RequestURI, user)
+			}
+			canned(advertise(someID), packet("unpack ok\n")+packet("ok "+mainRef+"\n")+"0000")(w, r)
+		})
+		r := open(t, Options{URL: strings.TrimSuffix(address, "/fleet.git") + path, Username: "me"})
+		check(t, r.Push(t.Context(), mainRef, someID, ""))
+	}
+}
+
+func TestThinPacksAreAskedForOnlyWhenOffered(t *testing.T) {
+	for offer, want := range map[string]bool{"ofs-delta thin-pack": true, "ofs-delta": false} {
+		asked := make(chan bool, 1)
+		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); len(body) > 0 {
+				asked <- strings.Contains(string(body), "thin-pack")
+			}
+			canned(packet(someID+" "+mainRef+"\x00"+offer+"\n")+"0000", "")(w, r)
+		})
+		if err := open(t, Options{URL: address}).Fetch(t.Context(), someID); err == nil {
+			t.Fatal("an empty answer passed for a pack")
+		}
+		if got := <-asked; got != want {
+			t.Errorf("offered %q, and asked for a thin pack: %v", offer, got)
+		}
 	}
 }
 

@@ -7,22 +7,24 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// farewell is how long a server gets to finish, and to say why it failed, before we hang up.
-const farewell = time.Second
+// closeTimeout is how long a server gets to finish, and to say why it failed, before we hang up.
+const closeTimeout = time.Second
 
-// sshDialer owns the connection, because go-git's ignores the context during a handshake.
+// sshDialer stands in for go-git's SSH transport, for the reasons in the package's comment.
 type sshDialer struct {
 	user, address, path     string
 	keyFile, knownHostsFile string
@@ -33,13 +35,13 @@ func newSSHRemote(o Options, user, host, port, path string) remote {
 		user: cmp.Or(user, o.Username, "git"), address: net.JoinHostPort(host, cmp.Or(port, "22")), path: path,
 		keyFile: o.SSHKeyFile, knownHostsFile: o.KnownHostsFile,
 	}
-	return &server{dial: d.dial}
+	return &server{endpoint: transport.Endpoint{Protocol: "ssh", Host: "server"}, dial: d.dial, closeIdle: func() {}}
 }
 
-func (d *sshDialer) dial(ctx context.Context, service string) (conversation, error) {
+func (d *sshDialer) dial(ctx context.Context, service string) (connection, error) {
 	// Every connection is closed when this context ends.
 	ctx, hangUp := context.WithCancel(ctx)
-	c := &sshConversation{hangUp: hangUp, saidAll: make(chan struct{})}
+	c := &sshConnection{hangUp: hangUp, saidAll: make(chan struct{})}
 	client, err := d.connect(ctx)
 	if err == nil {
 		err = c.start(client, service+" '"+strings.ReplaceAll(d.path, "'", `'\''`)+"'")
@@ -154,7 +156,8 @@ func readPrivateKey(file string) (ssh.Signer, error) {
 	return key, nil
 }
 
-type sshConversation struct {
+// sshConnection is a command on the server. Its input and output are what the bodies would be over HTTP.
+type sshConnection struct {
 	hangUp  func()
 	in      io.WriteCloser
 	out     io.Reader
@@ -163,7 +166,7 @@ type sshConversation struct {
 	saidAll chan struct{}
 }
 
-func (c *sshConversation) start(client *ssh.Client, command string) error {
+func (c *sshConnection) start(client *ssh.Client, command string) error {
 	session, err := client.NewSession()
 	if err != nil {
 		return err
@@ -185,22 +188,22 @@ func (c *sshConversation) start(client *ssh.Client, command string) error {
 	return nil
 }
 
-func (c *sshConversation) advertisement() (io.Reader, error) { return c.out, nil }
-
-// ask writes while the caller reads, as a server may answer or refuse before it has read
+// RoundTrip writes while the caller reads, as a server may answer or refuse before it has read
 // everything. A failed write shows as an answer that is cut short.
-func (c *sshConversation) ask(request []byte) (io.Reader, error) {
-	c.asked = true
-	go func() {
-		_, _ = c.in.Write(request)
-		c.in.Close()
-	}()
-	return c.out, nil
+func (c *sshConnection) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodPost {
+		c.asked = true
+		go func() {
+			_, _ = io.Copy(c.in, req.Body)
+			c.in.Close()
+		}()
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(c.out)}, nil
 }
 
-func (c *sshConversation) end(err error) error {
+func (c *sshConnection) end(err error) error {
 	defer c.hangUp()
-	defer time.AfterFunc(farewell, c.hangUp).Stop()
+	defer time.AfterFunc(closeTimeout, c.hangUp).Stop()
 	if !c.asked {
 		// This says that we want nothing, which a server does not log as a failure.
 		_, _ = c.in.Write(pktline.FlushPkt)

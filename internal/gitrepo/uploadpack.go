@@ -2,25 +2,30 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
 func (s *server) fetch(ctx context.Context, req *fetchRequest) error {
 	return s.talk(ctx, uploadPack, func(s *session) error {
 		req.boundary = s.advertised.Shallows
-		wish, err := s.wish(req)
+		request, err := s.uploadRequest(req)
 		if err != nil {
 			return err
 		}
-		pack, err := s.download(wish)
+		pack, err := s.download(ctx, request)
+		if errors.Is(err, transport.ErrEmptyUploadPackRequest) {
+			return nil // another goroutine has fetched it all, or the caller's check will fail
+		}
 		if err != nil && strings.Contains(err.Error(), "not our ref") {
 			// Over HTTP the ref can move between the list and the request.
 			return fmt.Errorf("%w: %w", ErrMoved, err)
@@ -32,20 +37,24 @@ func (s *server) fetch(ctx context.Context, req *fetchRequest) error {
 	})
 }
 
-func (s *session) wish(req *fetchRequest) (*packp.UploadPackRequest, error) {
-	wish := packp.NewUploadPackRequest()
+func (s *session) uploadRequest(req *fetchRequest) (*packp.UploadPackRequest, error) {
+	request := packp.NewUploadPackRequest()
 	for _, commit := range req.wants {
 		want, err := s.refs.offering(commit)
 		if err != nil {
 			return nil, err
 		}
-		wish.Wants = append(wish.Wants, want)
+		request.Wants = append(request.Wants, want)
 	}
-	wanted := []capability.Capability{capability.OFSDelta, capability.ThinPack, capability.Sideband64k, capability.NoProgress}
+	// go-git strikes thin packs from the server's offer, as its own storage cannot take them.
+	if bytes.Contains(s.firstBytes.text, []byte(" "+capability.ThinPack)) {
+		_ = request.Capabilities.Set(capability.ThinPack)
+	}
+	s.agree(request.Capabilities, capability.OFSDelta, capability.Sideband64k, capability.NoProgress)
 	shallow := req.extent == tipOnly && s.advertised.Capabilities.Supports(capability.Shallow)
 	if shallow {
-		wanted = append(wanted, capability.Shallow)
-		wish.Depth = packp.DepthCommits(1)
+		s.agree(request.Capabilities, capability.Shallow)
+		request.Depth = packp.DepthCommits(1)
 	}
 
 	candidates := map[id]bool{}
@@ -60,35 +69,27 @@ func (s *session) wish(req *fetchRequest) (*packp.UploadPackRequest, error) {
 		// To have a commit is to have its history, unless it is also called shallow.
 		switch {
 		case ours.hasHistory(commit):
-			wish.Haves = append(wish.Haves, commit)
+			request.Haves = append(request.Haves, commit)
 		case shallow && ours.has(commit):
-			wish.Haves = append(wish.Haves, commit)
-			wish.Shallows = append(wish.Shallows, commit)
+			request.Haves = append(request.Haves, commit)
+			request.Shallows = append(request.Shallows, commit)
 		}
 	}
-	return wish, s.agree(wish.Capabilities, wanted...)
+	return request, nil
 }
 
-func (s *session) download(wish *packp.UploadPackRequest) ([]byte, error) {
-	var request bytes.Buffer
-	err := errors.Join(
-		wish.UploadRequest.Encode(&request),
-		wish.UploadHaves.Encode(&request, false),
-		pktline.NewEncoder(&request).EncodeString("done\n"),
-	)
+func (s *session) download(ctx context.Context, request *packp.UploadPackRequest) ([]byte, error) {
+	response, err := s.git.(transport.UploadPackSession).UploadPack(ctx, request)
 	if err != nil {
-		return nil, err
-	}
-	answer, err := s.ask(request.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	response := packp.NewUploadPackResponse(wish)
-	if err := response.Decode(io.NopCloser(answer)); err != nil {
-		return nil, err
+		return nil, cmp.Or(s.failure, err)
 	}
 	var said remarks
-	pack, err := io.ReadAll(io.LimitReader(demux(response, wish.Capabilities, &said), maxFetch+1))
+	var answer io.Reader = response
+	if request.Capabilities.Supports(capability.Sideband64k) {
+		demuxer := sideband.NewDemuxer(sideband.Sideband64k, response)
+		answer, demuxer.Progress = demuxer, &said
+	}
+	pack, err := io.ReadAll(io.LimitReader(answer, maxFetch+1))
 	if len(pack) > maxFetch {
 		return nil, errFetchTooLarge
 	}

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 )
@@ -20,25 +22,30 @@ const sshNamespace = "git"
 // A PGP key must be valid now. The dates of an SSH key are held against the commit's own time, as
 // Git does, so a key that is no longer trusted must be removed.
 func (r *Repo) Verify(commit string, s *Signers) error {
-	objects := r.store.Load()
-	c, err := r.commit(objects, commit)
+	stored, err := r.commit(r.store.Load(), commit)
 	if err != nil {
 		return err
 	}
-	details, err := objects.logEntry(commit)
+	c, err := decodeCommit(stored)
 	if err != nil {
 		return err
 	}
-	signed, signature := splitSignature(c.content())
+	// This copies the stored bytes, so what is checked is exactly what is used.
+	var payload plumbing.MemoryObject
+	if err := c.EncodeWithoutSignature(&payload); err != nil {
+		return err
+	}
+	signed, _ := payload.Reader() // it cannot fail
+	signature := []byte(c.PGPSignature)
 	switch {
 	case len(signature) == 0:
 		return fmt.Errorf("commit %s is not signed", commit)
 	case s == nil:
 		err = errors.New("no keys are listed")
 	case bytes.HasPrefix(signature, []byte("-----BEGIN SSH SIGNATURE-----")):
-		err = s.verifySSH(signed, signature, details.Time)
+		err = s.verifySSH(signed, signature, c.Committer.When)
 	case bytes.HasPrefix(signature, []byte("-----BEGIN PGP SIGNATURE-----")):
-		_, err = openpgp.CheckArmoredDetachedSignature(s.pgp, bytes.NewReader(signed), bytes.NewReader(signature), nil)
+		_, err = openpgp.CheckArmoredDetachedSignature(s.pgp, signed, bytes.NewReader(signature), nil)
 		if errors.Is(err, pgperrors.ErrUnknownIssuer) {
 			err = errors.New("its PGP key is not listed")
 		}
@@ -51,25 +58,7 @@ func (r *Repo) Verify(commit string, s *Signers) error {
 	return nil
 }
 
-// splitSignature works on the stored bytes, so that what is checked is exactly what is used.
-func splitSignature(commit []byte) (signed, signature []byte) {
-	inHeaders, inSignature := true, false
-	for line := range bytes.Lines(commit) {
-		inHeaders = inHeaders && line[0] != '\n'
-		if first, ok := bytes.CutPrefix(line, []byte("gpgsig ")); ok && inHeaders {
-			signature = append(signature, first...)
-			inSignature = true
-		} else if inSignature && line[0] == ' ' {
-			signature = append(signature, line[1:]...)
-		} else {
-			signed = append(signed, line...)
-			inSignature = false
-		}
-	}
-	return signed, signature
-}
-
-func (s *Signers) verifySSH(signed, armoured []byte, at time.Time) error {
+func (s *Signers) verifySSH(signed io.Reader, armoured []byte, at time.Time) error {
 	signature, err := sshsig.Unarmor(armoured)
 	if err != nil {
 		return err
@@ -83,7 +72,7 @@ func (s *Signers) verifySSH(signed, armoured []byte, at time.Time) error {
 		case at.Before(signer.validAfter), !signer.validBefore.IsZero() && at.After(signer.validBefore):
 			refusal = "was not valid at the time of the commit"
 		default:
-			return sshsig.Verify(bytes.NewReader(signed), signature, signer.key, signature.HashAlgorithm, sshNamespace)
+			return sshsig.Verify(signed, signature, signer.key, signature.HashAlgorithm, sshNamespace)
 		}
 	}
 	return fmt.Errorf("the SSH key %s %s", ssh.FingerprintSHA256(signature.PublicKey), refusal)
