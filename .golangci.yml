@@ -90,6 +90,9 @@ linters:
         go-git:
           files: ["!**/internal/gitrepo/**", "!$test"]
           deny: [{pkg: github.com/go-git, desc: library types stay inside their adapter}]
+        kustomize:
+          files: ["!**/internal/kustomize/**"]
+          deny: [{pkg: sigs.k8s.io/kustomize/api/krusty, desc: only the child process renders}]
         client-go:
           files: ["!**/internal/lease/**", "!$test"]
           deny: [{pkg: k8s.io/client-go, desc: library types stay inside their adapter}]

@@ -1,6 +1,6 @@
-// Package inventory reads declared hosts from files. It is pure: the same files give the same
-// result, every problem names its file and line, and a broken file affects only the hosts that
-// it declares or that depend on it.
+// Package inventory reads declared hosts from files. The same files give the same result, unless a
+// kustomization is near its limits. Every problem names its file and line, and a broken file
+// affects only the hosts that it declares or that depend on it.
 //
 // Later releases may add fields to the structs, and constants to the string types. The wording of
 // a Problem may change.

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/metalsync/metalsync/internal/kustomize"
 	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
@@ -152,7 +153,7 @@ func (k *kustomization) refuseUnknown(err error) {
 	if match := unknownKey.FindStringSubmatch(err.Error()); match != nil {
 		k.refuse(yamldoc.Line(k.root, match[1]), "not a valid kustomization: "+match[0])
 	} else {
-		k.refuse(1, "not a valid kustomization: "+kustomizeCause(err))
+		k.refuse(1, "not a valid kustomization: "+kustomize.Cause(err))
 	}
 }
 
@@ -164,7 +165,7 @@ func (k *kustomization) refusePlugins() {
 	}{
 		{"generators", len(spec.Generators)}, {"transformers", len(spec.Transformers)}, {"validators", len(spec.Validators)},
 		{"helmCharts", len(spec.HelmCharts)}, {"helmChartInflationGenerator", len(spec.HelmChartInflationGenerator)},
-		{"openapi", len(spec.OpenAPI)}, // it would change every later rendering in this process
+		{"openapi", len(spec.OpenAPI)}, // it would change every later build of the same child
 	} {
 		if f.count > 0 {
 			k.refuse(yamldoc.Line(k.root, f.name), f.name+": plug-ins, Helm and custom schemas are not supported; commit the rendered files")
@@ -194,8 +195,7 @@ func (k *kustomization) useAll(t *tree) {
 	}
 	for _, generator := range k.generators() {
 		for _, source := range generator.FileSources {
-			_, name := splitFileSource(source)
-			k.use(t, name, asData)
+			k.use(t, sourcePath(source), asData)
 		}
 		for _, name := range generator.EnvSources {
 			k.use(t, name, asData)
@@ -203,12 +203,12 @@ func (k *kustomization) useAll(t *tree) {
 	}
 }
 
-// splitFileSource reads a generator's "key=path" or "path".
-func splitFileSource(source string) (key, name string) {
-	if key, name, keyed := strings.Cut(source, "="); keyed {
-		return key, name
+// sourcePath reads a generator's "key=path" or "path".
+func sourcePath(source string) string {
+	if _, name, keyed := strings.Cut(source, "="); keyed {
+		return name
 	}
-	return path.Base(source), source
+	return source
 }
 
 // asPatch reads an item of patchesStrategicMerge, which is either a path or the patch itself.

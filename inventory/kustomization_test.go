@@ -71,24 +71,19 @@ func TestRenderedProblemsPointAtTheSource(t *testing.T) {
 
 func TestBrokenKustomizationIsNotEmpty(t *testing.T) {
 	const k = "prod/kustomization.yaml"
-	doubling := files{"prod/on.yaml": "", k: "resources: [../base, ../d0]", "d20/kustomization.yaml": "namePrefix: x"}
-	for i := range 20 {
-		doubling[fmt.Sprintf("d%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../d%d, ../d%[1]d]", i+1)
-	}
 	for want, changes := range map[string]files{
-		k + ":3: error*gone.yaml*cannot be read":  {k: "resources:\n- ../base\n- gone.yaml"},
-		k + ":1: error*out of the tree":           {k: "resources: [../base, ../../x.yaml]"},
-		k + ":3: error*not valid YAML":            {k: "resources:\n- ../base\nx: y: z"},
-		k + ":3: error*unknown field":             {k: "resources:\n- ../base\nnamespaces: x"},
-		k + ":2: error*expected Kustomization":    {k: "resources: [../base]\nkind: kustomization"},
-		k + ":2: error*apiVersion: expected":      {k: "resources: [../base]\napiVersion: v1"},
-		k + ":2: error*helmCharts":                {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
-		k + ":2: error*plug-ins":                  {k: "resources: [../base]\ntransformers: [t.yaml]"},
-		"error*cycle detected":                    {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
-		k + ":1: error*no resource matches":       {"prod/on.yaml": metal3Doc("c")},
-		k + ":1: error*already registered":        {"base/hosts.yaml": metal3Doc("b") + metal3Doc("b")},
-		"base/hosts.yaml:6: error*tab":            {"base/hosts.yaml": metal3Doc("a", "\tonline: true")},
-		k + ":1: error*more than 20000 documents": doubling,
+		k + ":3: error*gone.yaml*cannot be read": {k: "resources:\n- ../base\n- gone.yaml"},
+		k + ":1: error*out of the tree":          {k: "resources: [../base, ../../x.yaml]"},
+		k + ":3: error*not valid YAML":           {k: "resources:\n- ../base\nx: y: z"},
+		k + ":3: error*unknown field":            {k: "resources:\n- ../base\nnamespaces: x"},
+		k + ":2: error*expected Kustomization":   {k: "resources: [../base]\nkind: kustomization"},
+		k + ":2: error*apiVersion: expected":     {k: "resources: [../base]\napiVersion: v1"},
+		k + ":2: error*helmCharts":               {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
+		k + ":2: error*plug-ins":                 {k: "resources: [../base]\ntransformers: [t.yaml]"},
+		"error*cycle detected":                   {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
+		k + ":1: error*no resource matches":      {"prod/on.yaml": metal3Doc("c")},
+		k + ":1: error*already registered":       {"base/hosts.yaml": metal3Doc("b") + metal3Doc("b")},
+		"base/hosts.yaml:6: error*tab":           {"base/hosts.yaml": metal3Doc("a", "\tonline: true")},
 	} {
 		t.Run(want, func(t *testing.T) {
 			inv := load(t, overlayTree(changes))
@@ -147,8 +142,6 @@ func TestLargeKustomization(t *testing.T) {
 		wantEqual(t, []int{len(inv.Hosts), len(inv.Secrets), inv.Hosts[batchSize].Line}, []int{batchSize + 2, 1, 2 + 6*batchSize})
 		wantEqual(t, []string{inv.Hosts[0].Name, inv.Hosts[0].Spec.Description, inv.Hosts[1].Spec.Description}, []string{"ns~h0000", "changed", ""})
 	}
-	inv := load(t, files{"kustomization.yaml": common + replacement, "h.yaml": hosts(maxTogether), "last.yaml": last})
-	wantProblems(t, inv, "kustomization.yaml:1: error*more than 2000 documents in one build")
 }
 
 func TestRenderingIsCached(t *testing.T) {

@@ -1,10 +1,13 @@
 package inventory
 
 import (
+	"cmp"
 	"io/fs"
 	"runtime"
 	"sync"
+	"time"
 
+	"github.com/metalsync/metalsync/internal/kustomize"
 	"github.com/metalsync/metalsync/internal/parallel"
 )
 
@@ -13,6 +16,10 @@ import (
 // Problem, and a file that cannot be read is listed in Unparsed.
 //
 // It never uses fsys from two goroutines at once.
+//
+// To render kustomizations it starts the running program once more, with no environment, and ends
+// that process before it returns. The child never reaches main, but other packages may be
+// initialised in it. A Go plug-in or a C library has no program to start, and cannot render them.
 func Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 	return new(Loader).Load(fsys, paths...)
 }
@@ -23,6 +30,11 @@ func Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 //
 // whose result changes whenever the file does. The zero value is ready, and safe for concurrent use.
 type Loader struct {
+	// KustomizeTimeout bounds the rendering of one kustomization. The default is ten minutes.
+	KustomizeTimeout time.Duration
+	// KustomizeMemory bounds the process that renders it, in bytes. The default is 1 GiB.
+	KustomizeMemory int64
+
 	mu    sync.Mutex
 	loads int
 	cache map[cacheKey]*cacheEntry
@@ -53,7 +65,9 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		return nil, err
 	}
 	overlays := findOverlays(t)
-	jobs := overlays.jobs()
+	runner := &kustomize.Runner{Timeout: cmp.Or(l.KustomizeTimeout, 10*time.Minute), Memory: cmp.Or(l.KustomizeMemory, 1<<30)}
+	defer runner.Close()
+	jobs := overlays.jobs(runner)
 	firstFile := len(jobs)
 	for _, name := range t.files {
 		if !overlays.used[name] {

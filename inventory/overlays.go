@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path"
 	"slices"
+
+	"github.com/metalsync/metalsync/internal/kustomize"
 )
 
 // overlays is every kustomization in and under the paths that are loaded.
@@ -54,7 +56,7 @@ func (o *overlays) closure(dir string) []*kustomization {
 }
 
 // jobs renders the kustomizations that are not part of another.
-func (o *overlays) jobs() []job {
+func (o *overlays) jobs(runner *kustomize.Runner) []job {
 	var jobs []job
 	covered := map[string]bool{}
 	start := func(dir string) {
@@ -62,7 +64,7 @@ func (o *overlays) jobs() []job {
 		for _, k := range all {
 			covered[k.dir] = true
 		}
-		jobs = append(jobs, job{key: cacheKey{dir, o.hash(all)}, run: func() *declarations { return render(o.tree, all) }})
+		jobs = append(jobs, job{key: cacheKey{dir, o.hash(all)}, run: func() *declarations { return render(runner, o.tree, all) }})
 	}
 	for _, dir := range o.tree.kustomizations {
 		if !o.used[dir] && !o.byDir[dir].component() {

@@ -4,32 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/kustomize"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-// The time that kustomize takes grows at least with the square of the documents in one build.
-const (
-	batchSize   = 100
-	maxTogether = 2000
-	maxRendered = 20_000
-)
-
-// kustomizeLock guards the library's global schema.
-var kustomizeLock sync.Mutex
+// batchSize is small because the time that kustomize takes grows at least with the square of the
+// documents in one build.
+const batchSize = 100
 
 // render builds the first kustomization, which the others are the bases of.
-func render(t *tree, all []*kustomization) *declarations {
+func render(runner *kustomize.Runner, t *tree, all []*kustomization) *declarations {
 	s := newStage()
 	var fault *Problem
 	for _, k := range all {
@@ -38,9 +27,14 @@ func render(t *tree, all []*kustomization) *declarations {
 	if fault != nil {
 		return s.failed(all, fault)
 	}
-	roots, fault := s.buildAll(all)
-	if fault != nil {
-		return s.failed(all, fault)
+	roots, err := s.buildAll(runner, all)
+	if err != nil {
+		s.readFailed = errors.Is(err, kustomize.ErrProcess)
+		message := "kustomize failed: " + err.Error()
+		if isStopped(err) {
+			message = "kustomize was stopped: " + err.Error() + "; split it, or use Profiles"
+		}
+		return s.failed(all, &Problem{all[0].file, 1, Error, message})
 	}
 	return s.read(all[0], roots)
 }
@@ -60,79 +54,37 @@ func (s *stage) failed(all []*kustomization, fault *Problem) *declarations {
 
 // buildAll builds in batches where documents cannot affect each other. A patch that needs a certain
 // document fails in the batches without it, so any failure falls back to one build.
-func (s *stage) buildAll(all []*kustomization) ([]*yaml.Node, *Problem) {
-	dir, everything := all[0].dir, span{0, len(s.sources)}
-	failure := func(format string, args ...any) *Problem {
-		return &Problem{all[0].file, 1, Error, "kustomize failed: " + fmt.Sprintf(format, args...)}
+func (s *stage) buildAll(runner *kustomize.Runner, all []*kustomization) ([]*yaml.Node, error) {
+	var spent kustomize.Spent
+	build := func(visible span) ([]*yaml.Node, error) { return runner.Build(s.input(all[0].dir, visible), &spent) }
+	everything := span{0, len(s.sources)}
+	if len(s.sources) <= batchSize || slices.ContainsFunc(all, (*kustomization).linksDocuments) {
+		return build(everything)
 	}
-	s.visible = everything
-	documents := s.countDocuments(dir)
-	if len(s.sources) > maxRendered || documents > maxRendered {
-		return nil, failure("it renders more than %d documents; split it, or use Profiles", maxRendered)
+	roots, batchErr := inBatches(len(s.sources), build)
+	if batchErr == nil || isStopped(batchErr) || errors.Is(batchErr, kustomize.ErrProcess) {
+		return roots, batchErr
 	}
-	if len(s.sources) > batchSize && !slices.ContainsFunc(all, (*kustomization).linksDocuments) {
-		if fault := s.checkCost(dir, batchSize); fault != nil {
-			return nil, fault
-		}
-		roots, err := s.buildBatches(dir)
-		if err == nil {
-			return roots, nil
-		}
-		if len(s.sources) > maxTogether {
-			return nil, failure("%v (above %d documents, every patch also needs a target)", err, maxTogether)
-		}
-		s.visible = everything
+	roots, err := build(everything)
+	if isStopped(err) {
+		err = fmt.Errorf("%w in one build, and in batches, where every patch needs a target, it fails (%w)", err, batchErr)
 	}
-	if documents > maxTogether {
-		return nil, failure("%v", errTooManyTogether)
-	}
-	if fault := s.checkCost(dir, maxTogether); fault != nil {
-		return nil, fault
-	}
-	roots, err := s.build(dir)
-	if err != nil {
-		return nil, failure("%v", err)
-	}
-	return roots, nil
+	return roots, err
 }
 
-var errTooManyTogether = fmt.Errorf("it needs more than %d documents in one build, which is too slow; split it, or use Profiles", maxTogether)
+func isStopped(err error) bool { return errors.As(err, new(kustomize.Stopped)) }
 
-// buildBatches repeats generated Secrets, which is harmless: their values are the same.
-func (s *stage) buildBatches(dir string) ([]*yaml.Node, error) {
+// inBatches repeats generated Secrets, which is harmless: their values are the same.
+func inBatches(documents int, build func(span) ([]*yaml.Node, error)) ([]*yaml.Node, error) {
 	var all []*yaml.Node
-	for from := 0; from < len(s.sources); from += batchSize {
-		s.visible = span{from, from + batchSize}
-		if s.countDocuments(dir) > maxTogether {
-			return nil, errTooManyTogether
-		}
-		roots, err := s.build(dir)
+	for from := 0; from < documents; from += batchSize {
+		roots, err := build(span{from, from + batchSize})
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, roots...)
 	}
 	return all, nil
-}
-
-func (s *stage) build(dir string) (roots []*yaml.Node, err error) {
-	kustomizeLock.Lock()
-	defer kustomizeLock.Unlock()
-	defer func() {
-		if recover() != nil {
-			err = errors.New("it crashed on these files; look for a value of the wrong type")
-		}
-	}()
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone // the stage is the restriction
-	resources, err := krusty.MakeKustomizer(options).Run(s, rooted(dir))
-	if err != nil {
-		return nil, errors.New(kustomizeCause(err))
-	}
-	for _, resource := range resources.Resources() {
-		roots = append(roots, resource.YNode())
-	}
-	return roots, nil
 }
 
 func (s *stage) read(top *kustomization, roots []*yaml.Node) *declarations {
@@ -174,18 +126,4 @@ func withLines(rendered, original *yaml.Node, line int) *yaml.Node {
 		}
 	}
 	return node
-}
-
-// kustomizeContext matches the layers that kustomize wraps around a cause.
-var kustomizeContext = regexp.MustCompile(`(?s)^.*(with config: \x60.*\n\x60: |` +
-	`recursed accumulation of (path|component) '[^']*': |must resolve to a file': |file does not exist': )`)
-
-// kustomizeCause keeps the innermost cause, up to where kustomize starts to quote documents and
-// literals, which may be secret.
-func kustomizeCause(err error) string {
-	message := kustomizeContext.ReplaceAllString(err.Error(), "")
-	if end := strings.IndexAny(message, "[{\"`\n"); end >= 0 {
-		message = strings.TrimRight(message[:end], " .:") + `; "kustomize build" gives the details`
-	}
-	return oneline.Escape(message)
 }

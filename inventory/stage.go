@@ -4,31 +4,32 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io/fs"
 	"path"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/metalsync/metalsync/internal/kustomize"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // sourceAnnotation follows a document through renames and patches, back to its file.
 const sourceAnnotation = "internal.metalsync.io/source"
 
-// stage is the only file system that kustomize sees: checked copies of what the kustomizations name.
+// These bound what is held in this process on the way to kustomize.
+const (
+	maxStagedSize = yamldoc.MaxSize
+	maxSources    = 500_000
+)
+
+// stage is all that kustomize sees: checked copies of what the kustomizations name.
 type stage struct {
-	filesys.FileSystem // empty, for the methods that a build does not need
-	files              map[string]stagedFile
+	files map[string]stagedFile
 	// dirs maps each directory, as kustomize asks for it, to the real one.
 	dirs    map[string]string
-	byDir   map[string]*kustomization
 	sources []source
-	// visible is the range of sources that the next build sees.
-	visible span
 	// stagedSize is the bytes of all YAML so far, with its aliases written out.
 	stagedSize int
 	// ours is set when some file names one of our kinds.
@@ -37,12 +38,7 @@ type stage struct {
 }
 
 func newStage() *stage {
-	return &stage{
-		FileSystem: filesys.MakeFsInMemory(),
-		files:      map[string]stagedFile{},
-		dirs:       map[string]string{},
-		byDir:      map[string]*kustomization{},
-	}
+	return &stage{files: map[string]stagedFile{}, dirs: map[string]string{}}
 }
 
 // stagedFile has either data or, for a file of resources, the range of its documents in sources.
@@ -69,7 +65,6 @@ func rooted(name string) string { return path.Join("/", name) }
 
 // add stages a kustomization and its files, and returns the first thing wrong with them.
 func (s *stage) add(t *tree, k *kustomization) *Problem {
-	s.byDir[k.dir] = k
 	s.ours = s.ours || k.unread || namesOurKinds(k.text)
 	s.dirs[rooted(k.dir)] = rooted(k.dir)
 	s.files[rooted(path.Join(k.dir, kustomizationNames[0]))] = stagedFile{data: k.text}
@@ -105,7 +100,7 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 	var failed *yamldoc.Problem
 	problem := yamldoc.Each(data, func(root *yaml.Node) {
 		for _, item := range flatten(root) {
-			if failed != nil || len(s.sources) > maxRendered {
+			if failed != nil {
 				return
 			}
 			var encoded []byte
@@ -123,8 +118,8 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 
 // encode writes a document for kustomize. A resource is marked as the next source.
 func (s *stage) encode(document *yaml.Node, as role) ([]byte, *yamldoc.Problem) {
-	if s.stagedSize > maxRenderedSize {
-		message := fmt.Sprintf("the files of this kustomization hold more than %d MiB; split it", maxRenderedSize>>20)
+	if s.stagedSize > maxStagedSize || len(s.sources) >= maxSources {
+		message := fmt.Sprintf("the files of this kustomization hold more than %d MiB or %d documents; split it", maxStagedSize>>20, maxSources)
 		return nil, &yamldoc.Problem{Line: document.Line, Message: message}
 	}
 	staged := copyAsTyped(document)
@@ -181,53 +176,18 @@ func mark(staged *yaml.Node, index int) {
 	annotations.Content = append(annotations.Content, text(sourceAnnotation, 0), text(strconv.Itoa(index), 0))
 }
 
-// countDocuments counts the visible documents. It counts a base each time that it is used, and an
-// empty one as a document, because bases that are used twice at each level multiply.
-func (s *stage) countDocuments(dir string) int {
-	known := map[string]int{}
-	var count func(dir string) int
-	count = func(dir string) int {
-		if total, found := known[dir]; found {
-			return total
+// input is the stage for a build that sees a range of the sources.
+func (s *stage) input(dir string, visible span) kustomize.Input {
+	in := kustomize.Input{Dir: rooted(dir), Dirs: s.dirs, Files: make(map[string][]byte, len(s.files))}
+	for name, file := range s.files {
+		in.Files[name] = file.data
+		if shown := file.within(visible); shown.from < shown.to {
+			var documents [][]byte
+			for _, source := range s.sources[shown.from:shown.to] {
+				documents = append(documents, source.encoded)
+			}
+			in.Files[name] = joinDocuments(documents)
 		}
-		known[dir] = 0 // kustomize reports cycles
-		total := 0
-		for _, in := range s.byDir[dir].files {
-			documents := s.files[rooted(in.asked)].within(s.visible)
-			total += documents.to - documents.from
-		}
-		for _, base := range s.byDir[dir].bases {
-			total += max(count(base.real), 1)
-		}
-		known[dir] = min(total, maxRendered+1)
-		return known[dir]
 	}
-	return count(dir)
-}
-
-func (s *stage) ReadFile(name string) ([]byte, error) {
-	file, found := s.files[path.Clean(name)]
-	if !found {
-		return nil, fs.ErrNotExist
-	}
-	if file.from == file.to {
-		return file.data, nil
-	}
-	var documents [][]byte
-	visible := file.within(s.visible)
-	for i := visible.from; i < visible.to; i++ {
-		documents = append(documents, s.sources[i].encoded)
-	}
-	return joinDocuments(documents), nil
-}
-
-func (s *stage) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	name = rooted(name)
-	if dir, found := s.dirs[name]; found {
-		return filesys.ConfirmedDir(dir), "", nil
-	}
-	if _, found := s.files[name]; found {
-		return filesys.ConfirmedDir(path.Dir(name)), path.Base(name), nil
-	}
-	return "", "", fs.ErrNotExist
+	return in
 }

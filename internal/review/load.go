@@ -22,7 +22,7 @@ type limits struct {
 	files int
 	bytes int64
 	time  time.Duration
-	// kustomize is never run for a stranger: a few lines of patches can use up all memory.
+	// kustomize is never run for a stranger: a few lines of patches cost minutes and much memory.
 	kustomize bool
 }
 
@@ -31,7 +31,7 @@ var (
 	forkLimits = limits{files: 2000, bytes: 2 << 20, time: 20 * time.Second}
 )
 
-// maxLoading is reached only by reads that were given up on, and that cannot be stopped.
+// maxLoading is reached only by reads that were given up on, and that have not ended yet.
 const maxLoading = 2
 
 // refusal says why a change is not previewed. It holds no outside text, and trying again is no use.
@@ -60,7 +60,8 @@ func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []strin
 	return r.loadInTime(ctx, files)
 }
 
-// loadInTime leaves a load behind when it is late, because kustomize cannot be stopped.
+// loadInTime leaves a load behind when it is late. That opens no more files, and kustomize has a
+// deadline of its own.
 func (r *Reviewer) loadInTime(ctx context.Context, files *meteredTree) (*inventory.Inventory, error) {
 	type result struct {
 		inv *inventory.Inventory

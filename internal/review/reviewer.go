@@ -75,7 +75,7 @@ func New(o Options) *Reviewer {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	return &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, after: newAftermath()}
+	return &Reviewer{o: o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}, woken: make(chan struct{}, 1), open: map[int]*openPull{}, after: newAftermath()}
 }
 
 // DriftBranch names the branch of the drift pull request.

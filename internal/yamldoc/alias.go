@@ -33,7 +33,7 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, extent, *Prob
 	if depth > maxDepth {
 		return nil, extent{}, &Problem{node.Line, tooDeep}
 	}
-	size := extent{Weight(node), 1}
+	size := extent{weight(node), 1}
 	for i, child := range node.Content {
 		target, childSize, problem := e.expand(child, depth+1)
 		if problem != nil {

@@ -74,8 +74,8 @@ func IsNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.Tag == "!!null" && (node.Anchor == "" || node.Value != "")
 }
 
-// Weight is the bytes that a node counts for against limits, without the nodes that it holds.
-func Weight(node *yaml.Node) int {
+// weight is the bytes that a node counts for against limits, without the nodes that it holds.
+func weight(node *yaml.Node) int {
 	const overhead = 8
 	return overhead + len(node.Value)
 }

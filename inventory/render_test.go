@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // numbered writes a line count times, with its number in place of each NN.
@@ -19,70 +20,128 @@ func manyHosts(count int) string {
 	return numbered(count, metal3Doc("hNN", "bmc: {address: hNN, credentialsName: c}", "description: a-b", "ironic: {traits: [CUSTOM_A, CUSTOM_B]}"))
 }
 
-func TestCostlyKustomizationsAreRefusedBeforeTheyRun(t *testing.T) {
+func loadWith(t *testing.T, l *Loader, f files) *Inventory {
+	t.Helper()
+	inv, err := l.Load(f.fs())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return inv
+}
+
+// littleMemory is soon used up, and still enough for a small build.
+const littleMemory = 32 << 20
+
+func TestKustomizationsThatFillTheMemoryAreStopped(t *testing.T) {
 	const (
-		copied   = "copies could be larger than 2 MiB"
 		jsonFile = "patches: [{target: {name: h0}, path: p.yaml}]"
 		selfCopy = "- {op: copy, from: /spec, path: /spec/kNN}"
-		describe = `patch: '[{"op": "add", "path": "/spec/description", "value": "x"}]'`
 	)
 	replace := func(from, to, options string) string {
 		return fmt.Sprintf("- {source: {name: h0, fieldPath: %s}, targets: [{select: {name: h0}, fieldPaths: ['%s'], options: {%s}}]}", from, to, options)
 	}
-	large := strings.Repeat("x", 1<<20)
 	for name, c := range map[string]struct {
 		hosts          int
 		settings, file string
-		want           string
 	}{
-		"copies in one patch":    {1, jsonFile, numbered(40, selfCopy), copied},
-		"copies of the document": {1, jsonFile, numbered(40, "- {op: copy, from: '', path: /kNN}"), copied},
-		"copies into a list":     {1, jsonFile, numbered(40, "- {op: copy, from: /spec/ironic/traits, path: /spec/ironic/traits/-}"), copied},
+		"copies in one patch": {1, jsonFile, numbered(40, selfCopy)},
+		"copies into a list":  {1, jsonFile, numbered(40, "- {op: copy, from: /spec/ironic/traits, path: /spec/ironic/traits/-}")},
 		"copies to and fro": {1, jsonFile,
-			numbered(40, "- {op: copy, from: /spec/bmc, path: /spec/ironic/kNN}\n- {op: copy, from: /spec/ironic, path: /spec/bmc/kNN}"), copied},
-		"a copy in each patch": {1, "patches:\n" + numbered(40, "- {target: {name: h0}, patch: '"+selfCopy+"'}"), "", copied},
-		"the older field":      {1, "patchesJson6902: [{target: {name: h0}, path: p.yaml}]", numbered(40, selfCopy), copied},
-		"replacements":         {1, "replacements:\n" + numbered(40, replace("spec", "spec.kNN", "create: true")), "", copied},
-		"a file of them":       {1, "replacements: [{path: p.yaml}]", numbered(40, replace("spec", "spec.kNN", "create: true")), copied},
-		"text that doubles":    {1, "replacements:\n" + numbered(40, replace("spec.description", "spec.description", "delimiter: '-', index: -1")), "", copied},
+			numbered(40, "- {op: copy, from: /spec/bmc, path: /spec/ironic/kNN}\n- {op: copy, from: /spec/ironic, path: /spec/bmc/kNN}")},
+		"a copy in each patch": {1, "patches:\n" + numbered(40, "- {target: {name: h0}, patch: '"+selfCopy+"'}"), ""},
+		"the older field":      {1, "patchesJson6902: [{target: {name: h0}, path: p.yaml}]", numbered(40, selfCopy)},
+		"replacements":         {1, "replacements:\n" + numbered(40, replace("spec", "spec.kNN", "create: true")), ""},
+		"a file of them":       {1, "replacements: [{path: p.yaml}]", numbered(40, replace("spec", "spec.kNN", "create: true"))},
+		"text that doubles":    {1, "replacements:\n" + numbered(40, replace("spec.description", "spec.description", "delimiter: '-', index: -1")), ""},
 		"copies by way of another field": {1, jsonFile,
-			numbered(40, "- {op: copy, from: /spec, path: /a}\n- {op: copy, from: /a/bmc, path: /spec/bmc/kNN}"), copied},
+			numbered(40, "- {op: copy, from: /spec, path: /a}\n- {op: copy, from: /a/bmc, path: /spec/bmc/kNN}")},
 		"text that doubles in all hosts": {2, "replacements:\n" + numbered(40, "- {source: {name: h0, fieldPath: spec.description}, "+
-			"targets: [{select: {kind: BareMetalHost}, fieldPaths: [spec.description], options: {delimiter: '-'}}]}"), "", copied},
-		"wildcards":             {1, "replacements:\n" + numbered(40, replace("spec.ironic", "spec.ironic.traits.*", "")), "", copied},
-		"a large patch":         {1, jsonFile, numbered(3, "- {op: add, path: /kNN, value: "+large+"}"), "a patch is larger than 2 MiB"},
-		"a patch for all":       {200, "patches: [{target: {name: h.*}, path: p.yaml}]", metal3Doc("any", "description: "+large), "more than 128 MiB"},
-		"an annotation for all": {200, "commonAnnotations: {a: " + large + "}", "", "more than 128 MiB"},
-		"a generated value for all": {200, "replacements: [{source: {name: m, fieldPath: data.k}, targets: [{select: {kind: BareMetalHost}}]}]\n" +
-			"configMapGenerator: [{name: m, files: [k=p.yaml]}]", large, "more than 128 MiB"},
-		"a variable in many places": {1, "vars: [{name: V, objref: {kind: BareMetalHost, name: h0}, fieldref: {fieldpath: spec.description}}]\n" +
-			"patches: [{path: p.yaml}]", metal3Doc("h0", "description: "+large, "reason: "+strings.Repeat("$(V)", 200)), "more than 128 MiB"},
-		"many changes":  {1000, "patches:\n" + numbered(501, "- {target: {kind: BareMetalHost}, "+describe+"}"), "", "applied more than 500000 times"},
-		"many searches": {2500, "patches:\n" + numbered(2001, "- {target: {name: hNN}, "+describe+"}"), "", "more than 5000000 documents"},
-		"merge patches in one build": {1900, "patches:\n" + numbered(200, "- {target: {name: hNN}, path: p.yaml}") + "- {path: p.yaml}",
-			metal3Doc("h0", "online: true"), "more than 5000000 documents"},
+			"targets: [{select: {kind: BareMetalHost}, fieldPaths: [spec.description], options: {delimiter: '-'}}]}"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := files{"k/kustomization.yaml": "resources: [h.yaml]\n" + c.settings, "k/h.yaml": manyHosts(c.hosts), "a.yaml": hostDoc("a", bmcAt(1))}
 			if c.file != "" {
 				tree["k/p.yaml"] = c.file
 			}
-			inv := load(t, tree)
+			inv := loadWith(t, &Loader{KustomizeMemory: littleMemory}, tree)
 			wantHosts(t, inv, "a")
-			wantProblems(t, inv, "k/kustomization.yaml:2: error*"+c.want)
+			wantProblems(t, inv, "k/kustomization.yaml:1: error: kustomize was stopped*more than 32 MiB of memory")
 			wantEqual(t, inv.Unparsed[0], UnparsedFile{"k/h.yaml", true})
 		})
 	}
 }
 
-func TestAComponentCostsEachTimeThatItIsUsed(t *testing.T) {
+func TestAKustomizationThatRendersTooMuchIsStopped(t *testing.T) {
 	inv := load(t, files{
+		"kustomization.yaml": "resources: [h.yaml]\nconfigMapGenerator: [{name: m, files: [k=large.txt]}]\n" +
+			"replacements: [{source: {name: m, fieldPath: data.k}, targets: [{select: {kind: BareMetalHost}, fieldPaths: [spec.description]}]}]",
+		"h.yaml": manyHosts(200), "large.txt": strings.Repeat("x", 1<<20),
+	})
+	wantProblems(t, inv, "kustomization.yaml:1: error*stopped*renders more than 128 MiB")
+}
+
+func TestAComponentCostsEachTimeThatItIsUsed(t *testing.T) {
+	inv := loadWith(t, &Loader{KustomizeMemory: littleMemory}, files{
 		"kustomization.yaml":   "resources: [h.yaml]\ncomponents:\n" + numbered(40, "- c"),
 		"h.yaml":               manyHosts(1),
 		"c/kustomization.yaml": "kind: Component\npatches: [{target: {name: h0}, path: p.yaml}]",
 		"c/p.yaml":             "- {op: copy, from: /spec/ironic/traits, path: /spec/ironic/traits/-}",
 	})
-	wantProblems(t, inv, "c/kustomization.yaml:2: error*copies could be larger")
+	wantProblems(t, inv, "kustomization.yaml:1: error*stopped*memory")
+}
+
+func TestAnEndlessKustomizationStopsOnlyItself(t *testing.T) {
+	tree := files{
+		"k/kustomization.yaml": "resources: [h.yaml, ../d0]", "k/h.yaml": manyHosts(1),
+		"d40/kustomization.yaml": "namePrefix: x", "a.yaml": hostDoc("a", bmcAt(1)),
+	}
+	for i := range 40 {
+		tree[fmt.Sprintf("d%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../d%d, ../d%[1]d]", i+1)
+	}
+	inv := loadWith(t, &Loader{KustomizeTimeout: time.Second / 10}, tree)
+	wantHosts(t, inv, "a")
+	wantProblems(t, inv, "k/kustomization.yaml:1: error: kustomize was stopped: it takes longer than 100ms")
+	wantEqual(t, inv.Unparsed, []UnparsedFile{{"k/h.yaml", true}, {"k/kustomization.yaml", true}})
+}
+
+func TestAStoppedKustomizationIsNotRunAgain(t *testing.T) {
+	l := &Loader{KustomizeMemory: littleMemory}
+	g := &gitLike{MapFS: files{
+		"kustomization.yaml": "resources: [h.yaml]\npatches: [{target: {name: h0}, path: p.yaml}]",
+		"h.yaml":             manyHosts(1), "p.yaml": numbered(40, "- {op: copy, from: /spec, path: /spec/kNN}"),
+	}.fs()}
+	wantProblems(t, g.load(t, l, "h.yaml", "kustomization.yaml", "p.yaml"), "error*stopped")
+	wantProblems(t, g.load(t, l, "kustomization.yaml"), "error*stopped")
+}
+
+func TestALargePatchIsApplied(t *testing.T) {
+	large := strings.Repeat("x", 2<<20)
+	inv := load(t, files{
+		"kustomization.yaml": "resources: [h.yaml]\npatches: [{path: p.yaml}]",
+		"h.yaml":             metal3Doc("a", bmcAt(1)), "p.yaml": metal3Doc("a", "description: "+large),
+	})
+	wantProblems(t, inv)
+	wantEqual(t, len(inv.Hosts[0].Spec.Description), len(large))
+}
+
+func TestThousandsOfDocumentsAreBuiltTogether(t *testing.T) {
+	inv := load(t, files{
+		"kustomization.yaml": "resources: [h.yaml]\nreplacements: [{source: {name: m2000}, targets: [{select: {name: a}, fieldPaths: [spec.description]}]}]",
+		"h.yaml":             metal3Doc("a", bmcAt(1), "description: x") + numbered(2001, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: mNN}}"),
+	})
+	wantProblems(t, inv)
+	wantEqual(t, inv.Hosts[0].Spec.Description, "m2000")
+}
+
+func BenchmarkLoad200Overlays(b *testing.B) {
+	tree := files{}
+	for i := range 200 {
+		tree[fmt.Sprintf("h%d/kustomization.yaml", i)] = "resources: [h.yaml]\nnamespace: n"
+		tree[fmt.Sprintf("h%d/h.yaml", i)] = metal3Doc(fmt.Sprint("h", i), bmcAt(i))
+	}
+	for fsys := tree.fs(); b.Loop(); {
+		mustLoad(b, new(Loader), fsys, 200)
+	}
 }
 
 func TestOrdinaryCopiesAreRendered(t *testing.T) {
@@ -162,48 +221,9 @@ func TestMergePatchesForDifferentHostsDoNotAddUp(t *testing.T) {
 	wantEqual(t, len(inv.Hosts), hosts)
 }
 
-func TestAPatchCostsOnlyWhatItsTargetCouldChoose(t *testing.T) {
-	// This is small enough for 100 documents, but not for 200. It fails at once if kustomize runs it.
-	large := "- {op: test, path: /absent, value: " + strings.Repeat("x", 1<<20) + "}"
-	const relabel = `{target: {name: '.*'}, patch: '[{"op": "add", "path": "/metadata/labels", "value": {"rack": "r0"}}]'}, `
-	const mergeLabel = `{target: {name: '.*'}, patch: '{kind: Any, metadata: {name: any, labels: {rack: r0}}}'}, `
-	for _, c := range []struct {
-		base, earlier, target string
-		refused               bool
-	}{
-		{target: "kind: BareMetalHost"},
-		{target: "name: h.*"},
-		{target: "namespace: other"},
-		{target: "labelSelector: rack=r0"},
-		{target: "labelSelector: 'a!=b, rack == r0'"},
-		{target: "labelSelector: 'rack in (r0, r1),!a'"},
-		{target: "annotationSelector: row=r0"},
-		{target: "labelSelector: rack=r0", base: "commonLabels: {rack: r1}"},
-		{target: "kind: BareMetalHost|Secret", refused: true},
-		{target: "namespace: default", refused: true},
-		{target: "labelSelector: rack!=r0", refused: true},
-		{target: "labelSelector: rack notin (r0)", refused: true},
-		{target: "labelSelector: rack=r0", base: "labels: [{pairs: {rack: r0}}]", refused: true},
-		{target: "namespace: other", base: "namespace: other", refused: true},
-		{target: "name: p.*", base: "namePrefix: p", refused: true},
-		{target: "labelSelector: rack=r0", earlier: relabel, refused: true},
-		{target: "labelSelector: rack=r0", earlier: mergeLabel, refused: true},
-	} {
-		inv := load(t, files{
-			"kustomization.yaml":   "resources: [b]\npatches: [" + c.earlier + "{path: p.yaml, target: {" + c.target + "}}]",
-			"p.yaml":               large,
-			"b/kustomization.yaml": "resources: [h.yaml]\n" + c.base,
-			"b/h.yaml":             rackedHosts(100, 10),
-		})
-		if got := fmt.Sprint(inv.Problems); strings.Contains(got, "more than 128 MiB") != c.refused {
-			t.Errorf("%+v gives %.300s", c, got)
-		}
-	}
-}
-
 func TestStagingStopsPastTheSizeLimit(t *testing.T) {
 	s := newStage()
-	s.stagedSize = maxRenderedSize // as earlier files would leave it
+	s.stagedSize = maxStagedSize // as earlier files would leave it
 	problem := s.addFile(input{asked: "h.yaml", real: "h.yaml"}, []byte(metal3Doc("a")+metal3Doc("b")))
 	if problem == nil || problem.Line != 8 || !strings.Contains(problem.Message, "more than 128 MiB") {
 		t.Errorf("got %v", problem)
