@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,9 @@ import (
 // sealTrailer starts the last line of our commits, which has a digest of the files that they
 // change. A commit that a person has amended keeps the line, but no longer fits it.
 const sealTrailer = "Metalsync-Content: "
+
+// branches fetches commits, and keeps the branches that the reviewer writes.
+type branches struct{ o *Options }
 
 // branch is one of those that the reviewer writes.
 type branch struct {
@@ -35,16 +39,16 @@ func seal(files map[string][]byte) string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
-func (r *Reviewer) readBranch(ctx context.Context, name string) (branch, error) {
-	refs, err := r.o.Repo.Refs(ctx)
+func (bs *branches) read(ctx context.Context, name string) (branch, error) {
+	refs, err := bs.o.Repo.Refs(ctx)
 	b := branch{name: name, tip: refs[branchRef(name)]}
 	if err != nil || b.tip == "" {
 		return b, err
 	}
-	if err := r.o.Repo.Fetch(ctx, b.tip); err != nil {
+	if err := bs.o.Repo.Fetch(ctx, b.tip); err != nil {
 		return b, err
 	}
-	entry, before, after, err := r.change(b.tip)
+	entry, before, after, err := bs.change(b.tip)
 	if err != nil {
 		return b, err
 	}
@@ -64,45 +68,83 @@ func (r *Reviewer) readBranch(ctx context.Context, name string) (branch, error) 
 }
 
 // change returns a commit with the files of its first parent, which are nil if it has none, and its own.
-func (r *Reviewer) change(commit string) (entry gitrepo.Entry, before, after *gitrepo.Tree, err error) {
-	for entry, err = range r.o.Repo.Log(commit) {
+func (bs *branches) change(commit string) (entry gitrepo.Entry, before, after *gitrepo.Tree, err error) {
+	for entry, err = range bs.o.Repo.Log(commit) {
 		break
 	}
 	if err == nil && entry.Parent != "" {
-		before, err = r.o.Repo.Tree(entry.Parent)
+		before, err = bs.o.Repo.Tree(entry.Parent)
 	}
 	if err == nil {
-		after, err = r.o.Repo.Tree(commit)
+		after, err = bs.o.Repo.Tree(commit)
 	}
 	return entry, before, after, err
 }
 
 // write makes a branch one commit that changes these files of parent, unless it has them already.
 // Every file must differ from the parent's. It fails if the branch has moved since it was read.
-func (r *Reviewer) write(ctx context.Context, b branch, parent string, files map[string][]byte, subject string) error {
+func (bs *branches) write(ctx context.Context, b branch, parent string, files map[string][]byte, subject string) error {
 	sealed := seal(files)
 	if !b.foreign && b.seal == sealed {
 		return nil
 	}
 	message := subject + "\n\n" + sealTrailer + sealed
-	commit, err := r.o.Repo.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: message, Time: r.o.Now()})
+	commit, err := bs.o.Repo.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: message, Time: bs.o.Now()})
 	if err != nil {
 		return err
 	}
-	return r.push(ctx, b, commit)
+	return bs.push(ctx, b, commit)
 }
 
 // remove deletes a branch, unless it has a person's commits.
-func (r *Reviewer) remove(ctx context.Context, b branch) error {
+func (bs *branches) remove(ctx context.Context, b branch) error {
 	if b.tip == "" || b.foreign {
 		return nil
 	}
-	return r.push(ctx, b, "")
+	return bs.push(ctx, b, "")
 }
 
-func (r *Reviewer) push(ctx context.Context, b branch, commit string) error {
-	if b.name == r.o.Branch {
+func (bs *branches) push(ctx context.Context, b branch, commit string) error {
+	if b.name == bs.o.Branch {
 		return fmt.Errorf("%s is the inventory branch, and is never pushed to: choose another git.statusBranch", b.name)
 	}
-	return r.o.Repo.Push(ctx, branchRef(b.name), b.tip, commit)
+	return bs.o.Repo.Push(ctx, branchRef(b.name), b.tip, commit)
+}
+
+// planBranch holds the whole text of a pull request's comment. It has one commit, which is replaced.
+func (bs *branches) planBranch(number int) string {
+	return fmt.Sprintf("%s-plan-%d", bs.o.StatusBranch, number)
+}
+
+func (bs *branches) pushPlan(ctx context.Context, number int, text string) error {
+	b, err := bs.read(ctx, bs.planBranch(number))
+	if err != nil {
+		return err
+	}
+	if b.foreign {
+		return fmt.Errorf("the branch %s has a person's commits, so the whole plan is not pushed there", b.name)
+	}
+	// The number is not written as a reference, or the forge would note each push on the pull request.
+	return bs.write(ctx, b, "", map[string][]byte{planFile: []byte(text + "\n")}, fmt.Sprint("The whole plan of pull request ", number))
+}
+
+func (bs *branches) dropPlan(ctx context.Context, number int) error {
+	b, err := bs.read(ctx, bs.planBranch(number))
+	if err != nil {
+		return err
+	}
+	return bs.remove(ctx, b)
+}
+
+// fetchBase gets the history of an inventory commit, which the branch may have moved on from.
+func (bs *branches) fetchBase(ctx context.Context, commit string) error {
+	err := bs.o.Repo.Fetch(ctx, commit)
+	if !errors.Is(err, gitrepo.ErrMoved) {
+		return err
+	}
+	refs, err := bs.o.Repo.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	return bs.o.Repo.Fetch(ctx, refs[branchRef(bs.o.Branch)])
 }

@@ -16,9 +16,20 @@ const (
 	markRoom = 400
 )
 
+// driftKeeper keeps the one pull request that carries the drift.
+type driftKeeper struct {
+	o           *Options
+	view        *view
+	branches    *branches
+	inventories *inventories
+	wake        func()
+
+	kept driftState
+}
+
 // driftState spares work while nothing changes. All that must outlive the process is on the forge.
 type driftState struct {
-	era int
+	revision int
 	// number and head are those of the pull request that was open then.
 	number int
 	head   string
@@ -26,39 +37,39 @@ type driftState struct {
 	content, base string
 }
 
-func (r *Reviewer) keepDrift(ctx context.Context, open []forge.PullRequest) error {
-	s := r.view.Snapshot
+func (k *driftKeeper) update(ctx context.Context, open []forge.PullRequest) error {
+	s := k.view.Snapshot
 	// Without Ironic every host is unknown, which is not the same as well.
 	if ironicDown(s) {
 		return nil
 	}
-	pull := r.openDrift(open)
-	was := r.drift
-	now := driftState{era: r.view.era, number: pull.Number, head: pull.HeadCommit, base: s.Report.Commit}
+	pull := k.findOpen(open)
+	was := k.kept
+	now := driftState{revision: k.view.revision, number: pull.Number, head: pull.HeadCommit, base: s.Report.Commit}
 	samePull := was.number == now.number && was.head == now.head
-	if samePull && was.era == now.era {
+	if samePull && was.revision == now.revision {
 		return nil
 	}
 	var err error
 	if _, _, needed := render.DriftPullRequest(s.Report, render.Proposal{}, "", 1); needed {
-		report, suggestions := render.DriftReport(s.Report), r.suggestions()
+		report, suggestions := render.DriftReport(s.Report), k.suggestions()
 		now.content = contentDigest(report, suggestions)
 		if !samePull || was.content != now.content || was.base != now.base {
-			err = r.offerDrift(ctx, pull, now.content, report, suggestions)
+			err = k.offer(ctx, pull, now.content, report, suggestions)
 		}
 	} else if pull.Open && !render.DriftInDoubt(s.Report, pull.Body) {
-		err = r.closeDrift(ctx, pull, "No host needs a person any more.")
+		err = k.close(ctx, pull, "No host needs a person any more.")
 	}
 	if err == nil {
-		r.drift = now
+		k.kept = now
 	}
 	return err
 }
 
-// openDrift returns the drift pull request among those that are open, or a zero one.
-func (r *Reviewer) openDrift(open []forge.PullRequest) forge.PullRequest {
+// findOpen returns the drift pull request among those that are open, or a zero one.
+func (k *driftKeeper) findOpen(open []forge.PullRequest) forge.PullRequest {
 	for _, pull := range open {
-		if !pull.Fork && pull.HeadBranch == DriftBranch(r.o.StatusBranch) {
+		if !pull.Fork && pull.HeadBranch == DriftBranch(k.o.StatusBranch) {
 			return pull
 		}
 	}
@@ -74,35 +85,35 @@ func contentDigest(report []byte, suggestions []suggestion) string {
 	return seal(parts)
 }
 
-// driftMark starts the hidden last line of the description, which says what content it had.
-func (r *Reviewer) driftMark() string { return "<!-- " + r.name() + " drift " }
+// mark starts the hidden last line of the description, which says what content it had.
+func (k *driftKeeper) mark() string { return "<!-- " + k.o.name() + " drift " }
 
-func (r *Reviewer) offerDrift(ctx context.Context, pull forge.PullRequest, content string, report []byte, suggestions []suggestion) error {
-	s := r.view.Snapshot
-	mark := r.driftMark() + content + " -->"
+func (k *driftKeeper) offer(ctx context.Context, pull forge.PullRequest, content string, report []byte, suggestions []suggestion) error {
+	s := k.view.Snapshot
+	mark := k.mark() + content + " -->"
 	var last forge.PullRequest
 	if !pull.Open {
 		var err error
-		if last, err = r.lastDrift(ctx); err != nil {
+		if last, err = k.findLast(ctx); err != nil {
 			return err
 		}
 		if strings.Contains(last.Body, mark) {
 			return nil // a person has dismissed this very drift
 		}
 	}
-	if err := r.fetchBase(ctx, s.Report.Commit); err != nil {
+	if err := k.branches.fetchBase(ctx, s.Report.Commit); err != nil {
 		return err
 	}
-	p, err := r.propose(ctx, suggestions, report)
+	p, err := k.propose(ctx, suggestions, report)
 	switch {
 	case err != nil:
 		return err
 	case len(p.files) == 0 && pull.Open:
-		return r.closeDrift(ctx, pull, "What remains is in the report that was merged before.")
+		return k.close(ctx, pull, "What remains is in the report that was merged before.")
 	case len(p.files) == 0:
 		return nil
 	}
-	b, err := r.readBranch(ctx, DriftBranch(r.o.StatusBranch))
+	b, err := k.branches.read(ctx, DriftBranch(k.o.StatusBranch))
 	if err != nil {
 		return err
 	}
@@ -110,53 +121,53 @@ func (r *Reviewer) offerDrift(ctx context.Context, pull forge.PullRequest, conte
 	tipWasMerged := last.Merged && last.HeadCommit == b.tip
 	p.Foreign = b.foreign && !tipWasMerged
 	if !p.Foreign {
-		if err := r.write(ctx, b, s.Report.Commit, p.files, "Report the drift at "+fileName(r.o.Site)); err != nil {
+		if err := k.branches.write(ctx, b, s.Report.Commit, p.files, "Report the drift at "+fileName(k.o.Site)); err != nil {
 			return err
 		}
 	}
-	return r.postDrift(ctx, pull, p.Proposal, mark)
+	return k.post(ctx, pull, p.Proposal, mark)
 }
 
-// postDrift describes the drift in the open pull request, or opens one.
-func (r *Reviewer) postDrift(ctx context.Context, pull forge.PullRequest, p render.Proposal, mark string) error {
-	title, body, _ := render.DriftPullRequest(r.view.Report, p, r.reportURL(), r.o.Forge.BodyLimit()-markRoom)
+// post describes the drift in the open pull request, or opens one.
+func (k *driftKeeper) post(ctx context.Context, pull forge.PullRequest, p render.Proposal, mark string) error {
+	title, body, _ := render.DriftPullRequest(k.view.Report, p, k.o.reportURL(), k.o.Forge.BodyLimit()-markRoom)
 	body += "\n" + mark
 	if pull.Open {
-		return r.o.Forge.EditPullRequest(ctx, pull.Number, title, body)
+		return k.o.Forge.EditPullRequest(ctx, pull.Number, title, body)
 	}
-	opened, err := r.o.Forge.CreatePullRequest(ctx, DriftBranch(r.o.StatusBranch), r.o.Branch, title, body)
+	opened, err := k.o.Forge.CreatePullRequest(ctx, DriftBranch(k.o.StatusBranch), k.o.Branch, title, body)
 	if err != nil {
 		return err
 	}
-	r.o.Log.Info("opened the drift pull request", "url", opened.URL)
-	r.Wake() // it needs a status too
+	k.o.Log.Info("opened the drift pull request", "url", opened.URL)
+	k.wake() // it needs a status too
 	return nil
 }
 
-// lastDrift returns the newest drift pull request that is closed or merged, or a zero one.
-func (r *Reviewer) lastDrift(ctx context.Context) (last forge.PullRequest, err error) {
-	closed, err := r.o.Forge.ClosedPullRequests(ctx, r.o.Branch, dismissalPages)
+// findLast returns the newest drift pull request that is closed or merged, or a zero one.
+func (k *driftKeeper) findLast(ctx context.Context) (last forge.PullRequest, err error) {
+	closed, err := k.o.Forge.ClosedPullRequests(ctx, k.o.Branch, dismissalPages)
 	for _, pull := range closed {
-		if pull.Ours && pull.Number > last.Number && strings.Contains(pull.Body, r.driftMark()) {
+		if pull.Ours && pull.Number > last.Number && strings.Contains(pull.Body, k.mark()) {
 			last = pull
 		}
 	}
 	return last, err
 }
 
-// closeDrift takes the content out of the mark first, so that the same drift can come back.
-func (r *Reviewer) closeDrift(ctx context.Context, pull forge.PullRequest, why string) error {
-	b, err := r.readBranch(ctx, pull.HeadBranch)
+// close takes the content out of the mark first, so that the same drift can come back.
+func (k *driftKeeper) close(ctx context.Context, pull forge.PullRequest, why string) error {
+	b, err := k.branches.read(ctx, pull.HeadBranch)
 	if err != nil {
 		return err
 	}
-	body := "**" + why + "** metalsync closed this pull request. Its files show the drift as it last was.\n\n" + r.driftMark() + "ended -->"
-	if err := r.o.Forge.EditPullRequest(ctx, pull.Number, pull.Title, body); err != nil {
+	body := "**" + why + "** metalsync closed this pull request. Its files show the drift as it last was.\n\n" + k.mark() + "ended -->"
+	if err := k.o.Forge.EditPullRequest(ctx, pull.Number, pull.Title, body); err != nil {
 		return err
 	}
-	if err := r.o.Forge.ClosePullRequest(ctx, pull.Number); err != nil {
+	if err := k.o.Forge.ClosePullRequest(ctx, pull.Number); err != nil {
 		return err
 	}
-	r.o.Log.Info("closed the drift pull request", "url", pull.URL)
-	return r.remove(ctx, b)
+	k.o.Log.Info("closed the drift pull request", "url", pull.URL)
+	return k.branches.remove(ctx, b)
 }

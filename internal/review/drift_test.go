@@ -202,7 +202,7 @@ func TestPersonsCommitsOnTheDriftBranchAreKept(t *testing.T) {
 		"added": func(s *site) string { return s.commit(driftRef, s.Ref(driftRef), files{"notes.md": "Mine.\n"}) },
 		"amended": func(s *site) string {
 			tip, report := s.Ref(driftRef), s.file(driftRef, ".metalsync/drift-lab.md")
-			entry, _, _, err := s.reviewer.change(tip)
+			entry, _, _, err := s.reviewer.branches.change(tip)
 			s.Must(err)
 			commit, err := s.Person.Commit(gitrepo.Commit{Parent: entry.Parent, Message: entry.Message, Files: map[string][]byte{
 				".metalsync/drift-lab.md": []byte(report), "notes.md": []byte("Mine.\n"),

@@ -15,12 +15,12 @@ import (
 // maxRemembered keeps the journal small. The merge commit tells the hosts of a larger change.
 const maxRemembered = 10_000
 
-// aftermath is what is known of the pull requests whose comments outlast them.
-type aftermath struct {
+// mergedReviews is what is known of the pull requests whose comments outlast them.
+type mergedReviews struct {
 	// following is the journal's list as it should be. It is replaced, never changed.
 	following map[int]journal.Review
 	rollouts  map[int]*rollout
-	// finished says when each was let go, so that neither an old journal nor a listing brings it back.
+	// finished says when each was finished, so that neither an old journal nor a listing brings it back.
 	finished map[int]time.Time
 	// searched is the inventory commit at which merges were last looked for. searchAgain is when
 	// the second look is due, or zero once it has been taken.
@@ -28,50 +28,50 @@ type aftermath struct {
 	searchAgain time.Time
 }
 
-func newAftermath() aftermath {
-	return aftermath{following: map[int]journal.Review{}, rollouts: map[int]*rollout{}, finished: map[int]time.Time{}}
+func newMergedReviews() mergedReviews {
+	return mergedReviews{following: map[int]journal.Review{}, rollouts: map[int]*rollout{}, finished: map[int]time.Time{}}
 }
 
-func (a *aftermath) set(number int, hosts []string) {
+func (m *mergedReviews) set(number int, hosts []string) {
 	if len(hosts) > maxRemembered {
 		hosts = nil
 	}
-	if old, known := a.following[number]; !known || !slices.Equal(old.Hosts, hosts) {
-		a.following = maps.Clone(a.following)
-		a.following[number] = journal.Review{Hosts: hosts}
+	if old, known := m.following[number]; !known || !slices.Equal(old.Hosts, hosts) {
+		m.following = maps.Clone(m.following)
+		m.following[number] = journal.Review{Hosts: hosts}
 	}
 }
 
 // expect notes an open pull request that has a comment. Without a plan it keeps the hosts of the last.
-func (a *aftermath) expect(number int, o *outcome) {
-	delete(a.finished, number)
-	if _, known := a.following[number]; !known || !o.touches || o.review.NoPlan == "" {
-		a.set(number, o.review.Touched)
+func (m *mergedReviews) expect(number int, o *outcome) {
+	delete(m.finished, number)
+	if _, known := m.following[number]; !known || !o.touches || o.review.NoPlan == "" {
+		m.set(number, o.review.Touched)
 	}
 }
 
-func (a *aftermath) recall(stored map[int]journal.Review) {
+func (m *mergedReviews) recall(stored map[int]journal.Review) {
 	for number, review := range stored {
-		_, known := a.following[number]
-		if _, finished := a.finished[number]; !known && !finished {
-			a.set(number, review.Hosts)
+		_, known := m.following[number]
+		if _, finished := m.finished[number]; !known && !finished {
+			m.set(number, review.Hosts)
 		}
 	}
 }
 
 func (r *Reviewer) finish(number int) {
-	a, now := &r.after, r.o.Now()
-	a.following = maps.Clone(a.following)
-	delete(a.following, number)
-	delete(a.rollouts, number)
-	maps.DeleteFunc(a.finished, func(_ int, at time.Time) bool { return now.Sub(at) > 2*followIdle })
-	a.finished[number] = now
+	m, now := &r.merged, r.o.Now()
+	m.following = maps.Clone(m.following)
+	delete(m.following, number)
+	delete(m.rollouts, number)
+	maps.DeleteFunc(m.finished, func(_ int, at time.Time) bool { return now.Sub(at) > 2*followIdle })
+	m.finished[number] = now
 	r.o.Forge.Forget(number)
 }
 
 // remember asks until a snapshot shows the list, because a note is lost if the journal is read again.
 func (r *Reviewer) remember() {
-	following := r.after.following
+	following := r.merged.following
 	same := func(a, b journal.Review) bool { return slices.Equal(a.Hosts, b.Hosts) }
 	if r.o.Note != nil && !ironicDown(r.view.Snapshot) && !maps.EqualFunc(following, r.view.Site.Following, same) {
 		r.o.Note(func(site *journal.Site) { site.Following = following })
@@ -81,7 +81,7 @@ func (r *Reviewer) remember() {
 // followClosed keeps up the comments of pull requests that are open no longer.
 func (r *Reviewer) followClosed(ctx context.Context, open []forge.PullRequest) error {
 	errs := []error{r.findMerged(ctx)}
-	for _, number := range slices.Sorted(maps.Keys(r.after.following)) {
+	for _, number := range slices.Sorted(maps.Keys(r.merged.following)) {
 		if listed(open, number) {
 			continue
 		}
@@ -95,10 +95,10 @@ func (r *Reviewer) followClosed(ctx context.Context, open []forge.PullRequest) e
 // findMerged looks for pull requests that were merged before they had a comment. It looks when the
 // inventory branch has moved, and once more a little later: a forge records a merge after its push.
 func (r *Reviewer) findMerged(ctx context.Context) error {
-	a := &r.after
+	m := &r.merged
 	commit, now := r.view.Report.Commit, r.o.Now()
-	moved := a.searched != commit
-	if !moved && (a.searchAgain.IsZero() || now.Before(a.searchAgain)) {
+	moved := m.searched != commit
+	if !moved && (m.searchAgain.IsZero() || now.Before(m.searchAgain)) {
 		return nil
 	}
 	closed, err := r.o.Forge.ClosedPullRequests(ctx, r.o.Branch, 1)
@@ -106,32 +106,32 @@ func (r *Reviewer) findMerged(ctx context.Context) error {
 		return err
 	}
 	for _, pull := range closed {
-		_, known := a.following[pull.Number]
-		_, finished := a.finished[pull.Number]
+		_, known := m.following[pull.Number]
+		_, finished := m.finished[pull.Number]
 		if known || finished || !pull.Merged || now.Sub(pull.MergedAt) > followIdle {
 			continue
 		}
-		commented, err := r.o.Forge.HasComment(ctx, pull.Number, r.name())
+		commented, err := r.o.Forge.HasComment(ctx, pull.Number, r.o.name())
 		if err != nil {
 			return err
 		}
 		if commented {
 			r.finish(pull.Number)
 		} else {
-			a.set(pull.Number, nil)
-			a.rollouts[pull.Number] = &rollout{pull: pull}
+			m.set(pull.Number, nil)
+			m.rollouts[pull.Number] = &rollout{pull: pull}
 		}
 	}
-	a.searched = commit
-	a.searchAgain = time.Time{}
+	m.searched = commit
+	m.searchAgain = time.Time{}
 	if moved {
-		a.searchAgain = now.Add(pace)
+		m.searchAgain = now.Add(updateInterval)
 	}
 	return nil
 }
 
 func (r *Reviewer) follow(ctx context.Context, number int) error {
-	if r.after.rollouts[number] == nil {
+	if r.merged.rollouts[number] == nil {
 		pull, err := r.o.Forge.PullRequest(ctx, number)
 		switch {
 		case err != nil && !forge.Missing(err):
@@ -139,19 +139,19 @@ func (r *Reviewer) follow(ctx context.Context, number int) error {
 		case pull.Open && pull.BaseBranch == r.o.Branch:
 			return nil // it slipped between two pages of the listing
 		case !pull.Merged || pull.BaseBranch != r.o.Branch:
-			return r.letGo(ctx, number)
+			return r.stopFollowing(ctx, number)
 		}
 		if pull.MergedAt.IsZero() {
 			pull.MergedAt = r.o.Now()
 		}
-		r.after.rollouts[number] = &rollout{pull: pull}
+		r.merged.rollouts[number] = &rollout{pull: pull}
 	}
-	return r.followRollout(ctx, r.after.rollouts[number])
+	return r.followRollout(ctx, r.merged.rollouts[number])
 }
 
-// letGo is for a pull request whose comment links to no plan that is still needed.
-func (r *Reviewer) letGo(ctx context.Context, number int) error {
-	err := r.dropPlan(ctx, number)
+// stopFollowing is for a pull request whose comment links to no plan that is still needed.
+func (r *Reviewer) stopFollowing(ctx context.Context, number int) error {
+	err := r.branches.dropPlan(ctx, number)
 	if err == nil {
 		r.finish(number)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/engine"
@@ -39,12 +40,20 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+// inventories reads the inventory of any commit or merge, within limits.
+type inventories struct {
+	o      *Options
+	loader inventory.Loader
+	// loading counts those that are being read, those given up on included.
+	loading atomic.Int32
+}
+
 // load reads the inventory of a tree in which these files have changed.
-func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []string, l limits) (*inventory.Inventory, error) {
+func (in *inventories) load(ctx context.Context, tree *gitrepo.Tree, changed []string, l limits) (*inventory.Inventory, error) {
 	if len(changed) > l.files {
 		return nil, refusal(fmt.Sprintf("it changes more than %d files", l.files))
 	}
-	if r.loading.Load() >= maxLoading {
+	if in.loading.Load() >= maxLoading {
 		return nil, errors.New("earlier pull requests are still being read; restart the agent if this lasts")
 	}
 	files := &meteredTree{Tree: tree, limits: l, uncharged: map[string]bool{}}
@@ -52,32 +61,32 @@ func (r *Reviewer) load(ctx context.Context, tree *gitrepo.Tree, changed []strin
 		files.uncharged[name] = true
 	}
 	// These are charged now, because the loader does not open what it has seen before.
-	for _, name := range r.inventoryFiles(changed) {
+	for _, name := range in.files(changed) {
 		if err := files.admit(name); err != nil {
 			return nil, err
 		}
 	}
-	return r.loadInTime(ctx, files)
+	return in.loadInTime(ctx, files)
 }
 
 // loadInTime leaves a load behind when it is late. That opens no more files, and kustomize has a
 // deadline of its own.
-func (r *Reviewer) loadInTime(ctx context.Context, files *meteredTree) (*inventory.Inventory, error) {
+func (in *inventories) loadInTime(ctx context.Context, files *meteredTree) (*inventory.Inventory, error) {
 	type result struct {
 		inv *inventory.Inventory
 		err error
 	}
 	done := make(chan result, 1)
-	r.loading.Add(1)
+	in.loading.Add(1)
 	go func() {
-		inv, err := engine.LoadInventory(&r.loader, files, r.o.Path)
-		r.loading.Add(-1)
+		inv, err := engine.LoadInventory(&in.loader, files, in.o.Path)
+		in.loading.Add(-1)
 		done <- result{inv, err}
 	}()
 	select {
 	case loaded := <-done:
 		if loaded.err != nil {
-			r.o.Log.Warn("the inventory of a pull request cannot be read", "error", loaded.err)
+			in.o.Log.Warn("the inventory of a pull request cannot be read", "error", loaded.err)
 			return nil, files.stop(refusal("its inventory directory cannot be listed"))
 		}
 		return loaded.inv, files.stop(nil)
@@ -149,11 +158,11 @@ func isKustomization(name string) bool {
 	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, path.Base(name))
 }
 
-// inventoryFiles keeps those that the loader would read without being led there by a link or a
+// files keeps those that the loader would read without being led there by a link or a
 // kustomization.
-func (r *Reviewer) inventoryFiles(names []string) []string {
+func (in *inventories) files(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return !isVisibleIn(r.o.Path, name) || !isKustomization(name) && !holdsDocuments(name)
+		return !isVisibleIn(in.o.Path, name) || !isKustomization(name) && !holdsDocuments(name)
 	})
 }
 

@@ -17,11 +17,11 @@ const maxForks = 20
 // openPull is what is remembered of an open pull request while its head stays the same.
 type openPull struct {
 	head string
-	// outcome was worked out against the commit base, in an era.
-	outcome *outcome
-	base    string
-	era     int
-	probes  probes
+	// outcome was worked out against the commit base, in a revision.
+	outcome  *outcome
+	base     string
+	revision int
+	probes   probes
 
 	// silent is set once it is known to have no comment of ours, and to need none.
 	silent  bool
@@ -91,7 +91,7 @@ func (r *Reviewer) review(ctx context.Context, site baseline, pull forge.PullReq
 
 // refresh works the outcome out again, if anything that it depends on has changed.
 func (r *Reviewer) refresh(ctx context.Context, site baseline, pull forge.PullRequest, p *openPull) error {
-	if p.base == site.Report.Commit && (p.era == r.view.era || !p.outcome.observed) {
+	if p.base == site.Report.Commit && (p.revision == r.view.revision || !p.outcome.observed) {
 		return nil
 	}
 	if r.o.Now().Before(p.retryAt) {
@@ -104,7 +104,7 @@ func (r *Reviewer) refresh(ctx context.Context, site baseline, pull forge.PullRe
 		return err
 	}
 	p.show(next)
-	p.base, p.era = site.Report.Commit, r.view.era
+	p.base, p.revision = site.Report.Commit, r.view.revision
 	p.failures = backoff{}
 	return nil
 }
@@ -116,14 +116,14 @@ func (r *Reviewer) post(ctx context.Context, pull forge.PullRequest, p *openPull
 		return nil
 	}
 	if o.touches {
-		r.after.expect(pull.Number, o)
+		r.merged.expect(pull.Number, o)
 	}
 	// The status is what guards the branch, so a comment that fails must not keep it back.
 	commentErr := r.postComment(ctx, pull, p)
 	if p.takesNoStatus {
 		return commentErr
 	}
-	status := forge.Status{Context: r.name(), State: o.state, Description: o.description, URL: pull.URL}
+	status := forge.Status{Context: r.o.name(), State: o.state, Description: o.description, URL: pull.URL}
 	err := r.o.Forge.SetStatus(ctx, pull.HeadCommit, status)
 	if pull.Fork && forge.Missing(err) {
 		p.takesNoStatus = true
@@ -143,7 +143,7 @@ func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *o
 	}
 	if p.comment.body == "" {
 		if !o.touches {
-			commented, err := r.o.Forge.HasComment(ctx, pull.Number, r.name())
+			commented, err := r.o.Forge.HasComment(ctx, pull.Number, r.o.name())
 			if err != nil {
 				return err
 			}
@@ -151,7 +151,7 @@ func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *o
 				p.silent = true
 				return nil
 			}
-			r.after.expect(pull.Number, o)
+			r.merged.expect(pull.Number, o)
 		}
 		review := o.review
 		review.WithoutGrant = pull.Ours

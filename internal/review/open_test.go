@@ -199,7 +199,7 @@ func TestUnreadableBMCDoesNotHideALoss(t *testing.T) {
 	s.expectStatus(n, "pending", "1 host cannot be planned yet")
 	s.expectComment(n, "may need a grant", "!No host is changed")
 
-	// What mends the host must not wait for it.
+	// What repairs the host must not wait for it.
 	n = s.open(files{"hosts/fleet.yaml": s.declare("a", "v1.qcow2") + "  retry: again\n" + s.declare("b", "v1.qcow2")})
 	s.round()
 	s.expectStatus(n, "success", "")

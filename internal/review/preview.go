@@ -44,7 +44,7 @@ func noPlan(state forge.State, why string) *outcome {
 	return &outcome{review: render.Review{NoPlan: why}, state: state, description: "No plan: " + why, touches: true}
 }
 
-func judged(review render.Review) *outcome {
+func outcomeOf(review render.Review) *outcome {
 	passes, description := render.ReviewStatus(review)
 	o := &outcome{review: review, state: forge.Success, description: description, touches: true}
 	if !passes {
@@ -58,7 +58,7 @@ func judged(review render.Review) *outcome {
 // preview works out what merging would do. An error means that it should be tried again.
 func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRequest, probed *probes) (*outcome, error) {
 	base := site.Report.Commit
-	if err := r.fetchBase(ctx, base); err != nil {
+	if err := r.branches.fetchBase(ctx, base); err != nil {
 		return nil, err
 	}
 	if err := r.o.Repo.Fetch(ctx, pull.HeadCommit); err != nil {
@@ -80,7 +80,7 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 		l = forkLimits
 	}
 	changed := gitrepo.ChangedFiles(before, after, l.files)
-	inv, err := r.load(ctx, after, changed, l)
+	inv, err := r.inventories.load(ctx, after, changed, l)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return noPlan(forge.Failure, string(refused)), nil
 	}
@@ -96,7 +96,7 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 // compare holds the inventory that a merge would give against the site's.
 func (r *Reviewer) compare(ctx context.Context, site baseline, inv *inventory.Inventory, changed []string, probed *probes) *outcome {
 	review := render.Review{Touched: touchedHosts(site.Inventory, inv), Files: changed}
-	if len(review.Touched) == 0 && len(r.inventoryFiles(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
+	if len(review.Touched) == 0 && len(r.inventories.files(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
 		// It has a status all the same, or it could not be merged where one is required.
 		o := noPlan(forge.Success, "it no longer changes the inventory")
 		o.touches = false
@@ -109,19 +109,6 @@ func (r *Reviewer) compare(ctx context.Context, site baseline, inv *inventory.In
 	return r.observed(ctx, site, inv, review, probed)
 }
 
-// fetchBase gets the history of an inventory commit, which the branch may have moved on from.
-func (r *Reviewer) fetchBase(ctx context.Context, commit string) error {
-	err := r.o.Repo.Fetch(ctx, commit)
-	if !errors.Is(err, gitrepo.ErrMoved) {
-		return err
-	}
-	refs, err := r.o.Repo.Refs(ctx)
-	if err != nil {
-		return err
-	}
-	return r.o.Repo.Fetch(ctx, refs[branchRef(r.o.Branch)])
-}
-
 func (r *Reviewer) unmergeable(err error) (*outcome, error) {
 	if errors.Is(err, gitrepo.ErrNotFetched) {
 		return nil, err
@@ -131,8 +118,8 @@ func (r *Reviewer) unmergeable(err error) (*outcome, error) {
 		r.o.Log.Warn("a pull request cannot be merged", "error", err)
 		return noPlan(forge.Failure, "it cannot be merged into the base branch"), nil
 	}
-	o := judged(render.Review{Conflict: conflict.Files})
-	o.touches = len(r.inventoryFiles(conflict.Files)) > 0
+	o := outcomeOf(render.Review{Conflict: conflict.Files})
+	o.touches = len(r.inventories.files(conflict.Files)) > 0
 	return o, nil
 }
 
@@ -142,7 +129,7 @@ func (r *Reviewer) unobserved(site baseline, inv *inventory.Inventory, review re
 	review.Before = &drift.Report{Problems: site.Inventory.Problems}
 	review.After = &drift.Report{Site: r.o.Site, Problems: inv.Problems}
 	review.NoPlan = why
-	o := judged(review)
+	o := outcomeOf(review)
 	o.observed = true
 	if o.state == forge.Success {
 		o.state, o.description = forge.Pending, "No plan: "+why
@@ -171,7 +158,7 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 	review.Touched = slices.DeleteFunc(review.Touched, func(name string) bool {
 		return review.Before.Host(name) == nil && after.Host(name) == nil
 	})
-	o := judged(review)
+	o := outcomeOf(review)
 	o.observed = true
 	return o
 }

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// maxProbes bounds the BMCs that are read for one head, and probePatience the time.
-	maxProbes     = 200
-	probePatience = time.Minute
+	// maxProbes bounds the BMCs that are read for one head, and probeTimeout the time.
+	maxProbes    = 200
+	probeTimeout = time.Minute
 )
 
 // probes are the BMC readings that were made for one head.
@@ -22,7 +22,7 @@ type probes struct {
 }
 
 func (r *Reviewer) probe(ctx context.Context, s *engine.Snapshot, hosts []*inventory.Host, p *probes) {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	readings, err := s.Probe(ctx, hosts)
 	if err != nil {

@@ -37,7 +37,7 @@ type suggestion struct {
 }
 
 // reportFile is hidden and is Markdown, so for two reasons it is never read as inventory.
-func (r *Reviewer) reportFile() string { return ".metalsync/drift-" + fileName(r.o.Site) + ".md" }
+func (k *driftKeeper) reportFile() string { return ".metalsync/drift-" + fileName(k.o.Site) + ".md" }
 
 var unsafeInFileName = regexp.MustCompile(`^[.-]|[^\w.-]`)
 
@@ -46,8 +46,8 @@ func fileName(name string) string {
 	return name[:min(len(name), maxFileName)]
 }
 
-func (r *Reviewer) suggestions() []suggestion {
-	s := r.view.Snapshot
+func (k *driftKeeper) suggestions() []suggestion {
+	s := k.view.Snapshot
 	nodes := make(map[string]*drift.Node, len(s.Nodes))
 	for _, node := range s.Nodes {
 		nodes[node.UUID] = node
@@ -73,20 +73,20 @@ func (r *Reviewer) suggestions() []suggestion {
 }
 
 // propose applies the suggestions that turn out to work, and adds the report.
-func (r *Reviewer) propose(ctx context.Context, suggestions []suggestion, report []byte) (proposal, error) {
-	base, err := r.o.Repo.Tree(r.view.Report.Commit)
+func (k *driftKeeper) propose(ctx context.Context, suggestions []suggestion, report []byte) (proposal, error) {
+	base, err := k.o.Repo.Tree(k.view.Report.Commit)
 	if err != nil {
 		return proposal{}, err
 	}
-	p := r.apply(base, suggestions)
+	p := k.apply(base, suggestions)
 	if len(p.files) > 0 {
-		works, err := r.try(ctx, p.files)
+		works, err := k.try(ctx, p.files)
 		if err != nil {
 			return p, err
 		}
-		p = r.apply(base, slices.DeleteFunc(slices.Clone(suggestions), func(s suggestion) bool { return !works(s) }))
+		p = k.apply(base, slices.DeleteFunc(slices.Clone(suggestions), func(s suggestion) bool { return !works(s) }))
 	}
-	p.files[r.reportFile()] = report
+	p.files[k.reportFile()] = report
 	maps.DeleteFunc(p.files, func(name string, data []byte) bool {
 		old, err := base.ReadFile(name)
 		return err == nil && bytes.Equal(old, data)
@@ -94,13 +94,13 @@ func (r *Reviewer) propose(ctx context.Context, suggestions []suggestion, report
 	return p, nil
 }
 
-func (r *Reviewer) apply(base *gitrepo.Tree, suggestions []suggestion) proposal {
+func (k *driftKeeper) apply(base *gitrepo.Tree, suggestions []suggestion) proposal {
 	p := proposal{files: map[string][]byte{}}
 	for _, s := range suggestions {
 		if s.document != nil {
-			p.declare(base, r.o.Path, s)
+			p.declare(base, k.o.Path, s)
 		} else if err := p.edit(base, s.host); err != nil {
-			r.o.Log.Debug("no edit is proposed", "host", s.host.Name, "error", err)
+			k.o.Log.Debug("no edit is proposed", "host", s.host.Name, "error", err)
 		}
 	}
 	return p
@@ -155,17 +155,17 @@ func (p *proposal) edit(base *gitrepo.Tree, host *drift.HostReport) (err error) 
 
 // try reads the inventory with these files. A suggestion can fail: a kustomization may override it
 // or not list its file, and a declaration may belong to another shard or fail to describe its node.
-func (r *Reviewer) try(ctx context.Context, files map[string][]byte) (works func(suggestion) bool, err error) {
-	s := r.view.Snapshot
-	commit, err := r.o.Repo.Commit(gitrepo.Commit{Parent: s.Report.Commit, Files: files, Message: "Try the proposal"})
+func (k *driftKeeper) try(ctx context.Context, files map[string][]byte) (works func(suggestion) bool, err error) {
+	s := k.view.Snapshot
+	commit, err := k.o.Repo.Commit(gitrepo.Commit{Parent: s.Report.Commit, Files: files, Message: "Try the proposal"})
 	if err != nil {
 		return nil, err
 	}
-	tree, err := r.o.Repo.Tree(commit)
+	tree, err := k.o.Repo.Tree(commit)
 	if err != nil {
 		return nil, err
 	}
-	inv, err := r.load(ctx, tree, nil, ownLimits)
+	inv, err := k.inventories.load(ctx, tree, nil, ownLimits)
 	if err != nil {
 		return nil, err
 	}

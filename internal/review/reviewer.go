@@ -56,15 +56,14 @@ type Reviewer struct {
 	latest atomic.Pointer[engine.Snapshot]
 	woken  chan struct{}
 
-	loader inventory.Loader
-	// loading counts the inventories that are being read, those given up on included.
-	loading atomic.Int32
+	branches    *branches
+	inventories *inventories
 
 	view     view
 	baseline baseline
 	open     map[int]*openPull
-	after    aftermath
-	drift    driftState
+	merged   mergedReviews
+	drift    driftKeeper
 }
 
 // New returns a reviewer that does nothing before Run and the first Observe.
@@ -75,7 +74,11 @@ func New(o Options) *Reviewer {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	return &Reviewer{o: o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}, woken: make(chan struct{}, 1), open: map[int]*openPull{}, after: newAftermath()}
+	r := &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, merged: newMergedReviews()}
+	r.branches = &branches{&r.o}
+	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}}
+	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
+	return r
 }
 
 // DriftBranch names the branch of the drift pull request.
@@ -103,7 +106,7 @@ func (r *Reviewer) Run(ctx context.Context) {
 		now := r.o.Now()
 		// Nothing cuts gap short. A call of Wake ends what is left of wait.
 		gap, wait := roundGap, r.o.Poll
-		if r.view.news {
+		if r.view.pending {
 			wait = min(wait, r.view.next.Sub(now))
 		}
 		if limited, ok := errors.AsType[*forge.RateLimited](err); ok {
@@ -143,17 +146,17 @@ func (r *Reviewer) round(ctx context.Context) error {
 		return nil
 	}
 	if r.view.advance(s, r.o.Now()) {
-		defer func() { r.view.rest(r.o.Now()) }()
+		defer func() { r.view.delayNext(r.o.Now()) }()
 	}
 	open, err := r.o.Forge.OpenPullRequests(ctx, r.o.Branch)
 	if err != nil {
 		return err
 	}
-	r.after.recall(s.Site.Following)
+	r.merged.recall(s.Site.Following)
 	defer r.remember()
 	errs := []error{r.reviewOpen(ctx, open), r.followClosed(ctx, open)}
 	if r.o.DriftPullRequest {
-		if err := r.keepDrift(ctx, open); err != nil {
+		if err := r.drift.update(ctx, open); err != nil {
 			errs = append(errs, fmt.Errorf("the drift pull request: %w", err))
 		}
 	}
@@ -161,6 +164,6 @@ func (r *Reviewer) round(ctx context.Context) error {
 }
 
 // name is that of the comment's marker and of the status.
-func (r *Reviewer) name() string { return "metalsync/" + r.o.Site }
+func (o *Options) name() string { return "metalsync/" + o.Site }
 
-func (r *Reviewer) reportURL() string { return r.o.Forge.FileURL(r.o.StatusBranch, "README.md") }
+func (o *Options) reportURL() string { return o.Forge.FileURL(o.StatusBranch, "README.md") }

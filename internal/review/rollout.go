@@ -26,9 +26,9 @@ type rollout struct {
 	// reached is set once the agent acts on the merge. Hosts and files are then what it changed.
 	reached      bool
 	hosts, files []string
-	// era is that of the comment, and last the snapshot that was looked at.
-	era  int
-	last *engine.Snapshot
+	// revision is that of the comment, and last the snapshot that was looked at.
+	revision int
+	last     *engine.Snapshot
 }
 
 func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
@@ -44,13 +44,13 @@ func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
 	switch {
 	case !ro.reached && age > followIdle:
 		// The merge was pushed away again, or the agent refuses to act on it.
-		return r.letGo(ctx, number)
+		return r.stopFollowing(ctx, number)
 	case !ro.reached || ironicDown(s) && age <= followWorking:
 		return nil
-	case len(ro.hosts)+len(r.inventoryFiles(ro.files)) == 0:
-		return r.letGo(ctx, number)
+	case len(ro.hosts)+len(r.inventories.files(ro.files)) == 0:
+		return r.stopFollowing(ctx, number)
 	}
-	if ro.last == s && ro.era == r.view.era && age <= followIdle {
+	if ro.last == s && ro.revision == r.view.revision && age <= followIdle {
 		return nil
 	}
 	review := render.Review{After: s.Report, Touched: ro.hosts, Files: ro.files, Merged: true, WithoutGrant: ro.pull.Ours}
@@ -59,10 +59,10 @@ func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
 	return r.postRollout(ctx, ro, review)
 }
 
-// postRollout updates the comment once in an era, and at once when the rollout has ended.
+// postRollout updates the comment once in a revision, and at once when the rollout has ended.
 func (r *Reviewer) postRollout(ctx context.Context, ro *rollout, review render.Review) error {
 	final := review.Expired || render.Followed(review)
-	if !final && ro.era == r.view.era {
+	if !final && ro.revision == r.view.revision {
 		ro.last = r.view.Snapshot
 		return nil
 	}
@@ -77,11 +77,11 @@ func (r *Reviewer) postRollout(ctx context.Context, ro *rollout, review render.R
 	}
 	switch {
 	case !final:
-		ro.era, ro.last = r.view.era, r.view.Snapshot
+		ro.revision, ro.last = r.view.revision, r.view.Snapshot
 	case shortened:
 		r.finish(number)
 	default:
-		return r.letGo(ctx, number)
+		return r.stopFollowing(ctx, number)
 	}
 	return nil
 }
@@ -100,7 +100,7 @@ func (r *Reviewer) reach(ctx context.Context, ro *rollout) error {
 		return nil // the forge names no commit, so there is nothing to wait for
 	}
 	s := r.view.Snapshot
-	if err := r.fetchBase(ctx, s.Report.Commit); err != nil {
+	if err := r.branches.fetchBase(ctx, s.Report.Commit); err != nil {
 		return err
 	}
 	if reached, err := r.o.Repo.Contains(s.Report.Commit, ro.pull.MergeCommit); !reached || err != nil {
@@ -112,7 +112,7 @@ func (r *Reviewer) reach(ctx context.Context, ro *rollout) error {
 	}
 	declared := hostsByName(s.Inventory)
 	otherShard := func(name string) bool { return declared[name] != nil && s.Report.Host(name) == nil }
-	hosts := slices.DeleteFunc(append(touched, r.after.following[ro.pull.Number].Hosts...), otherShard)
+	hosts := slices.DeleteFunc(append(touched, r.merged.following[ro.pull.Number].Hosts...), otherShard)
 	slices.Sort(hosts)
 	ro.reached = true
 	ro.hosts, ro.files = slices.Compact(hosts), files
@@ -120,16 +120,16 @@ func (r *Reviewer) reach(ctx context.Context, ro *rollout) error {
 }
 
 func (r *Reviewer) touchedBy(ctx context.Context, commit string) (hosts, files []string, err error) {
-	_, before, after, err := r.change(commit)
+	_, before, after, err := r.branches.change(commit)
 	if err != nil || before == nil {
 		return nil, nil, err
 	}
 	files = gitrepo.ChangedFiles(before, after, ownLimits.files)
-	was, err := r.load(ctx, before, nil, ownLimits)
+	was, err := r.inventories.load(ctx, before, nil, ownLimits)
 	if err != nil {
 		return nil, files, err
 	}
-	is, err := r.load(ctx, after, nil, ownLimits)
+	is, err := r.inventories.load(ctx, after, nil, ownLimits)
 	if err != nil {
 		return nil, files, err
 	}

@@ -121,7 +121,7 @@ func (s *site) round() {
 // settle lets the agent finish its work, and the reviewer catch up.
 func (s *site) settle() {
 	s.T.Helper()
-	s.Sleep(pace)
+	s.Sleep(updateInterval)
 	s.reconcile(6 * time.Hour)
 	s.round()
 	s.round()
