@@ -18,7 +18,7 @@ func TestSecureBootWaitsUntilAfterAnAdoptionAndCostsOneReset(t *testing.T) {
 	staged, direct := s.addRunning("staged"), s.addRunning("direct")
 	staged.machine.SetFaults(sim.Faults{StagesSecureBoot: true})
 	staged.BootMode, direct.BootMode = inventory.UEFISecureBoot, inventory.UEFISecureBoot
-	s.requireDrains()
+	requireDrains(s)
 	s.closeWindow()
 
 	untouched := s.watch(s.hosts...)
@@ -50,7 +50,7 @@ func TestAnAdoptionThatEjectsMediaWaitsForAWindowAndADrain(t *testing.T) {
 	s := newSite(t, siteOptions{})
 	h := s.addRunning("a")
 	h.machine.SetMedia(s.image("tools.iso").URL)
-	s.requireDrains()
+	requireDrains(s)
 	s.closeWindow()
 
 	untouched := s.watch(h)

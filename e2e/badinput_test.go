@@ -86,9 +86,9 @@ func TestABadGitRemoteNeverReadsAsEmpty(t *testing.T) {
 	// A rewritten history is followed, although the cache holds the old one.
 	h.Ironic.Properties = object{"rack": "r7"}
 	s.writeInventory()
-	s.git("commit", "--all", "--amend", "--message", "Rewrite history")
-	s.git("push", "--force", "origin", "HEAD")
-	if r := s.converge(); r.Commit != s.git("rev-parse", "HEAD") || s.node(h.name).Properties["rack"] != "r7" {
+	s.repository.git("commit", "--all", "--amend", "--message", "Rewrite history")
+	s.repository.git("push", "--force", "origin", "HEAD")
+	if r := s.converge(); r.Commit != s.repository.git("rev-parse", "HEAD") || s.person.node(h.name).Properties["rack"] != "r7" {
 		t.Errorf("the agent is at %s", r.Commit)
 	}
 	must(t, os.RemoveAll(s.path("cache")))
@@ -123,5 +123,5 @@ func TestABadBMCOrFileStopsOnlyItsOwnHost(t *testing.T) {
 		}
 	}
 	mentions(t, s.run("plan").exits(2).stdout, "broken.yaml:", down.name, refused.name)
-	mentions(t, s.statusFile("README.md"), "bmc-unreachable", "broken.yaml")
+	mentions(t, s.repository.statusFile("README.md"), "bmc-unreachable", "broken.yaml")
 }

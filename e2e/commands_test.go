@@ -2,9 +2,7 @@
 
 package e2e
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // start begins a command with the site's configuration. Neither it nor run commits anything.
 func (s *site) start(command string, args ...string) *process {
@@ -63,13 +61,13 @@ func (s *site) grant(hosts ...*host) string {
 // writesNothing fails the test if, during a call, the agent writes to Ironic or Git.
 func (s *site) writesNothing(call func()) {
 	s.t.Helper()
-	writes, refs := len(s.proxy.writes()), s.refs()
+	writes, refs := len(s.proxy.writes()), s.repository.refs()
 	call()
 	if extra := s.proxy.writes()[writes:]; len(extra) > 0 {
 		s.t.Fatalf("Ironic was sent %q, the first being %s", extra, extra[0].body)
 	}
-	if s.refs() != refs {
-		s.t.Fatalf("Git was written to:\n%s", s.git("show", s.fetchStatus()))
+	if s.repository.refs() != refs {
+		s.t.Fatalf("Git was written to:\n%s", s.repository.git("show", s.repository.fetchStatus()))
 	}
 }
 

@@ -131,11 +131,11 @@ func (k *killer) applyThroughKills(s *site, h *host, arrived func(sim.State) boo
 // latest inventory.
 func publishedForHead(s *site) *drift.Report {
 	s.t.Helper()
-	if !strings.Contains(s.refs(), "refs/heads/"+s.statusBranch()) || s.git("ls-tree", s.fetchStatus(), "report.json") == "" {
+	if !strings.Contains(s.repository.refs(), "refs/heads/"+s.repository.statusBranch()) || s.repository.git("ls-tree", s.repository.fetchStatus(), "report.json") == "" {
 		return &drift.Report{}
 	}
-	published := s.published().Report
-	if published.Commit != s.git("rev-parse", "HEAD") {
+	published := s.repository.published().Report
+	if published.Commit != s.repository.git("rev-parse", "HEAD") {
 		return &drift.Report{}
 	}
 	return &published
@@ -185,7 +185,7 @@ func TestKillAfterEveryWrite(t *testing.T) {
 			h := story.declare(s)
 			k.applyThroughKills(s, h, func(m sim.State) bool {
 				if h.State == inventory.Retired {
-					return m.Root == "" && m.Data == "" && !m.On && !s.hasNode(h.name)
+					return m.Root == "" && m.Data == "" && !m.On && !s.person.hasNode(h.name)
 				}
 				return m.Root == h.Image.URL && m.Running == h.Image.URL
 			})

@@ -27,7 +27,7 @@ func TestAChangedPasswordNeverLocksTheAccount(t *testing.T) {
 	}
 	// One BMC refuses everyone. The other refuses only Ironic, whose copy nobody can read back.
 	changed.machine.SetPassword("a-new-password")
-	s.patch(stale.name, "/driver_info/redfish_password", "mistyped")
+	s.person.patch(stale.name, "/driver_info/redfish_password", "mistyped")
 
 	for range 2 {
 		s.apply().expect("unknown bmc-login-refused", changed).expect("in-sync", stale)
@@ -77,9 +77,9 @@ func TestRotatedPasswordReachesIronicOnceAndTheHostLeftBehindIsListed(t *testing
 		t.Errorf("confirmed is %t, after %q", confirmed, s.proxy.writes())
 	}
 	// Ironic keeps the password that still works there.
-	s.api(http.MethodGet, "/nodes/"+behind.name+"/management/boot_device", nil, nil)
+	s.person.api(http.MethodGet, "/nodes/"+behind.name+"/management/boot_device", nil, nil)
 	s.quiet()
-	if page := s.statusFile("README.md"); !strings.Contains(page, behind.name) || strings.Contains(page, rotated) {
+	if page := s.repository.statusFile("README.md"); !strings.Contains(page, behind.name) || strings.Contains(page, rotated) {
 		t.Errorf("want the host and not the password in:\n%s", page)
 	}
 	if failed := behind.machine.State().FailedLogins; failed > 2 {

@@ -104,7 +104,7 @@ func TestADaemonThatIsTerminatedSeesItsWriteThrough(t *testing.T) {
 	if log := d.wait().exits(0).stderr; !strings.Contains(log, "action=deploy risk=destructive result=accepted") {
 		t.Errorf("it did not wait for Ironic's answer:\n%s", log)
 	}
-	if last := s.published().of(h); last.Verdict != drift.Working {
+	if last := s.repository.published().of(h); last.Verdict != drift.Working {
 		t.Errorf("the last report has %+v", last)
 	}
 	s.converge()
@@ -113,7 +113,7 @@ func TestADaemonThatIsTerminatedSeesItsWriteThrough(t *testing.T) {
 	mentions(t, s.run("explain", "--history", h.name).exits(0).stdout, "deploy", "in sync")
 	var history struct{ Events []struct{ Commit string } }
 	must(t, json.Unmarshal([]byte(s.run("explain", "--history", "-o", "json", h.name).exits(0).stdout), &history))
-	if len(history.Events) == 0 || history.Events[0].Commit != s.git("rev-parse", "HEAD") {
+	if len(history.Events) == 0 || history.Events[0].Commit != s.repository.git("rev-parse", "HEAD") {
 		t.Errorf("the history is %+v", history)
 	}
 }

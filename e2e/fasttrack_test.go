@@ -21,7 +21,7 @@ func TestAnIronicWithFastTrackAndIPMI(t *testing.T) {
 	})
 }
 
-func (s *site) expectInTheRamdisk(h *host) {
+func expectInTheRamdisk(s *site, h *host) {
 	s.t.Helper()
 	if m := h.machine.State(); m.Running != sim.Ramdisk || m.Media == "" {
 		s.t.Fatalf("fast track did not leave %s in the ramdisk: %+v", h.name, m)
@@ -32,7 +32,7 @@ func ourSpareWaitsInTheRamdisk(s *site, _ func()) {
 	h := s.addQuick("a", "")
 	h.AutomatedCleaningMode = inventory.CleanMetadata
 	s.converge()
-	s.expectInTheRamdisk(h)
+	expectInTheRamdisk(s, h)
 	s.quiet()
 
 	h.Image, h.Online = s.image("v1.qcow2"), new(true)
@@ -43,10 +43,10 @@ func ourSpareWaitsInTheRamdisk(s *site, _ func()) {
 }
 
 func theirSpareIsTakenOver(s *site, _ func()) {
-	h := s.foreignNode("spare")
-	s.patch(h.name, "/automated_clean", true)
-	s.provision(h.name, "provide", "available")
-	s.expectInTheRamdisk(h)
+	h := foreignNode(s, "spare")
+	s.person.patch(h.name, "/automated_clean", true)
+	s.person.provision(h.name, "provide", "available")
+	expectInTheRamdisk(s, h)
 	h.BMC, h.BootMACAddress = inventory.BMC{Address: h.machine.Address(), CredentialsName: "bmc"}, h.machine.State().MACs[0]
 	h.InspectionMode = inventory.InspectDisabled
 	s.declare(h)
@@ -75,8 +75,8 @@ func retirementLeavesNoISO(s *site, _ func()) {
 	h.State, h.ExternallyProvisioned, h.Online = inventory.Retired, false, nil
 	s.grant()
 	s.converge()
-	if m := h.machine.State(); m.On || m.Media != "" || m.Root != "" || m.Data != "" || s.hasNode(h.name) {
-		s.t.Errorf("the machine is left as %+v; its node is left: %t", m, s.hasNode(h.name))
+	if m := h.machine.State(); m.On || m.Media != "" || m.Root != "" || m.Data != "" || s.person.hasNode(h.name) {
+		s.t.Errorf("the machine is left as %+v; its node is left: %t", m, s.person.hasNode(h.name))
 	}
 	s.quiet()
 }

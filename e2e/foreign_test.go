@@ -15,49 +15,49 @@ import (
 )
 
 // foreignNode is a host whose node someone else has made and verified. Nothing declares it yet.
-func (s *site) foreignNode(name string) *host {
+func foreignNode(s *site, name string) *host {
 	s.t.Helper()
 	h := &host{name: s.name + "-" + name, machine: s.newMachine(strings.ReplaceAll(name, "~", "-"), sim.MachineSpec{})}
-	s.enrol(h.name, h.machine)
-	s.provision(h.name, "manage", "manageable")
+	s.person.enrol(h.name, h.machine)
+	s.person.provision(h.name, "manage", "manageable")
 	return h
 }
 
 // prepareAsMetal3 gives a node what the baremetal-operator sets before it deploys a live ISO.
-func (s *site) prepareAsMetal3(h *host, instance int) {
+func prepareAsMetal3(s *site, h *host, instance int) {
 	s.t.Helper()
-	s.provision(h.name, "provide", "available")
-	s.api(http.MethodPatch, "/nodes/"+h.name, []object{
+	s.person.provision(h.name, "provide", "available")
+	s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{
 		{"op": "add", "path": "/deploy_interface", "value": "ramdisk"},
 		{"op": "add", "path": "/automated_clean", "value": false},
 		{"op": "add", "path": "/properties", "value": object{"capabilities": "boot_mode:uefi", "cpu_arch": "x86_64"}},
-		{"op": "add", "path": "/instance_uuid", "value": s.instanceUUID(instance)},
+		{"op": "add", "path": "/instance_uuid", "value": instanceUUID(s, instance)},
 		{"op": "add", "path": "/instance_info", "value": object{"boot_iso": s.image("live.iso").URL, "capabilities": object{}}},
 	}, nil)
 }
 
 // deployAsNova deploys a disk image with what Nova's driver sets.
-func (s *site) deployAsNova(h *host, instance int) {
+func deployAsNova(s *site, h *host, instance int) {
 	s.t.Helper()
 	image := s.image("v1.qcow2")
-	s.provision(h.name, "provide", "available")
-	s.api(http.MethodPatch, "/nodes/"+h.name, []object{
+	s.person.provision(h.name, "provide", "available")
+	s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{
 		{"op": "add", "path": "/resource_class", "value": "baremetal"},
-		{"op": "add", "path": "/instance_uuid", "value": s.instanceUUID(instance)},
+		{"op": "add", "path": "/instance_uuid", "value": instanceUUID(s, instance)},
 		{"op": "add", "path": "/instance_info", "value": object{
 			"image_source": image.URL, "image_checksum": image.Checksum, "root_gb": "100", "swap_mb": "0",
 			"display_name": "tenant-db", "vcpus": "2", "memory_mb": "65536", "local_gb": "480", "nova_host_id": "compute-1",
 		}},
 	}, nil)
-	s.provision(h.name, "active", "active")
+	s.person.provision(h.name, "active", "active")
 }
 
-func (s *site) instanceUUID(n int) string {
+func instanceUUID(s *site, n int) string {
 	return fmt.Sprintf("0b5e0000-%04x-4000-8000-%012x", s.number, n)
 }
 
 // declareBareMetalHost writes a manifest with its Secret beside it.
-func (s *site) declareBareMetalHost(h *host, spec string) {
+func declareBareMetalHost(s *site, h *host, spec string) {
 	metadata, secret := "name: "+h.name, h.name
 	if namespace, name, found := strings.Cut(h.name, "~"); found {
 		secret = name
@@ -82,18 +82,18 @@ spec:
 func TestNodesOfMetal3AndNovaAreWatchedAndNeverWrittenTo(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{config: "limits: {overdue: {deploying: 1s}}"})
-	running, hung := s.foreignNode("metal3~running"), s.foreignNode("metal3~hung")
-	nova := s.foreignNode("nova")
+	running, hung := foreignNode(s, "metal3~running"), foreignNode(s, "metal3~hung")
+	nova := foreignNode(s, "nova")
 	hung.machine.SetFaults(sim.Faults{HangOnInsert: true})
 	defer hung.machine.SetFaults(sim.Faults{})
 	for i, h := range []*host{running, hung} {
-		s.prepareAsMetal3(h, i)
-		s.provision(h.name, "active", "deploying")
-		s.declareBareMetalHost(h, fmt.Sprintf("automatedCleaningMode: disabled\n  image: {url: %q, format: live-iso}", s.image("live.iso").URL))
+		prepareAsMetal3(s, h, i)
+		s.person.provision(h.name, "active", "deploying")
+		declareBareMetalHost(s, h, fmt.Sprintf("automatedCleaningMode: disabled\n  image: {url: %q, format: live-iso}", s.image("live.iso").URL))
 	}
-	s.deployAsNova(nova, 2)
-	s.declareBareMetalHost(nova, "externallyProvisioned: true")
-	s.awaitState(running.name, "active")
+	deployAsNova(s, nova, 2)
+	declareBareMetalHost(s, nova, "externallyProvisioned: true")
+	s.person.awaitState(running.name, "active")
 
 	eventually(t, "the hung deploy is overdue", func() bool { return s.apply().of(hung).Verdict == "stuck" })
 	r := s.apply().expect("in-sync", running, nova).expect("stuck overdue", hung)
@@ -114,22 +114,22 @@ func TestNodesOfMetal3AndNovaAreWatchedAndNeverWrittenTo(t *testing.T) {
 func TestMetal3HostsAreHandedOverWithoutTouchingTheirMachines(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{})
-	kept, detached := s.foreignNode("metal3~kept"), s.foreignNode("metal3~detached")
+	kept, detached := foreignNode(s, "metal3~kept"), foreignNode(s, "metal3~detached")
 	both := []*host{kept, detached}
 	live := fmt.Sprintf("automatedCleaningMode: disabled\n  image: {url: %q, format: live-iso}", s.image("live.iso").URL)
 	for i, h := range both {
-		s.prepareAsMetal3(h, i)
-		s.provision(h.name, "active", "active")
-		s.declareBareMetalHost(h, live)
+		prepareAsMetal3(s, h, i)
+		s.person.provision(h.name, "active", "active")
+		declareBareMetalHost(s, h, live)
 	}
 	s.apply().expect("in-sync", both...)
 	untouched := s.watch(both...)
 
-	s.api(http.MethodPut, "/nodes/"+detached.name+"/maintenance", object{}, nil)
-	s.api(http.MethodDelete, "/nodes/"+detached.name, nil, nil)
+	s.person.api(http.MethodPut, "/nodes/"+detached.name+"/maintenance", object{}, nil)
+	s.person.api(http.MethodDelete, "/nodes/"+detached.name, nil, nil)
 	s.plan().expect("blocked node-vanished", detached)
 
-	s.declareBareMetalHost(detached, live+"\n  externallyProvisioned: true")
+	declareBareMetalHost(s, detached, live+"\n  externallyProvisioned: true")
 	for path, text := range s.files {
 		s.files[path] = strings.Replace(text, "BareMetalHost\nmetadata: {", `BareMetalHost
 metadata: {annotations: {metalsync.io/take-over: "true"}, `, 1)
@@ -139,7 +139,7 @@ metadata: {annotations: {metalsync.io/take-over: "true"}, `, 1)
 	s.expectVerbs(kept)
 	s.expectVerbs(detached, "manage", "adopt")
 	for _, h := range both {
-		if r.of(h).Watched || !s.node(h.name).Protected {
+		if r.of(h).Watched || !s.person.node(h.name).Protected {
 			t.Errorf("it is still watched, or not protected: %+v", r.of(h))
 		}
 	}
@@ -153,13 +153,13 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	ironic := *lab.StartIronic(t, lab.IronicOptions{User: "agent", Password: password, ExtraConf: noPowerSync}).IronicServer
 	ironic.URL = withLogin(ironic.URL, "agent", password)
 	s := newSite(t, siteOptions{ironic: &ironic})
-	live, disk := s.foreignNode("live"), s.foreignNode("disk")
-	spare, parked := s.foreignNode("spare"), s.foreignNode("parked")
-	s.prepareAsMetal3(live, 0)
-	s.provision(live.name, "active", "deploying")
-	s.deployAsNova(disk, 1)
-	s.provision(spare.name, "provide", "available")
-	s.awaitState(live.name, "active")
+	live, disk := foreignNode(s, "live"), foreignNode(s, "disk")
+	spare, parked := foreignNode(s, "spare"), foreignNode(s, "parked")
+	prepareAsMetal3(s, live, 0)
+	s.person.provision(live.name, "active", "deploying")
+	deployAsNova(s, disk, 1)
+	s.person.provision(spare.name, "provide", "available")
+	s.person.awaitState(live.name, "active")
 	all := []*host{live, disk, spare, parked}
 
 	s.commit()
@@ -174,7 +174,7 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 
 	mentions(t, s.run("import", "--out", s.path("imported")).exits(0).stdout, `bmc-admin: user "admin", 4 hosts`)
 	must(t, os.Rename(s.path("secrets", "bmc"), s.path("secrets", "bmc-admin")))
-	s.declareImported("")
+	declareImported(s, "")
 	for _, entry := range s.plan().expect("in-sync", all...).Hosts {
 		if len(entry.Steps) > 0 || !entry.Watched {
 			t.Errorf("%+v", entry)
@@ -185,12 +185,12 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	s.expectNoWrites()
 
 	untouched := s.watch(all...)
-	s.declareImported("  takeOver: true\n")
+	declareImported(s, "  takeOver: true\n")
 	s.apply().expect("in-sync", all...)
 	for _, h := range all {
 		active := h == live || h == disk
 		paths := slices.DeleteFunc(s.patchedPaths(h), func(path string) bool { return active && strings.HasPrefix(path, "/protected") })
-		if n := s.node(h.name); !slices.Equal(paths, []string{"/extra/metalsync"}) || n.Protected != active {
+		if n := s.person.node(h.name); !slices.Equal(paths, []string{"/extra/metalsync"}) || n.Protected != active {
 			t.Errorf("%s: protected is %t, after writes to %q", h.name, n.Protected, paths)
 		}
 	}
@@ -199,7 +199,7 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 }
 
 // declareImported declares what import wrote, with further lines in the spec of each host.
-func (s *site) declareImported(specLines string) {
+func declareImported(s *site, specLines string) {
 	entries, err := os.ReadDir(s.path("imported"))
 	must(s.t, err)
 	for _, entry := range entries {

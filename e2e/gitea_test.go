@@ -87,7 +87,7 @@ func (s *giteaSite) startAgent() *daemon {
 
 // propose commits the site's hosts and files to a new branch, and opens a pull request.
 func (s *giteaSite) propose(branch, title string) int {
-	s.git("switch", "--create", branch)
+	s.repository.git("switch", "--create", branch)
 	s.commit()
 	var pull giteaPull
 	eventually(s.t, "Gitea knows the branch", func() bool {
@@ -116,7 +116,7 @@ func (s *giteaSite) awaitComment(number int, phrase string) string {
 
 func (s *giteaSite) awaitStatus(state string) {
 	s.t.Helper()
-	head := s.git("rev-parse", "HEAD")
+	head := s.repository.git("rev-parse", "HEAD")
 	eventually(s.t, "the status is "+state, func() bool {
 		var combined struct{ State string }
 		s.gitea.API(http.MethodGet, s.repo+"/commits/"+head+"/status", nil, &combined)

@@ -87,11 +87,11 @@ func TestAGrantFitsOnlyTheContentsAndIntentThatWereReviewed(t *testing.T) {
 	s.grant()
 
 	changed.Image = s.image("v3.iso")
-	s.patch(redeployed.name, "/protected", false)
+	s.person.patch(redeployed.name, "/protected", false)
 	// Ironic 29 answers the rebuild of a live ISO with a 500.
-	s.provision(redeployed.name, "deleted", "available")
-	s.patch(redeployed.name, "/instance_info/boot_iso", s.image("v1.iso").URL)
-	s.provision(redeployed.name, "active", "active")
+	s.person.provision(redeployed.name, "deleted", "available")
+	s.person.patch(redeployed.name, "/instance_info/boot_iso", s.image("v1.iso").URL)
+	s.person.provision(redeployed.name, "active", "active")
 	untouched := s.watch(s.hosts...)
 	r := s.apply().expect("blocked wipe-not-granted", s.hosts...)
 	untouched()
@@ -118,7 +118,7 @@ func TestTeardownSurvivesLostRepliesAndOtherHands(t *testing.T) {
 			if e.body != "" {
 				body = json.RawMessage(e.body)
 			}
-			_, _ = s.tryAPI(e.method, strings.TrimPrefix(e.path, "/v1"), body, nil)
+			_, _ = s.person.tryAPI(e.method, strings.TrimPrefix(e.path, "/v1"), body, nil)
 		}
 		return nil
 	}, func(e exchange) http.HandlerFunc {
@@ -141,8 +141,8 @@ func TestTeardownSurvivesLostRepliesAndOtherHands(t *testing.T) {
 	s.expectVerbs(raced)
 	for _, h := range s.hosts {
 		var listing struct{ Ports []port }
-		s.api(http.MethodGet, "/ports?address="+h.BootMACAddress, nil, &listing)
-		if s.hasNode(h.name) || len(listing.Ports) > 0 || h.machine.State().On {
+		s.person.api(http.MethodGet, "/ports?address="+h.BootMACAddress, nil, &listing)
+		if s.person.hasNode(h.name) || len(listing.Ports) > 0 || h.machine.State().On {
 			t.Errorf("%s left its node, its power or the ports %v", h.name, listing.Ports)
 		}
 	}

@@ -61,10 +61,10 @@ func TestIncident20BIOSSettingThatNeverTakesIsStuck(t *testing.T) {
 	if cleans := slices.DeleteFunc(s.proxy.verbs(h.name), func(verb string) bool { return verb != "clean" }); len(cleans) != 2 {
 		t.Errorf("want two attempts in %q", s.proxy.verbs(h.name))
 	}
-	if node := s.node(h.name); !strings.Contains(node.LastError+node.MaintenanceReason, "hunter2") {
+	if node := s.person.node(h.name); !strings.Contains(node.LastError+node.MaintenanceReason, "hunter2") {
 		t.Errorf("Ironic did not quote the password, so nothing was there to hide: %+v", node)
 	}
-	if said := entry.Message + s.git("log", "--patch", s.fetchStatus()); strings.Contains(said, "hunter2") {
+	if said := entry.Message + s.repository.git("log", "--patch", s.repository.fetchStatus()); strings.Contains(said, "hunter2") {
 		t.Error("the password was printed")
 	}
 }

@@ -32,7 +32,7 @@ func TestRenamesAndMovesChangeOnlyNames(t *testing.T) {
 	}
 	untouched()
 	for h, uuid := range uuids {
-		if got := s.node(uuid).Name; got != h.name {
+		if got := s.person.node(uuid).Name; got != h.name {
 			t.Errorf("the node of %s is named %s", h.name, got)
 		}
 	}
@@ -50,7 +50,7 @@ func TestAStaleNodeThatHoldsAMACIsNamedAndLeftAlone(t *testing.T) {
 	h := s.addQuick("new", "")
 	old := s.add("old", "", sim.MachineSpec{MACs: []string{h.BootMACAddress}})
 	s.undeclare(old)
-	stale := s.enrol(old.name, old.machine)
+	stale := s.person.enrol(old.name, old.machine)
 
 	r := s.apply().expect("blocked mac-taken", h).expect("orphan undeclared", old)
 	mentions(t, r.of(h).Message, old.name, stale.UUID)
@@ -67,7 +67,7 @@ func TestAStaleNodeThatHoldsAMACIsNamedAndLeftAlone(t *testing.T) {
 	writes := s.proxy.writes()
 	removed := slices.IndexFunc(writes, func(e exchange) bool { return e.action() == "delete nodes" })
 	made := slices.IndexFunc(writes, func(e exchange) bool { return e.action() == "post nodes" })
-	if removed < 0 || made < removed || !slices.Equal(s.macs(h.name), []string{h.BootMACAddress}) {
+	if removed < 0 || made < removed || !slices.Equal(s.person.macs(h.name), []string{h.BootMACAddress}) {
 		t.Errorf("Ironic was sent %q", writes)
 	}
 	s.quiet()
@@ -78,9 +78,9 @@ func TestSomeoneElsesNodeIsWatchedThenTakenOverThenReleased(t *testing.T) {
 	s := newSite(t, siteOptions{})
 	h := s.addRunning("a")
 	h.Ironic.Properties = object{"rack": "r7"}
-	theirs := s.enrol(h.name, h.machine)
-	s.provision(h.name, "manage", "manageable")
-	s.provision(h.name, "adopt", "active")
+	theirs := s.person.enrol(h.name, h.machine)
+	s.person.provision(h.name, "manage", "manageable")
+	s.person.provision(h.name, "adopt", "active")
 	untouched := s.watch(h)
 
 	s.apply().expect("drifted watched", h)
@@ -88,13 +88,13 @@ func TestSomeoneElsesNodeIsWatchedThenTakenOverThenReleased(t *testing.T) {
 
 	h.TakeOver = true
 	s.converge()
-	if n := s.node(h.name); n.UUID != theirs.UUID || n.Extra["metalsync"] == nil || !n.Protected || n.Properties["rack"] != "r7" {
+	if n := s.person.node(h.name); n.UUID != theirs.UUID || n.Extra["metalsync"] == nil || !n.Protected || n.Properties["rack"] != "r7" {
 		t.Errorf("taken over, the node is %+v", n)
 	}
 
 	h.State, h.TakeOver = inventory.Released, false
 	ended := s.converge().Ended
-	if n := s.node(h.name); n.Extra["metalsync"] != nil || n.ProvisionState != "active" || len(ended) != 1 {
+	if n := s.person.node(h.name); n.Extra["metalsync"] != nil || n.ProvisionState != "active" || len(ended) != 1 {
 		t.Errorf("released, the node is %+v, with the records %+v", n, ended)
 	}
 	s.expectVerbs(h)
@@ -116,8 +116,8 @@ func TestAHoldKeepsEveryoneOffAMachineWhoseBoardIsReplaced(t *testing.T) {
 	untouched := s.watch(h)
 
 	h.Hold = &inventory.Hold{Reason: "new board", Maintenance: true}
-	if r := s.apply().expect("held on-hold", h); r.code != 0 || !s.node(h.name).Maintenance {
-		t.Errorf("exit code %d, and the node is %+v", r.code, s.node(h.name))
+	if r := s.apply().expect("held on-hold", h); r.code != 0 || !s.person.node(h.name).Maintenance {
+		t.Errorf("exit code %d, and the node is %+v", r.code, s.person.node(h.name))
 	}
 	h.machine.PowerOff()
 	h.machine.SwapBoard()
@@ -126,8 +126,8 @@ func TestAHoldKeepsEveryoneOffAMachineWhoseBoardIsReplaced(t *testing.T) {
 	h.Hold = nil
 	edit := s.apply().expect("blocked identity-mismatch", h).of(h).Edit
 	serial := h.machine.State().Serial
-	if edit == nil || len(edit.Set) != 1 || edit.Set["expect.serial"] != serial || !s.node(h.name).Maintenance {
-		t.Fatalf("the edit is %+v, and the node %+v", edit, s.node(h.name))
+	if edit == nil || len(edit.Set) != 1 || edit.Set["expect.serial"] != serial || !s.person.node(h.name).Maintenance {
+		t.Fatalf("the edit is %+v, and the node %+v", edit, s.person.node(h.name))
 	}
 	mentions(t, s.run("plan").exits(2).stdout, "expect.serial", serial)
 	untouched()
@@ -138,7 +138,7 @@ func TestAHoldKeepsEveryoneOffAMachineWhoseBoardIsReplaced(t *testing.T) {
 	s.expectRunning(h, h.Image.URL)
 
 	// Maintenance that a person set is never cleared.
-	s.api(http.MethodPut, "/nodes/"+h.name+"/maintenance", object{"reason": "fan noise"}, nil)
+	s.person.api(http.MethodPut, "/nodes/"+h.name+"/maintenance", object{"reason": "fan noise"}, nil)
 	s.proxy.forget()
 	mentions(t, s.apply().expect("blocked maintenance", h).of(h).Message, "fan noise")
 	s.expectNoWrites()
@@ -160,14 +160,14 @@ func TestBMCsThatMoveAreFollowed(t *testing.T) {
 	if mixed.Edit != nil {
 		t.Errorf("%s is invited to take the machine of %s: %v", a.name, b.name, mixed.Edit)
 	}
-	if !s.node(a.name).Maintenance || !s.node(b.name).Maintenance {
+	if !s.person.node(a.name).Maintenance || !s.person.node(b.name).Maintenance {
 		t.Error("Ironic's power sync could act on the wrong machine")
 	}
 
 	a.BMC.Address, b.BMC.Address = a.machine.Address(), b.machine.Address()
 	s.converge()
 	for _, h := range s.hosts {
-		if n := s.node(h.name); n.UUID != before.of(h).Node.UUID || n.Maintenance || n.DriverInfo["redfish_address"] != h.machine.Origin() {
+		if n := s.person.node(h.name); n.UUID != before.of(h).Node.UUID || n.Maintenance || n.DriverInfo["redfish_address"] != h.machine.Origin() {
 			t.Errorf("%s, at %s, has the node %+v", h.name, h.machine.Origin(), n)
 		}
 		s.expectVerbs(h)

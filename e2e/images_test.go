@@ -92,7 +92,7 @@ func (l imageLab) checkAgreesWithIronic(t *testing.T) {
 	s.converge()
 	for i, use := range uses {
 		use.Microversion = l.ironic.Microversion
-		refusal, failure := checker.Check(t.Context(), use), s.deployUnchecked(s.hosts[i].name, use)
+		refusal, failure := checker.Check(t.Context(), use), deployUnchecked(s, s.hosts[i].name, use)
 		t.Logf("%s\nIronic: %v\nthe check: %v", use.Image.URL, failure, refusal)
 		if (refusal == nil) != (failure == nil) {
 			t.Errorf("the check and Ironic disagree on %s", use.Image.URL)
@@ -101,7 +101,7 @@ func (l imageLab) checkAgreesWithIronic(t *testing.T) {
 }
 
 // deployUnchecked deploys an available node as a person would, as far as the conductor takes it alone.
-func (s *site) deployUnchecked(name string, use hooks.Use) error {
+func deployUnchecked(s *site, name string, use hooks.Use) error {
 	// That is Ironic's default for a live ISO, which the lab changes.
 	info := object{"ramdisk_image_download_source": "local"}
 	for _, field := range nodespec.Source(&use.Image) {
@@ -113,17 +113,17 @@ func (s *site) deployUnchecked(name string, use hooks.Use) error {
 		info["image_pull_secret"] = use.PullSecret
 	}
 	if use.Image.Format == inventory.LiveISO {
-		s.patch(name, "/deploy_interface", "ramdisk")
+		s.person.patch(name, "/deploy_interface", "ramdisk")
 	} else if strings.HasPrefix(use.Image.URL, "http") {
 		info["image_type"] = "whole-disk"
 	}
-	s.patch(name, "/instance_info", info)
-	if _, err := s.tryAPI(http.MethodPut, "/nodes/"+name+"/states/provision", object{"target": "active"}, nil); err != nil {
+	s.person.patch(name, "/instance_info", info)
+	if _, err := s.person.tryAPI(http.MethodPut, "/nodes/"+name+"/states/provision", object{"target": "active"}, nil); err != nil {
 		return err
 	}
 	var n node
 	eventually(s.t, name+" is past the conductor", func() bool {
-		n = s.node(name)
+		n = s.person.node(name)
 		return slices.Contains([]string{"wait call-back", "active", "deploy failed"}, n.ProvisionState) && n.Reservation == ""
 	})
 	if n.ProvisionState == "deploy failed" {
@@ -162,7 +162,7 @@ func (l imageLab) redirectedImage(t *testing.T) {
 	}
 	s.converge()
 	s.expectRunning(h, l.web+"/plain/os.img")
-	if !s.node(h.name).Protected {
+	if !s.person.node(h.name).Protected {
 		t.Error("its node is not protected")
 	}
 	s.quiet()
@@ -199,16 +199,16 @@ func (l imageLab) schemes(t *testing.T) {
 	s := l.site(t)
 	h := s.addQuick("a", "")
 	s.converge()
-	s.patch(h.name, "/deploy_interface", "ramdisk")
+	s.person.patch(h.name, "/deploy_interface", "ramdisk")
 	for scheme, known := range map[string]bool{"https": true, "swift": false, "oci": l.hasRegistries(), "nfs": l.ironic.Release == lab.IronicNewest} {
-		s.patch(h.name, "/instance_info", object{"boot_iso": scheme + "://127.0.0.1:1/os.iso"})
+		s.person.patch(h.name, "/instance_info", object{"boot_iso": scheme + "://127.0.0.1:1/os.iso"})
 		var answer struct {
 			Deploy struct {
 				Result bool
 				Reason string
 			}
 		}
-		s.api(http.MethodGet, "/nodes/"+h.name+"/validate", nil, &answer)
+		s.person.api(http.MethodGet, "/nodes/"+h.name+"/validate", nil, &answer)
 		if answer.Deploy.Result != known || !known && !strings.Contains(answer.Deploy.Reason, "protocol "+scheme) {
 			t.Errorf("of %s://, Ironic says %+v", scheme, answer.Deploy)
 		}
@@ -233,16 +233,16 @@ func (l imageLab) mustStayOn(t *testing.T) {
 
 	// What the agent has spared them.
 	for _, h := range []*host{disk, live} {
-		info := s.node(h.name).InstanceInfo
-		s.patch(h.name, "/protected", false)
+		info := s.person.node(h.name).InstanceInfo
+		s.person.patch(h.name, "/protected", false)
 		if l.ironic.Release == lab.IronicNewest {
-			s.provision(h.name, "deleted", "error")
+			s.person.provision(h.name, "deleted", "error")
 			continue
 		}
-		s.provision(h.name, "deleted", "available")
-		s.patch(h.name, "/instance_info", info)
-		s.provision(h.name, "active", "deploy failed")
-		mentions(t, s.node(h.name).LastError, "power state to power off")
+		s.person.provision(h.name, "deleted", "available")
+		s.person.patch(h.name, "/instance_info", info)
+		s.person.provision(h.name, "active", "deploy failed")
+		mentions(t, s.person.node(h.name).LastError, "power state to power off")
 	}
 	r.expect("blocked unsupported", disk, live)
 	mentions(t, r.of(disk).Message, "disablePowerOff")
@@ -264,7 +264,7 @@ func (l imageLab) autodetect(t *testing.T) {
 	s.grant()
 	s.converge()
 	s.expectRunning(disk, disk.Image.URL)
-	detected := []string{s.node(disk.name).DeployInterface, s.node(live.name).DeployInterface}
+	detected := []string{s.person.node(disk.name).DeployInterface, s.person.node(live.name).DeployInterface}
 	if !slices.Equal(detected, []string{"direct", "ramdisk"}) {
 		t.Errorf("Ironic chose %q", detected)
 	}

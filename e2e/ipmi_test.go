@@ -54,11 +54,11 @@ func ipmiFromEnrolmentToRetirement(s *site, _ func()) {
 	}
 	s.grant()
 	ended := s.converge().Ended
-	if bmc.On() || s.hasNode(h.name) || len(ended) != 1 {
-		t.Fatalf("on: %t, node left: %t, records: %+v", bmc.On(), s.hasNode(h.name), ended)
+	if bmc.On() || s.person.hasNode(h.name) || len(ended) != 1 {
+		t.Fatalf("on: %t, node left: %t, records: %+v", bmc.On(), s.person.hasNode(h.name), ended)
 	}
 	mentions(t, ended[0].Erased, "nothing")
-	if strings.Contains(s.git("log", "--patch", s.fetchStatus()), bmc.Password) {
+	if strings.Contains(s.repository.git("log", "--patch", s.repository.fetchStatus()), bmc.Password) {
 		t.Error("the password is on the status branch")
 	}
 	s.quiet()

@@ -90,8 +90,8 @@ func (o *openStack) testPolicy(t *testing.T) {
 				fields[key] = id
 			}
 		}
-		s.api(http.MethodPost, "/nodes", fields, &made)
-		s.api(http.MethodPost, "/ports", object{"node_uuid": made.UUID, "address": mac}, &port)
+		s.person.api(http.MethodPost, "/nodes", fields, &made)
+		s.person.api(http.MethodPost, "/ports", object{"node_uuid": made.UUID, "address": mac}, &port)
 		node := listed(t, client, made.UUID)
 		if node.Redacted != (c.lessee != "") || node.Reservation != "" || node.LastError != "" || len(node.Ports) != 1 {
 			t.Errorf("%s sees %+v", who, node)

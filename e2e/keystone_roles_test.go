@@ -46,7 +46,7 @@ func (o *openStack) testSystemAdmin(t *testing.T) {
 	o.logIn(s, "admin", "")
 	h := s.add("a", "v1.qcow2", sim.MachineSpec{})
 	s.converge()
-	s.reimageAndRetire(h)
+	reimageAndRetire(s, h)
 }
 
 func (o *openStack) testProjectAdmin(t *testing.T) {
@@ -64,14 +64,14 @@ func (o *openStack) testProjectAdmin(t *testing.T) {
 	s.grant()
 	s.converge()
 	var n struct{ Owner string }
-	if s.api(http.MethodGet, "/nodes/"+h.name, nil, &n); n.Owner != project {
+	if s.person.api(http.MethodGet, "/nodes/"+h.name, nil, &n); n.Owner != project {
 		t.Errorf("the node's owner is %q", n.Owner)
 	}
-	s.reimageAndRetire(h)
+	reimageAndRetire(s, h)
 }
 
 // reimageAndRetire takes a deployed host, whose cleaning is on, through the rest of its life.
-func (s *site) reimageAndRetire(h *host) {
+func reimageAndRetire(s *site, h *host) {
 	s.t.Helper()
 	s.quiet()
 	h.machine.Change(func(m *sim.State) { m.Data = "osd" })
@@ -85,7 +85,7 @@ func (s *site) reimageAndRetire(h *host) {
 	h.State, h.Reason = inventory.Retired, "sold"
 	s.grant()
 	s.apply()
-	if got := h.machine.State(); got.Root != "" || got.Data != "" || s.hasNode(h.name) {
+	if got := h.machine.State(); got.Root != "" || got.Data != "" || s.person.hasNode(h.name) {
 		s.t.Errorf("after retirement the disks hold %q and %q, and the report says %+v", got.Root, got.Data, s.plan().Hosts)
 	}
 	s.expectNoDenials()
@@ -153,7 +153,7 @@ func (o *openStack) testMissingRole(t *testing.T) {
 	o.AddRole(t, login, "admin")
 	s.apply().expect("in-sync", reimaged)
 	s.expectRunning(reimaged, reimaged.Image.URL)
-	if s.hasNode(retired.name) || s.hasNode(abandoned.name) {
+	if s.person.hasNode(retired.name) || s.person.hasNode(abandoned.name) {
 		t.Error("a node remains")
 	}
 	s.expectNoDenials()
@@ -180,11 +180,11 @@ func (o *openStack) testOtherProjects(t *testing.T) {
 	owned, leased, hidden := s.addRunning("owned"), s.addRunning("leased"), s.addRunning("hidden")
 	s.converge()
 	project := o.NewProject(t, s.name)
-	s.patch(owned.name, "/owner", project)
-	s.patch(leased.name, "/lessee", project)
+	s.person.patch(owned.name, "/owner", project)
+	s.person.patch(leased.name, "/lessee", project)
 	watched := s.addRunning("watched")
-	s.enrol(watched.name, watched.machine)
-	s.patch(watched.name, "/lessee", project)
+	s.person.enrol(watched.name, watched.machine)
+	s.person.patch(watched.name, "/lessee", project)
 
 	o.logIn(s, "admin", project)
 	untouched := s.watch(owned, leased, hidden, watched)

@@ -41,9 +41,9 @@ func TestHostsGoFromACommitToActive(t *testing.T) {
 	s.expectRunning(disk, disk.Image.URL)
 	s.expectRunning(adopted, "their-os")
 	for _, h := range s.hosts {
-		n := s.node(h.name)
-		if n.ProvisionState != "active" || !n.Protected || !slices.Equal(s.macs(h.name), []string{h.BootMACAddress}) {
-			t.Errorf("%s is %s, protected: %t, with ports %q", h.name, n.ProvisionState, n.Protected, s.macs(h.name))
+		n := s.person.node(h.name)
+		if n.ProvisionState != "active" || !n.Protected || !slices.Equal(s.person.macs(h.name), []string{h.BootMACAddress}) {
+			t.Errorf("%s is %s, protected: %t, with ports %q", h.name, n.ProvisionState, n.Protected, s.person.macs(h.name))
 		}
 		if got := applied.of(h); got.Node.UUID != n.UUID || got.Machine.Serial != h.machine.State().Serial {
 			t.Errorf("%s is reported as %+v on %+v", h.name, got.Node, got.Machine)
@@ -66,7 +66,7 @@ func TestHostsGoFromACommitToActive(t *testing.T) {
 
 func expectHintsAndConfigDrive(s *site, h *host) {
 	s.t.Helper()
-	info := s.node(h.name).InstanceInfo
+	info := s.person.node(h.name).InstanceInfo
 	hints, err := json.Marshal(info["root_device"])
 	must(s.t, err)
 	mentions(s.t, string(hints), "/dev/sda", "200")
@@ -82,9 +82,9 @@ func expectHintsAndConfigDrive(s *site, h *host) {
 
 func expectStatusBranch(s *site) {
 	s.t.Helper()
-	s.published().expect("in-sync", s.hosts...)
-	mentions(s.t, s.statusFile("README.md"), s.name, "in sync")
-	history := s.git("log", "--patch", s.fetchStatus())
+	s.repository.published().expect("in-sync", s.hosts...)
+	mentions(s.t, s.repository.statusFile("README.md"), s.name, "in sync")
+	history := s.repository.git("log", "--patch", s.repository.fetchStatus())
 	for _, secret := range []string{bmcPassword, "first-boot-secret"} {
 		if strings.Contains(history, secret) {
 			s.t.Errorf("%s is on the status branch", secret)
@@ -119,11 +119,11 @@ func TestOutOfBandDriftIsFoundAndMended(t *testing.T) {
 	s.converge()
 
 	unplugged.machine.PowerOff()
-	s.patch(edited.name, "/properties/tier", "tin")
-	s.patch(edited.name, "/extra/rack", "not ours")
-	s.api(http.MethodDelete, "/ports/"+s.ports(edited.name)[0].UUID, nil, nil)
+	s.person.patch(edited.name, "/properties/tier", "tin")
+	s.person.patch(edited.name, "/extra/rack", "not ours")
+	s.person.api(http.MethodDelete, "/ports/"+s.person.ports(edited.name)[0].UUID, nil, nil)
 	theirMAC := s.mac(9)
-	s.api(http.MethodPost, "/ports", object{"node_uuid": s.node(edited.name).UUID, "address": theirMAC}, nil)
+	s.person.api(http.MethodPost, "/ports", object{"node_uuid": s.person.node(edited.name).UUID, "address": theirMAC}, nil)
 	live.machine.SetMedia("")
 
 	var planned report
@@ -144,10 +144,10 @@ func TestOutOfBandDriftIsFoundAndMended(t *testing.T) {
 	untouched()
 	s.expectVerbs(unplugged, "power on")
 	s.expectRunning(unplugged, "their-os")
-	if n := s.node(edited.name); n.Properties["tier"] != "gold" || n.Extra["rack"] != "not ours" {
+	if n := s.person.node(edited.name); n.Properties["tier"] != "gold" || n.Extra["rack"] != "not ours" {
 		t.Errorf("properties %v, extra %v", n.Properties, n.Extra)
 	}
-	if got := s.macs(edited.name); !slices.Equal(got, []string{edited.BootMACAddress, theirMAC}) {
+	if got := s.person.macs(edited.name); !slices.Equal(got, []string{edited.BootMACAddress, theirMAC}) {
 		t.Errorf("ports: %q", got)
 	}
 
@@ -190,7 +190,7 @@ func TestEachWriteIsFollowedByALookAtTheNode(t *testing.T) {
 	h.Ironic.ResourceClass, h.Ironic.Traits = "gold", []string{"CUSTOM_FAST"}
 	s.converge()
 
-	uuid := s.node(h.name).UUID
+	uuid := s.person.node(h.name).UUID
 	fresh := true
 	for _, request := range s.proxy.requests() {
 		if request.isWrite() {

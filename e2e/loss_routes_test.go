@@ -88,20 +88,20 @@ func TestAMachineThatAnotherNodeNamesDifferentlyIsNotNew(t *testing.T) {
 	declare := func(name string) *host {
 		h := s.add(name, "", sim.MachineSpec{Root: "theirs", Data: "their-data"})
 		h.BootMACAddress = ""
-		s.enrol(s.name+"-theirs-"+name, h.machine)
+		s.person.enrol(s.name+"-theirs-"+name, h.machine)
 		return h
 	}
 	byName, byCase, byMAC := declare("name"), declare("case"), declare("mac")
-	s.patch(s.name+"-theirs-name", "/driver_info/redfish_address", strings.Replace(byName.machine.Origin(), "127.0.0.1", "localhost", 1))
-	s.patch(s.name+"-theirs-case", "/driver_info/redfish_system_id", strings.ToLower(sim.SystemPath))
-	s.patch(s.name+"-theirs-mac", "/driver_info/redfish_address", "https://192.0.2.1")
+	s.person.patch(s.name+"-theirs-name", "/driver_info/redfish_address", strings.Replace(byName.machine.Origin(), "127.0.0.1", "localhost", 1))
+	s.person.patch(s.name+"-theirs-case", "/driver_info/redfish_system_id", strings.ToLower(sim.SystemPath))
+	s.person.patch(s.name+"-theirs-mac", "/driver_info/redfish_address", "https://192.0.2.1")
 	for _, name := range []string{"name", "case"} {
-		s.api(http.MethodDelete, "/ports/"+s.ports(s.name + "-theirs-" + name)[0].UUID, nil, nil)
+		s.person.api(http.MethodDelete, "/ports/"+s.person.ports(s.name + "-theirs-" + name)[0].UUID, nil, nil)
 	}
 	untouched := s.watch(s.hosts...)
 	s.apply().expect("blocked node-conflict", byName, byMAC).expect("drifted watched", byCase)
 
-	s.removeNodes()
+	s.person.removeNodes()
 	byCase.TakeOver = true
 	s.apply().expect("blocked wipe-not-granted", s.hosts...)
 	untouched()
@@ -130,7 +130,7 @@ func TestARevertRepeatsNothingAndTakesAnAbandonedHostBack(t *testing.T) {
 	s.converge()
 	rebooted.Reboot, abandoned.State, abandoned.Reason = "2", inventory.Abandoned, "a slip"
 	s.converge()
-	if s.hasNode(abandoned.name) || rebooted.machine.State().Resets == 0 {
+	if s.person.hasNode(abandoned.name) || rebooted.machine.State().Resets == 0 {
 		t.Fatal("the change did not act")
 	}
 

@@ -31,7 +31,7 @@ func nodesComeBack(s *site, next func()) {
 	disk.AutomatedCleaningMode, disk.RootDeviceHints = inventory.CleanDisabled, &inventory.RootDeviceHints{DeviceName: "/dev/sda"}
 	adopted := s.addRunning("adopted")
 	s.converge()
-	before, macs := s.node(disk.name), s.macs(disk.name)
+	before, macs := s.person.node(disk.name), s.person.macs(disk.name)
 	untouched := s.watch(s.hosts...)
 
 	next()
@@ -41,8 +41,8 @@ func nodesComeBack(s *site, next func()) {
 	untouched()
 	s.expectVerbs(disk, "manage", "adopt")
 	s.expectVerbs(adopted, "manage", "adopt")
-	after := s.node(disk.name)
-	if got := s.macs(disk.name); len(macs) != 2 || !slices.Equal(got, macs) {
+	after := s.person.node(disk.name)
+	if got := s.person.macs(disk.name); len(macs) != 2 || !slices.Equal(got, macs) {
 		s.t.Errorf("the ports were %q, and are %q", macs, got)
 	}
 	kept := func(n node) []any {
@@ -66,7 +66,7 @@ func failedAdoptionTouchesNothing(s *site, next func()) {
 	// This Ironic adopts without fetching the ISO, so the node is made to lack it instead.
 	s.proxy.setHooks(func(e exchange) http.HandlerFunc {
 		if e.action() == "adopt" {
-			_, _ = s.tryAPI(http.MethodPatch, "/nodes/"+e.node, []object{{"op": "remove", "path": "/instance_info/boot_iso"}}, nil)
+			_, _ = s.person.tryAPI(http.MethodPatch, "/nodes/"+e.node, []object{{"op": "remove", "path": "/instance_info/boot_iso"}}, nil)
 		}
 		return nil
 	}, nil)
@@ -83,9 +83,9 @@ func failedAdoptionTouchesNothing(s *site, next func()) {
 	untouched()
 }
 
-func (s *site) loseOwnState() {
+func loseOwnState(s *site) {
 	s.t.Helper()
-	s.git("push", "origin", "--delete", s.statusBranch())
+	s.repository.git("push", "origin", "--delete", s.repository.statusBranch())
 	must(s.t, os.RemoveAll(s.path("cache")))
 }
 
@@ -98,7 +98,7 @@ func losingEverythingTouchesNothing(s *site, next func()) {
 	s.converge()
 	untouched := s.watch(s.hosts...)
 
-	s.loseOwnState()
+	loseOwnState(s)
 	s.proxy.forget()
 	mentions(s.t, strings.Join(s.plan().Notices, "\n"), "journal was lost")
 	mentions(s.t, s.run("apply").exits(0).stderr, "journal was lost")
@@ -107,7 +107,7 @@ func losingEverythingTouchesNothing(s *site, next func()) {
 	}
 
 	next()
-	s.loseOwnState()
+	loseOwnState(s)
 	asleep.Online = new(true)
 	s.apply().expect("in-sync", adopted).expect("blocked wipe-not-granted", live, asleep)
 	s.quiet()

@@ -20,14 +20,14 @@ func TestAChildNodeIsStillSeenAndManaged(t *testing.T) {
 	s.converge()
 	s.proxy.forget()
 
-	adopt := []object{{"op": "add", "path": "/parent_node", "value": s.node(server.name).UUID}}
+	adopt := []object{{"op": "add", "path": "/parent_node", "value": s.person.node(server.name).UUID}}
 	if s.ironic.Release == lab.Ironic21 {
-		if status, _ := s.tryAPI(http.MethodPatch, "/nodes/"+card.name, adopt, nil); status != http.StatusBadRequest {
+		if status, _ := s.person.tryAPI(http.MethodPatch, "/nodes/"+card.name, adopt, nil); status != http.StatusBadRequest {
 			t.Fatalf("an Ironic without child nodes answered %d", status)
 		}
 		return
 	}
-	s.api(http.MethodPatch, "/nodes/"+card.name, adopt, nil)
+	s.person.api(http.MethodPatch, "/nodes/"+card.name, adopt, nil)
 	s.plan().expect("in-sync", server, card)
 	s.expectNoWrites()
 
@@ -51,14 +51,14 @@ func TestANodeThatIronicHasRetiredIsNotTakenDownOrProvided(t *testing.T) {
 	running.Image, idle.State = s.image("v2.iso"), ""
 	s.grant()
 	for _, h := range s.hosts {
-		s.patch(h.name, "/retired", true)
+		s.person.patch(h.name, "/retired", true)
 	}
 	untouched := s.watch(s.hosts...)
 	s.apply().expect("blocked node-retired", s.hosts...)
 	untouched()
 	for _, h := range s.hosts {
 		s.expectVerbs(h)
-		s.patch(h.name, "/retired", false)
+		s.person.patch(h.name, "/retired", false)
 	}
 	s.converge()
 	s.expectRunning(running, running.Image.URL)
@@ -80,7 +80,7 @@ func TestNoHostIsTakenDownForADeployWithoutARamdisk(t *testing.T) {
 	r := s.apply().expect("blocked deploy-would-fail", s.hosts...)
 	untouched()
 	for _, h := range s.hosts {
-		if !s.node(h.name).Protected {
+		if !s.person.node(h.name).Protected {
 			t.Errorf("%s is no longer protected", h.name)
 		}
 		mentions(t, r.of(h).Message, "deploy_ramdisk")
@@ -135,7 +135,7 @@ func TestAnIronicThatMakesNodesTheirOwnParentsIsNamedAndLeftAlone(t *testing.T) 
 	}
 	untouched := s.watch(first)
 	r := s.apply()
-	if n := s.node(first.name); n.ParentNode != n.UUID {
+	if n := s.person.node(first.name); n.ParentNode != n.UUID {
 		t.Fatalf("Debian has mended its package, so the lab need not: %+v", n)
 	}
 	entry := r.expect("blocked node-self-parent", first).of(first)
@@ -167,11 +167,11 @@ func TestADeadConductorsErrorIsInTheReport(t *testing.T) {
 	agent := s.start("apply", "-o", "json")
 	eventually(t, "the dead conductor has been tried twice, and the other has done its part", func() bool {
 		failed := slices.DeleteFunc(s.proxy.writes(), func(e exchange) bool { return e.status < http.StatusInternalServerError })
-		return len(failed) >= 2 && s.node(served.name).Properties["tier"] == "gold"
+		return len(failed) >= 2 && s.person.node(served.name).Properties["tier"] == "gold"
 	})
 	agent.signal(os.Interrupt)
 	agent.wait()
-	entry := s.published().of(cutOff)
+	entry := s.repository.published().of(cutOff)
 	if entry.Verdict == "in-sync" {
 		t.Errorf("%+v", entry)
 	}
@@ -180,16 +180,16 @@ func TestADeadConductorsErrorIsInTheReport(t *testing.T) {
 
 // Newer Ironics erase last_error at their next power sync, which may come before the agent looks.
 func erasedErrorIsFoundInTheHistory(s *site, _ func()) {
-	s.t.Cleanup(s.removeNodes)
-	h := s.foreignNode("metal3~a")
-	s.declareBareMetalHost(h, "automatedCleaningMode: disabled")
+	s.t.Cleanup(s.person.removeNodes)
+	h := foreignNode(s, "metal3~a")
+	declareBareMetalHost(s, h, "automatedCleaningMode: disabled")
 	h.machine.SetFaults(sim.Faults{NoProcessors: true})
-	s.provision(h.name, "inspect", "inspect failed")
+	s.person.provision(h.name, "inspect", "inspect failed")
 	if s.ironic.Release != lab.IronicNewest {
 		// Every release erases it on a power request.
-		s.api(http.MethodPut, "/nodes/"+h.name+"/states/power", object{"target": "power off"}, nil)
+		s.person.api(http.MethodPut, "/nodes/"+h.name+"/states/power", object{"target": "power off"}, nil)
 	}
-	eventually(s.t, "Ironic has erased the error", func() bool { return s.node(h.name).LastError == "" })
+	eventually(s.t, "Ironic has erased the error", func() bool { return s.person.node(h.name).LastError == "" })
 
 	entry := s.plan().expect("stuck inspect-failed", h).of(h)
 	mentions(s.t, entry.Message+entry.LastError, "Processors")

@@ -66,7 +66,7 @@ func stuckDeployConverges(s *site, next func()) {
 	next()
 	s.configure("limits: {overdue: null}")
 	s.converge()
-	if got := s.node(h.name).UUID; got != stuck.Node.UUID {
+	if got := s.person.node(h.name).UUID; got != stuck.Node.UUID {
 		t.Errorf("the node is now %s", got)
 	}
 	s.expectRunning(h, h.Image.URL)
@@ -82,13 +82,13 @@ func removalOutlastsAnOutage(s *site, next func()) {
 	s.commit()
 	s.run("apply").fails("Ironic")
 	s.writesNothing(func() { s.run("apply").fails("Ironic") })
-	stored := s.published().expect("unknown ironic-unreachable", leaving, staying)
+	stored := s.repository.published().expect("unknown ironic-unreachable", leaving, staying)
 	if len(stored.Incidents) != 1 || len(stored.Incidents[0].Hosts) != 2 || len(stored.Ended) != 0 {
 		s.t.Errorf("incidents %+v, records %+v", stored.Incidents, stored.Ended)
 	}
 
 	next()
-	if r := s.converge(); len(r.Ended) != 1 || len(r.Incidents) != 0 || s.hasNode(leaving.name) {
+	if r := s.converge(); len(r.Ended) != 1 || len(r.Incidents) != 0 || s.person.hasNode(leaving.name) {
 		s.t.Errorf("incidents %+v, records %+v", r.Incidents, r.Ended)
 	}
 	s.quiet()
@@ -107,9 +107,9 @@ func badReadsAreNotIntent(s *site, _ func()) {
 	s.hosts = nil
 	s.apply().expect("orphan undeclared", hosts...)
 
-	s.git("rm", "-r", "hosts")
-	s.git("commit", "--message", "Remove the directory")
-	s.git("push", "origin", "HEAD")
+	s.repository.git("rm", "-r", "hosts")
+	s.repository.git("commit", "--message", "Remove the directory")
+	s.repository.git("push", "origin", "HEAD")
 	mentions(s.t, s.run("apply").exits(2).stdout, "git.path does not exist", "4 orphaned")
 	s.hosts = hosts
 	s.commit()

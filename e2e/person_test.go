@@ -14,6 +14,9 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
+// person uses a site's Ironic directly, past the recording proxy.
+type person struct{ site *site }
+
 // node is Ironic's record as its API gives it. These functions share no code with the agent.
 type node struct {
 	UUID, Name, Reservation, Fault string
@@ -34,19 +37,19 @@ type port struct{ UUID, Address string }
 var personClient = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // tryAPI calls a path below Ironic's /v1 as a person would, unseen by the proxy. Both body and out may be nil.
-func (s *site) tryAPI(method, path string, body, out any) (status int, err error) {
+func (p *person) tryAPI(method, path string, body, out any) (status int, err error) {
 	var payload []byte
 	if body != nil {
 		if payload, err = json.Marshal(body); err != nil {
 			return 0, err
 		}
 	}
-	request, err := http.NewRequest(method, s.ironic.URL+"/v1"+path, bytes.NewReader(payload))
+	request, err := http.NewRequest(method, p.site.ironic.URL+"/v1"+path, bytes.NewReader(payload))
 	if err != nil {
 		return 0, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-OpenStack-Ironic-API-Version", fmt.Sprint("1.", s.ironic.Microversion))
+	request.Header.Set("X-OpenStack-Ironic-API-Version", fmt.Sprint("1.", p.site.ironic.Microversion))
 	response, err := personClient.Do(request)
 	if err != nil {
 		return 0, err
@@ -63,49 +66,49 @@ func (s *site) tryAPI(method, path string, body, out any) (status int, err error
 }
 
 // api is tryAPI that waits for a node's lock, and fails the test on any other error.
-func (s *site) api(method, path string, body, out any) {
-	s.t.Helper()
-	eventually(s.t, path+" is unlocked", func() bool {
-		s.t.Helper()
-		_, err := s.tryAPI(method, path, body, out)
+func (p *person) api(method, path string, body, out any) {
+	p.site.t.Helper()
+	eventually(p.site.t, path+" is unlocked", func() bool {
+		p.site.t.Helper()
+		_, err := p.tryAPI(method, path, body, out)
 		if err != nil && strings.Contains(err.Error(), "is locked by host") {
 			return false
 		}
-		must(s.t, err)
+		must(p.site.t, err)
 		return true
 	})
 }
 
 // node reads a node by name or UUID.
-func (s *site) node(name string) node {
-	s.t.Helper()
+func (p *person) node(name string) node {
+	p.site.t.Helper()
 	var n node
-	s.api(http.MethodGet, "/nodes/"+name, nil, &n)
+	p.api(http.MethodGet, "/nodes/"+name, nil, &n)
 	return n
 }
 
-func (s *site) hasNode(name string) bool {
-	s.t.Helper()
-	status, err := s.tryAPI(http.MethodGet, "/nodes/"+name+"?fields=uuid", nil, nil)
+func (p *person) hasNode(name string) bool {
+	p.site.t.Helper()
+	status, err := p.tryAPI(http.MethodGet, "/nodes/"+name+"?fields=uuid", nil, nil)
 	if status != http.StatusNotFound {
-		must(s.t, err)
+		must(p.site.t, err)
 	}
 	return err == nil
 }
 
 // ports returns a node's ports, sorted by address.
-func (s *site) ports(name string) []port {
-	s.t.Helper()
+func (p *person) ports(name string) []port {
+	p.site.t.Helper()
 	var listing struct{ Ports []port }
-	s.api(http.MethodGet, "/ports?node="+name, nil, &listing)
+	p.api(http.MethodGet, "/ports?node="+name, nil, &listing)
 	slices.SortFunc(listing.Ports, func(a, b port) int { return strings.Compare(a.Address, b.Address) })
 	return listing.Ports
 }
 
-func (s *site) macs(name string) []string {
-	s.t.Helper()
+func (p *person) macs(name string) []string {
+	p.site.t.Helper()
 	var macs []string
-	for _, p := range s.ports(name) {
+	for _, p := range p.ports(name) {
 		macs = append(macs, p.Address)
 	}
 	return macs
@@ -113,54 +116,54 @@ func (s *site) macs(name string) []string {
 
 // awaitState waits until a node exists, is in a provision state and, unless the state is one in
 // which Ironic works, is unlocked.
-func (s *site) awaitState(name, state string) {
-	s.t.Helper()
-	eventually(s.t, name+" is "+state, func() bool {
+func (p *person) awaitState(name, state string) {
+	p.site.t.Helper()
+	eventually(p.site.t, name+" is "+state, func() bool {
 		var n node
-		_, err := s.tryAPI(http.MethodGet, "/nodes/"+name, nil, &n)
+		_, err := p.tryAPI(http.MethodGet, "/nodes/"+name, nil, &n)
 		return err == nil && n.ProvisionState == state && (n.Reservation == "" || strings.HasSuffix(state, "ing"))
 	})
 }
 
 // provision sends a verb by hand, and waits for a state.
-func (s *site) provision(name, verb, state string) {
-	s.t.Helper()
-	s.api(http.MethodPut, "/nodes/"+name+"/states/provision", object{"target": verb}, nil)
-	s.awaitState(name, state)
+func (p *person) provision(name, verb, state string) {
+	p.site.t.Helper()
+	p.api(http.MethodPut, "/nodes/"+name+"/states/provision", object{"target": verb}, nil)
+	p.awaitState(name, state)
 }
 
 // patch sets one field of a node by hand, as in "/driver_info/deploy_iso".
-func (s *site) patch(name, path string, value any) {
-	s.t.Helper()
+func (p *person) patch(name, path string, value any) {
+	p.site.t.Helper()
 	change := object{"op": "add", "path": path, "value": value}
-	s.api(http.MethodPatch, "/nodes/"+name, []object{change}, nil)
+	p.api(http.MethodPatch, "/nodes/"+name, []object{change}, nil)
 }
 
 // enrol makes a node, with a port, that no site owns. Its name must start as the site's hosts' do.
-func (s *site) enrol(name string, m *sim.Machine) node {
-	s.t.Helper()
+func (p *person) enrol(name string, m *sim.Machine) node {
+	p.site.t.Helper()
 	state := m.State()
 	var n node
-	s.api(http.MethodPost, "/nodes", object{"name": name, "driver": "redfish", "deploy_interface": "direct", "driver_info": object{
+	p.api(http.MethodPost, "/nodes", object{"name": name, "driver": "redfish", "deploy_interface": "direct", "driver_info": object{
 		"redfish_address": m.Origin(), "redfish_system_id": sim.SystemPath, "redfish_username": state.Username, "redfish_password": state.Password,
-		"deploy_iso": s.fleet.Images().DeployISO(),
+		"deploy_iso": p.site.fleet.Images().DeployISO(),
 	}, "boot_interface": "redfish-virtual-media"}, &n)
-	s.api(http.MethodPost, "/ports", object{"node_uuid": n.UUID, "address": state.MACs[0]}, nil)
+	p.api(http.MethodPost, "/ports", object{"node_uuid": n.UUID, "address": state.MACs[0]}, nil)
 	return n
 }
 
 // removeNodes keeps a shared Ironic's listings short. A node that resists does no harm.
-func (s *site) removeNodes() {
+func (p *person) removeNodes() {
 	var listing struct{ Nodes []node }
-	_, _ = s.tryAPI(http.MethodGet, "/nodes?fields=uuid,name,protected", nil, &listing)
+	_, _ = p.tryAPI(http.MethodGet, "/nodes?fields=uuid,name,protected", nil, &listing)
 	for _, n := range listing.Nodes {
-		if !strings.HasPrefix(n.Name, s.name+"-") {
+		if !strings.HasPrefix(n.Name, p.site.name+"-") {
 			continue
 		}
 		if n.Protected {
-			_, _ = s.tryAPI(http.MethodPatch, "/nodes/"+n.UUID, []object{{"op": "add", "path": "/protected", "value": false}}, nil)
+			_, _ = p.tryAPI(http.MethodPatch, "/nodes/"+n.UUID, []object{{"op": "add", "path": "/protected", "value": false}}, nil)
 		}
-		_, _ = s.tryAPI(http.MethodPut, "/nodes/"+n.UUID+"/maintenance", object{}, nil)
-		_, _ = s.tryAPI(http.MethodDelete, "/nodes/"+n.UUID, nil, nil)
+		_, _ = p.tryAPI(http.MethodPut, "/nodes/"+n.UUID+"/maintenance", object{}, nil)
+		_, _ = p.tryAPI(http.MethodDelete, "/nodes/"+n.UUID, nil, nil)
 	}
 }

@@ -36,7 +36,7 @@ func TestAFailedVerificationIsTriedAgain(t *testing.T) {
 	// Only Ironic is sent astray, so the agent goes on reading the BMC.
 	s.proxy.setHooks(func(e exchange) http.HandlerFunc {
 		if e.action() == "manage" && !tried.Swap(true) {
-			_, _ = s.tryAPI(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "add", "path": "/driver_info/redfish_password", "value": "mistyped"}}, nil)
+			_, _ = s.person.tryAPI(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "add", "path": "/driver_info/redfish_password", "value": "mistyped"}}, nil)
 		}
 		return nil
 	}, nil)
@@ -66,7 +66,7 @@ func TestInspectionStopsAtItsBudgetUntilARetry(t *testing.T) {
 	h.machine.SetFaults(sim.Faults{})
 	h.Retry = "1"
 	s.converge()
-	if s.node(h.name).Properties["memory_mb"] == nil {
+	if s.person.node(h.name).Properties["memory_mb"] == nil {
 		t.Error("the node was not inspected")
 	}
 }
@@ -83,7 +83,7 @@ func TestAnUndeployThatEndsInErrorIsTriedAgain(t *testing.T) {
 	s.grant()
 	s.converge()
 	s.expectVerbs(h, "deleted", "deleted")
-	mentions(t, s.git("log", "--patch", s.fetchStatus()), "undeploy-failed")
+	mentions(t, s.repository.git("log", "--patch", s.repository.fetchStatus()), "undeploy-failed")
 	if got := h.machine.State(); got.On || got.Media != "" {
 		t.Errorf("on: %t, with media %q", got.On, got.Media)
 	}
@@ -141,8 +141,8 @@ func TestAFailedWipeStaysOwed(t *testing.T) {
 	s.apply().expect("stuck clean-failed", h)
 
 	// A person tidies the node up, and the host is wanted on again.
-	s.provision(h.name, "manage", "manageable")
-	s.api(http.MethodDelete, "/nodes/"+h.name+"/maintenance", nil, nil)
+	s.person.provision(h.name, "manage", "manageable")
+	s.person.api(http.MethodDelete, "/nodes/"+h.name+"/maintenance", nil, nil)
 	h.machine.PowerOff()
 	h.Online = new(true)
 	must(t, os.RemoveAll(s.path("cache")))
@@ -195,15 +195,15 @@ func deadMachineIsReplaced(s *site, _ func()) {
 	got := s.apply().expect("stuck clean-failed", dead).of(dead)
 	s.expectVerbs(dead, "deleted", "manage", "provide")
 	mentions(t, got.Message+got.Remedy, "Timeout reached while cleaning", "abandoned")
-	mentions(t, s.statusFile("README.md"), "clean failed", "Timeout reached while cleaning", "abandoned")
+	mentions(t, s.repository.statusFile("README.md"), "clean failed", "Timeout reached while cleaning", "abandoned")
 	mentions(t, s.run("plan").exits(2).stdout, "clean failed", "Timeout reached while cleaning", "abandoned")
-	s.patch(dead.name, "/instance_uuid", "8f1d3c1e-5b0a-4c55-9d53-0c2f6f6f0001")
+	s.person.patch(dead.name, "/instance_uuid", "8f1d3c1e-5b0a-4c55-9d53-0c2f6f6f0001")
 
 	dead.machine.SetFaults(sim.Faults{Down: true})
 	dead.State, dead.Reason = inventory.Abandoned, "the board is dead"
 	ended := s.converge().Ended
-	if s.hasNode(dead.name) || len(ended) != 1 || ended[0].Serial != dead.machine.State().Serial {
-		t.Fatalf("node left: %t, records: %+v", s.hasNode(dead.name), ended)
+	if s.person.hasNode(dead.name) || len(ended) != 1 || ended[0].Serial != dead.machine.State().Serial {
+		t.Fatalf("node left: %t, records: %+v", s.person.hasNode(dead.name), ended)
 	}
 	mentions(t, ended[0].Erased, "not wiped")
 
@@ -223,18 +223,18 @@ func deadMachineIsReplaced(s *site, _ func()) {
 func powerFaultIsCleared(s *site, _ func()) {
 	h := s.addRunning("a")
 	// Ironic's power sync would go on calling a port that has been given up.
-	s.t.Cleanup(s.removeNodes)
+	s.t.Cleanup(s.person.removeNodes)
 	s.converge()
 	untouched := s.watch(h)
 
 	h.machine.SetFaults(sim.Faults{Down: true})
-	eventually(s.t, "Ironic gives the BMC up", func() bool { return s.node(h.name).Fault == "power failure" })
+	eventually(s.t, "Ironic gives the BMC up", func() bool { return s.person.node(h.name).Fault == "power failure" })
 	s.apply().expect("unknown bmc-unreachable", h).finding(h, "maintenance", "")
 
 	// This Ironic never clears the fault itself.
 	h.machine.SetFaults(sim.Faults{})
 	s.converge()
-	if n := s.node(h.name); n.Maintenance || n.Fault != "" || n.ProvisionState != "active" {
+	if n := s.person.node(h.name); n.Maintenance || n.Fault != "" || n.ProvisionState != "active" {
 		s.t.Errorf("the node is %+v", n)
 	}
 	untouched()

@@ -12,27 +12,30 @@ import (
 	"strings"
 )
 
-func (s *site) initRepository() {
-	s.t.Helper()
-	must(s.t, os.Mkdir(s.path("checkout"), 0o700))
-	if s.gitURL == "" {
-		s.gitURL = s.path("fleet.git")
-		s.git("init", "--bare", "--initial-branch=main", s.gitURL)
+// repository is a site's Git remote, as seen from a checkout.
+type repository struct{ site *site }
+
+func (r *repository) create() {
+	r.site.t.Helper()
+	must(r.site.t, os.Mkdir(r.site.path("checkout"), 0o700))
+	if r.site.gitURL == "" {
+		r.site.gitURL = r.site.path("fleet.git")
+		r.git("init", "--bare", "--initial-branch=main", r.site.gitURL)
 	}
-	s.git("init", "--initial-branch=main")
-	s.git("remote", "add", "origin", s.gitURL)
+	r.git("init", "--initial-branch=main")
+	r.git("remote", "add", "origin", r.site.gitURL)
 }
 
 // git runs the real git in a person's checkout, and returns its trimmed output.
-func (s *site) git(args ...string) string {
-	s.t.Helper()
+func (r *repository) git(args ...string) string {
+	r.site.t.Helper()
 	cmd := exec.Command("git", append([]string{"-c", "user.name=Operator", "-c", "user.email=operator@example.com", "-c", "gc.auto=0"}, args...)...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stderr = s.path("checkout"), &stderr
+	cmd.Dir, cmd.Stderr = r.site.path("checkout"), &stderr
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0")
 	out, err := cmd.Output()
 	if err != nil {
-		s.t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, &stderr)
+		r.site.t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(out))
 }
@@ -55,12 +58,12 @@ func (s *site) writeInventory() string {
 func (s *site) commit() {
 	s.t.Helper()
 	s.writeInventory()
-	if s.git("status", "--porcelain") == "" {
+	if s.repository.git("status", "--porcelain") == "" {
 		return
 	}
-	s.git("add", "--all")
-	s.git("commit", "--message", "Change the fleet")
-	s.git("push", "origin", "HEAD")
+	s.repository.git("add", "--all")
+	s.repository.git("commit", "--message", "Change the fleet")
+	s.repository.git("push", "origin", "HEAD")
 }
 
 // undeclare deletes a host's file, and declare puts it back.
@@ -70,31 +73,31 @@ func (s *site) undeclare(h *host) {
 
 func (s *site) declare(h *host) { s.hosts = append(s.hosts, h) }
 
-func (s *site) statusBranch() string { return "metalsync/" + s.name }
+func (r *repository) statusBranch() string { return "metalsync/" + r.site.name }
 
 // refs lists every ref of the remote, with its commit.
-func (s *site) refs() string {
-	s.t.Helper()
-	return s.git("ls-remote", "origin")
+func (r *repository) refs() string {
+	r.site.t.Helper()
+	return r.git("ls-remote", "origin")
 }
 
 // fetchStatus returns the commit of the status branch.
-func (s *site) fetchStatus() string {
-	s.t.Helper()
-	s.git("fetch", "--no-tags", "origin", s.statusBranch())
-	return s.git("rev-parse", "FETCH_HEAD")
+func (r *repository) fetchStatus() string {
+	r.site.t.Helper()
+	r.git("fetch", "--no-tags", "origin", r.statusBranch())
+	return r.git("rev-parse", "FETCH_HEAD")
 }
 
-func (s *site) statusFile(name string) string {
-	s.t.Helper()
-	return s.git("show", s.fetchStatus()+":"+name)
+func (r *repository) statusFile(name string) string {
+	r.site.t.Helper()
+	return r.git("show", r.fetchStatus()+":"+name)
 }
 
 // published returns the report on the status branch.
-func (s *site) published() report {
-	s.t.Helper()
-	stored := report{t: s.t}
-	must(s.t, json.Unmarshal([]byte(s.statusFile("report.json")), &stored.Report))
+func (r *repository) published() report {
+	r.site.t.Helper()
+	stored := report{t: r.site.t}
+	must(r.site.t, json.Unmarshal([]byte(r.statusFile("report.json")), &stored.Report))
 	return stored
 }
 

@@ -12,9 +12,9 @@ import (
 )
 
 // restoreStatus puts the status branch back to a commit that fetchStatus gave.
-func (s *site) restoreStatus(commit string) {
-	s.t.Helper()
-	s.git("push", "--force", "origin", commit+":refs/heads/"+s.statusBranch())
+func (r *repository) restoreStatus(commit string) {
+	r.site.t.Helper()
+	r.git("push", "--force", "origin", commit+":refs/heads/"+r.statusBranch())
 }
 
 func TestRestoringIronicsDatabase(t *testing.T) {
@@ -34,7 +34,7 @@ func restoreLosesNothing(s *site, next func(), withStatus bool) {
 	spare, reimaged := s.addQuick("spare", "live.iso"), s.addQuick("reimaged", "live.iso")
 	spare.Online = new(false)
 	s.apply()
-	before := s.fetchStatus()
+	before := s.repository.fetchStatus()
 	next()
 	spare.Online, reimaged.Image = new(true), s.image("v2.iso")
 	s.grant()
@@ -43,10 +43,10 @@ func restoreLosesNothing(s *site, next func(), withStatus bool) {
 	next()
 	untouched := s.watch(spare, reimaged)
 	if withStatus {
-		s.restoreStatus(before)
+		s.repository.restoreStatus(before)
 	}
 	r := s.apply().expect("blocked wipe-not-granted", spare)
-	if !s.node(spare.name).Maintenance {
+	if !s.person.node(spare.name).Maintenance {
 		s.t.Error("nothing keeps the power sync from switching the spare off")
 	}
 	if withStatus {
@@ -63,18 +63,18 @@ func TestARestoredStatusBranchRepeatsNothing(t *testing.T) {
 	s := newSite(t, siteOptions{})
 	sold, rebooted := s.addQuick("sold", "live.iso"), s.addRunning("rebooted")
 	s.converge()
-	before := s.fetchStatus()
+	before := s.repository.fetchStatus()
 	sold.State, rebooted.Reboot = inventory.Retired, "1"
 	s.grant()
 	s.converge()
 	sold.machine.Change(func(m *sim.State) { m.Root, m.On = "the next owner's", true })
 
-	s.restoreStatus(before)
+	s.repository.restoreStatus(before)
 	untouched := s.watch(s.hosts...)
 	r := s.apply().expect("blocked wipe-not-granted", sold).expect("in-sync", rebooted)
 	mentions(t, r.of(sold).Grant.Contents, "unknown")
 	untouched()
-	if s.hasNode(sold.name) {
+	if s.person.hasNode(sold.name) {
 		t.Error("the next owner's machine has been enrolled")
 	}
 	s.quiet()
@@ -84,14 +84,14 @@ func TestAJournalThatHasLostAMachineDoesNotTakeItForNew(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*site){
 		"one file": func(s *site) {
-			branch := s.git("branch", "--show-current")
-			s.git("checkout", "--detach", s.fetchStatus())
-			s.git("rm", s.git("grep", "-l", s.name+"-gone", "journal/hosts"))
-			s.git("commit", "-m", "Tidy up")
-			s.restoreStatus("HEAD")
-			s.git("checkout", branch)
+			branch := s.repository.git("branch", "--show-current")
+			s.repository.git("checkout", "--detach", s.repository.fetchStatus())
+			s.repository.git("rm", s.repository.git("grep", "-l", s.name+"-gone", "journal/hosts"))
+			s.repository.git("commit", "-m", "Tidy up")
+			s.repository.restoreStatus("HEAD")
+			s.repository.git("checkout", branch)
 		},
-		"all of it": (*site).loseOwnState,
+		"all of it": loseOwnState,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -62,7 +62,7 @@ func TestBadImageTakesDownNoMoreThanAtOnce(t *testing.T) {
 	must(t, os.RemoveAll(s.path("cache")))
 	s.quiet().expect("stuck deploy-failed", s.hosts[:2]...).expect("working waiting-turn", s.hosts[2:]...)
 	for _, h := range s.hosts[2:] {
-		if got := h.machine.State(); got.Running != "their-os" || got.Writes != 0 || !s.node(h.name).Protected {
+		if got := h.machine.State(); got.Running != "their-os" || got.Writes != 0 || !s.person.node(h.name).Protected {
 			t.Errorf("%s was touched: %+v", h.name, got)
 		}
 	}

@@ -24,7 +24,7 @@ func (s *site) closeWindow() {
 func (s *site) openWindow() { s.configure("rollout: {windows: null}") }
 
 // requireDrains fails the test if a machine is harmed before the drain hook has run for it.
-func (s *site) requireDrains() {
+func requireDrains(s *site) {
 	s.t.Helper()
 	s.configure("hooks: {drain: {command: [tee, -a, %q]}}", s.path("drained"))
 	s.fleet.OnHarm(func(harm sim.Harm) {
@@ -49,7 +49,7 @@ func (s *site) expectNoServicing(hosts ...*host) {
 // expectInService fails the test unless an adopted host is as it was found.
 func (s *site) expectInService(h *host) {
 	s.t.Helper()
-	m, n := h.machine.State(), s.node(h.name)
+	m, n := h.machine.State(), s.person.node(h.name)
 	if m.Running != "their-os" || m.Data != "their-data" || m.Media != "" || n.ProvisionState != "active" || n.Maintenance || !n.Protected {
 		s.t.Errorf("the machine is %+v, and its node %+v", m, n)
 	}
@@ -63,7 +63,7 @@ func TestARunningHostIsServicedInAWindowAfterItsDrain(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{})
 	bios, firmware := s.addRunning("bios"), s.addRunning("firmware")
-	s.requireDrains()
+	requireDrains(s)
 	s.converge()
 	s.proxy.forget()
 
@@ -97,7 +97,7 @@ func TestAFailedFlashIsStuckUntilAGoodOneFollows(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{config: "limits: {attempts: 1}"})
 	h := s.addRunning("a")
-	s.requireDrains()
+	requireDrains(s)
 	s.converge()
 
 	s.fleet.Images().Set("bios-2.0.0.bin", sim.ImageBad)
@@ -125,7 +125,7 @@ func TestAFailedFlashThatIsRevertedEndsInService(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, siteOptions{config: "limits: {attempts: 1}"})
 	h := s.addRunning("a")
-	s.requireDrains()
+	requireDrains(s)
 	s.converge()
 
 	h.machine.SetFaults(sim.Faults{FailFlash: true})
@@ -152,22 +152,22 @@ func TestLeavingAFailedServicingWaitsForAWindowAndADrain(t *testing.T) {
 		"interface": "bios", "step": "apply_configuration", "args": object{"settings": []object{{"name": "NoSuchSetting", "value": "1"}}},
 	}}}
 	if s.ironic.Release == lab.Ironic21 {
-		if status, _ := s.tryAPI(http.MethodPut, "/nodes/"+h.name+"/states/provision", service, nil); status != http.StatusBadRequest {
+		if status, _ := s.person.tryAPI(http.MethodPut, "/nodes/"+h.name+"/states/provision", service, nil); status != http.StatusBadRequest {
 			t.Fatalf("an Ironic without servicing answered %d", status)
 		}
 		return
 	}
 	// Without this, Ironic 29 does not answer the ramdisk while it services.
-	s.patch(h.name, "/driver_info/fast_track", true)
-	s.api(http.MethodPut, "/nodes/"+h.name+"/states/provision", service, nil)
-	s.awaitState(h.name, "service failed")
-	s.api(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "remove", "path": "/driver_info/fast_track"}}, nil)
+	s.person.patch(h.name, "/driver_info/fast_track", true)
+	s.person.api(http.MethodPut, "/nodes/"+h.name+"/states/provision", service, nil)
+	s.person.awaitState(h.name, "service failed")
+	s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "remove", "path": "/driver_info/fast_track"}}, nil)
 	h.machine.PowerOff()
 	h.machine.SetMedia("")
 	h.machine.PowerOn()
 	s.expectRunning(h, "their-os")
 
-	s.requireDrains()
+	requireDrains(s)
 	s.closeWindow()
 	untouched := s.watch(h)
 	s.apply().expect("working waiting-window", h)
@@ -201,7 +201,7 @@ func TestABIOSPasswordNeitherHangsNorFailsAHost(t *testing.T) {
 		}
 	}
 	s.expectInService(running)
-	if strings.Contains(s.git("log", "--patch", s.fetchStatus()), "hunter2") {
+	if strings.Contains(s.repository.git("log", "--patch", s.repository.fetchStatus()), "hunter2") {
 		t.Error("the password is on the status branch")
 	}
 	s.quiet()

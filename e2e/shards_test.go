@@ -14,7 +14,7 @@ import (
 )
 
 // startShard runs a daemon for part of the site's hosts, as a site of its own.
-func (s *site) startShard(name, shard string) *daemon {
+func startShard(s *site, name, shard string) *daemon {
 	s.t.Helper()
 	s.configure(`{site: %s-%s, cacheDir: %[2]s-cache, listen: "127.0.0.1:0", git: {poll: 1s}, shard: %s}`, s.name, name, shard)
 	return startDaemon(s.t, s.write(name+".yaml", readFile(s.t, s.configFile())))
@@ -37,7 +37,7 @@ func TestShardsShareAnIronicAndHandAHostOver(t *testing.T) {
 			by.place(settled, "west")
 			untouched := s.watch(mover, settled)
 			s.commit()
-			east, west := s.startShard("east", fmt.Sprintf(by.setting, "east")), s.startShard("west", fmt.Sprintf(by.setting, "west"))
+			east, west := startShard(s, "east", fmt.Sprintf(by.setting, "east")), startShard(s, "west", fmt.Sprintf(by.setting, "west"))
 			east.awaitInSync(1)
 			west.awaitInSync(1)
 
@@ -80,10 +80,10 @@ func TestAHostThatTwoShardsSelectIsBlockedAtTheSecond(t *testing.T) {
 	h.labels = map[string]string{"hall": "east"}
 	untouched := s.watch(h)
 	s.commit()
-	owner := s.startShard("east", "{selector: hall=east}")
+	owner := startShard(s, "east", "{selector: hall=east}")
 	owner.awaitInSync(1)
 	s.proxy.forget()
-	rival := s.startShard("rest", `{selector: "hall!=west"}`)
+	rival := startShard(s, "rest", `{selector: "hall!=west"}`)
 	eventually(t, "the second shard is blocked", func() bool { return rival.metric("metalsync_hosts", "claimed-elsewhere") == 1 })
 	rival.terminate()
 	owner.awaitInSync(1)
@@ -103,7 +103,7 @@ func TestAMoveBetweenConductorGroupsRestartsNothing(t *testing.T) {
 		h.Ironic.ConductorGroup = "east"
 	}
 	s.commit()
-	east, west := s.startShard("east", "{conductorGroup: east}"), s.startShard("west", "{conductorGroup: west}")
+	east, west := startShard(s, "east", "{conductorGroup: east}"), startShard(s, "west", "{conductorGroup: west}")
 	east.awaitInSync(3)
 	west.awaitInSync(0)
 	s.proxy.forget()
@@ -117,7 +117,7 @@ func TestAMoveBetweenConductorGroupsRestartsNothing(t *testing.T) {
 	east.awaitInSync(0)
 	for h, was := range before {
 		eventually(t, "the new conductor has taken "+h.name+" over", func() bool {
-			return h.machine.State().Writes > was.Writes && s.node(h.name).Reservation == ""
+			return h.machine.State().Writes > was.Writes && s.person.node(h.name).Reservation == ""
 		})
 		s.expectVerbs(h)
 		if now := h.machine.State(); now.Resets != was.Resets || now.Running != was.Running || now.Media != was.Media || now.Data != was.Data {

@@ -27,11 +27,13 @@ type site struct {
 	// name is also the prefix of its hosts' names, which keeps them apart in a shared Ironic.
 	name string
 	// dir holds metalsync.yaml, secrets/, cache/ and the checkout.
-	dir    string
-	ironic *lab.IronicServer
-	proxy  *proxy
-	fleet  *sim.Fleet
-	gitURL string
+	dir        string
+	ironic     *lab.IronicServer
+	proxy      *proxy
+	fleet      *sim.Fleet
+	gitURL     string
+	person     person
+	repository repository
 
 	// hosts and files are what the next commit declares. Files are keyed by their path in the repository.
 	hosts []*host
@@ -61,15 +63,16 @@ func newSite(t *testing.T, o siteOptions) *site {
 		t: t, name: fmt.Sprintf("s%02d", number), number: number, dir: t.TempDir(), ironic: o.ironic, gitURL: o.gitURL,
 		fleet: sim.NewFleet(time.Now), files: map[string]string{"README.md": "The fleet.\n"}, settings: object{},
 	}
+	s.person.site, s.repository.site = s, s
 	if s.ironic == nil {
 		s.ironic = sharedIronic(t)
-		t.Cleanup(s.removeNodes)
+		t.Cleanup(s.person.removeNodes)
 	}
 	t.Cleanup(s.fleet.Close)
 	must(t, s.fleet.Images().Listen())
 	must(t, s.fleet.ConnectRamdisks(s.ironic.URL))
 	s.proxy = newProxy(t, s.ironic.URL, s.name+"-")
-	s.initRepository()
+	s.repository.create()
 	s.setSecret("bmc", "username", "admin")
 	s.setSecret("bmc", "password", bmcPassword)
 	s.configure(`

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/hooks/imagetest"
+	"github.com/metalsync/metalsync/internal/transport/transporttest"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -53,7 +54,7 @@ func TestAnImageIsAskedForAsIronicWould(t *testing.T) {
 
 func TestTheChecksumFileMustListTheNameThatARedirectLeadsTo(t *testing.T) {
 	web := imagetest.NewWeb(t)
-	front, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	front, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, web+"/plain/blob-17?sig="+marker, http.StatusFound)
 	})
 	use := Use{Image: inventory.Image{URL: front + "/os.img", Checksum: web + "/SUMS"}, Microversion: newest}
@@ -83,7 +84,7 @@ func TestAnImageMustBeWhatItsFormatSays(t *testing.T) {
 		{content: "\x28\xb5\x2f\xfd", format: "raw", reader: Conductor},
 	} {
 		t.Run(cmp.Or(c.want, "passes"), func(t *testing.T) {
-			address, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			address, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 				http.ServeContent(w, r, "", time.Time{}, strings.NewReader(c.content))
 			})
 			use := Use{Image: inventory.Image{URL: address + "/os", Format: c.format}, Reader: c.reader}

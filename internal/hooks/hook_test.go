@@ -11,9 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/transport/transporttest"
 )
 
 const marker = "m4rker-s3cret"
@@ -27,16 +28,6 @@ func wantError(t *testing.T, err error, want string) {
 	case strings.Contains(err.Error(), marker), strings.ContainsAny(err.Error(), "\r\n\x1b"), len(err.Error()) > 500:
 		t.Errorf("%q is not one short line without secrets", err)
 	}
-}
-
-func serve(t *testing.T, handler http.HandlerFunc) (address string, requests *atomic.Int32) {
-	requests = new(atomic.Int32)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		handler(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL, requests
 }
 
 func TestCommandGetsJSONAndLiteralArguments(t *testing.T) {
@@ -95,7 +86,7 @@ func TestFailedPostIsSentOnceAndKeepsItsSecrets(t *testing.T) {
 		},
 		"EOF": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
-		address, requests := serve(t, handler)
+		address, requests := transporttest.Serve(t, handler)
 		hook := Hook{URL: address + "/services/p" + marker + "?key=q" + marker, Token: func() (string, error) { return "t" + marker, nil }}
 		wantError(t, hook.Run(t.Context(), nil), want)
 		if requests.Load() != 1 {
@@ -105,7 +96,7 @@ func TestFailedPostIsSentOnceAndKeepsItsSecrets(t *testing.T) {
 }
 
 func TestPostThatCannotFinish(t *testing.T) {
-	address, _ := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+	address, _ := transporttest.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})

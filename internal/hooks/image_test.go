@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/transport/transporttest"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -28,8 +29,8 @@ func newChecker(t *testing.T, base http.RoundTripper, allow ...string) *ImageChe
 }
 
 func TestCheck(t *testing.T) {
-	elsewhere, strayRequests := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "disk") })
-	address, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	elsewhere, strayRequests := transporttest.Serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "disk") })
+	address, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/os.img", "/other.img":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader("disk"))

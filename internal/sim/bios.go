@@ -40,11 +40,11 @@ func attributes(values map[string]string) object {
 }
 
 // stageBIOS takes all of the settings for the next boot, or none.
-func (m *Machine) stageBIOS(settings object) error {
-	m.state.Writes++
+func (b *bmc) stageBIOS(settings object) error {
+	b.machine.state.Writes++
 	staged := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		current, known := m.state.BIOS[name]
+		current, known := b.machine.state.BIOS[name]
 		if !known {
 			return refuse(http.StatusBadRequest, "The property %s is not in the list of valid properties for the resource.", name)
 		}
@@ -54,7 +54,7 @@ func (m *Machine) stageBIOS(settings object) error {
 		}
 		staged[name] = fmt.Sprint(settings[name])
 	}
-	m.state.PendingBIOS = merged(m.state.PendingBIOS, staged)
+	b.machine.state.PendingBIOS = merged(b.machine.state.PendingBIOS, staged)
 	return nil
 }
 

@@ -11,6 +11,17 @@ import (
 	"strings"
 )
 
+// bmc is a machine's Redfish service.
+type bmc struct {
+	machine *Machine
+	// sessions maps tokens to session IDs.
+	sessions map[string]string
+	// failuresInARow counts failed logins since the last good one.
+	failuresInARow int
+	lockedOut      bool
+	requests       []Request
+}
+
 // SystemPath is where every BMC has its one system.
 const SystemPath = "/redfish/v1/Systems/1"
 
@@ -36,11 +47,11 @@ func (m *Machine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	p := m.answer(r, body)
+	p := m.bmc.answer(r, body)
 	for p.retry != nil {
 		select {
 		case <-p.retry:
-			p = m.answer(r, body)
+			p = m.bmc.answer(r, body)
 		case <-r.Context().Done():
 			return
 		}
@@ -48,28 +59,28 @@ func (m *Machine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.write(w)
 }
 
-func (m *Machine) answer(r *http.Request, body []byte) reply {
-	defer m.fleet.lock()()
-	if m.faults.Down {
+func (b *bmc) answer(r *http.Request, body []byte) reply {
+	defer b.machine.fleet.lock()()
+	if b.machine.faults.Down {
 		return reply{lost: errRefused}
 	}
 	target := strings.TrimSuffix(r.URL.Path, "/")
-	p, err := m.route(r, target, body)
+	p, err := b.route(r, target, body)
 	if errors.Is(err, errPending) {
-		if m.faultChanged == nil {
-			m.faultChanged = make(chan struct{})
+		if b.machine.faultChanged == nil {
+			b.machine.faultChanged = make(chan struct{})
 		}
-		p = reply{lost: errTimeout, retry: m.faultChanged}
+		p = reply{lost: errTimeout, retry: b.machine.faultChanged}
 	} else if err != nil {
 		p = redfishError(err)
 	}
 	if target == sessionsPath {
 		body = nil
 	}
-	if !m.fleet.unlogged {
-		request := newRequest(m.fleet.now, r, body)
+	if !b.machine.fleet.unlogged {
+		request := newRequest(b.machine.fleet.now, r, body)
 		request.Status = p.status
-		m.requests = append(m.requests, request)
+		b.requests = append(b.requests, request)
 	}
 	return p
 }
@@ -85,8 +96,8 @@ func redfishError(err error) reply {
 	return p
 }
 
-func (m *Machine) route(r *http.Request, target string, body []byte) (reply, error) {
-	if m.faults.Hang {
+func (b *bmc) route(r *http.Request, target string, body []byte) (reply, error) {
+	if b.machine.faults.Hang {
 		return reply{}, errPending
 	}
 	var args object
@@ -96,100 +107,100 @@ func (m *Machine) route(r *http.Request, target string, body []byte) (reply, err
 		}
 	}
 	if r.Method == http.MethodPost && target == sessionsPath {
-		return m.openSession(args)
+		return b.openSession(args)
 	}
 	if r.Method == http.MethodGet {
-		m.state.Reads++
+		b.machine.state.Reads++
 	}
 	if target != rootPath {
-		if err := m.authenticate(r); err != nil {
+		if err := b.authenticate(r); err != nil {
 			return reply{}, err
 		}
 	}
 	switch {
 	case r.Method == http.MethodGet:
-		return m.get(target)
+		return b.get(target)
 	case r.Method == http.MethodPost && target == volumesPath:
-		return m.postVolume(args)
+		return b.postVolume(args)
 	case r.Method == http.MethodPost && target == updatePath:
-		return m.simpleUpdate(args)
+		return b.simpleUpdate(args)
 	}
-	return noContent, m.write(r.Method, target, args)
+	return noContent, b.write(r.Method, target, args)
 }
 
 // authenticate counts only a wrong password as a failed login, not a missing one or an old token.
-func (m *Machine) authenticate(r *http.Request) error {
-	if m.sessions[r.Header.Get("X-Auth-Token")] != "" {
+func (b *bmc) authenticate(r *http.Request) error {
+	if b.sessions[r.Header.Get("X-Auth-Token")] != "" {
 		return nil
 	}
 	if username, password, given := r.BasicAuth(); given {
-		return m.logIn(username, password)
+		return b.logIn(username, password)
 	}
 	return errUnauthorized
 }
 
-func (m *Machine) openSession(args object) (reply, error) {
-	if err := m.logIn(text(args["UserName"]), text(args["Password"])); err != nil {
+func (b *bmc) openSession(args object) (reply, error) {
+	if err := b.logIn(text(args["UserName"]), text(args["Password"])); err != nil {
 		return reply{}, err
 	}
-	if limit := m.faults.MaxSessions; limit > 0 && len(m.sessions) >= limit {
+	if limit := b.machine.faults.MaxSessions; limit > 0 && len(b.sessions) >= limit {
 		return reply{}, refuse(http.StatusServiceUnavailable, "The number of simultaneous sessions has reached its limit.")
 	}
-	m.lastID++
-	id := strconv.Itoa(m.lastID)
-	token := "token-" + m.state.Serial + "-" + id
+	b.machine.lastID++
+	id := strconv.Itoa(b.machine.lastID)
+	token := "token-" + b.machine.state.Serial + "-" + id
 	location := sessionsPath + "/" + id
-	m.sessions = merged(m.sessions, map[string]string{token: id})
-	m.state.OpenSessions = len(m.sessions)
+	b.sessions = merged(b.sessions, map[string]string{token: id})
+	b.machine.state.OpenSessions = len(b.sessions)
 	return reply{
 		status: http.StatusCreated, header: http.Header{"X-Auth-Token": {token}, "Location": {location}},
-		body: object{"@odata.id": location, "Id": id, "Name": "Session", "UserName": m.state.Username},
+		body: object{"@odata.id": location, "Id": id, "Name": "Session", "UserName": b.machine.state.Username},
 	}, nil
 }
 
-func (m *Machine) write(method, target string, args object) error {
+func (b *bmc) write(method, target string, args object) error {
 	switch method + " " + target {
 	case "POST " + resetPath:
-		return m.reset(text(args["ResetType"]))
+		return b.machine.reset(text(args["ResetType"]))
 	case "POST " + insertPath:
-		return m.insertMedia(text(args["Image"]))
+		return b.machine.insertMedia(text(args["Image"]))
 	case "POST " + ejectPath:
-		return m.ejectMedia()
+		return b.machine.ejectMedia()
 	case "PATCH " + SystemPath:
 		boot := child(args["Boot"])
-		m.setBoot(text(boot["BootSourceOverrideTarget"]), text(boot["BootSourceOverrideEnabled"]), text(boot["BootSourceOverrideMode"]))
+		b.setBoot(text(boot["BootSourceOverrideTarget"]), text(boot["BootSourceOverrideEnabled"]), text(boot["BootSourceOverrideMode"]))
 	case "PATCH " + SystemPath + "/SecureBoot":
-		m.setSecureBoot(args["SecureBootEnable"] == true)
+		b.machine.setSecureBoot(args["SecureBootEnable"] == true)
 	case "PATCH " + biosPath + "/Settings":
-		return m.stageBIOS(child(args["Attributes"]))
+		return b.stageBIOS(child(args["Attributes"]))
 	case "DELETE " + sessionsPath + "/" + path.Base(target):
-		maps.DeleteFunc(m.sessions, func(_, id string) bool { return id == path.Base(target) })
-		m.state.OpenSessions = len(m.sessions)
+		maps.DeleteFunc(b.sessions, func(_, id string) bool { return id == path.Base(target) })
+		b.machine.state.OpenSessions = len(b.sessions)
 	case "DELETE " + volumesPath + "/" + path.Base(target):
-		m.state.Writes++
-		m.deleteVolumes(func(v Volume) bool { return v.ID == path.Base(target) })
+		b.machine.state.Writes++
+		b.machine.storage.deleteVolumes(func(v Volume) bool { return v.ID == path.Base(target) })
 	default:
-		m.state.Writes++
+		b.machine.state.Writes++
 		return refuse(http.StatusMethodNotAllowed, "The resource does not support %s.", method)
 	}
 	return nil
 }
 
 // setBoot keeps whatever is given as empty.
-func (m *Machine) setBoot(target, enabled, mode string) {
-	s := &m.state
+func (b *bmc) setBoot(target, enabled, mode string) {
+	s := &b.machine.state
 	s.Writes++
 	s.BootTarget = cmp.Or(target, s.BootTarget)
 	s.BootEnabled = cmp.Or(enabled, s.BootEnabled)
 	s.BootMode = cmp.Or(mode, s.BootMode)
 }
 
-func (m *Machine) postVolume(args object) (reply, error) {
-	m.state.Writes++
+func (b *bmc) postVolume(args object) (reply, error) {
+	b.machine.state.Writes++
 	size, err := strconv.ParseFloat(fmt.Sprint(args["CapacityBytes"]), 64)
 	if err != nil || text(args["RAIDType"]) == "" {
 		return reply{}, refuse(http.StatusBadRequest, "A volume needs CapacityBytes and RAIDType.")
 	}
-	v := m.createVolume(Volume{Level: text(args["RAIDType"]), Bytes: int64(size)})
+	v := b.machine.storage.createVolume(Volume{Level: text(args["RAIDType"]), Bytes: int64(size)})
 	return reply{status: http.StatusCreated, header: http.Header{"Location": {volumesPath + "/" + v.ID}}}, nil
 }

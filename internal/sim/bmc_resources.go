@@ -8,8 +8,8 @@ import (
 	"strconv"
 )
 
-func (m *Machine) get(target string) (reply, error) {
-	doc := m.document(target)
+func (b *bmc) get(target string) (reply, error) {
+	doc := b.document(target)
 	if doc == nil {
 		return reply{}, errNoResource
 	}
@@ -23,16 +23,16 @@ func (m *Machine) get(target string) (reply, error) {
 }
 
 // document returns nil for a path at which there is nothing.
-func (m *Machine) document(target string) object {
-	if doc := m.resource(target); doc != nil {
+func (b *bmc) document(target string) object {
+	if doc := b.resource(target); doc != nil {
 		return doc
 	}
-	if ids, isCollection := m.members(target); isCollection {
+	if ids, isCollection := b.members(target); isCollection {
 		return object{"Members": links(target, ids), "Members@odata.count": len(ids)}
 	}
 	collection, id := path.Dir(target), path.Base(target)
-	if ids, _ := m.members(collection); slices.Contains(ids, id) {
-		return m.member(collection, id)
+	if ids, _ := b.members(collection); slices.Contains(ids, id) {
+		return b.member(collection, id)
 	}
 	return nil
 }
@@ -61,11 +61,11 @@ var (
 )
 
 // resource returns the documents that have a fixed path.
-func (m *Machine) resource(target string) object {
-	s := &m.state
+func (b *bmc) resource(target string) object {
+	s := &b.machine.state
 	switch target {
 	case SystemPath:
-		return m.system()
+		return b.system()
 	case rootPath:
 		return object{
 			"RedfishVersion": "1.11.0", "Systems": link(rootPath + "/Systems"), "Managers": link(rootPath + "/Managers"),
@@ -116,8 +116,8 @@ func (m *Machine) resource(target string) object {
 	return nil
 }
 
-func (m *Machine) system() object {
-	s := &m.state
+func (b *bmc) system() object {
+	s := &b.machine.state
 	doc := object{
 		"@odata.type":  "#ComputerSystem.v1_13_0.ComputerSystem",
 		"Manufacturer": s.Manufacturer, "Model": s.Model, "SerialNumber": s.Serial, "UUID": s.UUID,
@@ -135,38 +135,38 @@ func (m *Machine) system() object {
 	for _, part := range []string{"Bios", "EthernetInterfaces", "Processors", "SecureBoot", "Storage"} {
 		doc[part] = link(SystemPath + "/" + part)
 	}
-	if m.faults.NoProcessors {
+	if b.machine.faults.NoProcessors {
 		delete(doc, "Processors")
 	}
 	if s.On {
 		doc["PowerState"] = "On"
 	}
-	if m.faults.ReportsBootProgress {
+	if b.machine.faults.ReportsBootProgress {
 		doc["BootProgress"] = object{"LastState": map[bool]string{true: "OSRunning", false: "None"}[s.On]}
 	}
 	return doc
 }
 
-func (m *Machine) members(collection string) (ids []string, exists bool) {
+func (b *bmc) members(collection string) (ids []string, exists bool) {
 	switch collection {
 	case rootPath + "/Systems", rootPath + "/Managers", path.Dir(chassisPath), SystemPath + "/Storage":
 		return []string{"1"}, true
 	case path.Dir(slotPath):
 		return []string{path.Base(slotPath)}, true
 	case tasksPath:
-		return numbered(len(m.tasks)), true
+		return numbered(len(b.machine.tasks)), true
 	case sessionsPath:
-		return slices.Sorted(maps.Values(m.sessions)), true
+		return slices.Sorted(maps.Values(b.sessions)), true
 	case firmwarePath:
-		return slices.Sorted(maps.Keys(m.state.Firmware)), true
+		return slices.Sorted(maps.Keys(b.machine.state.Firmware)), true
 	case SystemPath + "/EthernetInterfaces":
-		return numbered(len(m.state.MACs)), true
+		return numbered(len(b.machine.state.MACs)), true
 	case SystemPath + "/Processors":
-		return numbered(m.state.CPUs), true
+		return numbered(b.machine.state.CPUs), true
 	case storagePath + "/Drives":
-		return numbered(len(m.state.Disks)), true
+		return numbered(len(b.machine.state.Disks)), true
 	case volumesPath:
-		for _, v := range m.state.Volumes {
+		for _, v := range b.machine.state.Volumes {
 			if !v.Software {
 				ids = append(ids, v.ID)
 			}
@@ -178,12 +178,12 @@ func (m *Machine) members(collection string) (ids []string, exists bool) {
 
 const threadsPerCPU = 16
 
-func (m *Machine) member(collection, id string) object {
-	s := &m.state
+func (b *bmc) member(collection, id string) object {
+	s := &b.machine.state
 	index, _ := strconv.Atoi(id)
 	switch collection {
 	case tasksPath:
-		return m.tasks[index].document()
+		return b.machine.tasks[index].document()
 	case firmwarePath:
 		return object{"Version": s.Firmware[id], "Updateable": true}
 	case SystemPath + "/EthernetInterfaces":
@@ -194,12 +194,12 @@ func (m *Machine) member(collection, id string) object {
 			"TotalThreads": threadsPerCPU, "Status": healthy,
 		}
 	case storagePath + "/Drives":
-		return m.drive(index)
+		return b.machine.storage.drive(index)
 	case volumesPath:
 		v := s.Volumes[slices.IndexFunc(s.Volumes, func(v Volume) bool { return v.ID == id })]
 		drives := slices.DeleteFunc(numbered(len(s.Disks)), func(drive string) bool {
 			at, _ := strconv.Atoi(drive)
-			return m.volumeOf(at) != id
+			return b.machine.storage.volumeOf(at) != id
 		})
 		return object{
 			"RAIDType": v.Level, "CapacityBytes": v.Bytes, "Status": healthy, "Links": object{"Drives": links(storagePath+"/Drives", drives)},

@@ -45,19 +45,19 @@ func (m *Machine) finishFlashes(due func(component string) bool) {
 }
 
 // simpleUpdate knows the component by the file alone, as a real BMC does.
-func (m *Machine) simpleUpdate(args object) (reply, error) {
+func (b *bmc) simpleUpdate(args object) (reply, error) {
 	url, component := text(args["ImageURI"]), ""
 	if url == "" {
 		return reply{}, refuse(http.StatusBadRequest, "The action SimpleUpdate requires the parameter ImageURI.")
 	}
-	for _, known := range slices.Sorted(maps.Keys(m.state.Firmware)) {
+	for _, known := range slices.Sorted(maps.Keys(b.machine.state.Firmware)) {
 		if strings.HasPrefix(path.Base(url), known+"-") {
 			component = known
 		}
 	}
-	m.startFlash(component, url)
-	location := tasksPath + "/" + strconv.Itoa(len(m.tasks)-1)
-	p, err := m.get(location)
+	b.machine.startFlash(component, url)
+	location := tasksPath + "/" + strconv.Itoa(len(b.machine.tasks)-1)
+	p, err := b.get(location)
 	p.status, p.header = http.StatusAccepted, http.Header{"Location": {location}}
 	return p, err
 }

@@ -7,6 +7,13 @@ import (
 	"time"
 )
 
+// conductor does the work on nodes, as jobs on the fleet's clock.
+type conductor struct {
+	fleet  *Fleet
+	config *config
+	db     *store
+}
+
 // failf makes an error in Ironic's own words, which keep their capitals and full stops.
 func failf(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
@@ -19,25 +26,29 @@ type stage struct {
 
 // job is the conductor's work on one node.
 type job struct {
-	ironic *Ironic
-	node   *node
-	stages []stage
+	conductor *conductor
+	node      *node
+	stages    []stage
 	// fail takes over when a stage returns an error, and must end the job or give it new stages.
 	fail func(error)
 
-	// machine is the one last reached. A ramdisk calls back from it, wherever its BMC has moved.
-	machine *Machine
+	bmc   bmcWork
+	steps stepWork
+
 	// parked is set while a stage waits to be woken.
 	parked bool
 	// deadline is when the wait for a ramdisk times out. It is zero while the ramdisk is heard.
 	deadline time.Time
-	// abortAfter defers an abort until a step that cannot be interrupted has ended.
-	abortAfter     bool
-	withoutRamdisk bool
 	// setAside is the waiting job that this one has interrupted.
 	setAside *job
 	// missed holds the events that fell due while this job was set aside.
 	missed []func()
+}
+
+func (co *conductor) newJob(n *node) *job {
+	j := &job{conductor: co, node: n}
+	j.bmc.job, j.steps.job = j, j
+	return j
 }
 
 func (j *job) current() bool { return j.node.job == j }
@@ -46,26 +57,26 @@ func (j *job) current() bool { return j.node.job == j }
 func (j *job) interrupted() bool { return j.node.job != nil && j.node.job.setAside == j }
 
 // begin locks a node and enters state, if one is given. It replaces any job that was waiting.
-func (i *Ironic) begin(n *node, state string) *job {
-	j := &job{ironic: i, node: n}
+func (co *conductor) begin(n *node, state string) *job {
+	j := co.newJob(n)
 	n.job = j
 	n.Reservation = conductorName
 	n.LastError = ""
-	i.touch(n)
+	co.db.touch(n)
 	if state != "" {
-		i.setState(n, state)
+		co.db.setState(n, state)
 	}
-	i.fleet.schedule(i.options.Durations.BMC, j, j.proceed)
+	co.fleet.schedule(co.config.options.Durations.BMC, j, j.proceed)
 	return j
 }
 
 // release ends the node's job and unlocks it.
-func (i *Ironic) release(n *node) {
+func (co *conductor) release(n *node) {
 	n.job = nil
 	n.Reservation = ""
 	n.CleanStep, n.DeployStep, n.ServiceStep = nil, nil, nil
 	n.forget("clean_step_index", "service_step_index")
-	i.touch(n)
+	co.db.touch(n)
 }
 
 func (j *job) then(runs ...func() error) {
@@ -109,8 +120,8 @@ func ignoreError(error) {}
 // finish returns the stage that ends the job in a state.
 func (j *job) finish(state string) func() error {
 	return func() error {
-		j.ironic.setState(j.node, state)
-		j.ironic.release(j.node)
+		j.conductor.db.setState(j.node, state)
+		j.conductor.release(j.node)
 		return nil
 	}
 }
@@ -121,7 +132,7 @@ func (j *job) giveUp(state, message string, tidy ...func() error) {
 	j.fail = ignoreError
 	j.then(tidy...)
 	j.do(func() {
-		j.ironic.noteError(j.node, failureKinds[state], message)
+		j.conductor.db.noteError(j.node, failureKinds[state], message)
 		j.node.forgetRamdisk()
 	})
 	j.then(j.finish(state))
@@ -144,7 +155,7 @@ func (j *job) proceed() {
 			j.fail(err)
 		}
 		if s.after > 0 {
-			j.ironic.fleet.schedule(s.after, j, j.proceed)
+			j.conductor.fleet.schedule(s.after, j, j.proceed)
 			return
 		}
 	}
@@ -152,7 +163,7 @@ func (j *job) proceed() {
 
 func (j *job) park() {
 	j.parked = true
-	if m := j.machine; m != nil && !slices.Contains(m.waiters, j) {
+	if m := j.bmc.machine; m != nil && !slices.Contains(m.waiters, j) {
 		m.waiters = append(m.waiters, j)
 	}
 }
@@ -161,14 +172,14 @@ func (j *job) park() {
 func (j *job) wake() {
 	if j != nil && j.parked {
 		j.parked = false
-		j.ironic.fleet.schedule(0, j, j.proceed)
+		j.conductor.fleet.schedule(0, j, j.proceed)
 	}
 }
 
 // resume catches up with what fell due while the job was set aside.
 func (j *job) resume() {
 	for _, run := range j.missed {
-		j.ironic.fleet.schedule(0, j, run)
+		j.conductor.fleet.schedule(0, j, run)
 	}
 	j.missed = nil
 }
@@ -180,7 +191,7 @@ func (j *job) enter(state string) func() error {
 		if _, locked := failureOf[state]; locked {
 			j.node.Reservation = conductorName
 		}
-		j.ironic.setState(j.node, state)
+		j.conductor.db.setState(j.node, state)
 		return nil
 	}
 }

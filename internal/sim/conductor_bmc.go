@@ -6,6 +6,13 @@ import (
 	"strings"
 )
 
+// bmcWork is what a job does through the BMC.
+type bmcWork struct {
+	job *job
+	// machine is the one last reached. A ramdisk calls back from it, wherever its BMC has moved.
+	machine *Machine
+}
+
 var (
 	// bmcPrefixes is keyed by power interface.
 	bmcPrefixes = map[string]string{"redfish": "redfish_", "ipmitool": "ipmi_"}
@@ -24,11 +31,11 @@ func (n *node) checkPowerInfo() error {
 }
 
 // connect logs in to the node's BMC with the stored password. With errPending it still returns the machine.
-func (i *Ironic) connect(n *node) (*Machine, error) {
+func (co *conductor) connect(n *node) (*Machine, error) {
 	prefix := n.bmcPrefix()
 	if prefix == "" {
 		if n.phantom == nil {
-			n.phantom = newMachine(i.fleet, 0, MachineSpec{MACs: []string{}})
+			n.phantom = newMachine(co.fleet, 0, MachineSpec{MACs: []string{}})
 		}
 		return n.phantom, nil
 	}
@@ -37,7 +44,7 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 	if _, rest, hasScheme := strings.Cut(host, "://"); hasScheme {
 		host = rest
 	}
-	m := i.fleet.byHost[host]
+	m := co.fleet.byHost[host]
 	switch {
 	case m == nil || m.faults.Down:
 		return nil, failf("Redfish connection failed for node %s: Unable to connect to %s%s/. Error: Connection refused",
@@ -45,7 +52,7 @@ func (i *Ironic) connect(n *node) (*Machine, error) {
 	case m.faults.Hang:
 		return m, errPending
 	}
-	if err := m.logIn(info("username"), info("password")); err != nil {
+	if err := m.bmc.logIn(info("username"), info("password")); err != nil {
 		return nil, redfishFailure(err)
 	}
 	if system := strings.TrimSuffix(info("system_id"), "/"); system != "" && system != SystemPath {
@@ -63,10 +70,10 @@ func redfishFailure(err error) error {
 }
 
 // withBMC logs in to the BMC and does something through it.
-func (j *job) withBMC(do func(*Machine) error) error {
-	m, err := j.ironic.connect(j.node)
+func (b *bmcWork) withBMC(do func(*Machine) error) error {
+	m, err := b.job.conductor.connect(b.job.node)
 	if m != nil {
-		j.machine = m
+		b.machine = m
 	}
 	if err != nil {
 		return err
@@ -75,8 +82,8 @@ func (j *job) withBMC(do func(*Machine) error) error {
 }
 
 // onBMC makes a stage of withBMC.
-func (j *job) onBMC(do func(*Machine) error) func() error {
-	return func() error { return j.withBMC(do) }
+func (b *bmcWork) onBMC(do func(*Machine) error) func() error {
+	return func() error { return b.withBMC(do) }
 }
 
 func (n *node) notePower(m *Machine) { n.PowerState = powerState(m.state.On) }
@@ -108,43 +115,43 @@ func (n *node) switchTo(m *Machine, on bool) error {
 	return nil
 }
 
-func (j *job) powerOff() error {
-	if j.node.DisablePowerOff {
+func (b *bmcWork) powerOff() error {
+	if b.job.node.DisablePowerOff {
 		return failf("Failed to set node power state to power off.")
 	}
-	return j.withBMC(func(m *Machine) error {
+	return b.withBMC(func(m *Machine) error {
 		if m.state.On {
-			if err := j.ironic.powerOffChildren(j.node); err != nil {
+			if err := b.job.conductor.powerOffChildren(b.job.node); err != nil {
 				return err
 			}
 		}
-		return j.node.switchTo(m, false)
+		return b.job.node.switchTo(m, false)
 	})
 }
 
 // powerOffIfAllowed is for the places at which Ironic heeds disable_power_off.
-func (j *job) powerOffIfAllowed() error {
-	if j.node.DisablePowerOff {
+func (b *bmcWork) powerOffIfAllowed() error {
+	if b.job.node.DisablePowerOff {
 		return nil
 	}
-	return j.powerOff()
+	return b.powerOff()
 }
 
-func (j *job) powerOn() error {
-	return j.withBMC(func(m *Machine) error {
+func (b *bmcWork) powerOn() error {
+	return b.withBMC(func(m *Machine) error {
 		if !m.state.On {
-			if err := j.ironic.powerOnParent(j.node); err != nil {
+			if err := b.job.conductor.powerOnParent(b.job.node); err != nil {
 				return err
 			}
 		}
-		return j.node.switchTo(m, true)
+		return b.job.node.switchTo(m, true)
 	})
 }
 
 // reboot takes no notice of parents and children.
-func (j *job) reboot() error {
-	n := j.node
-	return j.withBMC(func(m *Machine) error {
+func (b *bmcWork) reboot() error {
+	n := b.job.node
+	return b.withBMC(func(m *Machine) error {
 		if n.DisablePowerOff {
 			return n.sendReset(m, "ForceRestart")
 		}
@@ -156,11 +163,11 @@ func (j *job) reboot() error {
 }
 
 // startInstance boots a machine that powerOffIfAllowed has stopped.
-func (j *job) startInstance() error {
-	if j.node.DisablePowerOff {
-		return j.reboot()
+func (b *bmcWork) startInstance() error {
+	if b.job.node.DisablePowerOff {
+		return b.reboot()
 	}
-	return j.powerOn()
+	return b.powerOn()
 }
 
 func (n *node) usesVirtualMedia() bool {
@@ -168,10 +175,10 @@ func (n *node) usesVirtualMedia() bool {
 }
 
 // eject takes no notice of a BMC that refuses.
-func (j *job) eject() error {
-	return j.withBMC(func(m *Machine) error {
+func (b *bmcWork) eject() error {
+	return b.withBMC(func(m *Machine) error {
 		m.netboot = ""
-		if m.state.Media != "" && j.node.usesVirtualMedia() {
+		if m.state.Media != "" && b.job.node.usesVirtualMedia() {
 			_ = m.ejectMedia()
 		}
 		return nil
@@ -179,25 +186,25 @@ func (j *job) eject() error {
 }
 
 // cleanUpRamdisk leaves the ISO to a ramdisk on the fast track.
-func (j *job) cleanUpRamdisk() error {
-	if j.onFastTrack() {
+func (b *bmcWork) cleanUpRamdisk() error {
+	if b.job.onFastTrack() {
 		return nil
 	}
-	if j.ironic.has(sinceEjectPowersOff) && j.node.usesVirtualMedia() {
-		if err := j.powerOff(); err != nil {
+	if b.job.conductor.config.has(sinceEjectPowersOff) && b.job.node.usesVirtualMedia() {
+		if err := b.powerOff(); err != nil {
 			return err
 		}
 	}
-	return j.eject()
+	return b.eject()
 }
 
 // bootFrom makes the stage that points the next boot at an image.
-func (j *job) bootFrom(image, enabled string) func() error {
-	return j.onBMC(func(m *Machine) error {
+func (b *bmcWork) bootFrom(image, enabled string) func() error {
+	return b.onBMC(func(m *Machine) error {
 		switch {
-		case !j.node.usesVirtualMedia():
+		case !b.job.node.usesVirtualMedia():
 			m.netboot = image
-			m.setBoot("Pxe", enabled, "")
+			m.bmc.setBoot("Pxe", enabled, "")
 			return nil
 		case m.state.Media == "":
 			if err := m.insertMedia(image); err != nil {
@@ -206,21 +213,21 @@ func (j *job) bootFrom(image, enabled string) func() error {
 		case m.state.Media != image:
 			return failf("No suitable virtual media device found")
 		}
-		m.setBoot("Cd", enabled, "")
+		m.bmc.setBoot("Cd", enabled, "")
 		return nil
 	})
 }
 
 // syncBootMode gives the machine the mode that the node's capabilities ask for.
-func (j *job) syncBootMode() error {
-	return j.withBMC(func(m *Machine) error {
-		capabilities := text(j.node.Properties["capabilities"])
+func (b *bmcWork) syncBootMode() error {
+	return b.withBMC(func(m *Machine) error {
+		capabilities := text(b.job.node.Properties["capabilities"])
 		for mode, word := range bootModes {
 			if strings.Contains(capabilities, "boot_mode:"+word) && m.state.BootMode != mode {
-				m.setBoot("", "", mode)
+				m.bmc.setBoot("", "", mode)
 			}
 		}
-		j.node.noteBootMode(m)
+		b.job.node.noteBootMode(m)
 		return nil
 	})
 }
@@ -230,30 +237,30 @@ func (n *node) noteBootMode(m *Machine) {
 	n.SecureBoot = new(m.state.SecureBoot)
 }
 
-func (j *job) setSecureBoot(enabled bool) func() error {
-	return j.onBMC(func(m *Machine) error {
+func (b *bmcWork) setSecureBoot(enabled bool) func() error {
+	return b.onBMC(func(m *Machine) error {
 		if m.state.SecureBoot != enabled {
 			if m.state.BootMode != "UEFI" {
-				return failf("Configuring secure boot requires UEFI for node %s", j.node.UUID)
+				return failf("Configuring secure boot requires UEFI for node %s", b.job.node.UUID)
 			}
-			if err := j.stageSecureBoot(m, enabled); err != nil {
+			if err := b.stageSecureBoot(m, enabled); err != nil {
 				return err
 			}
 		}
-		j.node.noteBootMode(m)
+		b.job.node.noteBootMode(m)
 		return nil
 	})
 }
 
 // stageSecureBoot reboots the machine, whatever it runs, if the BMC does not show the change at once.
-func (j *job) stageSecureBoot(m *Machine, enabled bool) error {
+func (b *bmcWork) stageSecureBoot(m *Machine, enabled bool) error {
 	m.setSecureBoot(enabled)
-	if m.state.SecureBoot == enabled || !j.ironic.has(sinceSecureBootReset) {
+	if m.state.SecureBoot == enabled || !b.job.conductor.config.has(sinceSecureBootReset) {
 		return nil
 	}
 	wasOn := m.state.On
-	if err := j.reboot(); err != nil || wasOn {
+	if err := b.reboot(); err != nil || wasOn {
 		return err
 	}
-	return j.powerOff()
+	return b.powerOff()
 }

@@ -10,39 +10,39 @@ import (
 
 var errAborted = errors.New("aborted after the step")
 
-func (i *Ironic) provide(n *node) error {
+func (co *conductor) provide(n *node) error {
 	if n.Retired {
 		return badRequest("The providing operation can't be performed on node %s because it is retired.", n.UUID)
 	}
-	if err := i.checkRunbook(n); err != nil {
+	if err := co.config.checkRunbook(n); err != nil {
 		return err
 	}
-	i.begin(n, cleaning).cleanAutomatically()
+	co.begin(n, cleaning).cleanAutomatically()
 	return nil
 }
 
-func (i *Ironic) checkRunbook(n *node) error {
-	if name := i.options.CleaningRunbook; name != "" && i.has(sinceRunbookCleaning) && !slices.Contains(n.Traits, name) {
+func (cfg *config) checkRunbook(n *node) error {
+	if name := cfg.options.CleaningRunbook; name != "" && cfg.has(sinceRunbookCleaning) && !slices.Contains(n.Traits, name) {
 		return failf("Automated cleaning runbook %s is not valid for node %s. "+
 			"None of the runbook's traits ['%[1]s'] match a node trait.", name, n.UUID)
 	}
 	return nil
 }
 
-func (i *Ironic) cleansAutomatically(n *node) bool {
+func (cfg *config) cleansAutomatically(n *node) bool {
 	if n.AutomatedClean != nil {
 		return *n.AutomatedClean
 	}
-	return i.options.AutomatedClean
+	return cfg.options.AutomatedClean
 }
 
 // cleanAutomatically leaves a retired node manageable, but available if it is not cleaned.
 func (j *job) cleanAutomatically() {
 	n, end := j.node, available
 	j.fail = j.failCleaning
-	if j.ironic.cleansAutomatically(n) {
+	if j.conductor.config.cleansAutomatically(n) {
 		var steps []step
-		if !j.ironic.options.NoEraseSteps {
+		if !j.conductor.config.options.NoEraseSteps {
 			steps = append(steps, eraseMetadata)
 		}
 		if n.Interfaces["deploy"] != "fake" {
@@ -57,20 +57,20 @@ func (j *job) cleanAutomatically() {
 	j.then(j.finish(end))
 }
 
-func (i *Ironic) cleanManually(n *node, o order) error {
+func (co *conductor) cleanManually(n *node, o order) error {
 	if len(o.CleanSteps) == 0 {
 		return badRequest(`"clean_steps" is required when setting target provision state to clean`)
 	}
-	if err := cmp.Or(i.checkCleaningLimit("cleaning"), n.checkNoMaintenance("cleaning"), n.checkPowerInfo()); err != nil {
+	if err := cmp.Or(co.db.checkCleaningLimit("cleaning"), n.checkNoMaintenance("cleaning"), n.checkPowerInfo()); err != nil {
 		return err
 	}
-	j := i.begin(n, cleaning)
+	j := co.begin(n, cleaning)
 	n.TargetProvisionState = manageable
 	j.fail = j.failCleaning
 	cleanStepping.noteSteps(n, o.CleanSteps)
-	j.withoutRamdisk = o.DisableRamdisk || i.has(sinceBIOSWithoutRamdisk) && !j.needsRamdisk(cleanStepping, o.CleanSteps)
-	if j.withoutRamdisk {
-		j.runSteps(cleanStepping, o.CleanSteps)
+	j.steps.withoutRamdisk = o.DisableRamdisk || co.config.has(sinceBIOSWithoutRamdisk) && !j.steps.needsRamdisk(cleanStepping, o.CleanSteps)
+	if j.steps.withoutRamdisk {
+		j.steps.runSteps(cleanStepping, o.CleanSteps)
 	} else {
 		j.clean(o.CleanSteps)
 	}
@@ -81,16 +81,16 @@ func (i *Ironic) cleanManually(n *node, o order) error {
 func (j *job) clean(steps []step) {
 	boot := func() { j.bootRamdisk(cleanWait) }
 	j.ifFastTrack(func() {
-		if j.node.usesVirtualMedia() && j.machine.state.Media == "" {
+		if j.node.usesVirtualMedia() && j.bmc.machine.state.Media == "" {
 			boot()
 		} else {
 			j.then(j.enter(cleanWait), j.heartbeat)
 		}
 	}, boot)
-	j.runSteps(cleanStepping, steps)
+	j.steps.runSteps(cleanStepping, steps)
 	j.then(j.enter(cleaning))
 	j.do(func() { j.node.CleanStep = nil })
-	j.pause(j.ironic.options.Durations.BMC)
+	j.pause(j.conductor.config.options.Durations.BMC)
 	j.then(j.leaveRamdisk)
 }
 
@@ -99,10 +99,10 @@ func (j *job) leaveRamdisk() error {
 	if j.onFastTrack() {
 		return nil
 	}
-	if err := inTurn(j.powerOffIfAllowed, j.cleanUpRamdisk); err != nil || !j.node.DisablePowerOff {
+	if err := inTurn(j.bmc.powerOffIfAllowed, j.bmc.cleanUpRamdisk); err != nil || !j.node.DisablePowerOff {
 		return err
 	}
-	return j.reboot()
+	return j.bmc.reboot()
 }
 
 // failCleaning sets maintenance, and until Ironic 38 leaves the machine on, only if a step had begun.
@@ -127,19 +127,19 @@ func (j *job) failCleaning(err error) {
 	n.setFault("clean failure", cmp.Or(n.MaintenanceReason, message))
 	if errors.Is(err, errBIOSNotApplied) {
 		// Ironic records the failure and then completes the cleaning all the same.
-		j.giveUp(manageable, message, j.cleanUpRamdisk)
+		j.giveUp(manageable, message, j.bmc.cleanUpRamdisk)
 		return
 	}
-	j.giveUp(cleanFailed, message, j.cleanUpRamdisk)
+	j.giveUp(cleanFailed, message, j.bmc.cleanUpRamdisk)
 }
 
-func (i *Ironic) checkCleaningLimit(task string) error {
-	limit := i.options.MaxConcurrentClean
+func (db *store) checkCleaningLimit(task string) error {
+	limit := db.config.options.MaxConcurrentClean
 	if limit == 0 {
 		return nil
 	}
 	busy := 0
-	for _, n := range i.nodes {
+	for _, n := range db.nodes {
 		if state := n.ProvisionState; state == deleting || state == cleaning || state == cleanWait {
 			busy++
 		}
@@ -148,7 +148,7 @@ func (i *Ironic) checkCleaningLimit(task string) error {
 		return nil
 	}
 	status := http.StatusInternalServerError
-	if i.has(sinceBusyIs503) {
+	if db.config.has(sinceBusyIs503) {
 		status = http.StatusServiceUnavailable
 	}
 	return refuse(status, "Unable to process request at this time. The concurrent action limit for %s has been reached. "+

@@ -22,29 +22,29 @@ func (n *node) wantsSecureBoot() bool {
 	return isTrue(fmt.Sprint(child(n.InstanceInfo["capabilities"])["secure_boot"]))
 }
 
-func (i *Ironic) deploy(n *node, o order) error {
+func (co *conductor) deploy(n *node, o order) error {
 	if o.Target == "rebuild" && n.Protected {
 		return n.checkUnprotected()
 	}
-	if o.Target == "rebuild" && !n.hasInstanceInfo("image_source") && i.has(sinceRebuildCrash) {
+	if o.Target == "rebuild" && !n.hasInstanceInfo("image_source") && co.config.has(sinceRebuildCrash) {
 		return errUnbound("auto_lessee")
 	}
-	if err := i.probeImage(n); err != nil {
+	if err := co.probeImage(n); err != nil {
 		return err
 	}
 	n.noteImageType()
 	n.detectDeployInterface()
-	if err := cmp.Or(n.checkPowerInfo(), i.checkDeploy(n)); err != nil {
+	if err := cmp.Or(n.checkPowerInfo(), co.config.checkDeploy(n)); err != nil {
 		return badRequest("Failed to validate deploy or power info for node %s: %v", n.UUID, err)
 	}
-	j := i.begin(n, deploying)
+	j := co.begin(n, deploying)
 	j.fail = j.failDeploy
 	if o.ConfigDrive != nil {
 		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
 	}
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
-		j.then(j.powerOff) // whatever disable_power_off says
+		j.then(j.bmc.powerOff) // whatever disable_power_off says
 		j.do(n.startDeploySteps)
 		if o.ConfigDrive != nil && n.usesVirtualMedia() && !n.wholeDisk() {
 			j.then(func() error {
@@ -56,7 +56,7 @@ func (i *Ironic) deploy(n *node, o order) error {
 	case "custom-agent":
 		j.install(o.DeploySteps)
 	}
-	j.then(j.powerOffIfAllowed, j.prepareInstance, j.startInstance, j.finish(active))
+	j.then(j.bmc.powerOffIfAllowed, j.bmc.prepareInstance, j.bmc.startInstance, j.finish(active))
 	return nil
 }
 
@@ -69,7 +69,7 @@ func (j *job) failDeploy(err error) {
 	n := j.node
 	switch {
 	case errors.Is(err, errCallbackTimeout):
-		j.ironic.setState(n, deployFailed)
+		j.conductor.db.setState(n, deployFailed)
 		n.Reservation = conductorName
 		j.giveUp(deployFailed, "Timeout reached while waiting for callback for node "+n.UUID)
 	case n.DeployStep == nil:
@@ -78,96 +78,96 @@ func (j *job) failDeploy(err error) {
 	default:
 		j.giveUp(deployFailed, fmt.Sprintf("Deploy step %s failed on node %s. %v", stepID(n.DeployStep), n.UUID, err))
 	}
-	j.stages = slices.Insert(j.stages, len(j.stages)-1, stage{run: j.cleanUpInstance})
+	j.stages = slices.Insert(j.stages, len(j.stages)-1, stage{run: j.bmc.cleanUpInstance})
 }
 
 // install adds the stages in which the ramdisk runs the deploy steps.
 func (j *job) install(steps []step) {
 	n := j.node
-	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 || j.ironic.reserved(s) })
+	steps = slices.DeleteFunc(steps, func(s step) bool { return s.Priority == 0 || j.conductor.config.reserved(s) })
 	slices.SortStableFunc(steps, func(a, b step) int { return b.Priority - a.Priority })
 	j.ifFastTrack(func() {
 		j.then(j.resolveImage)
 		j.do(n.startDeploySteps)
 		j.then(j.checkAgentURL, j.enter(deployWait), j.heartbeat)
 	}, func() {
-		j.then(j.powerOffIfAllowed, j.resolveImage)
+		j.then(j.bmc.powerOffIfAllowed, j.resolveImage)
 		j.prepareRamdisk()
 		j.do(n.startDeploySteps)
 		j.startRamdisk(deployWait)
 	})
-	j.then(func() error { return j.checkSteps(stepping{kind: "deploy", offered: ramdiskDeploySteps}, steps) })
+	j.then(func() error { return j.steps.checkSteps(stepping{kind: "deploy", offered: ramdiskDeploySteps}, steps) })
 	for _, s := range steps {
 		j.do(func() { n.DeployStep = s.document() })
 		switch {
 		case s.Interface != "deploy":
-			j.outOfBandStep(s, deploying, deployWait)
+			j.steps.outOfBandStep(s, deploying, deployWait)
 		default:
 			// The disk is overwritten as the step starts, so leaving the wait does not save it.
-			j.inBandStep(deployWait, func() error {
-				m, before := j.machine, j.machine.state.Installs
+			j.steps.inBandStep(deployWait, func() error {
+				m, before := j.bmc.machine, j.bmc.machine.state.Installs
 				err := m.runDeployStep(s, n.assignment())
 				if m.state.Installs > before {
-					m.writingUntil = m.fleet.now.Add(j.ironic.options.Durations.Step)
+					m.storage.writingUntil = m.fleet.now.Add(j.conductor.config.options.Durations.Step)
 				}
 				return err
 			})
 		}
 	}
 	j.then(j.enter(deploying))
-	j.pause(j.ironic.options.Durations.BMC)
+	j.pause(j.conductor.config.options.Durations.BMC)
 }
 
 // prepareInstance points the next boot at what the node is meant to run.
-func (j *job) prepareInstance() error {
-	n, boot := j.node, j.bootFromDisk
+func (b *bmcWork) prepareInstance() error {
+	n, boot := b.job.node, b.bootFromDisk
 	if n.Interfaces["deploy"] == "ramdisk" && !n.wholeDisk() {
-		boot = j.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous")
+		boot = b.bootFrom(cmp.Or(text(n.InstanceInfo["boot_iso"]), text(n.InstanceInfo["ramdisk"])), "Continuous")
 	}
-	return inTurn(j.eject, j.syncBootMode, j.ensureSecureBoot, boot)
+	return inTurn(b.eject, b.syncBootMode, b.ensureSecureBoot, boot)
 }
 
-func (j *job) ensureSecureBoot() error {
-	if !j.node.wantsSecureBoot() {
+func (b *bmcWork) ensureSecureBoot() error {
+	if !b.job.node.wantsSecureBoot() {
 		return nil
 	}
-	return j.setSecureBoot(true)()
+	return b.setSecureBoot(true)()
 }
 
-func (j *job) unsetSecureBoot() error {
-	if !j.node.wantsSecureBoot() {
+func (b *bmcWork) unsetSecureBoot() error {
+	if !b.job.node.wantsSecureBoot() {
 		return nil
 	}
-	return j.setSecureBoot(false)()
+	return b.setSecureBoot(false)()
 }
 
-func (j *job) bootFromDisk() error {
-	return j.withBMC(func(m *Machine) error {
-		m.setBoot("Hdd", "Continuous", "")
+func (b *bmcWork) bootFromDisk() error {
+	return b.withBMC(func(m *Machine) error {
+		m.bmc.setBoot("Hdd", "Continuous", "")
 		return nil
 	})
 }
 
 // cleanUpInstance reboots a machine that may not be powered off, to get it out of the ramdisk.
-func (j *job) cleanUpInstance() error {
-	if err := inTurn(j.cleanUpRamdisk, j.eject, j.unsetSecureBoot); err != nil || !j.node.DisablePowerOff {
+func (b *bmcWork) cleanUpInstance() error {
+	if err := inTurn(b.cleanUpRamdisk, b.eject, b.unsetSecureBoot); err != nil || !b.job.node.DisablePowerOff {
 		return err
 	}
-	return j.reboot()
+	return b.reboot()
 }
 
-func (i *Ironic) undeploy(n *node) error {
-	if err := cmp.Or(i.checkCleaningLimit("unprovisioning"), n.checkUnprotected(), n.checkPowerInfo()); err != nil {
+func (co *conductor) undeploy(n *node) error {
+	if err := cmp.Or(co.db.checkCleaningLimit("unprovisioning"), n.checkUnprotected(), n.checkPowerInfo()); err != nil {
 		return err
 	}
-	j := i.begin(n, deleting)
+	j := co.begin(n, deleting)
 	n.forgetRamdisk()
-	j.then(j.cleanUpInstance, j.powerOffIfAllowed, j.forgetInstance)
+	j.then(j.bmc.cleanUpInstance, j.bmc.powerOffIfAllowed, j.forgetInstance)
 	j.do(func() {
-		if err := i.checkRunbook(n); err != nil {
+		if err := co.config.checkRunbook(n); err != nil {
 			// The worker dies of it, and leaves the node in deleting with no lock.
 			n.LastError = "Async execution of _do_node_tear_down failed with error: " + err.Error()
-			i.release(n)
+			co.release(n)
 		}
 	})
 	j.then(j.enter(cleaning))
@@ -184,7 +184,7 @@ func (i *Ironic) undeploy(n *node) error {
 
 func (j *job) forgetInstance() error {
 	n := j.node
-	delete(j.ironic.byInstance, n.InstanceUUID)
+	delete(j.conductor.db.byInstance, n.InstanceUUID)
 	n.InstanceUUID = ""
 	n.InstanceInfo, n.DeployStep = nil, nil
 	n.forget("is_whole_disk_image")

@@ -9,27 +9,27 @@ func (n *node) sharesPower() bool {
 }
 
 // powerOnParent fails if the parent is locked, as a node that is its own parent always is.
-func (i *Ironic) powerOnParent(n *node) error {
-	if !i.has(sinceFamilyPower) || !n.sharesPower() {
+func (co *conductor) powerOnParent(n *node) error {
+	if !co.config.has(sinceFamilyPower) || !n.sharesPower() {
 		return nil
 	}
-	parent, err := i.find(n.ParentNode)
+	parent, err := co.db.find(n.ParentNode)
 	if err != nil {
 		return err
 	}
-	return i.powerRelative(parent, true, failf("Node %s parent_node %s is presently locked and we are unable to perform any "+
+	return co.powerRelative(parent, true, failf("Node %s parent_node %s is presently locked and we are unable to perform any "+
 		"action on it at this time. Please retry after the current operation is completed.", n.UUID, parent.UUID))
 }
 
-func (i *Ironic) powerOffChildren(n *node) error {
-	if !i.has(sinceFamilyPower) || i.childCounts[n.UUID] == 0 {
+func (co *conductor) powerOffChildren(n *node) error {
+	if !co.config.has(sinceFamilyPower) || co.db.childCounts[n.UUID] == 0 {
 		return nil
 	}
-	for _, c := range i.nodes {
+	for _, c := range co.db.nodes {
 		if c.ParentNode != n.UUID || !c.sharesPower() {
 			continue
 		}
-		if err := i.powerRelative(c, false, failf("Node %s child_node %s is presently locked and we are unable to perform any "+
+		if err := co.powerRelative(c, false, failf("Node %s child_node %s is presently locked and we are unable to perform any "+
 			"action on it at this time. Please retry after the current operation is completed.", n.UUID, c.UUID)); err != nil {
 			return err
 		}
@@ -37,14 +37,14 @@ func (i *Ironic) powerOffChildren(n *node) error {
 	return nil
 }
 
-func (i *Ironic) powerRelative(n *node, on bool, ifLocked error) error {
-	m, err := i.connect(n)
+func (co *conductor) powerRelative(n *node, on bool, ifLocked error) error {
+	m, err := co.connect(n)
 	switch {
 	case err != nil || m.state.On == on:
 		return err
 	case n.Reservation != "":
 		return ifLocked
 	}
-	defer i.touch(n)
+	defer co.db.touch(n)
 	return n.switchTo(m, on)
 }

@@ -15,35 +15,35 @@ func errUnbound(variable string) error {
 
 // probeImage is Ironic's look at whether image_source is a directory, which instance_info.image_type
 // spares it. It ignores a missing image, but until Ironic 33 it crashes on a redirect.
-func (i *Ironic) probeImage(n *node) error {
+func (co *conductor) probeImage(n *node) error {
 	source := text(n.InstanceInfo["image_source"])
 	if source == "" || n.hasInstanceInfo("image_type") {
 		return nil
 	}
-	if scheme, _, _ := strings.Cut(source, "://"); !i.knowsScheme(scheme) {
+	if scheme, _, _ := strings.Cut(source, "://"); !co.config.knowsScheme(scheme) {
 		return failf("Validation of image href %s failed, reason: Image download protocol %s is not supported.", source, scheme)
 	}
-	if status, location := i.fleet.images.head(source); location != "" && i.followsRedirect(status) && !i.has(sinceAllRedirects) {
+	if status, location := co.fleet.images.head(source); location != "" && co.config.followsRedirect(status) && !co.config.has(sinceAllRedirects) {
 		return errUnbound("headers")
 	}
 	return nil
 }
 
-func (i *Ironic) knowsScheme(scheme string) bool {
+func (cfg *config) knowsScheme(scheme string) bool {
 	switch scheme {
 	case "http", "https", "file":
 		return true
 	case "oci":
-		return i.has(sinceOCI)
+		return cfg.has(sinceOCI)
 	case "nfs", "cifs", "smb":
-		return i.has(sinceFileShares)
+		return cfg.has(sinceFileShares)
 	}
 	return false
 }
 
 // resolveImage is Ironic's look at a disk image, once the deploy has begun and the machine is off.
 func (j *job) resolveImage() error {
-	i, n := j.ironic, j.node
+	co, n := j.conductor, j.node
 	if n.Interfaces["deploy"] != "direct" {
 		return nil
 	}
@@ -51,10 +51,10 @@ func (j *job) resolveImage() error {
 	var err error
 	switch scheme, _, _ := strings.Cut(source, "://"); {
 	case scheme == "http" || scheme == "https":
-		source, err = i.followImage(source)
-	case scheme == "oci" && i.has(sinceOCI):
-		err = i.logInToRegistry(source, text(n.InstanceInfo["image_pull_secret"]))
-	case !i.knowsScheme(scheme):
+		source, err = co.followImage(source)
+	case scheme == "oci" && co.config.has(sinceOCI):
+		err = co.logInToRegistry(source, text(n.InstanceInfo["image_pull_secret"]))
+	case !co.config.knowsScheme(scheme):
 		err = failf("No connection adapters were found for '%s'", source)
 	}
 	if err != nil {
@@ -65,32 +65,32 @@ func (j *job) resolveImage() error {
 }
 
 // followImage sends HEAD, and returns the URL that answered. Ironic puts that in image_source.
-func (i *Ironic) followImage(url string) (string, error) {
+func (co *conductor) followImage(url string) (string, error) {
 	for followed := 0; ; followed++ {
-		status, location := i.fleet.images.head(url)
+		status, location := co.fleet.images.head(url)
 		switch {
 		case status == http.StatusOK:
 			return url, nil
-		case location == "" || !i.followsRedirect(status):
+		case location == "" || !co.config.followsRedirect(status):
 			return url, failf("Got HTTP code %d instead of 200 in response to HEAD request.", status)
-		case followed == maxRedirects || followed == 1 && !i.has(sinceAllRedirects):
+		case followed == maxRedirects || followed == 1 && !co.config.has(sinceAllRedirects):
 			return url, failf("Received a URL redirect when attempting to evaluate image reference %s, pointing to %s.", url, location)
 		}
 		url = location
 	}
 }
 
-func (i *Ironic) followsRedirect(status int) bool {
-	return status == http.StatusMovedPermanently || i.has(sinceAllRedirects) || i.has(sinceTemporaryRedirects) && status != http.StatusSeeOther
+func (cfg *config) followsRedirect(status int) bool {
+	return status == http.StatusMovedPermanently || cfg.has(sinceAllRedirects) || cfg.has(sinceTemporaryRedirects) && status != http.StatusSeeOther
 }
 
 // logInToRegistry takes the secret for plain text. It once took all of it for the password.
-func (i *Ironic) logInToRegistry(reference, secret string) error {
+func (co *conductor) logInToRegistry(reference, secret string) error {
 	given := login{password: secret}
-	if username, password, split := strings.Cut(secret, ":"); split && i.has(sinceRegistryUser) {
+	if username, password, split := strings.Cut(secret, ":"); split && co.config.has(sinceRegistryUser) {
 		given = login{username, password}
 	}
-	images := i.fleet.images
+	images := co.fleet.images
 	if wanted, private := images.logins[fileName(reference)]; private && given != wanted {
 		return failf("Got HTTP code 401 from the registry.")
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func (i *Ironic) inspect(n *node) error {
+func (co *conductor) inspect(n *node) error {
 	if n.Interfaces["inspect"] == "no-inspect" {
 		return n.errUnsupported("inspect")
 	}
@@ -16,25 +16,25 @@ func (i *Ironic) inspect(n *node) error {
 		return err
 	}
 	inBand := n.Interfaces["inspect"] == "agent"
-	if err := i.checkManagedInspection(n); inBand && err != nil {
+	if err := co.config.checkManagedInspection(n); inBand && err != nil {
 		return err
 	}
-	j := i.begin(n, inspecting)
+	j := co.begin(n, inspecting)
 	n.InspectionStartedAt = n.ProvisionUpdatedAt
 	n.InspectionFinishedAt = time.Time{}
 	j.fail = j.failInspection
 	if inBand {
 		j.inspectInBand()
 	}
-	j.then(j.onBMC(func(m *Machine) error {
+	j.then(j.bmc.onBMC(func(m *Machine) error {
 		if m.faults.NoProcessors && !inBand {
 			return failf("The attribute Processors/@odata.id is missing from the resource %s", SystemPath)
 		}
-		i.recordHardware(n, m)
+		co.db.recordHardware(n, m)
 		if inBand {
 			n.inventory = m.ramdiskInventory()
-		} else if i.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
-			n.inventory = i.redfishInventory(m)
+		} else if co.config.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
+			n.inventory = co.config.redfishInventory(m)
 		}
 		return nil
 	}), j.finish(manageable))
@@ -48,37 +48,37 @@ func (j *job) failInspection(err error) {
 // inspectInBand boots a ramdisk even if one runs. Under fast track it leaves that on, without its ISO.
 func (j *job) inspectInBand() {
 	// Ironic first makes the ports that the BMC knows of, to recognise the ramdisk by.
-	j.then(j.onBMC(func(m *Machine) error {
+	j.then(j.bmc.onBMC(func(m *Machine) error {
 		if j.node.Interfaces["management"] == "redfish" {
-			j.ironic.recordPorts(j.node, m)
+			j.conductor.db.recordPorts(j.node, m)
 		}
 		return nil
 	}))
 	j.bootRamdisk(inspectWait)
 	j.then(j.enter(inspecting))
 	j.do(j.node.forgetRamdisk)
-	j.then(j.cleanUpRamdisk)
-	if !j.ironic.fastTrackEnabled(j.node) {
-		j.then(j.powerOffIfAllowed)
+	j.then(j.bmc.cleanUpRamdisk)
+	if !j.conductor.config.fastTrackEnabled(j.node) {
+		j.then(j.bmc.powerOffIfAllowed)
 	}
 }
 
 // ramdiskInventory has the disks that the ramdisk sees.
 func (m *Machine) ramdiskInventory() object {
 	disks := []object{}
-	for _, d := range m.devices() {
+	for _, d := range m.storage.devices() {
 		disks = append(disks, d.document())
 	}
 	return m.inventory(disks)
 }
 
 // redfishInventory has the drives that the BMC lists, also those inside a volume.
-func (i *Ironic) redfishInventory(m *Machine) object {
+func (cfg *config) redfishInventory(m *Machine) object {
 	disks := make([]object, len(m.state.Disks))
 	for at := range disks {
-		drive := m.drive(at)
+		drive := m.storage.drive(at)
 		disks[at] = object{"name": strconv.Itoa(at), "size": drive["CapacityBytes"]}
-		if i.has(sinceRedfishSerials) {
+		if cfg.has(sinceRedfishSerials) {
 			disks[at] = merged(disks[at], object{"serial": drive["SerialNumber"], "model": diskModel, "vendor": nil, "rotational": false})
 		}
 	}
@@ -98,21 +98,21 @@ func (m *Machine) inventory(disks []object) object {
 	}
 }
 
-func (i *Ironic) getInventory(c *call) (reply, error) {
+func (a *restAPI) getInventory(c *call) (reply, error) {
 	if c.node.inventory == nil {
 		return reply{}, refuse(http.StatusNotFound, "Node inventory record for node %s could not be found.", c.node.UUID)
 	}
 	return ok(object{"inventory": c.node.inventory, "plugin_data": object{}}), nil
 }
 
-func (i *Ironic) recordHardware(n *node, m *Machine) {
+func (db *store) recordHardware(n *node, m *Machine) {
 	s := &m.state
 	// Ironic gives the sizes as text, and keeps 1 GiB of the disk for partitioning.
 	found := object{
 		"cpus": s.CPUs * threadsPerCPU, "cpu_arch": "x86_64",
 		"memory_mb": strconv.Itoa(s.MemoryGiB * 1024), "local_gb": "0",
 	}
-	if i.has(sinceNoCPUCount) || n.Interfaces["inspect"] == "agent" {
+	if db.config.has(sinceNoCPUCount) || n.Interfaces["inspect"] == "agent" {
 		delete(found, "cpus")
 	}
 	if len(s.Disks) > 0 {
@@ -123,13 +123,13 @@ func (i *Ironic) recordHardware(n *node, m *Machine) {
 		found["capabilities"] = strings.TrimSuffix("boot_mode:"+n.BootMode+","+capabilities, ",")
 	}
 	n.Properties = merged(n.Properties, found)
-	n.InspectionFinishedAt = i.stamp(n.InspectionStartedAt)
+	n.InspectionFinishedAt = db.stamp(n.InspectionStartedAt)
 	n.InspectionStartedAt = time.Time{}
-	i.recordPorts(n, m)
+	db.recordPorts(n, m)
 }
 
-func (i *Ironic) recordPorts(n *node, m *Machine) {
+func (db *store) recordPorts(n *node, m *Machine) {
 	for _, mac := range m.state.MACs {
-		_ = i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}) // one that exists is left alone
+		_ = db.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}) // one that exists is left alone
 	}
 }

@@ -21,7 +21,7 @@ var (
 	bootDevices = map[string]string{"Cd": "cdrom", "Hdd": "disk", "Pxe": "pxe"}
 )
 
-func (i *Ironic) changePower(c *call) (reply, error) {
+func (a *restAPI) changePower(c *call) (reply, error) {
 	n := c.node
 	var body struct {
 		Target  string
@@ -40,17 +40,17 @@ func (i *Ironic) changePower(c *call) (reply, error) {
 	if err := cmp.Or(n.checkUnlocked(), n.checkPowerInfo()); err != nil {
 		return reply{}, err
 	}
-	j := i.interject(n, fmt.Sprintf("Failed to change power state to '%s' by '%s'. Error: ", powerState(on), body.Target))
+	j := a.conductor.interject(n, fmt.Sprintf("Failed to change power state to '%s' by '%s'. Error: ", powerState(on), body.Target))
 	n.TargetPowerState = powerState(on)
 	switch body.Target {
 	case "power on":
-		j.then(j.powerOn)
+		j.then(j.bmc.powerOn)
 	case "power off":
-		j.then(j.powerOff)
+		j.then(j.bmc.powerOff)
 	case "rebooting":
-		j.then(j.reboot)
+		j.then(j.bmc.reboot)
 	case "soft rebooting":
-		j.then(j.onBMC(func(m *Machine) error { return n.sendReset(m, "GracefulRestart") }))
+		j.then(j.bmc.onBMC(func(m *Machine) error { return n.sendReset(m, "GracefulRestart") }))
 	default:
 		j.shutDown(cmp.Or(time.Duration(body.Timeout)*time.Second, softPowerTimeout))
 	}
@@ -60,8 +60,8 @@ func (i *Ironic) changePower(c *call) (reply, error) {
 
 func (j *job) shutDown(timeout time.Duration) {
 	var deadline time.Time
-	f := j.ironic.fleet
-	j.then(j.onBMC(func(m *Machine) error {
+	f := j.conductor.fleet
+	j.then(j.bmc.onBMC(func(m *Machine) error {
 		deadline = f.now.Add(timeout)
 		j.node.forgetRamdisk()
 		if !m.state.On {
@@ -70,8 +70,8 @@ func (j *job) shutDown(timeout time.Duration) {
 		return m.reset("GracefulShutdown")
 	}))
 	j.then(func() error {
-		j.node.notePower(j.machine)
-		if !j.machine.state.On {
+		j.node.notePower(j.bmc.machine)
+		if !j.bmc.machine.state.On {
 			return nil
 		}
 		if !f.now.Before(deadline) {
@@ -82,7 +82,7 @@ func (j *job) shutDown(timeout time.Duration) {
 	})
 }
 
-func (i *Ironic) changeSecureBoot(c *call) (reply, error) {
+func (a *restAPI) changeSecureBoot(c *call) (reply, error) {
 	n := c.node
 	var body struct{ Target bool }
 	if err := decode(c.body, &body); err != nil {
@@ -95,16 +95,16 @@ func (i *Ironic) changeSecureBoot(c *call) (reply, error) {
 	if err := cmp.Or(n.checkUnlocked(), n.checkPowerInfo()); err != nil {
 		return reply{}, err
 	}
-	j := i.interject(n, "Failed to change secure_boot state: ")
-	j.then(j.setSecureBoot(body.Target), j.endInterjection)
+	j := a.conductor.interject(n, "Failed to change secure_boot state: ")
+	j.then(j.bmc.setSecureBoot(body.Target), j.endInterjection)
 	return accepted, nil
 }
 
-func (i *Ironic) getBootDevice(c *call) (reply, error) {
+func (a *restAPI) getBootDevice(c *call) (reply, error) {
 	if err := c.node.checkPowerInfo(); err != nil {
 		return reply{}, err
 	}
-	m, err := i.connect(c.node)
+	m, err := a.conductor.connect(c.node)
 	if errors.Is(err, errPending) {
 		return reply{lost: errTimeout}, nil
 	}
@@ -116,7 +116,7 @@ func (i *Ironic) getBootDevice(c *call) (reply, error) {
 }
 
 // detachMedia ejects whatever is inserted, in any provision state.
-func (i *Ironic) detachMedia(c *call) (reply, error) {
+func (a *restAPI) detachMedia(c *call) (reply, error) {
 	n := c.node
 	kinds := strings.FieldsFunc(c.query.Get("device_types"), func(r rune) bool { return r == ',' })
 	for _, kind := range kinds {
@@ -131,9 +131,9 @@ func (i *Ironic) detachMedia(c *call) (reply, error) {
 	if len(kinds) > 0 {
 		named = "['" + strings.Join(kinds, "', '") + "']"
 	}
-	j := i.interject(n, fmt.Sprintf("Could not detach device(s) %s from node %s: ", named, n.UUID))
-	j.then(j.onBMC(func(m *Machine) error {
-		if n.Interfaces["management"] != "redfish" || !i.has(sinceRedfishDetach) {
+	j := a.conductor.interject(n, fmt.Sprintf("Could not detach device(s) %s from node %s: ", named, n.UUID))
+	j.then(j.bmc.onBMC(func(m *Machine) error {
+		if n.Interfaces["management"] != "redfish" || !a.config.has(sinceRedfishDetach) {
 			return failf("%v", n.errUnsupported("detach_virtual_media"))
 		}
 		if m.state.Media != "" && (len(kinds) == 0 || slices.Contains(kinds, "cdrom")) {
@@ -146,12 +146,12 @@ func (i *Ironic) detachMedia(c *call) (reply, error) {
 
 // interject begins a job that leaves the provision state alone. A job that waits for a ramdisk
 // is set aside, and goes on afterwards.
-func (i *Ironic) interject(n *node, failure string) *job {
+func (co *conductor) interject(n *node, failure string) *job {
 	waiting := n.job
-	j := i.begin(n, "")
+	j := co.begin(n, "")
 	j.setAside = waiting
 	j.fail = func(err error) {
-		i.noteError(n, "", failure+err.Error())
+		co.db.noteError(n, "", failure+err.Error())
 		j.stages = nil
 		j.then(j.endInterjection)
 	}
@@ -162,7 +162,7 @@ func (j *job) endInterjection() error {
 	n := j.node
 	n.job = j.setAside
 	n.Reservation, n.TargetPowerState = "", ""
-	j.ironic.touch(n)
+	j.conductor.db.touch(n)
 	if j.setAside != nil {
 		j.setAside.resume()
 	}

@@ -41,43 +41,43 @@ func (j *job) bootRamdisk(waiting string) {
 }
 
 func (j *job) prepareRamdisk() {
-	i, n := j.ironic, j.node
-	image := i.ramdiskImage(n)
-	i.fleet.deployISOs[image] = image != ""
-	j.then(func() error { return i.checkRamdisk(n) })
+	co, n := j.conductor, j.node
+	image := co.config.ramdiskImage(n)
+	co.fleet.deployISOs[image] = image != ""
+	j.then(func() error { return co.config.checkRamdisk(n) })
 	if n.usesVirtualMedia() {
-		j.then(j.powerOff) // whatever disable_power_off says
+		j.then(j.bmc.powerOff) // whatever disable_power_off says
 	} else {
-		j.then(j.powerOffIfAllowed)
+		j.then(j.bmc.powerOffIfAllowed)
 	}
-	j.then(func() error { return i.checkRamdiskIsRead(n) }, j.eject, j.bootFrom(image, "Once"), j.syncBootMode)
+	j.then(func() error { return co.config.checkRamdiskIsRead(n) }, j.bmc.eject, j.bmc.bootFrom(image, "Once"), j.bmc.syncBootMode)
 }
 
 // checkRamdiskIsRead fails for a live ISO's node that is never cleaned. Ironic takes such a node to
 // need no ramdisk, and reads none from its driver_info, whatever the work.
-func (i *Ironic) checkRamdiskIsRead(n *node) error {
-	if n.Interfaces["deploy"] == "ramdisk" && !i.cleansAutomatically(n) {
+func (cfg *config) checkRamdiskIsRead(n *node) error {
+	if n.Interfaces["deploy"] == "ramdisk" && !cfg.cleansAutomatically(n) {
 		return failf("Unable to find kernel, ramdisk for building ISO, or explicit ISO for %s", n.UUID)
 	}
 	return nil
 }
 
 func (j *job) startRamdisk(waiting string) {
-	j.then(j.reboot, j.enter(waiting))
-	j.pause(j.ironic.options.Durations.Boot)
+	j.then(j.bmc.reboot, j.enter(waiting))
+	j.pause(j.conductor.config.options.Durations.Boot)
 	j.then(j.heartbeat)
 }
 
 // heartbeat is the stage that waits for the ramdisk. In maintenance Ironic records a heartbeat,
 // and neither acts on it nor times out.
 func (j *job) heartbeat() error {
-	i, f := j.ironic, j.ironic.fleet
+	co, f := j.conductor, j.conductor.fleet
 	if j.deadline.IsZero() {
-		j.deadline = f.now.Add(i.options.CallbackTimeout)
+		j.deadline = f.now.Add(co.config.options.CallbackTimeout)
 	}
-	heard := i.hearsRamdisk(j.node, j.machine)
+	heard := co.config.hearsRamdisk(j.node, j.bmc.machine)
 	if heard {
-		i.noteHeartbeat(j.node, j.machine)
+		co.noteHeartbeat(j.node, j.bmc.machine)
 	}
 	switch {
 	case j.node.Maintenance:
@@ -94,8 +94,8 @@ func (j *job) heartbeat() error {
 
 // hearsRamdisk reports whether a ramdisk calls, and Ironic can find the node by one of its MACs.
 // Until Ironic 35 it refuses to look up a node in servicing, unless fast track is on.
-func (i *Ironic) hearsRamdisk(n *node, m *Machine) bool {
-	if n.ProvisionState == serviceWait && !i.has(sinceServiceLookup) && !i.fastTrackEnabled(n) {
+func (cfg *config) hearsRamdisk(n *node, m *Machine) bool {
+	if n.ProvisionState == serviceWait && !cfg.has(sinceServiceLookup) && !cfg.fastTrackEnabled(n) {
 		return false
 	}
 	ofMachine := func(p *port) bool { return slices.Contains(m.state.MACs, p.address) }
@@ -103,57 +103,57 @@ func (i *Ironic) hearsRamdisk(n *node, m *Machine) bool {
 }
 
 // noteHeartbeat records one, and arranges for the next.
-func (i *Ironic) noteHeartbeat(n *node, m *Machine) {
+func (co *conductor) noteHeartbeat(n *node, m *Machine) {
 	n.remember(object{
 		"agent_url": "http://" + m.ip + ":9999", "agent_version": agentVersion,
-		"agent_last_heartbeat": i.fleet.now.UTC().Format(internalTime),
+		"agent_last_heartbeat": co.fleet.now.UTC().Format(internalTime),
 	})
-	i.touch(n)
+	co.db.touch(n)
 	n.heartbeats++
 	latest, boot := n.heartbeats, m.boots
 	var next func()
 	next = func() {
 		switch {
-		case n.heartbeats != latest || m.boots != boot || m.state.Running != Ramdisk || !i.takesHeartbeats(n):
-		case n.Reservation != "" || !i.hearsRamdisk(n, m):
-			i.fleet.schedule(heartbeatPeriod, nil, next)
+		case n.heartbeats != latest || m.boots != boot || m.state.Running != Ramdisk || !co.takesHeartbeats(n):
+		case n.Reservation != "" || !co.config.hearsRamdisk(n, m):
+			co.fleet.schedule(heartbeatPeriod, nil, next)
 		default:
 			if n.waitsForRamdisk() && !n.Maintenance {
-				n.ProvisionUpdatedAt = i.stamp(n.ProvisionUpdatedAt)
+				n.ProvisionUpdatedAt = co.db.stamp(n.ProvisionUpdatedAt)
 			}
-			i.noteHeartbeat(n, m)
+			co.noteHeartbeat(n, m)
 		}
 	}
-	i.fleet.schedule(heartbeatPeriod, nil, next)
+	co.fleet.schedule(heartbeatPeriod, nil, next)
 }
 
 func (n *node) waitsForRamdisk() bool {
 	return n.ProvisionState == cleanWait || n.ProvisionState == deployWait || n.ProvisionState == serviceWait
 }
 
-func (i *Ironic) takesHeartbeats(n *node) bool {
+func (co *conductor) takesHeartbeats(n *node) bool {
 	idle := n.ProvisionState == manageable || n.ProvisionState == available
-	return i.byUUID[n.UUID] == n && (n.job != nil || idle && i.fastTrackEnabled(n))
+	return co.db.byUUID[n.UUID] == n && (n.job != nil || idle && co.config.fastTrackEnabled(n))
 }
 
-func (i *Ironic) fastTrackEnabled(n *node) bool {
+func (cfg *config) fastTrackEnabled(n *node) bool {
 	if own := n.DriverInfo["fast_track"]; own != nil {
 		return isTrue(fmt.Sprint(own))
 	}
-	return i.options.FastTrack
+	return cfg.options.FastTrack
 }
 
 // onFastTrack reports whether Ironic counts on a running ramdisk. It takes any recent inspection
 // for a sign of one, also an inspection through the BMC.
 func (j *job) onFastTrack() bool {
-	n, since := j.node, j.ironic.fleet.now.Add(-fastTrackTimeout)
-	if !j.ironic.fastTrackEnabled(n) || n.LastError != "" || strings.HasPrefix(n.ProvisionState, "servic") {
+	n, since := j.node, j.conductor.fleet.now.Add(-fastTrackTimeout)
+	if !j.conductor.config.fastTrackEnabled(n) || n.LastError != "" || strings.HasPrefix(n.ProvisionState, "servic") {
 		return false
 	}
 	heard, _ := time.Parse(internalTime, text(n.DriverInternalInfo["agent_last_heartbeat"]))
 	alive := n.DriverInternalInfo["agent_url"] != nil && heard.After(since) ||
 		n.PowerState == powerState(true) && n.InspectionFinishedAt.After(since)
-	return alive && j.machine != nil && j.machine.state.On
+	return alive && j.bmc.machine != nil && j.bmc.machine.state.On
 }
 
 // checkAgentURL stops a deploy that counted on a ramdisk which has never called. Ironic 39 sets
@@ -161,21 +161,21 @@ func (j *job) onFastTrack() bool {
 func (j *job) checkAgentURL() error {
 	switch {
 	case j.node.DriverInternalInfo["agent_url"] != nil:
-	case !j.ironic.has(sinceWaitForAgentURL):
+	case !j.conductor.config.has(sinceWaitForAgentURL):
 		return failf("Agent driver requires agent_url in driver_internal_info.")
 	default:
-		j.ironic.noteError(j.node, "deployment_end", "Deployment aborted at step 'deploy' with steps=[deploy.deploy]")
+		j.conductor.db.noteError(j.node, "deployment_end", "Deployment aborted at step 'deploy' with steps=[deploy.deploy]")
 	}
 	return nil
 }
 
 // ifFastTrack adds the stages of one function or of the other, by what holds when their turn comes.
 func (j *job) ifFastTrack(fast, slow func()) {
-	if !j.ironic.fastTrackEnabled(j.node) {
+	if !j.conductor.config.fastTrackEnabled(j.node) {
 		slow()
 		return
 	}
-	j.then(j.onBMC(func(*Machine) error { return nil }))
+	j.then(j.bmc.onBMC(func(*Machine) error { return nil }))
 	j.later(func() {
 		if j.onFastTrack() {
 			fast()

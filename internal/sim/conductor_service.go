@@ -8,23 +8,23 @@ import (
 
 const serviceFailure = "service failure"
 
-func (i *Ironic) service(n *node, o order) error {
+func (co *conductor) service(n *node, o order) error {
 	if len(o.ServiceSteps) == 0 {
 		return badRequest(`"service_steps" is required when setting target provision state to service`)
 	}
 	if err := cmp.Or(n.checkNoMaintenance("service"), n.checkPowerInfo()); err != nil {
 		return err
 	}
-	j := i.begin(n, servicing)
+	j := co.begin(n, servicing)
 	j.fail = j.failService
-	j.withoutRamdisk = o.DisableRamdisk || i.has(sinceServiceWithoutRamdisk) && !j.needsRamdisk(serviceStepping, o.ServiceSteps)
+	j.steps.withoutRamdisk = o.DisableRamdisk || co.config.has(sinceServiceWithoutRamdisk) && !j.steps.needsRamdisk(serviceStepping, o.ServiceSteps)
 	serviceStepping.noteSteps(n, o.ServiceSteps)
-	if j.withoutRamdisk {
-		j.runSteps(serviceStepping, o.ServiceSteps)
+	if j.steps.withoutRamdisk {
+		j.steps.runSteps(serviceStepping, o.ServiceSteps)
 	} else {
-		j.then(j.powerOffIfAllowed, j.unsetSecureBoot)
+		j.then(j.bmc.powerOffIfAllowed, j.bmc.unsetSecureBoot)
 		j.bootRamdisk(serviceWait)
-		j.runSteps(serviceStepping, o.ServiceSteps)
+		j.steps.runSteps(serviceStepping, o.ServiceSteps)
 		j.then(j.enter(servicing))
 		j.do(func() { n.ServiceStep = nil })
 		j.then(j.backToInstance()...)
@@ -35,7 +35,7 @@ func (i *Ironic) service(n *node, o order) error {
 
 // backToInstance power-cycles the machine, also if no ramdisk was booted.
 func (j *job) backToInstance() []func() error {
-	return []func() error{j.powerOffIfAllowed, j.cleanUpRamdisk, j.prepareInstance, j.startInstance}
+	return []func() error{j.bmc.powerOffIfAllowed, j.bmc.cleanUpRamdisk, j.bmc.prepareInstance, j.bmc.startInstance}
 }
 
 // failService brings the instance back only if no step had begun.
@@ -57,28 +57,28 @@ func (j *job) failService(err error) {
 		return
 	}
 	n.setFault(serviceFailure, cmp.Or(n.MaintenanceReason, message))
-	j.giveUp(serviceFailed, message, j.cleanUpRamdisk)
+	j.giveUp(serviceFailed, message, j.bmc.cleanUpRamdisk)
 }
 
 // abortService once only changed the state. Now it leads to active, through a power cycle.
-func (i *Ironic) abortService(n *node) error {
+func (co *conductor) abortService(n *node) error {
 	switch {
-	case !i.has(sinceServiceAbort):
-		i.setState(n, serviceFailed)
+	case !co.config.has(sinceServiceAbort):
+		co.db.setState(n, serviceFailed)
 		n.job = nil
 	case n.ProvisionState == serviceFailed && n.Maintenance:
 		return conflict(`Can not abort service on node "%s" while it is in maintenance mode. Please remove the node from `+
 			"maintenance prior to issuing the request to abort the service operation.", n.UUID)
 	case n.job != nil && n.ServiceStep["abortable"] == false:
-		n.job.abortAfter = true
+		n.job.steps.abortAfter = true
 	default:
-		j := i.begin(n, active)
+		j := co.begin(n, active)
 		j.fail = func(error) { j.giveUp(active, "Failed to tear down service after aborting the operation") }
 		j.then(j.backToInstance()...)
 		j.do(func() {
 			n.LastError = abortMessage("service", n.ServiceStep)
 			serviceStepping.forgetSteps(n)
-			i.release(n)
+			co.release(n)
 		})
 	}
 	return nil

@@ -8,6 +8,14 @@ import (
 	"time"
 )
 
+// stepWork runs a job's clean, deploy or service steps.
+type stepWork struct {
+	job *job
+	// abortAfter defers an abort until a step that cannot be interrupted has ended.
+	abortAfter     bool
+	withoutRamdisk bool
+}
+
 // raidDrives is how many drives each level needs.
 var raidDrives = map[string]int{"JBOD": 1, "0": 1, "1": 2, "2": 3, "5": 3, "6": 4, "1+0": 4, "5+0": 6, "6+0": 8}
 
@@ -32,37 +40,37 @@ func (n *node) outOfBand(s step) bool {
 }
 
 // reserved steps are the conductor's own, on any interface. Its validation accepts them and drops them.
-func (i *Ironic) reserved(s step) bool {
-	return i.has(sinceHold) && slices.Contains([]string{"hold", "wait", "power_on", "power_off", "reboot"}, s.Step)
+func (cfg *config) reserved(s step) bool {
+	return cfg.has(sinceHold) && slices.Contains([]string{"hold", "wait", "power_on", "power_off", "reboot"}, s.Step)
 }
 
 // needsRamdisk reports whether any step asks for the ramdisk. Most that work through the BMC do too.
-func (j *job) needsRamdisk(as stepping, steps []step) bool {
-	i := j.ironic
+func (w *stepWork) needsRamdisk(as stepping, steps []step) bool {
+	co := w.job.conductor
 	return slices.ContainsFunc(steps, func(s step) bool {
 		switch {
-		case i.reserved(s):
+		case co.config.reserved(s):
 			return false
-		case !j.node.outOfBand(s):
+		case !w.job.node.outOfBand(s):
 			return true
 		case s.Interface == "bios":
-			return !i.has(sinceBIOSWithoutRamdisk)
+			return !co.config.has(sinceBIOSWithoutRamdisk)
 		}
-		return s.Interface != "firmware" || as.kind != "service" || !i.has(sinceServiceWithoutRamdisk)
+		return s.Interface != "firmware" || as.kind != "service" || !co.config.has(sinceServiceWithoutRamdisk)
 	})
 }
 
 // checkSteps refuses the whole list if the node's interfaces and the ramdisk lack any of it.
-func (j *job) checkSteps(as stepping, steps []step) error {
-	n := j.node
+func (w *stepWork) checkSteps(as stepping, steps []step) error {
+	n := w.job.node
 	for _, s := range steps {
 		goesToRamdisk := s.Interface == "deploy" || n.Interfaces[s.Interface] == "agent"
 		inBand := goesToRamdisk && slices.ContainsFunc(as.offered, func(o step) bool { return o.id() == s.id() })
-		tooEarly := as.kind == "service" && s.Interface == "firmware" && !j.ironic.has(sinceFirmwareService)
+		tooEarly := as.kind == "service" && s.Interface == "firmware" && !w.job.conductor.config.has(sinceFirmwareService)
 		switch {
 		case !inBand && !n.outOfBand(s) || tooEarly:
 			return fmt.Errorf("node %s does not support this %s step: %s", n.UUID, as.kind, s.id())
-		case j.withoutRamdisk && j.needsRamdisk(as, []step{s}):
+		case w.withoutRamdisk && w.needsRamdisk(as, []step{s}):
 			return fmt.Errorf("%s step %s requires booting a ramdisk", as.kind, s.id())
 		}
 	}
@@ -99,33 +107,33 @@ func (as stepping) forgetSteps(n *node) {
 }
 
 // noteProgress adds the stage that tells the history of the start or the end of the steps.
-func (j *job) noteProgress(as stepping, steps []step, end, format string) {
-	j.do(func() {
+func (w *stepWork) noteProgress(as stepping, steps []step, end, format string) {
+	w.job.do(func() {
 		flow := "servicing"
 		if as.kind == "clean" {
-			flow = map[string]string{manageable: "manual_cleaning", available: "automated_cleaning"}[j.node.TargetProvisionState]
+			flow = map[string]string{manageable: "manual_cleaning", available: "automated_cleaning"}[w.job.node.TargetProvisionState]
 		}
-		if j.ironic.has(sinceStepsInHistory) {
+		if w.job.conductor.config.has(sinceStepsInHistory) {
 			ids := make([]string, len(steps))
 			for at, s := range steps {
 				ids[at] = s.id()
 			}
-			j.ironic.noteEvent(j.node, "INFO", flow+"_"+end, fmt.Sprintf(format, strings.ReplaceAll(flow, "_", " "), ids))
+			w.job.conductor.db.noteEvent(w.job.node, "INFO", flow+"_"+end, fmt.Sprintf(format, strings.ReplaceAll(flow, "_", " "), ids))
 		}
 	})
 }
 
 // runSteps adds the stages of clean or service steps.
-func (j *job) runSteps(as stepping, steps []step) {
-	n := j.node
-	steps = slices.DeleteFunc(slices.Clone(steps), j.ironic.reserved)
-	j.then(func() error { return j.checkSteps(as, steps) })
-	j.do(func() { as.noteSteps(n, steps) })
-	j.noteProgress(as, steps, "start", "Starting %s with steps=%v")
+func (w *stepWork) runSteps(as stepping, steps []step) {
+	n := w.job.node
+	steps = slices.DeleteFunc(slices.Clone(steps), w.job.conductor.config.reserved)
+	w.job.then(func() error { return w.checkSteps(as, steps) })
+	w.job.do(func() { as.noteSteps(n, steps) })
+	w.noteProgress(as, steps, "start", "Starting %s with steps=%v")
 	for at, s := range steps {
 		s.Abortable = !n.outOfBand(s)
-		j.then(func() error {
-			if j.abortAfter {
+		w.job.then(func() error {
+			if w.abortAfter {
 				return errAborted
 			}
 			*as.running(n) = s.document()
@@ -134,141 +142,141 @@ func (j *job) runSteps(as stepping, steps []step) {
 		})
 		switch {
 		case n.outOfBand(s):
-			j.outOfBandStep(s, as.working, as.waiting)
+			w.outOfBandStep(s, as.working, as.waiting)
 		default:
-			j.inBandStep(as.waiting, func() error {
-				err := j.machine.runCleanStep(s, n.assignment())
+			w.inBandStep(as.waiting, func() error {
+				err := w.job.bmc.machine.runCleanStep(s, n.assignment())
 				if s.Interface == "raid" && err == nil {
-					j.recordRAID(j.machine)
+					w.recordRAID(w.job.bmc.machine)
 				}
 				return err
 			})
 		}
 	}
-	j.do(func() { as.forgetSteps(n) })
-	j.noteProgress(as, steps, "end", "%s completed successfully with steps=%v")
+	w.job.do(func() { as.forgetSteps(n) })
+	w.noteProgress(as, steps, "end", "%s completed successfully with steps=%v")
 }
 
 // inBandStep has its effect at once, and Ironic hears how it went at a later heartbeat.
-func (j *job) inBandStep(waiting string, run func() error) {
+func (w *stepWork) inBandStep(waiting string, run func() error) {
 	var outcome error
-	j.then(j.enter(waiting))
-	j.do(func() { outcome = run() })
-	j.pause(j.ironic.options.Durations.Step)
-	j.then(func() error {
-		if j.machine.faults.HangInStep && j.ironic.hearsRamdisk(j.node, j.machine) {
+	w.job.then(w.job.enter(waiting))
+	w.job.do(func() { outcome = run() })
+	w.job.pause(w.job.conductor.config.options.Durations.Step)
+	w.job.then(func() error {
+		if w.job.bmc.machine.faults.HangInStep && w.job.conductor.config.hearsRamdisk(w.job.node, w.job.bmc.machine) {
 			return errPending
 		}
-		return j.heartbeat()
+		return w.job.heartbeat()
 	}, func() error { return outcome })
 }
 
-func (j *job) outOfBandStep(s step, working, waiting string) {
+func (w *stepWork) outOfBandStep(s step, working, waiting string) {
 	settings := objects(s.Args["settings"])
-	j.then(j.enter(working))
+	w.job.then(w.job.enter(working))
 	switch s.Interface {
 	case "raid":
-		j.pause(j.ironic.options.Durations.Step)
-		j.then(j.onBMC(func(m *Machine) error { return j.configureRAID(m, s) }))
+		w.job.pause(w.job.conductor.config.options.Durations.Step)
+		w.job.then(w.job.bmc.onBMC(func(m *Machine) error { return w.configureRAID(m, s) }))
 	case "firmware":
 		for _, update := range settings {
-			j.flash(text(update["component"]), text(update["url"]), working, waiting)
+			w.flash(text(update["component"]), text(update["url"]), working, waiting)
 		}
 	case "bios":
 		wanted := object{}
 		for _, setting := range settings {
 			wanted[text(setting["name"])] = setting["value"]
 		}
-		j.then(j.onBMC(func(m *Machine) error { return m.stageBIOS(wanted) }))
-		j.rebootToFinish(waiting)
-		if j.withoutRamdisk {
-			j.then(j.pollBIOS(wanted))
+		w.job.then(w.job.bmc.onBMC(func(m *Machine) error { return m.bmc.stageBIOS(wanted) }))
+		w.rebootToFinish(waiting)
+		if w.withoutRamdisk {
+			w.job.then(w.pollBIOS(wanted))
 		}
-		j.then(j.enter(working), j.onBMC(func(m *Machine) error { return checkBIOS(m, wanted) }))
+		w.job.then(w.job.enter(working), w.job.bmc.onBMC(func(m *Machine) error { return checkBIOS(m, wanted) }))
 	}
 }
 
 // pollBIOS makes the stage that waits until every setting reads back. Each look at a BMC that
 // reports BootProgress restarts the timeout.
-func (j *job) pollBIOS(wanted object) func() error {
-	f := j.ironic.fleet
+func (w *stepWork) pollBIOS(wanted object) func() error {
+	f := w.job.conductor.fleet
 	return func() error {
-		if j.deadline.IsZero() {
-			j.deadline = f.now.Add(j.ironic.options.CallbackTimeout)
+		if w.job.deadline.IsZero() {
+			w.job.deadline = f.now.Add(w.job.conductor.config.options.CallbackTimeout)
 		}
-		switch m := j.machine; {
+		switch m := w.job.bmc.machine; {
 		case checkBIOS(m, wanted) == nil:
-			j.deadline = time.Time{}
+			w.job.deadline = time.Time{}
 			return nil
-		case m.faults.ReportsBootProgress || j.node.Maintenance:
+		case m.faults.ReportsBootProgress || w.job.node.Maintenance:
 			return errPending
-		case !f.now.Before(j.deadline):
+		case !f.now.Before(w.job.deadline):
 			return errCallbackTimeout
 		}
-		f.schedule(j.deadline.Sub(f.now), j, j.wake)
+		f.schedule(w.job.deadline.Sub(f.now), w.job, w.job.wake)
 		return errPending
 	}
 }
 
 // flash adds the stages of one firmware update. Until Ironic 34 it reboots before it looks at the task.
-func (j *job) flash(component, url, working, waiting string) {
+func (w *stepWork) flash(component, url, working, waiting string) {
 	var task flashTask
-	j.then(j.onBMC(func(m *Machine) error {
+	w.job.then(w.job.bmc.onBMC(func(m *Machine) error {
 		task = m.startFlash(component, url)
 		return nil
 	}))
-	j.later(func() {
-		if !j.ironic.has(sinceFlashWithoutReboot) {
-			j.rebootToFinish(waiting)
+	w.job.later(func() {
+		if !w.job.conductor.config.has(sinceFlashWithoutReboot) {
+			w.rebootToFinish(waiting)
 			return
 		}
-		j.then(j.enter(waiting))
+		w.job.then(w.job.enter(waiting))
 		if task.state != "Exception" && component != "bmc" {
-			j.then(j.reboot)
+			w.job.then(w.job.bmc.reboot)
 		}
-		j.pause(j.ironic.options.Durations.Step)
+		w.job.pause(w.job.conductor.config.options.Durations.Step)
 	})
-	j.then(j.enter(working), func() error {
+	w.job.then(w.job.enter(working), func() error {
 		if task.state == "Exception" {
-			return failf("Firmware update failed for node %s, firmware %s. Error: %s", j.node.UUID, url, task.message)
+			return failf("Firmware update failed for node %s, firmware %s. Error: %s", w.job.node.UUID, url, task.message)
 		}
 		return nil
 	})
 }
 
-func (j *job) rebootToFinish(waiting string) {
-	if j.withoutRamdisk {
-		j.then(j.reboot, j.enter(waiting))
+func (w *stepWork) rebootToFinish(waiting string) {
+	if w.withoutRamdisk {
+		w.job.then(w.job.bmc.reboot, w.job.enter(waiting))
 	} else {
-		j.bootRamdisk(waiting)
+		w.job.bootRamdisk(waiting)
 	}
-	j.pause(j.ironic.options.Durations.Step)
+	w.job.pause(w.job.conductor.config.options.Durations.Step)
 }
 
-func (j *job) configureRAID(m *Machine, s step) error {
-	defer j.recordRAID(m)
+func (w *stepWork) configureRAID(m *Machine, s step) error {
+	defer w.recordRAID(m)
 	if s.Step == "delete_configuration" {
 		before := len(m.state.Volumes)
-		m.deleteVolumes(func(v Volume) bool { return !v.Software })
+		m.storage.deleteVolumes(func(v Volume) bool { return !v.Software })
 		m.state.Writes += before - len(m.state.Volumes)
 		return nil
 	}
-	config, needed := j.node.TargetRAIDConfig, 0
+	config, needed := w.job.node.TargetRAIDConfig, 0
 	for _, disk := range objects(config["logical_disks"]) {
 		needed += raidDrives[text(disk["raid_level"])]
 	}
 	if needed == 0 || needed > len(m.state.Disks) {
 		return errors.New("failed to find matching physical disks for all logical disks")
 	}
-	for _, v := range m.logicalVolumes(config) {
+	for _, v := range m.storage.logicalVolumes(config) {
 		m.state.Writes++
-		m.createVolume(v)
+		m.storage.createVolume(v)
 	}
 	return nil
 }
 
-func (j *job) recordRAID(m *Machine) {
-	n := j.node
+func (w *stepWork) recordRAID(m *Machine) {
+	n := w.job.node
 	disks := []any{}
 	for _, v := range m.state.Volumes {
 		disks = append(disks, object{
@@ -284,5 +292,5 @@ func (j *job) recordRAID(m *Machine) {
 		}
 		n.RAIDConfig = merged(n.TargetRAIDConfig, nil)
 	}
-	n.RAIDConfig["last_updated"] = j.ironic.fleet.now.UTC().Format("2006-01-02 15:04:05.000000")
+	n.RAIDConfig["last_updated"] = w.job.conductor.fleet.now.UTC().Format("2006-01-02 15:04:05.000000")
 }

@@ -17,41 +17,41 @@ var (
 	failedStates = []string{deployFailed, cleanFailed, inspectFailed, rescueFailed, unrescueFailed, adoptFailed, serviceFailed}
 )
 
-func (i *Ironic) syncPower() {
-	for _, n := range i.nodes {
+func (co *conductor) syncPower() {
+	for _, n := range co.db.nodes {
 		switch {
 		case n.Reservation != "":
 		case n.Maintenance && n.Fault == powerFailure:
-			i.recoverPower(n)
+			co.recoverPower(n)
 		case !n.Maintenance && !slices.Contains(unsynced, n.ProvisionState):
-			i.syncNode(n)
+			co.syncNode(n)
 		}
 	}
-	i.fleet.schedule(i.options.PowerSync, nil, i.syncPower)
+	co.fleet.schedule(co.config.options.PowerSync, nil, co.syncPower)
 }
 
-func (i *Ironic) recoverPower(n *node) {
-	if m, err := i.connect(n); err == nil {
+func (co *conductor) recoverPower(n *node) {
+	if m, err := co.connect(n); err == nil {
 		n.notePower(m)
 		n.clearMaintenance()
-		i.touch(n)
+		co.db.touch(n)
 		n.job.wake()
 	}
 }
 
-func (i *Ironic) syncNode(n *node) {
+func (co *conductor) syncNode(n *node) {
 	n.syncFailures++
-	m, err := i.connect(n)
+	m, err := co.connect(n)
 	if err != nil {
 		if n.syncFailures > maxSyncFailures {
-			i.failSync(n, "", " Error: "+err.Error())
+			co.failSync(n, "", " Error: "+err.Error())
 		}
 		return
 	}
 	switch actual := powerState(m.state.On); {
 	case n.PowerState == actual || n.PowerState == "":
 		n.syncFailures = 0
-		erases := i.has(sinceSyncErasesError) && !i.options.NoHistory && n.LastError != ""
+		erases := co.config.has(sinceSyncErasesError) && !co.config.options.NoHistory && n.LastError != ""
 		if n.PowerState == actual && !erases {
 			return
 		}
@@ -60,35 +60,35 @@ func (i *Ironic) syncNode(n *node) {
 		}
 		n.PowerState = actual
 	case n.syncFailures > maxSyncFailures:
-		i.failSync(n, actual, "")
-	case i.options.PowerSyncOnlyRecords || n.DisablePowerOff:
+		co.failSync(n, actual, "")
+	case co.config.options.PowerSyncOnlyRecords || n.DisablePowerOff:
 		n.PowerState = actual
 	default:
-		i.forcePower(n, m)
+		co.forcePower(n, m)
 	}
-	i.touch(n)
+	co.db.touch(n)
 }
 
 // forcePower puts the machine in the recorded state.
-func (i *Ironic) forcePower(n *node, m *Machine) {
+func (co *conductor) forcePower(n *node, m *Machine) {
 	recorded := n.PowerState
 	if err := n.switchTo(m, !m.state.On); err != nil {
-		i.noteError(n, "", fmt.Sprintf("Failed to change power state to '%s' by '%[1]s': %v", recorded, redfishFailure(err)))
+		co.db.noteError(n, "", fmt.Sprintf("Failed to change power state to '%s' by '%[1]s': %v", recorded, redfishFailure(err)))
 	}
 	n.PowerState = recorded
 }
 
-func (i *Ironic) failSync(n *node, actual, cause string) {
+func (co *conductor) failSync(n *node, actual, cause string) {
 	python := func(state string) string {
 		if state == "" {
 			return "None"
 		}
 		return state
 	}
-	i.noteError(n, "monitoring", fmt.Sprintf("During sync_power_state, max retries exceeded for node %s, node state %s does not match "+
+	co.db.noteError(n, "monitoring", fmt.Sprintf("During sync_power_state, max retries exceeded for node %s, node state %s does not match "+
 		"expected state '%s'. Updating DB state to '%[2]s' Switching node to maintenance mode.%[4]s",
 		n.UUID, python(actual), python(n.PowerState), cause))
 	n.PowerState = actual
 	n.setFault(powerFailure, n.LastError)
-	i.touch(n)
+	co.db.touch(n)
 }

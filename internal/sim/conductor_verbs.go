@@ -35,7 +35,7 @@ func (n *node) checkNoMaintenance(operation string) error {
 	return nil
 }
 
-func (i *Ironic) checkVerb(c *call, verb string) error {
+func (cfg *config) checkVerb(c *call, verb string) error {
 	n := c.node
 	if verb == "active" || verb == "rebuild" {
 		if err := n.checkNoMaintenance("provisioning"); err != nil {
@@ -50,9 +50,9 @@ func (i *Ironic) checkVerb(c *call, verb string) error {
 		since = sinceDeployAbort
 	}
 	switch {
-	case verb == "abort" && n.ProvisionState == serviceFailed && !i.has(sinceServiceAbort):
+	case verb == "abort" && n.ProvisionState == serviceFailed && !cfg.has(sinceServiceAbort):
 		return n.errWrongState(verb)
-	case since > i.options.Microversion || !slices.Contains(verbs[n.ProvisionState], verb):
+	case since > cfg.options.Microversion || !slices.Contains(verbs[n.ProvisionState], verb):
 		return n.errWrongState(verb)
 	case since > c.version:
 		return errNotAcceptable
@@ -60,11 +60,11 @@ func (i *Ironic) checkVerb(c *call, verb string) error {
 	return nil
 }
 
-func (i *Ironic) checkDisableRamdisk(c *call, o order) error {
+func (cfg *config) checkDisableRamdisk(c *call, o order) error {
 	switch {
 	case !o.DisableRamdisk || o.Target == "clean":
 		return nil
-	case o.Target != "service" || !i.has(sinceServiceDisableRamdisk):
+	case o.Target != "service" || !cfg.has(sinceServiceDisableRamdisk):
 		return badRequest("disable_ramdisk is supported only with manual cleaning")
 	case c.version < sinceServiceDisableRamdisk:
 		return errNotAcceptable
@@ -72,54 +72,54 @@ func (i *Ironic) checkDisableRamdisk(c *call, o order) error {
 	return nil
 }
 
-func (i *Ironic) provision(c *call) (reply, error) {
+func (a *restAPI) provision(c *call) (reply, error) {
 	var o order
 	if err := decode(c.body, &o); err != nil {
 		return reply{}, err
 	}
 	n := c.node
 	verb := cmp.Or(verbAliases[o.Target], o.Target)
-	if err := cmp.Or(i.checkVerb(c, verb), i.checkDisableRamdisk(c, o)); err != nil {
+	if err := cmp.Or(a.config.checkVerb(c, verb), a.config.checkDisableRamdisk(c, o)); err != nil {
 		return reply{}, err
 	}
 	switch verb {
 	case "manage":
-		i.manage(n)
+		a.conductor.manage(n)
 	case "provide":
-		return accepted, i.provide(n)
+		return accepted, a.conductor.provide(n)
 	case "adopt":
-		i.adopt(n)
+		a.conductor.adopt(n)
 	case "abort":
 		if strings.HasPrefix(n.ProvisionState, "service") {
-			return accepted, i.abortService(n)
+			return accepted, a.conductor.abortService(n)
 		}
-		i.abort(n)
+		a.conductor.abort(n)
 	case "unhold":
-		i.setState(n, afterHold[n.ProvisionState])
+		a.db.setState(n, afterHold[n.ProvisionState])
 	case "inspect":
-		return accepted, i.inspect(n)
+		return accepted, a.conductor.inspect(n)
 	case "clean":
-		return accepted, i.cleanManually(n, o)
+		return accepted, a.conductor.cleanManually(n, o)
 	case "service":
-		return accepted, i.service(n, o)
+		return accepted, a.conductor.service(n, o)
 	case "deleted":
-		return accepted, i.undeploy(n)
+		return accepted, a.conductor.undeploy(n)
 	default:
-		return accepted, i.deploy(n, o)
+		return accepted, a.conductor.deploy(n, o)
 	}
 	return accepted, nil
 }
 
-func (i *Ironic) manage(n *node) {
+func (co *conductor) manage(n *node) {
 	if n.ProvisionState != enroll {
-		i.setState(n, manageable)
+		co.db.setState(n, manageable)
 		return
 	}
-	j := i.begin(n, verifying)
+	j := co.begin(n, verifying)
 	j.fail = func(err error) {
 		j.giveUp(enroll, fmt.Sprintf("Failed to get power state for node %s. Error: %v", n.UUID, err))
 	}
-	j.then(n.checkPowerInfo, j.onBMC(func(m *Machine) error {
+	j.then(n.checkPowerInfo, j.bmc.onBMC(func(m *Machine) error {
 		n.notePower(m)
 		n.Properties = merged(n.Properties, object{"vendor": m.state.Manufacturer})
 		n.noteBootMode(m)
@@ -127,10 +127,10 @@ func (i *Ironic) manage(n *node) {
 	}), j.finish(manageable))
 }
 
-func (i *Ironic) adopt(n *node) {
-	j := i.begin(n, adopting)
+func (co *conductor) adopt(n *node) {
+	j := co.begin(n, adopting)
 	j.then(func() error {
-		if err := i.probeImage(n); err != nil {
+		if err := co.probeImage(n); err != nil {
 			return err
 		}
 		n.noteImageType()
@@ -144,19 +144,19 @@ func (i *Ironic) adopt(n *node) {
 	}
 	switch n.Interfaces["deploy"] {
 	case "ramdisk":
-		j.then(func() error { return i.checkBoot(n) })
+		j.then(func() error { return co.config.checkBoot(n) })
 	case "direct", "custom-agent":
-		if i.has(sinceAdoptionPreparesBoot) {
+		if co.config.has(sinceAdoptionPreparesBoot) {
 			// Of all that goes with that, Ironic spares only the boot device and the boot mode.
-			j.then(j.eject, j.ensureSecureBoot)
+			j.then(j.bmc.eject, j.bmc.ensureSecureBoot)
 		}
 	}
 	j.then(j.finish(active))
 }
 
-func (i *Ironic) abort(n *node) {
+func (co *conductor) abort(n *node) {
 	if n.ProvisionState == cleanWait && n.job != nil && n.CleanStep["abortable"] == false {
-		n.job.abortAfter = true
+		n.job.steps.abortAfter = true
 		return
 	}
 	state, message := cleanFailed, abortMessage("clean", n.CleanStep)
@@ -166,12 +166,12 @@ func (i *Ironic) abort(n *node) {
 	case deployWait, deployHold:
 		state, message = deployFailed, abortMessage("deploy", n.DeployStep)
 	}
-	j := i.begin(n, state)
+	j := co.begin(n, state)
 	n.LastError = message
 	n.forgetRamdisk()
 	switch state {
 	case inspectFailed:
-		i.noteEvent(n, "ERROR", failureKinds[state], message)
+		co.db.noteEvent(n, "ERROR", failureKinds[state], message)
 	case cleanFailed:
 		cleanStepping.forgetSteps(n)
 	}
@@ -179,7 +179,7 @@ func (i *Ironic) abort(n *node) {
 	j.then(j.leaveRamdisk)
 	j.do(func() {
 		n.LastError = message
-		i.release(n)
+		co.release(n)
 	})
 }
 

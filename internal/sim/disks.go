@@ -9,6 +9,13 @@ import (
 	"time"
 )
 
+// storage reads and changes the disks and volumes in a machine's state.
+type storage struct {
+	machine *Machine
+	// writingUntil is when the image that the ramdisk is writing will be whole.
+	writingUntil time.Time
+}
+
 // Rejected starts what a disk holds once a raw image was written to it and then failed its
 // checksum. The image's URL follows. It boots, and losing it is no harm.
 const Rejected = "rejected:"
@@ -60,26 +67,26 @@ func (s MachineSpec) withDiskSerials(number int) MachineSpec {
 
 // devices lists what the ramdisk sees, by name. A RAID controller shows its volumes, with serials
 // of their own, and hides the drives that they are made of.
-func (m *Machine) devices() []device {
+func (st *storage) devices() []device {
 	var disks, arrays []device
 	hidden := 0
-	for _, v := range m.state.Volumes {
+	for _, v := range st.machine.state.Volumes {
 		if v.Software {
 			// The array's superblock makes it a little smaller than its members.
 			name := fmt.Sprint("/dev/md", len(arrays))
 			arrays = append(arrays, device{name: name, bytes: v.Bytes - 1<<20, slot: -1, root: len(arrays) == 0})
 		} else {
-			disks = append(disks, device{serial: fmt.Sprintf("VOLUME%07d-%s", m.number, v.ID), bytes: v.Bytes})
+			disks = append(disks, device{serial: fmt.Sprintf("VOLUME%07d-%s", st.machine.number, v.ID), bytes: v.Bytes})
 			hidden += raidDrives[v.ironicLevel()]
 		}
 	}
-	for at := hidden; at < len(m.state.Disks); at++ {
-		disks = append(disks, device{serial: m.state.DiskSerials[at], bytes: int64(m.state.Disks[at]) * gibibyte})
+	for at := hidden; at < len(st.machine.state.Disks); at++ {
+		disks = append(disks, device{serial: st.machine.state.DiskSerials[at], bytes: int64(st.machine.state.Disks[at]) * gibibyte})
 	}
 	for at := range disks {
 		disks[at].slot, disks[at].root = at, at == 0
 	}
-	if m.faults.SwapDiskNames && len(disks) > 1 {
+	if st.machine.faults.SwapDiskNames && len(disks) > 1 {
 		disks[0], disks[1] = disks[1], disks[0]
 	}
 	for at := range disks {
@@ -89,8 +96,8 @@ func (m *Machine) devices() []device {
 }
 
 // usableDevices parts the devices by properties.skip_block_devices.
-func (m *Machine) usableDevices(properties object) (usable, skipped []device) {
-	for _, d := range m.devices() {
+func (st *storage) usableDevices(properties object) (usable, skipped []device) {
+	for _, d := range st.devices() {
 		if slices.ContainsFunc(objects(properties["skip_block_devices"]), d.matches) {
 			skipped = append(skipped, d)
 		} else {
@@ -101,8 +108,8 @@ func (m *Machine) usableDevices(properties object) (usable, skipped []device) {
 }
 
 // installDevice chooses the disk for an image as ironic-python-agent does.
-func (m *Machine) installDevice(instance, properties object) (device, error) {
-	devices, _ := m.usableDevices(properties)
+func (st *storage) installDevice(instance, properties object) (device, error) {
+	devices, _ := st.usableDevices(properties)
 	if hints := rootHints(instance, properties); len(hints) > 0 {
 		if at := slices.IndexFunc(devices, func(d device) bool { return d.matches(hints) }); at >= 0 {
 			return devices[at], nil
@@ -120,69 +127,69 @@ func (m *Machine) installDevice(instance, properties object) (device, error) {
 }
 
 // eraseDevices counts a wipe only if it skipped nothing. Data stays while any drive that holds it does.
-func (m *Machine) eraseDevices(properties object) {
-	erased, skipped := m.usableDevices(properties)
+func (st *storage) eraseDevices(properties object) {
+	erased, skipped := st.usableDevices(properties)
 	if len(skipped) == 0 {
-		m.destroyDisks()
-		m.state.Wipes++
+		st.destroyDisks()
+		st.machine.state.Wipes++
 		return
 	}
 	isRoot, isData := func(d device) bool { return d.root }, func(d device) bool { return !d.root }
 	if slices.ContainsFunc(erased, isRoot) {
-		m.destroyRoot()
+		st.destroyRoot()
 	}
 	if slices.ContainsFunc(erased, isData) {
-		m.harm(DataDestroyed, m.state.Data)
+		st.machine.harm(DataDestroyed, st.machine.state.Data)
 		if !slices.ContainsFunc(skipped, isData) {
-			m.state.Data = ""
+			st.machine.state.Data = ""
 		}
 	}
 }
 
-func (m *Machine) destroyRoot() {
-	m.harm(RootDestroyed, m.state.Root)
-	m.state.Root = ""
+func (st *storage) destroyRoot() {
+	st.machine.harm(RootDestroyed, st.machine.state.Root)
+	st.machine.state.Root = ""
 }
 
-func (m *Machine) destroyData() {
-	m.harm(DataDestroyed, m.state.Data)
-	m.state.Data, m.state.BootsData = "", false
+func (st *storage) destroyData() {
+	st.machine.harm(DataDestroyed, st.machine.state.Data)
+	st.machine.state.Data, st.machine.state.BootsData = "", false
 }
 
-func (m *Machine) destroyDisks() {
-	m.destroyRoot()
-	m.destroyData()
+func (st *storage) destroyDisks() {
+	st.destroyRoot()
+	st.destroyData()
 }
 
 // writeDevice also makes the device the one that boots, as the ramdisk's UEFI entry does.
-func (m *Machine) writeDevice(d device, contents string) {
+func (st *storage) writeDevice(d device, contents string) {
 	if d.root {
-		m.destroyRoot()
+		st.destroyRoot()
 	} else {
-		m.destroyData()
+		st.destroyData()
 	}
-	m.state.BootsData = !d.root
-	*m.bootDisk() = contents
+	st.machine.state.BootsData = !d.root
+	*st.bootDisk() = contents
 }
 
-func (m *Machine) bootDisk() *string {
-	if m.state.BootsData {
-		return &m.state.Data
+func (st *storage) bootDisk() *string {
+	if st.machine.state.BootsData {
+		return &st.machine.state.Data
 	}
-	return &m.state.Root
+	return &st.machine.state.Root
 }
 
 // interruptWrite leaves nothing that boots on a disk that was still being written.
-func (m *Machine) interruptWrite() {
-	if m.fleet.now.Before(m.writingUntil) {
-		*m.bootDisk() = ""
+func (st *storage) interruptWrite() {
+	if st.machine.fleet.now.Before(st.writingUntil) {
+		*st.bootDisk() = ""
 	}
-	m.writingUntil = time.Time{}
+	st.writingUntil = time.Time{}
 }
 
 // volumeOf returns the ID of the controller's volume that a drive is part of. Volumes take drives in order.
-func (m *Machine) volumeOf(drive int) string {
-	for _, v := range m.state.Volumes {
+func (st *storage) volumeOf(drive int) string {
+	for _, v := range st.machine.state.Volumes {
 		if v.Software {
 			continue
 		}
@@ -194,18 +201,18 @@ func (m *Machine) volumeOf(drive int) string {
 }
 
 // drive is a drive as Redfish shows it.
-func (m *Machine) drive(at int) object {
+func (st *storage) drive(at int) object {
 	doc := object{
-		"CapacityBytes": int64(m.state.Disks[at]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Model": diskModel, "Status": healthy,
+		"CapacityBytes": int64(st.machine.state.Disks[at]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Model": diskModel, "Status": healthy,
 	}
-	if volume := m.volumeOf(at); volume != "" {
+	if volume := st.volumeOf(at); volume != "" {
 		doc["Links"] = object{"Volumes": links(volumesPath, []string{volume})}
 	}
-	serial := m.state.DiskSerials[at]
-	if m.faults.OtherDiskSerials {
+	serial := st.machine.state.DiskSerials[at]
+	if st.machine.faults.OtherDiskSerials {
 		serial = "BMC" + strings.ToUpper(WWN(serial)[8:])
 	}
-	if !m.faults.HideDiskSerials {
+	if !st.machine.faults.HideDiskSerials {
 		doc["SerialNumber"] = serial
 		doc["Identifiers"] = []object{{"DurableNameFormat": "NAA", "DurableName": strings.ToUpper(WWN(serial))}}
 	}

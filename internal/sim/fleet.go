@@ -122,7 +122,7 @@ func (f *Fleet) RoundTrip(r *http.Request) (*http.Response, error) {
 	case m == nil:
 		return nil, errRefused
 	}
-	return m.answer(r, body).response(r)
+	return m.bmc.answer(r, body).response(r)
 }
 
 // Close stops the fleet's listeners and ramdisks.

@@ -21,15 +21,15 @@ var (
 
 const gibibyte = 1 << 30
 
-func (m *Machine) logIn(username, password string) error {
-	if !m.lockedOut && username == m.state.Username && password == m.state.Password {
-		m.failuresInARow = 0
+func (b *bmc) logIn(username, password string) error {
+	if !b.lockedOut && username == b.machine.state.Username && password == b.machine.state.Password {
+		b.failuresInARow = 0
 		return nil
 	}
-	m.state.FailedLogins++
-	m.failuresInARow++
-	if limit := m.faults.LockoutAfter; limit > 0 && m.failuresInARow >= limit {
-		m.lockedOut = true
+	b.machine.state.FailedLogins++
+	b.failuresInARow++
+	if limit := b.machine.faults.LockoutAfter; limit > 0 && b.failuresInARow >= limit {
+		b.lockedOut = true
 	}
 	return errUnauthorized
 }
@@ -52,8 +52,8 @@ func (m *Machine) boot() {
 	}
 	s.BootedSecurely = s.SecureBoot
 	m.finishFlashes(func(string) bool { return true })
-	m.interruptWrite()
-	s.On, s.Running = true, *m.bootDisk()
+	m.storage.interruptWrite()
+	s.On, s.Running = true, *m.storage.bootDisk()
 	if s.BootEnabled != "Disabled" {
 		switch {
 		case s.BootTarget == "Cd" && s.Media != "":
@@ -76,7 +76,7 @@ func (m *Machine) boot() {
 }
 
 func (m *Machine) halt() {
-	m.interruptWrite()
+	m.storage.interruptWrite()
 	m.state.On, m.state.Running = false, ""
 	m.wakeWaiters()
 }
@@ -144,28 +144,28 @@ func (m *Machine) setSecureBoot(enabled bool) {
 	}
 }
 
-func (m *Machine) createVolume(v Volume) Volume {
-	m.destroyDisks()
-	m.lastID++
-	v.ID = strconv.Itoa(m.lastID)
-	m.state.Volumes = append(slices.Clip(m.state.Volumes), v)
+func (st *storage) createVolume(v Volume) Volume {
+	st.destroyDisks()
+	st.machine.lastID++
+	v.ID = strconv.Itoa(st.machine.lastID)
+	st.machine.state.Volumes = append(slices.Clip(st.machine.state.Volumes), v)
 	return v
 }
 
-func (m *Machine) deleteVolumes(doomed func(Volume) bool) {
-	if slices.ContainsFunc(m.state.Volumes, doomed) {
-		m.destroyDisks()
-		m.state.Volumes = slices.DeleteFunc(slices.Clone(m.state.Volumes), doomed)
+func (st *storage) deleteVolumes(doomed func(Volume) bool) {
+	if slices.ContainsFunc(st.machine.state.Volumes, doomed) {
+		st.destroyDisks()
+		st.machine.state.Volumes = slices.DeleteFunc(slices.Clone(st.machine.state.Volumes), doomed)
 	}
 }
 
 // logicalVolumes reads an Ironic RAID configuration. "MAX" is taken for the size of one drive.
-func (m *Machine) logicalVolumes(config object) []Volume {
+func (st *storage) logicalVolumes(config object) []Volume {
 	var volumes []Volume
 	for _, disk := range objects(config["logical_disks"]) {
 		size, err := strconv.Atoi(fmt.Sprint(disk["size_gb"]))
-		if err != nil && len(m.state.Disks) > 0 {
-			size = slices.Min(m.state.Disks)
+		if err != nil && len(st.machine.state.Disks) > 0 {
+			size = slices.Min(st.machine.state.Disks)
 		}
 		level := "RAID" + strings.ReplaceAll(text(disk["raid_level"]), "+", "")
 		volumes = append(volumes, Volume{Level: level, Bytes: int64(size) * gibibyte, Software: disk["controller"] == "software"})

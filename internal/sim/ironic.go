@@ -82,19 +82,14 @@ type Hooks struct {
 // Ironic is a simulated Ironic API and conductor: an http.Handler, and an http.RoundTripper that
 // answers for any host.
 type Ironic struct {
-	fleet   *Fleet
-	options IronicOptions
-	drivers map[string]driver
-	hooks   Hooks
-	url     string
+	fleet     *Fleet
+	config    *config
+	db        *store
+	conductor *conductor
+	api       *restAPI
 
-	database
-	// lastID numbers nodes and ports, and outlives the database so that no UUID recurs.
-	lastID int
-	// lastEvent numbers the entries of histories.
-	lastEvent int
-	// revision counts changes to nodes.
-	revision      int
+	hooks         Hooks
+	url           string
 	log           []Request
 	reads, writes int
 }
@@ -103,13 +98,13 @@ type Ironic struct {
 func NewIronic(fleet *Fleet, o IronicOptions) *Ironic {
 	o.Microversion = cmp.Or(o.Microversion, DefaultMicroversion)
 	o.CallbackTimeout = cmp.Or(o.CallbackTimeout, 30*time.Minute)
-	i := &Ironic{
-		fleet: fleet, options: o, url: "http://ironic.sim.invalid",
-		drivers: enabledDrivers(o), database: newDatabase(),
-	}
+	i := &Ironic{fleet: fleet, url: "http://ironic.sim.invalid", config: &config{o, enabledDrivers(o)}}
+	i.db = &store{fleet: fleet, config: i.config, database: newDatabase()}
+	i.conductor = &conductor{fleet, i.config, i.db}
+	i.api = &restAPI{i.config, i.db, i.conductor}
 	if o.PowerSync > 0 {
 		defer fleet.lock()()
-		fleet.schedule(o.PowerSync, nil, i.syncPower)
+		fleet.schedule(o.PowerSync, nil, i.conductor.syncPower)
 	}
 	return i
 }
@@ -156,7 +151,7 @@ func (i *Ironic) Advance() { i.fleet.lock()() }
 func (i *Ironic) NextEvent() (at time.Time, pending bool) {
 	defer i.fleet.lock()()
 	for _, e := range i.fleet.events {
-		ours := e.job != nil && e.job.ironic == i && e.job.current()
+		ours := e.job != nil && e.job.conductor == i.conductor && e.job.current()
 		if ours && (!pending || e.at.Before(at)) {
 			at, pending = e.at, true
 		}
@@ -168,11 +163,11 @@ func (i *Ironic) NextEvent() (at time.Time, pending bool) {
 // ramdisk go on waiting.
 func (i *Ironic) RestartConductor() {
 	defer i.fleet.lock()()
-	i.failLockedWork()
+	i.conductor.failLockedWork()
 }
 
-func (i *Ironic) failLockedWork() {
-	for _, n := range i.nodes {
+func (co *conductor) failLockedWork() {
+	for _, n := range co.db.nodes {
 		if n.Reservation == "" {
 			continue
 		}
@@ -181,14 +176,14 @@ func (i *Ironic) failLockedWork() {
 			n.LastError = "Pending power operation was aborted due to conductor restart"
 		}
 		if failed, transient := failureOf[n.ProvisionState]; transient {
-			i.noteError(n, "startup failure", fmt.Sprintf("The %s state can't be resumed by conductor %s. Moving to fail state.",
+			co.db.noteError(n, "startup failure", fmt.Sprintf("The %s state can't be resumed by conductor %s. Moving to fail state.",
 				n.ProvisionState, conductorName))
-			i.setState(n, failed)
+			co.db.setState(n, failed)
 		}
 		if n.job != nil && n.job.setAside != nil {
 			_ = n.job.endInterjection()
 		} else {
-			i.release(n)
+			co.release(n)
 		}
 	}
 }

@@ -25,51 +25,58 @@ type call struct {
 	origin, path string
 }
 
-type handler func(*Ironic, *call) (reply, error)
+// restAPI answers requests, from the store or by starting the conductor.
+type restAPI struct {
+	config    *config
+	db        *store
+	conductor *conductor
+}
+
+type handler func(*restAPI, *call) (reply, error)
 
 // from hides a resource from clients that ask for an older microversion.
 func from(since int, handle handler) handler {
-	return func(i *Ironic, c *call) (reply, error) {
+	return func(a *restAPI, c *call) (reply, error) {
 		if c.version < since {
 			return notFound(), nil
 		}
-		return handle(i, c)
+		return handle(a, c)
 	}
 }
 
 func notFound() reply { return frameworkError(http.StatusNotFound, "The resource could not be found.") }
 
 var routes = map[string]handler{
-	"GET drivers":                        (*Ironic).listDrivers,
-	"GET drivers/*":                      (*Ironic).getDriver,
-	"GET nodes":                          (*Ironic).listNodes,
-	"GET nodes/detail":                   (*Ironic).listNodes,
-	"POST nodes":                         (*Ironic).createNode,
-	"GET nodes/*":                        (*Ironic).getNode,
-	"PATCH nodes/*":                      (*Ironic).patchNode,
-	"DELETE nodes/*":                     (*Ironic).deleteNode,
-	"PUT nodes/*/states/provision":       (*Ironic).provision,
-	"PUT nodes/*/states/power":           (*Ironic).changePower,
-	"PUT nodes/*/states/secure_boot":     (*Ironic).changeSecureBoot,
-	"PUT nodes/*/states/raid":            (*Ironic).setTargetRAID,
-	"PUT nodes/*/maintenance":            (*Ironic).setMaintenance,
-	"DELETE nodes/*/maintenance":         (*Ironic).unsetMaintenance,
-	"GET nodes/*/traits":                 (*Ironic).getTraits,
-	"PUT nodes/*/traits":                 (*Ironic).putTraits,
-	"DELETE nodes/*/traits":              (*Ironic).deleteTraits,
-	"GET nodes/*/management/boot_device": (*Ironic).getBootDevice,
-	"GET nodes/*/validate":               (*Ironic).validate,
-	"GET nodes/*/history":                from(sinceHistory, (*Ironic).listHistory),
-	"GET nodes/*/inventory":              from(sinceInventory, (*Ironic).getInventory),
-	"GET nodes/*/children":               from(sinceChildren, (*Ironic).listChildren),
-	"DELETE nodes/*/vmedia":              from(sinceVirtualMedia, (*Ironic).detachMedia),
-	"GET nodes/*/ports":                  (*Ironic).listPorts,
-	"GET ports":                          (*Ironic).listPorts,
-	"GET ports/detail":                   (*Ironic).listPorts,
-	"POST ports":                         (*Ironic).createPort,
-	"GET ports/*":                        (*Ironic).getPort,
-	"PATCH ports/*":                      (*Ironic).patchPort,
-	"DELETE ports/*":                     (*Ironic).deletePort,
+	"GET drivers":                        (*restAPI).listDrivers,
+	"GET drivers/*":                      (*restAPI).getDriver,
+	"GET nodes":                          (*restAPI).listNodes,
+	"GET nodes/detail":                   (*restAPI).listNodes,
+	"POST nodes":                         (*restAPI).createNode,
+	"GET nodes/*":                        (*restAPI).getNode,
+	"PATCH nodes/*":                      (*restAPI).patchNode,
+	"DELETE nodes/*":                     (*restAPI).deleteNode,
+	"PUT nodes/*/states/provision":       (*restAPI).provision,
+	"PUT nodes/*/states/power":           (*restAPI).changePower,
+	"PUT nodes/*/states/secure_boot":     (*restAPI).changeSecureBoot,
+	"PUT nodes/*/states/raid":            (*restAPI).setTargetRAID,
+	"PUT nodes/*/maintenance":            (*restAPI).setMaintenance,
+	"DELETE nodes/*/maintenance":         (*restAPI).unsetMaintenance,
+	"GET nodes/*/traits":                 (*restAPI).getTraits,
+	"PUT nodes/*/traits":                 (*restAPI).putTraits,
+	"DELETE nodes/*/traits":              (*restAPI).deleteTraits,
+	"GET nodes/*/management/boot_device": (*restAPI).getBootDevice,
+	"GET nodes/*/validate":               (*restAPI).validate,
+	"GET nodes/*/history":                from(sinceHistory, (*restAPI).listHistory),
+	"GET nodes/*/inventory":              from(sinceInventory, (*restAPI).getInventory),
+	"GET nodes/*/children":               from(sinceChildren, (*restAPI).listChildren),
+	"DELETE nodes/*/vmedia":              from(sinceVirtualMedia, (*restAPI).detachMedia),
+	"GET nodes/*/ports":                  (*restAPI).listPorts,
+	"GET ports":                          (*restAPI).listPorts,
+	"GET ports/detail":                   (*restAPI).listPorts,
+	"POST ports":                         (*restAPI).createPort,
+	"GET ports/*":                        (*restAPI).getPort,
+	"PATCH ports/*":                      (*restAPI).patchPort,
+	"DELETE ports/*":                     (*restAPI).deletePort,
 }
 
 var errNotAcceptable = refuse(http.StatusNotAcceptable, "Request not acceptable.")
@@ -136,10 +143,10 @@ func (i *Ironic) execute(r *http.Request, body []byte, request *Request) reply {
 		query: r.URL.Query(), body: body,
 		origin: "http://" + cmp.Or(r.Host, r.URL.Host), path: strings.Trim(r.URL.Path, "/"),
 	}
-	p := i.dispatch(r, c)
+	p := i.api.dispatch(r, c)
 	p.header = http.Header{
 		"X-Openstack-Ironic-Api-Minimum-Version": {"1.1"},
-		"X-Openstack-Ironic-Api-Maximum-Version": {"1." + strconv.Itoa(i.options.Microversion)},
+		"X-Openstack-Ironic-Api-Maximum-Version": {"1." + strconv.Itoa(i.config.options.Microversion)},
 	}
 	if c.version > 0 {
 		p.header.Set(versionHeader, "1."+strconv.Itoa(c.version))
@@ -161,34 +168,34 @@ func (i *Ironic) record(request Request) {
 }
 
 // dispatch is the layers in front of Ironic's own code: discovery, authentication and versions.
-func (i *Ironic) dispatch(r *http.Request, c *call) reply {
+func (a *restAPI) dispatch(r *http.Request, c *call) reply {
 	if c.path == "" {
-		version := i.versionDocument(c)
+		version := a.config.versionDocument(c)
 		return ok(object{"name": "OpenStack Ironic API", "default_version": version, "versions": []object{version}})
 	}
-	if c.path != "v1" && !i.authenticated(r) {
+	if c.path != "v1" && !a.config.authenticated(r) {
 		failure := object{"message": "Incorrect username or password", "code": http.StatusUnauthorized}
 		return reply{status: http.StatusUnauthorized, body: object{"error": failure}}
 	}
 	asked := r.Header.Get(versionHeader)
-	c.version = i.negotiate(asked)
+	c.version = a.config.negotiate(asked)
 	if c.version == 0 {
 		return frameworkError(http.StatusNotAcceptable, fmt.Sprintf(
 			"Version %s was requested but the minor version is not supported by this service. "+
-				"The supported version range is: [1.1, 1.%d].", asked, i.options.Microversion))
+				"The supported version range is: [1.1, 1.%d].", asked, a.config.options.Microversion))
 	}
 	if c.path == "v1" {
-		return ok(object{"id": "v1", "version": i.versionDocument(c)})
+		return ok(object{"id": "v1", "version": a.config.versionDocument(c)})
 	}
-	return i.route(r.Method, c)
+	return a.route(r.Method, c)
 }
 
-func (i *Ironic) authenticated(r *http.Request) bool {
+func (cfg *config) authenticated(r *http.Request) bool {
 	username, password, _ := r.BasicAuth()
-	return i.options.Username == "" || username == i.options.Username && password == i.options.Password
+	return cfg.options.Username == "" || username == cfg.options.Username && password == cfg.options.Password
 }
 
-func (i *Ironic) route(method string, c *call) reply {
+func (a *restAPI) route(method string, c *call) reply {
 	pattern := c.pattern()
 	handle := routes[method+" "+pattern]
 	if handle == nil {
@@ -196,11 +203,11 @@ func (i *Ironic) route(method string, c *call) reply {
 	}
 	if strings.HasPrefix(pattern, "nodes/*") {
 		var err error
-		if c.node, err = i.find(c.ident); err != nil {
+		if c.node, err = a.db.find(c.ident); err != nil {
 			return ironicError(err)
 		}
 	}
-	p, err := handle(i, c)
+	p, err := handle(a, c)
 	if err != nil {
 		return ironicError(err)
 	}
@@ -226,23 +233,23 @@ func (c *call) pattern() string {
 }
 
 // negotiate returns 0 for a version that is not served.
-func (i *Ironic) negotiate(asked string) int {
+func (cfg *config) negotiate(asked string) int {
 	switch asked {
 	case "":
 		return 1
 	case "latest":
-		return i.options.Microversion
+		return cfg.options.Microversion
 	}
 	minor, err := strconv.Atoi(strings.TrimPrefix(asked, "1."))
-	if err != nil || !strings.HasPrefix(asked, "1.") || minor < 1 || minor > i.options.Microversion {
+	if err != nil || !strings.HasPrefix(asked, "1.") || minor < 1 || minor > cfg.options.Microversion {
 		return 0
 	}
 	return minor
 }
 
-func (i *Ironic) versionDocument(c *call) object {
+func (cfg *config) versionDocument(c *call) object {
 	return object{
-		"id": "v1", "status": "CURRENT", "min_version": "1.1", "version": "1." + strconv.Itoa(i.options.Microversion),
+		"id": "v1", "status": "CURRENT", "min_version": "1.1", "version": "1." + strconv.Itoa(cfg.options.Microversion),
 		"links": []object{{"href": c.origin + "/v1/", "rel": "self"}},
 	}
 }

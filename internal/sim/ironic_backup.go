@@ -8,18 +8,18 @@ type Backup struct{ database database }
 // BackUpDatabase copies every node and port, with history and inventory.
 func (i *Ironic) BackUpDatabase() Backup {
 	defer i.fleet.lock()()
-	return Backup{i.clone()}
+	return Backup{i.db.clone()}
 }
 
 // RestoreDatabase restarts Ironic on a backup, and leaves the machines as they are. Work that was
 // under way when the backup was made fails: at once if it held a lock, else when its wait times out.
 func (i *Ironic) RestoreDatabase(b Backup) {
 	defer i.fleet.lock()()
-	i.useDatabase(b.database.clone())
-	i.failLockedWork()
-	for _, n := range i.nodes {
+	i.db.useDatabase(b.database.clone())
+	i.conductor.failLockedWork()
+	for _, n := range i.db.nodes {
 		if n.waitsForRamdisk() || n.ProvisionState == inspectWait {
-			i.awaitTimeout(n)
+			i.conductor.awaitTimeout(n)
 		}
 	}
 }
@@ -27,27 +27,28 @@ func (i *Ironic) RestoreDatabase(b Backup) {
 // EraseDatabase forgets every node and port, and leaves the machines as they are.
 func (i *Ironic) EraseDatabase() {
 	defer i.fleet.lock()()
-	i.useDatabase(newDatabase())
+	i.db.useDatabase(newDatabase())
 }
 
-func (i *Ironic) useDatabase(d database) {
-	for _, n := range i.nodes {
+func (db *store) useDatabase(d database) {
+	for _, n := range db.nodes {
 		n.job = nil
 	}
-	i.database = d
+	db.database = d
 }
 
-func (i *Ironic) awaitTimeout(n *node) {
-	j := &job{ironic: i, node: n, machine: newMachine(i.fleet, 0, MachineSpec{MACs: []string{}})}
+func (co *conductor) awaitTimeout(n *node) {
+	j := co.newJob(n)
+	j.bmc.machine = newMachine(co.fleet, 0, MachineSpec{MACs: []string{}})
 	j.fail = map[string]func(error){
 		cleanWait: j.failCleaning, deployWait: j.failDeploy, serviceWait: j.failService, inspectWait: j.failInspection,
 	}[n.ProvisionState]
 	if !n.ProvisionUpdatedAt.IsZero() {
-		j.deadline = n.ProvisionUpdatedAt.Add(i.options.CallbackTimeout).Truncate(time.Millisecond)
+		j.deadline = n.ProvisionUpdatedAt.Add(co.config.options.CallbackTimeout).Truncate(time.Millisecond)
 	}
 	j.then(j.heartbeat)
 	n.job = j
-	i.fleet.schedule(0, j, j.proceed)
+	co.fleet.schedule(0, j, j.proceed)
 }
 
 func (d database) clone() database {

@@ -75,9 +75,9 @@ func (d driver) withDefaults(chosen map[string]string) map[string]string {
 }
 
 // resolveDriver fills in the default interfaces, and checks that a conductor can serve the node.
-func (i *Ironic) resolveDriver(n *Node) error {
-	d, served := i.drivers[n.Driver]
-	groupServed := n.ConductorGroup == "" || slices.Contains(i.options.ConductorGroups, n.ConductorGroup)
+func (cfg *config) resolveDriver(n *Node) error {
+	d, served := cfg.drivers[n.Driver]
+	groupServed := n.ConductorGroup == "" || slices.Contains(cfg.options.ConductorGroups, n.ConductorGroup)
 	if !served || !groupServed {
 		return badRequest(`No valid host was found. Reason: No conductor service registered which supports driver %s `+
 			`for conductor group "%s".`, n.Driver, n.ConductorGroup)
@@ -96,9 +96,9 @@ func describeDriver(name string) object {
 	return object{"name": name, "hosts": []string{conductorName}, "type": "dynamic"}
 }
 
-func (i *Ironic) detailDriver(name string, version int) object {
+func (cfg *config) detailDriver(name string, version int) object {
 	doc := describeDriver(name)
-	for kind, names := range i.drivers[name].enabled {
+	for kind, names := range cfg.drivers[name].enabled {
 		if kind != "firmware" || version >= sinceFirmware {
 			doc["default_"+kind+"_interface"] = names[0]
 			doc["enabled_"+kind+"_interfaces"] = names
@@ -107,11 +107,11 @@ func (i *Ironic) detailDriver(name string, version int) object {
 	return doc
 }
 
-func (i *Ironic) listDrivers(c *call) (reply, error) {
+func (a *restAPI) listDrivers(c *call) (reply, error) {
 	var list []object
-	for _, name := range slices.Sorted(maps.Keys(i.drivers)) {
+	for _, name := range slices.Sorted(maps.Keys(a.config.drivers)) {
 		if isTrue(c.query.Get("detail")) {
-			list = append(list, i.detailDriver(name, c.version))
+			list = append(list, a.config.detailDriver(name, c.version))
 		} else {
 			list = append(list, describeDriver(name))
 		}
@@ -119,9 +119,9 @@ func (i *Ironic) listDrivers(c *call) (reply, error) {
 	return ok(object{"drivers": list}), nil
 }
 
-func (i *Ironic) getDriver(c *call) (reply, error) {
-	if _, served := i.drivers[c.ident]; !served {
+func (a *restAPI) getDriver(c *call) (reply, error) {
+	if _, served := a.config.drivers[c.ident]; !served {
 		return reply{}, refuse(http.StatusNotFound, "Could not find the following driver(s) or hardware type(s): %s.", c.ident)
 	}
-	return ok(i.detailDriver(c.ident, c.version)), nil
+	return ok(a.config.detailDriver(c.ident, c.version)), nil
 }

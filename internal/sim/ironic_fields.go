@@ -90,8 +90,8 @@ func interfaceFields() []field {
 }
 
 // field finds a field that this release has.
-func (i *Ironic) field(name string) (field, bool) {
-	at := slices.IndexFunc(nodeFields, func(f field) bool { return f.name == name && f.since <= i.options.Microversion })
+func (cfg *config) field(name string) (field, bool) {
+	at := slices.IndexFunc(nodeFields, func(f field) bool { return f.name == name && f.since <= cfg.options.Microversion })
 	if at < 0 {
 		return field{}, false
 	}

@@ -20,22 +20,22 @@ var failureKinds = map[string]string{
 }
 
 // noteError sets last_error, and keeps it in the history.
-func (i *Ironic) noteError(n *node, kind, message string) {
+func (db *store) noteError(n *node, kind, message string) {
 	n.LastError = message
-	i.noteEvent(n, "ERROR", kind, message)
+	db.noteEvent(n, "ERROR", kind, message)
 }
 
-func (i *Ironic) noteEvent(n *node, severity, kind, message string) {
-	if i.options.NoHistory || message == "" {
+func (db *store) noteEvent(n *node, severity, kind, message string) {
+	if db.config.options.NoHistory || message == "" {
 		return
 	}
 	var previous time.Time
 	if len(n.history) > 0 {
 		previous = n.history[len(n.history)-1].at
 	}
-	i.lastEvent++
+	db.lastEvent++
 	n.history = append(slices.Clip(n.history), historyEntry{
-		numberedUUID(eventUUIDs, i.lastEvent), severity, cmp.Or(kind, "UNKNOWN"), message, i.stamp(previous),
+		numberedUUID(eventUUIDs, db.lastEvent), severity, cmp.Or(kind, "UNKNOWN"), message, db.stamp(previous),
 	})
 }
 
@@ -50,7 +50,7 @@ func (e historyEntry) document(detailed bool) object {
 	return doc
 }
 
-func (i *Ironic) listHistory(c *call) (reply, error) {
+func (a *restAPI) listHistory(c *call) (reply, error) {
 	limit, err := c.limit()
 	if err != nil {
 		return reply{}, err

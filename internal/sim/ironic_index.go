@@ -14,25 +14,25 @@ type index struct {
 	revision int
 }
 
-func (i *Ironic) indexBy(key string) (*index, error) {
-	if i.indexes[key] == nil {
-		compare := i.comparison(key)
+func (db *store) indexBy(key string) (*index, error) {
+	if db.indexes[key] == nil {
+		compare := db.config.comparison(key)
 		if compare == nil {
 			return nil, badRequest(`The sort_key value "%s" is an invalid field for sorting`, key)
 		}
-		i.indexes[key] = &index{compare: func(a, b *node) int { return cmp.Or(compare(&a.Node, &b.Node), byID(a, b)) }}
+		db.indexes[key] = &index{compare: func(a, b *node) int { return cmp.Or(compare(&a.Node, &b.Node), byID(a, b)) }}
 	}
-	x := i.indexes[key]
-	if x.revision != i.revision {
-		x.refresh(i.nodes)
-		x.revision = i.revision
+	x := db.indexes[key]
+	if x.revision != db.revision {
+		x.refresh(db.nodes)
+		x.revision = db.revision
 	}
 	return x, nil
 }
 
 // comparison is nil for a field that is neither a time nor text.
-func (i *Ironic) comparison(key string) func(a, b *Node) int {
-	f, known := i.field(key)
+func (cfg *config) comparison(key string) func(a, b *Node) int {
+	f, known := cfg.field(key)
 	if !known {
 		return nil
 	}

@@ -67,13 +67,13 @@ func visibleFields(version int, names []string) []field {
 	})
 }
 
-func (i *Ironic) chosenFields(c *call, otherwise []string) ([]field, error) {
+func (cfg *config) chosenFields(c *call, otherwise []string) ([]field, error) {
 	names, err := c.fieldNames()
 	if err != nil || names == nil {
 		return visibleFields(c.version, otherwise), err
 	}
 	for _, name := range names {
-		switch f, known := i.field(name); {
+		switch f, known := cfg.field(name); {
 		case c.node == nil && (!known || name == "conductor"):
 			return nil, refuse(http.StatusInternalServerError, "type object 'Node' has no attribute '%s'", name)
 		case !known:
@@ -87,15 +87,15 @@ func (i *Ironic) chosenFields(c *call, otherwise []string) ([]field, error) {
 	return visibleFields(c.version, names), nil
 }
 
-func (i *Ironic) listNodes(c *call) (reply, error) {
+func (a *restAPI) listNodes(c *call) (reply, error) {
 	brief := briefNodeFields
 	if c.detailed() {
 		brief = nil
 	}
-	fields, fieldsErr := i.chosenFields(c, brief)
+	fields, fieldsErr := a.config.chosenFields(c, brief)
 	limit, limitErr := c.limit()
-	matches, filterErr := i.nodeFilter(c)
-	nodes, orderErr := i.nodesAfterMarker(c)
+	matches, filterErr := a.config.nodeFilter(c)
+	nodes, orderErr := a.db.nodesAfterMarker(c)
 	if err := cmp.Or(fieldsErr, limitErr, filterErr, orderErr); err != nil {
 		return reply{}, err
 	}
@@ -118,8 +118,8 @@ func (i *Ironic) listNodes(c *call) (reply, error) {
 	return ok(append(body, "]}"...)), nil
 }
 
-func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
-	ofFamily, err := i.familyFilter(c)
+func (cfg *config) nodeFilter(c *call) (func(*Node) bool, error) {
+	ofFamily, err := cfg.familyFilter(c)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
 		if !c.query.Has(name) {
 			continue
 		}
-		f, known := i.field(name)
+		f, known := cfg.field(name)
 		if !known || f.since > c.version {
 			return nil, errNotAcceptable
 		}
@@ -155,11 +155,11 @@ func (i *Ironic) nodeFilter(c *call) (func(*Node) bool, error) {
 }
 
 // familyFilter leaves child nodes out, at every microversion, unless the client asks for them.
-func (i *Ironic) familyFilter(c *call) (func(*Node) bool, error) {
+func (cfg *config) familyFilter(c *call) (func(*Node) bool, error) {
 	for _, name := range []string{"include_children", "parent_node"} {
 		switch {
 		case !c.query.Has(name):
-		case !i.has(sinceChildren):
+		case !cfg.has(sinceChildren):
 			return nil, badRequest("Unexpected arguments: %s", name)
 		case c.version < sinceChildren:
 			return nil, errNotAcceptable
@@ -169,9 +169,9 @@ func (i *Ironic) familyFilter(c *call) (func(*Node) bool, error) {
 	return func(n *Node) bool { return all || n.ParentNode == parent }, nil
 }
 
-func (i *Ironic) listChildren(c *call) (reply, error) {
+func (a *restAPI) listChildren(c *call) (reply, error) {
 	children := []string{}
-	for _, n := range i.nodes {
+	for _, n := range a.db.nodes {
 		if n.ParentNode == c.node.UUID {
 			children = append(children, n.UUID)
 		}
@@ -180,10 +180,10 @@ func (i *Ironic) listChildren(c *call) (reply, error) {
 }
 
 // nodesAfterMarker goes through the nodes in the order that the client asked for.
-func (i *Ironic) nodesAfterMarker(c *call) (iter.Seq2[int, *node], error) {
-	nodes, compare := i.nodes, byID
+func (db *store) nodesAfterMarker(c *call) (iter.Seq2[int, *node], error) {
+	nodes, compare := db.nodes, byID
 	if key := cmp.Or(c.query.Get("sort_key"), "id"); key != "id" {
-		x, err := i.indexBy(key)
+		x, err := db.indexBy(key)
 		if err != nil {
 			return nil, err
 		}
@@ -195,7 +195,7 @@ func (i *Ironic) nodesAfterMarker(c *call) (iter.Seq2[int, *node], error) {
 	}
 	below, above := nodes, nodes
 	if marker := c.query.Get("marker"); marker != "" {
-		n, err := i.find(marker)
+		n, err := db.find(marker)
 		if err != nil {
 			return nil, err
 		}

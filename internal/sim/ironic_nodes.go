@@ -60,12 +60,12 @@ func checkIdentifiers(n *Node) error {
 	return nil
 }
 
-func (i *Ironic) getNode(c *call) (reply, error) {
-	fields, err := i.chosenFields(c, nil)
+func (a *restAPI) getNode(c *call) (reply, error) {
+	fields, err := a.config.chosenFields(c, nil)
 	return ok(appendNode(nil, &c.node.Node, fields)), err
 }
 
-func (i *Ironic) createNode(c *call) (reply, error) {
+func (a *restAPI) createNode(c *call) (reply, error) {
 	var doc object
 	if err := decode(c.body, &doc); err != nil {
 		return reply{}, err
@@ -75,7 +75,7 @@ func (i *Ironic) createNode(c *call) (reply, error) {
 		values.ProvisionState = available
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc)) {
-		f, known := i.field(name)
+		f, known := a.config.field(name)
 		if !known || !f.writable && name != "uuid" {
 			return reply{}, badRequest("Schema error for node: Additional properties are not allowed ('%s' was unexpected)", name)
 		}
@@ -91,27 +91,27 @@ func (i *Ironic) createNode(c *call) (reply, error) {
 		return reply{}, badRequest("Cannot create a node as a project scoped admin with an owner other than your own project.")
 	}
 	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
-	if err := cmp.Or(checkIdentifiers(&values), i.resolveParent(&values), i.resolveDriver(&values)); err != nil {
+	if err := cmp.Or(checkIdentifiers(&values), a.db.resolveParent(&values), a.config.resolveDriver(&values)); err != nil {
 		return reply{}, err
 	}
-	n, err := i.insert(values)
+	n, err := a.db.insert(values)
 	if err != nil {
 		return reply{}, err
 	}
 	return reply{status: http.StatusCreated, body: appendNode(nil, &n.Node, visibleFields(c.version, nil))}, nil
 }
 
-func (i *Ironic) patchNode(c *call) (reply, error) {
+func (a *restAPI) patchNode(c *call) (reply, error) {
 	n := c.node
 	patch, err := readPatch(c)
 	if err != nil {
 		return reply{}, err
 	}
-	values, err := i.patched(c, patch)
+	values, err := a.db.patched(c, patch)
 	if err != nil {
 		return reply{}, err
 	}
-	if err := cmp.Or(checkIdentifiers(&values), n.checkChange(&values), n.checkUnlocked(), i.checkUnique(&values, n)); err != nil {
+	if err := cmp.Or(checkIdentifiers(&values), n.checkChange(&values), n.checkUnlocked(), a.db.checkUnique(&values, n)); err != nil {
 		return reply{}, err
 	}
 	if n.Maintenance && !values.Maintenance {
@@ -123,11 +123,11 @@ func (i *Ironic) patchNode(c *call) (reply, error) {
 	if !values.Retired {
 		values.RetiredReason = ""
 	}
-	if i.options.SelfParentBug && (values.ParentNode == "" || values.ParentNode == n.ParentNode) {
+	if a.config.options.SelfParentBug && (values.ParentNode == "" || values.ParentNode == n.ParentNode) {
 		values.ParentNode = n.UUID
 	}
-	i.replace(n, values)
-	i.touch(n)
+	a.db.replace(n, values)
+	a.db.touch(n)
 	n.job.wake()
 	return ok(appendNode(nil, &n.Node, visibleFields(c.version, nil))), nil
 }
@@ -146,11 +146,11 @@ func (n *node) checkPatchable(patch []operation) error {
 }
 
 // patched returns what the node would become.
-func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
+func (db *store) patched(c *call, patch []operation) (Node, error) {
 	values, doc := c.node.Node, object{}
 	var touched []field
 	for _, o := range patch {
-		f, known := i.field(o.field())
+		f, known := db.config.field(o.field())
 		if !known || !f.writable {
 			return values, o.notPatchable()
 		}
@@ -176,20 +176,20 @@ func (i *Ironic) patched(c *call, patch []operation) (Node, error) {
 	}
 	values.ConductorGroup = strings.ToLower(values.ConductorGroup)
 	if values.ParentNode != c.node.ParentNode {
-		if err := i.resolveParent(&values); err != nil {
+		if err := db.resolveParent(&values); err != nil {
 			return values, err
 		}
 	}
-	err := i.resolveDriver(&values)
+	err := db.config.resolveDriver(&values)
 	return values, err
 }
 
 // resolveParent takes a name for the parent too, and stores its UUID.
-func (i *Ironic) resolveParent(values *Node) error {
+func (db *store) resolveParent(values *Node) error {
 	if values.ParentNode == "" {
 		return nil
 	}
-	parent, err := i.find(values.ParentNode)
+	parent, err := db.find(values.ParentNode)
 	if err != nil {
 		return badRequest("%v", err)
 	}
@@ -225,7 +225,7 @@ func (n *node) checkChange(to *Node) error {
 	return nil
 }
 
-func (i *Ironic) deleteNode(c *call) (reply, error) {
+func (a *restAPI) deleteNode(c *call) (reply, error) {
 	n := c.node
 	var associated, inUse error
 	if !n.Maintenance && n.InstanceUUID != "" {
@@ -238,22 +238,22 @@ func (i *Ironic) deleteNode(c *call) (reply, error) {
 	if err := cmp.Or(n.checkUnlocked(), associated, n.checkUnprotected(), inUse); err != nil {
 		return reply{}, err
 	}
-	i.remove(n)
+	a.db.remove(n)
 	return noContent, nil
 }
 
-func (i *Ironic) setMaintenance(c *call) (reply, error) {
+func (a *restAPI) setMaintenance(c *call) (reply, error) {
 	var body struct{ Reason string }
 	if len(c.body) > 0 {
 		if err := decode(c.body, &body); err != nil {
 			return reply{}, err
 		}
 	}
-	return accepted, i.edit(c.node, func(n *node) { n.Maintenance, n.MaintenanceReason = true, body.Reason })
+	return accepted, a.db.edit(c.node, func(n *node) { n.Maintenance, n.MaintenanceReason = true, body.Reason })
 }
 
-func (i *Ironic) unsetMaintenance(c *call) (reply, error) {
-	return accepted, i.edit(c.node, func(n *node) {
+func (a *restAPI) unsetMaintenance(c *call) (reply, error) {
+	return accepted, a.db.edit(c.node, func(n *node) {
 		n.clearMaintenance()
 		n.job.wake()
 	})
@@ -269,16 +269,16 @@ func (n *Node) clearMaintenance() {
 }
 
 // edit makes a change for which the conductor takes the lock.
-func (i *Ironic) edit(n *node, change func(*node)) error {
+func (db *store) edit(n *node, change func(*node)) error {
 	if err := n.checkUnlocked(); err != nil {
 		return err
 	}
 	change(n)
-	i.touch(n)
+	db.touch(n)
 	return nil
 }
 
-func (i *Ironic) setTargetRAID(c *call) (reply, error) {
+func (a *restAPI) setTargetRAID(c *call) (reply, error) {
 	var config object
 	if err := decode(c.body, &config); err != nil {
 		return reply{}, err
@@ -293,7 +293,7 @@ func (i *Ironic) setTargetRAID(c *call) (reply, error) {
 			return reply{}, badRequest("RAID config validation error: each logical disk needs a raid_level and a size_gb")
 		}
 	}
-	return noContent, i.edit(c.node, func(n *node) { n.TargetRAIDConfig = config })
+	return noContent, a.db.edit(c.node, func(n *node) { n.TargetRAIDConfig = config })
 }
 
 func (n *node) errUnsupported(what string) error {

@@ -55,69 +55,69 @@ func errMACExists(mac string) error {
 	return conflict("A port with MAC address %s already exists.", mac)
 }
 
-func (i *Ironic) insertPort(p *port) error {
+func (db *store) insertPort(p *port) error {
 	switch {
-	case i.portByMAC[p.address] != nil:
+	case db.portByMAC[p.address] != nil:
 		return errMACExists(p.address)
-	case i.portByUUID[p.uuid] != nil:
+	case db.portByUUID[p.uuid] != nil:
 		return conflict("A port with UUID %s already exists.", p.uuid)
 	}
-	i.lastID++
-	p.id = i.lastID
-	p.uuid = cmp.Or(p.uuid, numberedUUID(recordUUIDs, i.lastID))
-	p.createdAt = i.stamp(time.Time{})
-	i.ports = append(i.ports, p)
+	db.lastID++
+	p.id = db.lastID
+	p.uuid = cmp.Or(p.uuid, numberedUUID(recordUUIDs, db.lastID))
+	p.createdAt = db.stamp(time.Time{})
+	db.ports = append(db.ports, p)
 	p.node.ports = append(p.node.ports, p)
-	i.portByUUID[p.uuid] = p
-	i.portByMAC[p.address] = p
+	db.portByUUID[p.uuid] = p
+	db.portByMAC[p.address] = p
 	return nil
 }
 
-func (i *Ironic) removePort(p *port) {
-	at, _ := slices.BinarySearchFunc(i.ports, p, portsByID)
-	i.ports = slices.Delete(i.ports, at, at+1)
+func (db *store) removePort(p *port) {
+	at, _ := slices.BinarySearchFunc(db.ports, p, portsByID)
+	db.ports = slices.Delete(db.ports, at, at+1)
 	p.node.ports = slices.DeleteFunc(p.node.ports, func(other *port) bool { return other == p })
-	delete(i.portByUUID, p.uuid)
-	delete(i.portByMAC, p.address)
+	delete(db.portByUUID, p.uuid)
+	delete(db.portByMAC, p.address)
 }
 
-func (i *Ironic) findPort(uuid string) (*port, error) {
-	if p := i.portByUUID[uuid]; p != nil {
+func (db *store) findPort(uuid string) (*port, error) {
+	if p := db.portByUUID[uuid]; p != nil {
 		return p, nil
 	}
 	return nil, refuse(http.StatusNotFound, "Port %s could not be found.", uuid)
 }
 
-func (i *Ironic) getPort(c *call) (reply, error) {
-	p, err := i.findPort(c.ident)
+func (a *restAPI) getPort(c *call) (reply, error) {
+	p, err := a.db.findPort(c.ident)
 	if err != nil {
 		return reply{}, err
 	}
 	return ok(p.document()), nil
 }
 
-func (i *Ironic) createPort(c *call) (reply, error) {
+func (a *restAPI) createPort(c *call) (reply, error) {
 	var doc object
 	if err := decode(c.body, &doc); err != nil {
 		return reply{}, err
 	}
-	p := &port{uuid: text(doc["uuid"]), node: i.byUUID[text(doc["node_uuid"])]}
+	p := &port{uuid: text(doc["uuid"]), node: a.db.byUUID[text(doc["node_uuid"])]}
 	if p.node == nil {
 		return reply{}, badRequest("Node %s could not be found.", text(doc["node_uuid"]))
 	}
 	if err := cmp.Or(p.read(doc), p.node.checkUnlocked()); err != nil {
 		return reply{}, err
 	}
-	if err := i.insertPort(p); err != nil {
+	if err := a.db.insertPort(p); err != nil {
 		return reply{}, err
 	}
-	i.touch(p.node) // taking the lock moves updated_at
+	a.db.touch(p.node) // taking the lock moves updated_at
 	p.node.job.wake()
 	return reply{status: http.StatusCreated, body: p.document()}, nil
 }
 
-func (i *Ironic) patchPort(c *call) (reply, error) {
-	p, findErr := i.findPort(c.ident)
+func (a *restAPI) patchPort(c *call) (reply, error) {
+	p, findErr := a.db.findPort(c.ident)
 	patch, patchErr := readPatch(c)
 	if err := cmp.Or(findErr, patchErr); err != nil {
 		return reply{}, err
@@ -131,14 +131,14 @@ func (i *Ironic) patchPort(c *call) (reply, error) {
 	if err := cmp.Or(applyPatch(doc, patch), to.read(doc), p.node.checkUnlocked(), p.checkChange(&to)); err != nil {
 		return reply{}, err
 	}
-	if other := i.portByMAC[to.address]; other != nil && other != p {
+	if other := a.db.portByMAC[to.address]; other != nil && other != p {
 		return reply{}, errMACExists(to.address)
 	}
-	delete(i.portByMAC, p.address)
-	to.updatedAt = i.stamp(p.updatedAt)
+	delete(a.db.portByMAC, p.address)
+	to.updatedAt = a.db.stamp(p.updatedAt)
 	*p = to
-	i.portByMAC[p.address] = p
-	i.touch(p.node)
+	a.db.portByMAC[p.address] = p
+	a.db.touch(p.node)
 	return ok(p.document()), nil
 }
 
@@ -159,31 +159,31 @@ func (p *port) checkChange(to *port) error {
 	return nil
 }
 
-func (i *Ironic) deletePort(c *call) (reply, error) {
-	p, err := i.findPort(c.ident)
+func (a *restAPI) deletePort(c *call) (reply, error) {
+	p, err := a.db.findPort(c.ident)
 	if err != nil {
 		return reply{}, err
 	}
-	return noContent, i.edit(p.node, func(*node) { i.removePort(p) })
+	return noContent, a.db.edit(p.node, func(*node) { a.db.removePort(p) })
 }
 
 // selectPorts applies the filters and the marker.
-func (i *Ironic) selectPorts(c *call) ([]*port, error) {
-	ports := i.ports
+func (db *store) selectPorts(c *call) ([]*port, error) {
+	ports := db.ports
 	if ident := cmp.Or(c.ident, c.query.Get("node"), c.query.Get("node_uuid")); ident != "" {
-		n, err := i.find(ident)
+		n, err := db.find(ident)
 		if err != nil {
 			return nil, err
 		}
 		ports = n.ports
 	} else if c.query.Has("address") {
-		if p := i.portByMAC[strings.ToLower(c.query.Get("address"))]; p != nil {
+		if p := db.portByMAC[strings.ToLower(c.query.Get("address"))]; p != nil {
 			return []*port{p}, nil
 		}
 		return nil, nil
 	}
 	if marker := c.query.Get("marker"); marker != "" {
-		last, err := i.findPort(marker)
+		last, err := db.findPort(marker)
 		if err != nil {
 			return nil, err
 		}
@@ -193,10 +193,10 @@ func (i *Ironic) selectPorts(c *call) ([]*port, error) {
 	return ports, nil
 }
 
-func (i *Ironic) listPorts(c *call) (reply, error) {
+func (a *restAPI) listPorts(c *call) (reply, error) {
 	names, namesErr := c.fieldNames()
 	limit, limitErr := c.limit()
-	ports, selectErr := i.selectPorts(c)
+	ports, selectErr := a.db.selectPorts(c)
 	if err := cmp.Or(namesErr, limitErr, selectErr); err != nil {
 		return reply{}, err
 	}

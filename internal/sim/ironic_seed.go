@@ -10,7 +10,7 @@ import (
 // Node returns a copy of the node with this UUID or name, its secrets unmasked.
 func (i *Ironic) Node(ident string) (Node, bool) {
 	defer i.fleet.lock()()
-	n, err := i.find(ident)
+	n, err := i.db.find(ident)
 	if err != nil {
 		return Node{}, false
 	}
@@ -20,8 +20,8 @@ func (i *Ironic) Node(ident string) (Node, bool) {
 // Nodes returns a copy of every node, the oldest first.
 func (i *Ironic) Nodes() []Node {
 	defer i.fleet.lock()()
-	nodes := make([]Node, len(i.nodes))
-	for at, n := range i.nodes {
+	nodes := make([]Node, len(i.db.nodes))
+	for at, n := range i.db.nodes {
 		nodes[at] = n.export()
 	}
 	return nodes
@@ -47,23 +47,23 @@ func (i *Ironic) Seed(values Node) (uuid string, err error) {
 	values.MACs = nil
 	values.Driver = cmp.Or(values.Driver, "redfish")
 	values.ProvisionState = cmp.Or(values.ProvisionState, enroll)
-	values.Interfaces = i.drivers[values.Driver].withDefaults(values.Interfaces)
+	values.Interfaces = i.config.drivers[values.Driver].withDefaults(values.Interfaces)
 	values.TargetProvisionState = cmp.Or(values.TargetProvisionState, targetOf[values.ProvisionState])
 	if _, transient := failureOf[values.ProvisionState]; transient {
 		values.Reservation = cmp.Or(values.Reservation, conductorName)
 	}
 	if values.ProvisionState != enroll {
-		values.ProvisionUpdatedAt = cmp.Or(values.ProvisionUpdatedAt, i.stamp(time.Time{}))
+		values.ProvisionUpdatedAt = cmp.Or(values.ProvisionUpdatedAt, i.db.stamp(time.Time{}))
 		values.UpdatedAt = cmp.Or(values.UpdatedAt, values.ProvisionUpdatedAt)
 	}
-	n, err := i.insert(values)
+	n, err := i.db.insert(values)
 	if err != nil {
 		return "", fmt.Errorf("seed a node: %w", err)
 	}
-	i.noteEvent(n, "ERROR", failureKinds[n.ProvisionState], n.LastError)
+	i.db.noteEvent(n, "ERROR", failureKinds[n.ProvisionState], n.LastError)
 	for _, mac := range macs {
-		if err := i.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}); err != nil {
-			i.remove(n)
+		if err := i.db.insertPort(&port{node: n, address: strings.ToLower(mac), pxe: true}); err != nil {
+			i.db.remove(n)
 			return "", fmt.Errorf("seed a node: %w", err)
 		}
 	}
@@ -75,7 +75,7 @@ func (i *Ironic) Seed(values Node) (uuid string, err error) {
 // call into the package.
 func (i *Ironic) Change(ident string, change func(*Node)) bool {
 	defer i.fleet.lock()()
-	n, err := i.find(ident)
+	n, err := i.db.find(ident)
 	if err != nil {
 		return false
 	}
@@ -83,15 +83,15 @@ func (i *Ironic) Change(ident string, change func(*Node)) bool {
 	change(&values)
 	state := values.ProvisionState
 	if values.LastError != n.LastError {
-		i.noteEvent(n, "ERROR", failureKinds[state], values.LastError)
+		i.db.noteEvent(n, "ERROR", failureKinds[state], values.LastError)
 	}
 	values.ProvisionState = n.ProvisionState // setState changes it, with its target and its time
 	values.MACs = nil
-	i.replace(n, values)
-	i.touch(n)
+	i.db.replace(n, values)
+	i.db.touch(n)
 	if state != n.ProvisionState {
-		i.setState(n, state)
-		i.release(n)
+		i.db.setState(n, state)
+		i.conductor.release(n)
 	}
 	n.job.wake()
 	return true

@@ -79,14 +79,14 @@ var targetOf = map[string]string{
 	rescueWait: rescue, rescueFailed: rescue, unrescueFailed: active,
 }
 
-func (i *Ironic) setState(n *node, state string) {
+func (db *store) setState(n *node, state string) {
 	manualClean := targetOf[n.ProvisionState] == available && n.TargetProvisionState == manageable
 	n.ProvisionState, n.TargetProvisionState = state, targetOf[state]
 	if manualClean && n.TargetProvisionState == available {
 		n.TargetProvisionState = manageable
 	}
-	n.ProvisionUpdatedAt = i.stamp(n.ProvisionUpdatedAt)
-	i.touch(n)
+	n.ProvisionUpdatedAt = db.stamp(n.ProvisionUpdatedAt)
+	db.touch(n)
 }
 
 func powerState(on bool) string {

@@ -83,6 +83,19 @@ func (n *node) export() Node {
 	return exported
 }
 
+// store keeps the database, and the counters that outlive a restore.
+type store struct {
+	fleet  *Fleet
+	config *config
+	database
+	// lastID numbers nodes and ports, so that no UUID recurs.
+	lastID int
+	// lastEvent numbers the entries of histories.
+	lastEvent int
+	// revision counts changes to nodes.
+	revision int
+}
+
 type database struct {
 	// nodes and ports are in the order of their IDs.
 	nodes                      []*node
@@ -102,55 +115,55 @@ func newDatabase() database {
 	}
 }
 
-func (i *Ironic) find(ident string) (*node, error) {
-	if n := cmp.Or(i.byUUID[ident], i.byName[ident]); n != nil {
+func (db *store) find(ident string) (*node, error) {
+	if n := cmp.Or(db.byUUID[ident], db.byName[ident]); n != nil {
 		return n, nil
 	}
 	return nil, refuse(http.StatusNotFound, "Node %s could not be found.", ident)
 }
 
 // checkUnique tests the values that self, which may be nil, is about to get.
-func (i *Ironic) checkUnique(values *Node, self *node) error {
+func (db *store) checkUnique(values *Node, self *node) error {
 	taken := func(other *node) bool { return other != nil && other != self }
 	switch {
-	case taken(i.byName[values.Name]):
+	case taken(db.byName[values.Name]):
 		return conflict("A node with name %s already exists.", values.Name)
-	case taken(i.byUUID[values.UUID]):
+	case taken(db.byUUID[values.UUID]):
 		return conflict("A node with UUID %s already exists.", values.UUID)
-	case taken(i.byInstance[values.InstanceUUID]):
+	case taken(db.byInstance[values.InstanceUUID]):
 		return conflict("Instance %s is already associated with a node, it cannot be associated with this other node %s",
 			values.InstanceUUID, values.UUID)
 	}
 	return nil
 }
 
-func (i *Ironic) insert(values Node) (*node, error) {
-	i.lastID++
+func (db *store) insert(values Node) (*node, error) {
+	db.lastID++
 	if values.UUID == "" {
-		values.UUID = numberedUUID(recordUUIDs, i.lastID)
+		values.UUID = numberedUUID(recordUUIDs, db.lastID)
 	}
-	if err := i.checkUnique(&values, nil); err != nil {
+	if err := db.checkUnique(&values, nil); err != nil {
 		return nil, err
 	}
 	if values.CreatedAt.IsZero() {
-		values.CreatedAt = i.stamp(time.Time{})
+		values.CreatedAt = db.stamp(time.Time{})
 	}
-	n := &node{id: i.lastID}
-	i.nodes = append(i.nodes, n)
-	i.replace(n, values)
+	n := &node{id: db.lastID}
+	db.nodes = append(db.nodes, n)
+	db.replace(n, values)
 	return n, nil
 }
 
 // replace stores new values and keeps the look-ups true.
-func (i *Ironic) replace(n *node, values Node) {
-	delete(i.byUUID, n.UUID)
-	delete(i.byName, n.Name)
-	delete(i.byInstance, n.InstanceUUID)
-	i.childCounts[n.ParentNode]--
+func (db *store) replace(n *node, values Node) {
+	delete(db.byUUID, n.UUID)
+	delete(db.byName, n.Name)
+	delete(db.byInstance, n.InstanceUUID)
+	db.childCounts[n.ParentNode]--
 	n.Node = values
-	i.enter(n)
-	i.revision++
-	n.revision = i.revision
+	db.enter(n)
+	db.revision++
+	n.revision = db.revision
 }
 
 // enter puts a node in the look-ups.
@@ -166,27 +179,27 @@ func (d database) enter(n *node) {
 	d.childCounts[n.ParentNode]++
 }
 
-func (i *Ironic) remove(n *node) {
+func (db *store) remove(n *node) {
 	for len(n.ports) > 0 {
-		i.removePort(n.ports[0])
+		db.removePort(n.ports[0])
 	}
-	at, _ := slices.BinarySearchFunc(i.nodes, n, byID)
-	i.nodes = slices.Delete(i.nodes, at, at+1)
-	i.replace(n, Node{})
+	at, _ := slices.BinarySearchFunc(db.nodes, n, byID)
+	db.nodes = slices.Delete(db.nodes, at, at+1)
+	db.replace(n, Node{})
 	n.job = nil
 }
 
 // stamp returns the time, made later than the previous stamp even on a clock that stands still.
-func (i *Ironic) stamp(previous time.Time) time.Time {
-	if now := i.fleet.now.UTC().Truncate(time.Microsecond); now.After(previous) {
+func (db *store) stamp(previous time.Time) time.Time {
+	if now := db.fleet.now.UTC().Truncate(time.Microsecond); now.After(previous) {
 		return now
 	}
 	return previous.Add(time.Microsecond)
 }
 
 // touch notes that a node has changed.
-func (i *Ironic) touch(n *node) {
-	i.revision++
-	n.revision = i.revision
-	n.UpdatedAt = i.stamp(n.UpdatedAt)
+func (db *store) touch(n *node) {
+	db.revision++
+	n.revision = db.revision
+	n.UpdatedAt = db.stamp(n.UpdatedAt)
 }

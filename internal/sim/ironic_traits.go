@@ -8,11 +8,11 @@ import (
 
 var validTrait = regexp.MustCompile(`^(CUSTOM|HW|COMPUTE|STORAGE|MISC)_[A-Z0-9_]+$`)
 
-func (i *Ironic) getTraits(c *call) (reply, error) {
+func (a *restAPI) getTraits(c *call) (reply, error) {
 	return ok(object{"traits": append([]string{}, c.node.Traits...)}), nil
 }
 
-func (i *Ironic) putTraits(c *call) (reply, error) {
+func (a *restAPI) putTraits(c *call) (reply, error) {
 	var body struct{ Traits []string }
 	if c.trait != "" {
 		body.Traits = append(slices.Clone(c.node.Traits), c.trait)
@@ -25,14 +25,14 @@ func (i *Ironic) putTraits(c *call) (reply, error) {
 		}
 	}
 	slices.Sort(body.Traits)
-	return noContent, i.edit(c.node, func(n *node) { n.Traits = slices.Compact(body.Traits) })
+	return noContent, a.db.edit(c.node, func(n *node) { n.Traits = slices.Compact(body.Traits) })
 }
 
-func (i *Ironic) deleteTraits(c *call) (reply, error) {
+func (a *restAPI) deleteTraits(c *call) (reply, error) {
 	if c.trait != "" && !slices.Contains(c.node.Traits, c.trait) {
 		return reply{}, refuse(http.StatusNotFound, "Node %s doesn't have a trait '%s'", c.node.UUID, c.trait)
 	}
-	return noContent, i.edit(c.node, func(n *node) {
+	return noContent, a.db.edit(c.node, func(n *node) {
 		n.Traits = slices.DeleteFunc(n.Traits, func(trait string) bool { return c.trait == "" || trait == c.trait })
 	})
 }

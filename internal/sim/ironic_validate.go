@@ -7,9 +7,9 @@ import (
 )
 
 // validate makes the checks of each interface. Like Ironic's, it asks no BMC, and passes an image that is missing.
-func (i *Ironic) validate(c *call) (reply, error) {
+func (a *restAPI) validate(c *call) (reply, error) {
 	n := c.node
-	if err := i.probeImage(n); err != nil {
+	if err := a.conductor.probeImage(n); err != nil {
 		return reply{}, err
 	}
 	results := object{}
@@ -21,11 +21,11 @@ func (i *Ironic) validate(c *call) (reply, error) {
 		case strings.HasPrefix(name, "no-"):
 			err = n.errUnsupported(kind)
 		case kind == "boot":
-			err = i.checkBoot(n)
+			err = a.config.checkBoot(n)
 		case kind == "deploy":
-			err = i.checkDeploy(n)
+			err = a.config.checkDeploy(n)
 		case kind == "inspect" && name == "agent":
-			err = i.checkManagedInspection(n)
+			err = a.config.checkManagedInspection(n)
 		case name == "redfish" || name == "ipmitool":
 			err = n.checkPowerInfo()
 		}
@@ -49,11 +49,11 @@ func missing(info object, keys ...string) string {
 }
 
 // ramdiskImage is what the machine boots to run the ramdisk, and empty if there is none.
-func (i *Ironic) ramdiskImage(n *node) string {
+func (cfg *config) ramdiskImage(n *node) string {
 	info := n.DriverInfo
 	complete := missing(info, "deploy_kernel", "deploy_ramdisk") == ""
 	switch iso := cmp.Or(text(info["deploy_iso"]), text(info["redfish_deploy_iso"])); {
-	case !n.usesVirtualMedia() && (complete || !i.options.NoRamdisk):
+	case !n.usesVirtualMedia() && (complete || !cfg.options.NoRamdisk):
 		return Ramdisk
 	case n.usesVirtualMedia() && iso != "":
 		return iso
@@ -63,9 +63,9 @@ func (i *Ironic) ramdiskImage(n *node) string {
 	return ""
 }
 
-func (i *Ironic) checkRamdisk(n *node) error {
+func (cfg *config) checkRamdisk(n *node) error {
 	switch {
-	case i.ramdiskImage(n) != "":
+	case cfg.ramdiskImage(n) != "":
 		return nil
 	case n.usesVirtualMedia():
 		return badRequest("Error validating Redfish virtual media. Some parameters were missing in node's driver_info. " +
@@ -75,14 +75,14 @@ func (i *Ironic) checkRamdisk(n *node) error {
 		"Missing are: %s", missing(n.DriverInfo, "deploy_kernel", "deploy_ramdisk"))
 }
 
-func (i *Ironic) checkManagedInspection(n *node) error {
-	if err := i.checkRamdisk(n); err != nil {
+func (cfg *config) checkManagedInspection(n *node) error {
+	if err := cfg.checkRamdisk(n); err != nil {
 		return badRequest("Insufficient information provided for managed inspection: %v", err)
 	}
 	return nil
 }
 
-func (i *Ironic) checkBoot(n *node) error {
+func (cfg *config) checkBoot(n *node) error {
 	if n.Interfaces["boot"] == "fake" {
 		return nil
 	}
@@ -90,15 +90,15 @@ func (i *Ironic) checkBoot(n *node) error {
 		return badRequest("Node %s does not have any port associated with it", n.UUID)
 	}
 	live := n.Interfaces["deploy"] == "ramdisk"
-	if !live || i.cleansAutomatically(n) {
-		if err := i.checkRamdisk(n); err != nil {
+	if !live || cfg.cleansAutomatically(n) {
+		if err := cfg.checkRamdisk(n); err != nil {
 			return err
 		}
 	}
 	if (live || !n.usesVirtualMedia()) && n.hasInstanceInfo("image_source") && n.hasInstanceInfo("boot_iso") {
 		return badRequest("An 'image_source' and 'boot_iso' parameter may not be specified at the same time.")
 	}
-	hasImage := n.hasInstanceInfo("boot_iso") || n.hasInstanceInfo("image_source") && i.has(sinceLiveImageSource)
+	hasImage := n.hasInstanceInfo("boot_iso") || n.hasInstanceInfo("image_source") && cfg.has(sinceLiveImageSource)
 	if absent := missing(n.InstanceInfo, "kernel", "ramdisk"); live && !hasImage && absent != "" {
 		return badRequest("Cannot validate image information for node %s because one or more parameters are missing from its "+
 			"instance_info and insufficient information is present to boot from a remote volume. Missing are: %s", n.UUID, absent)
@@ -106,14 +106,14 @@ func (i *Ironic) checkBoot(n *node) error {
 	return nil
 }
 
-func (i *Ironic) checkDeploy(n *node) error {
+func (cfg *config) checkDeploy(n *node) error {
 	switch n.deployInterface() {
 	case "ramdisk":
-		return i.checkBoot(n)
+		return cfg.checkBoot(n)
 	case "custom-agent":
-		return cmp.Or(i.checkBoot(n), n.checkRootHints())
+		return cmp.Or(cfg.checkBoot(n), n.checkRootHints())
 	case "direct":
-		return cmp.Or(i.checkBoot(n), n.checkRootHints(), i.checkImageInfo(n), n.checkDownloadSource())
+		return cmp.Or(cfg.checkBoot(n), n.checkRootHints(), cfg.checkImageInfo(n), n.checkDownloadSource())
 	}
 	return nil
 }
@@ -135,13 +135,13 @@ func (n *node) checkRootHints() error {
 	return nil
 }
 
-func (i *Ironic) checkImageInfo(n *node) error {
+func (cfg *config) checkImageInfo(n *node) error {
 	has, source := n.hasInstanceInfo, text(n.InstanceInfo["image_source"])
 	switch halfAHash := has("image_os_hash_algo") != has("image_os_hash_value"); {
 	case source == "":
 		return badRequest("Node %s failed to validate deploy image info. Some parameters were missing. "+
 			"Missing are: ['instance_info.image_source']", n.UUID)
-	case strings.HasPrefix(source, "file://"), strings.HasPrefix(source, "oci://") && i.has(sinceOCI):
+	case strings.HasPrefix(source, "file://"), strings.HasPrefix(source, "oci://") && cfg.has(sinceOCI):
 		return nil
 	case halfAHash || !has("image_os_hash_value") && !has("image_checksum"):
 		return badRequest(`image_source's "image_checksum", or "image_os_hash_algo" and "image_os_hash_value" `+

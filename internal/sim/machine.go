@@ -156,23 +156,18 @@ type Machine struct {
 	ip           string
 	ownListener  bool
 
+	bmc     bmc
+	storage storage
+
 	// The maps and slices of state are replaced, never changed, so machines share the defaults.
 	state  State
 	faults Faults
 	// netboot is what the network offers to a machine that boots from it.
 	netboot string
 	boots   int
-	// writingUntil is when the image that the ramdisk is writing will be whole.
-	writingUntil time.Time
-	tasks        []flashTask
-	// sessions maps tokens to session IDs.
-	sessions map[string]string
+	tasks   []flashTask
 	// lastID numbers sessions and volumes.
 	lastID int
-	// failuresInARow counts failed logins since the last good one.
-	failuresInARow int
-	lockedOut      bool
-	requests       []Request
 	// faultChanged releases the requests that hang. It is nil while there are none.
 	faultChanged chan struct{}
 	// waiters are the simulated Ironic's jobs that wait for this machine.
@@ -190,6 +185,7 @@ func newMachine(f *Fleet, number int, spec MachineSpec) *Machine {
 		MachineSpec: spec.withDefaults(number),
 		Health:      "OK", BootTarget: "None", BootEnabled: "Disabled", BootMode: "UEFI",
 	}}
+	m.bmc.machine, m.storage.machine = m, m
 	if spec.Media != "" {
 		m.state.BootTarget, m.state.BootEnabled = "Cd", "Continuous"
 	}
@@ -286,7 +282,7 @@ func (m *Machine) moveTo(scheme, host string) {
 // Ironic sends none: what it does shows in Counts.
 func (m *Machine) Requests() []Request {
 	defer m.fleet.lock()()
-	return slices.Clone(m.requests)
+	return slices.Clone(m.bmc.requests)
 }
 
 // Faults returns the faults that are on.

@@ -66,12 +66,12 @@ func (m *Machine) SwapBoard() {
 func (m *Machine) SetPassword(password string) {
 	m.Change(func(s *State) {
 		s.Password = password
-		m.sessions, s.OpenSessions = nil, 0
+		m.bmc.sessions, s.OpenSessions = nil, 0
 	})
 }
 
 // Unlock ends a lockout.
 func (m *Machine) Unlock() {
 	defer m.fleet.lock()()
-	m.lockedOut, m.failuresInARow = false, 0
+	m.bmc.lockedOut, m.bmc.failuresInARow = false, 0
 }

@@ -65,13 +65,13 @@ func (m *Machine) runCleanStep(s step, a assignment) error {
 	switch s.Step {
 	case burnIn:
 	case "delete_configuration":
-		m.deleteVolumes(func(v Volume) bool { return v.Software })
+		m.storage.deleteVolumes(func(v Volume) bool { return v.Software })
 	case "create_configuration":
-		for _, v := range m.logicalVolumes(a.RAID) {
-			m.createVolume(v)
+		for _, v := range m.storage.logicalVolumes(a.RAID) {
+			m.storage.createVolume(v)
 		}
 	default:
-		m.eraseDevices(a.Properties)
+		m.storage.eraseDevices(a.Properties)
 	}
 	return nil
 }
@@ -82,12 +82,12 @@ func (m *Machine) runDeployStep(s step, a assignment) error {
 	case CustomDeployStep:
 		image = "custom:" + CustomDeployStep
 	case eraseMetadata.Step:
-		m.eraseDevices(a.Properties)
+		m.storage.eraseDevices(a.Properties)
 		return nil
 	case "inject_files":
 		return nil
 	}
-	disk, err := m.installDevice(a.Instance, a.Properties)
+	disk, err := m.storage.installDevice(a.Instance, a.Properties)
 	if err != nil {
 		return err
 	}
@@ -100,14 +100,14 @@ func (m *Machine) runDeployStep(s step, a assignment) error {
 	case !images.verifies(image, digest):
 		// A raw image is streamed to the disk, and any other is verified in memory first.
 		if a.Instance["image_disk_format"] == "raw" {
-			m.writeDevice(disk, Rejected+image)
+			m.storage.writeDevice(disk, Rejected+image)
 		}
 		return failf("Image failed to verify against checksum. location: %s; image ID: %s", disk.name, image)
 	case m.faults.FailDeployStep:
-		m.writeDevice(disk, "")
+		m.storage.writeDevice(disk, "")
 		return failf("Writing image to device %s failed with exit code 1. stderr: Input/output error", disk.name)
 	}
-	m.writeDevice(disk, image)
+	m.storage.writeDevice(disk, image)
 	m.state.Installs++
 	return nil
 }

@@ -60,5 +60,11 @@ const (
 	sinceWaitForAgentURL       = 115 // 39.0
 )
 
+// config is how an Ironic is set up. Its methods are the rules that follow from that, and change no stored node.
+type config struct {
+	options IronicOptions
+	drivers map[string]driver
+}
+
 // has reports whether the release that is imitated has what came with a microversion.
-func (i *Ironic) has(since int) bool { return i.options.Microversion >= since }
+func (cfg *config) has(since int) bool { return cfg.options.Microversion >= since }

@@ -71,13 +71,13 @@ func (r *run) settle() map[*member]*drift.HostReport {
 	for _, m := range r.members {
 		if host := hosts[m]; host != nil {
 			r.tell(m.Machine, "report: %s %s %.150s", host.Verdict, host.Reason, host.Message)
-			r.checkReport(m, host)
+			checkReport(r, m, host)
 		}
 	}
 	return hosts
 }
 
-func (r *run) checkReport(m *member, host *drift.HostReport) {
+func checkReport(r *run, m *member, host *drift.HostReport) {
 	unread := host.Verdict == drift.Unknown && r.inSight(m)
 	switch {
 	case host.Verdict == drift.Working && host.Reason != "waiting-turn" && !host.Watched, unread, host.Reason == "steps-planned":
@@ -85,12 +85,12 @@ func (r *run) checkReport(m *member, host *drift.HostReport) {
 	case host.Verdict != drift.InSync && host.Message == "":
 		r.oracle.fail(ruleReport, m.Machine, "it is %s with no message", host.Verdict)
 	case host.Verdict == drift.InSync:
-		r.oracle.checkInSync(m.truth, r.ownNode(m))
+		r.oracle.checkInSync(m.truth, ownNode(r, m))
 	}
 }
 
 // ownNode returns the node that was made for a member's machine, wherever it points now, or nil.
-func (r *run) ownNode(m *member) *sim.Node {
+func ownNode(r *run, m *member) *sim.Node {
 	for _, node := range slices.Backward(r.Ironic.Nodes()) {
 		if r.named(node.Name) == m || r.foreign[node.UUID] == m.Machine {
 			return &node
@@ -100,7 +100,7 @@ func (r *run) ownNode(m *member) *sim.Node {
 }
 
 // checkQuiet starts new agents, which may write neither to Ironic nor to Git.
-func (r *run) checkQuiet() {
+func checkQuiet(r *run) {
 	// Nothing may have changed since the last pass read it: not by a power sync, and not by a step
 	// on a machine that another host's address leads to.
 	if wait := r.untilSync(); wait < 20*time.Second || slices.ContainsFunc(r.members, func(m *member) bool { return m.declared && !r.inSight(m) }) {
@@ -156,18 +156,18 @@ func (r *run) converge() {
 	r.tell(nil, "the faults stop")
 	r.calm, r.gitDown, r.ironicDown = true, false, false
 	for _, m := range r.members {
-		r.setFaults(m, sim.Faults{})
+		setFaults(r, m, sim.Faults{})
 	}
 	r.Ironic.RestartConductor()
 	r.oracle.look()
-	r.reimageForgotten()
+	reimageForgotten(r)
 	// Every hold that has an end is over by then.
 	r.sleep(10 * time.Minute)
 	r.settle()
 	// A quiet pass costs as much as any, so a seed has one: among the reasons, or at the end.
 	quietFirst := r.chance(0.5)
 	if quietFirst {
-		r.checkQuiet()
+		checkQuiet(r)
 	}
 
 	r.tell(nil, "a person does what the report asks, and lifts the limits")
@@ -208,6 +208,6 @@ func (r *run) converge() {
 		}
 	}
 	if !quietFirst {
-		r.checkQuiet()
+		checkQuiet(r)
 	}
 }

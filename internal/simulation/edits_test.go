@@ -85,12 +85,12 @@ func revert(m *member) {
 	m.BMC, m.Expect = bmc, expect
 }
 
-func (r *run) rename(m *member) {
+func rename(r *run, m *member) {
 	m.formerNames = append(m.formerNames, m.name)
 	m.name = r.fresh(m.Machine.Name() + "-")
 }
 
-func (r *run) toggleHold(m *member) {
+func toggleHold(r *run, m *member) {
 	if m.Hold != nil {
 		m.Hold = nil
 		return
@@ -101,36 +101,36 @@ func (r *run) toggleHold(m *member) {
 	}
 }
 
-func (r *run) changeCleaning(m *member) {
+func changeCleaning(r *run, m *member) {
 	m.Reimage = pick(r, inventory.ReimageRoot, inventory.ReimageFull)
 	m.AutomatedCleaningMode = pick(r, inventory.CleanMetadata, inventory.CleanMetadata, inventory.CleanDisabled)
 }
 
-func (r *run) changeHints(m *member) {
+func changeHints(r *run, m *member) {
 	serials := m.Machine.State().DiskSerials
 	m.RootDeviceHints = pick(r, nil, &inventory.RootDeviceHints{SerialNumber: serials[0]}, &inventory.RootDeviceHints{SerialNumber: serials[1]},
 		&inventory.RootDeviceHints{DeviceName: "/dev/sda"}, &inventory.RootDeviceHints{MinSizeGigabytes: 400})
 }
 
-func (r *run) changeProperties(m *member) {
+func changeProperties(r *run, m *member) {
 	serials := m.Machine.State().DiskSerials
 	m.Ironic.Properties = pick(r, nil, map[string]any{"root_device": map[string]any{"serial": pick(r, serials...)}})
 }
 
 var eraseStep = []inventory.DeployStep{{Interface: "deploy", Step: "erase_devices_metadata", Priority: 90}}
 
-func (r *run) changeSteps(m *member) {
+func changeSteps(r *run, m *member) {
 	m.DeploySteps = pick(r, nil, eraseStep, []inventory.DeployStep{{Interface: "deploy", Step: "inject_files", Priority: 50}})
 }
 
-func (r *run) changeRAID(m *member) {
+func changeRAID(r *run, m *member) {
 	if !m.ipmi {
 		volume := inventory.HardwareVolume{Level: "0", SizeGibibytes: pick(r, 100, 450)}
 		m.RAID = pick(r, nil, &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{volume}})
 	}
 }
 
-func (r *run) changeBIOS(m *member) {
+func changeBIOS(r *run, m *member) {
 	if !m.ipmi {
 		m.BIOS = map[string]string{"SriovGlobalEnable": pick(r, "Enabled", "Disabled")}
 	}
@@ -152,7 +152,7 @@ func correct(m *member) {
 	}
 }
 
-func (r *run) toggleBrokenFile() {
+func toggleBrokenFile(r *run) {
 	if len(r.Files) > 0 {
 		clear(r.Files)
 	} else {
@@ -162,15 +162,15 @@ func (r *run) toggleBrokenFile() {
 	r.tell(nil, "edit: a file is broken: %t", r.brokenFile)
 }
 
-func (r *run) changeShard(m *member) {
-	if r.sharded && r.mayChangeShard(m) {
+func changeShard(r *run, m *member) {
+	if r.sharded && mayChangeShard(r, m) {
 		r.edit(func(m *member) { m.site = r.sites()[1-slices.Index(r.sites(), m.site)] }, m)
 		m.unseen = true
 	}
 }
 
 // mistype gives a host the address of another machine.
-func (r *run) mistype(m, other *member) {
+func mistype(r *run, m, other *member) {
 	if m != other && !m.ipmi && !other.ipmi && m.BootMACAddress != "" && r.seen(m) {
 		r.edit(func(m *member) { m.BMC.Address = other.address() }, m)
 	}
@@ -221,7 +221,7 @@ func (r *run) grant(offers bool, members ...*member) (count int) {
 }
 
 // grantAhead merges a grant without the change that it is for, which becomes the one to revert to.
-func (r *run) grantAhead(m *member, change func(*member)) {
+func grantAhead(r *run, m *member, change func(*member)) {
 	standing := m.Spec
 	change(m)
 	// No agent runs meanwhile, so this commit stands for a pull request.
@@ -230,10 +230,10 @@ func (r *run) grantAhead(m *member, change func(*member)) {
 	r.readGrants(false, m)
 	m.earlier, m.Spec = m.Spec, standing
 	r.commit()
-	r.showGrants()
+	showGrants(r)
 }
 
-func (r *run) deleteGrants() {
+func deleteGrants(r *run) {
 	if len(r.Grants) == 0 {
 		return
 	}

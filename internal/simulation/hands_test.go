@@ -15,7 +15,7 @@ import (
 
 const personsReason = "a technician is at work"
 
-func (r *run) setFaults(m *member, faults sim.Faults) {
+func setFaults(r *run, m *member, faults sim.Faults) {
 	if faults != m.Machine.Faults() {
 		var on []string
 		for field := range strings.FieldsSeq(strings.Trim(fmt.Sprintf("%+v", faults), "{}")) {
@@ -28,7 +28,7 @@ func (r *run) setFaults(m *member, faults sim.Faults) {
 	}
 }
 
-func (r *run) pullPlug(m *member) {
+func pullPlug(r *run, m *member) {
 	if m.Machine.State().On && r.seen(m) {
 		r.tell(m.Machine, "someone pulls the plug")
 		m.Machine.PowerOff()
@@ -39,13 +39,13 @@ func (r *run) pullPlug(m *member) {
 }
 
 // install is a person with a USB stick, or a machine's next owner.
-func (r *run) install(m *member) {
+func install(r *run, m *member) {
 	node := r.nodeOf(m)
 	idle := node == nil || node.ProvisionState == "available" || node.ProvisionState == "manageable"
 	if !idle || r.forcesPower && node != nil && !tagged(node) || !r.seenOff(m) {
 		return
 	}
-	r.beforeSync(func() {
+	beforeSync(r, func() {
 		r.tell(m.Machine, "someone installs a system by hand, and leaves it running")
 		m.Machine.Change(func(s *sim.State) {
 			s.Root, s.BootsData, s.On = "someone's system", false, true
@@ -56,32 +56,32 @@ func (r *run) install(m *member) {
 	}, m)
 }
 
-func (r *run) dropMedia(m *member) {
+func dropMedia(r *run, m *member) {
 	if m.Machine.State().Media != "" {
 		r.tell(m.Machine, "the BMC drops its virtual media")
 		m.Machine.SetMedia("")
 	}
 }
 
-func (r *run) swapBoard(m *member) {
+func swapBoard(r *run, m *member) {
 	if m.ipmi || !r.seen(m) || m.truth.work != nil {
 		return
 	}
-	r.pullPlug(m)
+	pullPlug(r, m)
 	r.tell(m.Machine, "the board is swapped")
 	m.Machine.SwapBoard()
 	m.newBoard = true
 }
 
-func (r *run) swapAddresses(m, other *member) {
-	if m != other && r.mayReaddress(m, other) {
+func swapAddresses(r *run, m, other *member) {
+	if m != other && mayReaddress(r, m, other) {
 		r.tell(nil, "the BMCs of %s and %s swap addresses", m.Machine.Name(), other.Machine.Name())
 		r.Fleet.SwapAddresses(m.Machine, other.Machine)
 	}
 }
 
-func (r *run) moveAddress(m *member) {
-	if r.mayReaddress(m) {
+func moveAddress(r *run, m *member) {
+	if mayReaddress(r, m) {
 		r.tell(m.Machine, "the BMC gets a new address")
 		vacant := r.Fleet.Add(sim.MachineSpec{})
 		vacant.SetFaults(sim.Faults{Down: true})
@@ -115,7 +115,7 @@ func (r *run) lookUp(_ context.Context, name string) ([]string, error) {
 }
 
 // enrolElsewhere gives a machine a node of someone else's.
-func (r *run) enrolElsewhere(m *member, naming int, state string) {
+func enrolElsewhere(r *run, m *member, naming int, state string) {
 	node := sim.NodeFor(m.Machine)
 	node.Name, node.ProvisionState = "theirs-"+node.Name, state
 	switch naming {
@@ -133,7 +133,7 @@ func (r *run) enrolElsewhere(m *member, naming int, state string) {
 }
 
 // restingNode returns a member's node if a person can work through it, or nil.
-func (r *run) restingNode(m *member) *sim.Node {
+func restingNode(r *run, m *member) *sim.Node {
 	node := r.nodeOf(m)
 	if node == nil || atWork(node) || m.Machine.Faults() != (sim.Faults{}) || !tagged(node) || m.BMC.Address != m.address() {
 		return nil
@@ -141,8 +141,8 @@ func (r *run) restingNode(m *member) *sim.Node {
 	return node
 }
 
-func (r *run) toggleMaintenance(m *member) {
-	if node := r.restingNode(m); node != nil && (!node.Maintenance || node.MaintenanceReason == personsReason) {
+func toggleMaintenance(r *run, m *member) {
+	if node := restingNode(r, m); node != nil && (!node.Maintenance || node.MaintenanceReason == personsReason) {
 		r.tell(m.Machine, "someone sets maintenance to %t", !node.Maintenance)
 		r.Ironic.Change(node.UUID, func(n *sim.Node) {
 			if n.Maintenance, n.MaintenanceReason = !n.Maintenance, ""; n.Maintenance {
@@ -152,33 +152,33 @@ func (r *run) toggleMaintenance(m *member) {
 	}
 }
 
-func (r *run) turnCleaningOn(m *member) {
-	if node := r.restingNode(m); node != nil {
+func turnCleaningOn(r *run, m *member) {
+	if node := restingNode(r, m); node != nil {
 		r.tell(m.Machine, "someone turns cleaning on in Ironic")
 		r.Ironic.Change(node.UUID, func(n *sim.Node) { n.AutomatedClean = new(true) })
 	}
 }
 
 // useIronic is a person who moves a node on through Ironic's API.
-func (r *run) useIronic(m *member) {
-	node := r.restingNode(m)
+func useIronic(r *run, m *member) {
+	node := restingNode(r, m)
 	if node == nil || node.Maintenance {
 		return
 	}
 	switch node.ProvisionState {
 	case "clean failed":
-		r.provision(m, node.UUID, "manage")
+		provision(r, m, node.UUID, "manage")
 	case "active":
-		if r.provision(m, node.UUID, "deleted") == "available" && r.chance(0.5) {
-			r.provision(m, node.UUID, "active")
+		if provision(r, m, node.UUID, "deleted") == "available" && r.chance(0.5) {
+			provision(r, m, node.UUID, "active")
 		}
 	case "available":
-		r.provision(m, node.UUID, "active")
+		provision(r, m, node.UUID, "active")
 	}
 }
 
 // provision waits for the result, and returns it.
-func (r *run) provision(m *member, uuid, verb string) (state string) {
+func provision(r *run, m *member, uuid, verb string) (state string) {
 	r.tell(m.Machine, "someone asks Ironic for %q", verb)
 	image := r.Image("by-hand.qcow2")
 	r.Ironic.Change(uuid, func(n *sim.Node) {

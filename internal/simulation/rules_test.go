@@ -70,11 +70,11 @@ func (r *run) seenOff(m *member) bool {
 
 // Rule 3: a grant that is merged ahead of its change is seen by an agent at once. Its lifetime counts
 // from then, since the times of commits are whatever their authors say.
-func (r *run) showGrants() { r.glance() }
+func showGrants(r *run) { r.glance() }
 
 // Rule 4: where Ironic's power sync acts on machines, it meets no running machine that it has on
 // record as off until an agent has had a pass over it. beforeSync makes a change that may need one.
-func (r *run) beforeSync(change func(), affected ...*member) {
+func beforeSync(r *run, change func(), affected ...*member) {
 	if !r.forcesPower {
 		change()
 		return
@@ -89,7 +89,7 @@ func (r *run) beforeSync(change func(), affected ...*member) {
 
 // Rule 5: a BMC's address changes only while Ironic has no work on either machine, and only where
 // Redfish and a boot MAC can tell the machines apart.
-func (r *run) mayReaddress(members ...*member) bool {
+func mayReaddress(r *run, members ...*member) bool {
 	return !r.forcesPower && r.seen(members...) && !slices.ContainsFunc(members, func(m *member) bool {
 		return m.ipmi || m.BootMACAddress == "" || m.truth.work != nil
 	})
@@ -97,12 +97,12 @@ func (r *run) mayReaddress(members ...*member) bool {
 
 // Rule 6: Ironic is backed up only while it has no work under way. Restored, that work would time
 // out, and Ironic would switch the machine off.
-func (r *run) mayBackUpIronic() bool {
+func mayBackUpIronic(r *run) bool {
 	return !slices.ContainsFunc(r.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) })
 }
 
 // Rule 7: the journal is not lost while it is the only record of a count that a limit could reach.
-func (r *run) mayLoseJournal() bool {
+func mayLoseJournal(r *run) bool {
 	if n := len(r.oracle.operations); r.wipesPerHour < unlimited && n > 0 {
 		r.sleep(r.oracle.operations[n-1].began.Add(time.Hour).Sub(r.Now()))
 	}
@@ -111,13 +111,13 @@ func (r *run) mayLoseJournal() bool {
 
 // Rule 8: a machine that holds something moves to another shard only with a node, since a shard
 // reads no other's journal.
-func (r *run) mayChangeShard(m *member) bool {
+func mayChangeShard(r *run, m *member) bool {
 	return r.seen(m) && (m.truth.holds == holdings{} || r.nodeOf(m) != nil)
 }
 
 // Rule 9: once both the journal and Ironic have forgotten a change to a machine's disks, its host is
 // given a new image before the report is believed. Nothing shows what a disk holds.
-func (r *run) reimageForgotten() {
+func reimageForgotten(r *run) {
 	for _, m := range r.members {
 		if r.journalLost && m.nodeOutdated && m.Image != nil {
 			r.edit(func(m *member) { m.Image = r.Image("after-the-restore.qcow2") }, m)

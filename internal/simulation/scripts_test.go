@@ -10,7 +10,7 @@ import (
 )
 
 // deployed returns a host that runs an image from the disk that its hints name.
-func (r *run) deployed(image string) *member {
+func deployed(r *run, image string) *member {
 	m := r.add(image, sim.MachineSpec{})
 	m.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: m.Machine.State().DiskSerials[0]}
 	r.commit()
@@ -21,7 +21,7 @@ func (r *run) deployed(image string) *member {
 }
 
 // spare returns a host that is available.
-func (r *run) spare() *member {
+func spare(r *run) *member {
 	m := r.add("", sim.MachineSpec{})
 	r.commit()
 	r.apply()
@@ -29,7 +29,7 @@ func (r *run) spare() *member {
 }
 
 // workUntil runs the agent until a member's node is in a state.
-func (r *run) workUntil(m *member, state string) {
+func workUntil(r *run, m *member, state string) {
 	r.agent(0).engine.Wake(engine.Full)
 	for range 200 {
 		if node := r.nodeOf(m); node != nil && node.ProvisionState == state {
@@ -41,24 +41,24 @@ func (r *run) workUntil(m *member, state string) {
 	r.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
 }
 
-func (r *run) mustGrant(m *member) {
+func mustGrant(r *run, m *member) {
 	if r.grant(true, m) == 0 {
 		r.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
 	}
 }
 
 // abandonedAndOff returns a machine that holds a system, and has neither a host nor a node.
-func (r *run) abandonedAndOff() *member {
-	m := r.deployed("v1.qcow2")
+func abandonedAndOff(r *run) *member {
+	m := deployed(r, "v1.qcow2")
 	r.edit(setState(inventory.Abandoned), m)
 	r.apply()
-	r.pullPlug(m)
+	pullPlug(r, m)
 	r.edit(func(m *member) { m.declared = false }, m)
 	r.apply()
 	return m
 }
 
-func (r *run) declareAgain(m *member) {
+func declareAgain(r *run, m *member) {
 	r.edit(func(m *member) { r.setImage("v2.qcow2")(m); m.declared = true }, m)
 }
 
@@ -66,29 +66,29 @@ func (r *run) declareAgain(m *member) {
 // still hold their data at the end.
 var scripts = map[string]func(*run) []*member{
 	"a called-off grant meets other drift": func(r *run) []*member {
-		m := r.deployed("live.iso")
+		m := deployed(r, "live.iso")
 		r.edit(toggleBootMode, m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(revert, m)
 		r.apply()
-		r.dropMedia(m)
+		dropMedia(r, m)
 		return []*member{m}
 	},
 	"a called-off change is made again": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
+		m := deployed(r, "v1.qcow2")
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(revert, m)
 		r.apply()
 		r.edit(revert, m)
 		return []*member{m}
 	},
 	"a change is called off while its node is being adopted": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.eraseIronic()
+		m := deployed(r, "v1.qcow2")
+		eraseIronic(r)
 		r.edit(r.setImage("v2.qcow2"), m)
 		r.glance()
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.glance()
 		r.edit(revert, m)
 		r.apply()
@@ -96,29 +96,29 @@ var scripts = map[string]func(*run) []*member{
 		return []*member{m}
 	},
 	"a change is called off while there is no journal": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.deleteStatus(m.site)
+		m := deployed(r, "v1.qcow2")
+		deleteStatus(r, m.site)
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(revert, m)
 		r.edit(revert, m)
 		return []*member{m}
 	},
 	"a change is called off and its host renamed between two passes": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
+		m := deployed(r, "v1.qcow2")
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(revert, m)
-		r.edit(func(m *member) { revert(m); r.rename(m) }, m)
+		r.edit(func(m *member) { revert(m); rename(r, m) }, m)
 		return []*member{m}
 	},
 	"a change is called off on a host that waits for a grant to stop": func(r *run) []*member {
 		r.stopsPerChange = 1
-		m, other := r.deployed("v1.qcow2"), r.deployed("v1.qcow2")
+		m, other := deployed(r, "v1.qcow2"), deployed(r, "v1.qcow2")
 		r.edit(func(m *member) { m.Online = new(false) }, m, other)
 		r.apply()
 		r.edit(setState(inventory.Retired), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(revert, m)
 		r.apply()
 		r.edit(revert, m)
@@ -127,19 +127,19 @@ var scripts = map[string]func(*run) []*member{
 	"a host that was off for one change is back for the next": func(r *run) []*member {
 		r.hooks = true
 		r.serveHooks()
-		m := r.deployed("v1.qcow2")
-		r.pullPlug(m)
+		m := deployed(r, "v1.qcow2")
+		pullPlug(r, m)
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
-		r.workUntil(m, "deploying")
+		mustGrant(r, m)
+		workUntil(r, m, "deploying")
 		r.edit(r.setImage("v3.qcow2"), m)
 		return []*member{m}
 	},
 	"an operation is called off between two passes": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
+		m := deployed(r, "v1.qcow2")
 		r.edit(func(m *member) { m.DeploySteps = eraseStep; r.setImage("v2.qcow2")(m) }, m)
-		r.mustGrant(m)
-		r.workUntil(m, "deleting")
+		mustGrant(r, m)
+		workUntil(r, m, "deleting")
 		r.edit(r.setImage("v3.qcow2"), m)
 		r.edit(revert, m)
 		return []*member{m}
@@ -150,13 +150,13 @@ var scripts = map[string]func(*run) []*member{
 		makeTwin(m)
 		makeTwin(twin)
 		r.commit()
-		r.mustGrant(m)
+		mustGrant(r, m)
 		return []*member{twin}
 	},
 	"an abandonment is reverted during a deployment": func(r *run) []*member {
 		m := r.add("v1.qcow2", sim.MachineSpec{})
 		r.commit()
-		r.workUntil(m, "wait call-back")
+		workUntil(r, m, "wait call-back")
 		r.edit(setState(inventory.Abandoned), m)
 		for r.agent(0).engine.Wake(engine.Full); !r.nodeOf(m).Maintenance; {
 			r.agent(0).rounds(1)
@@ -165,70 +165,70 @@ var scripts = map[string]func(*run) []*member{
 		return []*member{m}
 	},
 	"a host is abandoned while it is serviced": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
+		m := deployed(r, "v1.qcow2")
 		r.edit(func(m *member) { m.BIOS = map[string]string{"LogicalProc": "Disabled"} }, m)
-		r.workUntil(m, "service wait")
+		workUntil(r, m, "service wait")
 		r.edit(setState(inventory.Abandoned), m)
 		return []*member{m}
 	},
 	"an address is mistyped as that of a host that has gone": func(r *run) []*member {
-		m, gone := r.deployed("v1.qcow2"), r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
-		r.enrolElsewhere(gone, byUnknownName, "active")
+		m, gone := deployed(r, "v1.qcow2"), r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
+		enrolElsewhere(r, gone, byUnknownName, "active")
 		r.commit()
 		r.apply()
 		r.edit(func(m *member) { m.declared = false }, gone)
-		r.mistype(m, gone)
+		mistype(r, m, gone)
 		return []*member{m, gone}
 	},
 	"a change comes long after its grant": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.grantAhead(m, r.setImage("v2.qcow2"))
-		r.idle(r.grantLifetime + time.Hour)
+		m := deployed(r, "v1.qcow2")
+		grantAhead(r, m, r.setImage("v2.qcow2"))
+		idle(r, r.grantLifetime+time.Hour)
 		r.edit(revert, m)
 		return []*member{m}
 	},
 	"the status branch is restored to before a retirement": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.backUp()
+		m := deployed(r, "v1.qcow2")
+		backUp(r)
 		r.edit(setState(inventory.Retired), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.apply()
-		r.install(m)
-		r.restoreStatus(m.site)
+		install(r, m)
+		restoreStatus(r, m.site)
 		return []*member{m}
 	},
 	"both stores are restored to before a deployment": func(r *run) []*member {
-		m := r.spare()
-		r.backUp()
+		m := spare(r)
+		backUp(r)
 		r.edit(r.setImage("live.iso"), m)
 		r.apply()
-		r.restoreIronic(func() { r.restoreStatus(m.site) })
+		restoreIronic(r, func() { restoreStatus(r, m.site) })
 		return []*member{m}
 	},
 	"both stores are restored to before a reimage": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.backUp()
+		m := deployed(r, "v1.qcow2")
+		backUp(r)
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.apply()
-		r.restoreIronic(func() { r.restoreStatus(m.site) })
+		restoreIronic(r, func() { restoreStatus(r, m.site) })
 		return []*member{m}
 	},
 	"a system is installed by hand under a hold": func(r *run) []*member {
-		m := r.spare()
+		m := spare(r)
 		r.edit(func(m *member) {
 			r.setImage("v1.qcow2")(m)
 			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.Now().Add(time.Hour).Truncate(time.Second)}
 		}, m)
-		r.install(m)
+		install(r, m)
 		r.apply()
-		r.idle(time.Hour)
+		idle(r, time.Hour)
 		return []*member{m}
 	},
 	"a step that erases joins a grant for the root disk": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
+		m := deployed(r, "v1.qcow2")
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(func(m *member) { m.DeploySteps = eraseStep }, m)
 		return []*member{m}
 	},
@@ -237,46 +237,46 @@ var scripts = map[string]func(*run) []*member{
 		r.commit()
 		r.apply()
 		r.edit(r.setImage("v2.qcow2"), m)
-		r.mustGrant(m)
+		mustGrant(r, m)
 		r.edit(func(m *member) {
 			m.Ironic.Properties = map[string]any{"root_device": map[string]any{"serial": m.Machine.State().DiskSerials[1]}}
 		}, m)
 		return []*member{m}
 	},
-	"someone else's node names the BMC by host name":  func(r *run) []*member { return r.declareTheirs(byHostName) },
-	"someone else's node has the machine's MAC":       func(r *run) []*member { return r.declareTheirs(byUnknownName) },
-	"someone else's node names the BMC in lower case": func(r *run) []*member { return r.declareTheirs(byLowerCasePath) },
+	"someone else's node names the BMC by host name":  func(r *run) []*member { return declareTheirs(r, byHostName) },
+	"someone else's node has the machine's MAC":       func(r *run) []*member { return declareTheirs(r, byUnknownName) },
+	"someone else's node names the BMC in lower case": func(r *run) []*member { return declareTheirs(r, byLowerCasePath) },
 	"someone else's node names the BMC of a running machine": func(r *run) []*member {
 		m := r.add("", sim.MachineSpec{On: true, Root: "someone's system"})
-		r.enrolElsewhere(m, byHostName, "active")
+		enrolElsewhere(r, m, byHostName, "active")
 		r.commit()
 		r.apply()
 		return []*member{m}
 	},
 	"a machine with someone else's node is declared retired": func(r *run) []*member {
-		members := r.declareTheirs(byUnknownName)
+		members := declareTheirs(r, byUnknownName)
 		r.edit(setState(inventory.Retired), members...)
 		return members
 	},
 	"the journal is lost while two hosts have one address": func(r *run) []*member {
-		m, other := r.deployed("v1.qcow2"), r.add("", sim.MachineSpec{Root: "someone's system"})
-		r.enrolElsewhere(other, asWeDo, "active")
-		r.mistype(m, other)
-		r.deleteStatus(m.site)
+		m, other := deployed(r, "v1.qcow2"), r.add("", sim.MachineSpec{Root: "someone's system"})
+		enrolElsewhere(r, other, asWeDo, "active")
+		mistype(r, m, other)
+		deleteStatus(r, m.site)
 		return []*member{m, other}
 	},
 	"a file of the journal is deleted": func(r *run) []*member {
-		m := r.abandonedAndOff()
-		r.deleteJournalFile(m.site, 0)
-		r.declareAgain(m)
+		m := abandonedAndOff(r)
+		deleteJournalFile(r, m.site, 0)
+		declareAgain(r, m)
 		return []*member{m}
 	},
 	"the journal is lost, and a machine declared later": func(r *run) []*member {
-		r.spare()
-		m := r.abandonedAndOff()
-		r.deleteStatus(m.site)
+		spare(r)
+		m := abandonedAndOff(r)
+		deleteStatus(r, m.site)
 		r.apply()
-		r.declareAgain(m)
+		declareAgain(r, m)
 		return []*member{m}
 	},
 	"an address is mistyped as the twin's": func(r *run) []*member {
@@ -293,10 +293,10 @@ var scripts = map[string]func(*run) []*member{
 	},
 }
 
-func (r *run) declareTheirs(naming int) []*member {
+func declareTheirs(r *run, naming int) []*member {
 	m := r.add("", sim.MachineSpec{Root: "someone's system"})
 	m.BootMACAddress = ""
-	r.enrolElsewhere(m, naming, "active")
+	enrolElsewhere(r, m, naming, "active")
 	r.commit()
 	return []*member{m}
 }
@@ -304,18 +304,18 @@ func (r *run) declareTheirs(naming int) []*member {
 // shardScripts are the same, for two sites on one Ironic.
 var shardScripts = map[string]func(*run) []*member{
 	"two shards' BMCs swap addresses": func(r *run) []*member {
-		east, west := r.deployed("v1.qcow2"), r.deployed("v1.qcow2")
-		r.changeShard(west)
+		east, west := deployed(r, "v1.qcow2"), deployed(r, "v1.qcow2")
+		changeShard(r, west)
 		r.apply()
-		r.swapAddresses(east, west)
+		swapAddresses(r, east, west)
 		return []*member{east, west}
 	},
 	"Ironic is restored to before a handover": func(r *run) []*member {
-		m := r.deployed("v1.qcow2")
-		r.backUp()
-		r.changeShard(m)
+		m := deployed(r, "v1.qcow2")
+		backUp(r)
+		changeShard(r, m)
 		r.apply()
-		r.restoreIronic()
+		restoreIronic(r)
 		return []*member{m}
 	},
 	"a twin is first seen while the other's node has no port": func(r *run) []*member {

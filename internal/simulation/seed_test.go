@@ -41,7 +41,7 @@ func (s seed) setup() setup {
 }
 
 // populate makes three machines, of which two may be twins.
-func (r *run) populate() {
+func populate(r *run) {
 	twins := r.chance(0.15)
 	for n := range 3 {
 		machine := sim.MachineSpec{Disks: pick(r, []int{480, 480}, []int{480, 960}, []int{480, 240})}
@@ -58,7 +58,7 @@ func (r *run) populate() {
 		case twin:
 			makeTwin(m)
 		case used && foreign:
-			r.enrolElsewhere(m, pick(r, asWeDo, byHostName, byUnknownName, byLowerCasePath), pick(r, "active", "manageable"))
+			enrolElsewhere(r, m, pick(r, asWeDo, byHostName, byUnknownName, byLowerCasePath), pick(r, "active", "manageable"))
 		case r.chance(0.15):
 			m.ipmi = true
 			m.BMC.Address, m.InspectionMode = m.address(), inventory.InspectDisabled
@@ -87,7 +87,7 @@ func (s seed) play(t testing.TB) *run {
 	r := newRun(t, s.setup())
 	r.rand = s.random(steps + 1)
 	r.tell(nil, "%+v", r.setup)
-	r.populate()
+	populate(r)
 	var bag []*event
 	for i := range events {
 		if e := &events[i]; e.common || r.chance(0.35) {

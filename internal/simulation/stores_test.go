@@ -37,7 +37,7 @@ func (r *run) statusFiles(site string) *gitrepo.Tree {
 	return tree
 }
 
-func (r *run) backUp() {
+func backUp(r *run) {
 	r.tell(nil, "the status branch is backed up")
 	r.backups.status = map[string]string{}
 	for _, site := range r.sites() {
@@ -46,7 +46,7 @@ func (r *run) backUp() {
 			r.backups.status[site] = commit
 		}
 	}
-	if r.mayBackUpIronic() {
+	if mayBackUpIronic(r) {
 		r.tell(nil, "Ironic's database is backed up")
 		r.backups.ironic, r.backups.nodes = new(r.Ironic.BackUpDatabase()), r.Ironic.Nodes()
 		r.backups.contents = map[*member]contents{}
@@ -56,17 +56,17 @@ func (r *run) backUp() {
 	}
 }
 
-func (r *run) restoreStatus(site string) {
+func restoreStatus(r *run, site string) {
 	ref, backup := statusRef(site), r.backups.status[site]
-	if backup != "" && r.Ref(ref) != backup && r.mayLoseJournal() {
+	if backup != "" && r.Ref(ref) != backup && mayLoseJournal(r) {
 		r.tell(nil, "the status branch of %s is restored", site)
 		r.journalLost = true
 		r.Must(r.Person.Push(context.Background(), ref, r.Ref(ref), backup))
 	}
 }
 
-func (r *run) deleteStatus(site string) {
-	if r.Ref(statusRef(site)) != "" && r.mayLoseJournal() {
+func deleteStatus(r *run, site string) {
+	if r.Ref(statusRef(site)) != "" && mayLoseJournal(r) {
 		r.tell(nil, "the status branch of %s is deleted", site)
 		r.journalLost = true
 		r.DeleteRef(statusRef(site))
@@ -74,9 +74,9 @@ func (r *run) deleteStatus(site string) {
 }
 
 // deleteJournalFile removes one of the files of records, chosen by its place in the directory.
-func (r *run) deleteJournalFile(site string, place int) {
+func deleteJournalFile(r *run, site string, place int) {
 	ctx, commit := context.Background(), r.Ref(statusRef(site))
-	if commit == "" || !r.mayLoseJournal() {
+	if commit == "" || !mayLoseJournal(r) {
 		return
 	}
 	files, err := fs.Glob(r.statusFiles(site), "journal/hosts/*/*")
@@ -92,7 +92,7 @@ func (r *run) deleteJournalFile(site string, place int) {
 	r.Must(r.Person.Push(ctx, statusRef(site), commit, next))
 }
 
-func (r *run) eraseIronic() {
+func eraseIronic(r *run) {
 	if r.seen(r.members...) {
 		r.tell(nil, "Ironic's database is erased")
 		r.Ironic.EraseDatabase()
@@ -101,7 +101,7 @@ func (r *run) eraseIronic() {
 }
 
 // restoreIronic puts the database back, and then does whatever else is given before any agent runs.
-func (r *run) restoreIronic(also ...func()) {
+func restoreIronic(r *run, also ...func()) {
 	if r.backups.ironic == nil || !r.seen(r.members...) {
 		return
 	}
@@ -115,7 +115,7 @@ func (r *run) restoreIronic(also ...func()) {
 			}
 		}
 	}
-	r.beforeSync(func() {
+	beforeSync(r, func() {
 		for _, do := range also {
 			do()
 		}

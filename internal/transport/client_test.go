@@ -7,23 +7,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
-)
 
-func serve(t *testing.T, handler http.HandlerFunc) (address string, requests *atomic.Int32) {
-	requests = new(atomic.Int32)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		handler(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL, requests
-}
+	"github.com/metalsync/metalsync/internal/transport/transporttest"
+)
 
 var credentialHeaders = []string{"Authorization", "Cookie", "X-Auth-Token", "Private-Token"}
 
@@ -49,8 +39,8 @@ func TestOriginsAndRedirects(t *testing.T) {
 	echo := func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Method, " ", strings.Count(fmt.Sprint(r.Header), "secret"))
 	}
-	other, strays := serve(t, echo)
-	home, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	other, strays := transporttest.Serve(t, echo)
+	home, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/away":
 			http.Redirect(w, r, other, http.StatusTemporaryRedirect)
@@ -150,7 +140,7 @@ func TestCancellingEndsTheWaitForARetry(t *testing.T) {
 }
 
 func TestTimeoutCoversHeadersAndBody(t *testing.T) {
-	address, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	address, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/body" {
 			w.(http.Flusher).Flush()
 		}
@@ -166,7 +156,7 @@ func TestTimeoutCoversHeadersAndBody(t *testing.T) {
 
 func TestBodyLimitCountsWhatIsUnpacked(t *testing.T) {
 	const size = 100_000
-	address, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	address, _ := transporttest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		packed := gzip.NewWriter(w)
 		_, _ = packed.Write(make([]byte, size))

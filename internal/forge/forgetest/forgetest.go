@@ -80,14 +80,15 @@ type Forge struct {
 
 	t      testing.TB
 	routes *http.ServeMux
+	hub    gitHubAPI
+	lab    gitLabAPI
 
-	mu           sync.Mutex
-	settings     Settings
-	pulls        []*Pull
-	comments     []*Comment
-	lastComment  int64
-	statuses     []Status
-	quickActions []string
+	mu          sync.Mutex
+	settings    Settings
+	pulls       []*Pull
+	comments    []*Comment
+	lastComment int64
+	statuses    []Status
 
 	requests, writes  int
 	retryAfter        time.Duration
@@ -98,13 +99,14 @@ type Forge struct {
 func Start(t testing.TB, kind string) *Forge {
 	t.Helper()
 	f := &Forge{Kind: kind, t: t, routes: http.NewServeMux(), settings: Settings{Token: Token, User: User, Now: time.Now}}
+	f.hub.forge, f.lab.forge = f, f
 	switch kind {
 	case Gitea:
-		f.serveGitea()
+		f.hub.serveGitea()
 	case GitHub:
-		f.serveGitHub()
+		f.hub.serveGitHub()
 	case GitLab:
-		f.serveGitLab()
+		f.lab.serveGitLab()
 	default:
 		t.Fatalf("there is no fake of %q", kind)
 	}
@@ -201,7 +203,7 @@ func (f *Forge) Statuses(commit string) []Status {
 // QuickActions returns the commands, such as "/merge", that GitLab would have run.
 func (f *Forge) QuickActions() []string {
 	defer f.lock()()
-	return slices.Clone(f.quickActions)
+	return slices.Clone(f.lab.quickActions)
 }
 
 // Requests counts all that have arrived, refused or not.

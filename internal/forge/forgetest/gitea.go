@@ -5,29 +5,29 @@ import (
 	"net/http"
 )
 
-func (f *Forge) serveGitea() {
-	f.settings.PageSize = 50
+func (g *gitHubAPI) serveGitea() {
+	g.forge.settings.PageSize = 50
 	const repo = "/api/v1/repos/{owner}/{repo}"
-	f.route("GET", "/api/v1/user", func(call) (int, any) { return http.StatusOK, object{"login": f.settings.User} })
-	f.route("GET", repo+"/pulls", func(c call) (int, any) {
-		pulls := f.listed(c.FormValue("state"), c.FormValue("base_branch"))
-		return f.page(c, each(choose(c.FormValue("sort") == "oldest", pulls, reversed(pulls)), f.giteaPull))
+	g.forge.route("GET", "/api/v1/user", func(call) (int, any) { return http.StatusOK, object{"login": g.forge.settings.User} })
+	g.forge.route("GET", repo+"/pulls", func(c call) (int, any) {
+		pulls := g.forge.listed(c.FormValue("state"), c.FormValue("base_branch"))
+		return g.forge.page(c, each(choose(c.FormValue("sort") == "oldest", pulls, reversed(pulls)), g.giteaPull))
 	})
 	// Gitea ignores the page and the limit here.
-	f.route("GET", repo+"/issues/{number}/comments", func(c call) (int, any) {
-		return http.StatusOK, each(f.commentsOn(c.pull.Number), issueComment)
+	g.forge.route("GET", repo+"/issues/{number}/comments", func(c call) (int, any) {
+		return http.StatusOK, each(g.forge.commentsOn(c.pull.Number), issueComment)
 	})
-	f.route("GET", repo+"/commits/{commit}/statuses", func(c call) (int, any) {
-		return f.page(c, each(reversed(f.statusesOf(c.PathValue("commit"))), f.commitStatus))
+	g.forge.route("GET", repo+"/commits/{commit}/statuses", func(c call) (int, any) {
+		return g.forge.page(c, each(reversed(g.forge.statusesOf(c.PathValue("commit"))), g.commitStatus))
 	})
-	f.route("POST", repo+"/statuses/{commit}", f.createStatus)
-	f.serveLikeGitHub(repo, f.giteaPull)
+	g.forge.route("POST", repo+"/statuses/{commit}", g.createStatus)
+	g.serveLikeGitHub(repo, g.giteaPull)
 }
 
-func (f *Forge) giteaPull(p *Pull) object {
+func (g *gitHubAPI) giteaPull(p *Pull) object {
 	return object{
 		"number": p.Number, "title": p.Title, "body": p.Body, "user": object{"login": p.Author},
-		"html_url": fmt.Sprintf("%s/%s/pulls/%d", f.URL, Repo, p.Number),
+		"html_url": fmt.Sprintf("%s/%s/pulls/%d", g.forge.URL, Repo, p.Number),
 		"state":    choose(p.Open, "open", "closed"), "merged": p.Merged, "merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.MergeCommit),
 		"head": object{"label": p.HeadBranch, "ref": p.HeadBranch, "sha": p.HeadCommit, "repo_id": headRepoID(p)},
 		"base": object{"label": p.BaseBranch, "ref": p.BaseBranch, "repo_id": repoID},

@@ -10,81 +10,87 @@ import (
 	"unicode/utf8"
 )
 
-const gitLabProject = "/api/v4/projects/{repo}"
-
-func (f *Forge) serveGitLab() {
-	f.settings.PageSize, f.settings.BodyLimit = 100, 1_000_000
-	const reporter, developer = 20, 30
-	f.route("GET", "/api/v4/user", func(call) (int, any) { return http.StatusOK, object{"id": 1, "username": f.settings.User} })
-	member := func() object { return object{"access_level": choose(f.settings.ReadOnly, reporter, developer)} }
-	f.route("GET", gitLabProject, func(call) (int, any) {
-		rights := object{"project_access": nil, "group_access": member()}
-		return http.StatusOK, object{"id": repoID, "archived": f.settings.Archived, "permissions": rights}
-	})
-	f.route("GET", gitLabProject+"/members/all/1", func(call) (int, any) { return http.StatusOK, member() })
-	f.route("GET", gitLabProject+"/repository/commits/{commit}/statuses", func(c call) (int, any) {
-		return f.page(c, each(f.latestStatus(c.PathValue("commit"), c.FormValue("name")), gitLabStatus))
-	})
-	f.route("POST", gitLabProject+"/statuses/{commit}", f.createGitLabStatus)
-	f.serveMergeRequests()
-	f.serveNotes()
+// gitLabAPI shows a forge through GitLab's API.
+type gitLabAPI struct {
+	forge        *Forge
+	quickActions []string
 }
 
-func (f *Forge) serveMergeRequests() {
-	const path = gitLabProject + "/merge_requests"
-	f.route("GET", path, func(c call) (int, any) {
-		pulls := f.listed(choose(c.FormValue("state") == "opened", "open", "all"), c.FormValue("target_branch"))
-		return f.page(c, each(choose(c.FormValue("sort") == "asc", pulls, reversed(pulls)), f.mergeRequest))
+const gitLabProject = "/api/v4/projects/{repo}"
+
+func (g *gitLabAPI) serveGitLab() {
+	g.forge.settings.PageSize, g.forge.settings.BodyLimit = 100, 1_000_000
+	const reporter, developer = 20, 30
+	g.forge.route("GET", "/api/v4/user", func(call) (int, any) { return http.StatusOK, object{"id": 1, "username": g.forge.settings.User} })
+	member := func() object { return object{"access_level": choose(g.forge.settings.ReadOnly, reporter, developer)} }
+	g.forge.route("GET", gitLabProject, func(call) (int, any) {
+		rights := object{"project_access": nil, "group_access": member()}
+		return http.StatusOK, object{"id": repoID, "archived": g.forge.settings.Archived, "permissions": rights}
 	})
-	f.route("GET", path+"/{number}", func(c call) (int, any) { return http.StatusOK, f.mergeRequest(c.pull) })
-	f.route("POST", path, func(c call) (int, any) {
-		if !f.hasBranch(c.text("source_branch")) || c.text("title") == "" || !f.fitsMergeRequest(c) {
+	g.forge.route("GET", gitLabProject+"/members/all/1", func(call) (int, any) { return http.StatusOK, member() })
+	g.forge.route("GET", gitLabProject+"/repository/commits/{commit}/statuses", func(c call) (int, any) {
+		return g.forge.page(c, each(g.latestStatus(c.PathValue("commit"), c.FormValue("name")), gitLabStatus))
+	})
+	g.forge.route("POST", gitLabProject+"/statuses/{commit}", g.createGitLabStatus)
+	g.serveMergeRequests()
+	g.serveNotes()
+}
+
+func (g *gitLabAPI) serveMergeRequests() {
+	const path = gitLabProject + "/merge_requests"
+	g.forge.route("GET", path, func(c call) (int, any) {
+		pulls := g.forge.listed(choose(c.FormValue("state") == "opened", "open", "all"), c.FormValue("target_branch"))
+		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", pulls, reversed(pulls)), g.mergeRequest))
+	})
+	g.forge.route("GET", path+"/{number}", func(c call) (int, any) { return http.StatusOK, g.mergeRequest(c.pull) })
+	g.forge.route("POST", path, func(c call) (int, any) {
+		if !g.forge.hasBranch(c.text("source_branch")) || c.text("title") == "" || !g.fitsMergeRequest(c) {
 			return http.StatusBadRequest, object{"message": []string{"source_branch, title or description is invalid"}}
 		}
-		p := f.propose(c.text("source_branch"), c.text("target_branch"), c.text("title"), f.runQuickActions(c.text("description")))
+		p := g.forge.propose(c.text("source_branch"), c.text("target_branch"), c.text("title"), g.runQuickActions(c.text("description")))
 		if p == nil {
 			return http.StatusConflict, object{"message": []string{"Another open merge request already exists for this source branch"}}
 		}
-		return http.StatusCreated, f.mergeRequest(p)
+		return http.StatusCreated, g.mergeRequest(p)
 	})
-	f.route("PUT", path+"/{number}", func(c call) (int, any) {
-		if !f.fitsMergeRequest(c) {
+	g.forge.route("PUT", path+"/{number}", func(c call) (int, any) {
+		if !g.fitsMergeRequest(c) {
 			return http.StatusBadRequest, object{"message": []string{"title or description is too long"}}
 		}
 		c.pull.Title = cmp.Or(c.text("title"), c.pull.Title)
-		c.pull.Body = choose(c.has("description"), f.runQuickActions(c.text("description")), c.pull.Body)
+		c.pull.Body = choose(c.has("description"), g.runQuickActions(c.text("description")), c.pull.Body)
 		c.pull.Open = c.pull.Open && c.text("state_event") != "close"
-		return http.StatusOK, f.mergeRequest(c.pull)
+		return http.StatusOK, g.mergeRequest(c.pull)
 	})
 }
 
-func (f *Forge) fitsMergeRequest(c call) bool {
-	return utf8.RuneCountInString(c.text("title")) <= 255 && !f.tooLong(c.text("description"))
+func (g *gitLabAPI) fitsMergeRequest(c call) bool {
+	return utf8.RuneCountInString(c.text("title")) <= 255 && !g.forge.tooLong(c.text("description"))
 }
 
-func (f *Forge) serveNotes() {
+func (g *gitLabAPI) serveNotes() {
 	const path = gitLabProject + "/merge_requests/{number}/notes"
-	f.route("GET", path, func(c call) (int, any) {
-		notes := f.commentsOn(c.pull.Number)
-		return f.page(c, each(choose(c.FormValue("sort") == "asc", notes, reversed(notes)), note))
+	g.forge.route("GET", path, func(c call) (int, any) {
+		notes := g.forge.commentsOn(c.pull.Number)
+		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", notes, reversed(notes)), note))
 	})
-	f.route("POST", path, func(c call) (int, any) {
-		if c.text("body") == "" || f.tooLong(c.text("body")) {
+	g.forge.route("POST", path, func(c call) (int, any) {
+		if c.text("body") == "" || g.forge.tooLong(c.text("body")) {
 			return http.StatusBadRequest, message("Note is missing or too long")
 		}
-		return http.StatusCreated, note(f.addComment(c.pull, f.settings.User, f.runQuickActions(c.text("body"))))
+		return http.StatusCreated, note(g.forge.addComment(c.pull, g.forge.settings.User, g.runQuickActions(c.text("body"))))
 	})
-	f.route("PUT", path+"/{id}", func(c call) (int, any) {
-		comment := f.comment(c.PathValue("id"))
+	g.forge.route("PUT", path+"/{id}", func(c call) (int, any) {
+		comment := g.forge.comment(c.PathValue("id"))
 		switch {
 		case comment == nil || comment.Pull != c.pull.Number:
 			return http.StatusNotFound, notFound
-		case comment.Author != f.settings.User:
+		case comment.Author != g.forge.settings.User:
 			return http.StatusForbidden, message("403 Forbidden")
-		case c.text("body") == "" || f.tooLong(c.text("body")):
+		case c.text("body") == "" || g.forge.tooLong(c.text("body")):
 			return http.StatusBadRequest, message("Note is missing or too long")
 		}
-		comment.Body = f.runQuickActions(c.text("body"))
+		comment.Body = g.runQuickActions(c.text("body"))
 		return http.StatusOK, note(comment)
 	})
 }
@@ -93,25 +99,25 @@ func (f *Forge) serveNotes() {
 var quickAction = regexp.MustCompile(`(?im)^/(approve|assign|close|label|lock|merge|rebase|reopen|title)( .*)?[\s\v]*$`)
 
 // runQuickActions returns a text as GitLab stores it.
-func (f *Forge) runQuickActions(text string) string {
+func (g *gitLabAPI) runQuickActions(text string) string {
 	text = strings.ReplaceAll(text, "\r", "")
-	f.quickActions = append(f.quickActions, quickAction.FindAllString(text, -1)...)
+	g.quickActions = append(g.quickActions, quickAction.FindAllString(text, -1)...)
 	return strings.TrimSpace(quickAction.ReplaceAllString(text, ""))
 }
 
-func (f *Forge) latestStatus(commit, name string) []Status {
-	named := filter(f.statusesOf(commit), func(s Status) bool { return s.Context == name })
+func (g *gitLabAPI) latestStatus(commit, name string) []Status {
+	named := filter(g.forge.statusesOf(commit), func(s Status) bool { return s.Context == name })
 	return named[max(len(named)-1, 0):]
 }
 
-func (f *Forge) createGitLabStatus(c call) (int, any) {
+func (g *gitLabAPI) createGitLabStatus(c call) (int, any) {
 	commit, state := c.PathValue("commit"), c.text("state")
 	s := Status{
 		Context: cmp.Or(c.text("name"), c.text("context"), "default"), State: choose(state == "failed", "failure", state),
 		Description: c.text("description"), URL: c.text("target_url"),
 	}
 	switch {
-	case slices.ContainsFunc(f.pulls, func(p *Pull) bool { return p.Fork && p.Open && p.HeadCommit == commit }):
+	case slices.ContainsFunc(g.forge.pulls, func(p *Pull) bool { return p.Fork && p.Open && p.HeadCommit == commit }):
 		// A status needs a branch or a pipeline of this project to belong to.
 		return http.StatusNotFound, message("404 References for commit Not Found")
 	case !slices.Contains([]string{"pending", "running", "success", "failed", "canceled", "skipped"}, state):
@@ -120,13 +126,13 @@ func (f *Forge) createGitLabStatus(c call) (int, any) {
 		return http.StatusBadRequest, message("description or target_url is too long")
 	}
 	// A status that is not finished is updated, where any other is replaced.
-	if last := f.latestStatus(commit, s.Context); len(last) == 1 && last[0].State == "pending" {
+	if last := g.latestStatus(commit, s.Context); len(last) == 1 && last[0].State == "pending" {
 		if state == "pending" {
 			return http.StatusBadRequest, message("Cannot transition status via :enqueue from :pending")
 		}
 		s.URL = cmp.Or(s.URL, last[0].URL)
 	}
-	return http.StatusCreated, gitLabStatus(f.addStatus(commit, s))
+	return http.StatusCreated, gitLabStatus(g.forge.addStatus(commit, s))
 }
 
 func gitLabStatus(s Status) object {
@@ -140,11 +146,11 @@ func note(c *Comment) object {
 	return object{"id": c.ID, "body": c.Body, "author": object{"username": c.Author}}
 }
 
-func (f *Forge) mergeRequest(p *Pull) object {
+func (g *gitLabAPI) mergeRequest(p *Pull) object {
 	return object{
 		"id": 1000 + p.Number, "iid": p.Number, "title": p.Title, "description": orNull(p.Body),
 		"author":  object{"username": p.Author},
-		"web_url": fmt.Sprintf("%s/%s/-/merge_requests/%d", f.URL, Repo, p.Number),
+		"web_url": fmt.Sprintf("%s/%s/-/merge_requests/%d", g.forge.URL, Repo, p.Number),
 		"state":   choose(p.Open, "opened", choose(p.Merged, "merged", "closed")),
 		"sha":     p.HeadCommit, "source_branch": p.HeadBranch, "target_branch": p.BaseBranch,
 		"source_project_id": headRepoID(p), "target_project_id": repoID, "merged_at": orNull(p.mergedAt),

@@ -20,11 +20,11 @@ func (f *Forge) PullDelivery(url, secret string, number int) *http.Request {
 	p := f.Pull(number)
 	switch f.Kind {
 	case GitLab:
-		return f.delivery(url, secret, "Merge Request Hook", object{"object_kind": "merge_request", "object_attributes": f.mergeRequest(&p)})
+		return f.delivery(url, secret, "Merge Request Hook", object{"object_kind": "merge_request", "object_attributes": f.lab.mergeRequest(&p)})
 	case GitHub:
-		return f.delivery(url, secret, "pull_request", object{"action": "synchronize", "number": number, "pull_request": f.gitHubPull(&p)})
+		return f.delivery(url, secret, "pull_request", object{"action": "synchronize", "number": number, "pull_request": f.hub.gitHubPull(&p)})
 	}
-	return f.delivery(url, secret, "pull_request", object{"action": "synchronized", "number": number, "pull_request": f.giteaPull(&p)})
+	return f.delivery(url, secret, "pull_request", object{"action": "synchronized", "number": number, "pull_request": f.hub.giteaPull(&p)})
 }
 
 func (f *Forge) delivery(url, secret, event string, payload object) *http.Request {
