@@ -31,7 +31,7 @@ func (a *Agent) Run(ctx context.Context) error {
 
 // daemon is what lasts through every term of leadership.
 type daemon struct {
-	*Agent
+	agent   *Agent
 	metrics *metrics.Metrics
 	// schedule returns the time of the full pass that follows a time.
 	schedule func(time.Time) time.Time
@@ -45,7 +45,7 @@ type daemon struct {
 }
 
 func (a *Agent) newDaemon() (d *daemon, err error) {
-	d = &daemon{Agent: a, schedule: a.config.Schedule.Next}
+	d = &daemon{agent: a, schedule: a.config.Schedule.Next}
 	d.metrics = metrics.New(a.config.Site, a.options.Version, d.paused)
 	a.onRequest = d.metrics.Request
 	if d.postAlert, err = a.alertPoster(); err != nil {
@@ -57,7 +57,7 @@ func (a *Agent) newDaemon() (d *daemon, err error) {
 	return d, nil
 }
 
-func (d *daemon) paused() bool { return d.wired.Paused != nil && d.wired.Paused() }
+func (d *daemon) paused() bool { return d.agent.wired.Paused != nil && d.agent.wired.Paused() }
 
 func (d *daemon) run(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -68,36 +68,36 @@ func (d *daemon) run(ctx context.Context, listener net.Listener) error {
 		served <- server.Serve(listener)
 		stop()
 	}()
-	d.log.Info("started", "site", d.config.Site, "version", d.options.Version, "mode", d.config.Mode, "listen", listener.Addr().String())
+	d.agent.log.Info("started", "site", d.agent.config.Site, "version", d.agent.options.Version, "mode", d.agent.config.Mode, "listen", listener.Addr().String())
 	err := d.campaign(ctx)
 	shutDown(ctx, server)
 	if serveErr := <-served; !errors.Is(serveErr, http.ErrServerClosed) {
 		err = errors.Join(err, fmt.Errorf("serve %s: %w", listener.Addr(), serveErr))
 	}
 	if err == nil {
-		d.log.Info("stopped")
+		d.agent.log.Info("stopped")
 	}
 	return err
 }
 
 // campaign leads whenever it may, until the context ends.
 func (d *daemon) campaign(ctx context.Context) error {
-	settings := d.config.Lease
+	settings := d.agent.config.Lease
 	if settings.Name == "" {
 		d.lead(ctx)
 		return nil
 	}
 	// A rolling update waits for the new pod to be ready before it stops the leader.
 	d.ready.Store(true)
-	d.log.Info("standing by", "lease", settings.Name)
+	d.agent.log.Info("standing by", "lease", settings.Name)
 	options := lease.Options{
-		Name: settings.Name, Namespace: settings.Namespace, Kubeconfig: settings.Kubeconfig, Duration: settings.Duration, Log: d.log,
+		Name: settings.Name, Namespace: settings.Namespace, Kubeconfig: settings.Kubeconfig, Duration: settings.Duration, Log: d.agent.log,
 	}
 	return lease.Run(ctx, options, func(leading context.Context) {
-		d.log.Info("leading", "lease", settings.Name)
+		d.agent.log.Info("leading", "lease", settings.Name)
 		d.lead(leading)
 		if ctx.Err() == nil {
-			d.log.Warn("lost the lease, so standing by", "lease", settings.Name)
+			d.agent.log.Warn("lost the lease, so standing by", "lease", settings.Name)
 		}
 	})
 }

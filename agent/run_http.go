@@ -40,10 +40,10 @@ func (d *daemon) newServer(ctx context.Context) *http.Server {
 			fmt.Fprintln(w, "ok")
 		}
 	})
-	settings := d.config.Forge
+	settings := d.agent.config.Forge
 	mux.Handle("/webhook", queued(deliveriesAtOnce, forge.Webhook(settings.Kind, tokenIn(settings.WebhookSecretFile), d.deliver)))
 	return &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn), MaxHeaderBytes: maxHeaderBytes,
+		Handler: mux, ErrorLog: slog.NewLogLogger(d.agent.log.Handler(), slog.LevelWarn), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout,
 	}
 }
@@ -73,8 +73,8 @@ func (d *daemon) deliver(event forge.Event) {
 	if t == nil || event.Kind == forge.Other || d.pushesTo(event.Ref) {
 		return
 	}
-	d.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
-	if event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+d.config.Git.Branch) {
+	d.agent.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
+	if event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+d.agent.config.Git.Branch) {
 		t.lookForChanges()
 	} else {
 		t.wakeReviewer()
@@ -83,7 +83,7 @@ func (d *daemon) deliver(event forge.Event) {
 
 // pushesTo reports whether a ref is one that the agent writes.
 func (d *daemon) pushesTo(ref string) bool {
-	status := d.config.Git.StatusBranch
+	status := d.agent.config.Git.StatusBranch
 	return ref == "refs/heads/"+status || ref == "refs/heads/"+status+engine.MarkSuffix || ref == "refs/heads/"+review.DriftBranch(status) ||
 		strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-") || strings.HasPrefix(ref, "refs/heads/"+status+"-plan-")
 }

@@ -33,7 +33,7 @@ func (c *passCounter) count(round engine.Progress, err error) {
 		d.metrics.GoodPass()
 		d.ready.Store(true)
 		if !c.failingSince.IsZero() {
-			d.log.Info("passes succeed again", "after", time.Since(c.failingSince).Round(time.Second).String())
+			d.agent.log.Info("passes succeed again", "after", time.Since(c.failingSince).Round(time.Second).String())
 			c.failingSince = time.Time{}
 		}
 	default:

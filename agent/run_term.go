@@ -49,20 +49,20 @@ func (d *daemon) lead(ctx context.Context) {
 }
 
 func (d *daemon) newTerm() *term {
-	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.log}}
-	options := d.wired
+	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.agent.log}}
+	options := d.agent.wired
 	options.OnStep, options.OnReport = t.onStep, t.onReport
 	t.engine = engine.New(options)
 	if d.postAlert != nil {
 		t.alerter = alert.New(alert.Options{
-			Post: d.postAlert, Note: t.engine.Note, ReadingAge: d.config.BMC.PowerSweep, Now: options.Now, Log: d.log,
+			Post: d.postAlert, Note: t.engine.Note, ReadingAge: d.agent.config.BMC.PowerSweep, Now: options.Now, Log: d.agent.log,
 		})
 	}
 	if d.forge != nil {
-		git, settings := d.config.Git, d.config.Forge
+		git, settings := d.agent.config.Git, d.agent.config.Forge
 		t.reviewer = review.New(review.Options{
-			Forge: d.forge, Repo: options.Repo, Site: d.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
-			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.log,
+			Forge: d.forge, Repo: options.Repo, Site: d.agent.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
+			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.agent.log,
 		})
 	}
 	return t
@@ -71,8 +71,8 @@ func (d *daemon) newTerm() *term {
 // keepTime wakes the engine for whatever is due by the clock.
 func (t *term) keepTime(ctx context.Context) {
 	d := t.daemon
-	poll := time.Tick(d.config.Git.Poll)
-	sweep := time.Tick(d.config.BMC.PowerSweep)
+	poll := time.Tick(d.agent.config.Git.Poll)
+	sweep := time.Tick(d.agent.config.BMC.PowerSweep)
 	pause := time.Tick(pauseCheck)
 	full := d.nextFullPass()
 	paused := d.paused()
@@ -91,7 +91,7 @@ func (t *term) keepTime(ctx context.Context) {
 			// The engine asks before each step, but nothing else makes it decide again on a quiet fleet.
 			if paused != d.paused() {
 				paused = !paused
-				d.log.Warn("the pause file has changed", "paused", paused)
+				d.agent.log.Warn("the pause file has changed", "paused", paused)
 				t.engine.Wake(engine.Full)
 			}
 		}
@@ -121,8 +121,8 @@ func (t *term) wakeReviewer() {
 func (t *term) onStep(host string, step drift.Step, outcome plan.Outcome) {
 	d := t.daemon
 	d.metrics.Step(step, resultWords[outcome.Result])
-	logStep(d.log, host, step, outcome)
-	d.tellStep(host, step, outcome)
+	logStep(d.agent.log, host, step, outcome)
+	d.agent.tellStep(host, step, outcome)
 }
 
 func (t *term) onReport(snapshot *engine.Snapshot) {
@@ -135,7 +135,7 @@ func (t *term) onReport(snapshot *engine.Snapshot) {
 	if t.reviewer != nil {
 		t.reviewer.Observe(snapshot)
 	}
-	if d.options.OnReport != nil {
-		d.options.OnReport(snapshot.Report)
+	if d.agent.options.OnReport != nil {
+		d.agent.options.OnReport(snapshot.Report)
 	}
 }
