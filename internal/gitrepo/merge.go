@@ -6,9 +6,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/metalsync/metalsync/internal/phrase"
 )
 
 // Conflict is the error of a merge that needs a person.
@@ -19,11 +20,7 @@ type Conflict struct {
 
 func (c *Conflict) Error() string {
 	const shown = 10
-	text := "merge conflict in " + strings.Join(c.Files[:min(shown, len(c.Files))], ", ")
-	if len(c.Files) > shown {
-		text += fmt.Sprintf(" and %d more", len(c.Files)-shown)
-	}
-	return text
+	return "merge conflict in " + phrase.Plain.List(c.Files, shown)
 }
 
 // Merge returns the files that merging head into base would give. Both need their history.

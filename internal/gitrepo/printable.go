@@ -2,8 +2,9 @@ package gitrepo
 
 import (
 	"errors"
-	"strings"
-	"unicode"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 const maxErrorText = 600
@@ -21,15 +22,5 @@ func scrub(err error, secrets []string) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > maxErrorText {
-		text = text[:maxErrorText] + "..."
-	}
-	return &printable{strings.ToValidUTF8(text, "?"), err}
+	return &printable{oneline.Cut(oneline.Flatten(redact.Secrets(err.Error(), secrets...)), maxErrorText, "..."), err}
 }

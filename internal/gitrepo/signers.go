@@ -12,8 +12,8 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 const (
@@ -72,18 +72,11 @@ func readText(file string) (string, error) {
 	return cleanText(raw), err
 }
 
-var editorMarks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ")
+var editorMarks = strings.NewReplacer("\ufeff", "", "\u00a0", " ")
 
 // cleanText undoes what editors and pasting do: byte order marks, UTF-16, line ends and indents.
 func cleanText(raw []byte) string {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err == nil {
-		raw = decoded
-	}
-	var text strings.Builder
-	for line := range strings.Lines(editorMarks.Replace(string(raw))) {
-		text.WriteString(strings.TrimSpace(line) + "\n")
-	}
-	return text.String()
+	return editorMarks.Replace(string(textfile.Unindent(raw)))
 }
 
 func readPGPKeys(file string) (openpgp.EntityList, error) {

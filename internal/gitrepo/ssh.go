@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 // closeTimeout is how long a server gets to finish, and to say why it failed, before we hang up.
@@ -114,7 +117,7 @@ func checkEncoding(knownHostsFile string) error {
 	if err != nil {
 		return fmt.Errorf("reading the known hosts: %w", err)
 	}
-	if text := string(raw); strings.HasPrefix(text, "\ufeff") || strings.Contains(text, "\x00") {
+	if textfile.Marked(raw) || slices.Contains(raw, 0) {
 		return fmt.Errorf("%s:1: save it as UTF-8 without a byte order mark, as OpenSSH needs too", knownHostsFile)
 	}
 	return nil

@@ -1,14 +1,12 @@
 package ironic
 
 import (
-	"cmp"
 	"encoding/json"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/redact"
 )
 
 const (
@@ -31,8 +29,6 @@ var (
 	urlQuery   = regexp.MustCompile(`(://[^\s?'"]*\?)[^\s'"]+`)
 	// volatile matches request IDs, the addresses of Python objects, and local ports.
 	volatile = regexp.MustCompile(` ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?| at 0x[0-9a-f]+|[^\s]+:\d+->`)
-
-	pythonEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 )
 
 // secretsIn returns the strings of a request that lie under a secret's name or patch path.
@@ -71,33 +67,8 @@ func secretsIn(body []byte) []string {
 // scrub masks the secrets, as typed and as Python or a URL would escape them, and whatever else
 // looks like one.
 func scrub(text string, secrets []string) string {
-	var forms []string
-	for _, secret := range secrets {
-		if secret == "" {
-			continue
-		}
-		python := pythonEscapes.Replace(secret)
-		forms = append(forms, secret, python, url.QueryEscape(secret),
-			strings.ReplaceAll(python, `'`, `\'`), strings.ReplaceAll(python, `"`, `\"`))
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, form := range forms {
-		text = maskSecret(text, form)
-	}
+	text = (&redact.Masker{With: mask, LongestWord: shortSecret - 1}).Add(redact.Forms(secrets...)...).Hide(text)
 	return maskURLs(secretPair.ReplaceAllString(text, "${1}"+mask))
-}
-
-// maskSecret masks a short secret only where it is a whole word.
-func maskSecret(text, secret string) string {
-	if len(secret) >= shortSecret || !utf8.ValidString(secret) {
-		return strings.ReplaceAll(text, secret, mask)
-	}
-	word := regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(secret) + `(\W|$)`)
-	// A match uses up the separator after it, so of neighbours one pass finds only every other.
-	for range 2 {
-		text = word.ReplaceAllString(text, "${1}"+mask+"${2}")
-	}
-	return text
 }
 
 func maskURLs(text string) string {
@@ -149,12 +120,5 @@ func literalLength(text string) int {
 
 // oneLine bounds a text, and drops what would make one fault look like many.
 func oneLine(text string) string {
-	words := strings.FieldsFunc(volatile.ReplaceAllString(text, ""), func(r rune) bool {
-		return unicode.IsSpace(r) || !unicode.IsPrint(r)
-	})
-	line := strings.Join(words, " ")
-	if len(line) > maxMessage {
-		line = line[:maxMessage] + "..."
-	}
-	return strings.ToValidUTF8(line, "")
+	return oneline.Cut(oneline.Flatten(volatile.ReplaceAllString(text, "")), maxMessage, "...")
 }

@@ -10,9 +10,11 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/stmcginnis/gofish/common"
+
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/textfile"
 )
 
 const (
@@ -41,7 +43,7 @@ func parseDocument(body []byte) (document, error) {
 
 // asDocument returns nil for anything but an object. Some BMCs put a byte order mark before it.
 func asDocument(raw []byte) document {
-	raw = bytes.TrimPrefix(raw, []byte("\ufeff"))
+	raw = textfile.Decode(raw)
 	var doc document
 	if len(raw) == 0 || json.Unmarshal(raw, &doc) != nil {
 		return nil
@@ -165,11 +167,5 @@ func oneLine(s string, limit int) string {
 		}
 		return ' '
 	}, s))
-	if len(s) > limit {
-		for !utf8.RuneStart(s[limit]) {
-			limit--
-		}
-		return s[:limit] + "…"
-	}
-	return strings.Clone(s) // a trimmed string would keep all of the original alive
+	return strings.Clone(oneline.Cut(s, limit, "…")) // a trimmed string would keep all of the original alive
 }

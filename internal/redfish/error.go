@@ -11,9 +11,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
 
@@ -142,15 +142,12 @@ const (
 	maxMessage = 600
 	// shortSecret is the length below which a secret turns up by chance inside other words.
 	shortSecret = 6
-	redacted    = "[redacted]"
 )
 
 // report turns any failure of a visit into what a caller may see.
 func (v *visit) report(err error) *Error {
 	e := classify(err)
-	for _, secret := range v.secrets() {
-		e.Message = remove(e.Message, secret)
-	}
+	e.Message = (&redact.Masker{LongestWord: shortSecret - 1}).Add(v.secrets()...).Hide(e.Message)
 	e.Message = oneLine(e.Message, maxMessage)
 	e.Logins = v.failedLogins
 	return e
@@ -167,17 +164,6 @@ func (v *visit) secrets() []string {
 		url.PathEscape(password),
 		strings.Trim(fmt.Sprintf("%q", password), `"`),
 	}
-}
-
-func remove(text, secret string) string {
-	if secret == "" || !strings.Contains(text, secret) {
-		return text
-	}
-	isWord := !strings.ContainsFunc(secret, func(r rune) bool { return !isAlphanumeric(r) })
-	if isWord && len(secret) < shortSecret {
-		return regexp.MustCompile(`\b`+secret+`\b`).ReplaceAllLiteralString(text, redacted)
-	}
-	return strings.ReplaceAll(text, secret, redacted)
 }
 
 func isAlphanumeric(r rune) bool {
