@@ -25,8 +25,7 @@ func serve(memory int64) {
 	out := os.Stdout
 	os.Stdout = os.Stderr // what the library prints must not get among the replies
 	debug.SetMemoryLimit(memory / 4 * 3)
-	// The first timer makes the runtime open what it needs, so it comes before that is forbidden.
-	go watchMemory(memory, time.Tick(5*time.Millisecond))
+	go watchMemory(memory)
 	forbidOpening()
 
 	requests := make(chan request)
@@ -51,9 +50,9 @@ func receive(requests chan<- request) {
 
 // watchMemory asks the runtime, since macOS enforces no limit of this kind. A large allocation
 // counts from when it is made, before its pages are written.
-func watchMemory(limit int64, ticks <-chan time.Time) {
+func watchMemory(limit int64) {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	for range ticks {
+	for range time.Tick(5 * time.Millisecond) {
 		metrics.Read(samples)
 		if int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > limit {
 			os.Exit(exitOutOfMemory)
