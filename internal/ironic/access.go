@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -26,15 +28,26 @@ const (
 	noProject = "00000000000000000000000000000000"
 )
 
+// policy works out what Ironic's policy lets a Keystone login do.
+type policy struct {
+	api       *api
+	permitted []string
+	watching  bool
+	// refusals holds when each read was last denied.
+	refusals sync.Map
+	// partial says that the login sees only its project's nodes.
+	partial atomic.Bool
+}
+
 // accessOf reads the scope and the roles of a token that has just been issued.
-func accessOf(result gophercloud.AuthResult) (nodespec.Access, error) {
+func accessOf(issued gophercloud.AuthResult) (nodespec.Access, error) {
 	var token struct {
 		Project struct{ ID, Name string }
 		System  struct{ All bool }
 		Roles   []struct{ Name string }
 	}
-	created, ok := result.(tokens.CreateResult)
-	if validated, isOld := result.(tokens.GetResult); isOld {
+	created, ok := issued.(tokens.CreateResult)
+	if validated, isOld := issued.(tokens.GetResult); isOld {
 		created.Body, ok = validated.Body, true
 	}
 	if !ok || created.ExtractInto(&token) != nil {
@@ -52,66 +65,66 @@ func accessOf(result gophercloud.AuthResult) (nodespec.Access, error) {
 	return access, nil
 }
 
-func (c *Client) capabilitiesOfLogin(ctx context.Context) (nodespec.Capabilities, error) {
-	access, err := c.keystone.currentAccess(ctx)
+func (p *policy) capabilities(ctx context.Context) (nodespec.Capabilities, error) {
+	access, err := p.api.keystone.currentAccess(ctx)
 	if err != nil {
 		return nodespec.Capabilities{}, err
 	}
 	has := nodespec.Capabilities{Access: access}
-	if has.Microversion, err = c.negotiate(ctx); err != nil {
+	if has.Microversion, err = p.api.negotiate(ctx); err != nil {
 		return nodespec.Capabilities{}, err
 	}
 	inProject := access.Project != ""
-	has.Unlisted, err = c.refused("drivers", access, func() (err error) {
-		has.Drivers, err = c.drivers(ctx, inProject)
+	has.Unlisted, err = p.refused("drivers", access, func() (err error) {
+		has.Drivers, err = p.api.drivers(ctx, inProject)
 		return err
 	})
 	if err == nil && has.Unlisted {
-		has.Drivers, err = c.driversInUse(ctx, has.Microversion)
+		has.Drivers, err = p.api.driversInUse(ctx, has.Microversion)
 	}
 	if err == nil && inProject {
 		has.Access.OwnPolicy = access.OwnPolicy || !has.Unlisted
-		has.Access.Partial, err = c.seesOnlyItsProject(ctx, has)
+		has.Access.Partial, err = p.seesOnlyItsProject(ctx, has)
 	}
 	if err != nil {
 		return nodespec.Capabilities{}, err
 	}
-	has.Access.Permitted = c.permitted
-	if c.watching {
+	has.Access.Permitted = p.permitted
+	if p.watching {
 		has.Access = has.Access.ForPlanning()
 	}
-	c.partial.Store(has.Access.Partial)
+	p.partial.Store(has.Access.Partial)
 	return has, nil
 }
 
 // seesOnlyItsProject asks for the nodes of no project, which only a login that sees all may do.
-func (c *Client) seesOnlyItsProject(ctx context.Context, has nodespec.Capabilities) (bool, error) {
+func (p *policy) seesOnlyItsProject(ctx context.Context, has nodespec.Capabilities) (bool, error) {
 	if has.Microversion < projectFilterSince {
 		return has.Unlisted, nil
 	}
-	return c.refused("all nodes", has.Access, func() error {
-		return c.call(ctx, request{method: http.MethodGet, path: "nodes?limit=1&project=" + noProject, into: &struct{}{}, once: true})
+	return p.refused("all nodes", has.Access, func() error {
+		return p.api.call(ctx, request{path: "nodes?limit=1&project=" + noProject, into: &struct{}{}, once: true})
 	})
 }
 
 // refused reports whether policy denies the login a read, now or lately.
-func (c *Client) refused(what string, access nodespec.Access, read func() error) (bool, error) {
+func (p *policy) refused(what string, access nodespec.Access, read func() error) (bool, error) {
 	key := what + " " + access.Project + " " + strings.Join(access.Roles, ",")
-	if at, ok := c.refusals.Load(key); ok && time.Since(at.(time.Time)) < refusalLasts {
+	if at, ok := p.refusals.Load(key); ok && time.Since(at.(time.Time)) < refusalLasts {
 		return true, nil
 	}
 	err := read()
 	if status := statusOf(err); KindOf(err) != Denied || status != http.StatusForbidden && status != http.StatusInternalServerError {
 		return false, err
 	}
-	c.refusals.Store(key, time.Now())
+	p.refusals.Store(key, time.Now())
 	return true, nil
 }
 
 // explainHidden adds to an error what a project's login cannot see. A name, UUID or MAC that is
 // taken by such a node will never turn up in a listing, so to look again is no use.
-func (c *Client) explainHidden(err error) error {
-	if KindOf(err) != Duplicate || !c.partial.Load() {
+func (p *policy) explainHidden(err error) error {
+	if KindOf(err) != Duplicate || !p.partial.Load() {
 		return err
 	}
 	e := fail(Refused, "%v This login sees only its project's nodes: if that is this host's node, make the project its owner.", err)

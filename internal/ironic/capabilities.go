@@ -3,7 +3,6 @@ package ironic
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,24 +13,24 @@ import (
 // Capabilities negotiates the version, lists the drivers and works out what the login may do,
 // afresh on each call.
 func (c *Client) Capabilities(ctx context.Context) (nodespec.Capabilities, error) {
-	if c.keystone != nil {
-		return c.capabilitiesOfLogin(ctx)
+	if c.api.keystone != nil {
+		return c.policy.capabilities(ctx)
 	}
-	version, err := c.negotiate(ctx)
+	version, err := c.api.negotiate(ctx)
 	if err != nil {
 		return nodespec.Capabilities{}, err
 	}
-	drivers, err := c.drivers(ctx, false)
+	drivers, err := c.api.drivers(ctx, false)
 	return nodespec.Capabilities{Microversion: version, Drivers: drivers}, err
 }
 
 // drivers lists them. A request that is expected to be denied is not repeated.
-func (c *Client) drivers(ctx context.Context, once bool) (map[string]nodespec.Driver, error) {
+func (a *api) drivers(ctx context.Context, once bool) (map[string]nodespec.Driver, error) {
 	var answer struct {
 		Drivers []map[string]any `json:"drivers"`
 	}
-	r := request{method: http.MethodGet, path: "drivers?detail=true", into: &answer, once: once}
-	if err := c.call(ctx, r); err != nil {
+	r := request{path: "drivers?detail=true", into: &answer, once: once}
+	if err := a.call(ctx, r); err != nil {
 		return nil, err
 	}
 	if answer.Drivers == nil {
@@ -71,7 +70,7 @@ func driverOf(fields map[string]any) nodespec.Driver {
 
 // driversInUse stands in for the list of drivers: what a node has is enabled. One page is enough,
 // because what it misses only counts as unproven.
-func (c *Client) driversInUse(ctx context.Context, version int) (map[string]nodespec.Driver, error) {
+func (a *api) driversInUse(ctx context.Context, version int) (map[string]nodespec.Driver, error) {
 	kinds := []string{"bios", "boot", "console", "deploy", "inspect", "management", "network", "power", "raid", "rescue", "storage", "vendor"}
 	if version >= nodespec.FirmwareSince {
 		kinds = append(kinds, "firmware")
@@ -83,7 +82,7 @@ func (c *Client) driversInUse(ctx context.Context, version int) (map[string]node
 	if version >= childrenSince {
 		path += "&include_children=true"
 	}
-	if err := c.call(ctx, request{method: http.MethodGet, path: path, into: &answer}); err != nil {
+	if err := a.call(ctx, request{path: path, into: &answer}); err != nil {
 		return nil, err
 	}
 	drivers := map[string]nodespec.Driver{}

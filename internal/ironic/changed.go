@@ -16,9 +16,9 @@ import (
 // not, nor does a new node until its first update.
 func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*drift.Node, error) {
 	var changed []*drift.Node
-	err := c.read(ctx, func(version int) (err error) {
-		newestFirst := c.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
-		byID := c.nodePager(ctx, version, c.scope, url.Values{})
+	err := c.api.read(ctx, func(version int) (err error) {
+		newestFirst := c.api.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
+		byID := c.api.nodePager(ctx, version, c.scope, url.Values{})
 		changed, err = restarting(func() ([]*drift.Node, error) {
 			return walkChanged(newestFirst, byID, t, firstLimit(expect))
 		})

@@ -2,6 +2,9 @@
 // once, and every error is an *Error that says whether the write can have been applied and holds
 // no secret.
 //
+// gophercloud logs in, renews the token and makes the writes. Listings are decoded here: its pager
+// decodes each page several times, follows links to any host, and takes "{}" for an empty fleet.
+//
 // Nodes of one listing share their equal maps, and an empty map is nil: copy one to change it.
 package ironic
 
@@ -9,14 +12,13 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/metalsync/metalsync/internal/transport"
 )
@@ -58,89 +60,53 @@ type Options struct {
 type Client struct {
 	address string
 	scope   scope
-	http    transport.Options
-
-	basic     func() (user, password string, err error)
-	keystone  *keystone
-	permitted []string
-	watching  bool
-	// refusals holds when policy last denied a read, and partial whether it hides nodes.
-	refusals sync.Map
-	partial  atomic.Bool
-	// endpoint is nil until the first login when it comes from Keystone's catalogue.
-	endpoint atomic.Pointer[endpoint]
-
-	negotiating gate
-	// version is the negotiated minor version, or 0.
-	version atomic.Int64
-}
-
-// endpoint is an Ironic's address and the HTTP clients that reach nothing else.
-type endpoint struct {
-	url            string
-	retrying, once *http.Client
+	api     *api
+	policy  *policy
 }
 
 // New checks the options and reads the files that they name. It sends no request.
 func New(o Options) (*Client, error) {
-	c := &Client{
-		// Ironic stores a conductor group in lower case.
-		scope:       scope{strings.ToLower(o.ConductorGroup), o.Shard},
+	a := &api{
 		basic:       o.Basic,
-		permitted:   o.Permitted,
-		watching:    o.Watching,
-		negotiating: newGate(),
+		negotiating: semaphore.NewWeighted(1),
 		http:        transport.Options{TLS: o.TLS, Timeout: o.Timeout, MaxBody: maxBody, Base: o.Base, Observe: o.Observe},
 	}
 	if o.Timeout <= 0 {
-		c.http.Timeout = defaultTimeout
+		a.http.Timeout = defaultTimeout
 	}
 	address := o.URL
 	if o.Cloud != "" || o.CloudsFile != "" || o.FromEnv {
-		cloudAddress, err := c.useCloud(o)
+		cloudAddress, err := a.useCloud(o)
 		if err != nil {
 			return nil, err
 		}
 		address = cmp.Or(address, cloudAddress)
 	}
-	if address == "" && c.keystone != nil {
-		c.address = c.keystone.catalogueEntry
-		return c, nil
-	}
-	if err := c.useAddress(address); err != nil {
+	var err error
+	if address == "" && a.keystone != nil {
+		address = a.keystone.catalogueEntry
+	} else if address, err = a.useURL(address); err != nil {
 		return nil, err
 	}
-	return c, nil
-}
-
-// useAddress sets the endpoint, and the login if the URL holds one.
-func (c *Client) useAddress(address string) error {
-	address, user, err := normalise(address)
-	if err != nil {
-		return fmt.Errorf("the Ironic URL %w", err)
-	}
-	if user != nil {
-		if c.basic != nil || c.keystone != nil {
-			return errors.New("the Ironic URL holds credentials, and others are configured too: keep one set")
-		}
-		password, _ := user.Password()
-		c.basic = func() (string, string, error) { return user.Username(), password, nil }
-	}
-	c.address = address
-	c.endpoint.Store(c.newEndpoint(address))
-	return nil
+	return &Client{
+		address: address, api: a,
+		// Ironic stores a conductor group in lower case.
+		scope:  scope{strings.ToLower(o.ConductorGroup), o.Shard},
+		policy: &policy{api: a, permitted: o.Permitted, watching: o.Watching},
+	}, nil
 }
 
 // Address identifies this Ironic: its URL without credentials or /v1, the same for equivalent
 // spellings. Where the URL comes from Keystone's catalogue, it is Keystone's URL and the region.
 func (c *Client) Address() string { return c.address }
 
-func (c *Client) newEndpoint(address string) *endpoint {
-	options := c.http
-	options.Origins = []string{address}
-	once := transport.NewClient(options)
-	options.Retries = readRetries
-	return &endpoint{url: address, once: once, retrying: transport.NewClient(options)}
+// FormerAddress is another Address that a journal may hold for this same Ironic, or empty. Release 1
+// did not read "regions", and so left the region out.
+func (c *Client) FormerAddress() string {
+	if address, _, inRegion := strings.Cut(c.address, "#"); inRegion && c.api.keystone.soleRegion {
+		return address
+	}
+	return ""
 }
 
 // normalise never quotes the address: one that is mistyped may hold a password anywhere.

@@ -31,7 +31,7 @@ type cloud struct {
 
 // useCloud sets up the login that the options name, and returns Ironic's URL if the cloud gives
 // one. Credentials are read again for each login, so that a rotation needs no restart.
-func (c *Client) useCloud(o Options) (endpoint string, err error) {
+func (a *api) useCloud(o Options) (endpoint string, err error) {
 	if o.Basic != nil || o.FromEnv && o.Cloud != "" {
 		return "", errors.New("more than one way to log in to Ironic is configured: keep one")
 	}
@@ -39,19 +39,19 @@ func (c *Client) useCloud(o Options) (endpoint string, err error) {
 	if err != nil {
 		return "", err
 	}
-	c.http.TLS = mergeTLS(c.http.TLS, first.tls)
+	a.http.TLS = mergeTLS(a.http.TLS, first.tls)
 	switch first.authType {
 	case "none", "noauth":
 	case "http_basic":
 		if first.auth.Username == "" || first.auth.Password == "" {
 			return "", errors.New("the auth_type http_basic needs a username and a password")
 		}
-		c.basic = func() (user, password string, err error) {
+		a.basic = func() (user, password string, err error) {
 			current, err := o.loadCloud()
 			return current.auth.Username, current.auth.Password, err
 		}
 	case "", "password", "v3password", "token", "v3token", "v3applicationcredential":
-		c.keystone, err = c.newKeystone(first, o.loadCloud)
+		a.keystone, err = newKeystone(a, first, o.loadCloud)
 	default:
 		// Taken for a password login, it would send Keystone a password that is meant for another.
 		err = fmt.Errorf("the auth_type %q is not supported: use none, http_basic, password, token or v3applicationcredential", first.authType)
@@ -95,7 +95,8 @@ func (c cloud) incomplete() error {
 	return fmt.Errorf("%s: no %s is set", c.source, lacks)
 }
 
-// resolve follows openstacksdk's rules, of which gophercloud knows only some.
+// resolve has gophercloud make the login, its scope and the TLS settings. gophercloud takes a cloud
+// only as YAML, so it is given the entry in the one spelling that it knows.
 func (e cloudEntry) resolve() (cloud, error) {
 	const name = "chosen"
 	authType := e.authType()
@@ -113,10 +114,6 @@ func (e cloudEntry) resolve() (cloud, error) {
 	auth, catalogue, tlsConfig, err := clouds.Parse(clouds.WithCloudName(name), clouds.WithCloudsYAML(bytes.NewReader(plain)))
 	if err != nil {
 		return cloud{}, err
-	}
-	if auth.ApplicationCredentialSecret != "" {
-		// Keystone refuses a scope here: an application credential has its own.
-		auth.Scope = &gophercloud.AuthScope{}
 	}
 	if auth.Username == "" {
 		// gophercloud takes a domain that is the scope for the user's too, and then refuses it.

@@ -16,6 +16,11 @@ import (
 )
 
 // cloudEntry is one cloud's settings as they are written, with "_" for "-" in the keys.
+//
+// The files are found and merged here, because gophercloud's reader would give many a working
+// clouds.yaml another login or another Ironic than openstacksdk does. It passes over login keys
+// outside "auth", hyphens, "regions", default domains and every baremetal_* key, and looks in fewer
+// places. It also panics on a cloud without "auth", and quotes values in its errors.
 type cloudEntry struct {
 	Auth    map[string]string  `yaml:"auth"`
 	Regions []region           `yaml:"regions"`

@@ -3,7 +3,6 @@ package ironic
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strings"
 	"time"
 
@@ -15,7 +14,7 @@ func (c *Client) inquire(ctx context.Context, uuid, below string, into any) erro
 	if err := checkUUID(uuid); err != nil {
 		return err
 	}
-	return c.call(ctx, request{method: http.MethodGet, path: "nodes/" + uuid + below, into: into})
+	return c.api.call(ctx, request{path: "nodes/" + uuid + below, into: into})
 }
 
 // Validate returns Ironic's objections to a node as it stands, by kind of interface.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -19,24 +20,33 @@ import (
 // loginPause keeps a fleet's worth of requests from locking the account with one wrong password.
 const loginPause = 30 * time.Second
 
-// keystone holds a token, and gets a new one when Ironic rejects it.
+// keystone holds the login to Keystone. gophercloud renews the token when Ironic rejects it, and
+// lets the requests that wait share that renewal.
 type keystone struct {
-	client *Client
-	http   *http.Client
-	load   func() (cloud, error)
+	api  *api
+	http *http.Client
+	load func() (cloud, error)
 	// catalogueEntry stands for an Ironic whose URL is known only after a login.
 	catalogueEntry string
 	soleRegion     bool
 
-	turn     gate
-	current  string
-	access   nodespec.Access
-	issuedAt time.Time
+	// renewals sends nothing. Its token tells gophercloud whether a renewal is still needed.
+	renewals gophercloud.ProviderClient
+	// current is nil before the first login, and after one that failed.
+	current atomic.Pointer[login]
+	// Only renew uses these, and gophercloud runs one renewal at a time.
 	denial   error
 	deniedAt time.Time
 }
 
-func (c *Client) newKeystone(first cloud, load func() (cloud, error)) (*keystone, error) {
+// login is a token, and what Keystone said of it.
+type login struct {
+	token    string
+	access   nodespec.Access
+	issuedAt time.Time
+}
+
+func newKeystone(a *api, first cloud, load func() (cloud, error)) (*keystone, error) {
 	address, _, err := normalise(first.auth.IdentityEndpoint)
 	if err != nil {
 		return nil, fmt.Errorf("the Keystone URL (auth_url, or OS_AUTH_URL) %w", err)
@@ -45,55 +55,67 @@ func (c *Client) newKeystone(first cloud, load func() (cloud, error)) (*keystone
 	if region := first.catalogue.Region; region != "" {
 		entry += "#" + region
 	}
-	options := c.http
+	options := a.http
 	options.Origins = []string{address}
 	options.Observe = nil // it counts the requests to Ironic
-	return &keystone{client: c, http: transport.NewClient(options), load: load, catalogueEntry: entry, soleRegion: first.soleRegion, turn: newGate()}, nil
+	k := &keystone{api: a, http: transport.NewClient(options), load: load, catalogueEntry: entry, soleRegion: first.soleRegion}
+	k.renewals.UseTokenLock()
+	k.renewals.ReauthFunc = k.renew
+	// Asked to replace an empty token, gophercloud logs in even if it just has.
+	k.renewals.TokenID = "none"
+	return k, nil
 }
 
-// FormerAddress is another Address that a journal may hold for this same Ironic, or empty. Release 1
-// did not read "regions", and so left the region out.
-func (c *Client) FormerAddress() string {
-	if address, _, inRegion := strings.Cut(c.address, "#"); inRegion && c.keystone.soleRegion {
-		return address
+// authenticate gives the client of one request a token, and the way to replace it.
+func (k *keystone) authenticate(ctx context.Context, client *gophercloud.ProviderClient) error {
+	client.ReauthFunc = func(ctx context.Context) error {
+		l, err := k.logInUnless(ctx, func(l *login) bool { return l.token != client.TokenID })
+		client.TokenID = l.token
+		return err
 	}
-	return ""
-}
-
-// token returns one other than the rejected. Callers that wait share one login.
-func (k *keystone) token(ctx context.Context, rejected string) (string, error) {
-	if err := k.turn.enter(ctx); err != nil {
-		return "", err
-	}
-	defer k.turn.leave()
-	if k.current != "" && k.current != rejected {
-		return k.current, nil
-	}
-	err := k.renew(ctx)
-	return k.current, err
+	return client.ReauthFunc(ctx)
 }
 
 // currentAccess returns the scope and the roles of the login.
 func (k *keystone) currentAccess(ctx context.Context) (nodespec.Access, error) {
-	if err := k.turn.enter(ctx); err != nil {
-		return nodespec.Access{}, err
-	}
-	defer k.turn.leave()
-	if k.current != "" && (k.access.Unrestricted() || time.Since(k.issuedAt) < rolesLast) {
-		return k.access, nil
-	}
-	err := k.renew(ctx)
-	return k.access, err
+	l, err := k.logInUnless(ctx, func(l *login) bool { return l.access.Unrestricted() || time.Since(l.issuedAt) < rolesLast })
+	return l.access, err
 }
 
-// renew logs in. The caller has the turn.
-func (k *keystone) renew(ctx context.Context) (err error) {
-	k.current = ""
+// logInUnless returns the current login if it is good, and else a new one.
+func (k *keystone) logInUnless(ctx context.Context, good func(*login) bool) (login, error) {
+	for renewed := false; ; renewed = true {
+		token := k.renewals.Token()
+		if l := k.current.Load(); l != nil && (renewed || good(l)) {
+			return *l, nil
+		}
+		if err := k.replace(ctx, token); err != nil {
+			return login{}, err
+		}
+	}
+}
+
+// replace gets a new token, unless another request has already replaced the old one.
+func (k *keystone) replace(ctx context.Context, old string) error {
+	err := k.renewals.Reauthenticate(ctx, old)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		// What was cancelled is the request that was logging in for all.
+		err = k.renewals.Reauthenticate(ctx, old)
+	}
+	if _, ours := errors.AsType[*Error](err); err != nil && !ours {
+		return networkError(Unreachable, "Ironic", err) // ctx ended during the wait
+	}
+	return err
+}
+
+// renew stands in for gophercloud's AllowReauth, which would keep a password that has been rotated,
+// and try a wrong one for each request.
+func (k *keystone) renew(ctx context.Context) error {
+	k.current.Store(nil)
 	if time.Since(k.deniedAt) < loginPause {
 		return k.denial
 	}
-	k.current, err = k.login(ctx)
-	k.issuedAt = time.Now()
+	err := k.logIn(ctx)
 	if e, ok := errors.AsType[*Error](err); ok {
 		e.Keystone = true
 	}
@@ -103,36 +125,40 @@ func (k *keystone) renew(ctx context.Context) (err error) {
 	return err
 }
 
-func (k *keystone) login(ctx context.Context) (string, error) {
+func (k *keystone) logIn(ctx context.Context) error {
 	cloud, err := k.load()
 	if err == nil {
 		err = cloud.incomplete()
 	}
 	if err != nil {
-		return "", fail(Denied, "the credentials for Keystone cannot be read: %v", err)
+		return fail(Denied, "the credentials for Keystone cannot be read: %v", err)
 	}
 	provider, err := openstack.NewClient(cloud.auth.IdentityEndpoint)
 	if err != nil {
-		return "", fail(Denied, "the Keystone URL cannot be parsed")
+		return fail(Denied, "the Keystone URL cannot be parsed")
 	}
 	provider.HTTPClient = *k.http
 	if err := openstack.AuthenticateV3(ctx, provider, &cloud.auth, gophercloud.EndpointOpts{}); err != nil {
-		return "", loginError(err)
+		return loginError(err)
 	}
 	if provider.Token() == "" {
-		return "", fail(Unreachable, "Keystone's answer holds no token")
+		return fail(Unreachable, "Keystone's answer holds no token")
 	}
-	if k.access, err = accessOf(provider.GetAuthResult()); err != nil {
-		return "", err
+	access, err := accessOf(provider.GetAuthResult())
+	if err != nil {
+		return err
 	}
-	if k.client.endpoint.Load() == nil {
+	if k.api.endpoint.Load() == nil {
 		address, err := catalogued(provider, cloud.catalogue)
 		if err != nil {
-			return "", fail(Unreachable, "Keystone's catalogue has no usable baremetal endpoint %v", err)
+			return fail(Unreachable, "Keystone's catalogue has no usable baremetal endpoint %v", err)
 		}
-		k.client.endpoint.Store(k.client.newEndpoint(address))
+		k.api.setEndpoint(address)
 	}
-	return provider.Token(), nil
+	// In this order, so that a request that sees the new token does not ask for another.
+	k.current.Store(&login{provider.Token(), access, time.Now()})
+	k.renewals.CopyTokenFrom(provider)
+	return nil
 }
 
 func catalogued(provider *gophercloud.ProviderClient, wanted gophercloud.EndpointOpts) (string, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"net/url"
 	"strconv"
 
@@ -34,14 +33,14 @@ type listing struct {
 	Next  string     `json:"next"`
 }
 
-func (c *Client) list(ctx context.Context, version int, collection string, query url.Values, marker string, limit int) (*listing, error) {
+func (a *api) list(ctx context.Context, version int, collection string, query url.Values, marker string, limit int) (*listing, error) {
 	query = maps.Clone(query)
 	query.Set("limit", strconv.Itoa(limit))
 	if marker != "" {
 		query.Set("marker", marker)
 	}
 	var answer listing
-	err := c.send(ctx, version, request{method: http.MethodGet, path: collection + "?" + query.Encode(), into: &answer})
+	err := a.send(ctx, version, request{path: collection + "?" + query.Encode(), into: &answer})
 	if marker != "" && KindOf(err) == NotFound {
 		return nil, errMarkerGone
 	}
@@ -49,7 +48,7 @@ func (c *Client) list(ctx context.Context, version int, collection string, query
 }
 
 func decodePage[W, T any](wire []W, next string, decode func(*W) (T, error)) (page[T], error) {
-	read := request{method: http.MethodGet}
+	read := request{}
 	if wire == nil || len(wire) == 0 && next != "" {
 		return page[T]{}, read.malformed(errors.New("the list is missing"))
 	}
@@ -63,7 +62,7 @@ func decodePage[W, T any](wire []W, next string, decode func(*W) (T, error)) (pa
 	return p, nil
 }
 
-func (c *Client) nodePager(ctx context.Context, version int, in scope, query url.Values) pager[*drift.Node] {
+func (a *api) nodePager(ctx context.Context, version int, in scope, query url.Values) pager[*drift.Node] {
 	if in.conductorGroup != "" {
 		query.Set("conductor_group", in.conductorGroup)
 	}
@@ -76,7 +75,7 @@ func (c *Client) nodePager(ctx context.Context, version int, in scope, query url
 	// No Ironic gives updated_at with a choice of fields.
 	query.Set("detail", "true")
 	return func(marker string, limit int) (page[*drift.Node], error) {
-		answer, err := c.list(ctx, version, "nodes", query, marker, limit)
+		answer, err := a.list(ctx, version, "nodes", query, marker, limit)
 		if err != nil {
 			return page[*drift.Node]{}, err
 		}
@@ -84,10 +83,10 @@ func (c *Client) nodePager(ctx context.Context, version int, in scope, query url
 	}
 }
 
-func (c *Client) portPager(ctx context.Context, version int, query url.Values) pager[drift.Port] {
+func (a *api) portPager(ctx context.Context, version int, query url.Values) pager[drift.Port] {
 	query.Set("fields", portFields)
 	return func(marker string, limit int) (page[drift.Port], error) {
-		answer, err := c.list(ctx, version, "ports", query, marker, limit)
+		answer, err := a.list(ctx, version, "ports", query, marker, limit)
 		if err != nil {
 			return page[drift.Port]{}, err
 		}

@@ -1,6 +1,7 @@
 package ironic
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 // openStack is a Keystone and an Ironic that takes only its latest token.
@@ -85,11 +88,83 @@ func TestKeystoneTokenIsRenewedOnceForAll(t *testing.T) {
 	}
 }
 
+func TestWriteWhoseTokenCannotBeRenewedIsKeystonesFailure(t *testing.T) {
+	s := newOpenStack(t)
+	file := s.cloudsFile(t, "right")
+	c := connect(t, Options{Cloud: "lab", CloudsFile: file})
+	must(t, c.Delete(t.Context(), someUUID))
+	s.valid.Store(0)
+	writeFile(t, filepath.Dir(file), "secure.yaml", "clouds: {lab: {auth: {password: rotated}}}")
+	for range 3 {
+		if err := c.Delete(t.Context(), someUUID); KindOf(err) != Denied || !FromKeystone(err) {
+			t.Errorf("kind %q: %v", KindOf(err), err)
+		}
+	}
+	if sent := len(s.ironic.requests()); sent != 2 || s.logins.Load() != 2 {
+		t.Errorf("%d writes, %d logins", sent, s.logins.Load())
+	}
+}
+
+func TestWriteIsSentOnceMoreWithANewToken(t *testing.T) {
+	for want, second := range map[Kind]http.HandlerFunc{
+		Denied: answer(401, ""), Unsure: hangUp, Busy: answer(409, faultBody("token-2 is locked by host")),
+	} {
+		f := newFake(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("X-Auth-Token") == "token-1" {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			second(w, r)
+		})
+		err := connect(t, Options{URL: f.URL, Cloud: "lab", CloudsFile: newOpenStack(t).cloudsFile(t, "right")}).Power(t.Context(), someUUID, "power on")
+		wantKind(t, err, want)
+		if sent := len(f.requests()); sent != 2 || strings.Contains(fmt.Sprint(err), "token-2") {
+			t.Errorf("sent %d times: %v", sent, err)
+		}
+	}
+}
+
+// slowKeystone takes a second for each login.
+type slowKeystone struct{}
+
+func (slowKeystone) RoundTrip(r *http.Request) (*http.Response, error) {
+	select {
+	case <-r.Context().Done():
+		return nil, r.Context().Err()
+	case <-time.After(time.Second):
+	}
+	w := httptest.NewRecorder()
+	w.Header().Set("X-Subject-Token", "token")
+	answer(201, `{"token": {}}`)(w, r)
+	return w.Result(), nil
+}
+
+func TestCancelledLoginDoesNotFailThoseThatWaitForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		file := (&openStack{keystone: "http://127.0.0.1"}).cloudsFile(t, "right")
+		k := connect(t, Options{URL: "http://127.0.0.1", Cloud: "lab", CloudsFile: file, Base: slowKeystone{}}).api.keystone
+		ctx, cancel := context.WithCancel(t.Context())
+		var wg sync.WaitGroup
+		for _, c := range []struct {
+			ctx  context.Context
+			want Kind
+		}{{ctx, Unreachable}, {ctx, Unreachable}, {t.Context(), ""}} {
+			wg.Go(func() {
+				_, err := k.currentAccess(c.ctx)
+				wantKind(t, err, c.want)
+			})
+			synctest.Wait()
+		}
+		cancel()
+		wg.Wait()
+	})
+}
+
 func TestANewRoleNeedsNoRestart(t *testing.T) {
 	s := newOpenStack(t)
 	c := connect(t, Options{Cloud: "lab", CloudsFile: s.cloudsFile(t, "right")})
 	login := func() string {
-		access, err := c.keystone.currentAccess(t.Context())
+		access, err := c.api.keystone.currentAccess(t.Context())
 		must(t, err)
 		return access.Login()
 	}
@@ -99,7 +174,8 @@ func TestANewRoleNeedsNoRestart(t *testing.T) {
 	if got := login(); got != "reader with system scope" {
 		t.Errorf("a fresh token was not kept: %s", got)
 	}
-	c.keystone.issuedAt = c.keystone.issuedAt.Add(-rolesLast)
+	current := c.api.keystone.current.Load()
+	current.issuedAt = current.issuedAt.Add(-rolesLast)
 	if got := login(); got != "member with system scope" {
 		t.Errorf("an old token was kept: %s", got)
 	}

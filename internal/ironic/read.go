@@ -2,7 +2,6 @@ package ironic
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,12 +22,12 @@ func (c *Client) AllNodes(ctx context.Context) ([]*drift.Node, error) { return c
 func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	var nodes []*drift.Node
 	var ports []drift.Port
-	err := c.read(ctx, func(version int) (err error) {
-		nodes, err = collect(c.nodePager(ctx, version, in, url.Values{}), uuidOfNode)
+	err := c.api.read(ctx, func(version int) (err error) {
+		nodes, err = collect(c.api.nodePager(ctx, version, in, url.Values{}), uuidOfNode)
 		if err != nil || len(nodes) == 0 {
 			return err
 		}
-		ports, err = collect(c.portPager(ctx, version, in.portFilter(version)), uuidOfPort)
+		ports, err = collect(c.api.portPager(ctx, version, in.portFilter(version)), uuidOfPort)
 		return err
 	})
 	if err != nil {
@@ -60,7 +59,7 @@ func (c *Client) Node(ctx context.Context, uuid string) (*drift.Node, error) {
 	if err := checkUUID(uuid); err != nil {
 		return nil, err
 	}
-	return c.callForNode(ctx, request{method: http.MethodGet, path: "nodes/" + uuid})
+	return c.callForNode(ctx, request{path: "nodes/" + uuid})
 }
 
 func (c *Client) callForNode(ctx context.Context, r request) (*drift.Node, error) {
@@ -82,8 +81,8 @@ func (c *Client) Ports(ctx context.Context, nodeUUID string) ([]drift.Port, erro
 		return nil, err
 	}
 	var ports []drift.Port
-	err := c.read(ctx, func(version int) (err error) {
-		ports, err = collect(c.portPager(ctx, version, url.Values{"node": {nodeUUID}}), uuidOfPort)
+	err := c.api.read(ctx, func(version int) (err error) {
+		ports, err = collect(c.api.portPager(ctx, version, url.Values{"node": {nodeUUID}}), uuidOfPort)
 		return err
 	})
 	sortByMAC(ports)
@@ -98,7 +97,7 @@ func (c *Client) CheckBMC(ctx context.Context, uuid string) error {
 	}
 	var answer struct{}
 	path := "nodes/" + uuid + "/management/boot_device"
-	return c.call(ctx, request{method: http.MethodGet, path: path, into: &answer, asksBMC: true})
+	return c.api.call(ctx, request{path: path, into: &answer, asksBMC: true})
 }
 
 func uuidOfNode(node *drift.Node) string { return node.UUID }

@@ -20,15 +20,17 @@ const (
 
 var errVersionChanged = errors.New("the API version of Ironic has changed")
 
-func (c *Client) negotiate(ctx context.Context) (int, error) {
+// negotiate reads the version document itself: gophercloud's discovery drops the error of a request
+// that failed, and with it the difference between a wrong password and an Ironic that is down.
+func (a *api) negotiate(ctx context.Context) (int, error) {
 	var answer struct {
 		Version struct {
 			Newest string `json:"version"`
 			Oldest string `json:"min_version"`
 		} `json:"version"`
 	}
-	r := request{method: http.MethodGet, into: &answer}
-	if err := c.send(ctx, 0, r); err != nil {
+	r := request{into: &answer}
+	if err := a.send(ctx, 0, r); err != nil {
 		return 0, err
 	}
 	oldest, newest := minorOf(answer.Version.Oldest), minorOf(answer.Version.Newest)
@@ -41,7 +43,7 @@ func (c *Client) negotiate(ctx context.Context) (int, error) {
 		return 0, fail(Refused, "this Ironic needs API 1.%d, and metalsync knows 1.%d at most", oldest, newestVersion)
 	}
 	version := min(newest, newestVersion)
-	c.version.Store(int64(version))
+	a.version.Store(int64(version))
 	return version, nil
 }
 
@@ -55,23 +57,23 @@ func minorOf(version string) int {
 }
 
 // versionOtherThan negotiates unless another caller has already replaced the stale version.
-func (c *Client) versionOtherThan(ctx context.Context, stale int) (int, error) {
-	if version := int(c.version.Load()); version != stale {
+func (a *api) versionOtherThan(ctx context.Context, stale int) (int, error) {
+	if version := int(a.version.Load()); version != stale {
 		return version, nil
 	}
-	if err := c.negotiating.enter(ctx); err != nil {
-		return 0, err
+	if err := a.negotiating.Acquire(ctx, 1); err != nil {
+		return 0, networkError(Unreachable, "Ironic", err)
 	}
-	defer c.negotiating.leave()
-	if version := int(c.version.Load()); version != stale {
+	defer a.negotiating.Release(1)
+	if version := int(a.version.Load()); version != stale {
 		return version, nil
 	}
-	return c.negotiate(ctx)
+	return a.negotiate(ctx)
 }
 
 // atVersion runs do once. A refusal that a downgrade of Ironic explains becomes Busy.
-func (c *Client) atVersion(ctx context.Context, do func(version int) error) error {
-	version, err := c.versionOtherThan(ctx, 0)
+func (a *api) atVersion(ctx context.Context, do func(version int) error) error {
+	version, err := a.versionOtherThan(ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -79,7 +81,7 @@ func (c *Client) atVersion(ctx context.Context, do func(version int) error) erro
 	if statusOf(err) != http.StatusNotAcceptable {
 		return err
 	}
-	current, negotiationErr := c.versionOtherThan(ctx, version)
+	current, negotiationErr := a.versionOtherThan(ctx, version)
 	if negotiationErr == nil && current != version {
 		return &Error{Kind: Busy, Message: errVersionChanged.Error(), cause: errVersionChanged}
 	}
@@ -87,10 +89,10 @@ func (c *Client) atVersion(ctx context.Context, do func(version int) error) erro
 }
 
 // read is atVersion for what may be repeated.
-func (c *Client) read(ctx context.Context, do func(version int) error) error {
-	err := c.atVersion(ctx, do)
+func (a *api) read(ctx context.Context, do func(version int) error) error {
+	err := a.atVersion(ctx, do)
 	if errors.Is(err, errVersionChanged) {
-		return c.atVersion(ctx, do)
+		return a.atVersion(ctx, do)
 	}
 	return err
 }

@@ -6,6 +6,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/baremetal/v1/nodes"
+	"github.com/gophercloud/gophercloud/v2/openstack/baremetal/v1/ports"
+
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
 )
@@ -41,14 +45,21 @@ func (c *Client) Create(ctx context.Context, fields []nodespec.Change) (*drift.N
 			}
 		}
 	}
-	return c.callForNode(ctx, request{method: http.MethodPost, path: "nodes", body: body})
+	return c.callForNode(ctx, request{write: func(s *service) result { return nodes.Create(ctx, s, body).Result }})
 }
 
-// object is a request body that is built from JSON pointers.
+// object is a request body that gophercloud sends as it is. Its own option types lack fields, such
+// as shard and disable_ramdisk, cannot send a null, and round whole numbers above 2^53.
 type object map[string]any
+
+func (o object) ToNodeCreateMap() (map[string]any, error)     { return o, nil }
+func (o object) ToNodeUpdateMap() (map[string]any, error)     { return o, nil }
+func (o object) ToProvisionStateMap() (map[string]any, error) { return o, nil }
+func (o object) ToRAIDConfigMap() (map[string]any, error)     { return o, nil }
 
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
+// set puts a value at a JSON pointer.
 func (o object) set(pointer string, value any) error {
 	rest, ok := strings.CutPrefix(pointer, "/")
 	if !ok {
@@ -84,20 +95,20 @@ func (c *Client) Patch(ctx context.Context, uuid string, changes []nodespec.Chan
 	if err := checkUUID(uuid); err != nil {
 		return nil, err
 	}
-	patch := make([]object, len(changes))
+	patch := make(nodes.UpdateOpts, len(changes))
 	for i, change := range changes {
-		patch[i] = object{"op": "add", "path": change.Path, "value": change.Value}
+		patch[i] = object{"op": nodes.AddOp, "path": change.Path, "value": change.Value}
 		// Ironic answers a removal of automated_clean with a 500. Adding null does the same job.
 		if change.Value == nil && change.Path != "/automated_clean" {
-			patch[i] = object{"op": "remove", "path": change.Path}
+			patch[i] = object{"op": nodes.RemoveOp, "path": change.Path}
 		}
 	}
-	return c.callForNode(ctx, request{method: http.MethodPatch, path: "nodes/" + uuid, body: patch})
+	return c.callForNode(ctx, request{write: func(s *service) result { return nodes.Update(ctx, s, uuid, patch).Result }})
 }
 
 // Delete removes a node and its ports. One that is already gone is a success.
 func (c *Client) Delete(ctx context.Context, uuid string) error {
-	return unlessGone(c.writeNode(ctx, http.MethodDelete, uuid, "", nil))
+	return unlessGone(c.write(ctx, uuid, func(s *service) result { return nodes.Delete(ctx, s, uuid).Result }))
 }
 
 var stepsKey = map[string]string{
@@ -128,47 +139,49 @@ func (c *Client) Provision(ctx context.Context, uuid string, p Provision) error 
 		}
 		body[key] = steps
 	}
-	return c.writeNode(ctx, http.MethodPut, uuid, "/states/provision", body)
+	return c.write(ctx, uuid, func(s *service) result { return nodes.ChangeProvisionState(ctx, s, uuid, body).Result })
 }
 
 // Power starts a power change: "power on", "power off", "soft power off", "rebooting" or
 // "soft rebooting". A soft one fails after three minutes.
 func (c *Client) Power(ctx context.Context, uuid, target string) error {
-	body := object{"target": target}
+	power := nodes.PowerStateOpts{Target: nodes.TargetPowerState(target)}
 	if strings.HasPrefix(target, "soft ") {
-		body["timeout"] = softPowerTimeout
+		power.Timeout = softPowerTimeout
 	}
-	return c.writeNode(ctx, http.MethodPut, uuid, "/states/power", body)
+	return c.write(ctx, uuid, func(s *service) result { return nodes.ChangePowerState(ctx, s, uuid, power).Result })
 }
 
 // SetMaintenance puts a node into maintenance.
 func (c *Client) SetMaintenance(ctx context.Context, uuid, reason string) error {
-	return c.writeNode(ctx, http.MethodPut, uuid, "/maintenance", object{"reason": reason})
+	why := nodes.MaintenanceOpts{Reason: reason}
+	return c.write(ctx, uuid, func(s *service) result { return nodes.SetMaintenance(ctx, s, uuid, why).Result })
 }
 
 // ClearMaintenance takes a node out of maintenance.
 func (c *Client) ClearMaintenance(ctx context.Context, uuid string) error {
-	return c.writeNode(ctx, http.MethodDelete, uuid, "/maintenance", nil)
+	return c.write(ctx, uuid, func(s *service) result { return nodes.UnsetMaintenance(ctx, s, uuid).Result })
 }
 
 // SetTraits replaces a node's traits.
 func (c *Client) SetTraits(ctx context.Context, uuid string, traits []string) error {
-	return c.writeNode(ctx, http.MethodPut, uuid, "/traits", object{"traits": append([]string{}, traits...)})
+	return c.put(ctx, uuid, "traits", object{"traits": append([]string{}, traits...)})
 }
 
 // SetRAID replaces the target RAID configuration. An empty one clears it.
 func (c *Client) SetRAID(ctx context.Context, uuid string, target map[string]any) error {
-	return c.writeNode(ctx, http.MethodPut, uuid, "/states/raid", orEmpty(target))
+	return c.write(ctx, uuid, func(s *service) result { return nodes.SetRAIDConfig(ctx, s, uuid, orEmpty(target)).Result })
 }
 
 // SetSecureBoot starts a change of secure boot, which may reboot the machine.
 func (c *Client) SetSecureBoot(ctx context.Context, uuid string, on bool) error {
-	return c.writeNode(ctx, http.MethodPut, uuid, "/states/secure_boot", object{"target": on})
+	return c.put(ctx, uuid, "states/secure_boot", object{"target": on})
 }
 
 // EjectMedia starts to empty the machine's virtual CD drive.
 func (c *Client) EjectMedia(ctx context.Context, uuid string) error {
-	return c.writeNode(ctx, http.MethodDelete, uuid, "/vmedia?device_types=cdrom", nil)
+	cd := nodes.DetachVirtualMediaOpts{DeviceTypes: []nodes.VirtualMediaDeviceType{nodes.VirtualMediaCD}}
+	return c.write(ctx, uuid, func(s *service) result { return nodes.DetachVirtualMedia(ctx, s, uuid, cd).Result })
 }
 
 // CreatePort adds a port to port.NodeUUID. Ironic chooses the UUID if it is empty.
@@ -183,7 +196,11 @@ func (c *Client) CreatePort(ctx context.Context, port drift.Port) (drift.Port, e
 			return drift.Port{}, fail(Refused, "the port's link cannot be written as JSON: %v", err)
 		}
 	}
-	return c.callForPort(ctx, request{method: http.MethodPost, path: "ports", body: body})
+	return c.callForPort(ctx, request{write: func(s *service) (r result) {
+		// gophercloud's options for a new port have no UUID.
+		_, r.Err = s.Post(ctx, s.ServiceURL("ports"), body, &r.Body, nil) //nolint:bodyclose // gophercloud closes it
+		return r
+	}})
 }
 
 // SetPortPXE says whether a port may boot from the network.
@@ -191,24 +208,35 @@ func (c *Client) SetPortPXE(ctx context.Context, portUUID string, on bool) error
 	if err := checkUUID(portUUID); err != nil {
 		return err
 	}
-	patch := []object{{"op": "add", "path": "/pxe_enabled", "value": on}}
-	_, err := c.callForPort(ctx, request{method: http.MethodPatch, path: "ports/" + portUUID, body: patch})
+	patch := ports.UpdateOpts{ports.UpdateOperation{Op: ports.AddOp, Path: "/pxe_enabled", Value: on}}
+	_, err := c.callForPort(ctx, request{write: func(s *service) result { return ports.Update(ctx, s, portUUID, patch).Result }})
 	return err
 }
 
 // DeletePort removes a port. One that is already gone is a success.
 func (c *Client) DeletePort(ctx context.Context, portUUID string) error {
-	if err := checkUUID(portUUID); err != nil {
-		return err
-	}
-	return unlessGone(c.call(ctx, request{method: http.MethodDelete, path: "ports/" + portUUID}))
+	return unlessGone(c.write(ctx, portUUID, func(s *service) result { return ports.Delete(ctx, s, portUUID).Result }))
 }
 
-func (c *Client) writeNode(ctx context.Context, method, uuid, below string, body any) error {
+// put makes a write to a node for which gophercloud has no function.
+func (c *Client) put(ctx context.Context, uuid, below string, body object) error {
+	return c.write(ctx, uuid, func(s *service) (r result) {
+		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusAccepted, http.StatusNoContent}}
+		_, r.Err = s.Put(ctx, s.ServiceURL("nodes", uuid, below), body, nil, options) //nolint:bodyclose // gophercloud closes it
+		return r
+	})
+}
+
+// write makes a write whose answer has no body.
+func (c *Client) write(ctx context.Context, uuid string, write func(*service) result) error {
 	if err := checkUUID(uuid); err != nil {
 		return err
 	}
-	return c.call(ctx, request{method: method, path: "nodes/" + uuid + below, body: body})
+	return c.call(ctx, request{write: write})
+}
+
+func (c *Client) call(ctx context.Context, r request) error {
+	return c.policy.explainHidden(c.api.call(ctx, r))
 }
 
 func (c *Client) callForPort(ctx context.Context, r request) (drift.Port, error) {
@@ -232,7 +260,7 @@ func unlessGone(err error) error {
 }
 
 // orEmpty keeps a nil map from being sent as null.
-func orEmpty(m map[string]any) map[string]any {
+func orEmpty(m map[string]any) object {
 	if m == nil {
 		return map[string]any{}
 	}

@@ -132,6 +132,10 @@ func TestRequestBodies(t *testing.T) {
 	check(`{"target":"soft rebooting","timeout":180}`)
 	wantKind(t, c.Provision(t.Context(), someUUID, Provision{Verb: "provide", Steps: steps}), Refused)
 
+	_, _ = c.Patch(t.Context(), someUUID, []nodespec.Change{{Path: "/extra/n", Value: int64(1<<53 + 1)}, {Path: "/automated_clean"}, {Path: "/name"}})
+	check(`[{"op":"add","path":"/extra/n","value":9007199254740993},{"op":"add","path":"/automated_clean","value":null},{"op":"remove","path":"/name"}]`)
+	wantKind(t, c.SetRAID(t.Context(), someUUID, map[string]any{"not JSON": hangUp}), Refused)
+
 	own := map[string]any{"a": 1}
 	_, _ = c.Create(t.Context(), []nodespec.Change{{Path: "/extra", Value: own}, {Path: "/extra/b~1c", Value: false}, {Path: "/name"}})
 	check(`{"extra":{"a":1,"b/c":false}}`)
