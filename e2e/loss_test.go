@@ -22,7 +22,7 @@ func TestIronicLosesItsDatabase(t *testing.T) {
 		"nodes come back with all their ports, and are adopted":  nodesComeBack,
 		"a failed adoption never falls back to cleaning":         failedAdoptionTouchesNothing,
 		"losing the status branch and cache too touches nothing": losingEverythingTouchesNothing,
-		"a host that was stuck in deploying is deployed":         stuckDeploySurvivesTheLoss,
+		"a host that was stuck in deploying takes a grant":       stuckDeploySurvivesTheLoss,
 	})
 }
 
@@ -121,6 +121,9 @@ func stuckDeploySurvivesTheLoss(s *site, next func()) {
 	next()
 	h.machine.SetFaults(sim.Faults{})
 	s.configure("limits: {overdue: null}")
+	// Nothing is left to show what became of the deployment.
+	s.apply().expect("blocked wipe-not-granted", h)
+	s.grant(h)
 	s.converge()
 	s.expectRunning(h, h.Image.URL)
 	s.quiet()

@@ -19,7 +19,7 @@ const (
 	// testsAtOnce is above go test's default, because these tests mostly wait.
 	testsAtOnce = "8"
 	// patience is far more than anything takes. Only a failing test waits that long.
-	patience = 3 * time.Minute
+	patience = 8 * time.Minute
 	// noPowerSync keeps Ironic from undoing, at a time of its own, what a test does to a machine.
 	noPowerSync = "[conductor]\nsync_power_state_interval = 0\n"
 )

@@ -21,7 +21,7 @@ func TestRealIronic(t *testing.T) {
 	server := lab.StartIronic(t, lab.IronicOptions{User: "admin", Password: "s3cret", ExtraConf: "[api]\nmax_limit = 3\n" +
 		"[conductor]\nnode_locked_retry_attempts = 1\nsync_power_state_interval = 0\n[redfish]\nconnection_attempts = 1\n"})
 	options := Options{URL: server.URL + "/v1", Basic: func() (string, string, error) { return "admin", "s3cret", nil }}
-	r := &realIronic{Client: connect(t, options), options: options}
+	r := &realIronic{Client: connect(t, options), options: options, release: server.Release}
 	t.Run("login", r.login)
 	t.Run("listing", r.listing)
 	// These three follow one node through its life.
@@ -36,6 +36,7 @@ func TestRealIronic(t *testing.T) {
 type realIronic struct {
 	*Client
 	options Options
+	release lab.Release
 }
 
 func (r *realIronic) enrol(t *testing.T, name string, fields ...nodespec.Change) *drift.Node {
@@ -149,13 +150,14 @@ func (r *realIronic) deploy(t *testing.T) {
 	ctx := t.Context()
 	r.reach(t, someUUID, Provision{Verb: "clean", Steps: []Step{{Interface: "bios", Step: "factory_reset"}}}, "manageable")
 	r.reach(t, someUUID, Provision{Verb: "provide"}, "available")
-	r.reach(t, someUUID, Provision{Verb: "active", ConfigDrive: map[string]any{"user_data": "#cloud-config"}}, "active")
 	// Ironic looks a step up only once the request has passed its schema.
-	err := r.Provision(ctx, someUUID, Provision{Verb: "rebuild", Steps: []Step{{Interface: "deploy", Step: "deploy", Priority: 100}}})
+	err := r.Provision(ctx, someUUID, Provision{Verb: "active", Steps: []Step{{Interface: "deploy", Step: "deploy", Priority: 100}}})
 	wantKind(t, err, Refused)
 	if !strings.Contains(fmt.Sprint(err), "is a core step") {
 		t.Error(err)
 	}
+	r.settled(t, someUUID)
+	r.reach(t, someUUID, Provision{Verb: "active", ConfigDrive: map[string]any{"user_data": "#cloud-config"}}, "active")
 	must(t, r.Power(ctx, someUUID, "soft power off"))
 	if node := r.settled(t, someUUID); node.PowerState != "power off" || node.Traits != nil || node.TargetRAIDConfig != nil {
 		t.Errorf("got %+v", node)
@@ -239,7 +241,9 @@ func (r *realIronic) updatedAt(t *testing.T) {
 		before := node.UpdatedAt
 		must(t, step.do())
 		node = r.settled(t, node.UUID)
-		if !node.UpdatedAt.After(before) {
+		// Ironic 29 makes a port without the node's lock.
+		moves := step.name != "create port" || r.release == lab.Ironic21
+		if node.UpdatedAt.After(before) != moves {
 			t.Errorf("%s: updated_at went from %s to %s", step.name, before, node.UpdatedAt)
 		}
 	}

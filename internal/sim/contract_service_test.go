@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/sim"
@@ -116,7 +117,10 @@ func biosPassword(a api) {
 	same(a.t, "password", h.State().BIOS["SetupPassword"], "new")
 	h.has(n, object{"fault": "service failure"})
 	if a.release < ironic35 {
-		h.failedWith(n, "are not updated")
+		// A second error, about the state machine, may replace last_error.
+		if history := fmt.Sprint(h.history("detail=true")); !strings.Contains(history, "are not updated") {
+			a.t.Errorf("the history is %s", history)
+		}
 		return
 	}
 	h.failedWith(n, "Timeout reached while servicing")
