@@ -83,6 +83,5 @@ func TestARetirementUnderFastTrackWhereCleaningErasesNothing(t *testing.T) {
 	mentions(t, s.retire(h), "every disk")
 	h.expectErased(h.Root, h.Data)
 
-	s.loseCache()
 	s.expectNextOwnerLeftAlone(h, backup)
 }

@@ -97,14 +97,6 @@ func (s *site) restoreStatus(commit string) {
 	s.git("push", "--force", "origin", commit+":refs/heads/"+s.statusBranch())
 }
 
-// loseCache leaves the agent no copy of its own by which to see that the status branch has gone back.
-func (s *site) loseCache() {
-	s.t.Helper()
-	_, err := os.Stat(s.Path("cache"))
-	must(s.t, err)
-	must(s.t, os.RemoveAll(s.Path("cache")))
-}
-
 // run commits, runs a command and returns its output. Until that has ended, it calls meanwhile again and again.
 func (s *site) run(meanwhile func(), command string, args ...string) string {
 	s.t.Helper()
@@ -112,7 +104,7 @@ func (s *site) run(meanwhile func(), command string, args ...string) string {
 	var stdout, stderr strings.Builder
 	cmd := exec.Command(os.Getenv(binaryVariable), append([]string{command, "-c", s.Path(machines.ConfigFile)}, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+s.Path("cache"), "NO_PROXY=*", "no_proxy=*")
+	cmd.Env = append(os.Environ(), "NO_PROXY=*", "no_proxy=*")
 	must(s.t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait(); close(ended) }()
