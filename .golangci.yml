@@ -6,8 +6,11 @@ run:
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, forbidigo, misspell, nilerr, nolintlint, revive, unconvert, unparam]
   settings:
+    exhaustive:
+      check: [switch, map]
+      default-signifies-exhaustive: false
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -38,6 +41,7 @@ linters:
             - "**/internal/render/**"
             - "**/internal/yamldoc/**"
             - "**/internal/nodespec/**"
+            - "**/internal/hostfield/**"
             - "**/internal/redact/**"
             - "**/internal/annotation/**"
             - "**/internal/macaddr/**"
@@ -106,8 +110,14 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(inventory|drift|internal/(plan|journal|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
-      - linters: [forbidigo, unparam]
+        path-except: ^(inventory|drift|internal/(plan|journal|hostfield|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
+      # Elsewhere, switches are over the long enums of libraries.
+      - linters: [exhaustive]
+        path-except: ^(agent|cmd|drift|inventory|internal/(plan|journal|hostfield|nodespec|engine|render|review|alert|metrics|convert))/
+      # The kernel's default is to forget what it knew, which is right for any new kind of contents.
+      - linters: [exhaustive]
+        path: ^internal/plan/disks/events\.go$
+      - linters: [exhaustive, forbidigo, unparam]
         path: _test\.go$
 
 issues:

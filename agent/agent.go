@@ -17,7 +17,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/engine"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
 // Options adjust an Agent. All may be left out. Apply and Run call the functions one at a time,
@@ -103,12 +103,12 @@ func (a *Agent) ApplyWith(ctx context.Context, o ApplyOptions) (*drift.Report, e
 	return snapshot.Report, err
 }
 
-func (a *Agent) tellStep(host string, step drift.Step, outcome plan.Outcome) {
+func (a *Agent) tellStep(host string, step drift.Step, outcome action.Outcome) {
 	if a.options.OnStep == nil {
 		return
 	}
 	var err error
-	if outcome.Result != plan.Accepted {
+	if outcome.Result != action.Accepted {
 		err = errors.New(outcome.Message)
 	}
 	a.options.OnStep(host, step, err)

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/parallel"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/secrets"
@@ -61,21 +60,8 @@ func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
 	if witnessed && reader != "" {
 		uses = append(uses, secretUse{name: reader})
 	}
-	if spec.State.Ends() {
-		return uses
-	}
-	if name := spec.PreprovisioningNetworkDataName; name != "" {
-		uses = append(uses, secretUse{host.Namespace, name, "networkData", "value"})
-	}
-	if spec.ExternallyProvisioned {
-		return uses
-	}
-	refs := nodespec.ConfigDrive(spec)
-	for _, field := range slices.Sorted(maps.Keys(refs)) {
-		uses = append(uses, secretUse{cmp.Or(refs[field].Namespace, host.Namespace), refs[field].Name, field, "value"})
-	}
-	if spec.Image != nil && spec.Image.OCIAuthSecretName != "" {
-		uses = append(uses, secretUse{host.Namespace, spec.Image.OCIAuthSecretName, ".dockerconfigjson", ".dockercfg"})
+	for _, secret := range hostfield.Secrets(spec) {
+		uses = append(uses, secretUse{cmp.Or(secret.Namespace, host.Namespace), secret.Name, secret.Keys[0], secret.Keys[1]})
 	}
 	return uses
 }

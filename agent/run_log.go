@@ -8,22 +8,22 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/engine"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
 // linesPerVerdict keeps a change to a whole fleet from flooding the log, or from hiding a stuck host.
 const linesPerVerdict = 100
 
-var resultWords = map[plan.Result]string{
-	plan.Accepted: "accepted", plan.TurnedAway: "turned-away", plan.Unsure: "unsure", plan.Refused: "refused",
+var resultWords = map[action.Result]string{
+	action.Accepted: "accepted", action.NotSent: "not-sent", action.TurnedAway: "turned-away", action.Unsure: "unsure", action.Refused: "refused",
 }
 
-func logStep(log *slog.Logger, host string, step drift.Step, outcome plan.Outcome) {
+func logStep(log *slog.Logger, host string, step drift.Step, outcome action.Outcome) {
 	attrs := []any{"host", host, "action", step.Action, "risk", step.Risk, "result", resultWords[outcome.Result]}
 	if step.Detail != "" {
 		attrs = append(attrs, "detail", step.Detail)
 	}
-	if outcome.Result == plan.Accepted {
+	if outcome.Result == action.Accepted {
 		log.Info("step", attrs...)
 	} else {
 		log.Warn("step", append(attrs, "error", outcome.Message)...)

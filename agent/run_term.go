@@ -8,7 +8,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/alert"
 	"github.com/metalsync/metalsync/internal/engine"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/review"
 )
 
@@ -118,7 +118,7 @@ func (t *term) wakeReviewer() {
 	}
 }
 
-func (t *term) onStep(host string, step drift.Step, outcome plan.Outcome) {
+func (t *term) onStep(host string, step drift.Step, outcome action.Outcome) {
 	d := t.daemon
 	d.metrics.Step(step, resultWords[outcome.Result])
 	logStep(d.agent.log, host, step, outcome)

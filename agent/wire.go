@@ -15,7 +15,7 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
@@ -52,9 +52,9 @@ func (a *Agent) wire() error {
 	return nil
 }
 
-func policyOf(cfg *config.Config) plan.Policy {
+func policyOf(cfg *config.Config) facts.Policy {
 	limits := cfg.Limits
-	policy := plan.Policy{
+	policy := facts.Policy{
 		Site: cfg.Site, DriverInfo: cfg.Ironic.DriverInfo, DistrustNew: cfg.NewMachines == config.NewMachinesUnknown,
 		AtOnce: limits.AtOnce, WipesPerHour: limits.WipesPerHour, Attempts: limits.Attempts, Logins: limits.Logins,
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
@@ -62,7 +62,7 @@ func policyOf(cfg *config.Config) plan.Policy {
 		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
 	}
 	for _, limit := range cfg.Rollout.PerLabel {
-		policy.PerLabel = append(policy.PerLabel, plan.LabelLimit(limit))
+		policy.PerLabel = append(policy.PerLabel, facts.LabelLimit(limit))
 	}
 	for _, window := range cfg.Rollout.Windows {
 		policy.Windows = append(policy.Windows, window)

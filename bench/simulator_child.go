@@ -19,7 +19,7 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/secrets"
@@ -97,7 +97,7 @@ func (s *simulation) TakeOver(configFile string, _ *none) error {
 		cfg := must(config.Load(configFile))
 		allow := must(redfish.ParseAllow(cfg.BMC.Allow))
 		loop := engine.New(engine.Options{
-			Policy: plan.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
+			Policy: facts.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
 			Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
 			Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
 			Ironic:  must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),

@@ -10,7 +10,22 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-// The codes of findings.
+// FindingCode says what kind of difference a finding is.
+type FindingCode string
+
+// Kind returns Code as its type.
+func (f Finding) Kind() FindingCode { return FindingCode(f.Code) }
+
+// FindingCodes lists every kind of finding.
+func FindingCodes() []FindingCode {
+	return []FindingCode{
+		FindingNode, FindingState, FindingField, FindingPort, FindingImage, FindingDeployment, FindingCredentials,
+		FindingMaintenance, FindingIdentity, FindingPower, FindingMedia, FindingBootOverride, FindingBootMode, FindingSecureBoot,
+		FindingHealth, FindingHardware, FindingBIOS, FindingBIOSPending, FindingFirmware, FindingRAID, FindingToken,
+	}
+}
+
+// The codes of findings. They are untyped, so that each compares with both Finding.Code and Finding.Kind.
 const (
 	FindingNode         = "node"
 	FindingState        = "state"

@@ -23,8 +23,14 @@ type writtenSpec struct {
 }
 
 // ownFields are the fields of Spec that a BareMetalHost does not have.
-var ownFields = []string{"profile", "deploySteps", "reimage", "bios", "firmwareVersions", "state", "reason",
-	"expect", "takeOver", "hold", "retry", "reboot", "reinspect", "ironic"}
+var ownFields = func() (names []string) {
+	for field := range reflect.TypeFor[Spec]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Tag.Get("metal3") == "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}()
 
 // hardwareProfiles are Metal3's fixed root device hints.
 var hardwareProfiles = map[string]struct{ hint, value string }{

@@ -3,10 +3,10 @@ package inventory
 import "time"
 
 // Spec is what a host should be. It has the fields of a Metal3 BareMetalHost, with the same
-// names and meanings, and a few of its own. In a Host it is resolved: the profile is merged
-// in, defaults are filled and values are normalised.
+// names and meanings, and a few of its own, which are tagged metal3:"-". In a Host it is resolved:
+// the profile is merged in, defaults are filled and values are normalised.
 type Spec struct {
-	Profile     string `json:"profile,omitempty"`
+	Profile     string `json:"profile,omitempty" metal3:"-"`
 	Description string `json:"description,omitempty"`
 
 	BMC            BMC      `json:"bmc,omitzero"`
@@ -20,7 +20,7 @@ type Spec struct {
 
 	Image                          *Image           `json:"image,omitempty"`
 	CustomDeploy                   *CustomDeploy    `json:"customDeploy,omitempty"`
-	DeploySteps                    []DeployStep     `json:"deploySteps,omitempty"`
+	DeploySteps                    []DeployStep     `json:"deploySteps,omitempty" metal3:"-"`
 	RootDeviceHints                *RootDeviceHints `json:"rootDeviceHints,omitempty"`
 	UserData                       *SecretRef       `json:"userData,omitempty"`
 	NetworkData                    *SecretRef       `json:"networkData,omitempty"`
@@ -30,25 +30,25 @@ type Spec struct {
 
 	AutomatedCleaningMode CleaningMode   `json:"automatedCleaningMode,omitempty" enum:"metadata,disabled"`
 	InspectionMode        InspectionMode `json:"inspectionMode,omitempty" enum:"agent,fast,disabled"`
-	Reimage               ReimageMode    `json:"reimage,omitempty" enum:"root,full"`
+	Reimage               ReimageMode    `json:"reimage,omitempty" enum:"root,full" metal3:"-"`
 
 	RAID             *RAID             `json:"raid,omitempty"`
-	BIOS             map[string]string `json:"bios,omitempty"`
-	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty"`
+	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`
+	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty" metal3:"-"`
 
-	State State `json:"state,omitempty" enum:"manageable,available,active,retired,abandoned,released"`
+	State State `json:"state,omitempty" enum:"manageable,available,active,retired,abandoned,released" metal3:"-"`
 	// Reason says why a host is abandoned.
-	Reason   string `json:"reason,omitempty"`
-	Expect   Expect `json:"expect,omitzero"`
-	TakeOver bool   `json:"takeOver,omitempty"`
-	Hold     *Hold  `json:"hold,omitempty"`
+	Reason   string `json:"reason,omitempty" metal3:"-"`
+	Expect   Expect `json:"expect,omitzero" metal3:"-"`
+	TakeOver bool   `json:"takeOver,omitempty" metal3:"-"`
+	Hold     *Hold  `json:"hold,omitempty" metal3:"-"`
 
 	// Retry, Reboot and Reinspect are tokens: a new value asks for the action once.
-	Retry     string `json:"retry,omitempty"`
-	Reboot    string `json:"reboot,omitempty"`
-	Reinspect string `json:"reinspect,omitempty"`
+	Retry     string `json:"retry,omitempty" metal3:"-"`
+	Reboot    string `json:"reboot,omitempty" metal3:"-"`
+	Reinspect string `json:"reinspect,omitempty" metal3:"-"`
 
-	Ironic NodeSettings `json:"ironic,omitzero"`
+	Ironic NodeSettings `json:"ironic,omitzero" metal3:"-"`
 }
 
 // State is the goal of a host.

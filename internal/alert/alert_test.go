@@ -13,15 +13,14 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
 )
 
 // reportOf takes hosts in order, as "name" or "name:reason".
 func reportOf(hosts string) *drift.Report {
 	report := &drift.Report{Site: "lab"}
 	for _, host := range strings.Fields(hosts) {
-		name, reason, _ := strings.Cut(host, ":")
-		report.Hosts = append(report.Hosts, drift.HostReport{Name: name, Verdict: plan.Reason(reason).Verdict(), Reason: reason, Message: "<!channel> " + reason})
+		name, code, _ := strings.Cut(host, ":")
+		report.Hosts = append(report.Hosts, drift.HostReport{Name: name, Verdict: drift.Reason(code).Verdict(), Reason: code, Message: "<!channel> " + code})
 	}
 	return report
 }

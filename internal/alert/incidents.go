@@ -7,7 +7,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/report"
 )
 
 // outageID names the one incident that stands for every host while Ironic cannot be compared with.
@@ -55,7 +55,7 @@ func outageOf(report *drift.Report) (drift.Incident, bool) {
 		return drift.Incident{}, false
 	}
 	first := &report.Hosts[0]
-	if reason := plan.Reason(first.Reason); reason != plan.IronicUnreachable && reason != plan.IronicMoved {
+	if code := first.ReasonCode(); code != drift.ReasonIronicUnreachable && code != drift.ReasonIronicMoved {
 		return drift.Incident{}, false
 	}
 	outage := drift.Incident{ID: outageID, Reason: first.Reason, Cause: first.Message, Remedy: first.Remedy}
@@ -73,7 +73,7 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 		switch {
 		case verdictOf(incident.Reason) == drift.Unknown:
 			inTrouble = mayBeUnknown
-		case plan.Reason(incident.Reason) == plan.CameBack:
+		case drift.Reason(incident.Reason) == drift.ReasonCameBack:
 			inTrouble = mayBeBack
 		}
 		var left []string
@@ -88,19 +88,20 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 	return covered
 }
 
-func verdictOf(reason string) drift.Verdict { return plan.Reason(reason).Verdict() }
+func verdictOf(code string) drift.Verdict { return drift.Reason(code).Verdict() }
 
 // mayBeStuck is also true of a host that is unread or being tried again.
 func mayBeStuck(host *drift.HostReport) bool {
 	switch host.Verdict {
 	case drift.Stuck, drift.Unknown, drift.Working:
 		return true
+	case drift.InSync, drift.Drifted, drift.Blocked, drift.Held, drift.Orphan:
 	}
-	return plan.Reason(host.Reason) == plan.StepsPlanned
+	return host.ReasonCode() == drift.ReasonStepsPlanned
 }
 
 // cameBack is true of a retired or abandoned host that is on again, or has a node again.
-func cameBack(host *drift.HostReport) bool { return plan.Reason(host.Reason) == plan.CameBack }
+func cameBack(host *drift.HostReport) bool { return host.ReasonCode() == drift.ReasonCameBack }
 
 // mayBeBack is also true of one whose BMC is unread, which leaves an ended host in sync.
 func mayBeBack(host *drift.HostReport) bool {
@@ -109,20 +110,20 @@ func mayBeBack(host *drift.HostReport) bool {
 
 // fileIsBroken is true of a host whose report says nothing of its machine.
 func fileIsBroken(host *drift.HostReport) bool {
-	reason := plan.Reason(host.Reason)
-	return reason == plan.InvalidHost || reason == plan.FileUnreadable
+	code := host.ReasonCode()
+	return code == drift.ReasonInvalidHost || code == drift.ReasonFileUnreadable
 }
 
 // joinStuck adds hosts that are newly stuck or back to the open incident of their cause, and returns
 // the incidents of those that have none.
-func (m *memory) joinStuck(report *drift.Report, covered map[string]bool) (begun []drift.Incident) {
+func (m *memory) joinStuck(r *drift.Report, covered map[string]bool) (begun []drift.Incident) {
 	var stuck []drift.HostReport
-	for i := range report.Hosts {
-		if host := &report.Hosts[i]; (host.Verdict == drift.Stuck || cameBack(host)) && !covered[host.Name] {
+	for i := range r.Hosts {
+		if host := &r.Hosts[i]; (host.Verdict == drift.Stuck || cameBack(host)) && !covered[host.Name] {
 			stuck = append(stuck, *host)
 		}
 	}
-	for _, incident := range plan.Group(stuck) {
+	for _, incident := range report.Incidents(stuck) {
 		if known, ok := m.open[incident.ID]; ok {
 			known.Hosts = append(known.Hosts, incident.Hosts...)
 			slices.Sort(known.Hosts)

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/phrase"
-	"github.com/metalsync/metalsync/internal/plan"
 )
 
 // The values of Message.Status.
@@ -57,7 +57,7 @@ func (c change) headline() string {
 		verb += " no longer"
 	}
 	trouble := string(verdictOf(c.Reason))
-	if plan.Reason(c.Reason) == plan.CameBack {
+	if drift.Reason(c.Reason) == drift.ReasonCameBack {
 		trouble = "back after leaving management"
 	}
 	return fmt.Sprintf("%s %s %s", phrase.Plain.ListAs(c.Hosts, hostsInText, inert), verb, trouble)

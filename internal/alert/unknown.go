@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/journal"
 )
 
 // blip is the longest that a host may be unknown without an alert. It outlasts the reset of a BMC
@@ -18,7 +18,7 @@ const blip = 5 * time.Minute
 // mayBeUnknown is also true of a host that is being read again, or is stuck with its BMC unread.
 func mayBeUnknown(host *drift.HostReport) bool {
 	stuckUnread := host.Verdict == drift.Stuck && host.BMCError != ""
-	return host.Verdict == drift.Unknown || plan.Reason(host.Reason) == plan.InProgress || stuckUnread
+	return host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonInProgress || stuckUnread
 }
 
 // trackUnknown keeps a clock for each unknown host that no incident covers. One good reading
@@ -28,7 +28,7 @@ func (m *memory) trackUnknown(report *drift.Report, covered map[string]bool, now
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
 		since, running := m.unknownSince[host.Name]
-		beingRead := plan.Reason(host.Reason) == plan.InProgress && host.Machine == nil && !host.Unverified
+		beingRead := host.ReasonCode() == drift.ReasonInProgress && host.Machine == nil && !host.Unverified
 		switch {
 		case covered[host.Name]:
 		case running && (host.Verdict == drift.Unknown || beingRead):
@@ -80,7 +80,7 @@ func unknownIncident(hosts []*drift.HostReport, first *drift.HostReport, since t
 func (m *memory) firstUnknownAfter(cutOff time.Time) (first time.Time) {
 	for _, since := range m.unknownSince {
 		if since.After(cutOff) {
-			first = plan.Earliest(first, since)
+			first = journal.Earliest(first, since)
 		}
 	}
 	return first

@@ -13,6 +13,8 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -131,15 +133,15 @@ func TestFirstPlanAfterImport(t *testing.T) {
 	imported, err := Import(nodes)
 	must(t, err)
 	for _, takeOver := range []bool{false, true} {
-		site := &plan.Site{Policy: plan.Policy{Site: "lab", AtOnce: 10, Attempts: 3}, Now: time.Unix(1e9, 0)}
+		site := facts.Site{Policy: facts.Policy{Site: "lab", AtOnce: 10, Attempts: 3}, Now: time.Unix(1e9, 0)}
 		site.Capabilities = nodespec.Capabilities{Microversion: 82, Drivers: map[string]nodespec.Driver{}}
-		all := plan.Fleet{Nodes: nodes}
+		all := match.Fleet{Nodes: nodes}
 		for _, node := range nodes {
 			site.Capabilities.Drivers[node.Driver] = nodespec.Driver{}
 		}
 		for _, h := range hostsOf(t, imported.Files...) {
 			h.Spec.TakeOver = takeOver
-			inputs := plan.Inputs{Secrets: plan.Secrets{Version: "v"}}
+			inputs := facts.Inputs{Secrets: facts.Secrets{Version: "v"}}
 			if h.Address.Redfish() {
 				inputs.Machine = &drift.Machine{Serial: h.Name, System: h.Address.System, PowerState: "On"}
 				if drift.WantedPower(&h.Spec) == "off" {
@@ -148,12 +150,14 @@ func TestFirstPlanAfterImport(t *testing.T) {
 			}
 			all.Hosts, all.Inputs = append(all.Hosts, &h), append(all.Inputs, inputs)
 		}
-		for _, s := range plan.Match(site, all) {
+		out := plan.Round(plan.Input{Site: site, Fleet: all, Unlimited: true, Freshness: func(p plan.Pair) plan.Freshness { return plan.Freshness{Node: p.Node} }})
+		forecasts := out.Report(nil)
+		for i, s := range out.Hosts {
 			if s.Host == nil || s.Node == nil {
 				t.Fatalf("%s has no host or no node", s.Key)
 			}
-			decision := plan.Decide(&s)
-			steps, want := plan.Preview(s, decision).Steps, 0
+			decision := out.Decisions[i]
+			steps, want := forecasts.Host(s.Host.Name).Steps, 0
 			if takeOver && s.Host.Spec.Hold == nil {
 				want = 1 // the tag and the protection
 			}

@@ -7,18 +7,15 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/metalsync/metalsync/internal/hostfield"
 )
 
 // tree is a spec as JSON.
 type tree = map[string]any
 
-var (
-	// ownFields stay with a host even if all share them: people look for them there, and an
-	// edit in a profile would reach every host.
-	ownFields = []string{"address", "bootMACAddress", "online", "state", "hold", "externallyProvisioned"}
-	// sections are shared key by key. Anything else is shared whole or not at all.
-	sections = []string{"bmc", "ironic", "interfaces", "properties"}
-)
+// sections are shared key by key. Anything else is shared whole or not at all.
+var sections = []string{"bmc", "ironic", "interfaces", "properties"}
 
 // factor moves what hosts of one group have in common into a profile. It returns what is left of
 // each spec, and the Profile documents.
@@ -85,7 +82,7 @@ func extractShared(members []tree, section string) tree {
 	for _, key := range slices.Sorted(maps.Keys(members[0])) {
 		value := members[0][key]
 		switch {
-		case !userKeys && slices.Contains(ownFields, key):
+		case !userKeys && hostfield.PerHost(key):
 		case !userKeys && slices.Contains(sections, key):
 			children := make([]tree, len(members))
 			for i, member := range members {

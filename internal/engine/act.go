@@ -6,7 +6,9 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/limit"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -33,7 +35,7 @@ func (e *Engine) startable() []int {
 func (e *Engine) act(ctx context.Context) error {
 	r, chosen := &e.last, e.startable()
 	// Decisions that were made during a pause have left out a check that writes.
-	if len(chosen) == 0 || r.site.Idle {
+	if len(chosen) == 0 || r.Site.Idle {
 		return nil
 	}
 	// The decisions hold only if nobody has withdrawn a grant, or taken a step, since we looked.
@@ -46,8 +48,8 @@ func (e *Engine) act(ctx context.Context) error {
 	jobs := make([]*stepJob, len(chosen))
 	var journaled []render.HostStep
 	for n, i := range chosen {
-		s, step := &r.situations[i], r.decisions[i].Step
-		jobs[n] = beginStep(next, s, step, e.bmcs.byHost[s.Host.Name], now)
+		s, step := &r.Hosts[i], r.Decisions[i].Step
+		jobs[n] = beginStep(next, r.Begin(i, now), s, step, e.bmcs.byHost[s.Host.Name], now)
 		if step.Journaled {
 			journaled = append(journaled, render.HostStep{Host: s.Host.Name, Step: step.Step})
 		}
@@ -57,24 +59,21 @@ func (e *Engine) act(ctx context.Context) error {
 	}
 	r.steps = r.steps[len(chosen):]
 	for n, i := range chosen {
-		s := &r.situations[i]
-		s.Record, s.Sending = next.Records[s.Key], true
-		r.decisions[i] = plan.Decide(s)
+		r.Started(i, next.Records[r.Hosts[i].Key])
 		e.sender.start(jobs[n], e.finishStep)
 	}
 	return nil
 }
 
 // beginStep enters a step in the next journal. polled is nil for a host that is leaving the site.
-func beginStep(next *journal.Journal, s *plan.Situation, step *plan.Step, polled *polledHost, now time.Time) *stepJob {
-	record := plan.Begin(s, step, now)
+func beginStep(next *journal.Journal, record journal.Record, s *facts.Facts, step *action.Step, polled *polledHost, now time.Time) *stepJob {
 	next.Records[s.Key] = record
 	if step.Wipes() {
-		next.Site.Wipes = append(plan.RecentWipes(next.Site.Wipes, now), now.UTC())
+		next.Site.Wipes = append(limit.RecentWipes(next.Site.Wipes, now), now.UTC())
 	}
 	job := &stepJob{record: s.Key, pending: record.Pending, step: step, host: s.Host, node: s.Node, polled: polled, reading: &reading{}}
-	if record.Outage != nil {
-		job.change = record.Outage.Change
+	if record.Service.Outage != nil {
+		job.change = record.Service.Outage.Change
 	}
 	if polled != nil {
 		job.reading = polled.reading
@@ -88,7 +87,7 @@ func (e *Engine) finishStep(job *stepJob, result stepResult) {
 	if e.journal.finishStep(job.record, job.pending, result.Outcome) {
 		logins.refused(job.reading.account, 1)
 	}
-	if job.step.Action == drift.CheckBMC && result.Result == plan.Accepted {
+	if job.step.Action == drift.CheckBMC && result.Result == action.Accepted {
 		// No read of ours tries an account that is Ironic's alone.
 		logins.accepted(job.reading.account)
 	}
@@ -97,7 +96,7 @@ func (e *Engine) finishStep(job *stepJob, result stepResult) {
 		job.polled.noteStep(job.step, result)
 	}
 	e.nodes.noteWrite(job, result)
-	if e.o.OnStep != nil && result.Result != plan.NotSent {
+	if e.o.OnStep != nil && result.Result != action.NotSent {
 		e.o.OnStep(job.host.Name, job.step.Step, result.Outcome)
 	}
 }

@@ -3,14 +3,14 @@ package engine
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/hostfield"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -90,7 +90,7 @@ func stampOf(node *drift.Node, steps int) nodeStamp {
 	if node == nil || node.ProvisionState == "enroll" {
 		return nodeStamp{steps: steps}
 	}
-	if !plan.AtRest(node) {
+	if !provision.AtRest(node) {
 		// The ramdisk's heartbeats move provision_updated_at.
 		return nodeStamp{state: node.ProvisionState, steps: steps}
 	}
@@ -109,25 +109,12 @@ func (p *bmcPoller) matched(h *polledHost, node *drift.Node) {
 }
 
 // noteStep notes what a step has done to a machine, or found out about it.
-func (h *polledHost) noteStep(step *plan.Step, result stepResult) {
+func (h *polledHost) noteStep(step *action.Step, result stepResult) {
 	if result.reread {
 		h.outdated, h.brief = true, false
 	}
-	if step.Touches() && result.Result != plan.NotSent {
+	if step.Touches() && result.Result != action.NotSent {
 		h.steps++
-	}
-}
-
-// needs is what a reading depends on. A host whose needs change is read again.
-func needs(host *inventory.Host) any {
-	spec := &host.Spec
-	var pullSecret string
-	if spec.Image != nil && spec.Image.OCIAuthSecretName != "" {
-		pullSecret = spec.Image.OCIAuthSecretName + spec.Image.URL
-	}
-	return []any{
-		len(host.Errors) > 0, host.Namespace, spec.BMC, spec.Retry, plan.Parts(host), slices.Sorted(maps.Keys(spec.BIOS)),
-		spec.UserData, spec.NetworkData, spec.MetaData, spec.PreprovisioningNetworkDataName, pullSecret, spec.State, nodespec.Live(spec),
 	}
 }
 
@@ -137,7 +124,7 @@ func (p *bmcPoller) redeclare(d *declared) (dropped []string) {
 	p.byHost, p.inOrder = make(map[string]*polledHost, len(d.hosts)), make([]*polledHost, len(d.hosts))
 	for i, host := range d.hosts {
 		h := old[host.Name]
-		if h != nil && hash == p.secretsHash && (reflect.DeepEqual(h.host, host) || reflect.DeepEqual(needs(h.host), needs(host))) {
+		if h != nil && hash == p.secretsHash && (reflect.DeepEqual(h.host, host) || hostfield.SameReading(h.host, host)) {
 			delete(old, host.Name)
 			// Whatever was edited is decided on what is true now.
 			if !h.outdated && h.reading != nil && h.reading.unreadable == nil && !reflect.DeepEqual(&h.host.Spec, &host.Spec) {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -41,7 +43,7 @@ func (p *bmcPoller) startReads() {
 			p.startRead(h, node)
 		case h.pending != nil:
 		case h.outdated:
-			p.nextRetry = plan.Earliest(p.nextRetry, h.retryAt)
+			p.nextRetry = journal.Earliest(p.nextRetry, h.retryAt)
 		case h.sweep != 0:
 			p.startRead(h, node)
 		}
@@ -57,7 +59,7 @@ func (p *bmcPoller) outdate(h *polledHost) {
 func (p *bmcPoller) compareStamp(h *polledHost, node *drift.Node) {
 	// Only the lock shows that Ironic is still ejecting media, or setting secure boot.
 	stepRuns := node != nil && node.Reservation != "" && h.stamp.steps != h.steps
-	nodeUnsettled := (!plan.AtRest(node) || stepRuns) && !h.overdue || node != nil && p.nodes.outdated[node.UUID]
+	nodeUnsettled := (!provision.AtRest(node) || stepRuns) && !h.overdue || node != nil && p.nodes.outdated[node.UUID]
 	if !h.readable() || h.outdated || nodeUnsettled || h.stamp == unknownStamp && node == nil {
 		return
 	}
@@ -130,7 +132,7 @@ func (p *bmcPoller) finishRead(h *polledHost, pending *pendingRead, result *read
 		p.outdate(h)
 		return
 	case inPowerChange(result.machine) && wasReadable && !inPowerChange(h.reading.machine) && h.retries < powerRetries,
-		wasReadable && result.unreadable != nil && result.unreadable.Reason == plan.BMCUnreachable && h.retries < quickRetries:
+		wasReadable && result.unreadable != nil && result.unreadable.Reason == drift.ReasonBMCUnreachable && h.retries < quickRetries:
 		h.retries++
 		h.retryAt = p.o.Now().Add(quickRetryWait)
 		p.outdate(h)

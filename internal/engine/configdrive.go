@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/yamldoc"
@@ -49,7 +50,7 @@ func (r *readJob) readDeployment(ctx context.Context, spec *inventory.Spec, resu
 			return fmt.Errorf("preprovisioningNetworkDataName: %w", err)
 		}
 	}
-	refs := nodespec.ConfigDrive(spec)
+	refs := hostfield.ConfigDrive(spec)
 	if len(refs) == 0 && !pulls(spec) || spec.ExternallyProvisioned {
 		return nil
 	}

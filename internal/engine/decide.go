@@ -9,6 +9,10 @@ import (
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/authorise"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/match"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -19,10 +23,7 @@ type round struct {
 	// outage is set in place of the rest.
 	outage *outage
 
-	site       *plan.Site
-	situations []plan.Situation
-	decisions  []plan.Decision
-	notices    []string
+	plan.Output
 	// steps indexes the decisions whose steps have not started, the journaled ones first.
 	steps []int
 
@@ -35,8 +36,8 @@ type round struct {
 
 func (r *round) expired(now time.Time) bool { return !r.wake.IsZero() && !now.Before(r.wake) }
 
-func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) *plan.Site {
-	site := &plan.Site{
+func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Capabilities, now time.Time) facts.Site {
+	site := facts.Site{
 		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
 		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Lapsed: o.lapsed(&j.Site, now), Unparsed: d.unparsed,
 	}
@@ -65,35 +66,21 @@ func (e *Engine) decide() {
 		return
 	}
 	began, j := e.o.Now(), e.journal.working
-	r.site = e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
-	r.site.Idle = e.planning || e.halted() != ""
-	r.situations = plan.Match(r.site, e.fleet())
-	polled := make([]*polledHost, len(r.situations))
-	for i := range r.situations {
-		polled[i] = e.prepare(&r.situations[i])
-	}
+	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
+	site.Idle = e.planning || e.halted() != ""
+	r.Output = plan.Round(plan.Input{Site: site, Fleet: e.fleet(), Wipes: j.Site.Wipes, Unlimited: e.o.Observe, Freshness: e.freshness})
 	e.clearChanges()
-	r.decisions = plan.DecideAll(r.situations)
-	j.Records = make(map[string]journal.Record, len(r.situations))
-	for i := range r.situations {
-		s, d := &r.situations[i], &r.decisions[i]
-		if plan.Keep(s) {
-			j.Records[s.Key] = d.Record
-		}
-	}
+	j.Records = r.Records()
 	if !e.bmcs.someUnread() {
-		if r.site.Frozen == "" {
-			e.journal.noteUnclaimed(&e.source.declared, r.situations, r.site.Now)
+		if site.Frozen == "" {
+			e.journal.noteUnclaimed(&e.source.declared, r.Hosts, site.Now)
 		}
 		e.journal.decided = e.source.commit
 	}
-	if !e.o.Observe {
-		r.notices = plan.Admit(r.site, r.situations, r.decisions, j.Site.Wipes)
+	for i := range r.Hosts {
+		e.followUp(&r.Hosts[i], &r.Decisions[i], e.polled(i))
 	}
-	for i := range r.situations {
-		e.followUp(&r.situations[i], &r.decisions[i], polled[i])
-	}
-	e.questions.resolve(r.site.Unresolved)
+	e.questions.resolve(r.Unresolved)
 	if !e.o.Observe {
 		r.followNodes(e.nodes)
 	}
@@ -104,13 +91,13 @@ func (e *Engine) decide() {
 }
 
 // followUp does what a decision asks for besides its step. polled is nil without a host.
-func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, polled *polledHost) {
+func (e *Engine) followUp(s *facts.Facts, d *authorise.Decision, polled *polledHost) {
 	if polled != nil {
-		polled.overdue = d.Reason == plan.Overdue
+		polled.overdue = d.Reason == drift.ReasonOverdue
 		if d.LoginRefused {
 			e.journal.logins.refused(polled.reading.account, 1)
 		}
-		for _, question := range d.Questions {
+		for _, question := range d.Asked.Questions {
 			e.questions.ask(polled, s.Node, question)
 		}
 	}
@@ -119,7 +106,7 @@ func (e *Engine) followUp(s *plan.Situation, d *plan.Decision, polled *polledHos
 	}
 }
 
-func (e *Engine) fleet() plan.Fleet {
+func (e *Engine) fleet() match.Fleet {
 	now := e.o.Now()
 	fleet := e.source.fleet(e.nodes.list(), e.journal.working)
 	fleet.Unlisted, fleet.Names = e.nodes.unlisted, e.questions.names
@@ -135,19 +122,24 @@ func (e *Engine) fleet() plan.Fleet {
 	return fleet
 }
 
-// prepare completes a situation with what only the engine knows, and returns its host's reading.
-func (e *Engine) prepare(s *plan.Situation) *polledHost {
-	s.Node = e.o.scrubbed(s.Node, s.Host)
-	s.Sending = e.sender.follow(cmp.Or(uuidOf(s.Node), s.Record.Node), s.Host, s.Key) || e.nodes.outdated[uuidOf(s.Node)]
-	if s.Host == nil || s.Leaving {
-		return nil
+// polled returns the reading for an entry of a round, or nil if that is not a host of this site.
+func (e *Engine) polled(index int) *polledHost {
+	if index < len(e.bmcs.inOrder) {
+		return e.bmcs.inOrder[index]
 	}
-	polled := e.bmcs.byHost[s.Host.Name]
-	e.bmcs.matched(polled, s.Node)
-	s.Awaited = s.Awaited || polled.outdated
-	// Until its secrets are known they cannot be scrubbed from Ironic's errors, so nothing is recorded.
-	s.Sending = s.Sending || polled.reading == nil
-	return polled
+	return nil
+}
+
+// freshness tells the parts which node a host has, and the planner what they make of that.
+func (e *Engine) freshness(p plan.Pair) plan.Freshness {
+	fresh := plan.Freshness{Node: e.o.scrubbed(p.Node, p.Host)}
+	fresh.Sending = e.sender.follow(cmp.Or(uuidOf(p.Node), p.LastNode), p.Host, p.Key) || e.nodes.outdated[uuidOf(p.Node)]
+	if polled := e.polled(p.Index); polled != nil {
+		e.bmcs.matched(polled, fresh.Node)
+		// Until its secrets are known they cannot be scrubbed from Ironic's errors, so nothing is recorded.
+		fresh.Awaited, fresh.Sending = polled.outdated, fresh.Sending || polled.reading == nil
+	}
+	return fresh
 }
 
 // scrubbed returns the node without any secret of ours in its errors.
@@ -164,9 +156,9 @@ func (o *Options) scrubbed(node *drift.Node, host *inventory.Host) *drift.Node {
 // summarise lists the steps, and finds when the decisions expire.
 func (r *round) summarise() {
 	var unjournaled []int
-	for i := range r.decisions {
-		d := &r.decisions[i]
-		r.wake = plan.Earliest(r.wake, d.Wake)
+	for i := range r.Decisions {
+		d := &r.Decisions[i]
+		r.wake = journal.Earliest(r.wake, d.Wake)
 		if d.Step != nil && d.Step.Journaled {
 			r.steps = append(r.steps, i)
 		} else if d.Step != nil {
@@ -178,19 +170,19 @@ func (r *round) summarise() {
 
 // followNodes notes the work that an agent which may act stays for.
 func (r *round) followNodes(nodes *nodeCache) {
-	for i := range r.decisions {
-		s, d := &r.situations[i], &r.decisions[i]
+	for i := range r.Decisions {
+		s, d := &r.Hosts[i], &r.Decisions[i]
 		if s.Host == nil {
 			continue
 		}
-		if d.Moving && (d.Record.Pending != nil || d.Record.Owned && (!s.Awaited || !plan.AtRest(s.Node))) {
+		if d.Moving && (s.Record.Pending != nil || s.Record.Node.Owned && (!s.Awaited || !provision.AtRest(s.Node))) {
 			r.moving, r.keen = true, r.keen || d.Keen
 			if s.Node != nil {
 				nodes.follow(s.Node.UUID)
 			}
 		}
-		if d.Withheld != nil && slices.Contains([]plan.Reason{plan.Retrying, plan.InProgress, plan.Overdue}, d.Reason) {
-			r.retry = plan.Earliest(r.retry, d.Wake)
+		if d.Withheld != nil && slices.Contains([]drift.Reason{drift.ReasonRetrying, drift.ReasonInProgress, drift.ReasonOverdue}, d.Reason) {
+			r.retry = journal.Earliest(r.retry, d.Wake)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -54,7 +54,7 @@ type Engine struct {
 
 // outage is why Ironic cannot be compared with. It is replaced, never changed.
 type outage struct {
-	plan.Cause
+	reason.Status
 	since time.Time
 }
 
@@ -122,9 +122,9 @@ func (e *Engine) progress() Progress {
 	more := e.jobs.Ready() || e.triggers != 0 || e.mustDecide()
 	polling := e.last.moving || e.nodes.incomplete()
 	p := Progress{Busy: more || polling || e.sender.out > 0 || e.awaitsReads(), Retry: e.last.retry}
-	p.Next = plan.Earliest(e.last.wake, e.bmcs.nextRetry)
+	p.Next = journal.Earliest(e.last.wake, e.bmcs.nextRetry)
 	if polling {
-		p.Next = plan.Earliest(p.Next, e.nodes.nextPoll)
+		p.Next = journal.Earliest(p.Next, e.nodes.nextPoll)
 	}
 	if more {
 		p.Next = e.o.Now()

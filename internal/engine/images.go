@@ -7,7 +7,7 @@ import (
 
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -60,10 +60,10 @@ func (o *Options) whyForbidden(image inventory.Image) string {
 	return ""
 }
 
-func (c *imageChecks) input(h *polledHost, nodes *nodeCache, now time.Time) plan.ImageCheck {
+func (c *imageChecks) input(h *polledHost, nodes *nodeCache, now time.Time) facts.ImageCheck {
 	host := h.host
 	if host.Spec.Image == nil {
-		return plan.ImageCheck{}
+		return facts.ImageCheck{}
 	}
 	check := c.of(*host.Spec.Image)
 	use, known := c.use(h, nodes)
@@ -72,7 +72,7 @@ func (c *imageChecks) input(h *polledHost, nodes *nodeCache, now time.Time) plan
 		look = &imageResult{}
 		check.uses[use] = look
 	}
-	input := plan.ImageCheck{Forbidden: check.forbidden, Unreachable: look.unreachable}
+	input := facts.ImageCheck{Forbidden: check.forbidden, Unreachable: look.unreachable}
 	if dueAt := look.at.Add(imageCheckLife); now.Before(dueAt) {
 		input.DueAt = dueAt
 	} else {

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 )
 
 // ownRepository reports whether a repository that a journal or a tag names is this one.
@@ -45,12 +46,12 @@ func (s *journalStore) bindRepository() {
 }
 
 // bindIronic names this Ironic in the journal, unless the site's nodes were seen in another.
-func (s *journalStore) bindIronic(address string) *plan.Cause {
+func (s *journalStore) bindIronic(address string) *reason.Status {
 	site := &s.working.Site
 	if site.Ironic != address && site.Ironic != "" && site.Ironic != s.o.MovedFrom {
 		for _, record := range s.working.Records {
-			if record.Node != "" {
-				return &plan.Cause{Reason: plan.IronicMoved, Message: fmt.Sprintf("this site's nodes were seen at %s, and ironic.url is now %s", site.Ironic, address)}
+			if record.Node.UUID != "" {
+				return &reason.Status{Reason: drift.ReasonIronicMoved, Message: fmt.Sprintf("this site's nodes were seen at %s, and ironic.url is now %s", site.Ironic, address)}
 			}
 		}
 	}

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // noteUnclaimed times the grants whose hosts are not declared, which have no record to do that in.
 // Once its host appears, a grant stays listed only if it has lapsed by then.
-func (s *journalStore) noteUnclaimed(src *declared, situations []plan.Situation, now time.Time) {
+func (s *journalStore) noteUnclaimed(src *declared, hosts []facts.Facts, now time.Time) {
 	site := &s.working.Site
 	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 {
 		return
@@ -24,7 +25,7 @@ func (s *journalStore) noteUnclaimed(src *declared, situations []plan.Situation,
 	if slices.ContainsFunc(src.inventory.Grants, func(g inventory.Grant) bool { return !declared[g.Host] }) {
 		// A renamed host's grant goes by its machine.
 		for i := range src.hosts {
-			declared[plan.MachineName(&situations[i].Record, situations[i].Host)] = true
+			declared[identity.Name(&hosts[i].Record, hosts[i].Host)] = true
 		}
 	}
 	lapsed, unclaimed := s.o.lapsed(site, now), map[string]time.Time{}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/track"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -122,7 +123,8 @@ func (s *journalStore) open(nodes *nodeCache, inventoryCommit string) (fresh boo
 		j.Site.Epoch = max(j.Site.Epoch, last) + 1
 		j.Site.Rebuilt, j.Site.RebuiltAt, j.Incomplete = why, inventoryCommit, false
 		for key, record := range j.Records {
-			j.Records[key] = plan.Rewound(record)
+			record.Rewind()
+			j.Records[key] = record
 		}
 		s.o.Log.Warn("the journal "+why+": older grants are void", "branch", s.o.StatusBranch)
 	}
@@ -196,13 +198,13 @@ func (s *journalStore) pushSteps(ctx context.Context, next *journal.Journal, mes
 
 // finishStep enters the outcome of a step in its record, unless that has moved on. It reports
 // whether the step failed for a refused login.
-func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome plan.Outcome) (loginRefused bool) {
+func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome action.Outcome) (loginRefused bool) {
 	if s.working == nil {
 		return false
 	}
 	record := s.working.Records[key]
 	if now := record.Pending; now != nil && !now.Arrived && now.Signature == pending.Signature && now.At.Equal(pending.At) {
-		s.working.Records[key], loginRefused = plan.Finish(s.o.Policy, record, outcome)
+		s.working.Records[key], loginRefused = track.Finish(record, outcome, s.o.Policy.Backoff)
 	}
 	return loginRefused
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
 // nodeCache is Ironic's nodes. A node is never changed in place, so rounds and snapshots share them.
@@ -89,41 +89,41 @@ func (c *nodeCache) remove(uuid string) {
 
 // noteWrite brings the cached node up to a step, or has it read again.
 func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
-	accepted := result.Result == plan.Accepted
+	accepted := result.Result == action.Accepted
 	var cached *drift.Node
 	if job.node != nil {
 		cached = c.byUUID[job.node.UUID]
 	}
-	switch action := job.step.Action; {
-	case accepted && action == drift.Release && c.o.Ironic.Narrowed():
+	switch request := job.step.Request(); {
+	case accepted && job.step.Action == drift.Release && c.o.Ironic.Narrowed():
 		// The node may have left our listing.
 		c.invalidate()
-	case result.relist || !accepted && result.Result != plan.NotSent && (cached == nil || result.port != nil):
+	case result.relist || !accepted && result.Result != action.NotSent && (cached == nil || result.port != nil):
 		c.invalidate()
-	case accepted && action == drift.Delete:
+	case accepted && request == action.DeleteNode:
 		c.remove(job.node.UUID)
-	case accepted && action == drift.Enrol:
+	case accepted && request == action.CreateNode:
 		if c.byUUID[result.node.UUID] == nil {
 			c.put(result.node)
 		}
-	case cached == nil || accepted && (isHook(job.step) || action == drift.CheckBMC):
+	case cached == nil || accepted && (request.Hook() || request == action.CheckBMC):
 		// No node that we hold has changed.
 	case accepted && result.port != nil:
 		node := *cached
 		node.Ports = slices.DeleteFunc(slices.Clone(node.Ports), func(p drift.Port) bool { return p.MAC == result.port.MAC })
-		if action != drift.RemovePort {
+		if request != action.DeletePort {
 			node.Ports = append(node.Ports, *result.port)
 			slices.SortFunc(node.Ports, func(a, b drift.Port) int { return strings.Compare(a.MAC, b.MAC) })
 		}
 		c.put(&node)
-	case accepted && action == drift.Update && !result.node.UpdatedAt.Before(cached.UpdatedAt):
+	case accepted && job.step.Action == drift.Update && !result.node.UpdatedAt.Before(cached.UpdatedAt):
 		// The answer is written while the update still holds the lock.
 		result.node.Ports, result.node.Reservation = cached.Ports, ""
 		c.put(result.node)
 	default:
 		c.outdated[job.node.UUID] = true
 		c.interval = fastestPoll
-		c.nextPoll = plan.Earliest(c.nextPoll, latest(c.o.Now(), c.polled.Add(time.Second)))
+		c.nextPoll = journal.Earliest(c.nextPoll, latest(c.o.Now(), c.polled.Add(time.Second)))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -200,7 +200,7 @@ func (c *nodeCache) store(ctx context.Context, nodes []*drift.Node, began time.T
 		c.put(node)
 		delete(c.outdated, node.UUID)
 		delete(c.heard, node.UUID)
-		if !plan.AtRest(node) || node.Reservation != "" {
+		if !provision.AtRest(node) || node.Reservation != "" {
 			c.heard[node.UUID] = began
 		}
 	}

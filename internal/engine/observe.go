@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -36,7 +37,7 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	if err := e.readIronic(ctx, triggers); err != nil {
 		// A read that we cut short says nothing of Ironic.
 		if ctx.Err() == nil {
-			e.noteOutage(plan.Cause{Reason: plan.IronicUnreachable, Message: err.Error()})
+			e.noteOutage(reason.Status{Reason: drift.ReasonIronicUnreachable, Message: err.Error()})
 		}
 		return err
 	}
@@ -127,13 +128,13 @@ func (e *Engine) openJournal() {
 	if store.rival == "" {
 		store.bindRepository()
 	} else if !e.planning && !e.o.Observe {
-		e.noteOutage(plan.Cause{Reason: plan.SiteClaimed, Message: store.rival})
+		e.noteOutage(reason.Status{Reason: drift.ReasonSiteClaimed, Message: store.rival})
 		return
 	}
 	e.outage = nil
 }
 
-func (e *Engine) noteOutage(cause plan.Cause) {
+func (e *Engine) noteOutage(cause reason.Status) {
 	cause.Message = e.o.Secrets.Scrub(cause.Message)
 	// The first words stand for the whole outage, so that it stays one incident.
 	if e.outage == nil {

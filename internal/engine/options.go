@@ -11,7 +11,8 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
@@ -19,7 +20,7 @@ import (
 
 // Options are an engine's policy and adapters.
 type Options struct {
-	Policy plan.Policy
+	Policy facts.Policy
 	// Observe reports to Git and never writes to Ironic.
 	Observe bool
 	// Paused, if set, is asked before each batch of steps.
@@ -65,7 +66,7 @@ type Options struct {
 	Log       *slog.Logger
 
 	// OnStep is told of each step that was sent, and OnReport of each report that is up to date.
-	OnStep   func(host string, step drift.Step, outcome plan.Outcome)
+	OnStep   func(host string, step drift.Step, outcome action.Outcome)
 	OnReport func(*Snapshot)
 }
 

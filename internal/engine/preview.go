@@ -6,13 +6,14 @@ import (
 	"net/netip"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // Probes holds the readings of BMCs that only a pull request names, by host.
-type Probes map[string]plan.Inputs
+type Probes map[string]facts.Inputs
 
 // Preview returns the report that another inventory would give on these observations, and the
 // hosts whose BMCs have not been read. It uses no secret and makes no request. It returns nil
@@ -36,7 +37,7 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 				unprobed = append(unprobed, host)
 			}
 		}
-		inputs.Image, inputs.Earlier = plan.ImageCheck{}, nil
+		inputs.Image, inputs.Earlier = facts.ImageCheck{}, nil
 		if host.Spec.Image != nil {
 			inputs.Image.Forbidden = o.whyForbidden(*host.Spec.Image)
 		}
@@ -44,15 +45,11 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	}
 	site := o.site(&d, s.journal, s.capabilities, s.now)
 	site.Unasked = true
-	situations := plan.Match(site, fleet)
-	for i := range situations {
-		situations[i].Sending = i < len(sending) && sending[i]
-		situations[i].Node = o.scrubbed(situations[i].Node, situations[i].Host)
-	}
-	decisions := plan.DecideAll(situations)
-	notices := plan.Admit(site, situations, decisions, s.journal.Site.Wipes)
-	report, _ = plan.Report(site, situations, decisions, inv.Grants)
-	report.Notices = notices
+	out := plan.Round(plan.Input{Site: site, Fleet: fleet, Wipes: s.journal.Site.Wipes, Freshness: func(p plan.Pair) plan.Freshness {
+		return plan.Freshness{Node: o.scrubbed(p.Node, p.Host), Sending: p.Index < len(sending) && sending[p.Index]}
+	}})
+	report = out.Report(inv.Grants)
+	report.Notices = out.Notices
 	report.Problems = inv.Problems
 	report.StaleGrants = ownGrants(report.StaleGrants, d.others)
 	return report, unprobed
@@ -74,9 +71,9 @@ func (s *Snapshot) readingFinder() func(*inventory.Host) (hostInputs, bool) {
 }
 
 // carriedTo returns a reading as far as it is true of another declaration of the host.
-func (known hostInputs) carriedTo(host *inventory.Host) plan.Inputs {
+func (known hostInputs) carriedTo(host *inventory.Host) facts.Inputs {
 	inputs := known.inputs
-	if was, now := nodespec.ConfigDrive(&known.host.Spec), nodespec.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
+	if was, now := hostfield.ConfigDrive(&known.host.Spec), hostfield.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
 		versions := maps.Clone(inputs.Secrets.Versions)
 		maps.DeleteFunc(versions, func(field, _ string) bool { return was[field] != now[field] })
 		inputs.Secrets.Versions, inputs.Secrets.Missing = versions, ""
@@ -97,8 +94,8 @@ func (known hostInputs) carriedTo(host *inventory.Host) plan.Inputs {
 }
 
 // suppose returns the inputs of a host whose BMC is not asked. Not even its name is looked up.
-func (s *Snapshot) suppose(host *inventory.Host) plan.Inputs {
-	var inputs plan.Inputs
+func (s *Snapshot) suppose(host *inventory.Host) facts.Inputs {
+	var inputs facts.Inputs
 	if _, err := netip.ParseAddr(host.Address.Host); err == nil {
 		if err := s.o.Allow.Check(context.Background(), host.Address.Host); err != nil {
 			inputs.Unreadable = causeOf(err)
@@ -115,7 +112,7 @@ func (s *Snapshot) suppose(host *inventory.Host) plan.Inputs {
 func (s *Snapshot) Probe(ctx context.Context, hosts []*inventory.Host) (Probes, error) {
 	type probed struct {
 		name   string
-		inputs plan.Inputs
+		inputs facts.Inputs
 	}
 	results := make(chan probed, len(hosts))
 	s.bmcs.jobs.Post(func() {

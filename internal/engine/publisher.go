@@ -10,7 +10,6 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -64,7 +63,7 @@ func (e *Engine) NextPublication(p Progress) time.Time {
 	switch {
 	case !pub.lacks(e.version()) || e.source.inventory == nil || e.journal.working == nil && e.outage == nil:
 		return time.Time{}
-	case e.outage != nil && e.outage.Reason == plan.IronicUnreachable:
+	case e.outage != nil && e.outage.Reason == drift.ReasonIronicUnreachable:
 		return e.outage.since.Add(outagePatience)
 	case e.outage != nil || !p.Busy:
 		return e.o.Now()

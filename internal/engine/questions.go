@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 )
 
 // optionalAnswers bounds the validations that no step waits for, in one full pass. What is wrong
@@ -33,11 +33,11 @@ type questions struct {
 
 type hostQuestions struct {
 	// answers is replaced, never changed. asking holds the questions that are out.
-	answers map[plan.Topic]plan.Answer
-	asking  map[plan.Topic]bool
+	answers map[facts.Topic]facts.Answer
+	asking  map[facts.Topic]bool
 }
 
-func (qs *questions) answers(host string) map[plan.Topic]plan.Answer {
+func (qs *questions) answers(host string) map[facts.Topic]facts.Answer {
 	if h := qs.byHost[host]; h != nil {
 		return h.answers
 	}
@@ -58,24 +58,24 @@ func (qs *questions) forgetFailures() {
 		qs.names = map[string][]string{}
 	}
 	for _, h := range qs.byHost {
-		if slices.ContainsFunc(slices.Collect(maps.Values(h.answers)), func(a plan.Answer) bool { return a.Failed != "" }) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(h.answers)), func(a facts.Answer) bool { return a.Failed != "" }) {
 			h.answers = nil
 		}
 	}
 }
 
 // ask starts to find the answer to a question, unless that is under way or not worth it.
-func (qs *questions) ask(polled *polledHost, node *drift.Node, q plan.Question) {
+func (qs *questions) ask(polled *polledHost, node *drift.Node, q facts.Question) {
 	if q.Optional {
 		q.Trial = nil
 	}
 	name := polled.host.Name
 	old, answered := qs.answers(name)[q.Topic]
-	if answered && old.Key == q.Key && q.Topic == plan.AboutDeployment && q.Trial == nil && qs.o.Now().Sub(old.At) < plan.ValidationLife ||
+	if answered && old.Key == q.Key && q.Topic == facts.AboutDeployment && q.Trial == nil && qs.o.Now().Sub(old.At) < facts.ValidationLife ||
 		q.Optional && !answered && qs.optional >= optionalAnswers {
 		return
 	}
-	h := cmp.Or(qs.byHost[name], &hostQuestions{asking: map[plan.Topic]bool{}})
+	h := cmp.Or(qs.byHost[name], &hostQuestions{asking: map[facts.Topic]bool{}})
 	if h.asking[q.Topic] {
 		return
 	}
@@ -91,7 +91,7 @@ func (qs *questions) ask(polled *polledHost, node *drift.Node, q plan.Question) 
 	})
 }
 
-func (qs *questions) finish(h *hostQuestions, polled *polledHost, job *questionJob, answer plan.Answer) {
+func (qs *questions) finish(h *hostQuestions, polled *polledHost, job *questionJob, answer facts.Answer) {
 	qs.out--
 	delete(h.asking, job.Topic)
 	if job.refusals > 0 {
@@ -104,7 +104,7 @@ func (qs *questions) finish(h *hostQuestions, polled *polledHost, job *questionJ
 	if qs.jobs.closing() {
 		return
 	}
-	answers := map[plan.Topic]plan.Answer{}
+	answers := map[facts.Topic]facts.Answer{}
 	maps.Copy(answers, h.answers)
 	answer.Key, answer.At = job.Key, qs.o.Now()
 	answers[job.Topic], h.answers = answer, answers

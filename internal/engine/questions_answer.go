@@ -11,13 +11,13 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // questionJob finds one answer. It touches no state of the engine.
 type questionJob struct {
-	plan.Question
+	facts.Question
 	o       *Options
 	host    *inventory.Host
 	node    *drift.Node
@@ -26,23 +26,23 @@ type questionJob struct {
 	refusals int
 }
 
-func (q *questionJob) run(ctx context.Context) (answer plan.Answer) {
+func (q *questionJob) run(ctx context.Context) (answer facts.Answer) {
 	var err error
 	switch q.Topic {
-	case plan.AboutDisks:
+	case facts.AboutDisks:
 		answer.Disks, err = q.disks(ctx)
-	case plan.AboutDeployment:
+	case facts.AboutDeployment:
 		answer.Objections, err = q.validate(ctx, q.node.UUID)
 		if answer.Tried = q.Trial != nil; err == nil && answer.Tried {
 			answer.TrialObjections, err = q.try(ctx)
 		}
-	case plan.AboutErrors:
+	case facts.AboutErrors:
 		var logged []ironic.LoggedError
 		logged, err = q.o.Ironic.Errors(ctx, q.node.UUID)
 		for _, entry := range logged {
-			answer.Errors = append(answer.Errors, plan.LoggedError{At: entry.At, Text: q.o.Secrets.Scrub(withoutBIOSSecrets(entry.Text, q.host))})
+			answer.Errors = append(answer.Errors, facts.LoggedError{At: entry.At, Text: q.o.Secrets.Scrub(withoutBIOSSecrets(entry.Text, q.host))})
 		}
-	case plan.AboutPower:
+	case facts.AboutPower:
 		var machine drift.Machine
 		machine, err = q.readBMC(ctx)
 		answer.Power = machine.Power()
@@ -93,7 +93,7 @@ func trialUUID(node *drift.Node) string {
 // try validates a node that exists only for that.
 func (q *questionJob) try(ctx context.Context) (objections map[string]string, err error) {
 	client, uuid := q.o.Ironic, trialUUID(q.node)
-	fields := append(slices.Clone(q.Trial), nodespec.Change{Path: "/uuid", Value: uuid}, nodespec.Change{Path: "/name", Value: plan.TrialPrefix + q.node.UUID})
+	fields := append(slices.Clone(q.Trial), nodespec.Change{Path: "/uuid", Value: uuid}, nodespec.Change{Path: "/name", Value: facts.TrialPrefix + q.node.UUID})
 	node, err := client.Create(ctx, fields)
 	if ironic.KindOf(err) == ironic.Duplicate && client.Delete(ctx, uuid) == nil {
 		node, err = client.Create(ctx, fields)

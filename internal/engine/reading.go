@@ -8,8 +8,12 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
@@ -18,8 +22,8 @@ import (
 // reading is what one read found of a host's BMC and secrets.
 type reading struct {
 	machine    *drift.Machine
-	unreadable *plan.Cause
-	described  plan.Secrets
+	unreadable *reason.Status
+	described  facts.Secrets
 	// target reaches the BMC again, and password is the one that Ironic is given.
 	target     redfish.Target
 	password   secrets.Value
@@ -32,11 +36,11 @@ type reading struct {
 	differs bool
 }
 
-func (r *reading) inputs() plan.Inputs {
+func (r *reading) inputs() facts.Inputs {
 	if r == nil {
-		return plan.Inputs{Awaited: true}
+		return facts.Inputs{Awaited: true}
 	}
-	return plan.Inputs{Machine: r.machine, Unreadable: r.unreadable, Secrets: r.described}
+	return facts.Inputs{Machine: r.machine, Unreadable: r.unreadable, Secrets: r.described}
 }
 
 // readJob is one read of a host. It touches no state of the engine.
@@ -60,7 +64,7 @@ func (r *readJob) run(ctx context.Context) *reading {
 		return result
 	}
 	if r.o.Only != nil && !r.o.Only(host) {
-		result.unreadable = &plan.Cause{Reason: plan.BMCUnreachable, Message: "it was not read"}
+		result.unreadable = &reason.Status{Reason: drift.ReasonBMCUnreachable, Message: "it was not read"}
 		return result
 	}
 	if !r.probe {
@@ -76,7 +80,7 @@ func (r *readJob) run(ctx context.Context) *reading {
 	return result
 }
 
-func (r *readJob) readBMC(ctx context.Context, result *reading) *plan.Cause {
+func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	host := r.host
 	// This also guards driver_info: no step stores a password for a host that fails it.
 	if err := r.o.Allow.Check(ctx, host.Address.Host); err != nil {
@@ -84,14 +88,14 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *plan.Cause {
 	}
 	name, credentials, err := r.readCredentials(ctx, result)
 	if err != nil {
-		return &plan.Cause{Reason: plan.SecretUnreadable, Message: err.Error()}
+		return &reason.Status{Reason: drift.ReasonSecretUnreadable, Message: err.Error()}
 	}
 	if !host.Address.Redfish() {
 		return nil
 	}
 	result.readAccount = plan.AccountOf(host, name, credentials.Version)
 	// The words are the same whether or not the BMC was asked, so that the report stays still.
-	refused := &plan.Cause{Reason: plan.BMCLoginRefused, Message: "the BMC refuses the credentials " + name}
+	refused := &reason.Status{Reason: drift.ReasonBMCLoginRefused, Message: "the BMC refuses the credentials " + name}
 	if !result.readAccount.MayTry(r.logins, r.o.Policy.Logins, r.now) {
 		return refused
 	}
@@ -102,7 +106,7 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *plan.Cause {
 	target := result.target
 	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
-		target.Parts = plan.Parts(host)
+		target.Parts = hostfield.Parts(&host.Spec)
 		target.BIOS = slices.Sorted(maps.Keys(host.Spec.BIOS))
 	}
 	machine, err := r.o.BMCs.Read(ctx, target)
@@ -116,7 +120,7 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *plan.Cause {
 	result.machine = &machine
 	if was := r.previous; was != nil {
 		result.machine = was
-		result.differs = plan.IdentityOf(was) != plan.IdentityOf(&machine) || was.PowerState != machine.PowerState ||
+		result.differs = identity.Of(was) != identity.Of(&machine) || was.PowerState != machine.PowerState ||
 			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
 	}
 	return nil
@@ -150,13 +154,14 @@ func refusalsOf(err error) int {
 	return 0
 }
 
-func causeOf(err error) *plan.Cause {
-	cause := &plan.Cause{Reason: plan.BMCUnreachable, Message: err.Error()}
+func causeOf(err error) *reason.Status {
+	cause := &reason.Status{Reason: drift.ReasonBMCUnreachable, Message: err.Error()}
 	switch redfish.KindOf(err) {
 	case redfish.NotAllowed:
-		cause.Reason = plan.BMCNotAllowed
+		cause.Reason = drift.ReasonBMCNotAllowed
 	case redfish.NoSuchSystem, redfish.Ambiguous:
-		cause.Reason = plan.BMCSystem
+		cause.Reason = drift.ReasonBMCSystem
+	case redfish.Unreachable, redfish.LoginRefused, redfish.Malformed:
 	}
 	return cause
 }

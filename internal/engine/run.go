@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -79,7 +79,7 @@ func (e *Engine) reconcile(ctx context.Context, deadline time.Time) error {
 			return err
 		case err != nil:
 			e.o.Log.Warn("the pass failed, and is tried again", "error", err)
-			failing = plan.Earliest(failing, now)
+			failing = journal.Earliest(failing, now)
 			e.jobs.Sleep(ctx, firstPause)
 			continue
 		}
@@ -88,7 +88,7 @@ func (e *Engine) reconcile(ctx context.Context, deadline time.Time) error {
 		if !p.Busy && !retrying || !now.Before(deadline) {
 			return nil
 		}
-		e.Wait(ctx, plan.Earliest(p.Next, e.publishIfDue(ctx, p), deadline))
+		e.Wait(ctx, journal.Earliest(p.Next, e.publishIfDue(ctx, p), deadline))
 	}
 }
 
@@ -141,7 +141,7 @@ func (e *Engine) Run(ctx context.Context, onRound func(Progress, error)) {
 			publish := e.publishIfDue(ctx, p)
 			// While the status branch shows an old report, no pass is a good one.
 			onRound(p, e.publisher.failure)
-			e.Wait(ctx, plan.Earliest(p.Next, publish))
+			e.Wait(ctx, journal.Earliest(p.Next, publish))
 			continue
 		}
 		onRound(p, err)

@@ -8,7 +8,8 @@ import (
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
-	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -43,7 +44,7 @@ type stepJob struct {
 	record  string
 	pending *journal.Pending
 
-	step *plan.Step
+	step *action.Step
 	// change names the rollout that the host is down for.
 	change  string
 	host    *inventory.Host
@@ -91,7 +92,7 @@ func (s *sender) room() int { return max(queueDepth*cap(s.slots)-s.writes, 0) }
 // start sends a step, and calls done in the loop with what came of it.
 func (s *sender) start(job *stepJob, done func(*stepJob, stepResult)) {
 	keys, writes := targets(uuidOf(job.node), job.host), 1
-	if isHook(job.step) {
+	if job.step.Request().Hook() {
 		writes = 0
 	}
 	for _, key := range keys {
@@ -114,7 +115,7 @@ func (s *sender) start(job *stepJob, done func(*stepJob, stepResult)) {
 
 // stepResult is what came of a step.
 type stepResult struct {
-	plan.Outcome
+	action.Outcome
 	// node and port are Ironic's answer. port is set for every step on a port.
 	node *drift.Node
 	port *drift.Port
@@ -125,13 +126,16 @@ type stepResult struct {
 	account  plan.Account
 }
 
-func outcome(result plan.Result, message string) stepResult {
-	return stepResult{Outcome: plan.Outcome{Result: result, Message: message}}
+func outcome(result action.Result, message string) stepResult {
+	return stepResult{Outcome: action.Outcome{Result: result, Message: message}}
 }
 
 // send checks that what a step was decided on still holds, and sends it. It runs outside the loop.
 func (s *sender) send(job *stepJob) stepResult {
-	if isHook(job.step) {
+	if job.step.Request() == action.Unknown {
+		return outcome(action.Refused, errUnknownAction.Error())
+	}
+	if job.step.Request().Hook() {
 		return s.runHook(job)
 	}
 	if job.step.Touches() && job.reading.machine != nil {
@@ -146,7 +150,7 @@ func (s *sender) send(job *stepJob) stepResult {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
 	case <-s.jobs.ctx.Done():
-		return outcome(plan.NotSent, "")
+		return outcome(action.NotSent, "")
 	}
 	node := job.node
 	if job.step.Guarded {
@@ -156,19 +160,19 @@ func (s *sender) send(job *stepJob) stepResult {
 		}
 	}
 	// Whatever the planner thought, nothing goes that costs more than the kernel has permitted.
-	if !job.step.Permit.Covers(disks.CostOf(job.step.Request(), node)) {
-		return outcome(plan.TurnedAway, "on the node as it is now, the step would cost more than was permitted")
+	if !job.step.Permit.Covers(job.step.Cost(node)) {
+		return outcome(action.TurnedAway, "on the node as it is now, the step would cost more than was permitted")
 	}
 	if s.jobs.closing() || len(job.step.Changes) > 0 && s.selfParenting.Load() {
-		return outcome(plan.NotSent, "")
+		return outcome(action.NotSent, "")
 	}
 	if !s.o.Now().Before(job.pending.Expires) {
-		return outcome(plan.TurnedAway, "the step expired before it could be sent")
+		return outcome(action.TurnedAway, "the step expired before it could be sent")
 	}
 	// A request that has begun is left to end, even when the agent is stopping.
 	result, err := s.write(context.WithoutCancel(s.jobs.ctx), job)
 	if err != nil {
-		result.Outcome = plan.Outcome{Result: job.resultOf(ironic.KindOf(err)), Message: err.Error()}
+		result.Outcome = action.Outcome{Result: job.resultOf(ironic.KindOf(err)), Message: err.Error()}
 		result.relist = ironic.KindOf(err) == ironic.NotFound || ironic.KindOf(err) == ironic.Duplicate
 	}
 	if result.node != nil && result.node.Parent == result.node.UUID {
@@ -180,18 +184,18 @@ func (s *sender) send(job *stepJob) stepResult {
 }
 
 // resultOf says what a failed request means for the step.
-func (job *stepJob) resultOf(failure ironic.Kind) plan.Result {
-	switch action := job.step.Action; {
-	case failure == ironic.Duplicate && (action == drift.Enrol || action == drift.AddPort):
+func (job *stepJob) resultOf(failure ironic.Kind) action.Result {
+	switch request := job.step.Request(); {
+	case failure == ironic.Duplicate && (request == action.CreateNode || request == action.CreatePort):
 		// Someone else was first. The next listing shows who.
-		return plan.TurnedAway
-	case failure == ironic.WrongState && action == drift.Abort && plan.AtRest(job.node):
+		return action.TurnedAway
+	case failure == ironic.WrongState && job.step.Action == drift.Abort && provision.AtRest(job.node):
 		// No microversion says for certain whether an Ironic can leave "service failed" by this verb.
-		return plan.Refused
+		return action.Refused
 	case failure == ironic.Busy, failure == ironic.WrongState, failure == ironic.Unreachable, failure == ironic.NotFound:
-		return plan.TurnedAway
+		return action.TurnedAway
 	case failure == ironic.Unsure:
-		return plan.Unsure
+		return action.Unsure
 	}
-	return plan.Refused
+	return action.Refused
 }

@@ -8,8 +8,10 @@ import (
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/redfish"
 )
 
@@ -19,9 +21,9 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	var refusal stepResult
 	switch was := job.reading.machine; {
 	case err != nil && !s.jobs.closing():
-		refusal = outcome(plan.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
-	case err != nil, plan.IdentityOf(&machine) != plan.IdentityOf(was), machine.PowerState != was.PowerState && plan.AtRest(job.node):
-		refusal = outcome(plan.NotSent, "")
+		refusal = outcome(action.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
+	case err != nil, identity.Of(&machine) != identity.Of(was), machine.PowerState != was.PowerState && provision.AtRest(job.node):
+		refusal = outcome(action.NotSent, "")
 	default:
 		return nil
 	}
@@ -46,9 +48,9 @@ func (s *sender) confirmPassword(job *stepJob) *stepResult {
 	if err == nil {
 		return nil
 	}
-	refusal := outcome(plan.TurnedAway, "the new password could not be tried: "+err.Error())
+	refusal := outcome(action.TurnedAway, "the new password could not be tried: "+err.Error())
 	if redfish.KindOf(err) == redfish.LoginRefused {
-		refusal = outcome(plan.Refused, "the BMC refuses the credentials "+job.host.Spec.BMC.CredentialsName+", so Ironic keeps those that it has")
+		refusal = outcome(action.Refused, "the BMC refuses the credentials "+job.host.Spec.BMC.CredentialsName+", so Ironic keeps those that it has")
 	}
 	refusal.refusals, refusal.account = refusalsOf(err), job.reading.account
 	return &refusal
@@ -58,16 +60,16 @@ func (s *sender) confirmPassword(job *stepJob) *stepResult {
 func (s *sender) confirmNode(job *stepJob) (*drift.Node, *stepResult) {
 	now, err := s.o.Ironic.Node(s.jobs.ctx, job.node.UUID)
 	if err != nil {
-		refusal := outcome(plan.TurnedAway, err.Error())
+		refusal := outcome(action.TurnedAway, err.Error())
 		refusal.relist = ironic.KindOf(err) == ironic.NotFound
 		return nil, &refusal
 	}
 	was := job.node
-	sameStamp := now.ProvisionUpdatedAt.Equal(was.ProvisionUpdatedAt) || !plan.AtRest(was)
+	sameStamp := now.ProvisionUpdatedAt.Equal(was.ProvisionUpdatedAt) || !provision.AtRest(was)
 	if sameStamp && reflect.DeepEqual(decisive(journal.Decoded(now)), decisive(was)) {
 		return now, nil
 	}
-	return nil, new(outcome(plan.NotSent, ""))
+	return nil, new(outcome(action.NotSent, ""))
 }
 
 // decisive is what a guarded step depends on.

@@ -3,18 +3,13 @@ package engine
 import (
 	"fmt"
 
-	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/redact"
 )
 
-func isHook(step *plan.Step) bool {
-	return step.Action == drift.Drain || step.Action == drift.CheckHealth
-}
-
 func (s *sender) runHook(job *stepJob) stepResult {
 	name, hook := "drain", s.o.Drain
-	if job.step.Action == drift.CheckHealth {
+	if job.step.Request() == action.HealthHook {
 		name, hook = "health", s.o.Health
 	}
 	host := map[string]any{"name": job.host.Name, "labels": job.host.Labels, "bootMACAddress": job.host.Spec.BootMACAddress}
@@ -26,9 +21,9 @@ func (s *sender) runHook(job *stepJob) stepResult {
 	})
 	switch {
 	case err == nil:
-		return outcome(plan.Accepted, "")
+		return outcome(action.Accepted, "")
 	case s.jobs.closing():
-		return outcome(plan.NotSent, "")
+		return outcome(action.NotSent, "")
 	}
-	return outcome(plan.Refused, fmt.Sprintf("the %s hook failed: %v", name, err))
+	return outcome(action.Refused, fmt.Sprintf("the %s hook failed: %v", name, err))
 }

@@ -2,62 +2,58 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
+var errUnknownAction = errors.New("this metalsync has no request for the action")
+
+// write makes the request that the action's row names.
 func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, err error) {
-	client, step := s.o.Ironic, job.step
-	if step.Action == drift.Enrol {
+	client, step, uuid, port := s.o.Ironic, job.step, uuidOf(job.node), job.step.Port
+	switch step.Request() {
+	case action.CreateNode:
 		result.node, err = client.Create(ctx, job.reveal(step.Changes))
-		return result, err
-	}
-	uuid := job.node.UUID
-	switch step.Action {
-	case drift.Update, drift.Release:
+	case action.PatchNode:
 		result.node, err = client.Patch(ctx, uuid, job.reveal(step.Changes))
-	case drift.AddPort, drift.UpdatePort, drift.RemovePort:
-		port, portErr := s.writePort(ctx, step, uuid)
-		result.port, err = &port, portErr
-	case drift.SetTraits:
-		err = client.SetTraits(ctx, uuid, step.Traits)
-	case drift.SetRAID:
-		err = client.SetRAID(ctx, uuid, step.RAID)
-	case drift.SetMaintenance:
-		err = client.SetMaintenance(ctx, uuid, step.Text)
-	case drift.ClearMaintenance:
-		err = client.ClearMaintenance(ctx, uuid)
-	case drift.CheckBMC:
-		err = client.CheckBMC(ctx, uuid)
-	case drift.SetSecureBoot:
-		err = client.SetSecureBoot(ctx, uuid, step.On)
-	case drift.PowerOn, drift.PowerOff, drift.ShutDown, drift.SoftReboot, drift.Reboot:
-		err = client.Power(ctx, uuid, step.Verb)
-	case drift.EjectMedia:
-		err = client.EjectMedia(ctx, uuid)
-	case drift.Delete:
+	case action.DeleteNode:
 		err = client.Delete(ctx, uuid)
-	default:
+	case action.CreatePort:
+		port.NodeUUID = uuid
+		port, err = client.CreatePort(ctx, port)
+		result.port = &port
+	case action.EnablePXE:
+		port.PXE = true
+		result.port, err = &port, client.SetPortPXE(ctx, port.UUID, true)
+	case action.DeletePort:
+		result.port, err = &port, client.DeletePort(ctx, port.UUID)
+	case action.SetTraits:
+		err = client.SetTraits(ctx, uuid, step.Traits)
+	case action.SetRAID:
+		err = client.SetRAID(ctx, uuid, step.RAID)
+	case action.SetMaintenance:
+		err = client.SetMaintenance(ctx, uuid, step.Text)
+	case action.ClearMaintenance:
+		err = client.ClearMaintenance(ctx, uuid)
+	case action.CheckBMC:
+		err = client.CheckBMC(ctx, uuid)
+	case action.Provision:
 		err = client.Provision(ctx, uuid, job.provision())
+	case action.Power:
+		err = client.Power(ctx, uuid, step.Verb)
+	case action.SetSecureBoot:
+		err = client.SetSecureBoot(ctx, uuid, step.On)
+	case action.EjectMedia:
+		err = client.EjectMedia(ctx, uuid)
+	case action.DrainHook, action.HealthHook, action.Unknown:
+		err = errUnknownAction
 	}
 	return result, err
-}
-
-func (s *sender) writePort(ctx context.Context, step *plan.Step, nodeUUID string) (drift.Port, error) {
-	port := step.Port
-	switch step.Action {
-	case drift.AddPort:
-		port.NodeUUID = nodeUUID
-		return s.o.Ironic.CreatePort(ctx, port)
-	case drift.UpdatePort:
-		port.PXE = true
-		return port, s.o.Ironic.SetPortPXE(ctx, port.UUID, true)
-	}
-	return port, s.o.Ironic.DeletePort(ctx, port.UUID)
 }
 
 func (job *stepJob) provision() ironic.Provision {

@@ -9,7 +9,8 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/report"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -36,7 +37,7 @@ type Snapshot struct {
 
 type hostInputs struct {
 	host    *inventory.Host
-	inputs  plan.Inputs
+	inputs  facts.Inputs
 	sending bool
 }
 
@@ -45,10 +46,10 @@ func (e *Engine) Snapshot() *Snapshot {
 	src, r, j := e.source, &e.last, e.journal.latest()
 	s := &Snapshot{Inventory: src.inventory, Site: j.Site, o: e.o, bmcs: e.bmcs, capabilities: e.nodes.capabilities}
 	if e.outage != nil {
-		s.Report = plan.Unobserved(&plan.Site{Policy: e.o.Policy, Commit: src.commit}, src.hosts, j.Records, e.outage.Cause)
+		s.Report = report.Unobserved(e.o.Policy.Site, src.commit, src.hosts, j.Records, e.outage.Status)
 	} else {
-		s.Report, s.Offers = plan.Report(r.site, r.situations, r.decisions, src.inventory.Grants)
-		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.site.Now
+		s.Report, s.Offers = r.Report(src.inventory.Grants), r.Offers()
+		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.Site.Now
 		// Records change in place only when a step ends, and act gives new steps a copy. So they can be
 		// shared while no step is out.
 		s.journal = &journal.Journal{Site: j.Site, Records: j.Records}
@@ -57,8 +58,8 @@ func (e *Engine) Snapshot() *Snapshot {
 		}
 		s.hosts = make(map[string]hostInputs, len(src.hosts))
 		for i := range src.hosts {
-			situation := &r.situations[i]
-			s.hosts[situation.Host.Name] = hostInputs{situation.Host, situation.Inputs, situation.Sending}
+			f := &r.Hosts[i]
+			s.hosts[f.Host.Name] = hostInputs{f.Host, f.Inputs, f.Sending}
 		}
 	}
 	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
@@ -77,7 +78,7 @@ func (s *Snapshot) Node(host, uuid string) *drift.Node {
 
 // notices are what concerns the whole site.
 func (e *Engine) notices() []string {
-	notices := slices.Clone(e.last.notices)
+	notices := slices.Clone(e.last.Notices)
 	if halted := e.halted(); halted != "" {
 		notices = append(notices, halted)
 	}
@@ -94,7 +95,7 @@ func (e *Engine) notices() []string {
 	lost := 0
 	for key, record := range j.Records {
 		// A host that has left for another shard is not ours to enrol.
-		if record.Lost && record.Owned && e.bmcs.byHost[key] != nil {
+		if record.Node.Lost() && record.Node.Owned && e.bmcs.byHost[key] != nil {
 			lost++
 		}
 	}

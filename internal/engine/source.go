@@ -12,7 +12,8 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -33,14 +34,14 @@ type declared struct {
 	inventory *inventory.Inventory
 	// hosts are this site's, and others belong to another shard.
 	hosts, others []*inventory.Host
-	offers        plan.Offers
+	offers        facts.Offers
 	// earlier holds the versions of hosts in the commits that were skipped, by name.
-	earlier  map[string][]plan.Version
+	earlier  map[string][]facts.Version
 	unparsed map[string]bool
 }
 
 func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
-	d := declared{commit: commit, files: files, inventory: inv, offers: plan.OffersOf(inv.Grants), unparsed: map[string]bool{}}
+	d := declared{commit: commit, files: files, inventory: inv, offers: facts.OffersOf(inv.Grants), unparsed: map[string]bool{}}
 	for i := range inv.Hosts {
 		if host := &inv.Hosts[i]; o.Selects == nil || o.Selects(host) {
 			d.hosts = append(d.hosts, host)
@@ -55,8 +56,8 @@ func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) 
 }
 
 // fleet returns what the planner matches. Its inputs are still to be filled in.
-func (d *declared) fleet(nodes []*drift.Node, j *journal.Journal) plan.Fleet {
-	return plan.Fleet{Hosts: d.hosts, Inputs: make([]plan.Inputs, len(d.hosts)), Others: d.others, Nodes: nodes, Records: j.Records}
+func (d *declared) fleet(nodes []*drift.Node, j *journal.Journal) match.Fleet {
+	return match.Fleet{Hosts: d.hosts, Inputs: make([]facts.Inputs, len(d.hosts)), Others: d.others, Nodes: nodes, Records: j.Records}
 }
 
 func branchRef(branch string) string { return "refs/heads/" + branch }

@@ -7,7 +7,8 @@ import (
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -32,7 +33,7 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 	}
 	for _, host := range d.hosts {
 		record, known := j.Records[host.Name]
-		if named[host.Name] || !known || machines[plan.MachineName(&record, host)] {
+		if named[host.Name] || !known || machines[identity.Name(&record, host)] {
 			hosts = append(hosts, host)
 		}
 	}
@@ -41,7 +42,7 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 
 // readSkipped returns how the hosts that have grants were declared in the commits since the last
 // one that we acted on, by name. A change may have been called off in one of them.
-func (src *source) readSkipped(ctx context.Context, d *declared, store *journalStore) (map[string][]plan.Version, error) {
+func (src *source) readSkipped(ctx context.Context, d *declared, store *journalStore) (map[string][]facts.Version, error) {
 	j := store.latest()
 	head, last := d.commit, cmp.Or(store.decided, j.Site.Commit)
 	grants, hosts := src.livingGrants(d, j)
@@ -51,7 +52,7 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 	if err := src.o.Repo.Fetch(ctx, head); err != nil {
 		return nil, err
 	}
-	versions, loader := map[string][]plan.Version{}, &inventory.Loader{}
+	versions, loader := map[string][]facts.Version{}, &inventory.Loader{}
 	// A grant that the journal knows of may be older than a commit that lacks it.
 	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
 	var later string
@@ -74,12 +75,12 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 }
 
 // addVersion puts an earlier commit before the others. It reports false if that had none of the grants.
-func (src *source) addVersion(versions map[string][]plan.Version, loader *inventory.Loader, tree *gitrepo.Tree, grants []inventory.Grant, hosts []*inventory.Host) (bool, error) {
+func (src *source) addVersion(versions map[string][]facts.Version, loader *inventory.Loader, tree *gitrepo.Tree, grants []inventory.Grant, hosts []*inventory.Host) (bool, error) {
 	then, err := LoadInventory(loader, tree, src.o.Path)
 	if err != nil {
 		return false, err
 	}
-	byName, byBMC, offers := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}, plan.OffersOf(then.Grants)
+	byName, byBMC, offers := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}, facts.OffersOf(then.Grants)
 	for i := range then.Hosts {
 		host := &then.Hosts[i]
 		byName[host.Name], byBMC[host.Address.Key()] = host, host
@@ -87,7 +88,7 @@ func (src *source) addVersion(versions map[string][]plan.Version, loader *invent
 	for _, host := range hosts {
 		// A host whose file could not be parsed has not been called off.
 		if was := cmp.Or(byName[host.Name], byBMC[host.Address.Key()]); was != nil || len(then.Unparsed) == 0 {
-			versions[host.Name] = slices.Insert(versions[host.Name], 0, plan.Version{Host: was, Offers: offers})
+			versions[host.Name] = slices.Insert(versions[host.Name], 0, facts.Version{Host: was, Offers: offers})
 		}
 	}
 	return slices.ContainsFunc(grants, func(grant inventory.Grant) bool { return slices.Contains(offers["host "+grant.Host], grant.Token) }), nil

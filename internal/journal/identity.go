@@ -17,6 +17,19 @@ type BMC struct {
 	System   string `json:"system,omitempty"`
 }
 
+// BMCOf returns the BMC at an address, which may be empty.
+func BMCOf(address inventory.Address) BMC {
+	if address.Host == "" {
+		return BMC{}
+	}
+	return BMC{Endpoint: Endpoint(address), System: address.System}
+}
+
+// Endpoint names a BMC, whichever of its systems an address means.
+func Endpoint(address inventory.Address) string {
+	return net.JoinHostPort(address.Host, strconv.Itoa(address.Port))
+}
+
 // Address returns as much of an address as tells it from others.
 func (b BMC) Address() inventory.Address {
 	// An endpoint is one that we joined, or empty.

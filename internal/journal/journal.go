@@ -163,9 +163,15 @@ func (j *Journal) readRecords(tree fs.FS) error {
 			return err
 		}
 		j.sums[name] = checksum(name, data)
-		// Decoding into a map adds to it.
-		if err := decode(name, data, &j.Records); err != nil || j.Site.Version > 1 {
+		var entries map[string]stored
+		if err := decode(name, data, &entries); err != nil {
 			return err
+		}
+		for key, entry := range entries {
+			j.Records[key] = entry.record()
+		}
+		if j.Site.Version > 1 {
+			return nil
 		}
 		return j.migrate(name, data)
 	})
@@ -206,14 +212,14 @@ func (j *Journal) Files(before *Journal) (map[string][]byte, error) {
 	}
 	var err error
 	if !maps.Equal(j.Logins, before.Logins) {
-		if files[loginsFile], err = encodeLines(j.Logins, slices.Collect(maps.Keys(j.Logins))); err != nil {
+		if files[loginsFile], err = encodeLines(slices.Collect(maps.Keys(j.Logins)), func(key string) any { return j.Logins[key] }); err != nil {
 			return nil, err
 		}
 	}
 	sums := map[string]uint64{}
 	maps.Copy(sums, before.sums)
 	for name, keys := range j.changedShards(before) {
-		if files[name], err = encodeLines(j.Records, keys); err != nil {
+		if files[name], err = encodeLines(keys, func(key string) any { return toStored(j.Records[key]) }); err != nil {
 			return nil, err
 		}
 		sums[name] = checksum(name, files[name])
@@ -288,14 +294,14 @@ func (j *Journal) changedShards(before *Journal) map[string][]string {
 }
 
 // encodeLines writes a JSON object with one entry a line, so that a diff shows whose it is.
-func encodeLines[V any](entries map[string]V, keys []string) ([]byte, error) {
+func encodeLines(keys []string, entry func(key string) any) ([]byte, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
 	slices.Sort(keys)
 	lines := make([]string, len(keys))
 	for i, key := range keys {
-		line, err := json.Marshal(map[string]V{key: entries[key]})
+		line, err := json.Marshal(map[string]any{key: entry(key)})
 		if err != nil {
 			return nil, fmt.Errorf("encode the journal entry %q: %w", key, err)
 		}

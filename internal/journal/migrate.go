@@ -27,7 +27,7 @@ func (j *Journal) migrate(name string, data []byte) error {
 		}
 		// Format 1 did not keep who had switched an idle machine on, so any that is on may be in use.
 		idle := record.Clock.State == "available" || record.Clock.State == "manageable"
-		record.LeftOff = idle && record.Pending == nil && !record.Disks.Operating()
+		record.Watch.ExpectOff = idle && record.Pending == nil && !record.Disks.Operating()
 		j.Records[key] = record
 	}
 	return nil

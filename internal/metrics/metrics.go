@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/journal"
 )
 
 // Metrics is safe for concurrent use.
@@ -109,7 +109,7 @@ func (m *Metrics) Report(report *drift.Report) {
 		host := &report.Hosts[i]
 		t.hosts[standing{host.Verdict, host.Reason}]++
 		if host.Verdict == drift.Stuck {
-			t.stuckSince = plan.Earliest(t.stuckSince, host.Since)
+			t.stuckSince = journal.Earliest(t.stuckSince, host.Since)
 		}
 	}
 	m.fleet.latest.Store(t)

@@ -16,17 +16,6 @@ func Live(spec *inventory.Spec) bool {
 	return spec.Image != nil && spec.Image.Format == inventory.LiveISO
 }
 
-// ConfigDrive returns the secrets that make up a host's config drive, by field. A live ISO has none.
-func ConfigDrive(spec *inventory.Spec) map[string]inventory.SecretRef {
-	refs := map[string]inventory.SecretRef{}
-	for field, ref := range map[string]*inventory.SecretRef{"userData": spec.UserData, "networkData": spec.NetworkData, "metaData": spec.MetaData} {
-		if ref != nil && ref.Name != "" && !Live(spec) {
-			refs[field] = *ref
-		}
-	}
-	return refs
-}
-
 // autodetect is the deploy interface that Ironic replaces with another from a deployment or an
 // adoption until the node is next at rest.
 const autodetect = "autodetect"

@@ -169,6 +169,8 @@ const (
 	ServicingSince         = 87
 	FirmwareServicingSince = 91
 	DisablePowerOffSince   = 95
+	// SettingsWithoutRamdiskSince is from when Ironic boots no ramdisk to apply BIOS settings or to service a node.
+	SettingsWithoutRamdiskSince = 111
 )
 
 // Needs returns an error if Ironic's API is older than a feature.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -82,6 +83,11 @@ func RAIDOf(spec *inventory.Spec) *RAID {
 		raid.Target["logical_disks"] = disks
 	}
 	return raid
+}
+
+// IsTargetOf reports whether a node's target_raid_config names these volumes.
+func (r *RAID) IsTargetOf(node *drift.Node) bool {
+	return len(r.Target)+len(node.TargetRAIDConfig) == 0 || Equal(r.Target, node.TargetRAIDConfig)
 }
 
 // Steps rebuild the volumes from nothing.

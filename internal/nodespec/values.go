@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -225,4 +226,40 @@ func NodeAddress(node *drift.Node) inventory.Address {
 		return address
 	}
 	return inventory.Address{}
+}
+
+// Changes returns those that give a node some fields.
+func Changes(node *drift.Node, fields []Field) (changes []Change) {
+	for _, field := range Differing(node, fields) {
+		changes = append(changes, Change{Path: field.Path, Value: field.Value})
+	}
+	return changes
+}
+
+// FieldName words a JSON pointer as Ironic's own client would.
+func FieldName(path string) string { return strings.ReplaceAll(path[1:], "/", ".") }
+
+// CleansItself reports whether a node's automated cleaning is known to be on.
+func CleansItself(node *drift.Node) bool { return node.AutomatedClean != nil && *node.AutomatedClean }
+
+// PortOf returns a node's port with a MAC, or nil.
+func PortOf(node *drift.Node, mac string) *drift.Port {
+	if i := slices.IndexFunc(node.Ports, func(p drift.Port) bool { return p.MAC == mac }); i >= 0 {
+		return &node.Ports[i]
+	}
+	return nil
+}
+
+// MACs returns those of a node's ports.
+func MACs(node *drift.Node) (macs []string) {
+	for _, port := range node.Ports {
+		macs = append(macs, port.MAC)
+	}
+	return macs
+}
+
+// IgnoresRamdisk reports whether Ironic may read no ramdisk from a node, whatever the work. It takes
+// a live ISO that is never cleaned to need none.
+func IgnoresRamdisk(node *drift.Node) bool {
+	return node.Interfaces["deploy"] == "ramdisk" && !CleansItself(node)
 }

@@ -1,9 +1,15 @@
-// Package phrase words counts and lists. It is pure.
+// Package phrase words counts and lists, and holds the sentences that several packages say. It is pure.
 package phrase
 
 import (
 	"strconv"
 	"strings"
+)
+
+// Sentences that end several remedies.
+const (
+	ThenRetry = " Then change spec.retry to start the attempts afresh."
+	OrAbandon = " If the machine is dead, declare state: abandoned with a reason."
 )
 
 // Style is a way to write numbers.

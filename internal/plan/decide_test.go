@@ -1,13 +1,18 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/grant"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -18,9 +23,9 @@ var capabilities = nodespec.Capabilities{Microversion: 96, Drivers: map[string]n
 	"other": {Enabled: map[string][]string{"deploy": {"direct"}}},
 }}
 
-func deployed() *Situation {
-	return &Situation{
-		Site: &Site{Policy: Policy{Site: "lab"}, Epoch: 1, Now: noon, Capabilities: capabilities},
+func deployed() *facts.Facts {
+	return &facts.Facts{
+		Site: &facts.Site{Policy: facts.Policy{Site: "lab"}, Epoch: 1, Now: noon, Capabilities: capabilities},
 		Host: &inventory.Host{Name: "a", Spec: inventory.Spec{
 			State: inventory.Active, Reimage: inventory.ReimageRoot, AutomatedCleaningMode: inventory.CleanMetadata,
 			Image: &inventory.Image{URL: "http://images.example.com/v2.qcow2", Checksum: "ab12"},
@@ -40,24 +45,24 @@ func unknownSince(generation int, origin time.Time) (state disks.State) {
 }
 
 // takes reports whether the host would spend a token on something that any grant covers.
-func takes(s *Situation, token string) bool {
-	s.Offers = OffersOf([]inventory.Grant{{Host: s.Host.Name, Token: token}})
-	claim := s.claim("")
+func takes(s *facts.Facts, token string) bool {
+	s.Offers = facts.OffersOf([]inventory.Grant{{Host: s.Host.Name, Token: token}})
+	claim := grant.Claim(s, "")
 	claim.Cost = disks.Cost{Scope: disks.System}
-	permit, _ := disks.Authorise(s.Record.Disks, claim.Cost, claim, s.grants())
+	permit, _ := disks.Authorise(s.Record.Disks, claim.Cost, claim, grant.OnOffer(s))
 	return permit.Token() == token
 }
 
-func tokenFor(s *Situation) string {
-	_, grant := s.permit(s.routeCost())
-	return grant.Token
+func tokenFor(s *facts.Facts) string {
+	_, missing := grant.Permit(s, goal.Cost(s))
+	return missing.Token
 }
 
 // Grants that people have committed, and operations in their journals, must outlive an upgrade.
 func TestTokensAreTheSameInEveryRelease(t *testing.T) {
 	s := deployed()
-	if !takes(s, "gtra7ibxnwrxbw74uyc2j4qwas") || s.intent() != "e99da0a505c1f7cd" {
-		t.Errorf("release 1's token does not fit, or the intent is %s", s.intent())
+	if !takes(s, "gtra7ibxnwrxbw74uyc2j4qwas") || grant.Claim(s, "").Intent != "e99da0a505c1f7cd" {
+		t.Errorf("release 1's token does not fit, or the intent is %s", grant.Claim(s, "").Intent)
 	}
 	if token := tokenFor(deployed()); token != "g3knfaikkeh3jonb2u755iryin" {
 		t.Errorf("the token is %s", token)
@@ -94,7 +99,7 @@ func TestDigestsOfHintsRAIDAndStepsAreTheSameInEveryRelease(t *testing.T) {
 	} {
 		s := deployed()
 		declare(&s.Host.Spec)
-		if got := [4]string{want[0], s.intent(), s.wantedRAID(), s.wantedDeployment().Settings["deploySteps"]}; got != want || !takes(s, want[0]) {
+		if got := [4]string{want[0], grant.Claim(s, "").Intent, hostfield.RAID(s.Spec()), goal.Deployment(s).Settings["deploySteps"]}; got != want || !takes(s, want[0]) {
 			t.Errorf("got %q, want %q, and a token that fits", got, want)
 		}
 	}
@@ -103,24 +108,24 @@ func TestDigestsOfHintsRAIDAndStepsAreTheSameInEveryRelease(t *testing.T) {
 func TestATokenFitsOneLossOnly(t *testing.T) {
 	granted := tokenFor(deployed())
 	for name, c := range map[string]struct {
-		change func(*Situation)
+		change func(*facts.Facts)
 		fits   bool
 	}{
-		"site":       {func(s *Situation) { s.Policy.Site = "other" }, false},
-		"epoch":      {func(s *Situation) { s.Epoch++ }, false},
-		"machine":    {func(s *Situation) { s.Record.Identity.Serial = "CN7017" }, false},
-		"generation": {func(s *Situation) { s.Record.Disks = unknownSince(4, noon) }, false},
-		"origin":     {func(s *Situation) { s.Record.Disks = unknownSince(3, noon.Add(time.Microsecond)) }, false},
-		"use":        {func(s *Situation) { s.tell(disks.SeenRunning{}) }, false},
-		"digest":     {func(s *Situation) { s.Host.Spec.Image.Checksum = "cd34" }, false},
-		"goal":       {func(s *Situation) { s.Host.Spec.State = inventory.Retired }, false},
-		"hints":      {func(s *Situation) { s.Host.Spec.RootDeviceHints = &inventory.RootDeviceHints{DeviceName: "/dev/sdb"} }, false},
-		"raid": {func(s *Situation) {
+		"site":       {func(s *facts.Facts) { s.Policy.Site = "other" }, false},
+		"epoch":      {func(s *facts.Facts) { s.Epoch++ }, false},
+		"machine":    {func(s *facts.Facts) { s.Record.Identity.Serial = "CN7017" }, false},
+		"generation": {func(s *facts.Facts) { s.Record.Disks = unknownSince(4, noon) }, false},
+		"origin":     {func(s *facts.Facts) { s.Record.Disks = unknownSince(3, noon.Add(time.Microsecond)) }, false},
+		"use":        {func(s *facts.Facts) { s.Record.Tell(disks.SeenRunning{}) }, false},
+		"digest":     {func(s *facts.Facts) { s.Host.Spec.Image.Checksum = "cd34" }, false},
+		"goal":       {func(s *facts.Facts) { s.Host.Spec.State = inventory.Retired }, false},
+		"hints":      {func(s *facts.Facts) { s.Host.Spec.RootDeviceHints = &inventory.RootDeviceHints{DeviceName: "/dev/sdb"} }, false},
+		"raid": {func(s *facts.Facts) {
 			s.Host.Spec.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{}}
 		}, false},
-		"name":   {func(s *Situation) { s.Host.Name = "b" }, true},
-		"mirror": {func(s *Situation) { s.Host.Spec.Image.URL = "http://mirror.example.com/x.qcow2" }, true},
-		"retry":  {func(s *Situation) { s.Host.Spec.Retry = "2" }, true},
+		"name":   {func(s *facts.Facts) { s.Host.Name = "b" }, true},
+		"mirror": {func(s *facts.Facts) { s.Host.Spec.Image.URL = "http://mirror.example.com/x.qcow2" }, true},
+		"retry":  {func(s *facts.Facts) { s.Host.Spec.Retry = "2" }, true},
 	} {
 		s := deployed()
 		c.change(s)
@@ -136,9 +141,7 @@ func TestOurClockIgnoresHeartbeatsButNotProgress(t *testing.T) {
 	look := func(after time.Duration, step string, heard time.Duration) bool {
 		s.Now = noon.Add(after)
 		s.Node = &drift.Node{UUID: "n", ProvisionState: "clean wait", Step: step, ProvisionUpdatedAt: noon.Add(heard)}
-		Decide(s)
-		_, deadline := s.deadline()
-		return !s.Now.Before(deadline)
+		return strings.Contains(decide(s).Message, "overdue")
 	}
 	const metadata = "deploy.erase_devices_metadata"
 	for _, c := range []struct {

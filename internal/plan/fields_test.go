@@ -53,7 +53,7 @@ func TestEveryHostFieldSaysHowItBearsOnLoss(t *testing.T) {
 				continue
 			}
 			s := deployed()
-			value := reflect.ValueOf(s.spec())
+			value := reflect.ValueOf(s.Spec())
 			for name := range strings.SplitSeq(path, ".") {
 				value = reflect.Indirect(value).FieldByName(name)
 			}

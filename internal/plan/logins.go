@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"net"
-	"strconv"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
@@ -16,11 +14,6 @@ const (
 	lastLoginRetry  = 24 * time.Hour
 )
 
-// Endpoint names a BMC, whichever of its systems an address means.
-func Endpoint(address inventory.Address) string {
-	return net.JoinHostPort(address.Host, strconv.Itoa(address.Port))
-}
-
 // Account is a BMC account whose refused logins are counted.
 type Account struct {
 	// Key is its place in the journal.
@@ -31,16 +24,12 @@ type Account struct {
 
 // AccountOf returns the account that some credentials log in to on a host's BMC.
 func AccountOf(host *inventory.Host, credentialsName, version string) Account {
-	attempt := shortVersion(version)
+	attempt := journal.ShortVersion(version)
 	if host.Spec.Retry != "" {
-		attempt += " " + digest(host.Spec.Retry)
+		attempt += " " + journal.Digest(host.Spec.Retry)
 	}
-	return Account{Key: Endpoint(host.Address) + " " + credentialsName, attempt: attempt}
+	return Account{Key: journal.Endpoint(host.Address) + " " + credentialsName, attempt: attempt}
 }
-
-// shortVersion is as much of a secret's version as the journal holds: enough to notice a change,
-// and too little to test a guess against.
-func shortVersion(version string) string { return version[:min(len(version), 4)] }
 
 // MayTry reports whether the budget allows a login now.
 func (a Account) MayTry(logins journal.Logins, budget int, now time.Time) bool {
@@ -64,6 +53,6 @@ func (a Account) Refused(logins journal.Logins, refusals int, now time.Time) jou
 	if logins.For != a.attempt {
 		logins = journal.Logins{For: a.attempt}
 	}
-	logins.Failures, logins.Last = logins.Failures+refusals, instant(now)
+	logins.Failures, logins.Last = logins.Failures+refusals, journal.Instant(now)
 	return logins
 }

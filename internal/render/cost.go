@@ -7,6 +7,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/phrase"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
 // effect is the gravest thing that a host's steps do to it. The gravest comes first.
@@ -94,8 +95,12 @@ var lossWords = [wouldLoseAll][2]string{
 	losesSystem: {"running system", "the running system (no disk written)"},
 }
 
-func takes(h *drift.HostReport, actions ...drift.Action) bool {
-	return slices.ContainsFunc(h.Steps, func(s drift.Step) bool { return slices.Contains(actions, s.Action) })
+func takes(h *drift.HostReport, a drift.Action) bool {
+	return slices.ContainsFunc(h.Steps, func(s drift.Step) bool { return s.Action == a })
+}
+
+func takesAny(h *drift.HostReport, summary action.Summary) bool {
+	return slices.ContainsFunc(h.Steps, func(s drift.Step) bool { return action.Of(s.Action).Summary == summary })
 }
 
 func effectOf(h *drift.HostReport) effect {
@@ -116,7 +121,7 @@ func effectOfSteps(h *drift.HostReport) effect {
 	// Power steps cost nothing on an empty machine that is being brought up.
 	comingUp := takes(h, drift.Deploy) || takes(h, drift.Enrol) && !takes(h, drift.Adopt)
 	switch {
-	case !comingUp && takes(h, drift.ShutDown, drift.Reboot, drift.SoftReboot, drift.Service, drift.SetSecureBoot):
+	case !comingUp && takesAny(h, action.Restarts):
 		return reboots
 	case !comingUp && takes(h, drift.PowerOff):
 		return powersOff
@@ -130,9 +135,9 @@ func effectOfSteps(h *drift.HostReport) effect {
 		return takenOver
 	case takes(h, drift.PowerOn):
 		return poweredOn
-	case takes(h, drift.Delete, drift.Release):
+	case takesAny(h, action.Leaves):
 		return leaves
-	case takes(h, drift.Manage, drift.Inspect, drift.Provide, drift.Clean, drift.Undeploy, drift.Abort):
+	case takesAny(h, action.Prepares):
 		return prepared
 	}
 	return updated

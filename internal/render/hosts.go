@@ -73,9 +73,11 @@ func mending(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched |
 // takingOver is true of a node that is not ours yet, and whose first step claims it. Any other
 // watched node has at most the step that its owner could take.
 func takingOver(h *drift.HostReport) bool {
-	onItsWay := h.Verdict == drift.Working || h.Reason == "steps-planned"
+	onItsWay := h.Verdict == drift.Working || stepsPlanned(h)
 	return h.Watched && onItsWay && len(h.Steps) > 0 && h.Steps[0].Action == drift.Update
 }
+
+func stepsPlanned(h *drift.HostReport) bool { return h.ReasonCode() == drift.ReasonStepsPlanned }
 
 func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
 

@@ -93,7 +93,7 @@ func (g group) markdown() string { return g.headed(g.title(code)) }
 
 func (g group) headed(heading string) string {
 	// Such a cause only repeats the steps.
-	facts := slices.DeleteFunc(g.facts(), func(f fact) bool { return f.label == "Cause" && strings.HasPrefix(f.text, "to do: ") })
+	facts := slices.DeleteFunc(g.facts(), func(f fact) bool { return f.label == "Cause" && stepsPlanned(g[0]) })
 	table := ""
 	// The table of a host that is well would only show three sources agreeing.
 	if h := g[0]; len(h.Findings) > 0 || h.Verdict != drift.Drifted && h.Verdict != drift.InSync {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -75,12 +76,9 @@ func (c change) cost() string {
 }
 
 func unplanned(h *drift.HostReport) bool {
-	weighty := func(f drift.Finding) bool {
-		return slices.Contains([]string{drift.FindingState, drift.FindingImage, drift.FindingDeployment, drift.FindingRAID}, f.Code)
-	}
 	stopped := h.Verdict == drift.Unknown || h.Verdict == drift.Blocked || h.Verdict == drift.Held
 	ours := h.Node != nil && !h.Watched
-	return stopped && ours && len(h.Steps) == 0 && slices.ContainsFunc(h.Findings, weighty)
+	return stopped && ours && len(h.Steps) == 0 && slices.ContainsFunc(h.Findings, compare.TakesDown)
 }
 
 func setOf(names []string) map[string]bool {

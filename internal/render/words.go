@@ -21,9 +21,9 @@ func verdictWord(v drift.Verdict) string {
 		return "in sync"
 	case drift.Orphan:
 		return "orphaned"
-	default:
-		return string(v)
+	case drift.Drifted, drift.Working, drift.Blocked, drift.Stuck, drift.Unknown, drift.Held:
 	}
+	return string(v)
 }
 
 // predicate is "is stuck" or "have drifted".

@@ -9,7 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -30,7 +30,7 @@ func applyAsPlanned(w *World) *drift.Report {
 	w.T.Helper()
 	w.Commit()
 	planned, taken := w.Plan().Report, map[string][]string{}
-	w.Options.OnStep = func(host string, step drift.Step, _ plan.Outcome) {
+	w.Options.OnStep = func(host string, step drift.Step, _ action.Outcome) {
 		taken[host] = append(taken[host], string(step.Action))
 	}
 	report := w.Apply()

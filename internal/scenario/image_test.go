@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -81,7 +81,7 @@ func TestARunningAgentNoticesAnImageThatIsPublishedLate(t *testing.T) {
 		for end := w.Now().Add(d); w.Now().Before(end); {
 			progress, err := engine.Round(t.Context())
 			w.Must(err)
-			engine.Wait(t.Context(), plan.Earliest(progress.Next, end))
+			engine.Wait(t.Context(), journal.Earliest(progress.Next, end))
 		}
 		return engine.Snapshot().Report
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -174,7 +174,7 @@ func TestLargeRolloutWithFailuresAndCrashesKeepsEveryLimit(t *testing.T) {
 	policy.WipesPerHour = wipesPerHour
 	policy.MaxFailures = 5
 	policy.Canary = 2
-	policy.PerLabel = []plan.LabelLimit{{Label: "rack", AtOnce: perRack}}
+	policy.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: perRack}}
 	var starts []time.Time
 	drained := map[string]bool{}
 	c.refuses = func(hook, host string) bool {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/hooks"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -17,16 +17,16 @@ import (
 func TestRolloutFollowsThePlannedWaves(t *testing.T) {
 	for name, tc := range map[string]struct {
 		canary, atOnce int
-		perLabel       []plan.LabelLimit
+		perLabel       []facts.LabelLimit
 		want           []int
 	}{
 		"a canary, then three":   {1, 3, nil, []int{1, 2, 2, 2, 3, 3, 3, 4}},
 		"no canary":              {0, 3, nil, []int{1, 1, 1, 2, 2, 2, 3, 3}},
 		"two canaries":           {2, 4, nil, []int{1, 1, 2, 2, 2, 2, 3, 3}},
 		"more canaries than fit": {3, 2, nil, []int{1, 1, 2, 3, 3, 4, 4, 5}},
-		"one in each rack":       {1, 8, []plan.LabelLimit{{Label: "rack", AtOnce: 1}}, []int{1, 2, 2, 3, 3, 4, 4, 5}},
-		"one in a named rack":    {0, 8, []plan.LabelLimit{{Label: "rack", Value: "r1", AtOnce: 1}}, []int{1, 1, 1, 2, 1, 3, 1, 4}},
-		"two limits on a label":  {0, 8, []plan.LabelLimit{{Label: "rack", AtOnce: 2}, {Label: "rack", Value: "r1", AtOnce: 3}}, []int{1, 1, 1, 1, 2, 2, 2, 2}},
+		"one in each rack":       {1, 8, []facts.LabelLimit{{Label: "rack", AtOnce: 1}}, []int{1, 2, 2, 3, 3, 4, 4, 5}},
+		"one in a named rack":    {0, 8, []facts.LabelLimit{{Label: "rack", Value: "r1", AtOnce: 1}}, []int{1, 1, 1, 2, 1, 3, 1, 4}},
+		"two limits on a label":  {0, 8, []facts.LabelLimit{{Label: "rack", AtOnce: 2}, {Label: "rack", Value: "r1", AtOnce: 3}}, []int{1, 1, 1, 1, 2, 2, 2, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 8, 2, sim.IronicOptions{})
@@ -73,7 +73,7 @@ func wavesTaken(c *cluster) []int {
 func TestFirstDeploymentsNeedNoCanaryWindowOrHook(t *testing.T) {
 	c := newCluster(t, 1, 1, sim.IronicOptions{})
 	c.Options.Policy.AtOnce = 3
-	c.Options.Policy.Windows = []plan.Window{oneWindow{c.Now().Add(24 * time.Hour), time.Hour}}
+	c.Options.Policy.Windows = []facts.Window{oneWindow{c.Now().Add(24 * time.Hour), time.Hour}}
 	c.Fleet.Images().Set("bad.qcow2", sim.ImageBad)
 	for _, name := range []string{"a", "b", "c", "d"} {
 		c.Add(name, "bad.qcow2", sim.MachineSpec{})
@@ -91,7 +91,7 @@ func TestHostsAlreadyDownCountAgainstTheirRack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 4, 2, sim.IronicOptions{})
-			c.Options.Policy.PerLabel = []plan.LabelLimit{{Label: "rack", AtOnce: 1}}
+			c.Options.Policy.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: 1}}
 			dead := c.Hosts["h000"]
 			dead.Machine.PowerOff()
 			dead.Machine.SetFaults(sim.Faults{Down: true})
@@ -114,7 +114,7 @@ func TestHostsAlreadyDownCountAgainstTheirRack(t *testing.T) {
 // Ironic forgets the power state of a machine whose BMC has died with it.
 func TestHostWithAPowerFaultCountsAgainstItsRack(t *testing.T) {
 	c := newCluster(t, 2, 1, sim.IronicOptions{PowerSync: time.Minute})
-	c.Options.Policy.PerLabel = []plan.LabelLimit{{Label: "rack", AtOnce: 1}}
+	c.Options.Policy.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: 1}}
 	c.Hosts["h000"].Machine.PowerOff()
 	c.Hosts["h000"].Machine.SetFaults(sim.Faults{Down: true})
 	c.Sleep(10 * time.Minute)
@@ -142,7 +142,7 @@ func (w oneWindow) Next(now time.Time) time.Time {
 func TestWindowsGateTheStartAndNeverCutWorkOff(t *testing.T) {
 	c := newCluster(t, 2, 1, sim.IronicOptions{})
 	tonight, tomorrow := oneWindow{c.Now().Add(8 * time.Hour), 5 * time.Second}, oneWindow{c.Now().Add(32 * time.Hour), time.Hour}
-	c.Options.Policy.Windows = []plan.Window{tomorrow, tonight}
+	c.Options.Policy.Windows = []facts.Window{tomorrow, tonight}
 	c.reimage("v2.qcow2")
 	before := len(c.Ironic.Writes())
 	report := c.Apply()

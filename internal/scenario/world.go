@@ -22,7 +22,7 @@ import (
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/sim"
@@ -83,7 +83,7 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 			}
 			return []string{"127.0.0.1"}, nil
 		},
-		Policy: plan.Policy{
+		Policy: facts.Policy{
 			Site: "lab", DriverInfo: map[string]any{"deploy_iso": w.Fleet.Images().DeployISO()},
 			AtOnce: 10, WipesPerHour: 100, Attempts: 3, Logins: 2, Backoff: time.Minute, Canary: 1, MaxFailures: 1,
 		},

@@ -17,7 +17,7 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -85,10 +85,10 @@ func (r *run) named(name string) *member {
 	return nil
 }
 
-func (a *agent) tellStep(host string, step drift.Step, outcome plan.Outcome) {
+func (a *agent) tellStep(host string, step drift.Step, outcome action.Outcome) {
 	if m := a.r.named(host); m != nil && !a.dead {
 		result := ""
-		if outcome.Result != plan.Accepted {
+		if outcome.Result != action.Accepted {
 			result = " -> not accepted: " + outcome.Message
 		}
 		a.r.tell(m.Machine, "  agent %d: %s %.90s%.120s", a.index, step.Action, step.Detail, result)

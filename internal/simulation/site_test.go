@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
-	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -118,20 +118,20 @@ func newRun(t testing.TB, s setup) *run {
 	return r
 }
 
-func (r *run) policy(site string) plan.Policy {
+func (r *run) policy(site string) facts.Policy {
 	p := r.Options.Policy
 	p.Site, p.AtOnce, p.WipesPerHour, p.Canary, p.MaxFailures = site, r.atOnce, r.wipesPerHour, r.canary, r.maxFailures
 	p.DistrustNew, p.Drain, p.Health = r.distrustNew, r.hooks, r.hooks
 	p.Attempts, p.Backoff = 2, 20*time.Second
 	p.Overdue = map[string]time.Duration{"wait call-back": 15 * time.Minute, "clean wait": 15 * time.Minute}
 	if r.perRack > 0 {
-		p.PerLabel = []plan.LabelLimit{{Label: "rack", AtOnce: r.perRack}}
+		p.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: r.perRack}}
 	}
 	if p.GrantLifetime = r.grantLifetime; r.stopsPerChange > 0 {
 		p.StopsPerChange = new(r.stopsPerChange)
 	}
 	if r.windows {
-		p.Windows = []plan.Window{window{}}
+		p.Windows = []facts.Window{window{}}
 	}
 	return p
 }

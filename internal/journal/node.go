@@ -1,0 +1,113 @@
+package journal
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+)
+
+// Node is what is remembered of the host's node.
+type Node struct {
+	// UUID is that of the node last seen, and Owned says whether it had our tag.
+	UUID     string
+	Owned    bool
+	Presence Presence
+	// Provided is set from when the node is available until it is deployed. A detour through
+	// manageable then needs no cleaning.
+	Provided bool
+
+	// BootMAC is the port that we made, and so may remove.
+	BootMAC string
+	// Ports and Properties are what a lost node gets back.
+	Ports      []drift.Port
+	Properties map[string]string
+
+	// Received is the stamp of the tag with which another shard handed the node over.
+	Received time.Time
+	// Former is the node of a host that was abandoned running, while a revert could bring it back.
+	Former string
+}
+
+// Presence says whether Ironic has the node as we left it.
+type Presence uint8
+
+// A node counts as lost from when it vanishes until it is back with its ports, and active if it was.
+const (
+	Present Presence = iota
+	LostIdle
+	// LostRunning had a deployed system, which is adopted once the node is enrolled again.
+	LostRunning
+)
+
+// Lost reports whether the node is still to be restored.
+func (n *Node) Lost() bool { return n.Presence != Present }
+
+// MissingPort returns a port that a lost node has yet to get back, or nil.
+func (n *Node) MissingPort(node *drift.Node) *drift.Port {
+	if !n.Lost() {
+		return nil
+	}
+	for _, port := range n.Ports {
+		if nodespec.PortOf(node, port.MAC) == nil {
+			return &port
+		}
+	}
+	return nil
+}
+
+// Clock is our own timing of a node's provision state. Ironic's moves with every heartbeat.
+type Clock struct {
+	State string `json:"state,omitempty"`
+	// Stamp is the node's provision_updated_at when we last saw its state change.
+	Stamp time.Time `json:"stamp,omitzero"`
+	// Since is when the node entered the phase of this state, and Progress when Step began.
+	Since    time.Time `json:"since,omitzero"`
+	Step     string    `json:"step,omitempty"`
+	Progress time.Time `json:"progress,omitzero"`
+	// OffSince is when the BMC first said that the machine is off while Ironic waits for its ramdisk.
+	OffSince time.Time `json:"offSince,omitzero"`
+}
+
+// Watch is how sure we are that nobody else has used the machine.
+type Watch struct {
+	// Rewound is set from when the journal is found to be old until the node has been looked for.
+	Rewound bool
+	// ExpectOff is set while nothing of ours or of Ironic's would explain the machine's being on.
+	ExpectOff bool
+	// UnreadSince is when the BMC stopped answering for a machine whose disks could go without a new grant.
+	UnreadSince time.Time
+}
+
+// Login follows the password that Ironic holds for the BMC.
+type Login struct {
+	// Confirmed is the short version of the credentials that Ironic was last seen to log in with.
+	Confirmed string
+	// Refused asks for the password to be stored again.
+	Refused bool
+	// Faulted is set while Ironic shows a power fault that has been noted.
+	Faulted bool
+}
+
+// doubted stands in Login.Confirmed until Ironic has tried the password.
+const doubted = "none"
+
+// InDoubt reports whether Ironic must be made to try the password.
+func (l Login) InDoubt() bool { return l.Confirmed == doubted }
+
+// Stored is for a password that has been written to the node.
+func (l *Login) Stored() { l.Refused, l.Confirmed = false, doubted }
+
+// ObserveFault puts the password in doubt, once for each power fault.
+func (l *Login) ObserveFault(node *drift.Node) {
+	faulted := node.Fault == provision.PowerFault
+	if faulted && !l.Faulted {
+		l.Confirmed, l.Refused = doubted, l.Refused || refusedLogin.MatchString(node.MaintenanceReason)
+	}
+	l.Faulted = faulted
+}
+
+// refusedLogin matches what sushy and ipmitool say of a wrong password.
+var refusedLogin = regexp.MustCompile(`returned code 401|AccessError|Unable to establish IPMI v2 / RMCP\+ session`)

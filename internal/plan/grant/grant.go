@@ -1,0 +1,187 @@
+// Package grant puts a host's case to the kernel: which grants are on offer, and what one would be
+// for. It words the grant that is missing. Only the kernel says yes or no.
+package grant
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/hostfield"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/compare"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+	"github.com/metalsync/metalsync/internal/plan/reason"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// stop is the purpose of a grant under limits.stopsPerChange.
+const stop = "stop"
+
+// OnOffer returns the grants that the inventory has for the host or its machine.
+func OnOffer(f *facts.Facts) disks.Grants {
+	grants := f.GrantsAt(f.Now)
+	if f.Host != nil && len(f.Offers)+len(f.Supposed) > 0 {
+		grants.Tokens = slices.Concat(f.Offers.ForHost(f.Host.Name), f.Offers[identity.Name(&f.Record, f.Host)], f.Supposed)
+	}
+	return grants
+}
+
+// Claim is what a grant for one of the host's purposes would be for.
+func Claim(f *facts.Facts, purpose string) disks.Claim {
+	claim := disks.Claim{
+		Site: f.Policy.Site, Epoch: f.Epoch, Machine: identity.Name(&f.Record, f.Host), Reason: purpose,
+		Cost: disks.Cost{Scope: disks.Stop}, Named: disks.DiskOf(nodespec.RootDevice(f.Spec().RootDeviceHints)),
+	}
+	claim.Intent, claim.Details = hostfield.Intent(f.Spec(), f.WantedImage())
+	if macs := f.Record.MACs; len(macs) > 0 {
+		// Twins have one name, and a grant for one is none for the other.
+		claim.Details = journal.Digest(claim.Details, macs[0])
+	}
+	if !f.Record.Service.StopNeedsGrant {
+		claim.Cost = goal.Cost(f)
+	}
+	return claim
+}
+
+// Purposes lists why the host would use a grant now: "" where its intent demands that, and else each
+// lesser difference that only a reimage fixes. partial is set while some cannot be seen.
+func Purposes(f *facts.Facts) (purposes []string, partial bool) {
+	switch {
+	case f.Record.Service.StopNeedsGrant:
+		return []string{stop}, false
+	case !f.HoldsSystem() || f.Spec().State != inventory.Active || goal.DemandsReimage(f):
+		return []string{""}, false
+	case !f.Deployable():
+		return nil, false
+	}
+	for _, finding := range compare.FixedByReimage(f, compare.Findings(f)) {
+		purposes = append(purposes, strings.Join(strings.Fields(finding.Code+" "+finding.Field+" "+finding.Git), " "))
+	}
+	return purposes, f.Unread() || !provision.AtRest(f.Node) || compare.Unread(f) != "" || identity.Check(f) != nil
+}
+
+// Awaited returns the tokens that the host would spend.
+func Awaited(f *facts.Facts) (tokens []string) {
+	if f.Host == nil {
+		return nil
+	}
+	purposes, _ := Purposes(f)
+	for _, purpose := range purposes {
+		claim := Claim(f, purpose)
+		if permit, _ := disks.Authorise(f.Record.Disks, claim.Cost, claim, OnOffer(f)); permit.Token() != "" {
+			tokens = append(tokens, permit.Token())
+		}
+	}
+	return tokens
+}
+
+// Permit asks the kernel to permit a cost, for whichever of the host's purposes has a grant.
+// Otherwise it returns the grant that the first would need.
+func Permit(f *facts.Facts, cost disks.Cost) (permit disks.Permit, missing *inventory.Grant) {
+	state := f.Record.Disks
+	if state.Free(cost) {
+		permit, _ = disks.Authorise(state, cost, disks.Claim{}, disks.Grants{})
+		return permit, nil
+	}
+	purposes, _ := Purposes(f)
+	if len(purposes) == 0 {
+		purposes = []string{""}
+	}
+	for _, purpose := range purposes {
+		permit, refusal := disks.Authorise(state, cost, Claim(f, purpose), OnOffer(f))
+		if refusal == nil {
+			return permit, nil
+		}
+		if missing == nil {
+			missing = &inventory.Grant{
+				Host: f.Host.Name, Machine: identity.Name(&f.Record, f.Host), Contents: compare.DescribeContents(f.Contents()),
+				Loses: describeLoss(f, refusal.Cost), Becomes: describeGoal(f, purpose), Token: refusal.Token,
+			}
+		}
+	}
+	return disks.Permit{}, missing
+}
+
+func describeGoal(f *facts.Facts, purpose string) string {
+	switch spec := f.Spec(); {
+	case purpose == stop && spec.State == inventory.Active:
+		return "switched off"
+	case spec.State != inventory.Active || spec.ExternallyProvisioned:
+		return string(spec.State)
+	case purpose != "":
+		return "active with " + f.WantedImage().String() + ", to mend its " + purpose
+	}
+	return "active with " + f.WantedImage().String()
+}
+
+// Loss classes a cost for the report.
+func Loss(contents disks.Contents, cost disks.Cost) (drift.Scope, drift.Loss) {
+	switch root := contents.Root; {
+	case cost.Scope == disks.EveryDisk:
+		return drift.AllDisks, drift.LosesEveryDisk
+	case cost.Scope == disks.AnyDisk:
+		return drift.AllDisks, drift.LosesAnyDisk
+	case cost.Scope == disks.OneDisk && root == "":
+		return drift.RootDisk, drift.LosesNamedDisk
+	case cost.Scope == disks.OneDisk && cost.Disk != root:
+		return drift.AllDisks, drift.LosesNamedDisk
+	case cost.Scope < disks.System:
+		return "", ""
+	case root == "":
+		return drift.RootDisk, drift.LosesSystem
+	}
+	return drift.RootDisk, drift.LosesRootDisk
+}
+
+func describeLoss(f *facts.Facts, cost disks.Cost) string {
+	root := f.Contents().Root
+	switch scope, loss := Loss(f.Contents(), cost); loss {
+	case drift.LosesEveryDisk:
+		if cost.Spares != "" {
+			return "every disk, data included, except " + disks.DescribeSpares(cost.Spares)
+		}
+		return "every disk, data included"
+	case drift.LosesAnyDisk:
+		return "any disk, data included, since " + suggestHint(f)
+	case drift.LosesNamedDisk:
+		if scope == drift.RootDisk {
+			return fmt.Sprintf("the root disk that the hints name, %s, whatever it holds now; other disks are kept", cost.Disk)
+		}
+		return fmt.Sprintf("the root disk, %s, and the disk that the hints name, %s, which may hold data; other disks are kept", root, cost.Disk)
+	case drift.LosesRootDisk:
+		return fmt.Sprintf("the root disk, %s; data disks are kept", root)
+	case drift.LosesSystem:
+		return "the running system; Ironic writes no disk"
+	}
+	return "no data, but it goes out of service"
+}
+
+// suggestHint says why any disk may go, and how to avoid that.
+func suggestHint(f *facts.Facts) string {
+	why := "nothing that cannot change names the root disk"
+	if hints := nodespec.DescribeRootDevice(goal.RootDevice(f)); hints != "" {
+		why = "the hints (" + hints + ") may lead to another disk at each boot"
+	}
+	why += "; to keep the others, set rootDeviceHints.serialNumber to "
+	if serial, known := strings.CutPrefix(f.Contents().Root, "serial "); known {
+		return why + serial
+	}
+	listed, _ := goal.ListedDisks(f)
+	var choices []string
+	for _, d := range listed {
+		if d.Serial != "" && !d.InVolume {
+			choices = append(choices, fmt.Sprintf("%s (%d GiB)", d.Serial, d.Bytes>>30))
+		}
+	}
+	if len(choices) == 0 {
+		return why + "the root disk's"
+	}
+	return why + "the root disk's, among " + reason.Clip(strings.Join(choices, ", "))
+}

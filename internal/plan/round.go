@@ -1,0 +1,174 @@
+// Package plan decides what happens next to each host. It is pure: a decision follows from what
+// Git, Ironic, the BMC and the journal say now, and holds at most one step. A step that would
+// destroy contents is decided only under a grant, and a preview runs the same decisions.
+//
+// A round is a pipeline with a package for each stage: match, track, route, authorise, limit and
+// report. docs/architecture.md follows a commit through them.
+package plan
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/parallel"
+	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/authorise"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/forecast"
+	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/limit"
+	"github.com/metalsync/metalsync/internal/plan/match"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+	"github.com/metalsync/metalsync/internal/plan/report"
+	"github.com/metalsync/metalsync/internal/plan/route"
+	"github.com/metalsync/metalsync/internal/plan/track"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Input is everything that a round decides on.
+type Input struct {
+	Site  facts.Site
+	Fleet match.Fleet
+	// Wipes are the starts of recent granted operations.
+	Wipes []time.Time
+	// Unlimited leaves the site's limits out, for a site that takes no steps.
+	Unlimited bool
+	// Freshness is asked once about each entry of Output.Hosts, in order. What the caller knows of a
+	// reading or of a step that is out depends on which node a host has, so it cannot say before.
+	Freshness func(Pair) Freshness
+}
+
+// Pair is a host, its node and its record, as they were matched.
+type Pair struct {
+	// Index is its place in Output.Hosts, and Key its record's in the journal.
+	Index int
+	Key   string
+	// Host and Node may each be nil. LastNode is the UUID that the record names.
+	Host     *inventory.Host
+	Node     *drift.Node
+	LastNode string
+}
+
+// Freshness is how far a pair's observations can be decided on.
+type Freshness struct {
+	// Node is the pair's, without any secret in its errors.
+	Node *drift.Node
+	// Sending says that a step is out, and Awaited that the reading of the BMC is older than the node.
+	Sending, Awaited bool
+}
+
+// Output is a round's decisions.
+type Output struct {
+	Site *facts.Site
+	// Hosts begins with the fleet's, in their order, each with its new record. The nodes and records
+	// that no host has follow. Decisions is in the same order.
+	Hosts     []facts.Facts
+	Decisions []authorise.Decision
+	// Notices has one for each rollout that has halted.
+	Notices []string
+	// Unresolved are the names of BMCs that some host waits to have looked up.
+	Unresolved []string
+}
+
+// Round decides every host. Output.Report is the last stage, which not every round needs.
+func Round(in Input) Output {
+	matched := match.Pair(in.Site, in.Fleet)
+	hosts := matched.Hosts
+	for i := range hosts {
+		f := &hosts[i]
+		fresh := in.Freshness(Pair{i, f.Key, f.Host, f.Node, f.Record.Node.UUID})
+		f.Node, f.Sending, f.Awaited = fresh.Node, fresh.Sending, f.Awaited || fresh.Awaited
+	}
+	out := Output{Site: matched.Site, Hosts: hosts, Decisions: make([]authorise.Decision, len(hosts)), Unresolved: matched.Unresolved}
+	forEach(hosts, func(i int) { out.Decisions[i] = decide(&hosts[i]) })
+	if !in.Unlimited {
+		limited := limit.Apply(out.Site, hosts, out.Decisions, in.Wipes)
+		for _, wait := range limited.Waits {
+			out.Decisions[wait.Host].Postpone(wait.Status, wait.Validating)
+		}
+		out.Notices = limited.Notices
+	}
+	return out
+}
+
+// decide takes one host through track, route and authorise, and leaves its new record in the facts.
+func decide(f *facts.Facts) (d authorise.Decision) {
+	f.Refresh()
+	seen := track.Observe(*f)
+	f.Record, f.Node, f.Asked = seen.Record, seen.Node, seen.Asked
+	if seen.Deferred {
+		return authorise.Decide(*f, route.UnderWay(&f.Record), lookahead)
+	}
+
+	choice := route.Next(*f)
+	record, loginRefused := track.Note(*f, choice.Notes, choice.Step)
+	f.Record, f.Asked = record, choice.Asked
+
+	if choice.AtGoal {
+		rest := route.Remaining(*f)
+		d.Status, d.Offer, f.Asked = rest.Status, rest.Offer, rest.Asked
+	} else {
+		d = authorise.Decide(*f, choice, lookahead)
+		f.Asked = d.Asked
+	}
+	if f.Declared() && f.Ours() && provision.AtRest(f.Node) && !f.Unread() {
+		// The forecast names the root disk wherever on its way the host stands, so ask for the disks now.
+		goal.AwaitsDiskList(f)
+	}
+	d.Asked, d.LoginRefused = f.Asked, seen.LoginRefused || loginRefused
+	return d
+}
+
+func lookahead(f facts.Facts) []*action.Step { return forecast.Steps(f, decide) }
+
+// forEach shares a large fleet between the cores. Once they are matched, hosts are independent.
+func forEach(hosts []facts.Facts, do func(i int)) {
+	const worthAWorker = 256
+	parallel.Each(len(hosts), min(1+len(hosts)/worthAWorker, runtime.GOMAXPROCS(0)), do)
+}
+
+// Records returns those that the journal keeps after the round, by key.
+func (out *Output) Records() map[string]journal.Record {
+	records := make(map[string]journal.Record, len(out.Hosts))
+	for i := range out.Hosts {
+		if f := &out.Hosts[i]; track.Keep(f) {
+			records[f.Key] = f.Record
+		}
+	}
+	return records
+}
+
+// Begin returns a host's record as it must be stored before its step is sent.
+func (out *Output) Begin(host int, now time.Time) journal.Record {
+	return track.Begin(&out.Hosts[host], out.Decisions[host].Step, now)
+}
+
+// Started shows a host's step as under way, once the record from Begin has been stored.
+func (out *Output) Started(host int, record journal.Record) {
+	f := &out.Hosts[host]
+	f.Record, f.Sending = record, true
+	out.Decisions[host] = decide(f)
+}
+
+// Report describes the round, with each host's way to its goal. grants are the inventory's.
+func (out *Output) Report(grants []inventory.Grant) *drift.Report {
+	entries, forecasts := make([]drift.HostReport, len(out.Hosts)), make([]forecast.Forecast, len(out.Hosts))
+	forEach(out.Hosts, func(i int) {
+		forecasts[i] = forecast.From(&out.Hosts[i], out.Decisions[i], decide)
+		entries[i] = report.Host(&out.Hosts[i], out.Decisions[i], forecasts[i])
+	})
+	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Forecasts: forecasts, Grants: grants})
+}
+
+// Offers returns, by host, the grants that would allow a reimage which nothing demands.
+func (out *Output) Offers() map[string]inventory.Grant {
+	offers := map[string]inventory.Grant{}
+	for i := range out.Decisions {
+		if offer := out.Decisions[i].Offer; offer != nil {
+			offers[offer.Host] = *offer
+		}
+	}
+	return offers
+}

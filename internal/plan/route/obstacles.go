@@ -1,0 +1,93 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/compare"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+	"github.com/metalsync/metalsync/internal/plan/reason"
+)
+
+// unverified stops a host whose machine is unread, or is another one.
+func unverified(f *facts.Facts) (Choice, bool) {
+	if f.Awaited {
+		return because(drift.ReasonInProgress, "reading the BMC"), true
+	}
+	if f.Unreadable != nil {
+		return keepFailureVisible(f, *f.Unreadable), true
+	}
+	if wrong := identity.Check(f); wrong != nil {
+		c := Choice{Status: wrong.Status, Edit: wrong.Edit}
+		// Maintenance stops Ironic's power sync.
+		if f.Ours() && !f.Node.Maintenance && wrong.NodeDrivesStranger(f) && provision.AtRest(f.Node) {
+			c.Step, c.Purpose = setMaintenance("another machine answers at its BMC address"), Protect
+		}
+		if f.MachineOf != "" {
+			// To accept it would give this host the other's disks.
+			c.Message += "; that machine is the host " + f.MachineOf + "'s"
+			c.Edit, c.Remedy = nil, "Correct bmc.address, or whatever gives the BMCs their addresses."
+		}
+		return c, true
+	}
+	if part := compare.UnreadOf(f, func(part drift.Part) bool { return essential(f, part) }); part != "" {
+		return keepFailureVisible(f, reason.Status{Reason: drift.ReasonBMCPartial, Message: part}), true
+	}
+	return Choice{}, false
+}
+
+// essential reports whether no step can be chosen without a part of the machine.
+func essential(f *facts.Facts, part drift.Part) bool {
+	known := f.Record.Node.Owned && identity.Likeness(f.Machine, &f.Record) == journal.Alike || identity.SerialVouches(f)
+	return part == drift.PartBIOS || part == drift.PartFirmware || part == drift.PartNICs && !known
+}
+
+// keepFailureVisible reports a failed node as failed, although its BMC cannot be read either.
+func keepFailureVisible(f *facts.Facts, unread reason.Status) Choice {
+	if f.State().Kind != provision.Failed {
+		return Choice{Status: unread}
+	}
+	c := because(f.State().Stage, "the node is in %s (%s), and cannot be recovered: %s", f.Node.ProvisionState, lastError(f), unread.Message)
+	c.Since, c.Remedy = f.Record.Clock.Since, unread.Reason.Remedy()
+	return c
+}
+
+func lastError(f *facts.Facts) string {
+	return cmp.Or(reason.Clip(f.Node.LastError), f.Record.Trouble.Last, "Ironic gives no error")
+}
+
+// obstructed stops a host whose node is ours, but in a condition that a person must end.
+func obstructed(f *facts.Facts) (Choice, bool) {
+	switch node, now, spec := f.Node, f.State(), f.Spec(); {
+	case node == nil:
+	case now.Unmanaged():
+		return unmanagedState(f), true
+	case now.Phase == provision.Rescuing:
+		c := because(drift.ReasonRescueFailed, "the node is in %s: %s", node.ProvisionState, lastError(f))
+		c.Since = f.Record.Clock.Since
+		return c, true
+	case node.Maintenance && !strings.HasPrefix(node.MaintenanceReason, maintenancePrefix) && !maintenanceIsIronics(f):
+		c := because(drift.ReasonMaintenance, "someone has put its node in maintenance: %s", cmp.Or(reason.Clip(node.MaintenanceReason), "no reason given"))
+		if now.Kind == provision.Failed {
+			c.Message += "; it is in " + node.ProvisionState + ": " + lastError(f)
+		}
+		return c, true
+	case f.Record.Disks.WipeOwed() && spec.ExternallyProvisioned && !spec.State.Ends() && !now.Phase.HoldsSystem():
+		return because(drift.ReasonWipeOwed, "its cleaning did not finish, so it cannot be adopted"), true
+	}
+	return Choice{}, false
+}
+
+func unmanagedState(f *facts.Facts) Choice {
+	c := because(drift.ReasonHandsOff, "the node is in %s, which someone asked Ironic for", f.Node.ProvisionState)
+	if f.State().Kind == provision.Unlisted {
+		c.Message = fmt.Sprintf("the node is in %q, a state that this metalsync does not know", reason.Clip(f.Node.ProvisionState))
+	}
+	c.Since = f.Record.Clock.Since
+	return c
+}

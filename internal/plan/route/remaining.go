@@ -1,0 +1,72 @@
+package route
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/compare"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/grant"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+	"github.com/metalsync/metalsync/internal/plan/reason"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Remainder is what still differs on a host that needs no step.
+type Remainder struct {
+	reason.Status
+	// Offer is the grant that would allow a reimage which no change of image asks for.
+	Offer *inventory.Grant
+	Asked facts.Asked
+}
+
+// Remaining is for a host whose Choice was AtGoal.
+func Remaining(f facts.Facts) Remainder {
+	status, offer := remaining(&f)
+	return Remainder{status, offer, f.Asked}
+}
+
+func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
+	if part := compare.Unread(f); part != "" {
+		return reason.Because(drift.ReasonBMCPartial, "%s", part), nil
+	}
+	if f.Secrets.Missing != "" && (f.Node.ProvisionState == provision.Active || f.Secrets.RamdiskLacks) {
+		return reason.Because(drift.ReasonSecretUnreadable, "%s", f.Secrets.Missing), nil
+	}
+	if needsShield(f) {
+		return reason.Because(drift.ReasonInUse, "the machine is on, and neither we nor Ironic switched it on; maintenance keeps Ironic from switching it off"), nil
+	}
+	findings := compare.Findings(f)
+	if len(findings) == 0 {
+		return reason.Status{}, nil
+	}
+	if fixable := compare.FixedByReimage(f, findings); len(fixable) > 0 {
+		return needsReimage(f, fixable)
+	}
+	return reason.Because(drift.ReasonDesynced, "it differs in %s", compare.Subjects(findings)), nil
+}
+
+func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Status, offer *inventory.Grant) {
+	status = reason.Because(drift.ReasonNeedsReimage, "only a reimage can mend its %s", compare.Subjects(findings))
+	if f.Capabilities.Microversion < nodespec.ServicingSince && slices.ContainsFunc(findings, compare.FixedByServicing) {
+		status.Message += fmt.Sprintf("; to change the settings of a running host needs Ironic API 1.%d", nodespec.ServicingSince)
+	} else if lacksServiceRamdisk(f) && slices.ContainsFunc(findings, compare.FixedByServicing) {
+		status.Message += fmt.Sprintf("; before API 1.%d, Ironic cannot service a live ISO whose automated cleaning is off", servicesFreelySince)
+	}
+	switch {
+	case f.Deployable():
+		_, offer = grant.Permit(f, goal.Cost(f))
+	case f.Spec().ExternallyProvisioned:
+		status.Remedy = "Revert the change. Or remove externallyProvisioned, which forbids any deployment, and grant the reimage."
+	default:
+		status.Remedy = "Revert the change, or leave it until the host is next deployed."
+	}
+	if len(findings) == 1 && findings[0].Code == drift.FindingMedia {
+		status.Message = "its live ISO has been ejected, so it will not boot again"
+		status.Remedy = "Insert the ISO at the BMC, or commit the output of `metalsync grant` for this host to deploy it afresh."
+	}
+	return status, offer
+}

@@ -1,0 +1,84 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/metalsync/metalsync/internal/hostfield"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/grant"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+)
+
+// observeGrants lets the kernel see which grants are waited on, and which changes are called off.
+func observeGrants(f *facts.Facts) {
+	switch r, grants := &f.Record, grant.OnOffer(f); {
+	case len(grants.Tokens) == 0 && !r.Disks.Watching():
+	case f.Declared():
+		for _, token := range grants.Tokens {
+			if f.Lapsed[token] {
+				r.Tell(disks.CalledOff{Token: token})
+			}
+		}
+		observeSkippedCommits(f)
+		purposes, partial := grant.Purposes(f)
+		declared := disks.Declared{Claim: grant.Claim(f, ""), Reasons: purposes, Partial: partial, Grants: grants}
+		// Otherwise the purposes that cannot be seen soon will be.
+		if !f.Awaited && provision.AtRest(f.Node) {
+			declared.Spec = hostfield.Declaration(*f.Spec())
+		}
+		r.Tell(declared)
+	case f.Leaving || f.Removed():
+		r.Tell(disks.Declared{})
+	}
+}
+
+// observeSkippedCommits ends the grants and the operation whose changes were called off between two
+// passes. It may be shown the same commits again after a later grant has been spent.
+func observeSkippedCommits(f *facts.Facts) {
+	if len(f.Earlier) == 0 {
+		return
+	}
+	r := &f.Record
+	var waiting []string
+	operating := false
+	for _, version := range append(slices.Clone(f.Earlier), facts.Version{Host: f.Host, Offers: f.Offers}) {
+		then, site := *f, *f.Site
+		then.Site, then.Host, then.Named, site.Offers = &site, version.Host, nil, version.Offers
+		if then.Host != nil && !then.Declared() {
+			continue
+		}
+		then.Record.Service.StopNeedsGrant = r.Service.StopNeedsGrant && then.WantsStop()
+		if r.Node.Presence == journal.LostRunning {
+			// Its grants are for the machine as it will be once it is adopted again.
+			then.Record.Tell(disks.Adopted{})
+		}
+		// A grant that has been taken out of the inventory is still waited on.
+		then.Supposed = waiting
+		wanted := grant.Awaited(&then)
+		for _, token := range waiting {
+			if !slices.Contains(wanted, token) {
+				r.Tell(disks.CalledOff{Token: token})
+			}
+		}
+		waiting = wanted
+		if r.Disks.Operating() {
+			operating = followOperation(r, &then, operating)
+		}
+	}
+}
+
+// followOperation ends the operation if an earlier commit had it and this one has not, and reports
+// whether this one has.
+func followOperation(r *journal.Record, then *facts.Facts, had bool) bool {
+	declared := disks.Declared{Partial: true}
+	if then.Host != nil {
+		declared.Claim = grant.Claim(then, "")
+	}
+	fits, spent := r.Disks.Apply(declared).Operating(), r.Disks.Spent()
+	if had && !fits {
+		r.Tell(declared)
+	}
+	return fits && (had || len(spent) > 0 && slices.Contains(grant.OnOffer(then).Tokens, spent[len(spent)-1]))
+}
