@@ -49,8 +49,8 @@ func start(memory int64) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Standard error is dropped, since kustomize quotes documents there.
 	cmd := &exec.Cmd{Path: program, Args: []string{"metalsync-kustomize"}, Env: []string{fmt.Sprint(childVariable, "=", memory)}}
+	cmd.Stderr = io.Discard // kustomize quotes documents there, and nil would need a /dev/null
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
