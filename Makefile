@@ -18,7 +18,7 @@ test:
 
 # The race detector needs everything compiled afresh, so race-quick keeps to the packages that
 # have neither client-go nor a forge's SDK, and to the one scenario that proves little without it.
-RACE = CGO_ENABLED=1 go test -race -vet=off -timeout 30m
+RACE = CGO_ENABLED=1 go test -race -tags kustomize_disable_go_plugin_support -vet=off -timeout 30m
 RACE_QUICK = $(addprefix ./internal/,gitrepo hooks ironic redfish secrets sim transport)
 RACE_SLOW = ./agent ./inventory $(addprefix ./internal/,demo forge lease plan render review scenario)
 RACE_SCENARIO = TestASnapshotIsNotWrittenToByLaterRounds
