@@ -1,27 +1,20 @@
 package gitrepo
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+
+	"github.com/metalsync/metalsync/internal/symlink"
 )
 
-// These are the limits of Linux, beyond which a checkout could not follow the link either.
-const (
-	maxLinks      = 40
-	maxLinkTarget = 4095
-)
+// maxLinkTarget is the limit of Linux, beyond which a checkout could not follow the link either.
+const maxLinkTarget = 4095
 
-var (
-	errOutside    = errors.New("a symbolic link leads out of the repository")
-	errLinkLoop   = errors.New("its symbolic links form a loop")
-	errLinkTarget = fmt.Errorf("a symbolic link must hold a path of 1 to %d bytes", maxLinkTarget)
-)
+var errLinkTarget = fmt.Errorf("a symbolic link must hold a path of 1 to %d bytes", maxLinkTarget)
 
 // Resolve returns the path without symbolic links at which a file or directory is stored.
 func (t *Tree) Resolve(name string) (string, error) {
@@ -86,42 +79,17 @@ func (t *Tree) follow(name string) ([]entry, error) {
 	if !fs.ValidPath(name) {
 		return nil, fs.ErrInvalid
 	}
-	trail, links := []entry{t.top()}, 0
-	for rest := strings.Split(name, "/"); len(rest) > 0; {
-		here, element := trail[len(trail)-1], rest[0]
-		rest = rest[1:]
-		switch {
-		case !here.isDir():
-			return nil, fs.ErrNotExist
-		case element == "" || element == ".":
-			continue
-		case element == ".." && len(trail) == 1:
-			return nil, errOutside
-		case element == "..":
-			trail = trail[:len(trail)-1]
-			continue
-		}
-		e, err := t.child(here, element)
-		if err != nil {
-			return nil, err
-		}
-		if !e.isLink() {
-			trail = append(trail, e)
-			continue
-		}
-		links++
-		target, err := t.target(e)
-		switch {
-		case err != nil:
-			return nil, err
-		case path.IsAbs(target):
-			return nil, errOutside
-		case links > maxLinks:
-			return nil, errLinkLoop
-		}
-		rest = append(strings.Split(target, "/"), rest...)
+	return symlink.Follow([]entry{t.top()}, name, t.lookup)
+}
+
+func (t *Tree) lookup(dir entry, name string) (e entry, target string, err error) {
+	if !dir.isDir() {
+		return e, "", fs.ErrNotExist
 	}
-	return trail, nil
+	if e, err = t.child(dir, name); err == nil && e.isLink() {
+		target, err = t.target(e)
+	}
+	return e, target, err
 }
 
 func (t *Tree) top() entry { return entry{".", filemode.Dir, t.root} }

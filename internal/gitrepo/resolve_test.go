@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/metalsync/metalsync/internal/symlink"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -51,13 +52,13 @@ func TestLinksThatLeadNowhere(t *testing.T) {
 		"growing": "growing/growing", "dangling": "absent", "below-a-file": "top/..", "empty": "",
 		"long": strings.Repeat("./", maxLinkTarget/2) + "top", "hop0": "top",
 	}
-	for i := range maxLinks {
+	for i := range 40 {
 		links[fmt.Sprint("hop", i+1)] = fmt.Sprint("hop", i)
 	}
 	tree := linkedTree(t, files{"top": "1", "a/file": "2"}, links)
 	for name, want := range map[string]error{
-		"absolute": errOutside, "above": errOutside, "a/out-and-in": errOutside,
-		"self": errLinkLoop, "ping": errLinkLoop, "growing": errLinkLoop, "hop39": nil, "hop40": errLinkLoop,
+		"absolute": symlink.ErrOutside, "above": symlink.ErrOutside, "a/out-and-in": symlink.ErrOutside,
+		"self": symlink.ErrLoop, "ping": symlink.ErrLoop, "growing": symlink.ErrLoop, "hop39": nil, "hop40": symlink.ErrLoop,
 		"dangling": fs.ErrNotExist, "below-a-file": fs.ErrNotExist, "empty": errLinkTarget, "long": errLinkTarget,
 	} {
 		if _, err := tree.ReadFile(name); !errors.Is(err, want) {
