@@ -63,15 +63,22 @@ func (s *site) expectNextOwnerLeftAlone(h *host, backup string) {
 	s.apply(h.watch()).expectTrouble(h)
 }
 
-func TestARetirementNamesTheDiskThatItSpares(t *testing.T) {
+func TestADiskThatCleaningSkipsIsNeitherPromisedNorCalledErased(t *testing.T) {
 	s := newSite(t, sharedLab(t))
 	h := s.adoptAs(machines.Spec{}, func(h *host) {
 		h.Ironic.Properties = map[string]any{"skip_block_devices": []any{map[string]any{"serial": h.Data.Serial}}}
 	})
 
-	mentions(t, s.retire(h), h.Data.Serial)
+	s.story("the plan promises nothing of the disk that is skipped")
+	h.State, h.Online = inventory.Retired, nil
+	mentions(t, s.apply(h.watch()).expect(h, "blocked wipe-not-granted").Grant.Loses, "every disk", "even the partitions", h.Data.Serial)
+
+	s.story("the ramdisk erases the filesystem on it and leaves the rest, and the record does not call it erased")
+	mentions(t, s.retire(h), "except", h.Data.Serial)
 	h.expectErased(h.Root)
-	h.expectDataKept()
+	if got := h.read(h.Data); !got.Table || !got.Marker || got.Filesystem {
+		t.Errorf("the data disk holds %s", got)
+	}
 }
 
 // With fast track, Ironic leaves the ramdisk running after cleaning, with its ISO in the drive.

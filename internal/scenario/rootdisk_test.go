@@ -156,7 +156,7 @@ func TestOnlyErasureThatWasSeenIsRecorded(t *testing.T) {
 		serial := a.Machine.State().DiskSerials[1]
 		a.Ironic.Properties = map[string]any{"skip_block_devices": []any{map[string]any{"serial": serial}}}
 		a.State = inventory.Available
-		expectLoss(w, "a", drift.LosesEveryDisk, "except", serial)
+		expectLoss(w, "a", drift.LosesEveryDisk, "even the partitions", serial)
 		w.Grant()
 		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 		a.Ironic.Properties["skip_block_devices"] = []any{}

@@ -116,7 +116,8 @@ func biosNotApplied(a api) {
 	h.order(object{"target": "clean", "clean_steps": []object{burnIn, biosStep("LogicalProc", "Disabled")}})
 	n := h.await("faulty", func(n object) bool { return n["fault"] != nil && n["reservation"] == nil })
 	h.has(n, object{"provision_state": "manageable", "maintenance": true, "fault": "clean failure"})
-	h.failedWith(n, "Attributes {'LogicalProc': 'Disabled'} are not updated")
+	// From Ironic 31 a power sync may have erased last_error by now.
+	h.failedWith(object{"last_error": h.lastInHistory()}, "Attributes {'LogicalProc': 'Disabled'} are not updated")
 	same(a.t, "pending", h.State().PendingBIOS["LogicalProc"], "Disabled")
 	h.is(a.afterFailure(truth{Root: used.Root, Data: used.Data}))
 }

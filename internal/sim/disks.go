@@ -126,7 +126,8 @@ func (st *storage) installDevice(instance, properties object) (device, error) {
 	}), nil
 }
 
-// eraseDevices counts a wipe only if it skipped nothing. Data stays while any drive that holds it does.
+// eraseDevices counts a wipe only if it skipped nothing. Data stays while any drive that holds it does:
+// it lies on whole drives here. The real ramdisk would still erase a skipped drive's partitions.
 func (st *storage) eraseDevices(properties object) {
 	erased, skipped := st.usableDevices(properties)
 	if len(skipped) == 0 {

@@ -145,7 +145,8 @@ func describeLoss(f *facts.Facts, cost disks.Cost) string {
 	switch scope, loss := Loss(f.Contents(), cost); loss {
 	case drift.LosesEveryDisk:
 		if cost.Spares != "" {
-			return "every disk, data included, except " + disks.DescribeSpares(cost.Spares)
+			// The ramdisk matches each partition against the hints by itself, and finds no serial on one.
+			return "every disk, data included; even the partitions on " + disks.DescribeSpares(cost.Spares) + " may be erased"
 		}
 		return "every disk, data included"
 	case drift.LosesAnyDisk:
