@@ -33,8 +33,11 @@ func TestAHintThatMatchesNoDisk(t *testing.T) {
 	h.expectSame(h.Root, root)
 	h.expectDataKept()
 
-	s.story("the corrected hint needs no new grant, and is not charged with that failure")
+	s.story("the corrected hint names a disk that the grant did not, and is not charged with that failure")
 	h.RootDeviceHints = hintFor(h.Root)
+	s.apply().expect(h, "blocked wipe-not-granted")
+	h.expectSame(h.Root, root)
+	s.grant(h)
 	omits(t, s.converge().text, noSuitableDevice)
 	h.expectHolds(h.Root, "b")
 	h.expectDataKept()
@@ -77,7 +80,7 @@ func TestARamdiskThatDies(t *testing.T) {
 	s.grant(h)
 	before := h.read(h.Root)
 	r := s.apply(when(func() bool { return h.read(h.Root) != before }, h.CutPower))
-	mentions(t, cause(r.expect(h, "stuck deploy-failed")), "BMC", "off")
+	mentions(t, cause(r.expect(h, "stuck overdue")), "BMC", "off")
 	h.expectDataKept()
 
 	s.story("a ramdisk that hangs with the power on is given up on when the wait is overdue")

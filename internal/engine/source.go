@@ -78,8 +78,7 @@ func (src *source) read(ctx context.Context, refs map[string]string, store *jour
 	if head == "" {
 		return src.readEmptyRemote(refs)
 	}
-	// A commit that was refused may be signed with a key that has been added since.
-	if head == src.head && src.inventory != nil && (src.refused == "" || src.o.Verify(head) != nil) {
+	if head == src.head && src.inventory != nil && !src.refusalEnded() {
 		return false, nil
 	}
 	if err := src.o.Repo.FetchTip(ctx, head); err != nil {
@@ -141,6 +140,9 @@ func (src *source) readEmptyRemote(refs map[string]string) (bool, error) {
 	}}}))
 	return true, nil
 }
+
+// refusalEnded reports whether a commit that was refused is signed with a key that has been added since.
+func (src *source) refusalEnded() bool { return src.refused != "" && src.o.Verify(src.head) == nil }
 
 // refuse stops all steps until a trusted commit comes. Watching goes on against the last one.
 func (src *source) refuse(commit string, why error) error {

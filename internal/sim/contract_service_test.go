@@ -117,9 +117,9 @@ func biosPassword(a api) {
 	same(a.t, "password", h.State().BIOS["SetupPassword"], "new")
 	h.has(n, object{"fault": "service failure"})
 	if a.release < ironic35 {
-		// A second error, about the state machine, may replace last_error.
-		if history := fmt.Sprint(h.history("detail=true")); !strings.Contains(history, "are not updated") {
-			a.t.Errorf("the history is %s", history)
+		// Ironic goes on to finish the servicing that it has just failed, and that error soon replaces the first.
+		if text := fmt.Sprint(n["last_error"]); !strings.Contains(text, "from state 'service failed' on event 'done'") {
+			h.failedWith(n, "are not updated")
 		}
 		return
 	}
