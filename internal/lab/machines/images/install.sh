@@ -15,7 +15,8 @@ depends ironic-python-agent | grep ^python3- | grep -Ev 'guestfs|libvirt|hardwar
 apt-get clean
 cd /tmp
 depends linux-image-cloud-amd64 | xargs apt-get -qq -o APT::Sandbox::User=root download ironic-python-agent
-rm -rf /boot/* /usr/lib/modules/*
+mkdir -p /usr/lib/modules
+find /boot /usr/lib/modules -mindepth 1 -delete
 for package in *.deb; do
     dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C /
 done
