@@ -45,16 +45,19 @@ e2e-oldest:
 	METALSYNC_IRONIC=21.4 .ci/e2e
 
 # Only the contract suite and the client's tests.
-CONTRACT = go test -tags e2e -count 1 -timeout 15m -run RealIronic ./internal/sim ./internal/ironic
+CONTRACT = go test -tags e2e -count 1 -timeout 45m -run RealIronic ./internal/sim ./internal/ironic
 
 contract-oldest:
 	METALSYNC_IRONIC=21.4 $(CONTRACT)
+
+# The newest Ironic takes several times the CPU, so it gets only the tests in these files.
+LIFECYCLE = ^($(shell cd e2e && sed -n 's/^func \(Test[A-Za-z0-9]*\).*/\1/p' lifecycle_test.go grant_test.go adoption_test.go images_test.go | paste -s -d '|' -))$$
 
 e2e-newest:
 	@.ci/tools check
 	.ci/tools sid
 	METALSYNC_IRONIC=newest $(CONTRACT)
-	METALSYNC_IRONIC=newest go test -tags e2e -count 1 -timeout 30m ./e2e
+	METALSYNC_IRONIC=newest go test -tags e2e -count 1 -timeout 0 -parallel 4 ./e2e -run '$(LIFECYCLE)'
 
 MACHINES = go test -tags e2e,machines -count 1 -v ./e2e/machines
 ONE_MACHINE = TestADeploymentAndAReimage

@@ -1,5 +1,6 @@
 """Run one of Ironic's commands, of any release: ironic_launch.py COMMAND ARGUMENT..."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -69,6 +70,8 @@ def mend_registries() -> None:
         main.Sushy._get_standard_message_registry_collection = lambda _: []
 
 
+# Many Ironics share a few cores, and none lives long enough to need frequent collections.
+gc.set_threshold(100_000)
 # Importing the package sets up eventlet or threads, so it comes before all else.
 PACKAGE = "ironic.command" if importlib.util.find_spec("ironic.command") else "ironic.cmd"
 importlib.import_module(PACKAGE)
