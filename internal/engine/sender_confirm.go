@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
@@ -15,14 +17,21 @@ import (
 	"github.com/metalsync/metalsync/internal/redfish"
 )
 
-// confirmMachine asks the BMC once more who it is, and returns nil if the step may go.
+// confirmMachine asks the BMC once more, and returns nil if the step may go.
 func (s *sender) confirmMachine(job *stepJob) *stepResult {
-	machine, err := s.o.BMCs.Read(s.jobs.ctx, job.reading.target)
+	target, spec := job.reading.target, &job.host.Spec
+	// A setting can change with no sign on the node, and work on one restarts the machine.
+	changesSettings := len(job.step.Steps) > 0 && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 || job.step.Action == drift.SetSecureBoot
+	if changesSettings {
+		target.Parts, target.BIOS = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS))
+	}
+	machine, err := s.o.BMCs.Read(s.jobs.ctx, target)
 	var refusal stepResult
 	switch was := job.reading.machine; {
 	case err != nil && !s.jobs.closing():
 		refusal = outcome(action.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
-	case err != nil, identity.Of(&machine) != identity.Of(was), machine.PowerState != was.PowerState && provision.AtRest(job.node):
+	case err != nil, identity.Of(&machine) != identity.Of(was), machine.PowerState != was.PowerState && provision.AtRest(job.node),
+		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was):
 		refusal = outcome(action.NotSent, "")
 	default:
 		return nil
@@ -31,6 +40,10 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	refusal.refusals = refusalsOf(err)
 	refusal.account = job.reading.readAccount
 	return &refusal
+}
+
+func sameSettings(a, b *drift.Machine) bool {
+	return maps.Equal(a.BIOS, b.BIOS) && maps.Equal(a.Firmware, b.Firmware) && reflect.DeepEqual(a.SecureBoot, b.SecureBoot)
 }
 
 // confirmPassword tries a password that is to replace Ironic's, if our own reads use another

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -64,4 +65,22 @@ func TestAnEnrolmentTakesOnePlaceInTheQueue(t *testing.T) {
 	if scheduler.steps != 16 {
 		t.Errorf("%d steps are out, in a queue of 16", scheduler.steps)
 	}
+}
+
+func TestAHostIsNotRestartedForASettingThatItHasBeenGivenMeanwhile(t *testing.T) {
+	w, a := running(t, withServicing)
+	harmless(w)
+	a.BIOS = sriovOn()
+	w.Commit()
+	paused := true
+	agent := w.Engine(func(o *engine.Options) { o.Paused = func() bool { return paused } })
+	defer agent.Close()
+	_, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
+	w.Must(err)
+	a.Machine.Change(func(s *sim.State) { maps.Copy(s.BIOS, a.BIOS) })
+	paused = false
+	agent.Wake(engine.Changes)
+	snapshot, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
+	w.Must(err)
+	w.Expect(snapshot.Report, verdicts{"a": "in-sync"})
 }
