@@ -72,6 +72,8 @@ def mend_registries() -> None:
 
 # Many Ironics share a few cores, and none lives long enough to need frequent collections.
 gc.set_threshold(100_000)
+# A newer Ironic would leave the process group, by which the lab ends it.
+os.setsid = lambda: None
 # Importing the package sets up eventlet or threads, so it comes before all else.
 PACKAGE = "ironic.command" if importlib.util.find_spec("ironic.command") else "ironic.cmd"
 importlib.import_module(PACKAGE)

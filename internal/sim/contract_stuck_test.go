@@ -169,7 +169,7 @@ func deployTimeout(a api) {
 func powerSync(a api) {
 	h := a.managed(used, nil)
 	h.PowerOn()
-	h.await("switched off again", func(object) bool { return !h.State().On })
+	h.await("switched off again", func(object) bool { return !h.State().On && h.node()["reservation"] == nil })
 	h.SetFaults(sim.Faults{Down: true})
 	n := h.await("faulty", func(n object) bool { return n["fault"] != nil })
 	h.has(n, object{"fault": "power failure", "maintenance": true, "power_state": nil, "provision_state": "manageable"})
