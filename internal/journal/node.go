@@ -77,6 +77,8 @@ type Watch struct {
 	Rewound bool
 	// ExpectOff is set while nothing of ours or of Ironic's would explain the machine's being on.
 	ExpectOff bool
+	// SeenOffInUse is set once a machine that someone had put to use has been seen off.
+	SeenOffInUse bool
 	// UnreadSince is when the BMC stopped answering for a machine whose disks could go without a new grant.
 	UnreadSince time.Time
 }

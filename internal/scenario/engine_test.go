@@ -10,6 +10,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -83,4 +84,37 @@ func TestAHostIsNotRestartedForASettingThatItHasBeenGivenMeanwhile(t *testing.T)
 	snapshot, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
 	w.Must(err)
 	w.Expect(snapshot.Report, verdicts{"a": "in-sync"})
+}
+
+func TestAStepThatWasNotSentDoesNotExplainAMachineBeingOn(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	w.Apply()
+	harmless(w)
+	a.Image, a.Online = w.Image("live.iso"), new(true)
+	w.Commit()
+	// Between the decision and the request, someone puts the machine to use, and Ironic notes that it is on.
+	w.Remote.SetHook(func(e gitrepo.Event) error {
+		if e.Ref == StatusRef && !a.Machine.State().On {
+			a.Machine.Change(func(s *sim.State) { s.On, s.Root, s.Running = true, "theirs", "theirs" })
+			w.Ironic.Change("a", func(n *sim.Node) { n.PowerState = "power on" })
+		}
+		return nil
+	})
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+}
+
+func TestAGrantForARunningMachineDiesIfThatIsSwitchedOffAndOnAgain(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{On: true, Root: "theirs"})
+	w.Options.Policy.WipesPerHour = 0
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "working wipe-limit"})
+	a.Machine.PowerOff()
+	w.Ironic.Change("a", func(n *sim.Node) { n.PowerState = "power off" })
+	w.Apply()
+	a.Machine.Change(func(s *sim.State) { s.On, s.Root, s.Running = true, "another", "another" })
+	harmless(w)
+	w.Options.Policy.WipesPerHour = 1
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
 }

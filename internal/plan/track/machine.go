@@ -89,8 +89,13 @@ func observePower(f *facts.Facts) {
 		if r.Watch.ExpectOff || unmanaged || f.Node.Power() == "off" || leftRamdisk(f) {
 			r.Tell(disks.SeenRunning{Origin: origin(f)})
 		}
+		if r.Watch.SeenOffInUse && f.Contents().InUse {
+			// It may run another system than the one that was granted.
+			doubtContents(f)
+		}
+		r.Watch.SeenOffInUse = false
 	case f.Node.Power() != "on":
-		r.Watch.ExpectOff = true
+		r.Watch.ExpectOff, r.Watch.SeenOffInUse = true, power == "off" && f.Contents().InUse
 	}
 }
 

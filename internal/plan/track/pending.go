@@ -26,6 +26,7 @@ func observePending(f *facts.Facts, u *Update) bool {
 		return observeVerb(f, u, *p)
 	case request.OnBMC() && (p.Accepted || node.TargetPowerState != "" || !node.UpdatedAt.Equal(p.UpdatedAt)):
 		// Any trace counts as sent, so that no reboot happens twice.
+		r.Watch.ExpectOff = false
 		if node.TargetPowerState != "" || node.Reservation != "" {
 			break
 		}
@@ -99,6 +100,7 @@ func observeVerb(f *facts.Facts, u *Update, p journal.Pending) bool {
 // beginVerb notes what is true as soon as a verb has begun, however it ends.
 func beginVerb(f *facts.Facts, p *journal.Pending) {
 	r := &f.Record
+	r.Watch.ExpectOff = r.Watch.ExpectOff && p.Risk == drift.Safe
 	if p.Action == drift.Adopt && r.Node.Presence != journal.LostRunning && f.Contents().Kind != disks.Unknown {
 		doubtContents(f)
 	}

@@ -35,7 +35,6 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	}
 	r.Pending = p
 	r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit})
-	r.Watch.ExpectOff = r.Watch.ExpectOff && !step.Touches()
 	if step.BeginsOutage {
 		r.Service.BeginOutage(now, f.Host.Labels)
 	}
