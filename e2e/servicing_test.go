@@ -38,10 +38,15 @@ func requireDrains(s *site) {
 func (s *site) expectNoServicing(hosts ...*host) {
 	s.t.Helper()
 	untouched := s.watch(hosts...)
-	r := s.apply().expect("drifted needs-reimage", hosts...)
+	r := s.apply()
 	untouched()
 	for _, h := range hosts {
-		mentions(s.t, r.of(h).Message+r.of(h).Remedy, "1.87")
+		if len(h.FirmwareVersions) > 0 {
+			// Not even a reimage can flash it.
+			mentions(s.t, r.expect("drifted desynced", h).of(h).Message, "1.86")
+		} else {
+			mentions(s.t, r.expect("drifted needs-reimage", h).of(h).Message, "1.87")
+		}
 	}
 	s.quiet()
 }

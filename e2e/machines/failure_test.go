@@ -91,7 +91,9 @@ func TestARamdiskThatDies(t *testing.T) {
 	h.expectDataKept()
 
 	s.story("another attempt, under the same grant, mends the half-written disk")
+	// With the usual deadline, only a power cut ends the wait that has hung.
 	s.configure("")
+	h.CutPower()
 	h.Image, h.Retry = s.image("b"), "2"
 	s.converge()
 	h.expectHolds(h.Root, "b")

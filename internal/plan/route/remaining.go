@@ -46,7 +46,12 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 	if fixable := compare.FixedByReimage(f, findings); len(fixable) > 0 {
 		return needsReimage(f, fixable)
 	}
-	return reason.Because(drift.ReasonDesynced, "it differs in %s", compare.Subjects(findings)), nil
+	status := reason.Because(drift.ReasonDesynced, "it differs in %s", compare.Subjects(findings))
+	isFirmware := func(finding drift.Finding) bool { return finding.Kind() == drift.FindingFirmware }
+	if f.Capabilities.Microversion < nodespec.FirmwareSince && slices.ContainsFunc(findings, isFirmware) {
+		status.Message += fmt.Sprintf("; to flash firmware needs Ironic API 1.%d", nodespec.FirmwareSince)
+	}
+	return status, nil
 }
 
 func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Status, offer *inventory.Grant) {

@@ -80,6 +80,8 @@ func observePower(f *facts.Facts) {
 	case now.Phase.HoldsSystem():
 		r.Watch.ExpectOff = false
 		observeLiveImage(f)
+	case r.Pending != nil && r.Pending.Action == drift.Provide && r.Pending.Risk == drift.Safe && !inRamdisk(f):
+		// The node passes through cleaning, but nothing boots.
 	case now.InTransition() && now.Phase != provision.Verifying || inRamdisk(f):
 		r.Watch.ExpectOff = false
 	case r.Pending != nil || !provision.AtRest(f.Node):
