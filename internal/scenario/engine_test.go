@@ -12,6 +12,7 @@ import (
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 func TestARefusedCommitIsActedOnOnceItsKeyIsAdded(t *testing.T) {
@@ -116,5 +117,22 @@ func TestAGrantForARunningMachineDiesIfThatIsSwitchedOffAndOnAgain(t *testing.T)
 	a.Machine.Change(func(s *sim.State) { s.On, s.Root, s.Running = true, "another", "another" })
 	harmless(w)
 	w.Options.Policy.WipesPerHour = 1
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+}
+
+func TestAProvideThatCleansNothingDoesNotExplainAMachineBeingOn(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	a.State, a.AutomatedCleaningMode = inventory.Manageable, inventory.CleanDisabled
+	w.Apply()
+	harmless(w)
+	a.State = inventory.Available
+	w.Ironic.Change("a", func(n *sim.Node) { n.ProvisionState, n.ProvisionUpdatedAt = "cleaning", w.Now() })
+	w.ApplyFor(time.Second)
+	a.Machine.Change(func(s *sim.State) { s.On, s.Root, s.Running = true, "theirs", "theirs" })
+	w.Ironic.Change("a", func(n *sim.Node) {
+		n.ProvisionState, n.PowerState, n.ProvisionUpdatedAt = "available", "power on", w.Now()
+	})
+	a.State, a.Image, a.Online = "", w.Image("live.iso"), new(true)
 	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
 }

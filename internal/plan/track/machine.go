@@ -80,8 +80,8 @@ func observePower(f *facts.Facts) {
 	case now.Phase.HoldsSystem():
 		r.Watch.ExpectOff = false
 		observeLiveImage(f)
-	case r.Pending != nil && r.Pending.Action == drift.Provide && r.Pending.Risk == drift.Safe && !inRamdisk(f):
-		// The node passes through cleaning, but nothing boots.
+	case now.InTransition() && now.Phase == provision.Cleaning && !nodespec.CleansItself(f.Node) && !inRamdisk(f):
+		// A node that is provided passes through cleaning even with that turned off, but nothing boots.
 	case now.InTransition() && now.Phase != provision.Verifying || inRamdisk(f):
 		r.Watch.ExpectOff = false
 	case r.Pending != nil || !provision.AtRest(f.Node):
