@@ -28,6 +28,17 @@ func expectInTheRamdisk(s *site, h *host) {
 	}
 }
 
+// applyUntilEjected applies a change that leaves a machine off, with the ramdisk's ISO in its drive.
+// Ironic 21.4 has no request to eject that, so a person is told to.
+func applyUntilEjected(s *site, h *host) {
+	s.t.Helper()
+	if s.ironic.Release == lab.Ironic21 {
+		s.apply().expect("drifted desynced", h)
+		h.machine.SetMedia("")
+	}
+	s.converge()
+}
+
 func ourSpareWaitsInTheRamdisk(s *site, _ func()) {
 	h := s.addQuick("a", "")
 	h.AutomatedCleaningMode = inventory.CleanMetadata
@@ -55,7 +66,7 @@ func theirSpareIsTakenOver(s *site, _ func()) {
 
 	// The ramdisk is not a running system.
 	h.TakeOver, h.Online = true, new(false)
-	s.converge()
+	applyUntilEjected(s, h)
 	if m := h.machine.State(); m.On || m.Media != "" {
 		s.t.Errorf("on: %t, with media %q", m.On, m.Media)
 	}
@@ -74,7 +85,7 @@ func retirementLeavesNoISO(s *site, _ func()) {
 	s.converge()
 	h.State, h.ExternallyProvisioned, h.Online = inventory.Retired, false, nil
 	s.grant()
-	s.converge()
+	applyUntilEjected(s, h)
 	if m := h.machine.State(); m.On || m.Media != "" || m.Root != "" || m.Data != "" || s.person.hasNode(h.name) {
 		s.t.Errorf("the machine is left as %+v; its node is left: %t", m, s.person.hasNode(h.name))
 	}
