@@ -167,7 +167,10 @@ func declareRetirement(s *site) *host {
 }
 
 func TestKillAfterEveryWrite(t *testing.T) {
-	t.Parallel()
+	// Each kill after a push is waited out, which takes minutes in all and no CPU. So the stories start
+	// at once. As parallel subtests they would queue behind every other test.
+	var stories sync.WaitGroup
+	defer stories.Wait()
 	for name, story := range map[string]struct {
 		declare         func(*site) *host
 		verbs           []string
@@ -178,8 +181,7 @@ func TestKillAfterEveryWrite(t *testing.T) {
 		"reimage":    {declare: declareReimage, verbs: []string{"deleted", "active"}, installs: 1, data: "ceph"},
 		"retirement": {declare: declareRetirement, verbs: []string{"deleted"}, wipes: 1},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		tell := func(t *testing.T) {
 			k := &killer{}
 			s := newSite(t, siteOptions{gitURL: k.serveGit(t)})
 			h := story.declare(s)
@@ -193,6 +195,8 @@ func TestKillAfterEveryWrite(t *testing.T) {
 			if got := h.machine.State(); got.Installs != story.installs || got.Wipes != story.wipes || got.Data != story.data {
 				t.Errorf("the machine is left as %+v", got)
 			}
-		})
+		}
+		stories.Go(func() { t.Run(name, tell) })
 	}
+	t.Parallel()
 }
