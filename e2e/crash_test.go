@@ -86,7 +86,8 @@ func (k *killer) serveGit(t *testing.T) string {
 		answer := httptest.NewRecorder()
 		backend.ServeHTTP(answer, r)
 		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
-			subjects, _ := exec.Command(git, "-C", dir, "for-each-ref", "--format=%(subject);", "refs/heads/metalsync", "refs/tags").Output()
+			// The mark's subject has a number that never repeats, so with it no push would be spared.
+			subjects, _ := exec.Command(git, "-C", dir, "for-each-ref", "--format=%(subject);", "refs/heads/metalsync/*[0-9]", "refs/tags").Output()
 			k.afterPush(strings.Join(strings.Fields(string(subjects)), " "))
 		}
 		maps.Copy(w.Header(), answer.Header())
