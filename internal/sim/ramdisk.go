@@ -97,20 +97,29 @@ func (r *ramdisks) run(a *agent, macs string) {
 			Token string `json:"agent_token"`
 		}
 	}
-	for r.awaitTurn(a) {
-		if found.Node.UUID == "" {
+	// This ramdisk boots at once, so its look-up can cross the conductor's last write, which then drops
+	// the new token. A real one comes too late for that, so this one asks again until it has been heard.
+	var token string
+	for heard := false; r.awaitTurn(a); {
+		if !heard && !found.Node.Info.Inspecting {
 			answer := r.call(http.MethodGet, "/v1/lookup?addresses="+macs, agentAPIVersion, nil)
-			if decode(answer, &found) != nil {
+			if decode(answer, &found) != nil && found.Node.UUID == "" {
 				continue
+			}
+			// Ironic gives each token once, and then asterisks.
+			if token == "" || found.Config.Token != "******" {
+				token = found.Config.Token
 			}
 		}
 		if found.Node.Info.Inspecting {
-			found.Node.Info.Inspecting = !r.sendInventory(a)
+			heard = r.sendInventory(a)
+			found.Node.Info.Inspecting = !heard
 			continue
 		}
-		r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, agentAPIVersion, appendJSON(nil, object{
-			"callback_url": r.callback + "/" + a.id, "agent_version": agentVersion, "agent_token": found.Config.Token,
+		answer := r.call(http.MethodPost, "/v1/heartbeat/"+found.Node.UUID, agentAPIVersion, appendJSON(nil, object{
+			"callback_url": r.callback + "/" + a.id, "agent_version": agentVersion, "agent_token": token,
 		}))
+		heard = heard || answer != nil
 	}
 	defer r.fleet.lock()()
 	delete(r.agents, a.id)
