@@ -96,7 +96,9 @@ func (a *restAPI) changeSecureBoot(c *call) (reply, error) {
 		return reply{}, err
 	}
 	j := a.conductor.interject(n, "Failed to change secure_boot state: ")
-	j.then(j.bmc.setSecureBoot(body.Target), j.endInterjection)
+	// The node shows what was asked for, even while the BMC has only staged it.
+	record := func() error { n.SecureBoot = &body.Target; return nil }
+	j.then(j.bmc.setSecureBoot(body.Target), record, j.endInterjection)
 	return accepted, nil
 }
 

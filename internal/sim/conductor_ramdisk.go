@@ -152,7 +152,7 @@ func (j *job) onFastTrack() bool {
 	}
 	heard, _ := time.Parse(internalTime, text(n.DriverInternalInfo["agent_last_heartbeat"]))
 	alive := n.DriverInternalInfo["agent_url"] != nil && heard.After(since) ||
-		n.PowerState == powerState(true) && n.InspectionFinishedAt.After(since)
+		j.conductor.config.has(sinceInspectionFastTrack) && n.PowerState == powerState(true) && n.InspectionFinishedAt.After(since)
 	return alive && j.bmc.machine != nil && j.bmc.machine.state.On
 }
 

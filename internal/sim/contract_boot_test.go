@@ -34,7 +34,7 @@ func stagedSecureBoot(a api) {
 	if got := []any{n["secure_boot"], s.BootedSecurely, s.Resets}; a.release >= ironic23 {
 		same(a.t, "reset by Ironic", got, "[true true 2]")
 	} else {
-		same(a.t, "still staged", got, "[false false 0]")
+		same(a.t, "still staged", got, "[true false 0]")
 	}
 }
 
@@ -102,12 +102,17 @@ func fastTrack(a api) {
 	h.is(truth{Media: a.fleet.Images().DeployISO(), Wipes: 3, Installs: 1})
 }
 
-// An inspection counts as a sign of the ramdisk, even one that booted none.
+// After Ironic 21.4, an inspection counts as a sign of the ramdisk, even one that booted none.
 func fastTrackInspection(a api) {
 	h := a.managed(sim.MachineSpec{On: true, Root: used.Root}, a.diskImage("os.img"))
 	h.set("/driver_info/fast_track", true)
 	h.move("inspect", "manageable")
 	h.move("provide", "available")
+	if a.release == sim.DefaultMicroversion {
+		h.move("active", "active")
+		same(a.t, "installs", h.State().Installs, 1)
+		return
+	}
 	if a.release < sim.NewestMicroversion {
 		h.failedWith(h.move("active", "deploy failed"), "requires agent_url")
 	} else {

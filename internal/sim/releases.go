@@ -31,6 +31,7 @@ const (
 // Changes of behaviour that no microversion marks. Each is given the newest microversion of the
 // first release that has it.
 const (
+	sinceInspectionFastTrack   = 83  // after 21.4
 	sinceRedfishInventory      = 86  // 22.1
 	sinceSecureBootReset       = 87  // 23.0
 	sinceBusyIs503             = 88  // 23.1
