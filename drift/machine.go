@@ -14,6 +14,11 @@ type Machine struct {
 	// MACs are in lower case with colons, sorted.
 	MACs []string `json:"macs,omitempty"`
 
+	// SKU is a part number, on most makers' machines. ServiceTag is set where the maker gives each
+	// machine a number beside its serial, as Dell does.
+	SKU        string `json:"sku,omitempty"`
+	ServiceTag string `json:"serviceTag,omitempty"`
+
 	// System is the path that was read.
 	System string `json:"system,omitempty"`
 	// HealthRollup is the worst health of the system's parts.

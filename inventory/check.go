@@ -171,7 +171,7 @@ func (c *checker) identity() {
 	case s.InspectionMode == InspectDisabled && !s.ExternallyProvisioned && !s.State.Ends():
 		c.missing(Warning, "bootMACAddress", "not set, and inspection is disabled, so the node gets no port")
 	}
-	s.Expect.Serial = strings.TrimSpace(s.Expect.Serial)
+	s.Expect.Serial, s.Expect.ServiceTag = strings.TrimSpace(s.Expect.Serial), strings.TrimSpace(s.Expect.ServiceTag)
 	if s.Expect.UUID != "" {
 		var valid bool
 		if s.Expect.UUID, valid = parseUUID(s.Expect.UUID); !valid {

@@ -191,8 +191,8 @@ type Firmware struct {
 	URL       string `json:"url,omitempty"`
 }
 
-// Expect says what the machine must be. Serial and UUID are its identity, and a difference
-// blocks the host. The rest are findings. Zero values expect nothing.
+// Expect says what the machine must be. Serial, ServiceTag and UUID are its identity, and a
+// difference blocks the host. The rest are findings. Zero values expect nothing.
 type Expect struct {
 	Serial    string `json:"serial,omitempty"`
 	UUID      string `json:"uuid,omitempty"`
@@ -201,6 +201,9 @@ type Expect struct {
 	CPUs      int    `json:"cpus,omitempty"`
 	Disks     int    `json:"disks,omitempty"`
 	NICs      int    `json:"nics,omitempty"`
+
+	// ServiceTag is the number on the machine's label: on a Dell, not its serial.
+	ServiceTag string `json:"serviceTag,omitempty"`
 }
 
 // Hold pauses a host.

@@ -14,6 +14,7 @@ const Prefix = "metalsync.io/"
 var fields = map[string]string{
 	"take-over": "takeOver", "state": "state", "retry": "retry", "reason": "reason", "reboot": "reboot",
 	"reinspect": "reinspect", "reimage": "reimage", "expect-serial": "expect.serial", "expect-uuid": "expect.uuid",
+	"expect-service-tag": "expect.serviceTag",
 }
 
 // Names lists the names that may follow Prefix, sorted.

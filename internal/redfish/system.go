@@ -180,6 +180,16 @@ var (
 	}
 )
 
+// serviceTag is Dell's. A sled has one of its own, beside that of its chassis.
+func (s system) serviceTag() string {
+	oem := s.object("Oem").object("Dell")
+	if oem == nil && !strings.HasPrefix(strings.ToLower(s.text("Manufacturer")), "dell") {
+		return ""
+	}
+	dell := oem.object("DellSystem")
+	return cmp.Or(serial(dell.text("NodeID")), serial(s.text("SKU")), serial(dell.text("ChassisServiceTag")))
+}
+
 func (s system) machine() drift.Machine {
 	status, boot := s.status(), s.object("Boot")
 	m := drift.Machine{
@@ -187,6 +197,8 @@ func (s system) machine() drift.Machine {
 		Manufacturer: manufacturer(s.text("Manufacturer")),
 		Model:        s.text("Model"),
 		Serial:       serial(s.text("SerialNumber")),
+		SKU:          serial(s.text("SKU")),
+		ServiceTag:   s.serviceTag(),
 		UUID:         canonicalUUID(s.text("UUID")),
 		PowerState:   string(oneOf(s.scalar("PowerState"), powerStates...)),
 		Health:       string(oneOf(string(status.Health), healths...)),

@@ -56,7 +56,7 @@ func outline(h *drift.HostReport) *drift.HostReport {
 	}
 	if m := h.Machine; m != nil {
 		short.Machine = &drift.Machine{
-			Manufacturer: m.Manufacturer, Model: m.Model, Serial: m.Serial, UUID: m.UUID,
+			Manufacturer: m.Manufacturer, Model: m.Model, Serial: m.Serial, UUID: m.UUID, ServiceTag: m.ServiceTag,
 			PowerState: m.PowerState, Health: m.Health, BIOSVersion: m.BIOSVersion, MACs: m.MACs,
 		}
 	}

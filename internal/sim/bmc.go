@@ -20,6 +20,7 @@ type bmc struct {
 	failuresInARow int
 	lockedOut      bool
 	requests       []Request
+	overlays       map[string]overlay
 }
 
 // SystemPath is where every BMC has its one system.

@@ -9,7 +9,11 @@ import (
 )
 
 func (b *bmc) get(target string) (reply, error) {
-	doc := b.document(target)
+	overlay := b.overlays[target]
+	if overlay.status != 0 {
+		return reply{status: overlay.status, body: overlay.fields}, nil
+	}
+	doc := overlay.over(b.document(target))
 	if doc == nil {
 		return reply{}, errNoResource
 	}

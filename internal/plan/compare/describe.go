@@ -25,8 +25,8 @@ func UnreadOf(f *facts.Facts, counts func(drift.Part) bool) string {
 	if machine.PowerState == "" {
 		return "the BMC gives no power state"
 	}
-	if expected := identity.Expected(f.Spec()); expected != (journal.Identity{}) && !expected.Matches(identity.Of(machine)) {
-		return "the host expects " + identity.Describe(expected) + ", and the BMC gives nothing to compare that with"
+	if expected := identity.Unconfirmed(f); expected != "" {
+		return "the host expects " + expected + ", and the BMC gives nothing to compare that with"
 	}
 	for _, part := range slices.Sorted(maps.Keys(machine.Unread)) {
 		if counts(part) {

@@ -61,11 +61,6 @@ func Name(r *journal.Record, host *inventory.Host) string {
 	return "BMC " + cmp.Or(host.Address.Key(), "of node "+r.Node.UUID)
 }
 
-// Expected is what the host says that its machine must be.
-func Expected(spec *inventory.Spec) journal.Identity {
-	return journal.Identity{Serial: spec.Expect.Serial, UUID: spec.Expect.UUID}
-}
-
 // Mismatch is a machine that is not the one that the host means.
 type Mismatch struct {
 	reason.Status
@@ -83,13 +78,15 @@ func Check(f *facts.Facts) *Mismatch {
 		return checkNewAddress(f)
 	}
 	spec, seen, pinned := f.Spec(), Of(f.Machine), f.Record.Identity
-	expected := Expected(spec)
+	expected := expected(f)
 	// A new board is accepted by naming a value in which it differs from the old one.
 	names := func(part func(journal.Identity) journal.Identity) bool {
 		return part(expected).Matches(seen) && !part(pinned).Matches(seen)
 	}
 	vouched := expected != (journal.Identity{}) && (names(serialOnly) || names(uuidOnly))
 	switch likeness := Likeness(f.Machine, &f.Record); {
+	case contradictsTag(f):
+		return otherTag(f)
 	case expected.Contradicts(seen):
 		return otherBoard(f, expected, "the host expects")
 	case likeness == journal.OtherBoard && !vouched:
@@ -120,6 +117,9 @@ func otherBoard(f *facts.Facts, want journal.Identity, source string) *Mismatch 
 	serialIsNew := seen.Serial != "" && seen.Serial != f.Record.Identity.Serial
 	if seen.UUID != "" && seen.UUID != spec.Expect.UUID && (spec.Expect.UUID != "" || !serialIsNew) {
 		set["expect.uuid"] = seen.UUID
+	}
+	if contradictsTag(f) {
+		set["expect.serviceTag"] = shownTag(f.Machine)
 	}
 	if LacksBootMAC(f) {
 		set["bootMACAddress"] = f.Machine.MACs[0]
@@ -194,6 +194,3 @@ func LacksBootMAC(f *facts.Facts) bool {
 	mac := f.Spec().BootMACAddress
 	return mac != "" && !unread && len(f.Machine.MACs) > 0 && !slices.Contains(f.Machine.MACs, mac)
 }
-
-// SerialVouches reports whether expect.serial names the machine.
-func SerialVouches(f *facts.Facts) bool { return serialOnly(Expected(f.Spec())).Matches(Of(f.Machine)) }
