@@ -46,6 +46,7 @@ linters:
             - "**/internal/annotation/**"
             - "**/internal/macaddr/**"
             - "**/internal/textfile/**"
+            - "**/internal/standin/**"
             - "**/internal/symlink/**"
             - "**/internal/parallel/**"
             - "**/internal/oneline/**"

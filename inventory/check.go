@@ -78,6 +78,7 @@ func (c *checker) settle() {
 		l.applyTo(&c.Spec)
 	}
 	c.Spec.Profile, _ = c.own().profile()
+	c.placeholders()
 	c.name()
 	c.bmc()
 	c.identity()

@@ -68,6 +68,8 @@ type reader struct {
 	file     string
 	// renderedBy is the kustomization that the documents came through, if any.
 	renderedBy string
+	// generatedFrom finds the file that gave a value. It is nil unless kustomize generated the document.
+	generatedFrom func(value []byte) string
 	// current is the document being read. Its errors block whatever depends on it.
 	current      *layer
 	warnedStatus bool
@@ -112,7 +114,9 @@ func (r *reader) document(root *yaml.Node) {
 		r.secret(root)
 	case kind == "SealedSecret" && group == "bitnami.com":
 		r.sealedSecret(root)
-	default:
+	case secretMakers[kind] != nil, kind == "SopsSecret":
+		r.madeSecret(root, kind)
+	case !r.applier(root, group, kind):
 		r.foreign(root, kind)
 	}
 }
@@ -211,6 +215,12 @@ func (r *reader) open(root *yaml.Node, kind string) (doc envelope, named bool) {
 	if l.name == "" && kind != kindGrant {
 		r.lose(l.nameLine, fmt.Sprintf("this %s has no metadata.name; is it a patch or a template?", kind))
 		return doc, false
+	}
+	if kind != kindGrant {
+		r.placeholders(root)
+	}
+	if slices.Contains(metal3Kinds, kind) {
+		r.skipMarks(root)
 	}
 	if doc.Status != nil && !r.warnedStatus {
 		r.warnedStatus = true // once is enough for a dump of a whole fleet

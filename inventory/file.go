@@ -3,7 +3,10 @@ package inventory
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
+	"github.com/metalsync/metalsync/internal/standin"
+	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -16,6 +19,7 @@ type declarations struct {
 	firmware []*layer
 	grants   []Grant
 	secrets  []declaredSecret
+	appliers []*applier
 	problems []Problem
 	unparsed []UnparsedFile
 	// readFailed marks a result that the next attempt may not repeat.
@@ -28,18 +32,27 @@ func (d *declarations) add(other *declarations) {
 	d.firmware = append(d.firmware, other.firmware...)
 	d.grants = append(d.grants, other.grants...)
 	d.secrets = append(d.secrets, other.secrets...)
+	d.appliers = append(d.appliers, other.appliers...)
 	d.problems = append(d.problems, other.problems...)
 	d.unparsed = append(d.unparsed, other.unparsed...)
 }
 
 func parseFile(name string, data []byte) *declarations {
+	if what := standin.Sealed(data); what != "" {
+		return unparsed(UnparsedFile{Path: name}, 1, "this file "+what)
+	}
 	declared := &declarations{}
 	r := reader{declared: declared, file: name}
 	if problem := yamldoc.Each(data, r.document); problem != nil {
 		return unparsed(UnparsedFile{Path: name, Ours: namesOurKinds(data)}, problem.Line, problem.Message)
 	}
+	if at := bytes.Index(data, []byte(argoSkips)); at >= 0 && slices.ContainsFunc(declared.hosts, (*layer).isMetal3Host) {
+		declared.problems = append(declared.problems, Problem{name, textfile.LineAt(data, at), Warning, argoSkips + " hides this file from Argo CD" + stillRead})
+	}
 	return declared
 }
+
+const argoSkips = "+argocd:skip-file-rendering"
 
 var ourKinds = regexp.MustCompile(`BareMetalHost|HostFirmware(Settings|Components)|metalsync/v\d|\bkind\W{1,8}(Host|Profile|Grant)\b`)
 

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -16,11 +17,22 @@ func (r *reader) foreign(root *yaml.Node, kind string) {
 		r.report(Warning, root.Line, fmt.Sprintf(`passed over: this looks like %s; "metalsync convert" turns it into Host documents`, format))
 	case kind == "" && yamldoc.Find(root, "provision_state") != nil:
 		r.report(Warning, root.Line, `passed over: this looks like an Ironic node; "metalsync import" writes Host documents from Ironic itself`)
-	case strings.HasPrefix(kind, sopsPrefix):
+	case strings.HasPrefix(cmp.Or(kind, yamldoc.Scalar(root, "data")), sopsPrefix):
 		r.report(Warning, root.Line, "passed over: SOPS has encrypted even the kind of this document; encrypt only data and stringData")
+		r.declared.unparsed = append(r.declared.unparsed, UnparsedFile{Path: r.file})
 	case kind == "" && yamldoc.Find(root, "spec", "bmc") != nil:
 		r.lose(root.Line, fmt.Sprintf(`this looks like a host, but has no kind; start it with "apiVersion: %s" and "kind: Host"`, APIVersion))
+	case kind != "":
+		if inner := search(root, holdsHost); inner != nil {
+			r.report(Warning, inner.Line, "passed over: a BareMetalHost inside a "+quote(kind)+" is not read; give it a document of its own")
+		}
 	}
+}
+
+// holdsHost finds a host that a policy, a template or a ConfigMap wraps, as a document or as text.
+func holdsHost(node *yaml.Node) bool {
+	return yamldoc.Scalar(node, "kind") == kindMetal3Host && yamldoc.Find(node, "spec") != nil ||
+		strings.Contains(node.Value, "kind: "+kindMetal3Host) && strings.Contains(node.Value, "bmc:")
 }
 
 // otherFormat names the inventory format of another tool that a document is in, or returns "".

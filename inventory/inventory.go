@@ -103,6 +103,9 @@ type Secret struct {
 	Data            SecretData
 	// Encryption names what hides the values ("SOPS", "SealedSecret"). Data is then empty.
 	Encryption string
+	// Withheld says for what other reason Data is empty, such as a placeholder among the values or
+	// an operator that fetches them. It continues a sentence whose subject is the Secret.
+	Withheld string
 }
 
 // SecretData holds a secret's values by key. It prints and marshals redacted.

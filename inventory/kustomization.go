@@ -45,7 +45,11 @@ type kustomization struct {
 	// bases holds resources and components that are directories.
 	bases []input
 	files []input
-	fault *Problem
+	// builtinDirs hold the configuration of generators and transformers, whose files are among files.
+	builtinDirs []input
+	// replaces is set when one of those copies values between documents.
+	replaces bool
+	fault    *Problem
 	// unread is set when nothing is known of what the file should say.
 	unread bool
 }
@@ -54,7 +58,7 @@ func (k *kustomization) component() bool { return k.spec.Kind == types.Component
 
 // linksDocuments reports whether one document can change another, so that they must be built together.
 func (k *kustomization) linksDocuments() bool {
-	return len(k.spec.Replacements)+len(k.spec.Vars)+len(k.spec.Configurations)+len(k.spec.Crds) > 0 //nolint:staticcheck // deprecated, but in use
+	return k.replaces || len(k.spec.Replacements)+len(k.spec.Vars)+len(k.spec.Configurations)+len(k.spec.Crds) > 0 //nolint:staticcheck // deprecated, but in use
 }
 
 func (k *kustomization) generators() []types.KvPairSources {
@@ -163,12 +167,12 @@ func (k *kustomization) refusePlugins() {
 		name  string
 		count int
 	}{
-		{"generators", len(spec.Generators)}, {"transformers", len(spec.Transformers)}, {"validators", len(spec.Validators)},
+		{"validators", len(spec.Validators)},
 		{"helmCharts", len(spec.HelmCharts)}, {"helmChartInflationGenerator", len(spec.HelmChartInflationGenerator)},
 		{"openapi", len(spec.OpenAPI)}, // it would change every later build of the same child
 	} {
 		if f.count > 0 {
-			k.refuse(yamldoc.Line(k.root, f.name), f.name+": plug-ins, Helm and custom schemas are not supported; commit the rendered files")
+			k.refuse(yamldoc.Line(k.root, f.name), f.name+pluginsRefused)
 		}
 	}
 }
@@ -183,10 +187,7 @@ func (k *kustomization) useAll(t *tree) {
 	for _, patch := range spec.PatchesStrategicMerge {           //nolint:staticcheck // deprecated, but in use
 		patches = append(patches, asPatch(patch))
 	}
-	for _, patch := range patches {
-		k.use(t, patch.Path, asYAML)
-		k.checkInline(patch.Patch)
-	}
+	k.usePatches(t, patches)
 	for _, name := range slices.Concat(spec.Crds, spec.Configurations) {
 		k.use(t, name, asYAML)
 	}
@@ -194,12 +195,25 @@ func (k *kustomization) useAll(t *tree) {
 		k.use(t, replacement.Path, asYAML)
 	}
 	for _, generator := range k.generators() {
-		for _, source := range generator.FileSources {
-			k.use(t, sourcePath(source), asData)
-		}
-		for _, name := range generator.EnvSources {
-			k.use(t, name, asData)
-		}
+		k.useSources(t, generator)
+	}
+	k.useBuiltins(t, "generators", spec.Generators)
+	k.useBuiltins(t, "transformers", spec.Transformers)
+}
+
+func (k *kustomization) usePatches(t *tree, patches []types.Patch) {
+	for _, patch := range patches {
+		k.use(t, patch.Path, asYAML)
+		k.checkInline(patch.Patch)
+	}
+}
+
+func (k *kustomization) useSources(t *tree, generator types.KvPairSources) {
+	for _, source := range generator.FileSources {
+		k.use(t, sourcePath(source), asData)
+	}
+	for _, name := range generator.EnvSources {
+		k.use(t, name, asData)
 	}
 }
 
@@ -231,19 +245,27 @@ func (k *kustomization) checkInline(patch string) {
 // remote matches whatever kustomize could take for a URL or a Git repository.
 var remote = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]*:|[a-z][a-z0-9-]*@|github\.com/)`)
 
+// find resolves a path that the kustomization names. What is remote or absent is a fault.
+func (k *kustomization) find(t *tree, name string) (_ input, _ fs.FileMode, ok bool) {
+	if remote.MatchString(name) {
+		k.refuse(k.lineOf(name), "remote bases and files are not fetched; copy them into the repository")
+		return input{}, 0, false
+	}
+	found, mode, err := t.follow(k.dir, path.Clean(name))
+	if err != nil {
+		k.refuse(k.lineOf(name), quote(name)+" cannot be read: "+cause(err))
+	}
+	return input{asked: path.Join(k.dir, name), real: found}, mode, err == nil
+}
+
 func (k *kustomization) use(t *tree, name string, as role) {
 	if name == "" {
 		return
 	}
-	if remote.MatchString(name) {
-		k.refuse(k.lineOf(name), "remote bases and files are not fetched; copy them into the repository")
-		return
-	}
-	found, mode, err := t.follow(k.dir, path.Clean(name))
-	in := input{asked: path.Join(k.dir, name), real: found, role: as}
+	in, mode, ok := k.find(t, name)
+	in.role = as
 	switch {
-	case err != nil:
-		k.refuse(k.lineOf(name), quote(name)+" cannot be read: "+cause(err))
+	case !ok:
 	case mode.IsDir() && as == asResource:
 		k.bases = append(k.bases, in)
 	case mode.IsRegular():
@@ -255,20 +277,8 @@ func (k *kustomization) use(t *tree, name string, as role) {
 
 // lineOf finds a value for the first fault. Later ones are not reported.
 func (k *kustomization) lineOf(value string) int {
-	var search func(node *yaml.Node) int
-	search = func(node *yaml.Node) int {
-		if node.Value == value || strings.HasSuffix(node.Value, "="+value) {
-			return node.Line
-		}
-		for _, child := range node.Content {
-			if line := search(child); line != 0 {
-				return line
-			}
-		}
-		return 0
-	}
-	if k.fault != nil || k.root == nil {
+	if k.fault != nil {
 		return 1
 	}
-	return max(search(k.root), 1)
+	return max(yamldoc.Line(search(k.root, func(n *yaml.Node) bool { return n.Value == value || strings.HasSuffix(n.Value, "="+value) })), 1)
 }

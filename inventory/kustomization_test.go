@@ -79,7 +79,7 @@ func TestBrokenKustomizationIsNotEmpty(t *testing.T) {
 		k + ":2: error*expected Kustomization":   {k: "resources: [../base]\nkind: kustomization"},
 		k + ":2: error*apiVersion: expected":     {k: "resources: [../base]\napiVersion: v1"},
 		k + ":2: error*helmCharts":               {k: "resources: [../base]\nhelmCharts: [{name: x}]"},
-		k + ":2: error*plug-ins":                 {k: "resources: [../base]\ntransformers: [t.yaml]"},
+		k + ":2: error*plug-ins":                 {k: "resources: [../base]\ntransformers: [t.yaml]", "prod/t.yaml": "apiVersion: example.com/v1\nkind: SedTransformer"},
 		"error*cycle detected":                   {"base/kustomization.yaml": "resources: [hosts.yaml, ../prod]"},
 		k + ":1: error*no resource matches":      {"prod/on.yaml": metal3Doc("c")},
 		k + ":1: error*already registered":       {"base/hosts.yaml": metal3Doc("b") + metal3Doc("b")},

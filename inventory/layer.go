@@ -21,6 +21,7 @@ type layer struct {
 	renderedBy            string
 	labels                map[string]string
 	settings              []setting
+	placeholders          []placeholder
 	errors                []Problem
 }
 
@@ -140,6 +141,8 @@ func (l *layer) find(path string) (setting, bool) {
 	}
 	return setting{}, false
 }
+
+func (l *layer) isMetal3Host() bool { return l.kind == kindMetal3Host }
 
 // profile returns the name of the profile that the layer builds on, and the line that says so.
 func (l *layer) profile() (name string, line int) {

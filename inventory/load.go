@@ -15,6 +15,9 @@ import (
 // error only when a path does not exist or a directory cannot be listed. Everything else is a
 // Problem, and a file that cannot be read is listed in Unparsed.
 //
+// Where paths hold BareMetalHosts or variables, it also looks through the rest of their repository for
+// the documents by which Flux or Argo CD apply them.
+//
 // It never uses fsys from two goroutines at once.
 //
 // To render kustomizations it starts the running program once more, with no environment, and ends
@@ -74,13 +77,7 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 			jobs = append(jobs, job{key: cacheKey{name, t.hash(name)}, run: func() *declarations { return t.parse(name) }})
 		}
 	}
-	l.recall(jobs)
-	parallel.Each(len(jobs), runtime.GOMAXPROCS(0), func(i int) {
-		if jobs[i].declared == nil {
-			jobs[i].declared = jobs[i].run()
-		}
-	})
-	l.remember(jobs)
+	l.run(jobs)
 
 	all := t.skipped
 	for i, j := range jobs {
@@ -89,7 +86,25 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		}
 		all.add(j.declared)
 	}
-	return resolve(&all), nil
+	if all.dependsOnAppliers() {
+		outside := t.outside()
+		l.run(outside)
+		for _, j := range outside {
+			all.add(j.declared)
+		}
+		jobs = append(jobs, outside...)
+	}
+	l.remember(jobs)
+	return resolve(&all, &hiddenFiles{t, map[string]hiddenIn{}}), nil
+}
+
+func (l *Loader) run(jobs []job) {
+	l.recall(jobs)
+	parallel.Each(len(jobs), runtime.GOMAXPROCS(0), func(i int) {
+		if jobs[i].declared == nil {
+			jobs[i].declared = jobs[i].run()
+		}
+	})
 }
 
 func (l *Loader) recall(jobs []job) {

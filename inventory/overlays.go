@@ -15,10 +15,12 @@ type overlays struct {
 	byDir map[string]*kustomization
 	// used holds the files and directories that some kustomization names.
 	used map[string]bool
+	// configures holds the directories that configure a generator or a transformer.
+	configures map[string]bool
 }
 
 func findOverlays(t *tree) *overlays {
-	o := &overlays{tree: t, byDir: map[string]*kustomization{}, used: map[string]bool{}}
+	o := &overlays{tree: t, byDir: map[string]*kustomization{}, used: map[string]bool{}, configures: map[string]bool{}}
 	for _, dir := range t.kustomizations {
 		o.scan(dir)
 	}
@@ -34,6 +36,9 @@ func (o *overlays) scan(dir string) {
 	k.read(o.tree)
 	for _, file := range k.files {
 		o.used[file.real] = true
+	}
+	for _, dir := range k.builtinDirs {
+		o.used[dir.real], o.configures[dir.real] = true, true
 	}
 	for _, base := range k.bases {
 		o.used[base.real] = true
@@ -73,7 +78,7 @@ func (o *overlays) jobs(runner *kustomize.Runner) []job {
 	}
 	// What is left is in a cycle, which must be reported rather than read as empty.
 	for _, dir := range o.tree.kustomizations {
-		if !covered[dir] && !o.byDir[dir].component() {
+		if !covered[dir] && !o.configures[dir] && !o.byDir[dir].component() {
 			start(dir)
 		}
 	}
@@ -116,7 +121,7 @@ func (o *overlays) unlessLeftOut(name string, declared *declarations) *declarati
 		slices.Contains(declared.unparsed, UnparsedFile{Path: name, Ours: true})
 	switch {
 	case !ours:
-		return &declarations{}
+		return &declarations{appliers: declared.appliers} // the first of them is applied by hand
 	case k.fault != nil: // it may well list the file
 		return unparsed(UnparsedFile{Path: name, Ours: true}, 1, "not read, because "+k.file+" cannot be rendered")
 	}

@@ -49,6 +49,12 @@ func (s *stage) failed(all []*kustomization, fault *Problem) *declarations {
 			declared.unparsed = append(declared.unparsed, UnparsedFile{in.real, s.ours})
 		}
 	}
+	// Files elsewhere must not pass for free of variables because Flux's own directory cannot be built.
+	unrendered := &declarations{}
+	for _, source := range s.sources {
+		(&reader{declared: unrendered, file: source.file}).document(source.root)
+	}
+	declared.appliers = unrendered.appliers
 	return declared
 }
 
@@ -97,6 +103,8 @@ func (s *stage) read(top *kustomization, roots []*yaml.Node) *declarations {
 		if err == nil && i >= 0 && i < len(s.sources) {
 			from = s.sources[i]
 			r.file, r.renderedBy = from.file, top.file
+		} else {
+			r.generatedFrom = s.holding
 		}
 		r.document(withLines(root, from.root, from.root.Line))
 	}

@@ -16,6 +16,9 @@ import (
 type resolver struct {
 	Inventory
 	secrets map[secretName]*declaredSecret
+	// withheld lists by name those secrets whose values are elsewhere.
+	withheld map[string][]*declaredSecret
+	appliers appliers
 	// layers holds, for each host, what its spec is made of. The host's own document is last.
 	layers [][]*layer
 
@@ -24,8 +27,8 @@ type resolver struct {
 	reported map[Problem]bool
 }
 
-func resolve(all *declarations) *Inventory {
-	res := &resolver{reported: map[Problem]bool{}}
+func resolve(all *declarations, hidden *hiddenFiles) *Inventory {
+	res := &resolver{reported: map[Problem]bool{}, appliers: indexAppliers(all.appliers)}
 	res.Problems = []Problem{}
 	for _, problem := range all.problems {
 		res.report(problem)
@@ -36,6 +39,7 @@ func resolve(all *declarations) *Inventory {
 	parallel.Each(len(res.Hosts), runtime.GOMAXPROCS(0), func(i int) { res.checker(i).settle() })
 	res.findSharedMachines()
 	res.findStaleChecksums()
+	res.compareWithAppliers(all, hidden)
 	res.collectGrants(all.grants)
 	slices.SortFunc(res.Problems, func(a, b Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message))

@@ -23,13 +23,16 @@ type declaredSecret struct {
 	// fault says why the secret cannot be used. It is an error only for the hosts that name it,
 	// since a repository holds other programs' secrets too.
 	fault *Problem
+	// forms are in its values, and renderedBy is the kustomization that it came through, if any.
+	forms      syntax
+	renderedBy string
 }
 
 type secretName struct{ namespace, name string }
 
 func (r *reader) newSecret(root *yaml.Node) declaredSecret {
 	r.current.kind, r.current.name = "Secret", yamldoc.Scalar(root, "metadata", "name")
-	return declaredSecret{Secret: Secret{
+	return declaredSecret{renderedBy: r.renderedBy, Secret: Secret{
 		Namespace: yamldoc.Scalar(root, "metadata", "namespace"), Name: r.current.name, File: r.file, Line: root.Line,
 	}}
 }
@@ -47,6 +50,9 @@ func (r *reader) secret(root *yaml.Node) {
 		s.Encryption = "SOPS"
 	} else if s.Data, problem = secretData(root); problem != nil {
 		s.fault = new(r.current.problem(Warning, problem.Line, problem.Message))
+	}
+	if s.Encryption == "" {
+		r.judgeSecret(&s, root)
 	}
 	r.declared.secrets = append(r.declared.secrets, s)
 }
@@ -90,14 +96,15 @@ func (res *resolver) collectSecrets(declared []declaredSecret) {
 	res.secrets = make(map[secretName]*declaredSecret, len(declared))
 	for i := range declared {
 		s := &declared[i]
+		res.withholdFilled(s)
 		key := secretName{s.Namespace, s.Name}
 		first := res.secrets[key]
 		switch {
 		case s.Name == "":
 			continue
-		case first == nil, first.Encryption != "" && s.Encryption == "":
+		case first == nil, first.unreadable() && !s.unreadable():
 			res.secrets[key] = s
-		case s.Encryption == "" && first.fault == nil && !maps.EqualFunc(first.Data, s.Data, bytes.Equal):
+		case !s.unreadable() && first.fault == nil && !maps.EqualFunc(first.Data, s.Data, bytes.Equal):
 			s.fault = &Problem{s.File, s.Line, Warning, fmt.Sprintf("Secret %s: also declared at %s:%d, with other values", quote(s.Name), first.File, first.Line)}
 			res.secrets[key] = s
 		}
@@ -105,7 +112,11 @@ func (res *resolver) collectSecrets(declared []declaredSecret) {
 			res.report(*s.fault)
 		}
 	}
+	res.withheld = map[string][]*declaredSecret{}
 	for _, s := range res.secrets {
+		if s.Withheld != "" {
+			res.withheld[s.Name] = append(res.withheld[s.Name], s)
+		}
 		if s.fault == nil {
 			res.Secrets = append(res.Secrets, s.Secret)
 		}
@@ -118,8 +129,8 @@ func (res *resolver) collectSecrets(declared []declaredSecret) {
 // secretNames checks the secrets that a host names. One that is absent may be in another store.
 func (c *checker) secretNames() {
 	spec := &c.Spec
-	if s := c.secret("bmc.credentialsName", c.Namespace, spec.BMC.CredentialsName); s != nil && s.Encryption == "" {
-		for _, key := range []string{"username", "password"} {
+	if s := c.secret("bmc.credentialsName", c.Namespace, spec.BMC.CredentialsName); s != nil && !s.unreadable() {
+		for _, key := range loginKeys {
 			if len(s.Data[key]) == 0 {
 				c.warn("bmc.credentialsName", fmt.Sprintf("the Secret at %s:%d has no %s", s.File, s.Line, key))
 			}
@@ -148,6 +159,7 @@ func (c *checker) secret(field, namespace, name string) *declaredSecret {
 	if strings.ContainsAny(name, "/\\\x00\n") || strings.HasPrefix(name, ".") {
 		c.fail(field, "expected the name of a secret, not a path")
 	}
+	c.warnOfWithheld(namespace, name)
 	s := cmp.Or(c.res.secrets[secretName{namespace, name}], c.res.secrets[secretName{"", name}])
 	if s != nil && s.fault != nil {
 		c.fail(field, fmt.Sprintf("the Secret cannot be used; see %s:%d", s.fault.File, s.fault.Line))

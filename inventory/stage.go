@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/metalsync/metalsync/internal/kustomize"
+	"github.com/metalsync/metalsync/internal/standin"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
@@ -30,6 +32,8 @@ type stage struct {
 	// dirs maps each directory, as kustomize asks for it, to the real one.
 	dirs    map[string]string
 	sources []source
+	// generatorInputs are the files from which Secrets and ConfigMaps are generated.
+	generatorInputs []input
 	// stagedSize is the bytes of all YAML so far, with its aliases written out.
 	stagedSize int
 	// ours is set when some file names one of our kinds.
@@ -68,7 +72,7 @@ func (s *stage) add(t *tree, k *kustomization) *Problem {
 	s.ours = s.ours || k.unread || namesOurKinds(k.text)
 	s.dirs[rooted(k.dir)] = rooted(k.dir)
 	s.files[rooted(path.Join(k.dir, kustomizationNames[0]))] = stagedFile{data: k.text}
-	for _, base := range k.bases {
+	for _, base := range slices.Concat(k.bases, k.builtinDirs) {
 		s.dirs[rooted(base.asked)] = rooted(base.real)
 	}
 	fault := k.fault
@@ -92,8 +96,11 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 	}
 	s.ours = s.ours || namesOurKinds(data)
 	if in.role == asData {
-		s.files[name] = stagedFile{data: data}
+		s.files[name], s.generatorInputs = stagedFile{data: data}, append(s.generatorInputs, in)
 		return nil
+	}
+	if what := standin.Sealed(data); what != "" {
+		return &yamldoc.Problem{Line: 1, Message: "this file " + what}
 	}
 	first := len(s.sources)
 	var documents [][]byte
@@ -114,6 +121,16 @@ func (s *stage) addFile(in input, data []byte) *yamldoc.Problem {
 	})
 	s.files[name] = stagedFile{joinDocuments(documents), span{first, len(s.sources)}}
 	return cmp.Or(problem, failed)
+}
+
+// holding names the generator's input from which a value came, or is empty.
+func (s *stage) holding(value []byte) string {
+	for _, in := range s.generatorInputs {
+		if bytes.Contains(s.files[rooted(in.asked)].data, value) {
+			return in.real
+		}
+	}
+	return ""
 }
 
 // encode writes a document for kustomize. A resource is marked as the next source.

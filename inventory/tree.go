@@ -21,6 +21,8 @@ type tree struct {
 	// reading keeps the parsers, which run in parallel, from using fsys at once.
 	reading sync.Mutex
 
+	// given holds the paths that the caller asked for.
+	given []string
 	files []string
 	// kustomizations holds directories.
 	kustomizations []string
@@ -40,6 +42,7 @@ func (t *tree) list(paths []string) error {
 	}
 	for _, given := range paths {
 		name, mode, err := t.follow(".", path.Clean(given))
+		t.given = append(t.given, name)
 		switch {
 		case err != nil:
 			return fmt.Errorf("read inventory %s: %w", given, err)

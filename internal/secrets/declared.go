@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -53,11 +54,11 @@ func (d declaredSource) read(_ context.Context, ref reference, _ []string) (fiel
 		return nil, nil
 	}
 	first := secrets[0]
-	secrets = slices.DeleteFunc(secrets, func(s inventory.Secret) bool { return s.Encryption != "" })
+	secrets = slices.DeleteFunc(secrets, func(s inventory.Secret) bool { return s.Encryption+s.Withheld != "" })
 	if len(secrets) == 0 {
-		return nil, fmt.Errorf("%w in the clear: %s is encrypted (%s); "+
+		return nil, fmt.Errorf("%w in the clear: %s %s; "+
 			"supply it through the secrets directory, the environment, an age file or a command",
-			ErrNotFound, location(first), first.Encryption)
+			ErrNotFound, location(first), cmp.Or(first.Withheld, "is encrypted ("+first.Encryption+")"))
 	}
 	for _, other := range secrets[1:] {
 		if !maps.EqualFunc(secrets[0].Data, other.Data, bytes.Equal) {

@@ -1,14 +1,13 @@
 package secrets
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/standin"
 	"github.com/metalsync/metalsync/internal/textfile"
 )
 
@@ -63,8 +62,8 @@ func readAll(r io.Reader, name string) ([]byte, error) {
 // singleLine drops the space around a value, as Metal3 does for credentials. Its errors complete
 // a sentence.
 func singleLine(data []byte) (string, error) {
-	if isCiphertext(data) {
-		return "", errCiphertext
+	if what := standin.Sealed(data); what != "" {
+		return "", errors.New(what)
 	}
 	text, problem := textfile.Read(data)
 	if problem != nil {
@@ -73,7 +72,9 @@ func singleLine(data []byte) (string, error) {
 	switch line := strings.TrimSpace(string(text)); {
 	case line == "":
 		return "", errors.New("is empty")
-	case isCiphertext(text):
+	case standin.Value(line) != "":
+		return "", errors.New(standin.Value(line))
+	case strings.Contains(line, standin.SOPS): // a whole file, in any of its formats
 		return "", errCiphertext
 	case strings.Contains(line, "\n"):
 		return "", errors.New("has more than one line")
@@ -83,14 +84,6 @@ func singleLine(data []byte) (string, error) {
 }
 
 var errCiphertext = errors.New("is still encrypted")
-
-// ciphertextStarts are those of SOPS, age and Ansible Vault.
-var ciphertextStarts = []string{"ENC[AES256_GCM,", "age-encryption.org/v1\n", ageArmour, "$ANSIBLE_VAULT;"}
-
-func isCiphertext(data []byte) bool {
-	data = bytes.TrimSpace(data)
-	return slices.ContainsFunc(ciphertextStarts, func(start string) bool { return bytes.HasPrefix(data, []byte(start)) })
-}
 
 // withoutMark converts what a Windows editor saved. Anything else may be binary, and is left.
 func withoutMark(data []byte) []byte {

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/metalsync/metalsync/internal/standin"
 )
 
 // Credentials are a BMC's login.
@@ -124,8 +126,8 @@ func (v *View) Data(ctx context.Context, namespace, name string, keys ...string)
 		}
 		key := found.first(keys)
 		data := withoutMark(found[key])
-		if isCiphertext(data) {
-			return versioned{}, fmt.Errorf("secret %s: %s: the key %s %w", ref, place, key, errCiphertext)
+		if what := standin.Document(data); what != "" {
+			return versioned{}, fmt.Errorf("secret %s: %s: the key %s %s", ref, place, key, what)
 		}
 		v.store.seen.addData(data)
 		version, err := v.store.versions.of(ref, "data "+keys[0], string(data))
