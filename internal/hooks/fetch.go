@@ -11,7 +11,6 @@ import (
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
-	"github.com/metalsync/metalsync/inventory"
 )
 
 func (c *ImageChecker) fetch(ctx context.Context, source, checksum *url.URL, use Use) error {
@@ -72,7 +71,7 @@ func (c *ImageChecker) reach(ctx context.Context, u *url.URL, use Use) (*url.URL
 		return nil, networkError(err)
 	case len(sector) == 0:
 		return nil, errEmpty
-	case use.Reader == OwnStep, use.Image.Format == inventory.LiveISO:
+	case use.Reader == OwnStep:
 		return u, nil
 	default:
 		return u, hasFormat(sector, use)

@@ -66,6 +66,7 @@ func TestAnImageMustBeWhatItsFormatSays(t *testing.T) {
 	for _, c := range []struct {
 		content, format string
 		reader          Reader
+		microversion    int
 		want            string
 	}{
 		{content: "QFI\xfb" + disk[4:], format: "qcow2"},
@@ -82,12 +83,24 @@ func TestAnImageMustBeWhatItsFormatSays(t *testing.T) {
 		{content: "\x1f\x8b\x08", reader: OwnStep},
 		{content: "\x28\xb5\x2f\xfd", want: "compressed with zstd"},
 		{content: "\x28\xb5\x2f\xfd", format: "raw", reader: Conductor},
+		{content: "\x28\xb5\x2f\xfd", reader: Conductor, microversion: 82, want: "zstd, which needs Ironic API 1.96"},
+		{content: "\x28\xb5\x2f\xfd", format: inventory.LiveISO, reader: Conductor},
+		{content: "\x50\x2a\x4d\x18", reader: Conductor, want: "compressed with pzstd"},
+		{content: "\x1f\x8b\x08", format: "qcow2", want: "compressed with gzip"},
+		{content: "\x1f\x8b\x08", format: inventory.LiveISO, reader: Conductor, want: "compressed with gzip"},
+		{content: "QFI\xfb", format: inventory.LiveISO, reader: Conductor, want: "it is a qcow2 image"},
+		{content: "\x04\x22\x4d\x18", want: "compressed with lz4"},
+		{content: "\x5d\x00\x00\x80\x00", want: "compressed with lzma"},
+		{content: "PK\x03\x04", format: "raw", want: "a zip archive"},
+		{content: disk[:257] + "ustar\x0000", format: "vmdk", want: "a tar or OVA archive"},
+		{content: "vhdxfile", format: "raw", want: "it is a vhdx image"},
+		{content: "version https://git-lfs.github.com/spec/v1\n", want: "it is a Git LFS pointer"},
 	} {
 		t.Run(cmp.Or(c.want, "passes"), func(t *testing.T) {
 			address, _ := transporttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 				http.ServeContent(w, r, "", time.Time{}, strings.NewReader(c.content))
 			})
-			use := Use{Image: inventory.Image{URL: address + "/os", Format: c.format}, Reader: c.reader}
+			use := Use{Image: inventory.Image{URL: address + "/os", Format: c.format}, Reader: c.reader, Microversion: cmp.Or(c.microversion, older)}
 			wantError(t, newChecker(t, nil).Check(t.Context(), use), c.want)
 		})
 	}

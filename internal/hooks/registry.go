@@ -34,8 +34,29 @@ type manifest struct {
 	Config                          struct{ MediaType string }
 	Platform                        struct{ Architecture string }
 	Annotations                     map[string]string
-	Layers                          []struct{}
+	Layers                          []layer
 	Manifests                       []manifest
+}
+
+// layer is one file of a manifest.
+type layer struct {
+	MediaType   string
+	Annotations map[string]string
+}
+
+// compressions are named by the end of a media type or a file name.
+var compressions = map[string]string{
+	"gzip": "gzip", "gz": "gzip", "tgz": "gzip", "zstd": "zstd", "zst": "zstd", "xz": "xz", "bzip2": "bzip2", "bz2": "bzip2", "lz4": "lz4", "zip": "zip",
+}
+
+// usable goes by what the manifest says of the file, which often lies at another origin.
+func (l layer) usable(use Use) error {
+	for _, name := range []string{l.MediaType, l.Annotations["org.opencontainers.image.title"]} {
+		if compression := compressions[name[strings.LastIndexAny(name, "/+-.")+1:]]; compression != "" {
+			return use.unpacks(compression)
+		}
+	}
+	return nil
 }
 
 func (m *manifest) isArtifact() bool {
@@ -87,7 +108,7 @@ func (c *ImageChecker) findInRegistry(ctx context.Context, source *url.URL, use 
 	case len(m.Layers) == 0, len(m.Layers) > 1 && (!pinned || use.Reader == Conductor):
 		return fmt.Errorf("it holds %d files, and Ironic needs one", len(m.Layers))
 	}
-	return nil
+	return m.Layers[0].usable(use)
 }
 
 var (
@@ -98,6 +119,7 @@ var (
 func (r repository) findInIndex(ctx context.Context, index *manifest) error {
 	kernelName := func(architecture string) string { return cmp.Or(kernelNames[architecture], architecture) }
 	wanted := kernelName(r.use.Architecture)
+	slices.SortStableFunc(index.Manifests, func(a, b manifest) int { return r.rank(a) - r.rank(b) })
 	for _, entry := range index.Manifests {
 		if has := kernelName(entry.Platform.Architecture); wanted != "" && has != "" && has != wanted {
 			continue
@@ -110,11 +132,27 @@ func (r repository) findInIndex(ctx context.Context, index *manifest) error {
 		if !untyped && !slices.Contains(diskTypes, diskType) {
 			continue
 		}
-		if m, err := r.get(ctx, entry.Digest); err != nil || len(m.Layers) == 1 {
+		switch m, err := r.get(ctx, entry.Digest); {
+		case err != nil:
 			return err
+		case len(m.Layers) == 1:
+			return m.Layers[0].usable(r.use)
 		}
 	}
 	return fmt.Errorf("its index has no single file for %s with a disktype annotation of %s", cmp.Or(wanted, "any architecture"), strings.Join(diskTypes, ", "))
+}
+
+// rank is Ironic's order of choice (_filter_manifests): the conductor likes a small file, and the
+// ramdisk one that it can stream.
+func (r repository) rank(entry manifest) int {
+	order := diskTypes
+	if r.use.Reader == Conductor {
+		order = []string{"qcow2", "qemu", "raw", "applehv"}
+	}
+	if i := slices.Index(order, entry.Annotations["disktype"]); i >= 0 {
+		return i
+	}
+	return len(order)
 }
 
 func (r repository) get(ctx context.Context, reference string) (*manifest, error) {

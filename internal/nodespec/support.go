@@ -16,6 +16,8 @@ const (
 	firmwareStepsSince = 87
 	registriesSince    = 96
 	nicFirmwareSince   = 99
+	// ZstdSince is when the conductor began to unpack the images that it downloads.
+	ZstdSince = 96
 	// RedirectsSince is when Ironic began to follow every redirect of an image.
 	RedirectsSince = 102
 	// TaggedManifestsSince is when a tag could first name one manifest rather than an index.

@@ -35,6 +35,8 @@ type object = map[string]any
 //	single     that disk image's manifest
 //	untyped    an index whose entry has no disktype
 //	pair       an artifact of two files
+//	zstd, xz   an artifact of one compressed file
+//	mixed      an index with a plain qcow2 image and, after it, a raw one in xz
 //	container  a container of two layers
 //	docker     the same in Docker's format
 type Registry struct {
@@ -57,10 +59,19 @@ func NewRegistry(t testing.TB) *Registry {
 			"mediaType": manifestType, "digest": digestOf(single), "platform": object{"architecture": "amd64"}, "annotations": annotations,
 		}}}
 	}
+	zstd := manifest(manifestType, empty, object{"mediaType": "application/zstd", "digest": digestOf("zstd"), "size": 6})
+	xz := manifest(manifestType, empty, object{
+		"mediaType": "application/octet-stream", "digest": digestOf("xz"), "size": 4, "annotations": object{"org.opencontainers.image.title": "os.raw.xz"},
+	})
+	mixed := object{"schemaVersion": 2, "mediaType": indexType, "manifests": []object{
+		{"mediaType": manifestType, "digest": digestOf(single), "annotations": object{"disktype": "qcow2"}},
+		{"mediaType": manifestType, "digest": digestOf(xz), "annotations": object{"disktype": "raw"}},
+	}}
 	r := &Registry{manifests: map[string]object{}}
 	for tag, m := range map[string]object{
 		"index": index(object{"disktype": "qemu"}), "single": single, "untyped": index(object{}), "pair": manifest(manifestType, empty, layer, layer),
 		"container": manifest(manifestType, image, layer, layer), "docker": manifest(dockerType, image, layer, layer),
+		"zstd": zstd, "xz": xz, "mixed": mixed,
 	} {
 		r.manifests[tag], r.manifests[digestOf(m)], r.tags = m, m, append(r.tags, tag)
 	}
