@@ -1,7 +1,9 @@
 package convert
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +23,7 @@ const (
 	colMAC         column = "boot MAC"
 	colBootMode    column = "boot mode"
 	colSerial      column = "serial"
+	colServiceTag  column = "service tag"
 	colProfile     column = "profile"
 	colState       column = "state"
 	colOnline      column = "online"
@@ -31,7 +34,14 @@ const (
 	colLabels      column = "labels"
 )
 
-const bmcWords = `(bmc|ipmi|redfish|i?drac|ilo|irmc|oob|pm)`
+const (
+	bmcNames = `bmc|ipmi|redfish|i?drac|ilo|irmc|oob`
+	// bmcWords adds TripleO's "pm", which alone is as likely a person.
+	bmcWords = `(` + bmcNames + `|pm)`
+)
+
+// bmcAddress matches the headings that can mean nothing else.
+var bmcAddress = whole(`(` + bmcNames + `)(ip)?|pmip|` + bmcWords + `(ip)?(address|addr|url|host|hostname|endpoint)`)
 
 // headings match a heading that is cut down to lower-case letters and digits. Where two columns
 // mean the same, the one that matches the earlier pattern is used.
@@ -42,7 +52,7 @@ var headings = []struct {
 	{colName, whole(`name|nodename`)},
 	{colName, whole(`hostname|servername`)},
 	{colName, whole(`host|node|server|machine`)},
-	{colAddress, whole(bmcWords + `(ip)?(address|addr|url|host|hostname|endpoint)?`)},
+	{colAddress, bmcAddress},
 	{colAddress, whole(`address|url|(management|mgmt)(ip)?(address)?`)},
 	{colAddress, whole(`ip(address)?`)},
 	{colProtocol, whole(`(bmc)?(protocol|scheme|driver)|(bmc|pm)type`)},
@@ -57,7 +67,8 @@ var headings = []struct {
 	{colMAC, whole(`(boot|pxe|provisioning)mac(address|addr)?`)},
 	{colMAC, whole(`mac(address|addr)?`)},
 	{colBootMode, whole(`bootmode`)},
-	{colSerial, whole(`serial(number|no)?|servicetag|sn`)},
+	{colSerial, whole(`serial(number|no)?|sn`)},
+	{colServiceTag, whole(`(dell)?(service|svc)tag`)},
 	{colProfile, whole(`profile`)},
 	{colState, whole(`state`)},
 	{colOnline, whole(`online`)},
@@ -69,11 +80,36 @@ var headings = []struct {
 }
 
 var (
-	notInHeading = regexp.MustCompile(`\(.*\)|[^a-z0-9]`)
+	notInHeading = regexp.MustCompile(`[^\pL\pN]`)
+	remark       = regexp.MustCompile(`\(.*\)`)
+	bmcRemark    = regexp.MustCompile(`\b(?:` + bmcNames + `)\b`)
+	// otherRemark gives a column to something that is neither the BMC nor the machine as a whole.
+	otherRemark  = regexp.MustCompile(`\b(?:os|ssh|root|linux|bios|switch|pdu|chassis|enclosure|board|disk|mgmt|management|old|previous)\b`)
 	labelHeading = regexp.MustCompile(`^(?i:labels?[:. ] *([\w./-]+)|(rack|role|site|row|zone|cluster))$`)
 )
 
 func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }
+
+// plainHeading is the form that headings match. A remark in brackets counts if it says whose column
+// this is, as in "MAC (iDRAC)".
+func plainHeading(cell string) string {
+	cell = strings.ToLower(cell)
+	note, plain := remark.FindString(cell), notInHeading.ReplaceAllString(remark.ReplaceAllString(cell, ""), "")
+	switch {
+	case note == "", namesBMC.MatchString(plain), strings.HasPrefix(plain, "protocol"):
+		return plain
+	case bmcRemark.MatchString(note):
+		return bmcRemark.FindString(note) + plain
+	case otherRemark.MatchString(note):
+		return ""
+	}
+	return plain
+}
+
+var (
+	namesBMC    = regexp.MustCompile(`^(?:` + bmcNames + `)`)
+	hostAddress = whole(`(host|os)?ip(address)?`)
+)
 
 // header says which cell holds what.
 type header struct {
@@ -82,15 +118,21 @@ type header struct {
 	labels  map[int]string
 	// twice is a column that two headings name equally well.
 	twice column
+	// vague is set when the heading of the address does not say that it is the BMC's.
+	vague bool
 }
 
 func parseHeader(cells []string) header {
 	h := header{cells: cells, columns: map[column]int{}, labels: map[int]string{}}
 	plain := make([]string, len(cells))
 	for i, cell := range cells {
-		plain[i] = notInHeading.ReplaceAllString(strings.ToLower(cell), "")
+		plain[i] = plainHeading(cell)
 		if m := labelHeading.FindStringSubmatch(strings.TrimSpace(cell)); m != nil {
-			h.labels[i] = m[1] + strings.ToLower(m[2])
+			key := m[1] + strings.ToLower(m[2])
+			if slices.Contains(slices.Collect(maps.Values(h.labels)), key) {
+				h.twice = column("label " + quote(key))
+			}
+			h.labels[i] = key
 		}
 	}
 	for _, heading := range headings {
@@ -106,6 +148,9 @@ func parseHeader(cells []string) header {
 			}
 			h.columns[heading.column] = i
 		}
+	}
+	if i, found := h.columns[colAddress]; found {
+		h.vague = !bmcAddress.MatchString(plain[i])
 	}
 	return h
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/phrase"
+	"github.com/metalsync/metalsync/internal/standin"
 	"github.com/metalsync/metalsync/internal/textfile"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 	"github.com/metalsync/metalsync/inventory"
@@ -46,6 +47,7 @@ func Read(name string, data []byte) (*Result, error) {
 	if len(r.errors) > 0 {
 		return nil, r.err()
 	}
+	tellApart(r.hosts)
 	text, problems, err := marshalChecked(r.hosts)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -78,6 +80,10 @@ func (r *reader) read(data []byte) (format string) {
 		r.fail(1, "this is a workbook or an archive; save the sheet as CSV")
 		return ""
 	}
+	if what := standin.Sealed(data); what != "" {
+		r.fail(1, "the file %s", what)
+		return ""
+	}
 	text, notText := textfile.Read(data)
 	if notText != nil {
 		r.fail(notText.Line, "%s", notText.Message)
@@ -91,7 +97,7 @@ func (r *reader) read(data []byte) (format string) {
 		}
 	}
 	if extension == ".csv" || extension == ".tsv" {
-		r.fail(1, "no header in the first %d lines: it needs a column for the BMC address and one more that is known, as in %q",
+		r.fail(1, "the sheet has no BMC column, or no header in the first %d lines: it needs that column and one more that is known, as in %q",
 			headerLines, "name,bmc,username,password,mac")
 		return ""
 	}

@@ -89,7 +89,7 @@ kind: Secret`,
 		"a", []string{`"idrac-virtualmedia://10.0.0.1"`, `"52:54:00:00:00:02"`, `"ironic":{"interfaces":{"network":"flat"}}`}, login{"u", "hunter2"},
 		"8: not carried over: MACs after a host's first, which is taken for the boot MAC"},
 	{"CSV file", "Host Name,IP,iDRAC IP,System ID,User,Password,Online,Service Tag,Boot mode\na b,192.0.2.9,10.0.0.1,1,u,hunter2,TRUE,0123,BIOS\n",
-		"a-b", []string{`"redfish://10.0.0.1/redfish/v1/Systems/1"`, `"online":true`, `"serial":"0123"`, `"legacy"`}, login{"u", "hunter2"}, `1: not carried over: the column "IP"`},
+		"a-b", []string{`"redfish://10.0.0.1/redfish/v1/Systems/1"`, `"online":true`, `"serviceTag":"0123"`, `"legacy"`}, login{"u", "hunter2"}, `1: not carried over: the column "IP"`},
 }
 
 func TestFormats(t *testing.T) {

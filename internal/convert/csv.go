@@ -3,6 +3,7 @@ package convert
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -88,7 +89,11 @@ func (r *reader) readSheet(s *sheet) {
 			r.drop(line, "a row that starts with #")
 		case !blank(cells[min(len(cells), width):]):
 			r.fail(line, "the row has more cells than the header; put a cell that holds %q in quotes", s.separator)
+		case s.vague && !(row{&s.header, cells, line, padded}).provesBMC():
+			r.fail(s.firstLine, `the sheet has no BMC column: %s may be the host's own address; if it is the BMC's, rename it to "bmc"`, quote(s.cells[s.columns[colAddress]]))
+			return
 		default:
+			r.dropUnnamed(s, cells, line)
 			r.readRow(row{&s.header, cells, line, padded})
 		}
 	}
@@ -107,6 +112,14 @@ func blank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
+func (r *reader) dropUnnamed(s *sheet, cells []string, line int) {
+	for i, heading := range s.cells[:min(len(s.cells), len(cells))] {
+		if strings.TrimSpace(heading) == "" && strings.TrimSpace(cells[i]) != "" {
+			r.drop(line, fmt.Sprintf("column %d, which has no heading", i+1))
+		}
+	}
+}
+
 func (r *reader) dropColumns(s *sheet, line int) {
 	used := map[int]bool{}
 	for _, i := range s.columns {
@@ -115,6 +128,12 @@ func (r *reader) dropColumns(s *sheet, line int) {
 	for i, cell := range s.cells {
 		if cell = strings.TrimSpace(cell); !used[i] && s.labels[i] == "" && cell != "" {
 			r.drop(line, "the column "+quote(cell))
+		}
+	}
+	// Beside the host's own address, a plain "password" may be for SSH.
+	if !s.vague && slices.ContainsFunc(s.cells, func(cell string) bool { return hostAddress.MatchString(plainHeading(cell)) }) {
+		if i, found := s.columns[colPassword]; found && !namesBMC.MatchString(plainHeading(s.cells[i])) {
+			r.warn(line, `the column %s is taken for the BMC's; if it is the operating system's, remove it`, quote(s.cells[i]))
 		}
 	}
 }

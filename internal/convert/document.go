@@ -14,7 +14,14 @@ import (
 )
 
 func marshal(kind, name string, labels map[string]string, spec any) ([]byte, error) {
+	return marshalIn("", kind, name, labels, spec)
+}
+
+func marshalIn(namespace, kind, name string, labels map[string]string, spec any) ([]byte, error) {
 	metadata := map[string]any{"name": name}
+	if namespace != "" {
+		metadata["namespace"] = namespace
+	}
 	if len(labels) > 0 {
 		metadata["labels"] = labels
 	}
@@ -25,7 +32,9 @@ func marshal(kind, name string, labels map[string]string, spec any) ([]byte, err
 	return text, nil
 }
 
-func (h *host) marshal() ([]byte, error) { return marshal("Host", h.name, h.labels, h.spec) }
+func (h *host) marshal() ([]byte, error) {
+	return marshalIn(h.namespace, "Host", h.name, h.labels, h.spec)
+}
 
 // load reads files as validate would.
 func load(files ...File) (*inventory.Inventory, error) {

@@ -71,6 +71,17 @@ func (f *fields) secret(keys ...string) (text string) {
 	return text
 }
 
+// password leaves one that Ansible Vault has encrypted in place to be dropped like any ciphertext.
+func (f *fields) password(keys ...string) string {
+	for _, key := range keys {
+		if value := f.unread[key]; value != nil && value.Tag == "!vault" {
+			f.take(key)
+			return "$ANSIBLE_VAULT;"
+		}
+	}
+	return f.secret(keys...)
+}
+
 func (f *fields) text(keys ...string) string { return strings.TrimSpace(f.secret(keys...)) }
 
 func (f *fields) child(key string) *fields {

@@ -49,7 +49,7 @@ func (r *reader) readDocument(root *yaml.Node) (format string) {
 		r.siteConfig(root)
 		return kind
 	case kind == "ClusterInstance":
-		r.cluster(yamldoc.Find(root, "spec"))
+		r.cluster(root, yamldoc.Find(root, "spec"))
 		return kind
 	case kind == "List" && !isNative(root):
 		if items := yamldoc.Find(root, "items"); items != nil {

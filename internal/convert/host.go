@@ -10,14 +10,17 @@ import (
 	"github.com/metalsync/metalsync/internal/macaddr"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/redact"
+	"github.com/metalsync/metalsync/internal/standin"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // host is a Host document in the making.
 type host struct {
-	name   string
-	labels map[string]string
-	spec   inventory.Spec
+	name string
+	// namespace is where its secrets are.
+	namespace string
+	labels    map[string]string
+	spec      inventory.Spec
 	// line is where the original declares it.
 	line  int
 	login login
@@ -37,6 +40,9 @@ func (h *host) label(key, value string) {
 
 // add names a finished host and files its login.
 func (r *reader) add(h *host) {
+	if what := standin.Name(h.name); what != "" {
+		r.fail(h.line, "the name %s; render the file first", what)
+	}
 	address, _ := inventory.ParseAddress(h.spec.BMC.Address) // zero for a host without one
 	if h.name == "" {
 		h.name = nameAfter(address, len(r.hosts)+1)
@@ -46,6 +52,10 @@ func (r *reader) add(h *host) {
 		h.name = name
 	}
 	if h.login.password == nodespec.Mask {
+		h.login.password = ""
+	}
+	if what := cmp.Or(standin.Value(h.login.username), standin.Value(h.login.password)); what != "" {
+		r.drop(h.line, "a login whose user name or password "+what)
 		h.login.password = ""
 	}
 	if h.spec.BMC.Address != "" {

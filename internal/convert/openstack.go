@@ -43,7 +43,27 @@ func (r *reader) node(entry *yaml.Node, name string) {
 	for _, key := range describe(node, &h.spec) {
 		r.drop(h.line, keyName("properties.", key))
 	}
+	r.keepImplied(h, node)
 	r.add(h)
+}
+
+// keepImplied keeps or names what Import can leave unsaid, because there it stays on the node.
+func (r *reader) keepImplied(h *host, node *drift.Node) {
+	switch capabilities := strings.Split(nodespec.Text(node.Properties["capabilities"]), ","); {
+	case slices.Contains(capabilities, "boot_mode:bios"):
+		h.spec.BootMode = inventory.Legacy
+	case slices.Equal(capabilities, []string{"boot_mode:uefi"}):
+		h.spec.BootMode = inventory.UEFI
+	}
+	if node.Properties["vendor"] != nil {
+		r.drop(h.line, keyName("properties.", "vendor"))
+	}
+	for kind, name := range node.Interfaces {
+		byAddress := kind == "boot" || (kind == "power" || kind == "management") && name != "noop" && name != "agent"
+		if h.spec.Ironic.Interfaces[kind] == "" && !byAddress && kind != "deploy" {
+			r.drop(h.line, keyName("", kind+"_interface"))
+		}
+	}
 }
 
 func readNodeSettings(f *fields) *drift.Node {
@@ -93,13 +113,17 @@ func (r *reader) driverInfo(f *fields, node *drift.Node) login {
 	if prefix == "" {
 		return login{}
 	}
-	for _, key := range []string{"_address", "_port", "_system_id", "_priv_level"} {
+	keys := map[string][]string{"redfish": {"_address", "_system_id"}, "ipmi": {"_address", "_port", "_priv_level"}}[prefix]
+	if keys == nil {
+		keys = []string{"_address", "_port"}
+	}
+	for _, key := range keys {
 		if value := info.text(prefix + key); value != "" {
 			node.DriverInfo[prefix+key] = value
 		}
 	}
 	readVerifyCA(info, node)
-	return login{info.text(prefix + "_username"), info.secret(prefix + "_password")}
+	return login{info.text(prefix + "_username"), info.password(prefix + "_password")}
 }
 
 // readVerifyCA leaves the path of a CA unread: only the conductor has that file.
@@ -133,7 +157,7 @@ func tripleOBMC(f *fields, node *drift.Node) login {
 	} else {
 		node.DriverInfo[prefix+"_port"] = f.text("pm_port")
 	}
-	return login{f.text("pm_user", "ipmi_user"), f.secret("pm_password", "ipmi_pass")}
+	return login{f.text("pm_user", "ipmi_user"), f.password("pm_password", "ipmi_pass")}
 }
 
 // propertyNames gives Ironic's name for each of Bifrost's and TripleO's.
@@ -194,7 +218,14 @@ func (r *reader) readInstance(f *fields, h *host, node *drift.Node) {
 		node.InstanceInfo[key] = info.text(key)
 	}
 	info.close()
-	r.setImage(h, info.line, nodespec.NodeImage(node))
+	image := nodespec.NodeImage(node)
+	r.setImage(h, info.line, image)
+	kept := *cmp.Or(image, &inventory.Image{})
+	for key, value := range node.InstanceInfo {
+		if !slices.Contains([]any{"", kept.URL, kept.Format, kept.Checksum, kept.ChecksumType}, value) {
+			r.drop(info.line, keyName("instance_info.", key))
+		}
+	}
 	if yamldoc.Scalar(f.unread["provision_state"]) == string(inventory.Active) {
 		f.take("provision_state")
 		h.spec.ExternallyProvisioned = true

@@ -26,6 +26,8 @@ var (
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 	// wholeNumber allows for the ".0" that exports add in a column with gaps.
 	wholeNumber = regexp.MustCompile(`^(\d+)(?:[.,]0+)?$`)
+	// noAddress is what a column named "iLO" or "IPMI" holds if it is about a licence or a version.
+	noAddress = regexp.MustCompile(`^(?i:\d+(\.\d+)?|yes|no|true|false|none|enabled|disabled|n/?a|tb[ad]|-+)$`)
 	// roundedNumber is what a spreadsheet makes of a long run of digits.
 	roundedNumber = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
 )
@@ -73,6 +75,7 @@ func (r *reader) readSettings(w row, h *host) {
 	s.BMC.CredentialsName = w.text(colCredentials)
 	s.Profile = w.text(colProfile)
 	s.Expect.Serial = w.text(colSerial)
+	s.Expect.ServiceTag = w.text(colServiceTag)
 	s.Online = r.flag(w, colOnline)
 	if insecure := r.flag(w, colInsecure); insecure != nil {
 		s.BMC.DisableCertificateVerification = *insecure
@@ -97,7 +100,13 @@ func (w row) address() (string, error) {
 	if w.text(colAddress) == "" {
 		return "", nil
 	}
+	if noAddress.MatchString(w.text(colAddress)) {
+		return "", errors.New("BMC address: expected an address or a host name, not a number or a yes or no")
+	}
 	scheme, rest := w.scheme()
+	if protocol := hardwareType(w.text(colProtocol)); protocol != "" && isIPMI(protocol) != isIPMI(scheme) {
+		return "", errors.New("the BMC address and the protocol column name different protocols; keep one")
+	}
 	authority, path := rest, ""
 	if slash := strings.IndexByte(rest, '/'); slash >= 0 {
 		authority, path = rest[:slash], strings.TrimSuffix(rest[slash:], "/")
@@ -127,6 +136,15 @@ func (w row) address() (string, error) {
 		path = system
 	}
 	return scheme + "://" + authority + path, nil
+}
+
+func isIPMI(scheme string) bool { return scheme == "ipmi" || scheme == "libvirt" }
+
+// provesBMC reports whether the address cell itself says that it is a BMC's.
+func (w row) provesBMC() bool {
+	address := strings.ToLower(w.text(colAddress))
+	scheme, _, hasScheme := strings.Cut(address, "://")
+	return address == "" || strings.Contains(address, "/redfish/") || hasScheme && scheme != "http" && scheme != "https"
 }
 
 // scheme returns the one that the row gives or implies, and the address without it.
@@ -178,7 +196,7 @@ func (r *reader) readLabels(w row, h *host) {
 			h.label(key, strings.TrimSpace(w.at(i)))
 		}
 	}
-	for _, pair := range strings.FieldsFunc(w.text(colLabels), func(c rune) bool { return strings.ContainsRune(",; \n", c) }) {
+	for _, pair := range strings.FieldsFunc(w.text(colLabels), func(c rune) bool { return strings.ContainsRune(",;| \n", c) }) {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {
 			r.fail(w.line, "labels: expected pairs such as rack=r1 role=worker")
