@@ -20,12 +20,14 @@ const (
 	CheckOK      CheckStatus = "ok"
 	CheckFailed  CheckStatus = "failed"
 	CheckSkipped CheckStatus = "skipped"
+	// CheckWarning is likely to cause trouble, and fails nothing.
+	CheckWarning CheckStatus = "warning"
 )
 
 // CheckResult is what Check found of one part of the set-up.
 type CheckResult struct {
 	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow", and
-	// for a Keystone login also "login".
+	// for a Keystone login also "login". "ramdisk" appears only as a warning.
 	Subject string      `json:"subject"`
 	Status  CheckStatus `json:"status"`
 	Message string      `json:"message"`
@@ -158,5 +160,6 @@ func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 		result = checkFailed(subject, errors.New(phrase.Plain.Count(len(problems), "error")), remedy)
 		result.Details = problems
 	}
-	return []CheckResult{result, a.checkSecrets(ctx, a.wired.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
+	results := []CheckResult{result, a.checkSecrets(ctx, a.wired.Secrets.View(files, inv.Secrets), hosts), a.checkAllow(ctx, hosts)}
+	return append(results, a.checkRamdisk(hosts)...)
 }

@@ -83,6 +83,10 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 		} else {
 			_, _, err = view.Data(ctx, use.namespace, use.name, use.key, use.otherKey)
 		}
+		if use.key == "networkData" && len(view.OtherKeys(ctx, err, use.namespace, use.name, "nmstate")) > 0 {
+			// It can be read, and the plan says what its keys mean for each host.
+			return nil
+		}
 		return err
 	})
 	all := phrase.Plain.Count(len(wanted.order), "secret")

@@ -15,6 +15,7 @@ import (
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/internal/secrets"
@@ -60,6 +61,10 @@ func policyOf(cfg *config.Config) facts.Policy {
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
 		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange,
 		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
+	}
+	policy.DriverInfoFor = map[string]map[string]any{}
+	for architecture, ramdisk := range cfg.Ironic.Ramdisks {
+		policy.DriverInfoFor[architecture] = nodespec.WithRamdisk(cfg.Ironic.DriverInfo, ramdisk)
 	}
 	for _, limit := range cfg.Rollout.PerLabel {
 		policy.PerLabel = append(policy.PerLabel, facts.LabelLimit(limit))

@@ -55,7 +55,7 @@ var (
 // ParseAddress reads a BMC address as Metal3 writes it. One without a scheme is IPMI.
 // Errors never repeat the address, which may hold a password.
 func ParseAddress(text string) (Address, error) {
-	text = strings.TrimSpace(text)
+	text = withSlashes(strings.TrimSpace(text))
 	if strings.Contains(text, "@") {
 		return Address{}, errors.New("the address holds credentials; remove them, and name a secret in credentialsName")
 	}

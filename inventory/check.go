@@ -92,6 +92,9 @@ func (c *checker) settle() {
 	c.firmware()
 	c.nodeSettings()
 	c.secretNames()
+	c.networkKeys()
+	c.describeMetal3()
+	c.metal3Differences()
 }
 
 // dropEmpty makes "image: {}" and the like mean none.
@@ -142,6 +145,7 @@ func parseUUID(text string) (string, bool) {
 func (c *checker) bmc() {
 	bmc := &c.Spec.BMC
 	bmc.Address = strings.TrimSpace(bmc.Address)
+	c.trimAddress()
 	var err error
 	switch {
 	case bmc.Address != "":

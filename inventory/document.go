@@ -29,7 +29,7 @@ const (
 
 var (
 	ownKinds     = []string{kindHost, kindProfile, kindGrant}
-	metal3Kinds  = []string{kindMetal3Host, kindSettings, kindComponents}
+	metal3Kinds  = []string{kindMetal3Host, kindSettings, kindComponents, kindUpdatePolicy}
 	laterVersion = regexp.MustCompile(`^metalsync/v([2-9]|[1-9][0-9])\w*$`)
 )
 
@@ -242,7 +242,7 @@ func (r *reader) keep() {
 		d.hosts = append(d.hosts, l)
 	case l.kind == kindProfile:
 		d.profiles = append(d.profiles, l)
-	case l.kind == kindSettings, l.kind == kindComponents:
+	case l.kind == kindSettings, l.kind == kindComponents, l.kind == kindUpdatePolicy:
 		d.firmware = append(d.firmware, l)
 	}
 }

@@ -48,6 +48,8 @@ type Host struct {
 	Namespace string `json:"-"`
 	// Address is Spec.BMC.Address, parsed. It is zero for a host without a BMC.
 	Address Address `json:"-"`
+	// Metal3 is nil unless a BareMetalHost declares the host.
+	Metal3 *Metal3 `json:"-"`
 	// Errors are the problems that make Spec unfit to act on.
 	Errors []Problem `json:"-"`
 }

@@ -23,6 +23,7 @@ type layer struct {
 	settings              []setting
 	placeholders          []placeholder
 	errors                []Problem
+	metal3                metal3Layer
 }
 
 // setting is one field that a document gives. Listing them tells "false" from "not given", keeps

@@ -109,8 +109,9 @@ func (r *reader) metal3(root *yaml.Node, version, kind string) {
 	}
 	switch kind {
 	case kindMetal3Host:
-		r.spec(doc.Spec)
-		r.annotations(root)
+		r.bareMetalHost(root, doc.Spec)
+	case kindUpdatePolicy:
+		r.updatePolicy(doc.Spec)
 	case kindSettings:
 		r.firmwareSettings(doc.Spec)
 	case kindComponents:

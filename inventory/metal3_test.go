@@ -127,7 +127,7 @@ func TestPublicInventories(t *testing.T) {
 		"dev-setup.yaml":                   {"worker-99", ""},
 		"bad-credentials.yaml":             {"example-baremetalhost", "has no password"},
 		"baremetalhost_cr.yaml":            {"example-baremetalhost", "old name"},
-		"worker-0.yaml":                    {"worker-0", ""},
+		"worker-0.yaml":                    {"worker-0", "Metal3 would write to /dev/vda"},
 		"bios-config.yaml":                 {"bm0", "virtualizationDisabled"},
 		"bmh-01-provision.yaml":            {"bml-vm-01", ""},
 		"externally_provisioned.yaml":      {"my-cluster~host-0", ""},

@@ -50,6 +50,7 @@ func (c *checker) ironic(i *Ironic) {
 	c.positive("ironic.timeout", i.Timeout)
 	c.atLeast("ironic.concurrency", i.Concurrency, 1)
 	c.driverInfo()
+	c.ramdisks()
 	c.permitted(i.Permitted, keystone)
 }
 

@@ -85,6 +85,8 @@ type Ironic struct {
 	Cloud        string         `json:"cloud"`
 	CloudsFile   string         `json:"cloudsFile"`
 	FromEnv      bool           `json:"fromEnv"`
+	// Ramdisks holds, by architecture, the keys that replace the ramdisk in DriverInfo.
+	Ramdisks map[string]map[string]string `json:"ramdisks"`
 	// Permitted names the rules of Ironic's policy that the site has opened to the login, or is ["all"].
 	Permitted []string      `json:"permitted"`
 	TLS       transport.TLS `json:"tls"`

@@ -12,8 +12,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/yamldoc"
 	"github.com/metalsync/metalsync/inventory"
@@ -38,16 +41,60 @@ func (r *readJob) readDeploymentSecrets(ctx context.Context, result *reading) {
 	}
 }
 
+// unusedNetwork says so if a secret in which no network data was found is there with other keys.
+// Metal3 takes such a secret for empty, and OpenShift builds its nmstate into a ramdisk.
+func (r *readJob) unusedNetwork(ctx context.Context, err error, namespace, name string) string {
+	keys := r.view.OtherKeys(ctx, err, namespace, name, "nmstate")
+	if len(keys) == 0 {
+		return ""
+	}
+	return reason.Clip(fmt.Sprintf("the secret %s has no key networkData, and its %s is not acted on", name, strings.Join(keys, ", ")))
+}
+
+func (r *readJob) readRamdiskNetwork(ctx context.Context, name string, described *facts.Secrets) error {
+	value, _, err := r.view.Data(ctx, r.host.Namespace, name, "networkData", "value")
+	if described.RamdiskUnused = r.unusedNetwork(ctx, err, r.host.Namespace, name); described.RamdiskUnused != "" {
+		return nil
+	}
+	if err == nil {
+		described.RamdiskNetwork, err = mappingIn(value, name)
+	}
+	if err != nil {
+		described.RamdiskLacks = true
+		return fmt.Errorf("preprovisioningNetworkDataName: %w", err)
+	}
+	return nil
+}
+
+// readDrivePart reads the secret that one field puts on the config drive.
+func (r *readJob) readDrivePart(ctx context.Context, field string, ref inventory.SecretRef, result *reading) error {
+	if r.host.RefusesSecret(ref) {
+		return nil
+	}
+	namespace := cmp.Or(ref.Namespace, r.host.Namespace)
+	value, version, err := r.view.Data(ctx, namespace, ref.Name, field, "value")
+	if field == "networkData" {
+		if result.described.NetworkUnused = r.unusedNetwork(ctx, err, namespace, ref.Name); result.described.NetworkUnused != "" {
+			return nil
+		}
+	}
+	if err == nil && field != "userData" {
+		_, err = mappingIn(value, ref.Name)
+	} else if err == nil && !utf8.ValidString(value.Reveal()) {
+		err = fmt.Errorf("the secret %s is not UTF-8 text, and would reach Ironic garbled; store it uncompressed", ref.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", field, err)
+	}
+	result.deployment.drive[field], result.described.Versions[field] = value, version
+	return nil
+}
+
 func (r *readJob) readDeployment(ctx context.Context, spec *inventory.Spec, result *reading) error {
 	namespace := r.host.Namespace
 	if name := spec.PreprovisioningNetworkDataName; name != "" {
-		value, _, err := r.view.Data(ctx, namespace, name, "networkData", "value")
-		if err == nil {
-			result.described.RamdiskNetwork, err = mappingIn(value, name)
-		}
-		if err != nil {
-			result.described.RamdiskLacks = true
-			return fmt.Errorf("preprovisioningNetworkDataName: %w", err)
+		if err := r.readRamdiskNetwork(ctx, name, &result.described); err != nil {
+			return err
 		}
 	}
 	refs := hostfield.ConfigDrive(spec)
@@ -57,17 +104,9 @@ func (r *readJob) readDeployment(ctx context.Context, spec *inventory.Spec, resu
 	found := &deploymentSecrets{drive: map[string]secrets.Value{}}
 	result.deployment, result.described.Versions = found, map[string]string{}
 	for _, field := range slices.Sorted(maps.Keys(refs)) {
-		ref := refs[field]
-		value, version, err := r.view.Data(ctx, cmp.Or(ref.Namespace, namespace), ref.Name, field, "value")
-		if err == nil && field != "userData" {
-			_, err = mappingIn(value, ref.Name)
-		} else if err == nil && !utf8.ValidString(value.Reveal()) {
-			err = fmt.Errorf("the secret %s is not UTF-8 text, and would reach Ironic garbled; store it uncompressed", ref.Name)
+		if err := r.readDrivePart(ctx, field, refs[field], result); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", field, err)
-		}
-		found.drive[field], result.described.Versions[field] = value, version
 	}
 	if !pulls(spec) {
 		return nil
@@ -162,16 +201,21 @@ func registryOf(address string) string {
 }
 
 // configDrive returns what Ironic builds the config drive from, or nil if the host has none.
-func (d *deploymentSecrets) configDrive(host *inventory.Host, nodeUUID string) map[string]any {
-	if d == nil || len(d.drive) == 0 {
+func (d *deploymentSecrets) configDrive(host *inventory.Host, node *drift.Node) map[string]any {
+	var parts map[string]secrets.Value
+	if d != nil {
+		parts = d.drive
+	}
+	if len(parts) == 0 && host.Metal3 == nil || nodespec.Live(&host.Spec) {
 		return nil
 	}
-	name := strings.TrimPrefix(host.Name, host.Namespace+"~")
-	meta := map[string]any{"uuid": nodeUUID, "name": name, "hostname": name, "local-hostname": name, "local_hostname": name}
+	meta := nodespec.MetaData(host, node)
 	drive := map[string]any{"meta_data": meta}
-	for field, value := range d.drive {
+	for field, value := range parts {
 		if field == "userData" {
-			drive["user_data"] = value.Reveal()
+			if value.Reveal() != "" {
+				drive["user_data"] = value.Reveal()
+			}
 			continue
 		}
 		// readDeployment has parsed it already.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -78,7 +79,7 @@ func TestMetaDataArrivesAsItWasTyped(t *testing.T) {
 		if read.described.Missing != "" {
 			t.Fatalf("%q: %s", text, read.described.Missing)
 		}
-		meta := read.deployment.configDrive(&inventory.Host{}, "")["meta_data"].(map[string]any)
+		meta := read.deployment.configDrive(&inventory.Host{}, &drift.Node{})["meta_data"].(map[string]any)
 		for _, ours := range []string{"uuid", "name", "hostname", "local-hostname", "local_hostname"} {
 			delete(meta, ours)
 		}

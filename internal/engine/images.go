@@ -88,7 +88,8 @@ func (c *imageChecks) use(h *polledHost, nodes *nodeCache) (use hooks.Use, known
 	if source == nil && node != nil {
 		source = node.DriverInfo["image_download_source"]
 	}
-	use = hooks.Use{Image: *spec.Image, Reader: readerOf(spec, source == "local"), Microversion: nodes.capabilities.Microversion}
+	deploy := nodespec.Input{Host: h.host, Node: node, Capabilities: nodes.capabilities}.NamedDeploy()
+	use = hooks.Use{Image: *spec.Image, Reader: readerOf(spec, deploy, source == "local"), Microversion: nodes.capabilities.Microversion}
 	if !strings.HasPrefix(spec.Image.URL, "oci://") {
 		return use, true
 	}
@@ -107,8 +108,8 @@ func (c *imageChecks) use(h *polledHost, nodes *nodeCache) (use hooks.Use, known
 }
 
 // readerOf supposes Ironic's defaults for the conductor's settings, which its API does not show.
-func readerOf(spec *inventory.Spec, downloadsLocally bool) hooks.Reader {
-	switch deploy := spec.Ironic.Interfaces["deploy"]; {
+func readerOf(spec *inventory.Spec, deploy string, downloadsLocally bool) hooks.Reader {
+	switch {
 	case nodespec.Live(spec):
 		return hooks.Conductor
 	case deploy == "bootc", deploy == "custom-agent", deploy == "" && spec.CustomDeploy != nil:

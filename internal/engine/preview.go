@@ -77,6 +77,9 @@ func (known hostInputs) carriedTo(host *inventory.Host) facts.Inputs {
 		versions := maps.Clone(inputs.Secrets.Versions)
 		maps.DeleteFunc(versions, func(field, _ string) bool { return was[field] != now[field] })
 		inputs.Secrets.Versions, inputs.Secrets.Missing = versions, ""
+		if was["networkData"] != now["networkData"] {
+			inputs.Secrets.NetworkUnused = ""
+		}
 	}
 	if inputs.Machine == nil || len(host.Spec.BIOS) == 0 {
 		return inputs

@@ -62,7 +62,7 @@ func (job *stepJob) provision() ironic.Provision {
 		request.Steps = append(request.Steps, ironic.Step(step))
 	}
 	if job.step.Action == drift.Deploy {
-		request.ConfigDrive = job.reading.deployment.configDrive(job.host, job.node.UUID)
+		request.ConfigDrive = job.reading.deployment.configDrive(job.host, job.node)
 	}
 	return request
 }

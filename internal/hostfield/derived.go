@@ -139,7 +139,9 @@ func Secrets(s *inventory.Spec) (secrets []Secret) {
 	for i := range table {
 		f := &table[i]
 		if ref := f.drive(s); ref != nil && !s.ExternallyProvisioned {
-			secrets = append(secrets, Secret{ref.Namespace, ref.Name, [2]string{f.name, "value"}})
+			if secret := (Secret{ref.Namespace, ref.Name, [2]string{f.name, "value"}}); !slices.Contains(secrets, secret) {
+				secrets = append(secrets, secret)
+			}
 		} else if f.secret != nil && f.secret(s).Name != "" {
 			secrets = append(secrets, f.secret(s))
 		}

@@ -63,7 +63,7 @@ var table = []field{
 		},
 	},
 	{name: "metaData", configDrive: func(s *spec) *inventory.SecretRef { return s.MetaData }},
-	{name: "networkData", configDrive: func(s *spec) *inventory.SecretRef { return s.NetworkData }},
+	{name: "networkData", configDrive: networkData},
 	{name: "userData", configDrive: func(s *spec) *inventory.SecretRef { return s.UserData }},
 	{
 		name:    "state",
@@ -153,6 +153,14 @@ var table = []field{
 	{name: "retry", unrelated: func(s *spec) { s.Retry = "" }, reading: func(s *spec) any { return s.Retry }},
 	{name: "reboot"},
 	{name: "reinspect"},
+}
+
+// networkData falls back on the ramdisk's, as in Metal3.
+func networkData(s *spec) *inventory.SecretRef {
+	if s.NetworkData == nil && s.PreprovisioningNetworkDataName != "" {
+		return &inventory.SecretRef{Name: s.PreprovisioningNetworkDataName}
+	}
+	return s.NetworkData
 }
 
 func ifActive(s *spec, value any) []any { return only(s.State == inventory.Active, []any{value}) }

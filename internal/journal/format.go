@@ -55,6 +55,10 @@ type stored struct {
 	Flashed        map[string]string `json:"flashed,omitempty"`
 	Received       time.Time         `json:"received,omitzero"`
 	FormerNode     string            `json:"formerNode,omitempty"`
+	Inherited      bool              `json:"inherited,omitempty"`
+	Instance       string            `json:"instance,omitempty"`
+	Fingerprint    string            `json:"fingerprint,omitempty"`
+	Intrusion      *Intrusion        `json:"intrusion,omitempty"`
 	Ended          *drift.Ending     `json:"ended,omitempty"`
 	Past           []drift.Ending    `json:"past,omitempty"`
 }
@@ -83,6 +87,7 @@ func toStored(r Record) *stored {
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
+		Inherited: r.Node.Inherited, Instance: r.Node.Instance, Fingerprint: r.Node.Fingerprint, Intrusion: r.Node.Intrusion,
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince,
 		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, StopNeedsGrant: r.Service.StopNeedsGrant,
 		Did: r.Succeeded.Write, DidWork: r.Succeeded.Work, Staged: r.Restart.SecureBoot, SoftFailed: r.Restart.Shutdown == Hard,
@@ -105,6 +110,7 @@ func (s *stored) record() Record {
 		Node: Node{
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided,
 			BootMAC: s.BootMAC, Ports: s.Ports, Properties: s.Properties, Received: s.Received, Former: s.FormerNode,
+			Inherited: s.Inherited, Instance: s.Instance, Fingerprint: s.Fingerprint, Intrusion: s.Intrusion,
 		},
 		Watch:      Watch{Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, UnreadSince: s.BlindSince},
 		Service:    Service{Labels: s.Labels, Drained: s.Drained, Completed: s.Completed, StopNeedsGrant: s.StopNeedsGrant},

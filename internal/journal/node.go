@@ -29,6 +29,14 @@ type Node struct {
 	Received time.Time
 	// Former is the node of a host that was abandoned running, while a revert could bring it back.
 	Former string
+
+	// Inherited is set for a BareMetalHost whose node someone else made. Instance is the instance_uuid
+	// that Metal3 gave it, which an undeploy clears from the node.
+	Inherited bool
+	Instance  string
+	// Fingerprint sums up the node as it was when it last needed no step, unless one has begun since.
+	Fingerprint string
+	Intrusion   *Intrusion
 }
 
 // Presence says whether Ironic has the node as we left it.

@@ -78,7 +78,7 @@ func (r *Record) Endings() []drift.Ending {
 }
 
 // forgetProgress drops what held only for the node as it was last seen.
-func (r *Record) forgetProgress() { r.Pending, r.Clock = nil, Clock{} }
+func (r *Record) forgetProgress() { r.Pending, r.Clock, r.Node.Fingerprint = nil, Clock{}, "" }
 
 // forgetFailures drops the failures of a node that the host no longer has.
 func (r *Record) forgetFailures() { r.Trouble, r.Counted = Trouble{For: r.Trouble.For}, "" }
@@ -121,7 +121,7 @@ func (r *Record) Rewind() {
 	r.Tell(disks.Gap{})
 	r.Watch.Rewound, r.Watch.ExpectOff = managed && r.Node.UUID != "", managed
 	r.Pending, r.Succeeded, r.Restart, r.Inspection = nil, Succeeded{}, Restart{}, Inspection{}
-	r.Node.Former, r.Requests.Seeded = "", false
+	r.Node.Former, r.Node.Fingerprint, r.Requests.Seeded = "", "", false
 }
 
 // RenewAttempts is for a host whose declaration has changed in a way that could cure its failures.

@@ -22,7 +22,10 @@ const autodetect = "autodetect"
 
 // declaredDeploy returns the deploy interface that a node shows when it has the declared one.
 func (in Input) declaredDeploy() string {
-	declared := in.Host.Spec.Ironic.Interfaces["deploy"]
+	return in.shownDeploy(in.Host.Spec.Ironic.Interfaces["deploy"])
+}
+
+func (in Input) shownDeploy(declared string) string {
 	if declared != autodetect || in.Node == nil || slices.Contains([]string{"", "enroll", "manageable", "available"}, in.Node.ProvisionState) {
 		return declared
 	}
@@ -36,7 +39,29 @@ func (in Input) deployInterface() (string, error) {
 	case Live(spec):
 		return in.Interface("deploy", "ramdisk")
 	}
-	return in.Interface("deploy", "direct")
+	return in.Interface("deploy", cmp.Or(in.NamedDeploy(), "direct"))
+}
+
+// NamedDeploy returns the deploy interface that the host names, or that a BareMetalHost's disk image
+// would have under Metal3, where that is not direct. Metal3 leaves the choice to an Ironic that tells
+// a bootable container from a disk image.
+func (in Input) NamedDeploy() string {
+	spec := &in.Host.Spec
+	if named := spec.Ironic.Interfaces["deploy"]; named != "" || in.Host.Metal3 == nil || spec.Image == nil || Live(spec) || spec.CustomDeploy != nil {
+		return named
+	}
+	var own string
+	if in.Node != nil {
+		own = in.Node.Interfaces["deploy"]
+	}
+	inRegistry := schemeOf(spec.Image) == "oci"
+	switch {
+	case own == autodetect, inRegistry && slices.Contains(in.Capabilities.Drivers[in.Driver()].Enabled["deploy"], autodetect):
+		return autodetect
+	case inRegistry && own == "bootc":
+		return own
+	}
+	return ""
 }
 
 // Deployment returns what a node must hold before it is deployed or adopted.
@@ -64,7 +89,7 @@ func (in Input) Deployment(rootDevice map[string]any) ([]Field, error) {
 		fields = append(fields, Field{Path: "/instance_info/image_type", Value: "whole-disk"})
 	}
 	if deploy == autodetect {
-		deploy = in.declaredDeploy()
+		deploy = in.shownDeploy(deploy)
 		if Live(spec) {
 			// Without this, Ironic takes it for a disk image whose URL is missing.
 			fields = append(fields, Field{Path: "/instance_info/ironic_ramdisk_deploy", Value: true})
@@ -74,8 +99,13 @@ func (in Input) Deployment(rootDevice map[string]any) ([]Field, error) {
 		Field{"/deploy_interface", deploy, true},
 		Field{Path: "/instance_info/root_device", Value: root},
 		Field{Path: "/instance_info/capabilities", Value: capabilities},
-		Field{Path: "/properties/capabilities", Value: in.capabilities()},
+		in.BootMode(),
 	), nil
+}
+
+// BootMode returns the field from which Ironic takes the boot mode.
+func (in Input) BootMode() Field {
+	return Field{Path: "/properties/capabilities", Value: in.capabilities()}
 }
 
 // sentSource is a key of our own in instance_info. Ironic replaces image_source with the target of

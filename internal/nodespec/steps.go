@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -72,8 +71,7 @@ func RAIDOf(spec *inventory.Spec) *RAID {
 	for i, volume := range declared.HardwareRAIDVolumes {
 		disks = append(disks, hardwareDisk(volume, i == 0 && spec.RootDeviceHints == nil))
 	}
-	hasRoot := spec.RootDeviceHints != nil ||
-		slices.ContainsFunc(declared.SoftwareRAIDVolumes, func(v inventory.SoftwareVolume) bool { return v.RootVolume })
+	hasRoot := spec.RootDeviceHints != nil || declared.NamesRoot()
 	for i, volume := range declared.SoftwareRAIDVolumes {
 		volume.RootVolume = volume.RootVolume || i == 0 && !hasRoot
 		disks = append(disks, softwareDisk(volume))
@@ -83,11 +81,6 @@ func RAIDOf(spec *inventory.Spec) *RAID {
 		raid.Target["logical_disks"] = disks
 	}
 	return raid
-}
-
-// IsTargetOf reports whether a node's target_raid_config names these volumes.
-func (r *RAID) IsTargetOf(node *drift.Node) bool {
-	return len(r.Target)+len(node.TargetRAIDConfig) == 0 || Equal(r.Target, node.TargetRAIDConfig)
 }
 
 // Steps rebuild the volumes from nothing.
@@ -109,7 +102,7 @@ func logicalDisk(level string, gibibytes int, root bool) map[string]any {
 		disk["size_gb"] = gibibytes
 	}
 	if root {
-		disk["is_root_volume"] = true
+		disk[rootVolume] = true
 	}
 	return disk
 }

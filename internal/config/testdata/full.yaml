@@ -26,6 +26,8 @@ ironic:
     deploy_iso: http://images.example.com/ipa.iso
     redfish_verify_ca: false
     ipmi_terminal_port: 8023
+  ramdisks:
+    aarch64: {deploy_iso: "http://images.example.com/ipa-arm.iso"}
   username: agent
   passwordFile: ironic-password
   tls: {caFile: ca.pem}

@@ -13,6 +13,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/grant"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/plan/reason"
@@ -190,6 +191,10 @@ func deploymentUnready(f *facts.Facts, step *action.Step) *Decision {
 	case spec.State != inventory.Active || spec.ExternallyProvisioned || !destroys:
 	case f.Secrets.Missing != "":
 		return because(drift.ReasonSecretUnreadable, "%s", f.Secrets.Missing)
+	case goal.RefusedSecret(f) != "":
+		d := because(drift.ReasonUnsupported, "%s", goal.RefusedSecret(f))
+		d.Remedy = "Name secrets of the host's own namespace, with the network in OpenStack's form under the key networkData."
+		return d
 	case f.Image.Forbidden != "":
 		return because(drift.ReasonImageForbidden, "%s", f.Image.Forbidden)
 	case !f.InService() && !step.Spends() && (spec.Image == nil || spec.Image.OCIAuthSecretName == ""):

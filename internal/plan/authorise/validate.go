@@ -82,7 +82,7 @@ func staysUnbootable(f *facts.Facts, objection string) bool {
 // preparesInRamdisk reports whether the ramdisk is booted between the undeploy and the deployment.
 func preparesInRamdisk(f *facts.Facts) bool {
 	inspection, _ := f.Rendering().Inspection()
-	return goal.RAIDDiffers(f) || len(goal.FirmwareUpdates(f)) > 0 || goal.OwesInspection(f) && inspection.Ramdisk ||
+	return goal.RebuildsRAID(f) || len(goal.FirmwareUpdates(f)) > 0 || goal.OwesInspection(f) && inspection.Ramdisk ||
 		len(goal.BIOSChanges(f)) > 0 && f.Capabilities.Microversion < nodespec.SettingsWithoutRamdiskSince
 }
 

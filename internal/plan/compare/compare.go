@@ -46,6 +46,8 @@ func Findings(f *facts.Facts) []drift.Finding {
 	}
 	if goal.RAIDDiffers(f) {
 		findings = append(findings, drift.Finding{Code: drift.FindingRAID, Git: "the declared volumes", Ironic: "not built"})
+	} else if f.State().Phase == provision.Idle && goal.ClearsSoftwareRAID(f) {
+		findings = append(findings, drift.Finding{Code: drift.FindingRAID, Git: "no software volumes", Ironic: "some"})
 	}
 	for _, update := range goal.FirmwareUpdates(f) {
 		// Without two versions to compare, only the journal shows that it is still to come.
@@ -56,13 +58,16 @@ func Findings(f *facts.Facts) []drift.Finding {
 	if provision.AtRest(node) && !f.Awaited {
 		findings = append(findings, drift.CompareMachine(f.Host, node, f.Machine)...)
 	}
+	if len(findings) > 0 && goal.KeepsRamdisk(f) {
+		findings = slices.DeleteFunc(findings, func(finding drift.Finding) bool { return finding.Code == drift.FindingMedia })
+	}
 	return findings
 }
 
 func inGoalState(f *facts.Facts) bool {
 	spec, state := f.Spec(), f.Node.ProvisionState
 	offline := spec.State == inventory.Active && !spec.ExternallyProvisioned && drift.WantedPower(spec) == "off"
-	if (spec.State == inventory.Available || offline) && !f.Ours() && state == provision.Manageable {
+	if (spec.State == inventory.Available || offline) && !f.Ours() && state == provision.Manageable || goal.StaysManageable(f) {
 		// Metal3 leaves the hosts that it calls available there.
 		return true
 	}
@@ -75,7 +80,7 @@ func nodeFindings(f *facts.Facts) []drift.Finding {
 	add := func(code, field, git, ironic string) {
 		findings = append(findings, drift.Finding{Code: code, Field: field, Git: cmp.Or(git, "unset"), Ironic: cmp.Or(ironic, "unset")})
 	}
-	if node.Name != f.Host.Name {
+	if node.Name != f.NodeName() {
 		add(drift.FindingField, "name", f.Host.Name, node.Name)
 	}
 	if AddressDiffers(f) {
@@ -153,7 +158,7 @@ func deploymentFindings(f *facts.Facts) []drift.Finding {
 	if have == nil {
 		// Of someone else's deployment, Ironic shows the hints alone.
 		recorded := nodespec.DescribeRootDevice(goal.LastRootDevice(f))
-		if recorded == "" {
+		if recorded == "" || spec.RootDeviceHints == nil || nodespec.Live(spec) {
 			return nil
 		}
 		want = map[string]string{"rootDeviceHints": want["rootDeviceHints"]}
@@ -165,7 +170,9 @@ func deploymentFindings(f *facts.Facts) []drift.Finding {
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		git, ironic := want[field], have[field]
 		unversioned := strings.HasSuffix(git, hostfield.VersionMark) && strings.HasPrefix(ironic, git)
-		if git != ironic && !unversioned && (field != "bootMode" || spec.BootMode != "") {
+		// A system that was deployed without the ramdisk's network has found its own.
+		ramdisksOnly := field == "networkData" && ironic == "" && spec.NetworkData == nil
+		if git != ironic && !unversioned && !ramdisksOnly && (field != "bootMode" || spec.BootMode != "") {
 			findings = append(findings, settingFinding(field, git, ironic))
 		}
 	}

@@ -71,6 +71,9 @@ type Secrets struct {
 	Missing string
 	// RamdiskLacks is set when that is the ramdisk's network, which cleaning and inspection need too.
 	RamdiskLacks bool
+	// RamdiskUnused and NetworkUnused say that the ramdisk's or the config drive's network secret has
+	// only keys that are not read.
+	RamdiskUnused, NetworkUnused string
 }
 
 // ImageCheck is what is known of the host's image.
@@ -188,7 +191,7 @@ func (f *Facts) RunsWantedImage() bool {
 // Rendering is what the host's node fields are worked out from.
 func (f *Facts) Rendering() nodespec.Input {
 	return nodespec.Input{
-		Host: f.Host, Node: f.Node, Capabilities: f.Capabilities, DriverInfo: f.DriverInfo,
+		Host: f.Host, Node: f.Node, Capabilities: f.Capabilities, DriverInfo: f.SiteDriverInfo(),
 		Username: f.Secrets.Username, NetworkData: f.Secrets.RamdiskNetwork,
 	}
 }
@@ -200,7 +203,8 @@ func (f *Facts) May(rule nodespec.Rule, sinceMicroversion int) bool {
 
 // AttemptKey changes with anything that could cure a failure.
 func (f *Facts) AttemptKey() string {
-	return journal.Digest(hostfield.Attempt(*f.Spec()), f.Host.Name, journal.ShortVersion(f.Secrets.Version), f.DriverInfo["deploy_iso"], f.DriverInfo["deploy_ramdisk"])
+	info := f.SiteDriverInfo()
+	return journal.Digest(hostfield.Attempt(*f.Spec()), f.Host.Name, journal.ShortVersion(f.Secrets.Version), info["deploy_iso"], info["deploy_ramdisk"])
 }
 
 // AttemptsSpent reports whether a stage has failed as often as the policy allows.

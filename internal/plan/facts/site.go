@@ -13,6 +13,8 @@ import (
 type Policy struct {
 	Site       string
 	DriverInfo map[string]any
+	// DriverInfoFor takes its place for each architecture that has a ramdisk of its own.
+	DriverInfoFor map[string]map[string]any
 
 	AtOnce, WipesPerHour, Attempts, Logins int
 	Backoff                                time.Duration

@@ -108,8 +108,8 @@ func Cost(f *facts.Facts) disks.Cost {
 	if MustErase(f) || spec.State != inventory.Active && CleansOnTheWay(f) {
 		add(drift.Provide, nil)
 	}
-	if RAIDDiffers(f) {
-		add(drift.Clean, nodespec.RAIDOf(spec).Steps())
+	if raid, _ := RAIDWork(f); raid != nil {
+		add(drift.Clean, raid.Steps())
 	}
 	if f.Deployable() {
 		// A deployment that cannot be rendered is refused before any grant is asked for.

@@ -18,6 +18,10 @@ func RootDevice(f *facts.Facts) map[string]any {
 	if device := nodespec.RootDevice(f.Spec().RootDeviceHints); len(device) > 0 {
 		return device
 	}
+	// A root volume takes the place of the last hints, unless we have deployed on these volumes with them.
+	if deployed := f.Contents().Deployment; f.Spec().RAID.NamesRoot() && (deployed == nil || deployed.Settings["rootDeviceHints"] == "" || RAIDDiffers(f)) {
+		return nil
+	}
 	return LastRootDevice(f)
 }
 
@@ -56,7 +60,7 @@ func pinnable(f *facts.Facts) bool {
 
 // standingPin is the last deployment's, for as long as the hints and the volumes are the same.
 func standingPin(f *facts.Facts) string {
-	if f.Record.Pin == "" || RAIDDiffers(f) || nodespec.DescribeRootDevice(RootDevice(f)) != nodespec.DescribeRootDevice(LastRootDevice(f)) {
+	if f.Record.Pin == "" || RebuildsRAID(f) || nodespec.DescribeRootDevice(RootDevice(f)) != nodespec.DescribeRootDevice(LastRootDevice(f)) {
 		return ""
 	}
 	return f.Record.Pin

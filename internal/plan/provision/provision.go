@@ -96,8 +96,9 @@ var states = map[string]State{
 	"clean hold": {Cleaning, Paused, 0, ""},
 	CleanFailed:  {Cleaning, Failed, 0, drift.ReasonCleanFailed},
 
-	"deploying":   {Deploying, Locked, 30 * time.Minute, drift.ReasonDeployFailed},
-	WaitCallBack:  {Deploying, Waiting, time.Hour, drift.ReasonDeployFailed},
+	"deploying": {Deploying, Locked, 30 * time.Minute, drift.ReasonDeployFailed},
+	// Metal3's Ironic waits for 80 minutes, and makes its last try at a network boot after 60.
+	WaitCallBack:  {Deploying, Waiting, 85 * time.Minute, drift.ReasonDeployFailed},
 	"deploy hold": {Deploying, Paused, 0, ""},
 	DeployFailed:  {Deploying, Failed, 0, drift.ReasonDeployFailed},
 

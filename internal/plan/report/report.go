@@ -33,6 +33,7 @@ type Round struct {
 func Site(round Round) *drift.Report {
 	report := &drift.Report{Site: round.Site.Site, Commit: round.Site.Commit, Hosts: round.Entries[:0]}
 	placeInWaves(round)
+	warnOfSharedRamdisk(round.Site, round.Hosts, round.Entries)
 	tokens := map[string]string{}
 	for i := range round.Hosts {
 		f := &round.Hosts[i]

@@ -55,7 +55,7 @@ func warnings(f *facts.Facts) []string {
 			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, "+how)
 		}
 	}
-	return append(warnings, nodeWarnings(f)...)
+	return slices.Concat(warnings, nodeWarnings(f), handOverWarnings(f))
 }
 
 func nodeWarnings(f *facts.Facts) (warnings []string) {

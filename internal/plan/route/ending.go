@@ -84,6 +84,10 @@ func ended(f *facts.Facts) reason.Status {
 	switch {
 	case f.Awaited && !f.Spec().State.Ends():
 		return reason.Because(drift.ReasonInProgress, "reading the BMC")
+	case ending.State == inventory.Released && f.Node != nil && provision.HasFailed(f.Node):
+		status := reason.Because(f.State().Stage, "it is released, and its node is in %s: %s", f.Node.ProvisionState, lastError(f))
+		status.Remedy = "Recover the node through its new owner. To stop watching it, delete the host."
+		return status
 	case ending.State == inventory.Released:
 	case f.Node != nil:
 		status := reason.Because(drift.ReasonCameBack, "it was %s, but Ironic has a node for it again: %s", ending.State, f.Node.UUID)

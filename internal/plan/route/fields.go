@@ -13,6 +13,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/provision"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/plan/track"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -96,6 +97,9 @@ func reconcileFields(f *facts.Facts) *action.Step {
 		return nil
 	}
 	step := warnOfNewConductor(f, action.Update(changes...))
+	if replaced := nodespec.ReplacedRamdisk(f.Node, changes); replaced != "" {
+		step.Detail += "; replaces " + reason.Clip(replaced)
+	}
 	// The site's own driver_info and a new password are no repairs, and are in no digest.
 	if !slices.ContainsFunc(changes, func(c nodespec.Change) bool { return strings.HasPrefix(c.Path, "/driver_info/") }) && f.Record.Service.Outage == nil {
 		asRepair(f, step)
@@ -129,7 +133,7 @@ func nextName(f *facts.Facts) string {
 	case f.NameHeld:
 		return f.Node.Name
 	}
-	return f.Host.Name
+	return f.NodeName()
 }
 
 func login(f *facts.Facts) []nodespec.Change {

@@ -97,6 +97,9 @@ func fromManageable(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 	if state == inventory.Manageable && !goal.MustErase(f) {
 		return finish(f, notes), nil
 	}
+	if goal.StaysManageable(f) {
+		return restIdle(f, notes)
+	}
 	if _, err := goal.DeploymentFields(f); err != nil && f.Deployable() {
 		return nil, err
 	}
@@ -133,7 +136,12 @@ func fromAvailable(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 	if f.Deployable() {
 		return deploy(f)
 	}
-	if step := finish(f, notes); step != nil || state != inventory.Active {
+	return restIdle(f, notes)
+}
+
+// restIdle is for an idle node that is not to be deployed now.
+func restIdle(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
+	if step := finish(f, notes); step != nil || f.Spec().State != inventory.Active {
 		return step, nil
 	}
 	return nil, errOffline

@@ -73,6 +73,7 @@ func obstructed(f *facts.Facts) (Choice, bool) {
 		return c, true
 	case node.Maintenance && !strings.HasPrefix(node.MaintenanceReason, maintenancePrefix) && !maintenanceIsIronics(f):
 		c := because(drift.ReasonMaintenance, "someone has put its node in maintenance: %s", cmp.Or(reason.Clip(node.MaintenanceReason), "no reason given"))
+		c.Remedy = maintenanceRemedy(node)
 		if now.Kind == provision.Failed {
 			c.Message += "; it is in " + node.ProvisionState + ": " + lastError(f)
 		}

@@ -2,7 +2,6 @@ package route
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -10,10 +9,10 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/plan/track"
-	"github.com/metalsync/metalsync/internal/redact"
 )
 
 // reconcilePower returns the power step that the host needs in its goal's state, or nil.
@@ -104,11 +103,7 @@ func ejectRamdisk(f *facts.Facts) *action.Step {
 	if f.Machine.Power() != "off" || f.State().Phase != provision.Idle || !f.May(nodespec.DetachMedia, ejectSince) {
 		return nil
 	}
-	iso := redact.URL(nodespec.Text(f.Node.DriverInfo["deploy_iso"]))
-	ramdisk := func(m drift.Media) bool {
-		return m.Inserted && m.Image != "" && (m.Image == iso || strings.Contains(m.Image, f.Node.UUID))
-	}
-	if !slices.ContainsFunc(f.Machine.Media, ramdisk) {
+	if goal.KeepsRamdisk(f) || !slices.ContainsFunc(f.Machine.Media, func(m drift.Media) bool { return goal.IsRamdisk(f.Node, m) }) {
 		return nil
 	}
 	return action.New(drift.EjectMedia, drift.Disruptive, drift.ReasonUpdateFailed, "take the ramdisk's ISO out")

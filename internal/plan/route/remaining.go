@@ -69,6 +69,10 @@ func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Statu
 	default:
 		status.Remedy = "Revert the change, or leave it until the host is next deployed."
 	}
+	if f.Host.Metal3 != nil && slices.ContainsFunc(findings, compare.FixedByServicing) {
+		status.Message += "; as under Metal3, a running BareMetalHost gets new settings only when metalsync.io/reboot changes, " +
+			"and those of a HostFirmwareSettings or HostFirmwareComponents only if its HostUpdatePolicy says onReboot"
+	}
 	if len(findings) == 1 && findings[0].Code == drift.FindingMedia {
 		status.Message = "its live ISO has been ejected, so it will not boot again"
 		status.Remedy = "Insert the ISO at the BMC, or commit the output of `metalsync grant` for this host to deploy it afresh."

@@ -56,6 +56,7 @@ func Next(f facts.Facts) Choice {
 	var notes track.Notes
 	c := choose(&f, &notes)
 	if c.Step != nil {
+		countFight(&f, c.Step)
 		c.Step = drainFirst(&f, unshieldFirst(&f, c.Step.PricedOn(f.Node)))
 	}
 	c.Notes, c.Asked = notes, f.Asked
@@ -145,7 +146,7 @@ func foreign(f *facts.Facts) Choice {
 		return take(takeOver(f))
 	case provision.HasFailed(node):
 		c := because(f.State().Stage, "the node is in %s: %s", node.ProvisionState, lastError(f))
-		c.Since, c.Advice, c.Remedy = f.Record.Clock.Since, leaveFailure(f), "We do not own this node. Recover it through its owner, or set takeOver: true."
+		c.Since, c.Advice, c.Remedy = f.Record.Clock.Since, leaveFailure(f), throughItsOwner
 		return c
 	case node.Fault == provision.PowerFault:
 		c := because(drift.ReasonPowerFailed, "Ironic cannot read its power: %s", reason.Clip(node.MaintenanceReason))
@@ -155,6 +156,9 @@ func foreign(f *facts.Facts) Choice {
 		return unmanagedState(f)
 	case spec.State.Ends():
 		return because(drift.ReasonNotOwned, "it is to be %s, but its node is not ours", spec.State)
+	}
+	if c, is := ownerGaveUp(f); is {
+		return c
 	}
 	if part := compare.Unread(f); part != "" {
 		return because(drift.ReasonBMCPartial, "%s", part)

@@ -21,7 +21,7 @@ import (
 
 // configureIdle returns the manual cleaning that gives an idle node its firmware, BIOS settings or volumes, or nil.
 func configureIdle(f *facts.Facts) (*action.Step, error) {
-	if step, err := configure(f, drift.Clean); step != nil || err != nil || !goal.RAIDDiffers(f) {
+	if step, err := configure(f, drift.Clean); step != nil || err != nil || !goal.RebuildsRAID(f) {
 		return step, err
 	}
 	return rebuildRAID(f)
@@ -45,17 +45,19 @@ func configureRunning(f *facts.Facts, notes *track.Notes) (*action.Step, error) 
 
 // configure returns the step that applies firmware, or else BIOS settings, by cleaning or by servicing.
 func configure(f *facts.Facts, by drift.Action) (*action.Step, error) {
-	if unknown := goal.UnknownBIOS(f); len(unknown) > 0 {
+	bios, firmware, _ := goal.UpdatePolicies(f)
+	now := func(policy inventory.UpdatePolicy) bool { return by != drift.Service || !goal.Waits(f, policy) }
+	if unknown := goal.UnknownBIOS(f); len(unknown) > 0 && now(bios) {
 		return nil, fmt.Errorf("this BMC has no BIOS attribute %s", strings.Join(unknown, ", "))
 	}
 	var step *action.Step
 	// Firmware goes first, since it may reset or rename settings.
-	if updates := goal.FirmwareUpdates(f); len(updates) > 0 {
+	if updates := goal.FirmwareUpdates(f); len(updates) > 0 && now(firmware) {
 		var err error
 		if step, err = flash(f.Rendering(), by, updates); err != nil {
 			return nil, err
 		}
-	} else if settings := goal.BIOSChanges(f); len(settings) > 0 {
+	} else if settings := goal.BIOSChanges(f); len(settings) > 0 && now(bios) {
 		step = action.New(by, drift.Disruptive, drift.ReasonSettingsFailed, "set "+strings.Join(slices.Sorted(maps.Keys(settings)), ", ")+" in the BIOS")
 		step.Steps = []nodespec.Step{nodespec.BIOSStep(settings, f.Machine.TypedBIOS)}
 	} else {
@@ -164,6 +166,9 @@ func setSecureBoot(f *facts.Facts, notes *track.Notes) *action.Step {
 		step.Change = settingsChange(spec)
 		return step
 	}
+	if _, _, policy := goal.UpdatePolicies(f); goal.Waits(f, policy) && !justDeployed(f) {
+		return nil
+	}
 	differs := func(finding drift.Finding) bool { return finding.Code == drift.FindingSecureBoot }
 	if spec.BootMode == "" || machine == nil || machine.SecureBoot == nil || !slices.ContainsFunc(drift.CompareMachine(f.Host, f.Node, machine), differs) {
 		return nil
@@ -180,7 +185,8 @@ func setSecureBoot(f *facts.Facts, notes *track.Notes) *action.Step {
 
 // rebuildRAID returns the next step towards the declared volumes, which cost every disk.
 func rebuildRAID(f *facts.Facts) (*action.Step, error) {
-	in, raid := f.Rendering(), nodespec.RAIDOf(f.Spec())
+	in := f.Rendering()
+	raid, digest := goal.RAIDWork(f)
 	name, err := in.OutOfBand("raid")
 	if raid.Software {
 		name, err = in.Interface("raid", "agent")
@@ -190,7 +196,7 @@ func rebuildRAID(f *facts.Facts) (*action.Step, error) {
 		return nil, err
 	}
 	step := action.New(drift.Clean, drift.Destructive, drift.ReasonSettingsFailed, "rebuild the RAID volumes")
-	step.Steps, step.Change, step.Effect.RAID = raid.Steps(), goal.Change(f), hostfield.RAID(f.Spec())
+	step.Steps, step.Change, step.Effect.RAID = raid.Steps(), goal.Change(f), digest
 	prepared, err := inRamdisk(f, step, nodespec.Field{Path: "/raid_interface", Value: name})
 	if err == nil && name == f.Node.Interfaces["raid"] && !raid.IsTargetOf(f.Node) {
 		target := action.New(drift.SetRAID, drift.Safe, drift.ReasonSettingsFailed, "store the wanted volumes")

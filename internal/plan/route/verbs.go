@@ -36,7 +36,7 @@ func enrol(f *facts.Facts) (*action.Step, error) {
 			// It may have been retired already, and be its next owner's.
 			step.Needs = goal.Cost(f)
 		}
-		set("/uuid", known.UUID)
+		set("/uuid", known.NextUUID())
 		for _, key := range slices.Sorted(maps.Keys(known.Properties)) {
 			set("/properties/"+key, restoredProperty(key, known.Properties[key]))
 		}
@@ -46,6 +46,10 @@ func enrol(f *facts.Facts) (*action.Step, error) {
 		set(change.Path, change.Value)
 	}
 	fields, empty := slices.Concat(in.Declared(), in.Owned()), f.Contents().Kind == disks.Empty
+	if f.Host.Metal3 != nil && f.Spec().BootMode != "" {
+		// Metal3 boots even the first ramdisk in the declared mode.
+		fields = append(fields, in.BootMode())
+	}
 	if f.Deployable() && empty {
 		// This saves an update before the deploy.
 		deployment, _ := goal.DeploymentFields(f)
@@ -168,6 +172,10 @@ func deploy(f *facts.Facts) (*action.Step, error) {
 	// The only way out of a stalled deploy is an undeploy, and by then the node cannot be changed.
 	if f.Contents().Kind != disks.Empty || f.Node.AutomatedClean == nil || !goal.CleaningConfigured(f) {
 		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: false})
+	}
+	if instance := f.Record.Node.Instance; instance != "" && f.Host.Metal3 != nil {
+		// The config drive gives it as the machine's ID, which stays the same under Metal3.
+		fields = append(fields, nodespec.Field{Path: "/instance_uuid", Value: instance})
 	}
 	return step.Requiring(f.Node, fields...), nil
 }

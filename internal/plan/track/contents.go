@@ -33,7 +33,7 @@ func oweWipeIf(r *journal.Record, owed bool) {
 // takeContentsFromNode is for a node whose past we did not see.
 func takeContentsFromNode(f *facts.Facts) {
 	r, node, tag, phase := &f.Record, f.Node, f.Tag, f.State().Phase
-	found := disks.Found{Origin: origin(f), System: phase.HoldsSystem()}
+	found := disks.Found{Origin: origin(f), System: phase.HoldsSystem(), RootDevice: presumedRootDevice(f)}
 	device, _ := node.InstanceInfo["root_device"].(map[string]any)
 	if len(device) > 0 {
 		found.RootDevice, r.Pin = nodespec.Text(device), ""
@@ -58,7 +58,7 @@ func deploymentOnNode(f *facts.Facts) *journal.Deployment {
 	}
 	image := nodeImage(f)
 	if image == nil {
-		return nil
+		return presumedDeployment(f)
 	}
 	var custom *inventory.CustomDeploy
 	if f.Node.Interfaces["deploy"] == "custom-agent" && f.Declared() {
@@ -91,6 +91,10 @@ func deployedAs(f *facts.Facts, deployment *journal.Deployment) bool {
 		return true
 	}
 	named := nodeImage(f)
+	if named == nil && deployment.Settings == nil && f.Record.Node.Inherited {
+		// Metal3 had adopted it, and the node never named one.
+		return true
+	}
 	if sent := nodespec.SentImageURL(f.Node); sent != "" && named != nil && strings.Contains(named.Checksum, "/") {
 		named.URL = sent
 	}

@@ -16,6 +16,10 @@ import (
 
 func observeNode(f *facts.Facts, u *Update) {
 	r, node := &f.Record, f.Node
+	if r.Node.Lost() && f.Ours() && node.UUID == r.Node.NextUUID() {
+		r.Node.UUID = node.UUID
+	}
+	observeReplacement(f)
 	// A lost node that is back without our enrolling it comes from a backup, and may be out of date.
 	if r.Node.UUID != node.UUID || r.Node.Lost() && r.Clock.State == "" && node.ProvisionState != provision.Enroll {
 		meetNode(f)
@@ -30,7 +34,9 @@ func observeNode(f *facts.Facts, u *Update) {
 	} else if r.Clock.State != "" && changedSince(node, r.Clock.State, r.Clock.Stamp) {
 		observeForeignChange(f)
 	}
+	observeIntrusion(f)
 	observeHandover(f)
+	observeMetal3(f)
 	if f.Tag == nil && node.ProvisionState == provision.Active {
 		// Its owner has got past whatever failed, perhaps while we were not looking.
 		r.Tell(disks.OwesWipe(false))

@@ -46,6 +46,7 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 	}
 	if notes.Settled {
 		r.Settle()
+		r.Node.Fingerprint = fingerprint(&f)
 		r.Repairs.Forgive(f.RepairLimit(), f.Now)
 		// Without a health hook, nothing would ever put the host back.
 		r.Service.Drained = r.Service.Drained && f.Health

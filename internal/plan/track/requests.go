@@ -21,6 +21,9 @@ func observeTokens(f *facts.Facts) {
 			// A restored journal still knows the value of its own time.
 			requests.Serve("reboot", requests.Reboot)
 		}
+		if !requests.Seeded {
+			presumeRAID(f)
+		}
 		requests.Seeded, requests.Reboot, r.Inspection.Token = true, spec.Reboot, spec.Reinspect
 		if !r.Inspection.Owed() && f.Node != nil {
 			assumeHardware(r, spec, f.Node)
@@ -48,7 +51,7 @@ func observeTokens(f *facts.Facts) {
 
 // assumeHardware takes the word of a node that is not ours for what was built and flashed on it.
 func assumeHardware(r *journal.Record, spec *inventory.Spec, node *drift.Node) {
-	if raid := nodespec.RAIDOf(spec); raid != nil && raid.IsTargetOf(node) && (len(node.RAIDConfig) > 0 || len(raid.Target) == 0) {
+	if raid := nodespec.RAIDOf(spec); raid != nil && raid.WasBuiltOn(node) {
 		r.RAID = hostfield.RAID(spec)
 	}
 	if flashes := goal.Flashes(spec.FirmwareVersions); !maps.Equal(flashes, r.Flashed) {

@@ -33,7 +33,7 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	if node := f.Node; node != nil {
 		p.State, p.Stamp, p.UpdatedAt = node.ProvisionState, node.ProvisionUpdatedAt, node.UpdatedAt
 	}
-	r.Pending = p
+	r.Pending, r.Node.Fingerprint = p, ""
 	r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit})
 	if step.BeginsOutage {
 		r.Service.BeginOutage(now, f.Host.Labels)
