@@ -32,11 +32,13 @@ type applier struct {
 	helm, aboutHosts bool
 }
 
+const fluxGroup = "kustomize.toolkit.fluxcd.io"
+
 // applier reads a document if it is one, and reports whether it was.
 func (r *reader) applier(root *yaml.Node, group, kind string) bool {
 	spec := yamldoc.Find(root, "spec")
 	switch {
-	case group == "kustomize.toolkit.fluxcd.io" && kind == "Kustomization":
+	case group == fluxGroup:
 		r.flux(r.named(root), spec)
 	case group == "source.toolkit.fluxcd.io" && kind == "GitRepository":
 		if a := r.named(root); r.note(a, spec, "ignore") {
@@ -91,7 +93,7 @@ func (r *reader) note(a *applier, settings *yaml.Node, keys ...string) (found bo
 func (r *reader) flux(a *applier, spec *yaml.Node) {
 	a.dirs = r.fromTop(yamldoc.Scalar(spec, "path"))
 	r.note(a, spec, "targetNamespace", "namePrefix", "nameSuffix", "patches", "patchesStrategicMerge", "patchesJson6902", "components", "commonMetadata", "ignore")
-	if yamldoc.Scalar(spec, "suspend") == "true" {
+	if strings.EqualFold(yamldoc.Scalar(spec, "suspend"), "true") {
 		r.note(a, spec, "suspend")
 	}
 	if slices.ContainsFunc([]string{"substitute", "substituteFrom", "substituteStrategy"}, func(key string) bool { return given(yamldoc.Find(spec, "postBuild", key)) }) {
@@ -100,11 +102,13 @@ func (r *reader) flux(a *applier, spec *yaml.Node) {
 	}
 	// A parent often gives postBuild to all the Kustomizations that it applies, wherever they lead.
 	if patch := search(yamldoc.Find(spec, "patches"), func(n *yaml.Node) bool { return strings.Contains(n.Value, "postBuild") }); patch != nil {
-		r.declared.appliers = append(r.declared.appliers, &applier{
-			dirs: []string{"."}, amends: true,
-			fills: dollars, filler: "Flux's postBuild at " + r.current.problem(Warning, patch.Line, "").place(),
-		})
+		r.declared.appliers = append(r.declared.appliers, postBuildAnywhere(r.file, patch.Line))
 	}
+}
+
+// postBuildAnywhere stands for a postBuild of which we cannot tell where it leads.
+func postBuildAnywhere(file string, line int) *applier {
+	return &applier{dirs: []string{"."}, amends: true, fills: dollars, filler: "Flux's postBuild at " + Problem{File: file, Line: line}.place()}
 }
 
 func (r *reader) argo(root, spec *yaml.Node) {
@@ -152,7 +156,7 @@ func (r *reader) argoSource(a *applier, spec, source *yaml.Node) {
 var vaultPlugin = regexp.MustCompile(`vault|avp`)
 
 func argoFilter(directory *yaml.Node) func(name string) bool {
-	recurse := yamldoc.Scalar(directory, "recurse") == "true"
+	recurse := strings.EqualFold(yamldoc.Scalar(directory, "recurse"), "true")
 	include, exclude := glob(yamldoc.Scalar(directory, "include")), glob(yamldoc.Scalar(directory, "exclude"))
 	return func(name string) bool {
 		return !recurse && strings.Contains(name, "/") || include != nil && !include.MatchString(name) || exclude != nil && exclude.MatchString(name)

@@ -31,7 +31,7 @@ func TestWhatFluxAndArgoWouldDoDifferentlyIsSaid(t *testing.T) {
 	marked := func(mark string) files {
 		return files{"metal/a.yaml": metal3Doc("a, annotations: {"+mark+"}", bmcAt(1))}
 	}
-	const unapplied, recurse = "metal/old/b.yaml:1: warning: Flux or Argo CD seems not to apply", "source: {path: metal, directory: {recurse: true"
+	const unapplied, recurse = "metal/old/b.yaml:1: warning: Flux or Argo CD seems not to apply", "source: {path: metal, directory: {recurse: True"
 	for name, c := range map[string]struct {
 		more files
 		want []string
@@ -71,6 +71,7 @@ func TestWhatFluxAndArgoWouldDoDifferentlyIsSaid(t *testing.T) {
 func TestHostsThatOnlyHelmKnowsAreNotTakenForNone(t *testing.T) {
 	release := func(name string) string { return doc("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, "values: {}") }
 	wantProblems(t, load(t, files{"r.yaml": release("a") + release("b")}), "r.yaml:2: warning: no host was found*Helm is not rendered")
+	wantProblems(t, load(t, files{"h.yaml.j2": "{{ hosts }}"}), "h.yaml.j2:1: warning: no host was found: templates are not rendered")
 	inv := load(t, files{
 		"c/Chart.yaml":       "apiVersion: v2\nname: c",
 		"c/templates/a.yaml": metal3Doc("a", bmcAt(1), "userData: {name: u}", "bios: {Tag: 'r-{{ .Values.rack }}'}"),
@@ -97,6 +98,7 @@ func TestAVariableIsHonestUnlessAToolWouldReplaceIt(t *testing.T) {
 		"by a parent":    {files{"clusters/f.yaml": fluxDoc("path: ./clusters", "patches: [{patch: 'spec: {postBuild: {}}'}]")}, true},
 		"an overlay":     {files{"metal/kustomization.yaml": "resources: [a.yaml, u.yaml]", "metal/f.yaml": fluxDoc(postBuild)}, true},
 		"a broken one":   {with(flux, files{"clusters/kustomization.yaml": "resources: [f.yaml, 'https://example.com/x']"}), true},
+		"a mistyped one": {files{"clusters/f.yaml": fluxDoc("path: ./metal", postBuild, "\tprune: true")}, true},
 		"envsubst":       {files{"clusters/f.yaml": argoDoc("source: {path: metal, plugin: {name: envsubst}}")}, true},
 		"Vault's":        {files{"clusters/f.yaml": argoDoc("source: {path: metal, plugin: {name: argocd-vault-plugin}}")}, false},
 	} {

@@ -44,7 +44,12 @@ func parseFile(name string, data []byte) *declarations {
 	declared := &declarations{}
 	r := reader{declared: declared, file: name}
 	if problem := yamldoc.Each(data, r.document); problem != nil {
-		return unparsed(UnparsedFile{Path: name, Ours: namesOurKinds(data)}, problem.Line, problem.Message)
+		declared = unparsed(UnparsedFile{Path: name, Ours: namesOurKinds(data)}, problem.Line, problem.Message)
+		// A typing mistake in Flux's document must not turn its variables into honest text.
+		if at := bytes.Index(data, []byte("postBuild")); at >= 0 && bytes.Contains(data, []byte(fluxGroup)) {
+			declared.appliers = []*applier{postBuildAnywhere(name, textfile.LineAt(data, at))}
+		}
+		return declared
 	}
 	if at := bytes.Index(data, []byte(argoSkips)); at >= 0 && slices.ContainsFunc(declared.hosts, (*layer).isMetal3Host) {
 		declared.problems = append(declared.problems, Problem{name, textfile.LineAt(data, at), Warning, argoSkips + " hides this file from Argo CD" + stillRead})

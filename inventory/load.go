@@ -86,6 +86,9 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		}
 		all.add(j.declared)
 	}
+	if len(all.hosts) == 0 && t.template != "" {
+		all.problems = append(all.problems, Problem{t.template, 1, Warning, "no host was found: templates are not rendered; commit what they give"})
+	}
 	if all.dependsOnAppliers() {
 		outside := t.outside()
 		l.run(outside)

@@ -32,6 +32,7 @@ type builtin struct {
 func (k *kustomization) useBuiltins(t *tree, field string, entries []string) {
 	for _, entry := range entries {
 		if inlinePatch.MatchString(entry) {
+			k.checkInline(entry)
 			k.checkBuiltins(t, field, []byte(entry))
 		} else {
 			k.useBuiltinsAt(t, field, entry)
@@ -77,10 +78,7 @@ func (k *kustomization) useBuiltinsIn(t *tree, field, name string, dir input) {
 
 func (k *kustomization) checkBuiltins(t *tree, field string, data []byte) {
 	line := yamldoc.Line(k.root, field)
-	roots, problem := yamldoc.Parse(data)
-	if problem != nil {
-		k.refuse(line, field+": in a configuration, "+problem.Error())
-	}
+	roots, _ := yamldoc.Parse(data) // what is no YAML is refused inline, or as its file is staged
 	for _, root := range roots {
 		for _, config := range flatten(root) {
 			kind := yamldoc.Scalar(config, "kind")

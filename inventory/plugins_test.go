@@ -41,12 +41,13 @@ func TestABuiltinFetchesAndRunsNothing(t *testing.T) {
 		builtinDoc("ReplacementTransformer", "replacements: [path: "+url+"]"): remote,
 		builtinDoc("ValueAddTransformer", "targetFilePath: "+url):             remote,
 		builtinDoc("SecretGenerator", "envs: ["+url+"]"):                      remote,
+		builtinDoc("PatchTransformer", "path: "+url+"\n\tx: y"):               "tab",
 		builtinDoc("HelmChartInflationGenerator", "name: x"):                  "plug-ins, Helm",
 		"apiVersion: viaduct.ai/v1\nkind: ksops\nmetadata: {name: k}":         "plug-ins, Helm",
 	} {
 		inv := load(t, files{"kustomization.yaml": "resources: [h.yaml]\ntransformers: [t.yaml]", "h.yaml": metal3Doc("a", bmcAt(1)), "t.yaml": config})
 		wantHosts(t, inv, "")
-		wantProblems(t, inv, "kustomization.yaml*error*"+want)
+		wantProblems(t, inv, "error*"+want)
 	}
 	for inner, want := range map[string]string{"resources: [p.yaml]\nnamePrefix: x": "only local resources", "resources: [" + url + "]": "only local resources", "resources: [.]": "kustomize failed"} {
 		inv := load(t, files{"k/kustomization.yaml": "resources: [h.yaml]\ntransformers: [../t]", "k/h.yaml": metal3Doc("a", bmcAt(1)), "t/kustomization.yaml": inner, "t/p.yaml": ""}, "k")

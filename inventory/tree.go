@@ -30,6 +30,8 @@ type tree struct {
 	named   map[string]bool
 	seen    map[string]bool
 	skipped declarations
+	// template is the first file that another tool would have to render.
+	template string
 }
 
 func newTree(fsys fs.FS) *tree {
@@ -103,10 +105,14 @@ func (t *tree) walk(dir string, depth int) error {
 			t.skip(name, "this is not a regular file or a directory, and is not read")
 		case hasDocuments(entry.Name()):
 			t.addFile(name)
+		case t.template == "" && slices.Contains(templateExtensions, path.Ext(name)):
+			t.template = name
 		}
 	}
 	return nil
 }
+
+var templateExtensions = []string{".j2", ".jinja", ".jinja2", ".tmpl", ".gotmpl", ".template", ".envsubst", ".jsonnet", ".cue"}
 
 // skip reports something that is not read. With a document's name it may have declared hosts.
 func (t *tree) skip(name, message string) {

@@ -125,6 +125,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"PK\x03\x04":                    "in:1: this is a workbook",
 		"\nkind: BareMetalHost":         "in:2: this file needs no conversion",
 		"a: b":                          "in:1: this is not an install-config",
+		"a:\n driver: ipmi.":            "in:2: driver: expected the name",
 		"nodes: []":                     "lists no hosts",
 		"nodes:\n- hunter2":             "in:2: expected the fields of a node",
 		"a:\n driver: x\n driver: y":    `in:3: "driver" is given twice`,

@@ -43,6 +43,7 @@ func TestEachSettingIsKeptOrNamed(t *testing.T) {
 		{"name,bmc,labels\na,h,k=v|l=w", "k: v\n    l: w", "", ""},
 		{node + "properties: {capabilities: 'boot_mode:uefi', vendor: x}", "bootMode: UEFI", "", "properties.vendor"},
 		{node + "properties: {capabilities: 'a:b,boot_mode:bios'}", "bootMode: legacy", "", ""},
+		{"a: {driver: ipmi, driver_info: {ipmi_address: h, ipmi_port: 6230.0}}", "ipmi://h:6230\n", "", ""},
 		{node + "management_interface: noop", "", "", "management_interface"},
 		{node + "instance_info: {image_checksum: abc}", "", "abc", "instance_info.image_checksum"},
 		{"a: {driver: redfish, driver_info: {redfish_address: h, redfish_port: 8443}}", "", "8443", "redfish_port"},

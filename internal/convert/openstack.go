@@ -24,7 +24,11 @@ func (r *reader) node(entry *yaml.Node, name string) {
 	}
 	f := r.fields(entry, "")
 	h := &host{name: cmp.Or(f.text("name"), name), line: f.line}
+	driverLine := f.lineOf("driver", "pm_type")
 	node := readNodeSettings(f)
+	if node.Driver != "" && !plainKey.MatchString(node.Driver) {
+		r.fail(driverLine, "driver: expected the name of a hardware type, such as ipmi or redfish")
+	}
 	h.spec.Description = f.text("description")
 	addressLine := f.lineOf("driver_info", "pm_addr", "ipmi_ip")
 	if isTripleO(entry) {
@@ -119,6 +123,9 @@ func (r *reader) driverInfo(f *fields, node *drift.Node) login {
 	}
 	for _, key := range keys {
 		if value := info.text(prefix + key); value != "" {
+			if key == "_port" {
+				value = wholeNumber.ReplaceAllString(value, "$1")
+			}
 			node.DriverInfo[prefix+key] = value
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
 // cloudEntry is one cloud's settings as they are written, with "_" for "-" in the keys.
@@ -198,6 +200,12 @@ func readCloudsFile(path string) (cloudsFile, error) {
 		// JSON has escapes that the YAML library lacks, and that Go's encoder does not write.
 		if plain, _ := json.Marshal(document); yaml.Unmarshal(plain, &file) == nil {
 			return file, nil
+		}
+	}
+	if err != nil {
+		// The library names no cause for a tab or an odd space, and at times no line.
+		if _, problem := yamldoc.Parse(data); problem != nil {
+			return file, fmt.Errorf("%w (%w)", file.explain(err), problem)
 		}
 	}
 	return file, file.explain(err)

@@ -63,6 +63,7 @@ func TestCloudsThatCannotBeUsed(t *testing.T) {
 		"broken":            {"{auth: hunter2}", "", "clouds.yaml: yaml: unmarshal errors: line 2"},
 		"broken secure":     {"{auth_type: none, endpoint: URL}", "{auth: hunter2}", "secure.yaml: yaml: unmarshal errors: line 2"},
 		"unquoted asterisk": {"{auth: {password: *hunter2}}", "", "clouds.yaml: yaml: unknown anchor"},
+		"a tab":             {"\n\tauth: hunter2", "", "line 3: this line is indented with a tab"},
 		"missing CA":        {"{auth_type: none, endpoint: URL}", "{cacert: absent.pem}", "absent.pem"},
 		"federated login":   {"{auth_type: v3oidcpassword, auth: {auth_url: URL, password: hunter2}}", "", `"v3oidcpassword" is not supported`},
 	} {

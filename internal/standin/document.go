@@ -2,6 +2,8 @@ package standin
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +18,8 @@ var (
 	script = regexp.MustCompile(`^(?i:#!|#cloud-boothook|content-type:|mime-version:)`)
 	// jinja has cloud-init render the rest on the machine.
 	jinja = regexp.MustCompile(`^(?i:##\s*template:\s*jinja)`)
+	// jinjaName leaves out the Go templates that some installers render on the machine.
+	jinjaName = regexp.MustCompile(`\{\{\s*[A-Za-z_][\w.]*\s*(?:\|[^{}]*)?\}\}`)
 	// helmAction cannot be Jinja, in which nothing starts with a dot.
 	helmAction = regexp.MustCompile(`\{\{-?\s*\.(?:Values|Release|Chart)\.`)
 	// suspects spare the parser most documents.
@@ -47,13 +51,19 @@ func Document(data []byte) string {
 	w := walker{rendersItself: jinja.MatchString(text)}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); w.found == ""; {
 		var root yaml.Node
-		if decoder.Decode(&root) != nil {
-			break // the end, or no YAML, which user data need not be
+		if err := decoder.Decode(&root); err != nil {
+			// User data need not be YAML, but a cloud-config that is none has not been rendered.
+			if !errors.Is(err, io.EOF) && strings.HasPrefix(text, "#cloud-config") && strings.Contains(text, "{{") {
+				return isTemplate
+			}
+			break
 		}
 		w.visit(&root, false)
 	}
 	return w.found
 }
+
+const isTemplate = `is a template with a placeholder; render it, or start it with "## template: jinja" for cloud-init`
 
 type walker struct {
 	rendersItself bool
@@ -68,9 +78,11 @@ func (w *walker) visit(node *yaml.Node, inProgram bool) {
 	case strings.HasPrefix(node.Value, SOPS):
 		w.found = encrypted("SOPS")
 	case inProgram:
-	case helmAction.MatchString(node.Value), Unquoted(node) && !w.rendersItself:
-		w.found = "has a value that " + isPlaceholder
+	case helmAction.MatchString(node.Value), unquoted(node) && !w.rendersItself:
+		w.found = isTemplate
 	case w.rendersItself && strings.Contains(node.Value, "{{"), strings.Contains(node.Value, "\n"):
+	case jinjaName.MatchString(node.Value):
+		w.found = isTemplate
 	case node.Kind == yaml.ScalarNode && Value(node.Value) != "":
 		w.found = "has a value that " + Value(node.Value)
 	}
@@ -80,8 +92,8 @@ func (w *walker) visit(node *yaml.Node, inProgram bool) {
 	}
 }
 
-// Unquoted reports whether a node is "{{ name }}" without quotes, which YAML reads as a mapping
+// unquoted reports whether a node is "{{ name }}" without quotes, which YAML reads as a mapping
 // whose key is a mapping.
-func Unquoted(node *yaml.Node) bool {
+func unquoted(node *yaml.Node) bool {
 	return node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Kind == yaml.MappingNode
 }

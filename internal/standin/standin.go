@@ -49,13 +49,13 @@ func Sealed(data []byte) string {
 func encrypted(tool string) string { return "is still encrypted (" + tool + ")" }
 
 const (
-	variable = `\$\{#?[A-Za-z_][^{}\n]*\}`
+	variable = `\$\{#?[A-Za-z_][^{}\n]*\}|\$\([A-Z_][A-Z0-9_]*\)`
 	action   = `\$?\{\{.*\}\}|\{%.*%\}|<%=.*%>`
 )
 
 var (
-	// A bare $NAME is left out, since generated passwords look like that.
-	wholePlaceholder = regexp.MustCompile(`^(?:(?:` + variable + `)+|` + action + `|\$\([A-Z_][A-Z0-9_]*\)|` +
+	// A bare $NAME counts only if it names a login, since generated passwords look like that.
+	wholePlaceholder = regexp.MustCompile(`^(?:(?:` + variable + `)+|` + action + `|\$[A-Z0-9_]+_(?:PASS|PASSWORD|USER|USERNAME)|` +
 		`<[A-Za-z _-]*(?i:pass|user|secret|base64)[A-Za-z0-9 _|-]*>)$`)
 	anyPlaceholder = regexp.MustCompile(variable + `|` + action)
 	// wholeReference has those of vals, 1Password and Bank-Vaults.
@@ -91,7 +91,7 @@ func forArgo(text string) string {
 
 // Name judges a value in which braces have no honest use, such as a URL or a serial number.
 func Name(text string) string {
-	if (strings.Contains(text, "{") || strings.Contains(text, "<%")) && anyPlaceholder.MatchString(text) {
+	if strings.ContainsAny(text, "{<$") && anyPlaceholder.MatchString(text) {
 		return "has a placeholder that nothing has filled in"
 	}
 	return Value(text)

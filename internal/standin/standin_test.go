@@ -27,14 +27,14 @@ func TestValues(t *testing.T) {
 		"x<path:kv/data/bmc#pw>": "Argo CD", "ref+vault://kv/bmc#/pw": "secret store", "op://lab/bmc/pw": "secret store",
 		"vault:kv/data/bmc#pw": "secret store",
 
-		"$ECRET": "", "pa${s}s": "", "${": "", "{x}": "", "<3<3>": "", "a{{b}}c": "", "$(a)": "", "ENC[": "", "vault:1": "", "": "",
+		"$BMC_PASSWORD": "placeholder", "$PASSW0RD": "", "$ECRET": "", "pa${s}s": "", "${": "", "{x}": "", "<3<3>": "", "a{{b}}c": "", "$(a)": "", "ENC[": "", "vault:1": "", "": "",
 	})
 }
 
 func TestNames(t *testing.T) {
 	wantAnswers(t, Name, map[string]string{
 		"http://${SERVER}/a.img": "placeholder", "http://i/{{ .v }}/a.img": "placeholder", sopsValue: "SOPS",
-		"http://i/$a/b": "", "{01234567-89ab-cdef-0123-456789abcdef}": "",
+		"http://$(SERVER)/a.img": "placeholder", "http://i/$a/b": "", "{01234567-89ab-cdef-0123-456789abcdef}": "",
 	})
 }
 
@@ -53,6 +53,10 @@ func TestDocuments(t *testing.T) {
 		config + "password: ${PW}":                                                               "placeholder",
 		config + "hostname: {{ name }}":                                                          "placeholder",
 		config + "fqdn: 'a.{{ .Values.zone }}'":                                                  "placeholder",
+		config + "fqdn: {{ name }}.example":                                                      "template",
+		config + "fqdn: a.{{ zone | lower }}":                                                    "template",
+		config + "hostname: m-{{ trunc 4 .MachineID }}":                                          "",
+		withJinja + "fqdn: {{ v1.region }}.example":                                              "",
 		withJinja + "password: ${PW}":                                                            "placeholder",
 		`{"networks": [{"ip_address": "${IP}"}]}`:                                                "placeholder",
 		"#!/bin/sh\njoin <path:kv/data/a#token>":                                                 "Argo CD",
