@@ -46,6 +46,7 @@ linters:
             - "**/internal/annotation/**"
             - "**/internal/macaddr/**"
             - "**/internal/textfile/**"
+            - "**/internal/ignorefile/**"
             - "**/internal/standin/**"
             - "**/internal/symlink/**"
             - "**/internal/parallel/**"
@@ -93,7 +94,7 @@ linters:
           files: ["!**/internal/redfish/**", "!$test"]
           deny: [{pkg: github.com/stmcginnis/gofish, desc: library types stay inside their adapter}]
         go-git:
-          files: ["!**/internal/gitrepo/**", "!$test"]
+          files: ["!**/internal/gitrepo/**", "!**/internal/ignorefile/**", "!$test"]
           deny: [{pkg: github.com/go-git, desc: library types stay inside their adapter}]
         kustomize:
           files: ["!**/internal/kustomize/**"]

@@ -2,10 +2,8 @@ package inventory
 
 import (
 	"path"
-	"slices"
-	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+	"github.com/metalsync/metalsync/internal/ignorefile"
 )
 
 // hiddenFiles finds the files, named with a dot, by which Flux and Argo CD are steered.
@@ -17,7 +15,7 @@ type hiddenFiles struct {
 // hiddenIn is what holds for the files of one directory.
 type hiddenIn struct {
 	// ignored has the patterns of each .sourceignore from the top down.
-	ignored   []gitignore.Pattern
+	ignored   ignorefile.Rules
 	overrides bool
 }
 
@@ -28,17 +26,12 @@ func (h *hiddenFiles) in(dir string) hiddenIn {
 	if known {
 		return found
 	}
-	var domain []string
 	if dir != "." {
-		domain, found.ignored = strings.Split(dir, "/"), slices.Clip(h.in(path.Dir(dir)).ignored)
+		found.ignored = h.in(path.Dir(dir)).ignored
 	}
 	if name, mode, err := h.tree.follow(dir, ".sourceignore"); err == nil && mode.IsRegular() {
 		data, _ := h.tree.read(name) // it leads only to warnings
-		for line := range strings.Lines(string(data)) {
-			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-				found.ignored = append(found.ignored, gitignore.ParsePattern(line, domain))
-			}
-		}
+		found.ignored = found.ignored.With(dir, string(data))
 	}
 	_, _, err := h.tree.follow(dir, argoOverrides)
 	found.overrides = err == nil
@@ -48,7 +41,7 @@ func (h *hiddenFiles) in(dir string) hiddenIn {
 
 // about returns the warnings for a file of hosts. A tool starts at entry, which is that file or its kustomization.
 func (h *hiddenFiles) about(file, entry string) (problems []Problem) {
-	if ignored := h.in(path.Dir(file)).ignored; len(ignored) > 0 && gitignore.NewMatcher(ignored).Match(strings.Split(file, "/"), false) {
+	if h.in(path.Dir(file)).ignored.Ignore(file) {
 		problems = append(problems, Problem{file, 1, Warning, "a .sourceignore hides this file from Flux" + stillRead})
 	}
 	if dir := path.Dir(entry); h.in(dir).overrides {

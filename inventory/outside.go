@@ -35,10 +35,10 @@ func (t *tree) outside() (jobs []job) {
 	if !found {
 		return nil
 	}
-	// What cannot be listed here is no fault of the inventory, so the walk goes on.
 	_ = fs.WalkDir(t.fsys, top, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
+			return fs.SkipDir // what cannot be listed here is no fault of the inventory
 		case t.seen[name], name != top && entry.Name()[0] == '.':
 			if entry.IsDir() {
 				return fs.SkipDir
