@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/engine"
@@ -188,7 +189,7 @@ func (a *Agent) wireBMCs() error {
 		return err
 	}
 	a.wired.Allow = allow
-	a.wired.BMCs = redfish.NewReader(redfish.Options{Allow: allow, TLS: tls, Timeout: settings.Timeout, Observe: a.observer("bmc")})
+	a.wired.BMCs = redfish.NewReader(redfish.Options{Allow: allow, TLS: tls, Timeout: settings.Timeout, Pause: time.Second / 4, Observe: a.observer("bmc")})
 	return nil
 }
 

@@ -1,12 +1,10 @@
 package drift
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -68,7 +66,7 @@ func CompareMachine(host *inventory.Host, node *Node, machine *Machine) []Findin
 	if node != nil {
 		findings = slices.Concat(findings, compareMedia(&host.Spec, node, machine), compareBoot(&host.Spec, node, machine))
 	}
-	return slices.Concat(findings, compareHardware(&host.Spec, machine), compareBIOS(&host.Spec, machine), compareFirmware(&host.Spec, machine))
+	return slices.Concat(findings, compareHealth(machine), compareHardware(&host.Spec, machine), compareBIOS(&host.Spec, machine), compareFirmware(&host.Spec, machine))
 }
 
 // Power is "on", "off", or empty when Ironic does not know. The node may be nil.
@@ -107,7 +105,7 @@ func comparePower(spec *inventory.Spec, node *Node, machine *Machine) []Finding 
 }
 
 func compareMedia(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
-	slot := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted })
+	slot := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted && !(m.TakesNoISO && node.runsLiveISO()) })
 	if slot < 0 {
 		_, unread := machine.Unread[PartMedia]
 		if node.runsLiveISO() && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media") {
@@ -136,9 +134,12 @@ func bootsFromDisk(spec *inventory.Spec, node *Node) bool {
 	return node.ProvisionState == "active" && !node.runsLiveISO() && !spec.ExternallyProvisioned
 }
 
+// CurrentBoot is the field of a secure-boot finding whose setting is right, and is not in force.
+const CurrentBoot = "currentBoot"
+
 func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 	var findings []Finding
-	if bootsFromDisk(spec, node) && !machine.BootOverrideOnce && slices.Contains([]string{"Cd", "Pxe", "Usb", "UefiHttp"}, machine.BootOverride) {
+	if bootsFromDisk(spec, node) && !machine.BootOverrideOnce && machine.BootOverride != "" && machine.BootOverride != "Hdd" {
 		findings = append(findings, Finding{Code: FindingBootOverride, Git: "disk", BMC: machine.BootOverride})
 	}
 	if node.ProvisionState != "active" || spec.BootMode == "" {
@@ -148,20 +149,32 @@ func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 		findings = append(findings, Finding{Code: FindingBootMode, Git: string(spec.BootMode), BMC: machine.BootMode})
 	} else if want := spec.BootMode == inventory.UEFISecureBoot; machine.SecureBoot != nil && *machine.SecureBoot != want {
 		findings = append(findings, Finding{Code: FindingSecureBoot, Git: strconv.FormatBool(want), BMC: strconv.FormatBool(!want)})
+	} else if machine.BootedSecurely != nil && *machine.BootedSecurely != want && machine.Power() == "on" {
+		findings = append(findings, Finding{Code: FindingSecureBoot, Field: CurrentBoot, Git: strconv.FormatBool(want), BMC: strconv.FormatBool(!want)})
+	}
+	return findings
+}
+
+// compareHealth takes a health or a state that it does not know for a fault.
+func compareHealth(machine *Machine) (findings []Finding) {
+	for _, health := range []string{machine.Health, machine.HealthRollup} {
+		if health != "" && health != "OK" {
+			findings = append(findings, Finding{Code: FindingHealth, BMC: health})
+			break
+		}
+	}
+	// Vendors give these for a machine that is off.
+	resting := slices.Contains([]string{"Disabled", "StandbyOffline", "StandbySpare", "Quiesced"}, machine.State) && machine.Power() != "on"
+	if !slices.Contains([]string{"", "Enabled", "Qualified"}, machine.State) && !resting && !machine.Unsettled() {
+		findings = append(findings, Finding{Code: FindingHealth, Field: "state", BMC: machine.State})
 	}
 	return findings
 }
 
 func compareHardware(spec *inventory.Spec, machine *Machine) []Finding {
 	var findings []Finding
-	for _, health := range []string{machine.Health, machine.HealthRollup} {
-		if health == "Warning" || health == "Critical" {
-			findings = append(findings, Finding{Code: FindingHealth, BMC: health})
-			break
-		}
-	}
 	expect := spec.Expect
-	if expect.Model != "" && machine.Model != "" && !strings.EqualFold(expect.Model, machine.Model) {
+	if expect.Model != "" && machine.Model != "" && !slices.EqualFunc(strings.Fields(expect.Model), strings.Fields(machine.Model), strings.EqualFold) {
 		findings = append(findings, Finding{Code: FindingHardware, Field: "model", Git: expect.Model, BMC: machine.Model})
 	}
 	count := func(field string, want, have int, known bool) {
@@ -175,49 +188,17 @@ func compareHardware(spec *inventory.Spec, machine *Machine) []Finding {
 		count("disks", expect.Disks, *machine.Disks, true)
 	}
 	_, unread := machine.Unread[PartNICs]
-	count("nics", expect.NICs, len(machine.MACs), len(machine.MACs) > 0 && !unread)
+	// A NIC may give no address, or in a bond another NIC's.
+	nics := len(machine.MACs) - len(machine.LinkMACs)
+	explained := expect.NICs > nics && expect.NICs <= nics+machine.BlankNICs+len(machine.PermanentMACs)
+	count("nics", expect.NICs, nics, nics > 0 && !unread && !explained)
 	return findings
-}
-
-func compareBIOS(spec *inventory.Spec, machine *Machine) []Finding {
-	var findings []Finding
-	for _, name := range slices.Sorted(maps.Keys(spec.BIOS)) {
-		want, have := spec.BIOS[name], machine.BIOS[name]
-		// BMCs give a password as null, as empty or as asterisks.
-		if _, listed := machine.BIOS[name]; !listed || sameSetting(want, have) || redact.SecretAttribute(name) && strings.Trim(have, "*") == "" {
-			continue
-		}
-		f := Finding{Code: FindingBIOS, Field: name, Git: want, BMC: have}
-		if pending, ok := machine.PendingBIOS[name]; ok && sameSetting(want, pending) {
-			f.Code = FindingBIOSPending
-		}
-		if redact.SecretAttribute(name) {
-			f.Git, f.BMC = "(secret)", "(another secret)"
-		}
-		findings = append(findings, f)
-	}
-	return findings
-}
-
-func sameSetting(want, have string) bool {
-	return want == have || (have == "true" || have == "false") && strings.EqualFold(want, have)
-}
-
-// FirmwareVersion returns the version of a component as a host names it, or "".
-func (m *Machine) FirmwareVersion(component string) string {
-	if component == "bios" && m.Firmware[component] == "" {
-		return m.BIOSVersion
-	}
-	if version := m.Firmware[component]; version != "" {
-		return version
-	}
-	return m.Firmware[strings.TrimPrefix(component, "nic:")]
 }
 
 func compareFirmware(spec *inventory.Spec, machine *Machine) []Finding {
 	var findings []Finding
 	for _, want := range spec.FirmwareVersions {
-		if have := machine.FirmwareVersion(want.Component); want.Version != "" && have != "" && have != want.Version {
+		if have := machine.FirmwareVersion(want.Component); want.Version != "" && have != "" && !SameVersion(want.Version, have) {
 			findings = append(findings, Finding{Code: FindingFirmware, Field: want.Component, Git: want.Version, BMC: have})
 		}
 	}

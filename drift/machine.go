@@ -1,5 +1,7 @@
 package drift
 
+import "slices"
+
 // Machine is what a BMC reports about one system. Text is trimmed, and filler such as
 // "To be filled by O.E.M." is left empty.
 type Machine struct {
@@ -14,6 +16,13 @@ type Machine struct {
 	// MACs are in lower case with colons, sorted.
 	MACs []string `json:"macs,omitempty"`
 
+	// LinkMACs are those of MACs that belong to the link between the host and its BMC.
+	LinkMACs []string `json:"-"`
+	// PermanentMACs are the factory addresses of NICs that now use another.
+	PermanentMACs []string `json:"permanentMACs,omitempty"`
+	// BlankNICs counts the NICs that are listed without an address.
+	BlankNICs int `json:"-"`
+
 	// SKU is a part number, on most makers' machines. ServiceTag is set where the maker gives each
 	// machine a number beside its serial, as Dell does.
 	SKU        string `json:"sku,omitempty"`
@@ -21,6 +30,8 @@ type Machine struct {
 
 	// System is the path that was read.
 	System string `json:"system,omitempty"`
+	// State is the system's Status.State, such as "Starting". It is empty for "Enabled".
+	State string `json:"state,omitempty"`
 	// HealthRollup is the worst health of the system's parts.
 	HealthRollup string `json:"healthRollup,omitempty"`
 	// Media lists the virtual media slots. It is nil when the BMC has none.
@@ -29,7 +40,7 @@ type Machine struct {
 	BootOverride string `json:"bootOverride,omitempty"`
 	// BootOverrideOnce is set when the override lasts for one boot.
 	BootOverrideOnce bool `json:"bootOverrideOnce,omitempty"`
-	// BootMode is "UEFI" or "Legacy".
+	// BootMode is "UEFI" or "Legacy": that of an enabled override, or else the BIOS's.
 	BootMode   string `json:"bootMode,omitempty"`
 	SecureBoot *bool  `json:"secureBoot,omitempty"`
 	// BootedSecurely is whether secure boot was in force at the last start, where the BMC says.
@@ -48,11 +59,32 @@ type Machine struct {
 	PendingBIOS map[string]string `json:"-"`
 	// TypedBIOS marks the attributes that are numbers or booleans, and take no text.
 	TypedBIOS map[string]bool `json:"-"`
-	// Firmware holds versions by component: "bios", "bmc", or an ID in the firmware inventory.
+	// Firmware holds versions by component: "bios", "bmc", "nic:NAME", or an ID in the firmware inventory.
 	Firmware map[string]string `json:"firmware,omitempty"`
+	// UnlistedFirmware names the components whose version was asked for, and that the BMC does not have.
+	UnlistedFirmware []string `json:"-"`
 
 	// Unread gives the error for each part that was asked for and could not be read whole.
 	Unread map[Part]string `json:"unread,omitempty"`
+	// Refusals gives the cause for those of them for which the BMC named one.
+	Refusals map[Part]Refusal `json:"refusals,omitempty"`
+}
+
+// HostMACs returns the addresses of the machine's own NICs, permanent ones too, sorted.
+func (m *Machine) HostMACs() []string {
+	macs := slices.DeleteFunc(slices.Concat(m.MACs, m.PermanentMACs), func(mac string) bool { return slices.Contains(m.LinkMACs, mac) })
+	slices.Sort(macs)
+	return macs
+}
+
+// HasMAC reports whether some NIC has an address, or had it from the factory.
+func (m *Machine) HasMAC(mac string) bool {
+	return slices.Contains(m.MACs, mac) || slices.Contains(m.PermanentMACs, mac)
+}
+
+// Unsettled reports whether the system is in a state that passes, such as its power-on self-test.
+func (m *Machine) Unsettled() bool {
+	return slices.Contains([]string{"Starting", "InTest", "Updating", "Deferring"}, m.State)
 }
 
 // Disk is one disk, as a BMC or a ramdisk lists it. What the source does not give is zero.
@@ -72,6 +104,8 @@ type Media struct {
 	Inserted bool   `json:"inserted"`
 	// Image has no credentials or query in it.
 	Image string `json:"image,omitempty"`
+	// TakesNoISO marks a slot that is only for floppy or USB images.
+	TakesNoISO bool `json:"-"`
 }
 
 // Part is a group of Redfish resources that costs requests beyond the system itself.
@@ -85,4 +119,5 @@ const (
 	PartBIOS       Part = "bios"
 	PartFirmware   Part = "firmware"
 	PartSecureBoot Part = "secure-boot"
+	PartBootMode   Part = "boot-mode"
 )

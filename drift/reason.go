@@ -151,7 +151,7 @@ var meanings = map[Reason]meaning{
 
 	ReasonBMCUnreachable:    {Unknown, "Check the BMC's network, address and certificate." + phrase.OrAbandon},
 	ReasonBMCLoginRefused:   {Unknown, "Correct the secret. A changed secret or spec.retry is tried at once; the same one only rarely, so that the account is not locked."},
-	ReasonBMCPartial:        {Unknown, "Give the BMC account the right to read that resource, or restart the BMC."},
+	ReasonBMCPartial:        {Unknown, "Restart the BMC. If its answer stays the same, update its firmware."},
 	ReasonSecretUnreadable:  {Unknown, "Supply the secret, or correct its name."},
 	ReasonIronicUnreachable: {Unknown, "Check Ironic and the agent's credentials for it. Nothing is done until it answers."},
 

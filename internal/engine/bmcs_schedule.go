@@ -111,6 +111,7 @@ func (p *bmcPoller) run(lane Lane, job *readJob, done func(*reading)) {
 				p.logins.accepted(result.readAccount)
 			}
 			p.logins.refused(result.readAccount, result.refusals)
+			p.logins.explain(result.readAccount, result.refusal)
 			done(result)
 		}
 	})

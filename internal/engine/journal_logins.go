@@ -6,6 +6,7 @@ import (
 
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/redfish"
 )
 
 // loginCounts holds the BMC logins that were refused in a row, which a BMC may lock an account for.
@@ -26,6 +27,14 @@ func (l *loginCounts) refused(account plan.Account, refusals int) {
 	if refusals > 0 && account.Key != "" {
 		l.byAccount[account.Key] = account.Refused(l.byAccount[account.Key], refusals, l.now())
 		l.edits++
+	}
+}
+
+// explain keeps the BMC's words for the refusal that was counted last. That may be nil.
+func (l *loginCounts) explain(account plan.Account, refusal *redfish.Error) {
+	if logins, counted := l.byAccount[account.Key]; counted && refusal != nil && refusal.Logins > 0 {
+		logins.Said, logins.Refusal = refusal.Said, refusal.Refusal
+		l.byAccount[account.Key] = logins
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
@@ -81,10 +82,11 @@ func (known hostInputs) carriedTo(host *inventory.Host) facts.Inputs {
 			inputs.Secrets.NetworkUnused = ""
 		}
 	}
-	if inputs.Machine == nil || len(host.Spec.BIOS) == 0 {
+	if inputs.Machine == nil || len(host.Spec.BIOS)+len(inputs.Machine.UnlistedFirmware) == 0 {
 		return inputs
 	}
-	machine := *inputs.Machine
+	machine, versions := *inputs.Machine, hostfield.Versions(&host.Spec)
+	machine.UnlistedFirmware = slices.DeleteFunc(slices.Clone(machine.UnlistedFirmware), func(component string) bool { return versions[component] == "" })
 	machine.BIOS = map[string]string{}
 	for name := range host.Spec.BIOS {
 		if _, asked := known.host.Spec.BIOS[name]; !asked {

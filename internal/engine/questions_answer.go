@@ -65,7 +65,7 @@ func (q *questionJob) readBMC(ctx context.Context, parts ...drift.Part) (drift.M
 // disks prefers the ramdisk's list, which has the disks as the system sees them.
 func (q *questionJob) disks(ctx context.Context) ([]drift.Disk, error) {
 	if q.Inspected {
-		if disks, err := q.o.Ironic.InspectedDisks(ctx, q.node.UUID); len(disks) > 0 || !q.host.Address.Redfish() {
+		if disks, err := q.o.Ironic.InspectedDisks(ctx, q.node.UUID); len(disks) > 0 || !q.host.Address.Redfish() || q.reading.oldTLS {
 			return disks, err
 		}
 	}

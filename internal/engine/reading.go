@@ -10,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
@@ -23,6 +24,7 @@ import (
 type reading struct {
 	machine    *drift.Machine
 	unreadable *reason.Status
+	oldTLS     bool
 	described  facts.Secrets
 	// target reaches the BMC again, and password is the one that Ironic is given.
 	target     redfish.Target
@@ -32,6 +34,8 @@ type reading struct {
 	// account is Ironic's, and readAccount ours. They differ with a separate reader.
 	account, readAccount plan.Account
 	refusals             int
+	// refusal is the last of them.
+	refusal *redfish.Error
 	// differs is set when a brief read found a change that calls for a whole one.
 	differs bool
 }
@@ -40,7 +44,7 @@ func (r *reading) inputs() facts.Inputs {
 	if r == nil {
 		return facts.Inputs{Awaited: true}
 	}
-	return facts.Inputs{Machine: r.machine, Unreadable: r.unreadable, Secrets: r.described}
+	return facts.Inputs{Machine: r.machine, Unreadable: r.unreadable, OldTLS: r.oldTLS, Secrets: r.described}
 }
 
 // readJob is one read of a host. It touches no state of the engine.
@@ -94,10 +98,8 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 		return nil
 	}
 	result.readAccount = plan.AccountOf(host, name, credentials.Version)
-	// The words are the same whether or not the BMC was asked, so that the report stays still.
-	refused := &reason.Status{Reason: drift.ReasonBMCLoginRefused, Message: "the BMC refuses the credentials " + name}
 	if !result.readAccount.MayTry(r.logins, r.o.Policy.Logins, r.now) {
-		return refused
+		return loginRefused(name, r.logins.Said, r.logins.Refusal)
 	}
 	result.target = redfish.Target{
 		Origin: host.Address.Origin, System: host.Address.System, Username: credentials.Username, Password: credentials.Password.Reveal(),
@@ -106,14 +108,15 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	target := result.target
 	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
-		target.Parts = hostfield.Parts(&host.Spec)
-		target.BIOS = slices.Sorted(maps.Keys(host.Spec.BIOS))
+		target = withParts(target, &host.Spec)
 	}
 	machine, err := r.o.BMCs.Read(ctx, target)
 	result.refusals = refusalsOf(err)
-	if redfish.KindOf(err) == redfish.LoginRefused {
-		return refused
+	if failure, ok := errors.AsType[*redfish.Error](err); ok && failure.Kind == redfish.LoginRefused {
+		result.refusal = failure
+		return loginRefused(name, failure.Said, failure.Refusal)
 	}
+	result.oldTLS = redfish.KindOf(err) == redfish.OldTLS
 	if err != nil {
 		return causeOf(err)
 	}
@@ -121,9 +124,28 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	if was := r.previous; was != nil {
 		result.machine = was
 		result.differs = identity.Of(was) != identity.Of(&machine) || was.PowerState != machine.PowerState ||
-			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
+			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup || was.State != machine.State
 	}
 	return nil
+}
+
+// withParts asks for all that a host is compared with.
+func withParts(target redfish.Target, spec *inventory.Spec) redfish.Target {
+	target.Parts, target.BIOS, target.Firmware = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS)), hostfield.Versions(spec)
+	return target
+}
+
+// loginRefused has the same words whether or not the BMC was asked, so that the report stays still.
+func loginRefused(credentials, said string, refusal drift.Refusal) *reason.Status {
+	status := &reason.Status{Reason: drift.ReasonBMCLoginRefused, Message: "the BMC refuses the credentials " + credentials, Remedy: refusal.Remedy()}
+	if refusal != "" && refusal != drift.RefusalPasswordChange {
+		// Those count as failed logins, which are tried again only rarely.
+		status.Remedy += phrase.ThenRetry
+	}
+	if said != "" {
+		status.Message += ": " + said
+	}
+	return status
 }
 
 // readCredentials notes the account that Ironic is given, and returns the one for our own reads.
@@ -156,12 +178,15 @@ func refusalsOf(err error) int {
 
 func causeOf(err error) *reason.Status {
 	cause := &reason.Status{Reason: drift.ReasonBMCUnreachable, Message: err.Error()}
+	if failure, ok := errors.AsType[*redfish.Error](err); ok {
+		cause.Remedy = failure.Refusal.Remedy()
+	}
 	switch redfish.KindOf(err) {
 	case redfish.NotAllowed:
 		cause.Reason = drift.ReasonBMCNotAllowed
 	case redfish.NoSuchSystem, redfish.Ambiguous:
 		cause.Reason = drift.ReasonBMCSystem
-	case redfish.Unreachable, redfish.LoginRefused, redfish.Malformed:
+	case redfish.Unreachable, redfish.LoginRefused, redfish.Malformed, redfish.OldTLS:
 	}
 	return cause
 }

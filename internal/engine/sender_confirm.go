@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
@@ -23,14 +22,14 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	// A setting can change with no sign on the node, and work on one restarts the machine.
 	changesSettings := len(job.step.Steps) > 0 && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 || job.step.Action == drift.SetSecureBoot
 	if changesSettings {
-		target.Parts, target.BIOS = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS))
+		target = withParts(target, spec)
 	}
 	machine, err := s.o.BMCs.Read(s.jobs.ctx, target)
 	var refusal stepResult
 	switch was := job.reading.machine; {
 	case err != nil && !s.jobs.closing():
 		refusal = outcome(action.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
-	case err != nil, identity.Of(&machine) != identity.Of(was), machine.PowerState != was.PowerState && provision.AtRest(job.node),
+	case err != nil, identity.Of(&machine) != identity.Of(was), (machine.PowerState != was.PowerState || machine.State == "Updating") && provision.AtRest(job.node),
 		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was):
 		refusal = outcome(action.NotSent, "")
 	default:

@@ -155,6 +155,9 @@ func Parts(s *inventory.Spec) []drift.Part {
 		return nil
 	}
 	parts := []drift.Part{drift.PartNICs, drift.PartMedia}
+	if s.BootMode != "" && s.State == inventory.Active {
+		parts = append(parts, drift.PartBootMode)
+	}
 	for i := range table {
 		if part := table[i].part; part != nil && part(s) != "" {
 			parts = append(parts, part(s))

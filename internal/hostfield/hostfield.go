@@ -136,7 +136,11 @@ var table = []field{
 		part:       func(s *spec) drift.Part { return only(len(s.BIOS) > 0, drift.PartBIOS) },
 		reading:    func(s *spec) any { return slices.Sorted(maps.Keys(s.BIOS)) },
 	},
-	{name: "firmwareVersions", part: func(s *spec) drift.Part { return only(len(s.FirmwareVersions) > 0, drift.PartFirmware) }},
+	{
+		name:    "firmwareVersions",
+		part:    func(s *spec) drift.Part { return only(len(s.FirmwareVersions) > 0, drift.PartFirmware) },
+		reading: func(s *spec) any { return Versions(s) },
+	},
 	{
 		name: "bootMode",
 		// Secure boot can be changed on a running host, so it is no setting of the deployment.
@@ -161,6 +165,18 @@ func networkData(s *spec) *inventory.SecretRef {
 		return &inventory.SecretRef{Name: s.PreprovisioningNetworkDataName}
 	}
 	return s.NetworkData
+}
+
+// Versions returns the declared firmware versions by component, or nil.
+func Versions(s *inventory.Spec) map[string]string {
+	if len(s.FirmwareVersions) == 0 {
+		return nil
+	}
+	versions := map[string]string{}
+	for _, firmware := range s.FirmwareVersions {
+		versions[firmware.Component] = firmware.Version
+	}
+	return versions
 }
 
 func ifActive(s *spec, value any) []any { return only(s.State == inventory.Active, []any{value}) }

@@ -29,6 +29,7 @@ type stored struct {
 	BadPin         string            `json:"badPin,omitempty"`
 	Rewound        bool              `json:"rewound,omitempty"`
 	SeenOffInUse   bool              `json:"seenOffInUse,omitempty"`
+	Nameless       bool              `json:"nameless,omitempty"`
 	LeftOff        bool              `json:"leftOff,omitempty"`
 	BlindSince     time.Time         `json:"blindSince,omitzero"`
 	StopNeedsGrant bool              `json:"stopNeedsGrant,omitempty"`
@@ -88,7 +89,7 @@ func toStored(r Record) *stored {
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
 		Inherited: r.Node.Inherited, Instance: r.Node.Instance, Fingerprint: r.Node.Fingerprint, Intrusion: r.Node.Intrusion,
-		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince,
+		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince, Nameless: r.Watch.Nameless,
 		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, StopNeedsGrant: r.Service.StopNeedsGrant,
 		Did: r.Succeeded.Write, DidWork: r.Succeeded.Work, Staged: r.Restart.SecureBoot, SoftFailed: r.Restart.Shutdown == Hard,
 		Confirmed: r.Login.Confirmed, Relogin: r.Login.Refused, Faulted: r.Login.Faulted,
@@ -112,7 +113,7 @@ func (s *stored) record() Record {
 			BootMAC: s.BootMAC, Ports: s.Ports, Properties: s.Properties, Received: s.Received, Former: s.FormerNode,
 			Inherited: s.Inherited, Instance: s.Instance, Fingerprint: s.Fingerprint, Intrusion: s.Intrusion,
 		},
-		Watch:      Watch{Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, UnreadSince: s.BlindSince},
+		Watch:      Watch{Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, UnreadSince: s.BlindSince, Nameless: s.Nameless},
 		Service:    Service{Labels: s.Labels, Drained: s.Drained, Completed: s.Completed, StopNeedsGrant: s.StopNeedsGrant},
 		Succeeded:  Succeeded{Write: s.Did, Work: s.DidWork},
 		Restart:    Restart{SecureBoot: s.Staged},

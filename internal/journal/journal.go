@@ -103,6 +103,9 @@ type Logins struct {
 	For      string    `json:"for"`
 	Failures int       `json:"failures"`
 	Last     time.Time `json:"last"`
+	// Said and Refusal are the BMC's last answer, which is reported while it may not be asked again.
+	Said    string        `json:"said,omitempty"`
+	Refusal drift.Refusal `json:"refusal,omitempty"`
 }
 
 // New returns an empty journal.

@@ -87,6 +87,8 @@ type Watch struct {
 	ExpectOff bool
 	// SeenOffInUse is set once a machine that someone had put to use has been seen off.
 	SeenOffInUse bool
+	// Nameless is set once the BMC has been read, and has given no serial, UUID or MAC to show for it.
+	Nameless bool
 	// UnreadSince is when the BMC stopped answering for a machine whose disks could go without a new grant.
 	UnreadSince time.Time
 }

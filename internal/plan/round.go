@@ -18,6 +18,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/forecast"
 	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/internal/plan/limit"
 	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/internal/plan/provision"
@@ -96,6 +97,7 @@ func Round(in Input) Output {
 // decide takes one host through track, route and authorise, and leaves its new record in the facts.
 func decide(f *facts.Facts) (d authorise.Decision) {
 	f.Refresh()
+	f.Unreadable = identity.FallBack(f)
 	seen := track.Observe(*f)
 	f.Record, f.Node, f.Asked = seen.Record, seen.Node, seen.Asked
 	if seen.Deferred {

@@ -3,7 +3,10 @@ package redfish
 import (
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"strconv"
 	"strings"
+	"time"
 )
 
 const maxErrorBody = 64 << 10
@@ -14,15 +17,19 @@ type bridge struct {
 	// connecting is set while gofish fetches the service root. It does so for each client, without
 	// credentials and into strict types, so it gets an empty one and we read the real one on demand.
 	connecting bool
+	// closes has each request close its connection. reused says that the last one came second on its own.
+	closes, reused bool
 }
 
 func (b *bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	if b.connecting {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: req}, nil
 	}
-	kept := *req
-	kept.Close = false // gofish asks for a new connection each time
-	resp, err := b.next.RoundTrip(&kept)
+	b.reused = false
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { b.reused = info.Reused }}
+	kept := req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
+	kept.Close = b.closes // gofish asks for a new connection each time
+	resp, err := b.next.RoundTrip(kept)
 	if err == nil && req.Method == http.MethodPost && resp.StatusCode < http.StatusMultipleChoices {
 		locateSession(req.URL.RequestURI(), resp) // the only POST is a login
 	}
@@ -35,10 +42,12 @@ func (b *bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil && resp.StatusCode != http.StatusUnauthorized {
 		return nil, err
 	}
+	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // a date counts as no advice
 	return nil, &statusError{
 		path:        req.URL.Path,
 		code:        resp.StatusCode,
-		detail:      asDocument(body).errorDetail(),
+		complaint:   complaintOf(body),
+		retryAfter:  time.Duration(seconds) * time.Second,
 		offersBasic: offersBasic(resp.Header),
 	}
 }

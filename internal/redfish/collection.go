@@ -23,7 +23,9 @@ func (t tree) members(link string) ([]document, error) {
 		}
 		pages[next] = true
 		page, err := t.conn.get(next)
-		if err != nil {
+		if err != nil && len(pages) > 1 {
+			return members, ofMember(err)
+		} else if err != nil {
 			return members, err
 		}
 		listed := page.objects("Members")
@@ -104,7 +106,7 @@ func (t tree) eachMember(link, key string, use func(document) error) error {
 		if err == nil {
 			err = use(doc)
 		}
-		firstErr = cmp.Or(firstErr, err)
+		firstErr = cmp.Or(firstErr, ofMember(err))
 	}
 	return firstErr
 }

@@ -3,7 +3,6 @@ package redfish
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/stmcginnis/gofish"
 	"github.com/stmcginnis/gofish/common"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
@@ -39,6 +39,11 @@ type connection struct {
 	client  *gofish.APIClient
 
 	requests, bytes int
+	// repeats is how many more repeated requests may fail, and pause the wait before a first repeat.
+	repeats int
+	pause   time.Duration
+	// needsClosing says that a new connection has worked where a used one did not.
+	needsClosing bool
 	// halt, once set, is the answer to every further GET.
 	halt error
 	// hung says that the BMC let a request, or the whole read, time out.
@@ -48,7 +53,10 @@ type connection struct {
 }
 
 func (r *Reader) connect(ctx context.Context, origin *url.URL, t Target) *connection {
-	c := &connection{origin: origin, caller: ctx, timeout: r.options.Timeout}
+	c := &connection{origin: origin, caller: ctx, timeout: r.options.Timeout, pause: r.options.Pause, repeats: briefRepeats}
+	if len(t.Parts) > 0 {
+		c.repeats = fullRepeats
+	}
 	c.ctx, c.cancel = context.WithTimeout(ctx, timeoutsPerRead*c.timeout)
 	base := r.options.Base
 	if base == nil {
@@ -101,19 +109,16 @@ func (c *connection) get(link string) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := c.client.Get(path)
-	if err != nil {
-		return nil, c.noteFailure(err)
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	c.bytes += len(body)
+	body, err := c.fetch(path)
 	if err != nil {
 		return nil, c.noteFailure(err)
 	}
 	doc, err := parseDocument(body)
 	if err != nil {
 		return nil, failf(Malformed, "%s: %v", path, err)
+	}
+	if doc.object("error") != nil {
+		return nil, &statusError{path: path, code: http.StatusOK, complaint: doc.complaint()}
 	}
 	return doc, nil
 }
@@ -137,10 +142,10 @@ func (c *connection) noteFailure(err error) error {
 		return failf(Malformed, "the BMC answered with the unexpected status %d", e.HTTPReturnedStatusCode)
 	}
 	switch {
-	case c.caller.Err() != nil, statusOf(err) == http.StatusUnauthorized:
+	case c.caller.Err() != nil, statusOf(err) == http.StatusUnauthorized && refusalOf(err) != drift.RefusalLicence:
 		c.halt = err
 	case c.ctx.Err() != nil:
-		err = failf(Unreachable, "the BMC is too slow: the read took over %s", timeoutsPerRead*c.timeout)
+		err = failf(Unreachable, "the BMC is too slow: the read took over %s", timeoutsPerRead*c.timeout).because(drift.RefusalSlow)
 		c.halt, c.hung = err, true
 	case errors.Is(err, context.DeadlineExceeded):
 		c.halt, c.hung = err, true
@@ -153,6 +158,9 @@ func (c *connection) noteFailure(err error) error {
 func (c *connection) localPath(link string) (string, error) {
 	if link == "" || len(link) > maxLink {
 		return "", failf(Malformed, "a link is empty or longer than %d bytes", maxLink)
+	}
+	if strings.HasPrefix(link, "redfish/") {
+		link = "/" + link
 	}
 	u, err := url.Parse(link)
 	if err != nil || !strings.HasPrefix(u.Path, "/") {

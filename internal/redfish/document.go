@@ -2,7 +2,6 @@ package redfish
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,9 +34,6 @@ func parseDocument(body []byte) (document, error) {
 	if doc == nil {
 		return nil, errors.New("the answer is not a JSON object")
 	}
-	if doc.object("error") != nil {
-		return nil, fmt.Errorf("the answer is an error: %s", doc.errorDetail())
-	}
 	return doc, nil
 }
 
@@ -49,18 +45,6 @@ func asDocument(raw []byte) document {
 		return nil
 	}
 	return doc
-}
-
-// errorDetail finds the message in a Redfish error. It is left whole, since cutting it could
-// leave half a password where a whole one would be found and removed.
-func (d document) errorDetail() string {
-	e := d.object("error")
-	for _, info := range e.objects("@Message.ExtendedInfo") {
-		if detail := cmp.Or(info.scalar("Message"), info.scalar("MessageId")); detail != "" {
-			return detail
-		}
-	}
-	return e.scalar("message")
 }
 
 // has reports whether key is there and not null.
@@ -137,8 +121,13 @@ func (d document) count(key string) int {
 }
 
 func (d document) flag(key string) (value, known bool) {
-	value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(d.scalar(key))))
-	return value, err == nil
+	switch strings.ToLower(strings.TrimSpace(d.scalar(key))) {
+	case "true", "1", "enabled", "yes", "on":
+		return true, true
+	case "false", "0", "disabled", "no", "off":
+		return false, true
+	}
+	return false, false
 }
 
 // status needs no lenient reading: gofish's type keeps the fields beside one of the wrong type,
@@ -148,9 +137,9 @@ func (d document) status() (status common.Status) {
 	return status
 }
 
-// oneOf returns the value that s spells in any case, or nothing.
+// oneOf returns the value that s spells, in any case and with any spaces or underscores, or nothing.
 func oneOf[T ~string](s string, values ...T) T {
-	s = strings.TrimSpace(s)
+	s = strings.ReplaceAll(separators.Replace(strings.TrimSpace(s)), "_", "")
 	for _, value := range values {
 		if strings.EqualFold(s, string(value)) {
 			return value

@@ -12,7 +12,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 )
@@ -30,6 +32,8 @@ const (
 	// Ambiguous means that the BMC has several systems and none was declared.
 	Ambiguous Kind = "ambiguous"
 	Malformed Kind = "malformed"
+	// OldTLS means that the BMC answered, and that Go has no way to make a handshake with it.
+	OldTLS Kind = "old-tls"
 )
 
 // Error is a failed read.
@@ -38,6 +42,10 @@ type Error struct {
 	// Message is one bounded line without credentials. It stays the same while the cause does:
 	// it holds no time of day and no local port.
 	Message string
+	// Refusal is the cause that the BMC named, if any.
+	Refusal drift.Refusal
+	// Said is the BMC's own words for a LoginRefused, cleaned like Message.
+	Said string
 	// Logins counts the logins that the BMC refused during this read, whatever the Kind: at most 2.
 	// It is 0 for a LoginRefused that was taken over from another host's read.
 	Logins int
@@ -64,19 +72,25 @@ func failf(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-// statusError is an answer of 400 or above.
+func (e *Error) because(refusal drift.Refusal) *Error {
+	e.Refusal = refusal
+	return e
+}
+
+// statusError is an answer of 400 or above, or an error in the body of any other.
 type statusError struct {
 	path string
 	code int
-	// detail is the BMC's own message, not yet cleaned.
-	detail      string
+	// complaint is not yet cleaned.
+	complaint
+	retryAfter  time.Duration
 	offersBasic bool
 }
 
 func (e *statusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.path, e.code, http.StatusText(e.code)))
 	if e.detail != "" {
-		text += ": " + e.detail
+		text += ": " + e.words()
 	}
 	return text
 }
@@ -94,10 +108,20 @@ func classify(err error) *Error {
 		copied := *e
 		return &copied
 	}
+	refusal := refusalOf(err)
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
+	return failure(err, refusal).because(refusal)
+}
+
+func failure(err error, refusal drift.Refusal) *Error {
 	switch code := statusOf(err); {
+	case refusal == drift.RefusalPasswordChange:
+		answer, _ := errors.AsType[*statusError](err)
+		return answer.explain("the BMC demands a new password: %v", err)
+	case refusal == drift.RefusalSessionLimit:
+		return failf(Unreachable, "the BMC has no free session: %v", err)
 	case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
 		return failf(Unreachable, "%v", err)
 	case code != 0, errors.Is(err, transport.ErrTooLarge), errors.Is(err, transport.ErrRedirect):
@@ -147,8 +171,8 @@ const (
 // report turns any failure of a visit into what a caller may see.
 func (v *visit) report(err error) *Error {
 	e := classify(err)
-	e.Message = (&redact.Masker{LongestWord: shortSecret - 1}).Add(v.secrets()...).Hide(e.Message)
-	e.Message = oneLine(e.Message, maxMessage)
+	masker := (&redact.Masker{LongestWord: shortSecret - 1}).Add(v.secrets()...)
+	e.Message, e.Said = oneLine(masker.Hide(e.Message), maxMessage), oneLine(masker.Hide(e.Said), maxText)
 	e.Logins = v.failedLogins
 	return e
 }

@@ -9,7 +9,7 @@ import (
 
 // fillers are what firmware gives in place of a value, in lower case and without punctuation.
 var fillers = map[string]bool{
-	"": true, "na": true, "none": true, "null": true, "unknown": true, "undefined": true, "empty": true,
+	"": true, "na": true, "none": true, "null": true, "nil": true, "versionnotavailable": true, "unknown": true, "undefined": true, "empty": true,
 	"invalid": true, "unavailable": true, "notavailable": true, "notapplicable": true, "notspecified": true,
 	"unspecified": true, "notprovided": true, "notpresent": true, "notset": true, "oem": true,
 	"default": true, "defaultstring": true, "tobefilledbyoem": true, "tobesetbyoem": true,

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/stmcginnis/gofish"
+
+	"github.com/metalsync/metalsync/drift"
 )
 
 // method is a way to log in, or a set of them.
@@ -67,7 +69,7 @@ func (h loginHistory) basicMayFollow(sessionErr error) bool {
 	switch {
 	case errors.Is(sessionErr, errNoSessions):
 		return true
-	case h.works == session:
+	case h.works == session, refusalOf(sessionErr) == drift.RefusalPasswordChange:
 		return false
 	case h.works != 0, h.offersBasic:
 		return true
@@ -96,7 +98,7 @@ func (v *visit) logIn() (system, error) {
 // retryWithSession tries a session after basic authentication was refused.
 func (v *visit) retryWithSession(basicErr error) (system, error) {
 	s, err := v.readWithSession()
-	noneOpened := err != nil && !v.hasSession() && v.conn.caller.Err() == nil
+	noneOpened := err != nil && !v.hasSession() && v.conn.caller.Err() == nil && refusalOf(err) != drift.RefusalPasswordChange
 	if errors.Is(err, errNoSessions) || noneOpened && v.turn.login.offersBasic {
 		// The refusal of a method that the BMC offers is then the best evidence.
 		return s, basicErr
@@ -117,12 +119,18 @@ func (v *visit) explainRefusal(err error) error {
 	}
 	if r.code == http.StatusForbidden {
 		// This may concern one system only, so the other hosts get their own try.
-		return failf(LoginRefused, "the BMC denies this account access: %v", r)
+		return r.explain("the BMC denies this account access: %v", r)
 	}
 	// No path: which host of a BMC came first is chance, and the message must not change with it.
-	e := failf(LoginRefused, "the BMC refused the credentials")
-	v.turn.shareRefusal(v.target, e)
+	e := r.explain("the BMC refused the credentials")
+	v.turn.shareRefusal(v.target, v.report(e))
 	return e
+}
+
+func (e *statusError) explain(format string, args ...any) *Error {
+	refused := failf(LoginRefused, format, args...).because(e.refusal())
+	refused.Said = e.detail
+	return refused
 }
 
 func (v *visit) noteRefusal(by method, answer *statusError) error {
@@ -152,7 +160,7 @@ func (v *visit) readWithSession() (system, error) {
 	}
 	s, err := v.readAs(gofish.ClientConfig{Session: &v.session})
 	if answer, ok := denied(err); ok {
-		return s, failf(LoginRefused, "the BMC opened a session, but denies it access: %v", answer)
+		return s, answer.explain("the BMC opened a session, but denies it access: %v", answer)
 	}
 	if err == nil {
 		works := eitherMethod
@@ -173,7 +181,7 @@ func (v *visit) readAs(config gofish.ClientConfig) (system, error) {
 
 func denied(err error) (*statusError, bool) {
 	e, ok := errors.AsType[*statusError](err)
-	return e, ok && (e.code == http.StatusUnauthorized || e.code == http.StatusForbidden)
+	return e, ok && (e.code == http.StatusUnauthorized || e.code == http.StatusForbidden) && e.judgesPassword()
 }
 
 var basicChallenge = regexp.MustCompile(`(?i)(^|,)\s*basic(\s|,|$)`)

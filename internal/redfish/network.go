@@ -1,12 +1,21 @@
 package redfish
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"syscall"
+	"time"
+
+	"github.com/metalsync/metalsync/internal/transport"
 )
+
+// longestDial keeps a BMC that is gone from costing as much as a slow one may.
+const longestDial = 10 * time.Second
 
 // network makes the connections.
 type network struct {
@@ -15,26 +24,35 @@ type network struct {
 }
 
 func newNetwork(allow Allow, config *tls.Config) network {
-	if config == nil {
-		config = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	verified := config.Clone()
+	verified := transport.Strict(config)
 	if verified.CurvePreferences == nil {
 		// By default Go also makes a post-quantum key for each handshake, which a sweep pays for
 		// once per BMC.
 		verified.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
 	}
 	verified.ClientSessionCache = &tlsSessions{}
-	insecure := verified.Clone()
-	insecure.InsecureSkipVerify = true
-	insecure.ClientSessionCache = &tlsSessions{}
-	return network{allow: allow, verified: verified, insecure: insecure}
+	return network{allow: allow, verified: verified, insecure: lenient(verified)}
 }
 
 // open returns a transport for one read. It has no proxy, which would see the credentials and
 // hide the address that is reached.
 func (n network) open(host string, t Target) *http.Transport {
-	dialer := &net.Dialer{KeepAlive: -1}
+	dial := n.dialer(host)
+	return &http.Transport{
+		DialContext: dial,
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return n.dialTLS(ctx, dial, address, t)
+		},
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 64 << 10,
+		WriteBufferSize:        1 << 10,
+	}
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (n network) dialer(host string) dialFunc {
+	dialer := &net.Dialer{KeepAlive: -1, Timeout: longestDial}
 	if !n.allow.listsName(canonicalHost(host)) {
 		// The name may resolve differently now than when it was checked.
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
@@ -45,15 +63,12 @@ func (n network) open(host string, t Target) *http.Transport {
 			return n.allow.checkAddress(peer.Addr())
 		}
 	}
-	config := n.verified
-	if t.Insecure {
-		config = n.insecure
-	}
-	return &http.Transport{
-		DialContext:            dialer.DialContext,
-		TLSClientConfig:        config,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: 64 << 10,
-		WriteBufferSize:        1 << 10,
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if e, ok := errors.AsType[*net.OpError](err); ok && e.Timeout() && e.Addr != nil {
+			// The dialer has two errors for this, and only one is a deadline to errors.Is.
+			err = fmt.Errorf("no connection within %s: %w", longestDial, context.DeadlineExceeded)
+		}
+		return conn, err
 	}
 }

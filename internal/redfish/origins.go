@@ -18,7 +18,9 @@ type memory struct {
 	soleSystem string
 	// botchesExpand is set once a plain request has worked where $expand did not.
 	botchesExpand bool
-	login         loginHistory
+	// needsClosing is set once a new connection has worked where a used one did not.
+	needsClosing bool
+	login        loginHistory
 }
 
 // origins makes the reads of one BMC take turns, and keeps what they learn.

@@ -2,7 +2,6 @@ package redfish
 
 import (
 	"cmp"
-	"net/http"
 	"path"
 	"slices"
 	"strconv"
@@ -21,6 +20,7 @@ type partReader struct {
 	tree      tree
 	system    system
 	biosNames []string
+	firmware  map[string]string
 	machine   *drift.Machine
 }
 
@@ -32,6 +32,7 @@ var partOrder = []struct {
 	{drift.PartNICs, partReader.readNICs},
 	{drift.PartMedia, partReader.readMedia},
 	{drift.PartSecureBoot, partReader.readSecureBoot},
+	{drift.PartBootMode, partReader.readBootMode},
 	{drift.PartBIOS, partReader.readBIOS},
 	{drift.PartDisks, partReader.readDisks},
 	{drift.PartFirmware, partReader.readFirmware},
@@ -58,26 +59,10 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-func (p partReader) readNICs() error {
-	if !p.system.has("EthernetInterfaces") {
-		return nil
-	}
-	err := p.tree.eachMember(p.system.link("EthernetInterfaces"), "MACAddress", func(nic document) error {
-		current, permanent := canonicalMAC(nic.text("MACAddress")), canonicalMAC(nic.text("PermanentMACAddress"))
-		if mac := cmp.Or(current, permanent); mac != "" {
-			p.machine.MACs = append(p.machine.MACs, mac)
-		}
-		return nil
-	})
-	slices.Sort(p.machine.MACs)
-	p.machine.MACs = slices.Compact(p.machine.MACs)
-	return err
-}
-
 // readMedia prefers the system's slots. A BMC that has both shows the same ones twice.
 func (p partReader) readMedia() error {
 	systemErr := p.readSlots(p.system.document)
-	if len(p.machine.Media) > 0 || systemErr != nil && statusOf(systemErr) != http.StatusNotFound {
+	if len(p.machine.Media) > 0 || systemErr != nil && refusalOf(systemErr) != drift.RefusalNotOffered {
 		return systemErr
 	}
 	managers, err := p.managers()
@@ -85,7 +70,7 @@ func (p partReader) readMedia() error {
 		err = cmp.Or(err, p.readSlots(manager))
 	}
 	if len(p.machine.Media) == 0 {
-		return cmp.Or(systemErr, err)
+		return cmp.Or(err, systemErr)
 	}
 	return err
 }
@@ -99,16 +84,31 @@ func (p partReader) readSlots(owner document) error {
 		if image := slot.scalar("Image"); !isFiller(image) {
 			media.Image = oneLine(withoutSecrets(image), maxLink)
 		}
-		inserted, known := slot.flag("Inserted")
+		inserted, known := isInserted(slot, media.Image)
 		if !known && (slot.has("Inserted") || media.Image != "") {
 			return failf(Malformed, "the virtual media slot %s does not say whether it is in use", media.ID)
 		}
-		media.Inserted = inserted
+		types := strings.ToUpper(string(slot["MediaTypes"]))
+		takesOthers := strings.Contains(types, `"FLOPPY"`) || strings.Contains(types, `"USBSTICK"`)
+		media.Inserted, media.TakesNoISO = inserted, takesOthers && !strings.Contains(types, `"CD"`) && !strings.Contains(types, `"DVD"`)
 		p.machine.Media = append(p.machine.Media, media)
 		return nil
 	})
 	slices.SortStableFunc(p.machine.Media, func(a, b drift.Media) int { return strings.Compare(a.ID, b.ID) })
 	return err
+}
+
+// isInserted also asks how a slot is connected: some BMCs leave Inserted out, or on after an ejection.
+func isInserted(slot document, image string) (inserted, known bool) {
+	via := slot.text("ConnectedVia")
+	unconnected := oneOf(via, schema.NotConnectedConnectedVia) != ""
+	if unconnected && image == "" && slot.text("ImageName") == "" {
+		return false, true
+	}
+	if inserted, known = slot.flag("Inserted"); known {
+		return inserted, true
+	}
+	return via != "" && !unconnected, via != ""
 }
 
 func withoutSecrets(image string) string {
@@ -124,6 +124,9 @@ func memberID(d document) string {
 func (p partReader) managers() (managers []document, first error) {
 	const maxManagers = 16
 	links := p.system.object("Links").objects("ManagedBy")
+	if len(links) == 0 {
+		links, first = p.soleManager()
+	}
 	if len(links) > maxManagers {
 		return nil, failf(Malformed, "the system has over %d managers", maxManagers)
 	}
@@ -137,26 +140,24 @@ func (p partReader) managers() (managers []document, first error) {
 	return managers, first
 }
 
-func (p partReader) readSecureBoot() error {
-	if !p.system.has("SecureBoot") {
-		return nil
+// soleManager is the one that Ironic takes for a system that names none.
+func (p partReader) soleManager() ([]document, error) {
+	root, err := p.tree.rootFacts()
+	if root.managers == "" {
+		return nil, err
 	}
-	doc, err := p.tree.conn.get(p.system.link("SecureBoot"))
-	if enabled, known := doc.flag("SecureBootEnable"); known {
-		p.machine.SecureBoot = &enabled
+	links, err := p.tree.members(root.managers)
+	if len(links) != 1 || err != nil {
+		return nil, err
 	}
-	const on, off = schema.EnabledSecureBootCurrentBootType, schema.DisabledSecureBootCurrentBootType
-	if current := oneOf(doc.scalar("SecureBootCurrentBoot"), on, off); current != "" {
-		p.machine.BootedSecurely = new(current == on)
-	}
-	return err
+	return links, nil
 }
 
 func (p partReader) readBIOS() error {
 	if !p.system.has("Bios") || len(p.biosNames) == 0 {
 		return nil
 	}
-	bios, err := p.tree.conn.get(p.system.link("Bios"))
+	bios, err := p.tree.conn.getOnce(p.system.link("Bios"))
 	if err != nil {
 		return err
 	}
@@ -179,7 +180,7 @@ func (p partReader) readPendingBIOS(settings document) error {
 		return nil
 	}
 	pending, err := p.tree.conn.get(settings.link("SettingsObject"))
-	if statusOf(err) == http.StatusNotFound {
+	if refusalOf(err) == drift.RefusalNotOffered {
 		return nil // some BMCs have the resource only while something is pending
 	}
 	for name, value := range pickAttributes(pending.object("Attributes"), p.biosNames) {
@@ -241,7 +242,7 @@ func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []
 			seen[id] = true
 			var err error
 			if disk, err = p.tree.resolve(disk, "Status"); err != nil {
-				firstErr = cmp.Or(firstErr, err)
+				firstErr = cmp.Or(firstErr, ofMember(err))
 				continue
 			}
 		}
@@ -255,42 +256,11 @@ func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []
 func driveOf(disk document) drift.Disk {
 	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(disk.object("Links").objects("Volumes")) > 0}
 	// A size that cannot be read stays unknown.
-	drive.Bytes, _ = strconv.ParseInt(disk.scalar("CapacityBytes"), 10, 64)
-	if medium := oneOf(disk.scalar("MediaType"), schema.HDDMediaType, schema.SSDMediaType); medium != "" {
-		drive.Rotational = new(medium == schema.HDDMediaType)
+	if size, err := strconv.ParseFloat(disk.text("CapacityBytes"), 64); err == nil && size > 0 && size < 1<<53 {
+		drive.Bytes = int64(size)
+	}
+	if medium := oneOf(disk.scalar("MediaType"), schema.HDDMediaType, schema.SSDMediaType, schema.SMRMediaType); medium != "" {
+		drive.Rotational = new(medium != schema.SSDMediaType)
 	}
 	return drive
-}
-
-func (p partReader) readFirmware() error {
-	note := func(component, version string) {
-		if version != "" && p.machine.Firmware[component] == "" {
-			put(&p.machine.Firmware, component, version)
-		}
-	}
-	note("bios", p.machine.BIOSVersion)
-	managers, err := p.managers()
-	// A blade is also managed by its enclosure.
-	soleManager := len(managers) == 1 && err == nil
-	for _, manager := range managers {
-		if soleManager || oneOf(manager.scalar("ManagerType"), schema.BMCManagerType) != "" {
-			note("bmc", manager.text("FirmwareVersion"))
-		}
-	}
-	return cmp.Or(err, p.eachFirmware(func(item document) error {
-		note(memberID(item), item.text("Version"))
-		return nil
-	}))
-}
-
-func (p partReader) eachFirmware(use func(document) error) error {
-	root, err := p.tree.root()
-	if !root.has("UpdateService") {
-		return err
-	}
-	service, err := p.tree.conn.get(root.link("UpdateService"))
-	if !service.has("FirmwareInventory") {
-		return err
-	}
-	return p.tree.eachMember(service.link("FirmwareInventory"), "Version", use)
 }

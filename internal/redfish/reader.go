@@ -40,6 +40,8 @@ type Options struct {
 	TLS   *tls.Config
 	// Timeout bounds one request, and twenty times as much bounds a read. Zero means 10 s.
 	Timeout time.Duration
+	// Pause is the wait before a failed request is first repeated. It doubles with each further repeat.
+	Pause time.Duration
 	// Base replaces the network.
 	Base http.RoundTripper
 	// Observe is called for each request. The status is 0 when no answer came.
@@ -51,7 +53,7 @@ type Target struct {
 	// Origin is scheme://host[:port]. System is a path, or empty for the BMC's only system.
 	Origin, System     string
 	Username, Password string `json:"-"`
-	// Insecure accepts any certificate.
+	// Insecure accepts any certificate, and outdated TLS.
 	Insecure bool
 	// LastLogin says that the account can afford one refused login, and not the two that it may
 	// take to tell a wrong password from a BMC that wants a session.
@@ -59,6 +61,9 @@ type Target struct {
 	Parts     []drift.Part
 	// BIOS names the attributes that drift.PartBIOS keeps.
 	BIOS []string
+	// Firmware holds the versions that drift.PartFirmware is to confirm, by component. With nil it
+	// reads the whole inventory.
+	Firmware map[string]string
 }
 
 func (t Target) String() string { return redact.URL(t.Origin) + t.System }
@@ -107,7 +112,9 @@ func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
 	defer conn.close()
 	v := &visit{target: t, turn: turn, conn: conn, tree: tree{conn, &turn.memory}}
 	defer v.logOut()
+	conn.bridge.closes = turn.needsClosing
 	machine, err := v.read()
+	turn.needsClosing = turn.needsClosing || conn.needsClosing
 	if ctx.Err() != nil && (err != nil || len(machine.Unread) > 0) {
 		err = ctx.Err()
 	}
@@ -139,9 +146,13 @@ func (v *visit) read() (drift.Machine, error) {
 	}
 	machine := system.machine()
 	v.conn.halt = v.turn.stalled()
-	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, machine: &machine}
+	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, firmware: v.target.Firmware, machine: &machine}
 	for part, err := range parts.read(v.target.Parts) {
-		put(&machine.Unread, part, v.report(err).Message)
+		failure := v.report(err)
+		put(&machine.Unread, part, failure.Message)
+		if failure.Refusal != "" {
+			put(&machine.Refusals, part, failure.Refusal)
+		}
 	}
 	if v.conn.hung {
 		v.turn.shareStall(v.report(v.conn.halt))

@@ -6,10 +6,13 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stmcginnis/gofish"
 	schema "github.com/stmcginnis/gofish/redfish"
+
+	"github.com/metalsync/metalsync/drift"
 )
 
 // errNoSessions stands for a BMC without a session service.
@@ -65,16 +68,21 @@ func (v *visit) loginFailure(err error) error {
 	if !ok {
 		return v.conn.noteFailure(err)
 	}
+	if !answer.judgesPassword() {
+		return err
+	}
 	switch answer.code {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		v.turn.root = rootFacts{}
 		return errNoSessions
 	case http.StatusBadRequest, http.StatusForbidden:
 		// BMCs use these both for a wrong password and for a full session table.
-		if sessionLimit.MatchString(answer.detail) {
-			return failf(Unreachable, "the BMC has no free session: %v", answer)
+		if sessionLimit.MatchString(answer.detail) && answer.refusal() != drift.RefusalLocked {
+			return failf(Unreachable, "the BMC has no free session: %v", answer).because(drift.RefusalSessionLimit)
 		}
-		answer.code = http.StatusUnauthorized
+		if answer.code == http.StatusBadRequest || !slices.Contains(answer.keys, "InsufficientPrivilege") {
+			answer.code = http.StatusUnauthorized
+		}
 		return v.noteRefusal(session, answer)
 	case http.StatusUnauthorized:
 		return v.noteRefusal(session, answer)

@@ -27,6 +27,7 @@ type tree struct {
 type rootFacts struct {
 	known    bool
 	sessions string
+	managers string
 	// expand is the query that inlines a collection's members, if the BMC offers one.
 	expand string
 }
@@ -50,6 +51,9 @@ func (t tree) root() (document, error) {
 	}
 	if len(facts.sessions) > maxLink {
 		facts.sessions = ""
+	}
+	if managers := root.link("Managers"); len(managers) <= maxLink {
+		facts.managers = managers
 	}
 	t.memory.root = facts
 	return root, nil
@@ -88,7 +92,7 @@ func (t tree) findSystem(target Target) (system, error) {
 		return t.readSoleSystem(target)
 	}
 	s, err := t.readSystem(target.System)
-	if statusOf(err) == http.StatusNotFound {
+	if statusOf(err) == http.StatusNotFound && refusalOf(err) == drift.RefusalNotOffered {
 		err = t.noSuchSystem(target.System)
 	}
 	return s, err
@@ -173,10 +177,10 @@ var (
 		schema.OnPowerState, schema.OffPowerState, schema.PoweringOnPowerState, schema.PoweringOffPowerState, schema.PausedPowerState,
 	}
 	healths = []common.Health{common.OKHealth, common.WarningHealth, common.CriticalHealth}
-	// gofish does not know Recovery.
-	bootTargets = []string{
-		"Pxe", "Floppy", "Cd", "Usb", "Hdd", "BiosSetup", "Utilities", "Diags", "UefiShell", "UefiTarget",
-		"SDCard", "UefiHttp", "RemoteDrive", "UefiBootNext", "Recovery",
+	// states are those of DMTF's Resource schema. gofish does not know them all.
+	states = []string{
+		"Enabled", "Disabled", "StandbyOffline", "StandbySpare", "InTest", "Starting", "Absent", "UnavailableOffline",
+		"Deferring", "Quiesced", "Updating", "Qualified", "Degraded",
 	}
 )
 
@@ -191,7 +195,7 @@ func (s system) serviceTag() string {
 }
 
 func (s system) machine() drift.Machine {
-	status, boot := s.status(), s.object("Boot")
+	status := s.status()
 	m := drift.Machine{
 		System:       strings.TrimSuffix(s.path, "/"),
 		Manufacturer: manufacturer(s.text("Manufacturer")),
@@ -201,18 +205,23 @@ func (s system) machine() drift.Machine {
 		ServiceTag:   s.serviceTag(),
 		UUID:         canonicalUUID(s.text("UUID")),
 		PowerState:   string(oneOf(s.scalar("PowerState"), powerStates...)),
-		Health:       string(oneOf(string(status.Health), healths...)),
-		HealthRollup: string(oneOf(string(status.HealthRollup), healths...)),
+		Health:       spelt(string(status.Health), healths...),
+		HealthRollup: spelt(string(status.HealthRollup), healths...),
 		BIOSVersion:  s.text("BiosVersion"),
-		BootMode:     string(oneOf(boot.scalar("BootSourceOverrideMode"), schema.UEFIBootSourceOverrideMode, schema.LegacyBootSourceOverrideMode)),
 		MemoryGiB:    s.object("MemorySummary").count("TotalSystemMemoryGiB"),
 		CPUs:         s.object("ProcessorSummary").count("Count"),
 	}
-	enabled := oneOf(boot.scalar("BootSourceOverrideEnabled"), schema.OnceBootSourceOverrideEnabled, schema.ContinuousBootSourceOverrideEnabled)
-	if enabled != "" {
-		// Vendors add targets of their own, such as UsbCd. "None" is filler.
-		m.BootOverride = cmp.Or(oneOf(boot.scalar("BootSourceOverrideTarget"), bootTargets...), boot.text("BootSourceOverrideTarget"))
-		m.BootOverrideOnce = m.BootOverride != "" && enabled == schema.OnceBootSourceOverrideEnabled
+	if state := spelt(string(status.State), states...); state != "Enabled" {
+		m.State = state
 	}
+	readOverride(s.object("Boot"), &m)
 	return m
+}
+
+// spelt returns a value of an enumeration as the standard spells it, and a vendor's own as it is.
+func spelt[T ~string](s string, values ...T) string {
+	if isFiller(s) {
+		return ""
+	}
+	return cmp.Or(string(oneOf(s, values...)), oneLine(s, maxText))
 }

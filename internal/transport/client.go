@@ -62,7 +62,7 @@ func network(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSClientConfig:        config.Clone(),
+		TLSClientConfig:        Strict(config),
 		TLSHandshakeTimeout:    30 * time.Second,
 		MaxIdleConns:           256,
 		MaxIdleConnsPerHost:    64,

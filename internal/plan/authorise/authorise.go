@@ -11,6 +11,7 @@ import (
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan/action"
+	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
@@ -195,6 +196,8 @@ func deploymentUnready(f *facts.Facts, step *action.Step) *Decision {
 		d := because(drift.ReasonUnsupported, "%s", goal.RefusedSecret(f))
 		d.Remedy = "Name secrets of the host's own namespace, with the network in OpenStack's form under the key networkData."
 		return d
+	case compare.Undeployable(f).Reason != "":
+		return &Decision{Status: compare.Undeployable(f)}
 	case f.Image.Forbidden != "":
 		return because(drift.ReasonImageForbidden, "%s", f.Image.Forbidden)
 	case !f.InService() && !step.Spends() && (spec.Image == nil || spec.Image.OCIAuthSecretName == ""):

@@ -47,6 +47,8 @@ type Inputs struct {
 	Machine *drift.Machine
 	// Unreadable says why the BMC or its credentials could not be read.
 	Unreadable *reason.Status
+	// OldTLS says that the cause is a handshake which only Ironic may be able to make.
+	OldTLS bool
 	// Awaited is set while a reading is under way and Machine is missing or outdated.
 	Awaited bool
 	// LoginsSpent is set while the account that Ironic uses must not be tried.
@@ -148,6 +150,11 @@ func (f *Facts) InService() bool { return f.HoldsSystem() || f.Contents().InUse 
 
 // Unread reports whether a reading of the machine has failed or is still to come.
 func (f *Facts) Unread() bool { return f.Awaited || f.Unreadable != nil }
+
+// Witnessed reports whether the host has a BMC that is to confirm what Ironic says.
+func (f *Facts) Witnessed() bool {
+	return f.Host.Address.Redfish() && (!f.OldTLS || f.Unreadable != nil)
+}
 
 // FreshPower is what the BMC says: "on", "off", or empty if the reading is missing or outdated.
 func (f *Facts) FreshPower() string {

@@ -40,7 +40,10 @@ func FirmwareUpdates(f *facts.Facts) []inventory.Firmware {
 	}
 	return slices.DeleteFunc(slices.Clone(f.Spec().FirmwareVersions), func(want inventory.Firmware) bool {
 		if have := f.Machine.FirmwareVersion(want.Component); want.Version != "" && have != "" {
-			return want.URL == "" || have == want.Version
+			return want.URL == "" || drift.SameVersion(want.Version, have)
+		}
+		if want.Version != "" && f.Machine.Unread[drift.PartFirmware] != "" {
+			return true
 		}
 		return want.URL == "" || f.Record.Flashed[want.Component] == journal.Digest(want.URL)
 	})
@@ -56,11 +59,16 @@ func BIOSChanges(f *facts.Facts) map[string]string {
 	if len(wanted) == 0 {
 		return nil
 	}
-	changes := map[string]string{}
+	changes, needed := map[string]string{}, false
 	for _, finding := range drift.CompareMachine(f.Host, nil, f.Machine) {
 		if finding.Code == drift.FindingBIOS || finding.Code == drift.FindingBIOSPending {
 			changes[finding.Field] = wanted[finding.Field]
+			// To withdraw a staged value takes a reboot, at which a BMC that keeps it would apply it.
+			needed = needed || !OnlyStaged(f, finding) || !f.InService()
 		}
+	}
+	if !needed {
+		return nil
 	}
 	for name, value := range wanted {
 		if len(changes) > 0 && f.Capabilities.Microversion < ReadsBIOSBackSince && redact.SecretAttribute(name) {
@@ -68,6 +76,11 @@ func BIOSChanges(f *facts.Facts) map[string]string {
 		}
 	}
 	return changes
+}
+
+// OnlyStaged reports whether a finding is of a BIOS attribute that is right until the next boot.
+func OnlyStaged(f *facts.Facts, finding drift.Finding) bool {
+	return finding.Code == drift.FindingBIOSPending && f.Machine.HasSetting(finding.Field, f.Spec().BIOS[finding.Field])
 }
 
 // UnknownBIOS returns the declared attributes that the BMC does not have.

@@ -23,17 +23,17 @@ func Of(machine *drift.Machine) journal.Identity {
 	return journal.Identity{Serial: machine.Serial, UUID: strings.ToLower(machine.UUID)}
 }
 
-// MACs returns those that can tell a machine from others. Some BMCs list their USB link to the
-// host too, with one locally administered address for every board.
+// MACs returns those that can tell a machine from others. A USB link to the BMC that is not
+// marked as such has one locally administered address for every board.
 func MACs(machine *drift.Machine) []string {
 	if machine == nil || machine.Unread[drift.PartNICs] != "" {
 		return nil
 	}
 	local := func(mac string) bool { return len(mac) > 1 && strings.ContainsRune("2367abef", rune(mac[1])) }
-	if universal := slices.DeleteFunc(slices.Clone(machine.MACs), local); len(universal) > 0 {
+	if universal := slices.DeleteFunc(machine.HostMACs(), local); len(universal) > 0 {
 		return universal
 	}
-	return slices.Clone(machine.MACs)
+	return machine.HostMACs()
 }
 
 // Likeness says whether a machine is a record's.
@@ -72,7 +72,7 @@ type Mismatch struct {
 // Check returns nil unless the BMC shows another machine than the host's.
 func Check(f *facts.Facts) *Mismatch {
 	if f.Machine == nil {
-		if f.Host.Address.Redfish() {
+		if f.Witnessed() {
 			return nil
 		}
 		return checkNewAddress(f)
@@ -92,17 +92,19 @@ func Check(f *facts.Facts) *Mismatch {
 	case likeness == journal.OtherBoard && !vouched:
 		return otherBoard(f, pinned, "this host was first seen with")
 	case LacksBootMAC(f) && !SerialVouches(f):
-		macs := strings.Join(f.Machine.MACs, ", ")
+		macs := strings.Join(f.Machine.HostMACs(), ", ")
 		return &Mismatch{
 			Status:  reason.Because(drift.ReasonMACMismatch, "the machine at this address has no NIC %s; it has %s", spec.BootMACAddress, macs),
 			Finding: drift.Finding{Code: drift.FindingIdentity, Field: "bootMACAddress", Git: spec.BootMACAddress, BMC: macs},
 		}
 	case likeness == journal.OtherNICs && !acceptsNICs(f):
 		return cmp.Or(checkNewAddress(f), twin(f))
-	case vouched || SerialVouches(f):
+	case vouched:
 		return nil
+	case SerialVouches(f):
+		return unprovenMove(f)
 	}
-	return checkNewAddress(f)
+	return cmp.Or(checkNewAddress(f), unprovenMove(f))
 }
 
 func serialOnly(id journal.Identity) journal.Identity { return journal.Identity{Serial: id.Serial} }
@@ -122,7 +124,7 @@ func otherBoard(f *facts.Facts, want journal.Identity, source string) *Mismatch 
 		set["expect.serviceTag"] = shownTag(f.Machine)
 	}
 	if LacksBootMAC(f) {
-		set["bootMACAddress"] = f.Machine.MACs[0]
+		set["bootMACAddress"] = MACs(f.Machine)[0]
 	}
 	return &Mismatch{
 		Status:  reason.Because(drift.ReasonIdentityMismatch, "the BMC shows %s, but %s %s", Describe(seen), source, Describe(want)),
@@ -133,12 +135,12 @@ func otherBoard(f *facts.Facts, want journal.Identity, source string) *Mismatch 
 
 // acceptsNICs reports whether a person has named one of the machine's new NICs.
 func acceptsNICs(f *facts.Facts) bool {
-	return slices.Contains(f.Machine.MACs, f.Spec().BootMACAddress) && (!readdressed(f) || SerialVouches(f))
+	return f.Machine.HasMAC(f.Spec().BootMACAddress) && (!readdressed(f) || SerialVouches(f))
 }
 
 // twin is a machine that nothing but its NICs tells from the host's.
 func twin(f *facts.Facts) *Mismatch {
-	known, macs := strings.Join(f.Record.MACs, ", "), strings.Join(f.Machine.MACs, ", ")
+	known, macs := strings.Join(f.Record.MACs, ", "), strings.Join(f.Machine.HostMACs(), ", ")
 	status := reason.Because(drift.ReasonIdentityMismatch, "the machine at this address has none of the NICs that this host was seen with (%s); it has %s", known, macs)
 	status.Remedy = "Correct bmc.address: machines can share a serial. If its NICs were replaced, set bootMACAddress to a new one, and expect.serial too if it has moved."
 	return &Mismatch{Status: status, Finding: drift.Finding{Code: drift.FindingIdentity, Field: "macs", Git: known, BMC: macs}}
@@ -169,7 +171,7 @@ func hadPort(r *journal.Record, macs ...string) bool {
 
 // showsKnownNIC reports whether the BMC lists a NIC that the node has had a port for.
 func showsKnownNIC(f *facts.Facts) bool {
-	return f.Machine != nil && hadPort(&f.Record, f.Machine.MACs...)
+	return f.Machine != nil && hadPort(&f.Record, f.Machine.HostMACs()...)
 }
 
 // UnprovenAddress reports whether the host has a new BMC address that nothing ties to its machine.
@@ -190,7 +192,6 @@ func LacksBootMAC(f *facts.Facts) bool {
 	if f.Machine == nil {
 		return false
 	}
-	_, unread := f.Machine.Unread[drift.PartNICs]
 	mac := f.Spec().BootMACAddress
-	return mac != "" && !unread && len(f.Machine.MACs) > 0 && !slices.Contains(f.Machine.MACs, mac)
+	return mac != "" && !f.Machine.HasMAC(mac) && f.Machine.BlankNICs == 0 && len(MACs(f.Machine)) > 0
 }

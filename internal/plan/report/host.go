@@ -53,7 +53,7 @@ func Host(f *facts.Facts, d authorise.Decision, way forecast.Forecast) drift.Hos
 	if f.Host != nil {
 		spec := f.Spec()
 		host.File, host.Line, host.Labels = f.Host.File, f.Host.Line, f.Host.Labels
-		host.Unverified = f.Declared() && !f.Host.Address.Redfish()
+		host.Unverified = f.Declared() && !f.Witnessed()
 		host.Wanted = &drift.Wanted{
 			State: string(spec.State), Power: drift.WantedPower(spec), Image: f.WantedImage().String(),
 			BMC: compare.DescribeAddress(f.Host.Address), BootMAC: spec.BootMACAddress, Serial: cmp.Or(spec.Expect.Serial, r.Identity.Serial),

@@ -38,7 +38,7 @@ func warnings(f *facts.Facts) []string {
 			warnings = append(warnings, "it is not inspected: "+err.Error())
 		}
 	}
-	if !f.Host.Address.Redfish() && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 {
+	if !f.Witnessed() && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 {
 		warnings = append(warnings, "BIOS settings and firmware need a Redfish BMC, and are not acted on")
 	}
 	if len(goal.Flashes(spec.FirmwareVersions)) > 0 {
@@ -55,7 +55,7 @@ func warnings(f *facts.Facts) []string {
 			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, "+how)
 		}
 	}
-	return slices.Concat(warnings, nodeWarnings(f), handOverWarnings(f))
+	return slices.Concat(warnings, bmcWarnings(f), nodeWarnings(f), handOverWarnings(f))
 }
 
 func nodeWarnings(f *facts.Facts) (warnings []string) {

@@ -182,7 +182,7 @@ func reconcilePorts(f *facts.Facts, notes *track.Notes) *action.Step {
 	if known.BootMAC != "" && known.BootMAC != mac {
 		// Ironic keeps the ports of a node with an instance, unless it is in maintenance.
 		if old := nodespec.PortOf(f.Node, known.BootMAC); old != nil && (changeable(f) || f.Node.InstanceUUID == "") &&
-			(f.Machine == nil || !slices.Contains(f.Machine.MACs, old.MAC)) {
+			(f.Machine == nil || !f.Machine.HasMAC(old.MAC)) {
 			return portStep(drift.RemovePort, *old)
 		}
 		notes.OldPortGone = true

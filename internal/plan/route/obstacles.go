@@ -35,8 +35,8 @@ func unverified(f *facts.Facts) (Choice, bool) {
 		}
 		return c, true
 	}
-	if part := compare.UnreadOf(f, func(part drift.Part) bool { return essential(f, part) }); part != "" {
-		return keepFailureVisible(f, reason.Status{Reason: drift.ReasonBMCPartial, Message: part}), true
+	if missing := compare.Missing(f, func(part drift.Part) bool { return essential(f, part) }); missing.Reason != "" {
+		return keepFailureVisible(f, missing), true
 	}
 	return Choice{}, false
 }
@@ -44,7 +44,9 @@ func unverified(f *facts.Facts) (Choice, bool) {
 // essential reports whether no step can be chosen without a part of the machine.
 func essential(f *facts.Facts, part drift.Part) bool {
 	known := f.Record.Node.Owned && identity.Likeness(f.Machine, &f.Record) == journal.Alike || identity.SerialVouches(f)
-	return part == drift.PartBIOS || part == drift.PartFirmware || part == drift.PartNICs && !known
+	refusal := f.Machine.Refusals[part]
+	// A refusal of the settings that lasts stops only a deployment.
+	return (part == drift.PartBIOS || part == drift.PartFirmware) && !refusal.Lasts() || part == drift.PartNICs && !known && !refusal.Absent()
 }
 
 // keepFailureVisible reports a failed node as failed, although its BMC cannot be read either.
@@ -53,7 +55,7 @@ func keepFailureVisible(f *facts.Facts, unread reason.Status) Choice {
 		return Choice{Status: unread}
 	}
 	c := because(f.State().Stage, "the node is in %s (%s), and cannot be recovered: %s", f.Node.ProvisionState, lastError(f), unread.Message)
-	c.Since, c.Remedy = f.Record.Clock.Since, unread.Reason.Remedy()
+	c.Since, c.Remedy = f.Record.Clock.Since, cmp.Or(unread.Remedy, unread.Reason.Remedy())
 	return c
 }
 

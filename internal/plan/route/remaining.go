@@ -30,8 +30,8 @@ func Remaining(f facts.Facts) Remainder {
 }
 
 func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
-	if part := compare.Unread(f); part != "" {
-		return reason.Because(drift.ReasonBMCPartial, "%s", part), nil
+	if doubt := compare.Doubt(f); doubt.Reason != "" {
+		return doubt, nil
 	}
 	if f.Secrets.Missing != "" && (f.Node.ProvisionState == provision.Active || f.Secrets.RamdiskLacks) {
 		return reason.Because(drift.ReasonSecretUnreadable, "%s", f.Secrets.Missing), nil
@@ -50,6 +50,14 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 	isFirmware := func(finding drift.Finding) bool { return finding.Kind() == drift.FindingFirmware }
 	if f.Capabilities.Microversion < nodespec.FirmwareSince && slices.ContainsFunc(findings, isFirmware) {
 		status.Message += fmt.Sprintf("; to flash firmware needs Ironic API 1.%d", nodespec.FirmwareSince)
+	}
+	for _, finding := range findings {
+		if goal.OnlyStaged(f, finding) {
+			status.Message += fmt.Sprintf("; at the next boot %s becomes %s", finding.Field, finding.BMC)
+			status.Remedy = "Clear the pending BIOS settings, or their job, at the BMC. Or declare the staged value."
+		} else if finding.Field == drift.CurrentBoot {
+			status.Remedy = "The setting of secure boot is right, and not in force. Reboot the host by spec.reboot; if that does not help, check that its keys are enrolled."
+		}
 	}
 	return status, nil
 }

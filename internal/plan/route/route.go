@@ -160,8 +160,8 @@ func foreign(f *facts.Facts) Choice {
 	if c, is := ownerGaveUp(f); is {
 		return c
 	}
-	if part := compare.Unread(f); part != "" {
-		return because(drift.ReasonBMCPartial, "%s", part)
+	if doubt := compare.Doubt(f); doubt.Reason != "" {
+		return Choice{Status: doubt}
 	}
 	if findings := compare.Findings(f); len(findings) > 0 {
 		return because(drift.ReasonWatched, "it differs in %s, and its node is not ours to mend", compare.Subjects(findings))
@@ -185,7 +185,7 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 		return take(step)
 	case f.Machine != nil && f.Machine.Power() == "":
 		// It may yet fall back, and then its last step has not taken effect.
-		return because(drift.ReasonBMCPartial, "the machine is neither on nor off: the BMC says %s", reason.Clip(f.Machine.PowerState))
+		return Choice{Status: compare.Doubt(f)}
 	case owesHealthCheck(f):
 		return take(action.New(drift.CheckHealth, drift.Safe, drift.ReasonHealthFailed, "run the health hook"))
 	}

@@ -169,7 +169,9 @@ func setSecureBoot(f *facts.Facts, notes *track.Notes) *action.Step {
 	if _, _, policy := goal.UpdatePolicies(f); goal.Waits(f, policy) && !justDeployed(f) {
 		return nil
 	}
-	differs := func(finding drift.Finding) bool { return finding.Code == drift.FindingSecureBoot }
+	differs := func(finding drift.Finding) bool {
+		return finding.Code == drift.FindingSecureBoot && finding.Field == ""
+	}
 	if spec.BootMode == "" || machine == nil || machine.SecureBoot == nil || !slices.ContainsFunc(drift.CompareMachine(f.Host, f.Node, machine), differs) {
 		return nil
 	}

@@ -259,5 +259,6 @@ func mayHaveMedia(f *facts.Facts) bool {
 	if f.Machine == nil || !strings.HasSuffix(f.Node.Interfaces["boot"], "virtual-media") {
 		return false
 	}
-	return f.Machine.Unread[drift.PartMedia] != "" || slices.ContainsFunc(f.Machine.Media, func(m drift.Media) bool { return m.Inserted })
+	unread := f.Machine.Unread[drift.PartMedia] != "" && !f.Machine.Refusals[drift.PartMedia].Absent()
+	return unread || slices.ContainsFunc(f.Machine.Media, func(m drift.Media) bool { return m.Inserted })
 }

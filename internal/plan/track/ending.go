@@ -35,7 +35,7 @@ func observeEnding(f *facts.Facts) {
 	}
 	// Until something speaks against it, a revert can take back a system that was abandoned running.
 	if ending.State == inventory.Abandoned && r.Node.Owned && !r.Node.Lost() && provision.Named(r.Clock.State).Phase == provision.Running &&
-		f.Contents().Kind == disks.Deployed && (ending.Power != "unconfirmed" || f.Declared() && !f.Host.Address.Redfish()) {
+		f.Contents().Kind == disks.Deployed && (ending.Power != "unconfirmed" || f.Declared() && !f.Witnessed()) {
 		r.Tell(disks.Gap{})
 		*r = r.CloseRevertibly(ending)
 		return

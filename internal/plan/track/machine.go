@@ -3,7 +3,6 @@ package track
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -61,12 +60,13 @@ func pinIdentity(f *facts.Facts) {
 			r.MACs = append(slices.Clone(r.MACs), mac)
 		}
 	}
+	r.Watch.Nameless = r.Identity == (journal.Identity{}) && len(r.MACs) == 0
 }
 
 // observePower takes a new machine that is off for empty, and one that is on unexplained for in use.
 func observePower(f *facts.Facts) {
 	r, power := &f.Record, f.Power()
-	if f.Machine != nil && strings.HasPrefix(f.Machine.PowerState, "Powering") {
+	if f.Machine != nil && f.Machine.PowerState != "" && power == "" {
 		power = "on"
 	}
 	// A journal that has been lost, or a project that we cannot see, may have known the machine.
