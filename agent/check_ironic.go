@@ -79,6 +79,8 @@ var abilities = []struct {
 	{"reimage or retire a host whose node's automated_clean is not false already", false, []nodespec.Rule{nodespec.DisableCleaning}},
 	{"move an enrolled host to another conductor group", false, []nodespec.Rule{nodespec.UpdateConductorGroup}},
 	{"move an enrolled host to another shard", false, []nodespec.Rule{nodespec.UpdateShard}},
+	{"set a node's owner", false, []nodespec.Rule{nodespec.UpdateOwner}},
+	{"change a node's lessee", false, []nodespec.Rule{nodespec.UpdateLessee}},
 	{"change disablePowerOff on an enrolled host", false, []nodespec.Rule{nodespec.UpdateDisablePowerOff}},
 }
 

@@ -34,7 +34,7 @@ func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 	if len(nodes) == 0 {
 		return &Imported{}, nil
 	}
-	inventory, err := convert.Import(nodes)
+	inventory, err := convert.Importer{Tenants: a.config.Tenants}.Import(nodes)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func policyOf(cfg *config.Config) facts.Policy {
 		Site: cfg.Site, DriverInfo: cfg.Ironic.DriverInfo, DistrustNew: cfg.NewMachines == config.NewMachinesUnknown,
 		AtOnce: limits.AtOnce, WipesPerHour: limits.WipesPerHour, Attempts: limits.Attempts, Logins: limits.Logins,
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
-		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange,
+		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange, Tenants: cfg.Tenants,
 		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
 	}
 	policy.DriverInfoFor = map[string]map[string]any{}

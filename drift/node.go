@@ -47,6 +47,8 @@ type Node struct {
 
 	// Owner and Lessee are Keystone projects.
 	Owner, Lessee string
+	// AutomaticLessee is set when Ironic took Lessee from the deployment, and clears it at its end.
+	AutomaticLessee bool
 	// Redacted is set when Ironic hides DriverInfo, LastError or Reservation from this login, as it
 	// does from a lessee. What is hidden is empty, and not known.
 	Redacted bool

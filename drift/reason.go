@@ -84,6 +84,7 @@ const (
 	ReasonRetrying      Reason = "retrying"
 	ReasonWaitingTurn   Reason = "waiting-turn"
 	ReasonWaitingWindow Reason = "waiting-window"
+	ReasonWaitingTenant Reason = "waiting-tenant"
 	ReasonWipeLimit     Reason = "wipe-limit"
 
 	ReasonOnHold  Reason = "on-hold"
@@ -165,6 +166,7 @@ var meanings = map[Reason]meaning{
 	ReasonRetrying:      {Working, ""},
 	ReasonWaitingTurn:   {Working, ""},
 	ReasonWaitingWindow: {Working, ""},
+	ReasonWaitingTenant: {Working, ""},
 	ReasonWipeLimit:     {Working, ""},
 
 	ReasonOnHold:  {Held, ""},

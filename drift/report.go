@@ -21,7 +21,9 @@ type Report struct {
 	// StaleGrants are in the inventory but authorise nothing, and can be removed.
 	StaleGrants []StaleGrant `json:"staleGrants,omitempty"`
 	// Ended keeps every host that was retired, abandoned or released, declared or not.
-	Ended []Ending     `json:"ended,omitempty"`
+	Ended []Ending `json:"ended,omitempty"`
+	// Pools counts the pooled hosts by resource class.
+	Pools []Pool       `json:"pools,omitempty"`
 	Hosts []HostReport `json:"hosts"`
 }
 
@@ -95,6 +97,8 @@ type HostReport struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Wanted is what Git declares. It is nil for an orphan.
 	Wanted *Wanted `json:"wanted,omitempty"`
+	// Pool is set for a host that is pooled, or has yet to leave its pool.
+	Pool *PoolMember `json:"pool,omitempty"`
 	// Contents says in words what the disks are known to hold.
 	Contents string `json:"contents,omitempty"`
 	// Watched marks a node that we do not own, and Unverified a host with no Redfish witness.

@@ -46,6 +46,7 @@ func attempts() []attempt {
 		"/protected": false, "/extra/a": "b", "/instance_info/a": "b", "/instance_uuid": "NODE", "/driver_info/a": "b",
 		"/deploy_interface": "fake", "/driver": "fake-hardware", "/properties/a": "b", "/name": "s00-NODE", "/network_data": object{"links": none, "networks": none, "services": none},
 		"/conductor_group": "", "/shard": "a", "/disable_power_off": false, "/automated_clean": false, "/resource_class": "a",
+		"/owner": "OWNER", "/lessee": "LESSEE",
 	}) {
 		body, _ := json.Marshal([]object{{"op": "add", "path": path, "value": value}})
 		all = append(all, attempt{nodespec.Change{Path: path, Value: value}.Rule(), "PATCH", "/nodes/NODE", string(body)})
@@ -97,7 +98,7 @@ func (o *openStack) testPolicy(t *testing.T) {
 			t.Errorf("%s sees %+v", who, node)
 		}
 
-		token, fill := o.Token(t, login), strings.NewReplacer("NODE", made.UUID, "PORT", port.UUID, "MAC", mac)
+		token, fill := o.Token(t, login), strings.NewReplacer("NODE", made.UUID, "PORT", port.UUID, "MAC", mac, "OWNER", c.owner, "LESSEE", c.lessee)
 		for _, a := range attempts() {
 			on := node
 			if a.rule == nodespec.CreateNode {

@@ -45,6 +45,7 @@ func TestKeystone(t *testing.T) {
 		"a missing role blocks before anything is lost": o.testMissingRole,
 		"an unproven interface keeps a host running":    o.testUnprovenInterface,
 		"nodes of other projects are left as they are":  o.testOtherProjects,
+		"a tenant and a change never share a machine":   o.testPool,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

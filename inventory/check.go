@@ -83,6 +83,7 @@ func (c *checker) settle() {
 	c.bmc()
 	c.identity()
 	c.fillDefaults()
+	c.pool()
 	c.goal()
 	c.abilities()
 	c.powerOff()
@@ -202,7 +203,7 @@ func (c *checker) goal() {
 		c.missing(Error, "state", "active needs an image, customDeploy or externallyProvisioned")
 	case s.State == Abandoned && strings.TrimSpace(s.Reason) == "":
 		c.missing(Error, "state", "abandoned needs a reason, which is kept on record because the disks are not wiped")
-	case s.ExternallyProvisioned && (s.State == Available || s.State == Manageable):
+	case s.ExternallyProvisioned && (s.State == Available || s.State == Manageable || s.State == Pooled):
 		c.fail("state", fmt.Sprintf("%s cannot go with externallyProvisioned, which means that the host is in use", s.State))
 	}
 	if s.Hold != nil && strings.TrimSpace(s.Hold.Reason) == "" {

@@ -14,7 +14,7 @@ import (
 
 // The limits of Ironic's API and database.
 const (
-	longestName          = 255 // also of a trait, a conductor group and a shard
+	longestName          = 255 // also of a trait, a conductor group, a shard and a project
 	longestResourceClass = 80
 	maxTraits            = 50
 )
@@ -73,6 +73,8 @@ func (c *checker) nodeSettings() {
 	c.notLonger("ironic.conductorGroup", n.ConductorGroup, longestName)
 	c.notLonger("ironic.resourceClass", n.ResourceClass, longestResourceClass)
 	c.notLonger("ironic.shard", n.Shard, longestName)
+	c.notLonger("ironic.owner", n.Owner, longestName)
+	c.notLonger("ironic.lessee", n.Lessee, longestName)
 }
 
 var (

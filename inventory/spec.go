@@ -36,7 +36,7 @@ type Spec struct {
 	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`
 	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty" metal3:"-"`
 
-	State State `json:"state,omitempty" enum:"manageable,available,active,retired,abandoned,released" metal3:"-"`
+	State State `json:"state,omitempty" enum:"manageable,available,active,pooled,retired,abandoned,released" metal3:"-"`
 	// Reason says why a host is abandoned.
 	Reason   string `json:"reason,omitempty" metal3:"-"`
 	Expect   Expect `json:"expect,omitzero" metal3:"-"`
@@ -59,9 +59,11 @@ const (
 	Manageable State = "manageable"
 	Available  State = "available"
 	Active     State = "active"
-	Retired    State = "retired"
-	Abandoned  State = "abandoned"
-	Released   State = "released"
+	// Pooled is hardware that is ours, and that tenants deploy and give back.
+	Pooled    State = "pooled"
+	Retired   State = "retired"
+	Abandoned State = "abandoned"
+	Released  State = "released"
 )
 
 // Ends reports whether the goal takes the host out of management.
@@ -225,4 +227,7 @@ type NodeSettings struct {
 	Traits         []string          `json:"traits,omitempty"`
 	ConductorGroup string            `json:"conductorGroup,omitempty"`
 	Shard          string            `json:"shard,omitempty"`
+	// Owner and Lessee are the IDs of Keystone projects.
+	Owner  string `json:"owner,omitempty"`
+	Lessee string `json:"lessee,omitempty"`
 }

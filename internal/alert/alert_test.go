@@ -70,6 +70,10 @@ func TestStories(t *testing.T) {
 			{"a:file-unreadable", ""}, {"a:invalid-host", ""}, {"a:deploy-failed", ""},
 			{"a:on-hold", "resolved overdue [a]"},
 		},
+		"a tenant whose deployment recovers may stay": {
+			{"a:overdue", "firing overdue [a]"},
+			{"a:waiting-tenant", "resolved overdue [a]"},
+		},
 		"causes are apart, and a host may leave": {
 			{"a:overdue b:clean-failed c:bmc-unreachable d:wipe-not-granted", "firing overdue [a], firing clean-failed [b]"},
 			{"b:clean-failed", "resolved overdue [a]"},

@@ -94,7 +94,8 @@ func verdictOf(code string) drift.Verdict { return drift.Reason(code).Verdict() 
 func mayBeStuck(host *drift.HostReport) bool {
 	switch host.Verdict {
 	case drift.Stuck, drift.Unknown, drift.Working:
-		return true
+		// A tenant may stay for months.
+		return host.ReasonCode() != drift.ReasonWaitingTenant
 	case drift.InSync, drift.Drifted, drift.Blocked, drift.Held, drift.Orphan:
 	}
 	return host.ReasonCode() == drift.ReasonStepsPlanned

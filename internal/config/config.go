@@ -28,6 +28,8 @@ type Config struct {
 	PauseFile string   `json:"pauseFile"`
 	// NewMachines is what a never-seen, powered-off machine is taken to hold.
 	NewMachines string `json:"newMachines" enum:"empty,unknown"`
+	// Tenants takes a watched host that declares no image as pooled.
+	Tenants bool `json:"tenants"`
 
 	Log     Log     `json:"log"`
 	Git     Git     `json:"git"`

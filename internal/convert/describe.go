@@ -31,7 +31,10 @@ func describe(node *drift.Node, spec *inventory.Spec) (skipped []string) {
 	spec.DisablePowerOff = node.DisablePowerOff
 	spec.Ironic = inventory.NodeSettings{
 		ResourceClass: node.ResourceClass, Traits: node.Traits, ConductorGroup: node.ConductorGroup, Shard: node.Shard,
-		Interfaces: unusualInterfaces(node, address, spec),
+		Interfaces: unusualInterfaces(node, address, spec), Owner: node.Owner,
+	}
+	if !node.AutomaticLessee {
+		spec.Ironic.Lessee = node.Lessee
 	}
 	if !impliesDriver(node, address) {
 		spec.Ironic.Driver = node.Driver

@@ -33,12 +33,21 @@ type Credential struct {
 	Hosts int
 }
 
+// Import is that of an Importer that knows only the nodes.
+func Import(nodes []*drift.Node) (*Imported, error) { return Importer{}.Import(nodes) }
+
+// Importer holds what the site knows of its Ironic.
+type Importer struct {
+	// Tenants says that it has tenants, even if no node shows one.
+	Tenants bool
+}
+
 // Import declares nodes as they are, so that a plan has no steps. It changes no node.
-func Import(nodes []*drift.Node) (*Imported, error) {
+func (site Importer) Import(nodes []*drift.Node) (*Imported, error) {
 	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b *drift.Node) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.UUID, b.UUID))
 	})
-	im := newImporter()
+	im := newImporter(site.Tenants || slices.ContainsFunc(nodes, showsTenants))
 	hosts := make([]*host, len(nodes))
 	for i, node := range nodes {
 		hosts[i] = im.host(node)
@@ -77,9 +86,12 @@ func Import(nodes []*drift.Node) (*Imported, error) {
 }
 
 // HostDocument declares one node as it is, without a profile.
-func HostDocument(node *drift.Node) ([]byte, error) { return newImporter().host(node).marshal() }
+func HostDocument(node *drift.Node) ([]byte, error) {
+	return newImporter(showsTenants(node)).host(node).marshal()
+}
 
 type importer struct {
+	tenants     bool
 	warnings    []string
 	credentials []Credential
 	// byUsername indexes credentials.
@@ -88,8 +100,8 @@ type importer struct {
 	validImages map[inventory.Image]bool
 }
 
-func newImporter() *importer {
-	return &importer{byUsername: map[string]int{}, validImages: map[inventory.Image]bool{}}
+func newImporter(tenants bool) *importer {
+	return &importer{tenants: tenants, byUsername: map[string]int{}, validImages: map[inventory.Image]bool{}}
 }
 
 func (im *importer) warn(h *host, format string, args ...any) {
@@ -101,7 +113,10 @@ func (im *importer) host(node *drift.Node) *host {
 	if node.Name == "" {
 		im.warn(h, "the node has no name; taking it over will give it this one")
 	}
-	im.goal(h, node)
+	pooled := im.tenants && pools(node)
+	if !pooled {
+		im.goal(h, node)
+	}
 	for _, key := range describe(node, &h.spec) {
 		im.warn(h, "%s stays on the node, but is not declared", keyName("properties.", key))
 	}
@@ -113,6 +128,9 @@ func (im *importer) host(node *drift.Node) *host {
 	h.spec.BootMACAddress = bootMAC(node.Ports)
 	if power := node.Power(); power == "on" || power == "off" && !node.DisablePowerOff {
 		h.spec.Online = new(power == "on")
+	}
+	if pooled {
+		h.spec = asPooled(h.spec, node)
 	}
 	return h
 }

@@ -80,7 +80,7 @@ func (r *reader) readSettings(w row, h *host) {
 	if insecure := r.flag(w, colInsecure); insecure != nil {
 		s.BMC.DisableCertificateVerification = *insecure
 	}
-	s.State = choice(r, w, colState, inventory.Manageable, inventory.Available, inventory.Active)
+	s.State = choice(r, w, colState, inventory.Manageable, inventory.Available, inventory.Active, inventory.Pooled)
 	if strings.EqualFold(w.text(colBootMode), "bios") {
 		s.BootMode = inventory.Legacy
 	} else {

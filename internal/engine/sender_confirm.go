@@ -88,7 +88,7 @@ func (s *sender) confirmNode(job *stepJob) (*drift.Node, *stepResult) {
 func decisive(node *drift.Node) []any {
 	tag, _ := journal.ReadTag(node)
 	return []any{
-		node.ProvisionState, node.TargetPowerState, node.AutomatedClean, node.Maintenance, node.Protected, nodespec.NodeAddress(node),
+		node.ProvisionState, node.TargetPowerState, node.AutomatedClean, node.Maintenance, node.Protected, node.InstanceUUID, nodespec.NodeAddress(node),
 		nodespec.NodeImage(node), nodespec.Text(disks.RootDevice(node)), tag != nil, tag != nil && tag.Site != "",
 	}
 }

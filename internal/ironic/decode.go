@@ -40,9 +40,10 @@ type wireNode struct {
 	ParentNode        string `json:"parent_node"`
 
 	Internal struct {
-		CleanSteps []wireStep `json:"clean_steps"`
-		AgentURL   string     `json:"agent_url"`
-		Heartbeat  wireTime   `json:"agent_last_heartbeat"`
+		CleanSteps      []wireStep `json:"clean_steps"`
+		AgentURL        string     `json:"agent_url"`
+		Heartbeat       wireTime   `json:"agent_last_heartbeat"`
+		AutomaticLessee bool       `json:"automatic_lessee"`
 	} `json:"driver_internal_info"`
 
 	InstanceUUID   string   `json:"instance_uuid"`
@@ -208,6 +209,8 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		Traits:         d.sorted(w.Traits),
 		Owner:          d.text(w.Owner),
 		Lessee:         d.text(w.Lessee),
+
+		AutomaticLessee: w.Internal.AutomaticLessee,
 
 		UpdatedAt:            time.Time(w.UpdatedAt),
 		ProvisionUpdatedAt:   time.Time(w.ProvisionUpdatedAt),

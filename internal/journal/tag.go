@@ -41,6 +41,10 @@ type Tag struct {
 	Drained bool            `json:"drained,omitempty"`
 	// Login is the version of the credentials that Ironic holds.
 	Login string `json:"login,omitempty"`
+	// Pooled is set from when the node is offered to tenants until we have taken it out for good.
+	Pooled bool `json:"pooled,omitempty"`
+	// Lessee is the node's, if a host has declared it.
+	Lessee string `json:"lessee,omitempty"`
 }
 
 // ReadTag returns the tag of a node, or nil if it has none.

@@ -1,5 +1,5 @@
 // Package metrics is what one site's daemon shows to Prometheus. Every label has few values: none
-// holds a host's name or outside text.
+// holds a host's name, and the only outside text is a pool's resource class.
 package metrics
 
 import (
@@ -104,7 +104,7 @@ func (m *Metrics) Request(service, method string, status int) {
 
 // Report replaces the counts of hosts.
 func (m *Metrics) Report(report *drift.Report) {
-	t := &tally{hosts: map[standing]int{}}
+	t := &tally{hosts: map[standing]int{}, pools: report.Pools}
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
 		t.hosts[standing{host.Verdict, host.Reason}]++
@@ -117,6 +117,7 @@ func (m *Metrics) Report(report *drift.Report) {
 
 var (
 	hostsDesc  = prometheus.NewDesc("metalsync_hosts", "Hosts and orphaned nodes in the latest report.", []string{"verdict", "reason"}, nil)
+	poolDesc   = prometheus.NewDesc("metalsync_pool_hosts", "Pooled hosts in the latest report.", []string{"resource_class", "use"}, nil)
 	oldestDesc = prometheus.NewDesc("metalsync_oldest_stuck_host_age_seconds", "How long ago the oldest stuck host's trouble began, or 0.", nil, nil)
 )
 
@@ -127,6 +128,7 @@ type standing struct {
 
 type tally struct {
 	hosts      map[standing]int
+	pools      []drift.Pool
 	stuckSince time.Time
 }
 
@@ -135,6 +137,7 @@ type fleet struct{ latest atomic.Pointer[tally] }
 
 func (*fleet) Describe(out chan<- *prometheus.Desc) {
 	out <- hostsDesc
+	out <- poolDesc
 	out <- oldestDesc
 }
 
@@ -145,6 +148,11 @@ func (f *fleet) Collect(out chan<- prometheus.Metric) {
 	}
 	for s, hosts := range t.hosts {
 		out <- prometheus.MustNewConstMetric(hostsDesc, prometheus.GaugeValue, float64(hosts), string(s.verdict), s.reason)
+	}
+	for _, pool := range t.pools {
+		for use, hosts := range map[drift.Use]int{drift.Free: pool.Free, drift.Used: pool.Used, drift.Busy: pool.Busy, drift.Broken: pool.Broken} {
+			out <- prometheus.MustNewConstMetric(poolDesc, prometheus.GaugeValue, float64(hosts), pool.ResourceClass, string(use))
+		}
 	}
 	var age time.Duration
 	if !t.stuckSince.IsZero() {

@@ -62,6 +62,13 @@ func TestEverySeriesNamesTheSite(t *testing.T) {
 	}
 }
 
+func TestAPoolHasASeriesForEachUse(t *testing.T) {
+	m := newRunning()
+	m.Report(&drift.Report{Pools: []drift.Pool{{ResourceClass: "gpu", Free: 3, Used: 2, Broken: 1}}})
+	const class = `{resource_class="gpu",site="lab",`
+	expect(t, m, "metalsync_pool_hosts", class+`use="broken"} 1`, class+`use="busy"} 0`, class+`use="free"} 3`, class+`use="used"} 2`)
+}
+
 func TestEachReportReplacesTheCountsUntilTheTermEnds(t *testing.T) {
 	m := newRunning()
 	m.Lead()

@@ -40,6 +40,8 @@ type Input struct {
 	// Username is empty when the credentials could not be read.
 	Username    string
 	NetworkData map[string]any
+	// Leased is the lessee that an earlier declaration gave the node.
+	Leased string
 }
 
 // Declared returns the fields that the host itself decides, whoever owns its node.
@@ -73,6 +75,8 @@ func (in Input) Declared() []Field {
 		{"/resource_class", spec.Ironic.ResourceClass, true},
 		{"/conductor_group", spec.Ironic.ConductorGroup, false},
 		{"/shard", spec.Ironic.Shard, false},
+		{"/owner", spec.Ironic.Owner, false},
+		{"/lessee", spec.Ironic.Lessee, false},
 	} {
 		if f.Value != "" {
 			fields = append(fields, f)
@@ -110,7 +114,7 @@ func (in Input) Owned() []Field {
 	if in.NetworkData != nil {
 		fields = append(fields, Field{Path: "/network_data", Value: in.NetworkData})
 	}
-	return fields
+	return append(fields, in.forTenants()...)
 }
 
 // Login returns the changes that point a node at the host's BMC. The password always goes with

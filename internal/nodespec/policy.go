@@ -23,6 +23,8 @@ const (
 	UpdateName            Rule = "baremetal:node:update:name"
 	UpdateNetworkData     Rule = "baremetal:node:update:network_data"
 	UpdateConductorGroup  Rule = "baremetal:node:update:conductor_group"
+	UpdateOwner           Rule = "baremetal:node:update:owner"
+	UpdateLessee          Rule = "baremetal:node:update:lessee"
 	UpdateShard           Rule = "baremetal:node:update:shard"
 	UpdateDisablePowerOff Rule = "baremetal:node:update:disable_power_off"
 	DisableCleaning       Rule = "baremetal:node:disable_cleaning"
@@ -63,13 +65,13 @@ var policy = func() map[Rule]passers {
 		CreateNode: {"admin service", "admin service", ""}, DeleteNode: {"admin", "admin", ""},
 		UpdateNode: anyMember, UpdateExtra: anyMember, SetPowerState: anyMember, SetSecureBoot: anyMember, DetachMedia: anyMember,
 		UpdateInstanceUUID: ownerMember, UpdateDriverInfo: ownerMember, UpdateProperties: ownerMember,
-		UpdateName: ownerMember, UpdateNetworkData: ownerMember, SetRAIDState: ownerMember,
+		UpdateName: ownerMember, UpdateNetworkData: ownerMember, SetRAIDState: ownerMember, UpdateLessee: ownerMember,
 		UpdateInterfaces: ownerManager, SetTraits: ownerManager, GetBootDevice: ownerManager, UpdatePort: ownerManager,
 		UpdateInstanceInfo: deployer, SetProvisionState: deployer, SetMaintenance: deployer, ClearMaintenance: deployer, ValidateNode: deployer,
 		ReadHistory: ownerReader, ReadInventory: ownerReader,
 		CreatePort: portManager, DeletePort: portManager,
-		UpdateConductorGroup: {system: "member"},
-		UpdateShard:          systemAdmin, UpdateDisablePowerOff: systemAdmin, DisableCleaning: systemAdmin,
+		UpdateConductorGroup: {system: "member"}, UpdateOwner: {system: "member"},
+		UpdateShard: systemAdmin, UpdateDisablePowerOff: systemAdmin, DisableCleaning: systemAdmin,
 	}
 }()
 
@@ -80,7 +82,7 @@ var fieldRules = map[string]Rule{
 	"extra": UpdateExtra, "instance_info": UpdateInstanceInfo, "instance_uuid": UpdateInstanceUUID,
 	"driver_info": UpdateDriverInfo, "driver": UpdateInterfaces, "properties": UpdateProperties, "name": UpdateName,
 	"network_data": UpdateNetworkData, "conductor_group": UpdateConductorGroup, "shard": UpdateShard,
-	"disable_power_off": UpdateDisablePowerOff,
+	"disable_power_off": UpdateDisablePowerOff, "owner": UpdateOwner, "lessee": UpdateLessee,
 }
 
 // Rule returns the one that Ironic holds a change of an existing node to.

@@ -52,6 +52,10 @@ func textField(node *drift.Node, name string) *string {
 		return &node.ConductorGroup
 	case "shard":
 		return &node.Shard
+	case "owner":
+		return &node.Owner
+	case "lessee":
+		return &node.Lessee
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ var bearsOnLoss = map[string]bool{
 	"Profile": false, "Description": false, "Reason": false, "TakeOver": false, "Hold": false, "Retry": false, "Reboot": false, "Reinspect": false,
 	// Only traits in instance_info bring deploy templates in, and we set none there.
 	"Ironic.Traits": false, "Ironic.ResourceClass": false, "Ironic.ConductorGroup": false, "Ironic.Shard": false, "Ironic.Driver": false,
+	"Ironic.Owner": false, "Ironic.Lessee": false,
 }
 
 // otherValues are for the fields in which not just any value means something.

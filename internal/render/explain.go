@@ -27,7 +27,7 @@ func Explain(w io.Writer, h *drift.HostReport, now time.Time, s Style) error {
 func explainFacts(h *drift.HostReport, now time.Time) []fact {
 	// A node's UUID is not its machine's, so side by side they would look like a mismatch.
 	node := cmp.Or(h.Node, &drift.NodeSummary{})
-	facts := []fact{{"Declared in", place(h.File, h.Line)}, {"Node", node.UUID}, {"Contents", h.Contents}}
+	facts := []fact{{"Declared in", place(h.File, h.Line)}, {"Node", node.UUID}, {"Contents", h.Contents}, poolFact(h)}
 	if !h.Since.IsZero() {
 		facts = append(facts, fact{"Since", stamp(h.Since) + " (for " + duration(now.Sub(h.Since)) + ")"})
 	}

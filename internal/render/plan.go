@@ -173,6 +173,7 @@ func (s *screen) closing(r *drift.Report) {
 			s.say("  ", plain, phrase.Grouped.More(n-maxRanges))
 		}
 	}
+	s.pools(r.Pools)
 	s.heading(bold, hosts.summary()+".")
 	if n := errorCount(r.Problems); n > 0 {
 		s.say("", red, "The inventory has "+count(n, "error")+".")

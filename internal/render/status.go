@@ -57,6 +57,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		paragraph("**" + hosts.summary() + ".**"),
 		noticeSection(r.Notices),
 		abandonedSection(hosts),
+		poolSection(r.Pools),
 		mapAbove,
 		paragraph("[Every host](hosts/README.md) · [Hosts that have left](ended.md) · [JSON](report.json)"),
 		incidentSection("## Incidents", r.Incidents),

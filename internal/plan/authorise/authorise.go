@@ -65,6 +65,8 @@ func Decide(f facts.Facts, c route.Choice, ahead Lookahead) Decision {
 			d = checked
 		case route.Protect:
 			d.Step, d.Wake = checked.Step, checked.Wake
+		case route.Recover:
+			d.Withheld, d.Grant = checked.Withheld, checked.Grant
 		case route.EndWait:
 			d.Step, d.Withheld, d.Wake, d.Grant = checked.Step, checked.Withheld, checked.Wake, checked.Grant
 			d.Remedy = overdueRemedy(d.Remedy, checked.Status)
@@ -90,12 +92,13 @@ func overdueRemedy(remedy string, obstacle reason.Status) string {
 
 // check fills in the step's Clearance.
 func check(f *facts.Facts, step *action.Step, ahead Lookahead) Decision {
-	step.BeginsOutage = step.Change != "" && f.Record.Service.Outage == nil && f.InService()
+	step.BeginsOutage = step.Change != "" && f.Record.Service.Outage == nil && (f.InService() || f.InPool() && f.Node.ProvisionState == provision.Available)
 	if d := withhold(f, step, ahead); d != nil {
 		d.Withheld = step
 		return *d
 	}
-	step.Journaled, step.Guarded = mustJournal(f, step), mustGuard(step)
+	// A tenant may take a node in a pool at any moment.
+	step.Journaled, step.Guarded = mustJournal(f, step), mustGuard(step) || f.InPool()
 	return Decision{Status: reason.Status{Reason: drift.ReasonStepsPlanned, Message: "next: " + string(step.Action)}, Step: step}
 }
 
@@ -154,7 +157,7 @@ func nodeUnfit(f *facts.Facts, step *action.Step) *Decision {
 	switch {
 	case f.SelfParent != "" && len(step.Changes) > 0:
 		return because(drift.ReasonSelfParent, "no node is created or changed while the node %s is its own parent", f.SelfParent)
-	case f.Node != nil && f.Node.Retired && reuses && (f.Spec().State == inventory.Active || f.Spec().State == inventory.Available):
+	case f.Node != nil && f.Node.Retired && reuses && (f.Spec().State == inventory.Active || f.Spec().State == inventory.Available || f.Pooled()):
 		return because(drift.ReasonNodeRetired, "someone has marked its node as retired in Ironic, which keeps it from being used again")
 	}
 	return nil

@@ -119,6 +119,6 @@ func trial(f *facts.Facts) []nodespec.Change {
 	changes = append(changes, nodespec.Change{Path: "/automated_clean", Value: true})
 	return slices.DeleteFunc(changes, func(c nodespec.Change) bool {
 		_, secret := c.Value.(nodespec.Hidden)
-		return secret || c.Path == "/shard" || c.Path == "/disable_power_off"
+		return secret || c.Path == "/shard" || c.Path == "/owner" || c.Path == "/lessee" || c.Path == "/disable_power_off"
 	})
 }

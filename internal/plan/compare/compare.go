@@ -55,6 +55,9 @@ func Findings(f *facts.Facts) []drift.Finding {
 			findings = append(findings, drift.Finding{Code: drift.FindingFirmware, Field: update.Component, Git: redact.URL(update.URL), Ironic: "not flashed"})
 		}
 	}
+	if f.InPool() {
+		return append(findings, poolMachineFindings(f)...)
+	}
 	if provision.AtRest(node) && !f.Awaited {
 		findings = append(findings, drift.CompareMachine(f.Host, node, f.Machine)...)
 	}
@@ -66,6 +69,9 @@ func Findings(f *facts.Facts) []drift.Finding {
 
 func inGoalState(f *facts.Facts) bool {
 	spec, state := f.Spec(), f.Node.ProvisionState
+	if f.Pooled() {
+		return servesPool(f)
+	}
 	offline := spec.State == inventory.Active && !spec.ExternallyProvisioned && drift.WantedPower(spec) == "off"
 	if (spec.State == inventory.Available || offline) && !f.Ours() && state == provision.Manageable || goal.StaysManageable(f) {
 		// Metal3 leaves the hosts that it calls available there.

@@ -56,7 +56,7 @@ func lockedWhileDeployed(_ *facts.Facts, finding drift.Finding) bool {
 
 // FixedByReimage returns those of a running host's findings that another deployment would fix.
 func FixedByReimage(f *facts.Facts, findings []drift.Finding) (fixed []drift.Finding) {
-	if len(findings) == 0 || !f.HoldsSystem() {
+	if len(findings) == 0 || !f.HoldsSystem() || f.Tenant() {
 		return nil
 	}
 	// A pointer that goes to a function of the table moves to the heap. This copy spares the hosts in sync that.

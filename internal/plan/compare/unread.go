@@ -25,6 +25,8 @@ func Doubt(f *facts.Facts) reason.Status {
 	status := Missing(f, func(part drift.Part) bool { return !Dispensable(f, part) })
 	switch {
 	case status.Reason != "":
+	case f.PoolAtWork():
+		// Someone else's deployment or cleaning switches the machine on and off.
 	case m.Power() == "":
 		status = partial("Wait for it, or look at the machine's console and power supply.", "the machine is neither on nor off: the BMC says %s", m.PowerState)
 	case m.Unsettled():

@@ -39,6 +39,8 @@ type Facts struct {
 	// Named saves working out WantedImage, which takes a digest. It may be nil.
 	Named *journal.Image
 	Asked Asked
+	// written is the host as Git has it, while Host is taken as pooled.
+	written *inventory.Host
 }
 
 // Inputs is what was read for a host from outside Git and Ironic.
@@ -114,6 +116,7 @@ func (f *Facts) Refresh() {
 	if f.Node != nil {
 		f.Tag, f.TagErr = journal.ReadTag(f.Node)
 	}
+	assumeTenants(f)
 }
 
 // Spec is the host's.
@@ -197,10 +200,14 @@ func (f *Facts) RunsWantedImage() bool {
 
 // Rendering is what the host's node fields are worked out from.
 func (f *Facts) Rendering() nodespec.Input {
-	return nodespec.Input{
+	in := nodespec.Input{
 		Host: f.Host, Node: f.Node, Capabilities: f.Capabilities, DriverInfo: f.SiteDriverInfo(),
 		Username: f.Secrets.Username, NetworkData: f.Secrets.RamdiskNetwork,
 	}
+	if f.Tag != nil && f.Node != nil {
+		in.Leased = f.Tag.Lessee
+	}
+	return in
 }
 
 // May reports whether this Ironic has a request, and lets our login make it of the node.

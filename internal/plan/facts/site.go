@@ -22,6 +22,8 @@ type Policy struct {
 	Overdue map[string]time.Duration
 	// DistrustNew gives a machine that was never seen unknown contents even when it is off.
 	DistrustNew bool
+	// Tenants takes a watched host that declares no image as pooled.
+	Tenants bool
 	// GrantLifetime is how long a grant lasts with nothing waiting on it.
 	GrantLifetime time.Duration
 	// StopsPerChange is how many running hosts may be switched off or abandoned without a grant.

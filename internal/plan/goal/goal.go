@@ -105,7 +105,7 @@ func Cost(f *facts.Facts) disks.Cost {
 	add := func(a drift.Action, steps []nodespec.Step) {
 		cost = cost.And(disks.CostOf(disks.Request{Action: a, Verb: action.Of(a).Verb, Steps: steps}, &node))
 	}
-	if MustErase(f) || spec.State != inventory.Active && CleansOnTheWay(f) {
+	if MustErase(f) || spec.State != inventory.Active && CleansOnTheWay(f) || JoinsPool(f) || f.Pooled() && CleanedUnasked(f) {
 		add(drift.Provide, nil)
 	}
 	if raid, _ := RAIDWork(f); raid != nil {

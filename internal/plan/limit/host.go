@@ -20,7 +20,7 @@ func excused(f *facts.Facts) bool {
 func holdsSlot(f *facts.Facts) bool {
 	r, now := &f.Record, f.State()
 	// Work goes on after the step that was to end it has expired unsent, and under a hold.
-	unrecorded := r.Pending == nil && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying)
+	unrecorded := r.Pending == nil && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying) && !f.PoolAtWork()
 	return unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe || r.Service.Outage != nil && !excused(f)
 }
 

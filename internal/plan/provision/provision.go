@@ -50,6 +50,9 @@ func (p Phase) In(phases ...Phase) bool { return slices.Contains(phases, p) }
 // HoldsSystem reports whether a node in this phase has a finished deployment.
 func (p Phase) HoldsSystem() bool { return p.In(Running, Servicing, Rescuing) }
 
+// HasDeployment reports whether a node in this phase has a deployment, finished or not.
+func (p Phase) HasDeployment() bool { return p.HoldsSystem() || p.In(Deploying, Adopting, Deleting) }
+
 // BeforeCleaning reports whether a new node can reach this phase with its disks untouched.
 func (p Phase) BeforeCleaning() bool { return p.In(NoPhase, Verifying, Idle, Inspecting) }
 

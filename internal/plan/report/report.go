@@ -112,5 +112,6 @@ func Unobserved(site, commit string, hosts []*inventory.Host, records map[string
 func conclude(report *drift.Report) {
 	slices.SortStableFunc(report.Hosts, func(a, b drift.HostReport) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(report.Ended, func(a, b drift.Ending) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Host, b.Host)) })
+	report.Pools = drift.PoolsOf(report.Hosts)
 	report.Incidents = slices.DeleteFunc(Incidents(report.Hosts), func(incident drift.Incident) bool { return len(incident.Hosts) < 2 })
 }

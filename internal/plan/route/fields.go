@@ -42,7 +42,7 @@ func wantedTag(f *facts.Facts) journal.Tag {
 	r, contents := &f.Record, f.Contents()
 	tag := journal.Tag{
 		Version: journal.TagVersion, Site: f.Policy.Site, Repository: f.Repository, Epoch: f.Epoch,
-		Identity: r.Identity, Contents: contents.Kind, WipeOwed: r.Disks.WipeOwed(), Login: f.Secrets.Version,
+		Identity: r.Identity, Contents: contents.Kind, WipeOwed: r.Disks.WipeOwed(), Login: f.Secrets.Version, Lessee: leased(f),
 	}
 	if f.Tag != nil && f.Tag.Login != "" {
 		tag.Login = f.Tag.Login
@@ -53,7 +53,7 @@ func wantedTag(f *facts.Facts) journal.Tag {
 			tag.Pin, tag.RootDevice = r.Pin, contents.RootDevice
 		}
 	}
-	return tag
+	return poolTag(f, tag)
 }
 
 // takeOver makes someone else's node ours. It writes our tag and protection, and nothing more.
@@ -77,6 +77,9 @@ func reconcileFields(f *facts.Facts) *action.Step {
 	fields := append(in.Declared(), in.Owned()...)
 	if !changeable(f) || in.Unsupported() != nil {
 		fields = slices.DeleteFunc(fields, func(field nodespec.Field) bool { return field.Idle })
+	}
+	if f.Tenant() {
+		fields = slices.DeleteFunc(fields, func(field nodespec.Field) bool { return concernsTenants(field.Path) })
 	}
 	changes := nodespec.Changes(f.Node, fields)
 	if slices.ContainsFunc(changes, func(c nodespec.Change) bool { return c.Path == "/driver" }) {

@@ -199,6 +199,9 @@ func wantsReimage(f *facts.Facts) bool {
 
 // finish is what remains in the goal's state: the node's own records, then power and media.
 func finish(f *facts.Facts, notes *track.Notes) *action.Step {
+	if f.InPool() {
+		return finishInPool(f)
+	}
 	if changes := nodespec.Changes(f.Node, restingFields(f)); len(changes) == 1 && changes[0].Path == "/protected" {
 		return asRepair(f, action.Update(changes...))
 	} else if len(changes) > 0 {
@@ -209,6 +212,7 @@ func finish(f *facts.Facts, notes *track.Notes) *action.Step {
 
 func restingFields(f *facts.Facts) (fields []nodespec.Field) {
 	node := f.Node
+	fields = nodespec.Unclaimed(node)
 	// Most tags are as they should be, which this shows without encoding them.
 	if tag := wantedTag(f); !hasTag(f, tag) {
 		fields = append(fields, nodespec.Field{Path: journal.TagPath, Value: tag})

@@ -79,7 +79,7 @@ func onHold(f *facts.Facts, notes *track.Notes) Choice {
 
 // needsShield reports whether only maintenance keeps Ironic from stopping a machine that is in use.
 func needsShield(f *facts.Facts) bool {
-	return f.Ours() && f.Contents().InUse && !f.HoldsSystem() && provision.AtRest(f.Node) && onButRecordedOff(f)
+	return f.Ours() && f.Contents().InUse && !f.HoldsSystem() && !f.Tenant() && provision.AtRest(f.Node) && onButRecordedOff(f)
 }
 
 // shield returns the step that sets that maintenance, or nil.

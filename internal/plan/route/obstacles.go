@@ -67,9 +67,9 @@ func lastError(f *facts.Facts) string {
 func obstructed(f *facts.Facts) (Choice, bool) {
 	switch node, now, spec := f.Node, f.State(), f.Spec(); {
 	case node == nil:
-	case now.Unmanaged():
+	case handsOff(f):
 		return unmanagedState(f), true
-	case now.Phase == provision.Rescuing:
+	case now.Phase == provision.Rescuing && now.Kind == provision.Failed:
 		c := because(drift.ReasonRescueFailed, "the node is in %s: %s", node.ProvisionState, lastError(f))
 		c.Since = f.Record.Clock.Since
 		return c, true
@@ -84,6 +84,11 @@ func obstructed(f *facts.Facts) (Choice, bool) {
 		return because(drift.ReasonWipeOwed, "its cleaning did not finish, so it cannot be adopted"), true
 	}
 	return Choice{}, false
+}
+
+// handsOff reports whether a person must move the node on. A tenant may keep its own in rescue, or on hold.
+func handsOff(f *facts.Facts) bool {
+	return f.State().Unmanaged() && (f.State().Kind != provision.Paused || !f.Tenant())
 }
 
 func unmanagedState(f *facts.Facts) Choice {

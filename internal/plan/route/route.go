@@ -49,6 +49,8 @@ const (
 	Protect
 	// EndWait cuts off work that is overdue.
 	EndWait
+	// Recover would end a failure, and is only shown with the grant that it lacks.
+	Recover
 )
 
 // Next chooses a host's next step.
@@ -99,7 +101,9 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 	if step := letGo(f); step != nil {
 		return take(step)
 	}
-	if c, is := moving(f, notes); is {
+	if c, is := moving(f, notes); is && f.PoolAtWork() {
+		return poolAtWork(f, notes, c)
+	} else if is {
 		return c
 	}
 	if f.Node != nil && !f.Ours() {
@@ -112,6 +116,12 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 		return because(drift.ReasonNodeVanished, "its node %s, which we did not own, is gone from Ironic", known.UUID)
 	}
 	if c, is := obstructed(f); is {
+		return c
+	}
+	if f.Tenant() {
+		return withTenant(f, notes)
+	}
+	if c, is := leftUnclean(f); is {
 		return c
 	}
 	return owned(f, notes)
@@ -152,7 +162,7 @@ func foreign(f *facts.Facts) Choice {
 		c := because(drift.ReasonPowerFailed, "Ironic cannot read its power: %s", reason.Clip(node.MaintenanceReason))
 		c.Remedy = "Check that Ironic can reach the BMC, and has the right password."
 		return c
-	case f.State().Unmanaged():
+	case handsOff(f):
 		return unmanagedState(f)
 	case spec.State.Ends():
 		return because(drift.ReasonNotOwned, "it is to be %s, but its node is not ours", spec.State)
@@ -160,13 +170,18 @@ func foreign(f *facts.Facts) Choice {
 	if c, is := ownerGaveUp(f); is {
 		return c
 	}
+	return Choice{Status: watched(f)}
+}
+
+// watched says what differs on a node that is not ours.
+func watched(f *facts.Facts) reason.Status {
 	if doubt := compare.Doubt(f); doubt.Reason != "" {
-		return Choice{Status: doubt}
+		return doubt
 	}
 	if findings := compare.Findings(f); len(findings) > 0 {
-		return because(drift.ReasonWatched, "it differs in %s, and its node is not ours to mend", compare.Subjects(findings))
+		return reason.Because(drift.ReasonWatched, "it differs in %s, and its node is not ours to mend", compare.Subjects(findings))
 	}
-	return Choice{}
+	return reason.Status{}
 }
 
 // owned is for a verified host whose node is ours and at rest, or is still to be made.
@@ -182,7 +197,7 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 	case err != nil:
 		return because(drift.ReasonUnsupported, "%v", err)
 	case step != nil:
-		return take(step)
+		return take(outOfPool(f, step))
 	case f.Machine != nil && f.Machine.Power() == "":
 		// It may yet fall back, and then its last step has not taken effect.
 		return Choice{Status: compare.Doubt(f)}

@@ -58,6 +58,8 @@ func enrol(f *facts.Facts) (*action.Step, error) {
 	for _, field := range fields {
 		set(field.Path, field.Value)
 	}
+	// Ironic lets few logins create a node with an owner, and more of them set one.
+	set("/owner", nil)
 	// Cleaning is on only for a machine with nothing to lose, whoever provides the node.
 	set("/automated_clean", goal.CleaningConfigured(f) && empty && !known.Provided && !f.Capabilities.CleansManually())
 	set(journal.TagPath, wantedTag(f))
@@ -127,6 +129,9 @@ func protectUse(f *facts.Facts, step *action.Step) {
 
 // provide returns the next step from manageable to available, with cleaning where that is due.
 func provide(f *facts.Facts) (*action.Step, error) {
+	if goal.CleanedUnasked(f) {
+		return provideCleaned(f)
+	}
 	step := action.New(drift.Provide, drift.Safe, drift.ReasonCleanFailed, "without cleaning")
 	cleans := goal.CleansOnTheWay(f)
 	if cleans {
@@ -138,13 +143,13 @@ func provide(f *facts.Facts) (*action.Step, error) {
 		}
 		step.Risk, step.Detail, step.Change = drift.Destructive, "clean every disk", goal.Change(f)
 		step.Effect.Erases = true
-	} else if f.Deployable() {
-		// Until the deploy is granted the node stays manageable, from where it can be adopted.
+	} else if f.Deployable() || goal.JoinsPool(f) {
+		// Until the deploy or the offer is granted the node stays manageable, from where it can be adopted.
 		if cost := goal.Cost(f); !f.Record.Disks.Free(cost) {
 			step.Needs, step.Change = cost, goal.Change(f)
 		}
 	}
-	return step.Requiring(f.Node, nodespec.Field{Path: "/automated_clean", Value: cleans}, nodespec.Field{Path: "/instance_uuid"}), nil
+	return step.Requiring(f.Node, append([]nodespec.Field{{Path: "/automated_clean", Value: cleans}}, providing(f)...)...), nil
 }
 
 // erase names the clean step itself, where automated cleaning cannot be had or was not seen to erase.
@@ -173,7 +178,7 @@ func deploy(f *facts.Facts) (*action.Step, error) {
 	if f.Contents().Kind != disks.Empty || f.Node.AutomatedClean == nil || !goal.CleaningConfigured(f) {
 		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: false})
 	}
-	if instance := f.Record.Node.Instance; instance != "" && f.Host.Metal3 != nil {
+	if instance := f.Record.Node.Instance; instance != "" && f.Host.Metal3 != nil && !nodespec.Claimed(f.Node) {
 		// The config drive gives it as the machine's ID, which stays the same under Metal3.
 		fields = append(fields, nodespec.Field{Path: "/instance_uuid", Value: instance})
 	}
@@ -189,7 +194,8 @@ func undeploy(f *facts.Facts, stage drift.Reason) (*action.Step, error) {
 	if err := in.CannotBootRamdisk(); err != nil && cleans {
 		return nil, err
 	}
-	cleans = cleans && !f.Capabilities.CleansManually()
+	// A tenant could take a pooled node before a cleaning that was a step of its own.
+	cleans = cleans && (!f.Capabilities.CleansManually() || f.Pooled())
 	step := undeployStep(f, stage, &cleans)
 	if f.HoldsSystem() {
 		// Nothing is taken down for a change that could not be finished.
@@ -202,6 +208,10 @@ func undeploy(f *facts.Facts, stage drift.Reason) (*action.Step, error) {
 func undeployStep(f *facts.Facts, stage drift.Reason, automatedClean *bool) *action.Step {
 	step := action.New(drift.Undeploy, drift.Destructive, stage, "power off, without cleaning")
 	step.Change = goal.Change(f)
+	if goal.JoinsPool(f) {
+		// It ends in available, where any tenant can take the node.
+		step.Needs = goal.Cost(f)
+	}
 	if automatedClean == nil {
 		step.Detail = "power off, and clean every disk if the conductor is set to"
 	} else if *automatedClean {

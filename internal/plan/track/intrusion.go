@@ -21,7 +21,7 @@ var guarded = []string{
 
 // mayHaveRival reports whether another controller has had, or could have, a claim on a node of ours.
 func mayHaveRival(f *facts.Facts) bool {
-	if !f.Declared() || f.Host.Metal3 == nil && !f.Spec().TakeOver {
+	if !f.Declared() || f.Host.Metal3 == nil && !f.Spec().TakeOver || f.InPool() {
 		return false
 	}
 	state := f.Spec().State

@@ -24,7 +24,7 @@ func observeMetal3(f *facts.Facts) {
 	}
 	known := &f.Record.Node
 	known.Inherited = known.Inherited || underMetal3(f)
-	if f.Node.InstanceUUID != "" && f.Spec().State == inventory.Active {
+	if f.Node.InstanceUUID != "" && f.Spec().State == inventory.Active && !f.InPool() && !nodespec.Claimed(f.Node) {
 		known.Instance = f.Node.InstanceUUID
 	}
 	// An image that comes with the claim is a wish, and no longer one that Metal3 has seen to.

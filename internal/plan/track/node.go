@@ -37,6 +37,7 @@ func observeNode(f *facts.Facts, u *Update) {
 	observeIntrusion(f)
 	observeHandover(f)
 	observeMetal3(f)
+	observePool(f, ourVerb)
 	if f.Tag == nil && node.ProvisionState == provision.Active {
 		// Its owner has got past whatever failed, perhaps while we were not looking.
 		r.Tell(disks.OwesWipe(false))

@@ -40,7 +40,7 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	}
 	if step.Change != "" {
 		r.Service.Prepare(step.Change)
-		if step.Touches() || step.Action == drift.Delete {
+		if step.Touches() || step.Action == drift.Delete || f.InPool() && step.Request() == action.Provision {
 			r.Service.Act()
 		}
 	}

@@ -1,0 +1,65 @@
+package track
+
+import (
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/provision"
+)
+
+// observePool allows for tenants, who come and go between any two readings. The record's clock must
+// still be that of the last one. ourVerb is nil unless one explains the node's state.
+func observePool(f *facts.Facts, ourVerb *journal.Pending) {
+	if !f.InPool() {
+		return
+	}
+	r, claimed := &f.Record, nodespec.Claimed(f.Node)
+	switch {
+	case r.Node.Lost():
+		// A tenant may have had the machine when its node went.
+		r.Node.Provided = false
+	case r.Clock.State == "":
+		// The journal has forgotten that we took the node out, and the node has not.
+		r.Node.Provided = claimed && f.Ours() && f.Tag.Pooled
+	case ourVerb != nil:
+		if r.Pending == nil && !claimed && mayHideTenant(ourVerb) {
+			doubtContents(f)
+		}
+	case changedSince(f.Node, r.Clock.State, r.Clock.Stamp):
+		observeTenancy(f)
+	}
+	if f.Tenant() {
+		// Whatever we took the node out for has not begun.
+		r.Service.DropOutage()
+	}
+}
+
+// mayHideTenant reports whether a verb's result looks the same after a whole tenancy that left its
+// data behind. Only the claim shows the difference, since each undeploy removes that.
+func mayHideTenant(p *journal.Pending) bool {
+	return !p.Erases && (p.State == provision.Available || p.Action == drift.Provide || p.Action == drift.Undeploy)
+}
+
+// observeTenancy is for a change of state that no step of ours explains.
+func observeTenancy(f *facts.Facts) {
+	r, node := &f.Record, f.Node
+	kind := f.Contents().Kind
+	if !f.State().Phase.HasDeployment() && provision.Named(r.Clock.State).Ended() && (kind == disks.Empty || kind == disks.RootEmpty || r.Disks.Operating()) {
+		doubtContents(f)
+	}
+	if node.ProvisionState == provision.Manageable && node.LastError != "" {
+		// Someone may have taken it out of a failed cleaning.
+		r.Node.Provided = false
+	}
+	offered := node.ProvisionState == provision.Available
+	if !offered && !(f.HoldsSystem() && f.Tenant()) {
+		return
+	}
+	// What one tenant did to the machine, or failed to, does not count against the next.
+	r.Trouble, r.Repairs = journal.Trouble{}, journal.Repairs{}
+	if !offered || node.AutomatedClean == nil {
+		r.Tell(disks.OwesWipe(false))
+	}
+}
