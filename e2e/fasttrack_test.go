@@ -15,6 +15,7 @@ func TestAnIronicWithFastTrackAndIPMI(t *testing.T) {
 	tellTogether(t, "[deploy]\nfast_track = true\n"+lab.EnableIPMI, nil, map[string]story{
 		"our spare waits in the ramdisk, and is deployed":      ourSpareWaitsInTheRamdisk,
 		"their spare is in sync, and is taken over":            theirSpareIsTakenOver,
+		"Metal3's hosts are handed over and reimaged":          metal3sHostsAreHandedOverAndReimaged,
 		"a retirement leaves no ISO":                           retirementLeavesNoISO,
 		"an IPMI host goes from enrolment to retirement":       ipmiFromEnrolmentToRetirement,
 		"an IPMI password that is wrong is stuck until mended": ipmiPasswordIsWrong,

@@ -39,6 +39,10 @@ func (co *conductor) deploy(n *node, o order) error {
 	}
 	j := co.begin(n, deploying)
 	j.fail = j.failDeploy
+	if parts, isMapping := o.ConfigDrive.(object); isMapping && len(parts) == 0 {
+		// Metal3 sends this with a live ISO, and Ironic takes it for none.
+		o.ConfigDrive = nil
+	}
 	if o.ConfigDrive != nil {
 		n.InstanceInfo = merged(n.InstanceInfo, object{"configdrive": o.ConfigDrive})
 	}

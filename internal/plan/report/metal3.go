@@ -8,6 +8,7 @@ import (
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/reason"
 )
 
 // handOverWarnings say who else is at work on a node, and what is presumed or passed over.
@@ -20,6 +21,11 @@ func handOverWarnings(f *facts.Facts) (warnings []string) {
 		warnings = append(warnings, "it cannot be deployed: "+refused)
 	} else if f.Secrets.RamdiskUnused != "" {
 		warnings = append(warnings, f.Secrets.RamdiskUnused)
+	}
+	if f.Node != nil && !f.Ours() && f.Spec().TakeOver {
+		if replaced := nodespec.ReplacedRamdisk(f.Node, nodespec.Changes(f.Node, f.Rendering().Owned())); replaced != "" {
+			warnings = append(warnings, "the site's ramdisk replaces its node's own "+reason.Clip(replaced))
+		}
 	}
 	if f.HoldsSystem() && goal.ClearsSoftwareRAID(f) {
 		warnings = append(warnings, "softwareRAIDVolumes is empty, so its next reimage deletes its volumes, and costs every disk")

@@ -67,7 +67,7 @@ func takeOver(f *facts.Facts) *action.Step {
 	return step
 }
 
-// changeable reports whether Ironic lets interfaces and ports be changed now.
+// changeable reports whether Ironic lets interfaces be changed now.
 func changeable(f *facts.Facts) bool {
 	return f.State().Phase == provision.Idle || f.Node.ProvisionState == provision.Enroll
 }
@@ -195,7 +195,16 @@ func reconcilePorts(f *facts.Facts, notes *track.Notes) *action.Step {
 		step := portStep(drift.AddPort, drift.Port{MAC: mac, PXE: true})
 		step.Effect.BootMAC = mac
 		return asRepair(f, step)
-	case !port.PXE && changeable(f):
+	case changeable(f) && f.Node.ProvisionState != provision.Available:
+		return enablePXE(f)
+	}
+	return nil
+}
+
+// enablePXE returns the step that lets the boot port boot from the network, or nil. Ironic refuses it
+// for an available node.
+func enablePXE(f *facts.Facts) *action.Step {
+	if port := nodespec.PortOf(f.Node, f.Spec().BootMACAddress); port != nil && !port.PXE {
 		return asRepair(f, portStep(drift.UpdatePort, *port))
 	}
 	return nil

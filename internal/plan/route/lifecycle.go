@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -154,6 +155,9 @@ func needsManageable(f *facts.Facts) (*action.Step, error) {
 		return adopt(f)
 	case goal.MustErase(f):
 		return provide(f)
+	}
+	if step := enablePXE(f); step != nil && f.Deployable() && strings.HasSuffix(f.Node.Interfaces["boot"], "pxe") {
+		return step, nil
 	}
 	return prepare(f)
 }
