@@ -105,7 +105,7 @@ func comparePower(spec *inventory.Spec, node *Node, machine *Machine) []Finding 
 }
 
 func compareMedia(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
-	slot := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted && !(m.TakesNoISO && node.runsLiveISO()) })
+	slot := slices.IndexFunc(machine.Media, func(m Media) bool { return m.Inserted && (!m.TakesNoISO || !node.runsLiveISO()) })
 	if slot < 0 {
 		_, unread := machine.Unread[PartMedia]
 		if node.runsLiveISO() && !unread && machine.Media != nil && strings.HasSuffix(node.Interfaces["boot"], "virtual-media") {

@@ -250,3 +250,22 @@ func FuzzAnswers(f *testing.F) {
 		}
 	})
 }
+
+func TestASlotInOtherWords(t *testing.T) {
+	for slot, want := range map[string]drift.Media{
+		`"ConnectedVia": "URI", "Image": "http://x/a.iso"`:                {Inserted: true, Image: "http://x/a.iso"},
+		`"ConnectedVia": "NotConnected", "Image": "http://x/a.iso"`:       {Image: "http://x/a.iso"},
+		`"ConnectedVia": "NotConnected", "Inserted": true, "Image": null`: {},
+		`"Inserted": "Yes", "MediaTypes": ["Floppy", "USBStick"]`:         {Inserted: true, TakesNoISO: true},
+	} {
+		b := newBMC()
+		b.set(systemOne, `{"Id": "1"}`)
+		b.set("~", `{"Managers": "~/Managers"}`)
+		b.set("~/Managers", listing("redfish/v1/Managers/1"))
+		b.set("~/Media/CD", `{"Id": "CD", `+slot+`}`)
+		want.ID = "CD"
+		if m := mustRead(t, b.reader(t), target(drift.PartMedia)); !cmp.Equal(m.Media, []drift.Media{want}) || m.Unread != nil {
+			t.Errorf("%s: got %+v, %v", slot, m.Media, m.Unread)
+		}
+	}
+}

@@ -117,10 +117,13 @@ func TestAnyLastingOverrideButTheDiskIsAFinding(t *testing.T) {
 
 func TestAStagedSettingIsWithdrawnFromAnIdleMachine(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
-	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
-	a.BIOS = map[string]string{"LogicalProc": "Enabled"}
+	a := w.Add("a", "", sim.MachineSpec{})
+	a.State, a.BIOS = inventory.Manageable, map[string]string{"LogicalProc": "Enabled"}
 	a.Machine.Change(func(s *sim.State) { s.PendingBIOS = map[string]string{"LogicalProc": "Disabled"} })
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	if s := a.Machine.State(); s.BIOS["LogicalProc"] != "Enabled" || len(s.PendingBIOS) > 0 {
+		t.Errorf("it has %v, and %v is staged", s.BIOS, s.PendingBIOS)
+	}
 	w.Quiet()
 }
 

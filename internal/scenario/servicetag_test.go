@@ -37,7 +37,7 @@ func TestAServiceTagIsComparedWithWhatItsMakerGives(t *testing.T) {
 			w := New(t, sim.IronicOptions{})
 			a := w.Add("a", "", sim.MachineSpec{})
 			w.Must(a.Machine.Overlay(sim.SystemPath, c.system))
-			a.Spec.Expect, a.State = c.expect, inventory.Manageable
+			a.Expect, a.State = c.expect, inventory.Manageable
 			if c.mac != "" {
 				a.BootMACAddress = c.mac
 			}
@@ -51,13 +51,13 @@ func TestAServiceTagDoesNotAcceptANewBoard(t *testing.T) {
 		w := New(t, sim.IronicOptions{})
 		a := w.Add("a", "v1.qcow2", sim.MachineSpec{Manufacturer: "Dell Inc."})
 		w.Must(a.Machine.Overlay(sim.SystemPath, `{"SKU": "4TAG9Q2"}`))
-		a.Spec.Expect = expect
+		a.Expect = expect
 		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 		untouched(w)
 		a.Machine.SwapBoard()
 		report := w.Apply()
 		w.Expect(report, verdicts{"a": "blocked identity-mismatch"})
-		a.Spec.Expect.Serial = report.Host("a").Edit.Set["expect.serial"]
+		a.Expect.Serial = report.Host("a").Edit.Set["expect.serial"]
 		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 		w.Quiet()
 	}
