@@ -31,9 +31,10 @@ race-quick:
 	@grep -q 'func $(RACE_SCENARIO)(' internal/scenario/*_test.go || { echo 'there is no $(RACE_SCENARIO)' >&2; exit 1; }
 	$(RACE) ./internal/scenario -run '^$(RACE_SCENARIO)$$'
 
+# With -trimpath, a cache that two checkouts share gives each the other's paths, which no exclusion matches.
 lint:
 	@.ci/tools lint
-	env golangci-lint run ./...
+	env GOLANGCI_LINT_CACHE=$(CURDIR)/bin/.lint-cache golangci-lint run ./...
 	.ci/lint-scripts
 
 e2e:

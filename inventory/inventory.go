@@ -50,6 +50,8 @@ type Host struct {
 	Address Address `json:"-"`
 	// Errors are the problems that make Spec unfit to act on.
 	Errors []Problem `json:"-"`
+	// Contested is set if its only errors are that another host claims its machine, so that Spec is whole.
+	Contested bool `json:"-"`
 }
 
 // Severity tells a problem that blocks from one that does not.

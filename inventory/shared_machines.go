@@ -50,6 +50,7 @@ func (res *resolver) blame(i int, other *Host, field, message string) {
 	if len(c.Errors) >= enough {
 		return
 	}
+	c.Contested = c.Contested || len(c.Errors) == 0
 	own := c.own()
 	line := own.line
 	if s, given := own.find(field); given {

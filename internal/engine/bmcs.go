@@ -33,7 +33,9 @@ type bmcPoller struct {
 	awaited int
 	// nextRetry is when a BMC that has just failed is read again, or zero.
 	nextRetry time.Time
-	changes   changes
+	// onMove is called when another machine than before answers at some address.
+	onMove  func()
+	changes changes
 }
 
 // someUnread reports whether some host has never been read.

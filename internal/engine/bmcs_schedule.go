@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
+	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -143,6 +144,9 @@ func (p *bmcPoller) finishRead(h *polledHost, pending *pendingRead, result *read
 	}
 	if result.machine == nil || !wasReadable || result.machine != h.reading.machine {
 		h.stamp, h.began = pending.stamp, pending.began
+	}
+	if h.reading != nil && identity.Of(h.reading.machine) != identity.Of(result.machine) {
+		p.onMove()
 	}
 	h.reading, h.retries = result, 0
 	h.outdated = h.outdated && !pending.awaited

@@ -71,12 +71,10 @@ func (e *Engine) decide() {
 	r.Output = plan.Round(plan.Input{Site: site, Fleet: e.fleet(), Wipes: j.Site.Wipes, Unlimited: e.o.Observe, Freshness: e.freshness})
 	e.clearChanges()
 	j.Records = r.Records()
-	if !e.bmcs.someUnread() {
-		if site.Frozen == "" {
-			e.journal.noteUnclaimed(&e.source.declared, r.Hosts, site.Now)
-		}
-		e.journal.decided = e.source.commit
+	if !e.bmcs.someUnread() && site.Frozen == "" {
+		e.journal.noteUnclaimed(&e.source.declared, r.Hosts, site.Now)
 	}
+	e.journal.noteDecided(e.source.commit, &r.Output)
 	for i := range r.Hosts {
 		e.followUp(&r.Hosts[i], &r.Decisions[i], e.polled(i))
 	}
@@ -113,6 +111,7 @@ func (e *Engine) fleet() match.Fleet {
 	for i, h := range e.bmcs.inOrder {
 		inputs := h.reading.inputs()
 		inputs.Image, inputs.Answers, inputs.Earlier = e.images.input(h, e.nodes, now), e.questions.answers(h.host.Name), e.source.earlier[h.host.Name]
+		inputs.Forgotten = e.source.forgotten[h.host.Name]
 		if h.reading != nil {
 			account := h.reading.account
 			inputs.Awaited, inputs.LoginsSpent = h.outdated, !account.MayTry(e.journal.logins.byAccount[account.Key], e.o.Policy.Logins, now)

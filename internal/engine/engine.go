@@ -65,6 +65,7 @@ func New(options Options) *Engine {
 	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins}
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
 	e.questions = &questions{o: o, jobs: e.jobs, nodes: e.nodes, bmcs: e.bmcs, byHost: map[string]*hostQuestions{}}
+	e.bmcs.onMove = e.questions.forgetNames
 	e.sender = newSender(o, e.jobs)
 	e.publisher = &publisher{o: o, journal: e.journal}
 	return e

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/inventory"
@@ -49,4 +50,18 @@ func (o *Options) lapsed(site *journal.Site, now time.Time) map[string]bool {
 		lapsed[token] = now.Sub(since) >= o.Policy.GrantsAt(now).Lifetime
 	}
 	return lapsed
+}
+
+// noteDecided moves past a commit once each host's record has taken it in. Until then it counts as
+// skipped, so that a change which it calls off is not missed.
+func (s *journalStore) noteDecided(commit string, out *plan.Output) {
+	undecided := map[string]bool{}
+	for i := range out.Hosts {
+		if key := out.Hosts[i].Key; out.Decisions[i].Deferred && (s.deciding != commit || s.undecided[key]) {
+			undecided[key] = true
+		}
+	}
+	if s.deciding, s.undecided = commit, undecided; len(undecided) == 0 {
+		s.decided = commit
+	}
 }

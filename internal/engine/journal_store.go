@@ -41,6 +41,9 @@ type branchState struct {
 	unsureJournal *journal.Journal
 	// decided is the last inventory commit that every host has been decided on.
 	decided string
+	// undecided holds the hosts that each round on the commit deciding has deferred.
+	deciding  string
+	undecided map[string]bool
 	// rival says how another repository claims the site.
 	rival string
 	// notes were made while there was no working journal, as when Ironic is down from the start.

@@ -45,6 +45,8 @@ type listing struct {
 	// Every update up to settled has been seen. unsettled holds later ones, with our time of seeing them.
 	settled   time.Time
 	unsettled []update
+	// updatedLast is the UUID of the node with the latest update that we have seen.
+	updatedLast string
 }
 
 type update struct{ at, seen time.Time }
@@ -73,6 +75,9 @@ func byUUID(a, b *drift.Node) int { return cmp.Compare(a.UUID, b.UUID) }
 
 // put stores a node whose ports are filled in.
 func (c *nodeCache) put(node *drift.Node) {
+	if last := c.byUUID[c.updatedLast]; last == nil || node.UpdatedAt.After(last.UpdatedAt) {
+		c.updatedLast = node.UUID
+	}
 	c.byUUID[node.UUID] = journal.Decoded(node)
 	if i, found := slices.BinarySearchFunc(c.sorted, node, byUUID); found {
 		c.sorted[i] = node

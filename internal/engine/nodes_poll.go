@@ -82,6 +82,8 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 	for _, node := range ours {
 		c.put(node)
 	}
+	// Polls do not list those.
+	c.updatedLast = ""
 	var newest time.Time
 	for _, node := range nodes {
 		c.put(node)
@@ -95,9 +97,13 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 }
 
 func (c *nodeCache) poll(ctx context.Context, began time.Time, hints pollHints) error {
-	changed, err := c.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), max(c.lastChanged, len(c.heard))+len(c.outdated))
+	changed, newest, err := c.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), max(c.lastChanged, len(c.heard))+len(c.outdated))
 	if err != nil {
 		return err
+	}
+	if last := c.byUUID[c.updatedLast]; last != nil && newest.Before(last.UpdatedAt) {
+		// That node has gone, or the database is back from a backup, and neither shows as a change.
+		return errRelist
 	}
 	ended := c.o.Now()
 	c.lastChanged = len(changed)

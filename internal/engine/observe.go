@@ -42,6 +42,9 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 		return err
 	}
 	e.openJournal()
+	if err := e.source.readForgotten(ctx, e.journal.working); err != nil {
+		return fmt.Errorf("%w: %w", ErrGit, err)
+	}
 	e.jobs.collect()
 	e.bmcs.startReads()
 	return nil

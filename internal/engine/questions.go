@@ -46,19 +46,27 @@ func (qs *questions) answers(host string) map[facts.Topic]facts.Answer {
 
 // forget drops what was answered about some hosts, and what is yet to be.
 func (qs *questions) forget(hosts []string) {
+	if len(hosts) > 0 {
+		qs.forgetNames()
+	}
 	for _, host := range hosts {
 		delete(qs.byHost, host)
+	}
+}
+
+// forgetNames is for when a BMC may have moved, and its name with it.
+func (qs *questions) forgetNames() {
+	if !qs.resolving {
+		qs.names = map[string][]string{}
 	}
 }
 
 // forgetFailures lets a full pass ask again what could not be answered.
 func (qs *questions) forgetFailures() {
 	qs.optional = 0
-	if !qs.resolving {
-		qs.names = map[string][]string{}
-	}
+	qs.forgetNames()
 	for _, h := range qs.byHost {
-		if slices.ContainsFunc(slices.Collect(maps.Values(h.answers)), func(a facts.Answer) bool { return a.Failed != "" }) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(h.answers)), facts.Answer.Lacking) {
 			h.answers = nil
 		}
 	}

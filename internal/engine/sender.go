@@ -138,7 +138,7 @@ func (s *sender) send(job *stepJob) stepResult {
 	if job.step.Request().Hook() {
 		return s.runHook(job)
 	}
-	if job.step.Touches() && job.reading.machine != nil {
+	if job.step.DependsOnMachine() && job.reading.machine != nil {
 		if refusal := s.confirmMachine(job); refusal != nil {
 			return *refusal
 		}

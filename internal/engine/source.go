@@ -24,7 +24,10 @@ type source struct {
 	loader inventory.Loader
 	// head is the inventory branch's commit, and refused says why that is not acted on.
 	head, refused string
-	changes       changes
+	// forgotten holds, by host, the requests from before the journal's epoch forgottenIn.
+	forgotten   map[string][]facts.Requests
+	forgottenIn int
+	changes     changes
 }
 
 // declared is an inventory, sorted for the planner. It does not change.

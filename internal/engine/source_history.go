@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
@@ -49,49 +48,81 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 	if len(hosts) == 0 || last == head || src.parentOf(head) == last {
 		return nil, nil
 	}
-	if err := src.o.Repo.Fetch(ctx, head); err != nil {
-		return nil, err
-	}
-	versions, loader := map[string][]facts.Version{}, &inventory.Loader{}
+	versions := map[string][]facts.Version{}
 	// A grant that the journal knows of may be older than a commit that lacks it.
 	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
+	return versions, src.walkBack(ctx, head, last, func(then *inventory.Inventory) bool {
+		offers, formerly := facts.OffersOf(then.Grants), hostFinder(then)
+		for _, host := range hosts {
+			// A host whose file could not be parsed has not been called off.
+			if was := formerly(host); was != nil || len(then.Unparsed) == 0 {
+				versions[host.Name] = slices.Insert(versions[host.Name], 0, facts.Version{Host: was, Offers: offers})
+			}
+		}
+		return watched || slices.ContainsFunc(grants, func(g inventory.Grant) bool { return slices.Contains(offers.ForHost(g.Host), g.Token) })
+	})
+}
+
+// readForgotten finds the requests that hosts had before the journal was rebuilt, if some record
+// is still to be told of them. Otherwise a revert to one would repeat it.
+func (src *source) readForgotten(ctx context.Context, j *journal.Journal) error {
+	unseeded := func(host *inventory.Host) bool { return len(host.Errors) == 0 && !j.Records[host.Name].Requests.Seeded }
+	if j.Site.RebuiltAt == "" || src.forgottenIn == j.Site.Epoch || !slices.ContainsFunc(src.hosts, unseeded) {
+		return nil
+	}
+	forgotten := map[string][]facts.Requests{}
+	err := src.walkBack(ctx, src.commit, "", func(then *inventory.Inventory) bool {
+		formerly := hostFinder(then)
+		for _, host := range src.hosts {
+			if was := formerly(host); was != nil {
+				if had := (facts.Requests{Reboot: was.Spec.Reboot, Reinspect: was.Spec.Reinspect}); !slices.Contains(forgotten[host.Name], had) {
+					forgotten[host.Name] = append(forgotten[host.Name], had)
+				}
+			}
+		}
+		return true
+	})
+	if err == nil {
+		src.forgotten, src.forgottenIn = forgotten, j.Site.Epoch
+	}
+	return err
+}
+
+// walkBack visits each version of the inventory before head, back to the commit last or until visit returns false.
+func (src *source) walkBack(ctx context.Context, head, last string, visit func(*inventory.Inventory) bool) error {
+	if err := src.o.Repo.Fetch(ctx, head); err != nil {
+		return err
+	}
+	var loader inventory.Loader
 	var later string
 	for commit, read := src.parentOf(head), 0; commit != "" && read < mostSkipped; commit = src.parentOf(commit) {
 		tree, err := src.o.Repo.Tree(commit)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if hash, _ := tree.Hash(cmp.Or(src.o.Path, ".")); hash == "" || hash != later {
 			later, read = hash, read+1
-			if granted, err := src.addVersion(versions, loader, tree, grants, hosts); err != nil || !granted && !watched {
-				return versions, err
+			if then, err := LoadInventory(&loader, tree, src.o.Path); err != nil || !visit(then) {
+				return err
 			}
 		}
 		if commit == last {
 			break
 		}
 	}
-	return versions, nil
+	return nil
 }
 
-// addVersion puts an earlier commit before the others. It reports false if that had none of the grants.
-func (src *source) addVersion(versions map[string][]facts.Version, loader *inventory.Loader, tree *gitrepo.Tree, grants []inventory.Grant, hosts []*inventory.Host) (bool, error) {
-	then, err := LoadInventory(loader, tree, src.o.Path)
-	if err != nil {
-		return false, err
-	}
-	byName, byBMC, offers := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}, facts.OffersOf(then.Grants)
+// hostFinder finds a host in an earlier inventory, where it may have had another name.
+func hostFinder(then *inventory.Inventory) func(*inventory.Host) *inventory.Host {
+	byName, byBMC := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}
 	for i := range then.Hosts {
 		host := &then.Hosts[i]
 		byName[host.Name], byBMC[host.Address.Key()] = host, host
 	}
-	for _, host := range hosts {
-		// A host whose file could not be parsed has not been called off.
-		if was := cmp.Or(byName[host.Name], byBMC[host.Address.Key()]); was != nil || len(then.Unparsed) == 0 {
-			versions[host.Name] = slices.Insert(versions[host.Name], 0, facts.Version{Host: was, Offers: offers})
-		}
+	return func(host *inventory.Host) *inventory.Host {
+		return cmp.Or(byName[host.Name], byBMC[host.Address.Key()])
 	}
-	return slices.ContainsFunc(grants, func(grant inventory.Grant) bool { return slices.Contains(offers["host "+grant.Host], grant.Token) }), nil
 }
 
 // parentOf is empty for a first commit, and for one that has not been fetched.

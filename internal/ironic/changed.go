@@ -14,9 +14,10 @@ import (
 //
 // Taking or releasing a lock is an update, so changes of ports and traits show too. A deletion does
 // not, nor does a new node until its first update.
-func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*drift.Node, error) {
-	var changed []*drift.Node
-	err := c.api.read(ctx, func(version int) (err error) {
+//
+// newest is the latest update of any node, even one before t.
+func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) (changed []*drift.Node, newest time.Time, err error) {
+	err = c.api.read(ctx, func(version int) (err error) {
 		newestFirst := c.api.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
 		byID := c.api.nodePager(ctx, version, c.scope, url.Values{})
 		changed, err = restarting(func() ([]*drift.Node, error) {
@@ -24,12 +25,12 @@ func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) ([]*
 		})
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || len(changed) == 0 {
+		return nil, newest, err
 	}
-	changed = slices.DeleteFunc(changed, func(n *drift.Node) bool { return n.UpdatedAt.IsZero() || n.UpdatedAt.Before(t) })
 	slices.SortStableFunc(changed, func(a, b *drift.Node) int { return b.UpdatedAt.Compare(a.UpdatedAt) })
-	return changed, nil
+	newest = changed[0].UpdatedAt
+	return slices.DeleteFunc(changed, func(n *drift.Node) bool { return n.UpdatedAt.IsZero() || n.UpdatedAt.Before(t) }), newest, nil
 }
 
 // firstLimit sizes the first page. One node more than expected shows where to stop, and a few more
@@ -58,7 +59,7 @@ func walkChanged(newestFirst, byID pager[*drift.Node], t time.Time, limit int) (
 			case neverUpdated && len(changed) == 0:
 				continue
 			case neverUpdated || node.UpdatedAt.Before(t):
-				return changed, nil
+				return append(changed, node), nil
 			case seen[node.UUID] || len(seen) == maxItems:
 				// The marker was itself updated, which sent the walk back to the top.
 				return collect(byID, uuidOfNode)

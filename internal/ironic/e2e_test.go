@@ -112,7 +112,7 @@ func (r *realIronic) listing(t *testing.T) {
 	nodes, err := r.Nodes(t.Context())
 	must(t, err)
 	r.enrol(t, "never-updated")
-	changed, err := r.ChangedSince(t.Context(), nodes[2].UpdatedAt, 0)
+	changed, _, err := r.ChangedSince(t.Context(), nodes[2].UpdatedAt, 0)
 	if err != nil || len(changed) != 7 || changed[0].Name != "n8" {
 		t.Errorf("%d changed, %v", len(changed), err)
 	}

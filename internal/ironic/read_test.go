@@ -154,7 +154,7 @@ func TestChangedSinceWithEitherOrderOfNulls(t *testing.T) {
 				}
 				servePage(w, r, rows, pageSize)
 			})
-			got, err := f.client(t).ChangedSince(t.Context(), epoch.Add(-time.Duration(test.want-1)*time.Second), test.expect)
+			got, _, err := f.client(t).ChangedSince(t.Context(), epoch.Add(-time.Duration(test.want-1)*time.Second), test.expect)
 			must(t, err)
 			if len(got) != test.want || len(got) > 0 && got[0].UUID != uuidOf(0) || len(f.requests()) != test.request {
 				t.Errorf("%d nodes in %d requests, want %d in %d", len(got), len(f.requests()), test.want, test.request)

@@ -30,6 +30,8 @@ type stored struct {
 	Rewound        bool              `json:"rewound,omitempty"`
 	SeenOffInUse   bool              `json:"seenOffInUse,omitempty"`
 	LeftOff        bool              `json:"leftOff,omitempty"`
+	PowerUnsynced  bool              `json:"powerUnsynced,omitempty"`
+	Rival          string            `json:"rival,omitempty"`
 	BlindSince     time.Time         `json:"blindSince,omitzero"`
 	StopNeedsGrant bool              `json:"stopNeedsGrant,omitempty"`
 	Outage         *storedOutage     `json:"outage,omitempty"`
@@ -84,6 +86,7 @@ func toStored(r Record) *stored {
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince,
+		PowerUnsynced: r.Watch.PowerUnsynced, Rival: r.Watch.Rival,
 		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, StopNeedsGrant: r.Service.StopNeedsGrant,
 		Did: r.Succeeded.Write, DidWork: r.Succeeded.Work, Staged: r.Restart.SecureBoot, SoftFailed: r.Restart.Shutdown == Hard,
 		Confirmed: r.Login.Confirmed, Relogin: r.Login.Refused, Faulted: r.Login.Faulted,
@@ -106,7 +109,9 @@ func (s *stored) record() Record {
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided,
 			BootMAC: s.BootMAC, Ports: s.Ports, Properties: s.Properties, Received: s.Received, Former: s.FormerNode,
 		},
-		Watch:      Watch{Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, UnreadSince: s.BlindSince},
+		Watch: Watch{
+			Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, PowerUnsynced: s.PowerUnsynced, Rival: s.Rival, UnreadSince: s.BlindSince,
+		},
 		Service:    Service{Labels: s.Labels, Drained: s.Drained, Completed: s.Completed, StopNeedsGrant: s.StopNeedsGrant},
 		Succeeded:  Succeeded{Write: s.Did, Work: s.DidWork},
 		Restart:    Restart{SecureBoot: s.Staged},

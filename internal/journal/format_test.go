@@ -10,7 +10,7 @@ import (
 const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"},"identity":{"serial":"S"},"macs":["m"],"bootMAC":"m",` +
 	`"node":"n","owned":true,"lost":true,"wasActive":true,"provided":true,"ports":[{"mac":"m"}],"properties":{"cpus":"2"},` +
 	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"leftOff":true,` +
-	`"blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
+	`"powerUnsynced":true,"rival":"w","blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
 	`"outage":{"change":"c","since":"2030-01-02T00:00:00Z","drained":true,"acted":true,"healthy":true,"failed":true},"drained":true,"completed":"d",` +
 	`"pending":{"action":"deploy","risk":"safe","stage":"s","trying":"t","at":"2030-01-03T00:00:00Z","expires":"2030-01-04T00:00:00Z"},` +
 	`"did":"1","didWork":"2","staged":"3","softFailed":true,"trouble":{"for":"4","failures":{"s":1}},"counted":"5",` +

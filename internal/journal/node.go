@@ -79,6 +79,11 @@ type Watch struct {
 	ExpectOff bool
 	// SeenOffInUse is set once a machine that someone had put to use has been seen off.
 	SeenOffInUse bool
+	// PowerUnsynced is set once a running host that only Ironic can read has been in maintenance,
+	// which stops Ironic's power sync, until Ironic has been made to look.
+	PowerUnsynced bool
+	// Rival is a digest of someone else's node that was last found to lead to the machine.
+	Rival string
 	// UnreadSince is when the BMC stopped answering for a machine whose disks could go without a new grant.
 	UnreadSince time.Time
 }

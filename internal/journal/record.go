@@ -122,6 +122,7 @@ func (r *Record) Rewind() {
 	r.Watch.Rewound, r.Watch.ExpectOff = managed && r.Node.UUID != "", managed
 	r.Pending, r.Succeeded, r.Restart, r.Inspection = nil, Succeeded{}, Restart{}, Inspection{}
 	r.Node.Former, r.Requests.Seeded = "", false
+	r.Service.DoubtDrain()
 }
 
 // RenewAttempts is for a host whose declaration has changed in a way that could cure its failures.

@@ -69,14 +69,15 @@ func (s *Service) amend(change func(*Outage)) {
 	}
 }
 
-// Prepare is for a step towards a change. Another change starts unproven, and each needs a new health check.
+// Prepare is for a step towards a change. Another change starts unproven, and a host that has
+// passed its health check is in service again.
 func (s *Service) Prepare(change string) {
 	s.amend(func(o *Outage) {
 		if o.Change != change {
 			o.Change, o.Acted, o.Failed = change, false, false
 		}
 		if o.Hooks == Healthy {
-			o.Hooks = Drained
+			o.Hooks = NotDrained
 		}
 	})
 }
@@ -88,6 +89,13 @@ func (s *Service) Act() { s.amend(func(o *Outage) { o.Acted = true }) }
 func (s *Service) Pass(hook Hooks) {
 	s.Drained = false
 	s.amend(func(o *Outage) { o.Hooks = hook })
+}
+
+// DoubtDrain is for a drained host that may have been put back in service. It is drained again
+// before it is next stopped, and the health hook is still owed.
+func (s *Service) DoubtDrain() {
+	s.Drained = s.LeftDrained()
+	s.amend(func(o *Outage) { o.Hooks = NotDrained })
 }
 
 // EndOutage is for a host that has reached its goal.

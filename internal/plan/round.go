@@ -99,7 +99,9 @@ func decide(f *facts.Facts) (d authorise.Decision) {
 	seen := track.Observe(*f)
 	f.Record, f.Node, f.Asked = seen.Record, seen.Node, seen.Asked
 	if seen.Deferred {
-		return authorise.Decide(*f, route.UnderWay(&f.Record), lookahead)
+		d = authorise.Decide(*f, route.UnderWay(&f.Record), lookahead)
+		d.Deferred = true
+		return d
 	}
 
 	choice := route.Next(*f)

@@ -17,7 +17,10 @@ const (
 	heartbeatInterval = 500 * time.Millisecond
 	// A ramdisk that has had no command for idleAfter turns calls only at every idleTurns.
 	idleAfter, idleTurns = 20, 6
-	agentVersion         = "9.4.0"
+	// cleanTurns is how long a clean step runs. A real one outlasts a poll of Ironic too, which is
+	// the only time that Ironic shows it.
+	cleanTurns   = 8
+	agentVersion = "9.4.0"
 	// These are the versions of Ironic's API that this ramdisk asks for.
 	agentAPIVersion, inspectionAPIVersion = "1.68", "1.84"
 )
@@ -189,8 +192,9 @@ func (r *ramdisks) answer(req *http.Request, body []byte) reply {
 	}
 	if req.Method == http.MethodGet {
 		commands := slices.Clone(a.commands)
-		if last := len(commands) - 1; last >= 0 && a.machine.faults.HangInStep {
-			if name := text(commands[last]["command_name"]); strings.HasPrefix(name, "execute_") {
+		if last := len(commands) - 1; last >= 0 {
+			name := text(commands[last]["command_name"])
+			if a.machine.faults.HangInStep && strings.HasPrefix(name, "execute_") || name == "execute_clean_step" && a.quietTurns < cleanTurns {
 				commands[last] = commandStatus(name, "RUNNING", nil, nil)
 			}
 		}

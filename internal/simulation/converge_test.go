@@ -140,7 +140,7 @@ func firstDifference(before, after fs.FS) (found string) {
 			at++
 		}
 		if from := max(0, at-40); found == "" && at < max(len(old), len(now)) {
-			found = fmt.Sprintf("%s: %.120q became %.120q", name, old[from:], now[from:])
+			found = fmt.Sprintf("%s: %.200q became %.200q", name, old[from:], now[from:])
 		}
 		return nil
 	})

@@ -101,8 +101,17 @@ func mayBackUpIronic(r *run) bool {
 	return !slices.ContainsFunc(r.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) })
 }
 
-// Rule 7: the journal is not lost while it is the only record of a count that a limit could reach.
+// Rule 7: the journal is not lost while it is the only record of a count that a limit could reach, or
+// all that ties a host to someone else's node. That tie is seen again before it can be cut.
 func mayLoseJournal(r *run) bool {
+	for _, m := range r.members {
+		if node := r.nodeOf(m); node != nil && !tagged(node) && misnamesBMC(node) {
+			if m.BMC.Address != m.address() || m.newBoard {
+				return false
+			}
+			m.unseen = true
+		}
+	}
 	if n := len(r.oracle.operations); r.wipesPerHour < unlimited && n > 0 {
 		r.sleep(r.oracle.operations[n-1].began.Add(time.Hour).Sub(r.Now()))
 	}

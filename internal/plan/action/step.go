@@ -80,6 +80,10 @@ func (s *Step) Request() Request { return Of(s.Action).Request }
 // Touches reports whether the step acts on the machine, and not only on Ironic's records.
 func (s *Step) Touches() bool { return s.Risk != drift.Safe && s.Action != drift.Drain }
 
+// DependsOnMachine reports whether the step is safe only for the machine as it was last read. The
+// end of maintenance starts Ironic's power sync.
+func (s *Step) DependsOnMachine() bool { return s.Touches() || s.Action == drift.ClearMaintenance }
+
 // Spends reports whether beginning the step starts a granted operation.
 func (s *Step) Spends() bool { return s.Permit.Token() != "" }
 

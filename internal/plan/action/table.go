@@ -113,7 +113,7 @@ var table = map[drift.Action]*Row{
 	drift.EjectMedia:    {Request: EjectMedia, Rule: nodespec.DetachMedia},
 
 	drift.Drain:       {Request: DrainHook, Done: passed(journal.Drained)},
-	drift.CheckHealth: {Request: HealthHook, Done: passed(journal.Healthy)},
+	drift.CheckHealth: {Request: HealthHook, Done: passed(journal.Healthy), Journaled: true},
 }
 
 // SoftPowerOff is the target that asks the system to shut down.
@@ -159,7 +159,7 @@ func deployed(r *journal.Record, p *journal.Pending, stamp time.Time) {
 }
 
 func poweredOn(r *journal.Record, p *journal.Pending, _ time.Time) {
-	r.Requests.Reboot = cmp.Or(p.Token, r.Requests.Reboot)
+	r.Requests.Reboot, r.Watch.PowerUnsynced = cmp.Or(p.Token, r.Requests.Reboot), false
 }
 
 func poweredOff(r *journal.Record, p *journal.Pending, _ time.Time) {
@@ -167,7 +167,11 @@ func poweredOff(r *journal.Record, p *journal.Pending, _ time.Time) {
 	r.Tell(disks.Began{Cost: p.Cost})
 }
 
-func shutDown(r *journal.Record, _ *journal.Pending, _ time.Time) { r.Restart.Shutdown = journal.Hard }
+func shutDown(r *journal.Record, p *journal.Pending, _ time.Time) {
+	// The token has had its stop, even if another takes its place before the start.
+	r.Requests.Serve("reboot", p.Token)
+	r.Restart.Shutdown = journal.Hard
+}
 
 func rebooted(r *journal.Record, p *journal.Pending, _ time.Time) {
 	if p.Stage == drift.ReasonSettingsFailed {

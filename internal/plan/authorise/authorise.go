@@ -38,6 +38,8 @@ type Decision struct {
 	Asked      facts.Asked
 	// LoginRefused counts against the BMC account's budget.
 	LoginRefused bool
+	// Deferred is set if the record has not taken in this round's facts.
+	Deferred bool
 }
 
 // Postpone withholds the step for one of the site's limits, or until Ironic has validated the node.

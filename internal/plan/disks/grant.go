@@ -30,6 +30,9 @@ type Claim struct {
 	Named string
 }
 
+// Change is equal for two claims that ask for the same.
+func (c Claim) Change() string { return c.Intent + c.Details }
+
 // Grants are the tokens that the inventory offers for one machine.
 type Grants struct {
 	Tokens []string
@@ -214,7 +217,7 @@ type Declared struct {
 }
 
 func (e Declared) apply(v *stored) {
-	change := e.Claim.Intent + e.Claim.Details
+	change := e.Claim.Change()
 	gone := func(reason string) bool { return !e.Partial && !slices.Contains(e.Reasons, reason) }
 	if op := v.Operation; op != nil && (op.Intent != e.Claim.Intent || op.Reason != "" && gone(op.Reason) && gone("")) {
 		v.Operation = nil
@@ -228,7 +231,7 @@ func (e Declared) apply(v *stored) {
 	}
 	for _, e.Claim.Reason = range e.Reasons {
 		token := v.granted(e.Claim, e.Grants)
-		if o, _ := v.offer(token); o.Left && o.First == change && e.Claim.Reason == "" {
+		if o, _ := v.offer(token); o.Left && o.First == change {
 			v.note(offer{Token: token, Dead: true})
 		} else if token != "" {
 			v.note(offer{Token: token, Change: change, Reason: e.Claim.Reason, Spec: cmp.Or(e.Spec, o.Spec)})
@@ -245,6 +248,21 @@ func (e Declared) apply(v *stored) {
 type CalledOff struct{ Token string }
 
 func (e CalledOff) apply(v *stored) { v.note(offer{Token: e.Token, Dead: true}) }
+
+// Overtaken is a token that was committed beside the change First, and then beside another, between two passes.
+type Overtaken struct {
+	Token, First string
+	Now          time.Time
+}
+
+func (e Overtaken) apply(v *stored) {
+	o, seen := v.offer(e.Token)
+	if !seen {
+		o.Token, o.Idle = e.Token, e.Now.UTC().Truncate(time.Second)
+	}
+	o.First, o.Left = cmp.Or(o.First, e.First), true
+	v.note(o)
+}
 
 // Spent starts the operation that a permit's grant allows. It is stored before the step is sent.
 type Spent struct {

@@ -162,7 +162,7 @@ func TestAGrantDiesWithItsChangeBeforeItFits(t *testing.T) {
 		"asked for throughout":   {"", []Claim{reimage, reimage}, true},
 		"committed ahead":        {"", []Claim{other, {}, reimage}, true},
 		"called off":             {"", []Claim{reimage, other, reimage}, false},
-		"for a later difference": {"bootMode", []Claim{reimage, other, reimage}, true},
+		"for a later difference": {"bootMode", []Claim{reimage, other, reimage}, false},
 	} {
 		s, claim := lost, reimage.because(c.reason)
 		g := offering(tokenFor(lost.Apply(Adopted{}), claim))

@@ -57,7 +57,12 @@ type Inputs struct {
 	Answers map[Topic]Answer
 	// Earlier holds the commits since the last one that was journaled, that one first, if some were skipped.
 	Earlier []Version
+	// Forgotten holds the requests that the host had in commits from before the journal was rebuilt.
+	Forgotten []Requests
 }
+
+// Requests are the tokens by which a host asks for something once.
+type Requests struct{ Reboot, Reinspect string }
 
 // Secrets describes a host's secrets without holding any.
 type Secrets struct {
@@ -92,6 +97,8 @@ type Version struct {
 type Neighbours struct {
 	// Conflict is what stands between this host and another node or host.
 	Conflict *reason.Status
+	// Rival is a digest of someone else's node that may drive the machine.
+	Rival string
 	// SeenBefore marks a machine that another record or node may be for.
 	SeenBefore bool
 	// NameHeld marks a rename that waits for another of our nodes to give the name up, and
@@ -116,6 +123,16 @@ func (f *Facts) Spec() *inventory.Spec { return &f.Host.Spec }
 
 // Declared reports whether there is a host of this site whose spec can be relied on.
 func (f *Facts) Declared() bool { return f.Host != nil && len(f.Host.Errors) == 0 && !f.Leaving }
+
+// Uncontested returns the facts as they would be if no other host claimed the machine. Nothing is
+// done for such a host, but what it asks for still counts.
+func (f Facts) Uncontested() *Facts {
+	if f.Host != nil && f.Host.Contested {
+		f.Host, f.Unreadable = new(*f.Host), &reason.Status{Reason: drift.ReasonInvalidHost}
+		f.Host.Errors = nil
+	}
+	return &f
+}
 
 // Removed reports whether no host is declared, and not just because its file cannot be parsed.
 func (f *Facts) Removed() bool { return f.Host == nil && !f.Unparsed[f.Record.File] }
@@ -164,7 +181,7 @@ func (f *Facts) Power() string {
 
 // WantsStop reports whether a running host of ours is to be switched off or abandoned.
 func (f *Facts) WantsStop() bool {
-	if !f.Declared() || !f.Record.Node.Owned || !f.HoldsSystem() || f.Power() == "off" {
+	if !f.Declared() || !f.Record.Node.Owned || !f.HoldsSystem() && f.Record.Node.Presence != journal.LostRunning || f.Power() == "off" {
 		return false
 	}
 	spec := f.Spec()

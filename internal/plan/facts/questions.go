@@ -60,6 +60,11 @@ type Answer struct {
 	Power                       string
 }
 
+// Lacking reports whether to ask again might give more. Some BMCs list serials only after a boot.
+func (a Answer) Lacking() bool {
+	return a.Failed != "" || slices.ContainsFunc(a.Disks, func(d drift.Disk) bool { return d.Serial == "" })
+}
+
 // LoggedError is an error in a node's history.
 type LoggedError struct {
 	At   time.Time

@@ -123,7 +123,10 @@ func Cost(f *facts.Facts) disks.Cost {
 // Ending is the lasting record that the host would leave if it left management now.
 func Ending(f *facts.Facts) *drift.Ending {
 	r, spec := &f.Record, f.Spec()
-	id := cmp.Or(r.Identity, identity.Of(f.Machine))
+	id := r.Identity
+	if f.Node == nil || f.Host.Address.Same(nodespec.NodeAddress(f.Node)) {
+		id = cmp.Or(id, identity.Of(f.Machine))
+	}
 	erased := cmp.Or(f.Contents().Erased, "nothing was erased")
 	if r.Disks.WipeOwed() {
 		erased = "not wiped: cleaning began and did not finish"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan/authorise"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
@@ -24,21 +25,22 @@ func holdsSlot(f *facts.Facts) bool {
 	return unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe || r.Service.Outage != nil && !excused(f)
 }
 
-// isDown reports whether a host that is to be active is stuck or is off, on purpose or not.
+// isDown reports whether a host that is to be active is stuck, is off, on purpose or not, or has
+// lost the system that it had.
 func isDown(f *facts.Facts, d *authorise.Decision) bool {
-	if !f.Declared() || f.Spec().State != inventory.Active || f.Node == nil {
+	if !f.Declared() || f.Spec().State != inventory.Active {
 		return false
 	}
-	if f.HoldsSystem() {
-		return switchedOff(f)
-	}
-	return d.Verdict() == drift.Stuck
+	undeployed := f.Record.Service.Completed != "" && !f.InService()
+	return switchedOff(f) || undeployed || f.Node != nil && !f.HoldsSystem() && d.Verdict() == drift.Stuck
 }
 
 // switchedOff reports whether a deployed host serves nothing. A machine that has lost its power
 // has often lost its BMC too.
 func switchedOff(f *facts.Facts) bool {
-	return f.HoldsSystem() && f.Spec().State == inventory.Active && (f.Power() == "off" || f.Power() == "" && f.Node.Fault == provision.PowerFault)
+	deployed := f.HoldsSystem() || f.Record.Node.Presence == journal.LostRunning
+	off := f.Power() == "off" || f.Awaited && f.Node.Power() == "off" || f.Power() == "" && f.HoldsSystem() && f.Node.Fault == provision.PowerFault
+	return deployed && f.Spec().State == inventory.Active && off
 }
 
 func labelsOf(f *facts.Facts) map[string]string {

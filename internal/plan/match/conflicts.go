@@ -94,7 +94,7 @@ func conflictWith(code drift.Reason, format string, node *drift.Node) *reason.St
 
 func (m *matcher) nodeConflict(f *facts.Facts) *reason.Status {
 	for _, node := range m.nodesAt(f.Host) {
-		if holder := m.holder(node); node != f.Node && (holder == nil || !holder.Declared()) && !m.leftBehind(f, node) {
+		if node != f.Node && m.undeclared(node) && !m.leftBehind(f, node) {
 			return conflictWith(drift.ReasonNodeConflict, "the node %s points at the same BMC", node)
 		}
 	}

@@ -51,6 +51,7 @@ func Pair(site facts.Site, fleet Fleet) Result {
 		m.hosts[i] = facts.Facts{Site: m.site, Key: host.Name, Host: host, Inputs: fleet.Inputs[i]}
 	}
 	nameImages(m.hosts)
+	m.indexNodes()
 	m.matchRecords()
 	m.matchNodes()
 	m.addRest()
@@ -77,6 +78,8 @@ type matcher struct {
 	// addresses and byIdentity hold the nodes that no record has led to, by BMC endpoint and by tag.
 	addresses  map[string][]addressed
 	byIdentity map[journal.Identity]*drift.Node
+	// bootMACs holds those of all declared hosts, once it has been needed.
+	bootMACs map[string]bool
 	// recordOf gives, by node UUID, the key of a record that no host had taken.
 	recordOf map[string]string
 }
@@ -118,7 +121,7 @@ func nameImages(hosts []facts.Facts) {
 // meant as one change.
 func countStops(hosts []facts.Facts) (stops int) {
 	for i := range hosts {
-		if hosts[i].WantsStop() {
+		if f := &hosts[i]; f.WantsStop() || f.Host != nil && f.Host.Contested && f.Uncontested().WantsStop() {
 			stops++
 		}
 	}
@@ -145,7 +148,7 @@ func (m *matcher) addRest() {
 	for _, host := range m.fleet.Others {
 		others[host.Name] = host
 	}
-	otherAt := byBMC(m.fleet.Others)
+	otherAt := m.byBMC(m.fleet.Others)
 	add := func(key string, record journal.Record, node *drift.Node) {
 		for keys[key] {
 			key = "@" + strings.TrimPrefix(key, "@") + "+"
@@ -210,7 +213,7 @@ func (m *matcher) beingHandedOver(node *drift.Node) bool {
 }
 
 // byBMC finds the other shard's host for a node that was renamed as it moved.
-func byBMC(others []*inventory.Host) func(*drift.Node) *inventory.Host {
+func (m *matcher) byBMC(others []*inventory.Host) func(*drift.Node) *inventory.Host {
 	byEndpoint := map[string][]*inventory.Host{}
 	for _, host := range others {
 		endpoint := journal.BMCOf(host.Address).Controller()
@@ -222,7 +225,7 @@ func byBMC(others []*inventory.Host) func(*drift.Node) *inventory.Host {
 		}
 		bmc := journal.BMCOf(nodespec.NodeAddress(node))
 		for _, host := range byEndpoint[bmc.Controller()] {
-			if bmc.Same(journal.BMCOf(host.Address)) && !host.Spec.State.Ends() {
+			if bmc.Same(journal.BMCOf(host.Address)) && !host.Spec.State.Ends() && !m.meansAnother(host, node) {
 				return host
 			}
 		}

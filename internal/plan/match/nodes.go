@@ -19,7 +19,6 @@ type addressed struct {
 // matchNodes gives each host the node that its record names, and else looks for one by the
 // strongest evidence first.
 func (m *matcher) matchNodes() {
-	m.indexNodes()
 	for i := range m.hosts {
 		if node := m.byUUID[m.hosts[i].Record.Node.UUID]; node != nil {
 			m.pair(i, node)
@@ -34,7 +33,7 @@ func (m *matcher) matchNodes() {
 				if f.Node != nil || f.Conflict != nil || ended != (f.Record.Ended != nil && f.Host.Spec.State.Ends()) {
 					continue
 				}
-				if node := find(f); m.free(node) && m.bringRecord(f, node) {
+				if node := find(f); m.free(node) && !m.misled(f, node) && m.bringRecord(f, node) {
 					m.pair(i, node)
 				}
 			}

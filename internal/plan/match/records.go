@@ -7,9 +7,11 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/internal/plan/reason"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // matchRecords gives each host the record of its own name if that fits, and else looks for one by
@@ -28,10 +30,14 @@ func (m *matcher) matchRecords() {
 		return
 	}
 	index := indexRecords(m.fleet.Records)
-	for _, candidates := range []func(*facts.Facts) []string{index.sameNameIfUnread, index.sameMachine, index.sameBMC, index.sameName} {
+	for _, candidates := range []func(*facts.Facts) []string{index.sameNameIfUnread, index.sameMachineAndBMC, index.sameMachine, index.sameBMC, index.sameName} {
 		rest = slices.DeleteFunc(rest, func(f *facts.Facts) bool { return m.takeFirst(f, candidates(f)) })
 	}
 	for _, f := range rest {
+		if record, ok := m.fleet.Records[f.Key]; ok && !m.takenRecords[f.Key] && record.Blank() && record.BMC.Endpoint == "" {
+			// It says nothing of any machine, but it times the host's grants.
+			m.take(f, f.Key)
+		}
 		// One value in common is enough for doubt, unless that record's machine is another host's.
 		f.SeenBefore = len(index.sameBMC(f)) > 0 || slices.ContainsFunc(index.related(f), func(key string) bool {
 			return !m.takenRecords[key] || !identity.Likeness(f.Machine, new(m.fleet.Records[key])).Other()
@@ -54,7 +60,7 @@ func (m *matcher) takeFirst(f *facts.Facts, keys []string) bool {
 	for _, key := range keys {
 		record := m.fleet.Records[key]
 		switch {
-		case m.takenRecords[key], len(f.Host.Errors) > 0 && key != f.Key:
+		case m.takenRecords[key], key != f.Key && (len(f.Host.Errors) > 0 || m.misled(f, m.byUUID[record.Node.UUID])):
 			continue
 		case key != f.Key && m.site.Frozen != "" && record.Ended == nil && !strings.HasPrefix(key, "@"):
 			// The other name may be declared in the file that cannot be read.
@@ -81,19 +87,22 @@ func indexRecords(records map[string]journal.Record) recordIndex {
 	x := recordIndex{records: records, byValue: map[string][]string{}, byEndpoint: map[string][]string{}}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
-		for _, value := range valuesOf(record.Identity, record.MACs) {
+		for _, value := range valuesOf(record.Identity, macsOf(record)) {
 			x.byValue[value] = append(x.byValue[value], key)
-		}
-		if len(record.MACs) == 0 {
-			for _, port := range record.Node.Ports {
-				x.byValue[port.MAC] = append(x.byValue[port.MAC], key)
-			}
 		}
 		if controller := record.BMC.Controller(); controller != "" {
 			x.byEndpoint[controller] = append(x.byEndpoint[controller], key)
 		}
 	}
 	return x
+}
+
+// macsOf goes by the node's ports where the BMC has listed none.
+func macsOf(record journal.Record) []string {
+	if len(record.MACs) > 0 {
+		return record.MACs
+	}
+	return nodespec.MACs(&drift.Node{Ports: record.Node.Ports})
 }
 
 func valuesOf(id journal.Identity, macs []string) []string {
@@ -110,7 +119,15 @@ func (x recordIndex) related(f *facts.Facts) (keys []string) {
 }
 
 func (x recordIndex) sameMachine(f *facts.Facts) []string {
-	return slices.DeleteFunc(x.related(f), func(key string) bool { return identity.Likeness(f.Machine, new(x.records[key])) != journal.Alike })
+	return slices.DeleteFunc(x.related(f), func(key string) bool {
+		record := x.records[key]
+		return identity.Likeness(f.Machine, &record) != journal.Alike || identity.Likeness(f.Machine, &journal.Record{MACs: macsOf(record)}).Other()
+	})
+}
+
+// sameMachineAndBMC goes before sameMachine, which may not tell twins apart.
+func (x recordIndex) sameMachineAndBMC(f *facts.Facts) []string {
+	return slices.DeleteFunc(x.sameMachine(f), func(key string) bool { return !x.records[key].BMC.Same(journal.BMCOf(f.Host.Address)) })
 }
 
 func (x recordIndex) sameBMC(f *facts.Facts) []string {
@@ -129,7 +146,7 @@ func (x recordIndex) sameName(f *facts.Facts) []string {
 	}
 	bothEnded := record.Ended != nil && f.Host.Spec.State.Ends()
 	// With neither a node nor a reading that agrees, the name may have gone to another machine.
-	stillHeld := record.Ended == nil && (record.Node.UUID != "" || f.Unread())
+	stillHeld := record.Ended == nil && (record.Node.UUID != "" || f.Unread() || record.Watch.Rival != "" && f.Host.Spec.State.Ends())
 	if bothEnded || stillHeld {
 		return []string{f.Key}
 	}
@@ -138,7 +155,9 @@ func (x recordIndex) sameName(f *facts.Facts) []string {
 
 // sameNameIfUnread is also for a reading of another machine than the one with the host's boot MAC.
 func (x recordIndex) sameNameIfUnread(f *facts.Facts) []string {
-	if f.Unread() || identity.LacksBootMAC(f) && !identity.SerialVouches(f) {
+	// The NICs of a host that is let go are not read.
+	letGo := f.Spec().State == inventory.Abandoned || f.Spec().State == inventory.Released
+	if f.Unread() || letGo || identity.LacksBootMAC(f) && !identity.SerialVouches(f) {
 		return x.sameName(f)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
@@ -14,8 +15,8 @@ import (
 
 // rivals finds the nodes that no host has and that may drive a host's machine under another name.
 type rivals struct {
-	byMAC        map[string]*drift.Node
-	byController map[string][]*drift.Node
+	byMAC, byMark map[string]*drift.Node
+	byController  map[string][]*drift.Node
 	// names are the host names of their BMCs, and obscure is set if one of those leads nowhere for
 	// us while its node has no port to go by.
 	names   []string
@@ -23,14 +24,15 @@ type rivals struct {
 }
 
 func (m *matcher) indexRivals() *rivals {
-	x := &rivals{byMAC: map[string]*drift.Node{}, byController: map[string][]*drift.Node{}}
+	x := &rivals{byMAC: map[string]*drift.Node{}, byMark: map[string]*drift.Node{}, byController: map[string][]*drift.Node{}}
 	for _, node := range slices.Concat(m.fleet.Nodes, m.fleet.Unlisted) {
-		if holder := m.holder(node); holder != nil && holder.Declared() {
+		if !m.undeclared(node) {
 			continue
 		}
 		for _, port := range node.Ports {
 			x.byMAC[port.MAC] = node
 		}
+		x.byMark[markOf(node)] = node
 		address := nodespec.NodeAddress(node)
 		for _, key := range m.controllers(address) {
 			x.byController[key] = append(x.byController[key], node)
@@ -41,6 +43,11 @@ func (m *matcher) indexRivals() *rivals {
 		}
 	}
 	return x
+}
+
+// undeclared reports whether there is a node, and no host of this site has it.
+func (m *matcher) undeclared(node *drift.Node) bool {
+	return node != nil && (m.holder(node) == nil || !m.holder(node).Declared())
 }
 
 func isName(host string) bool {
@@ -66,7 +73,7 @@ func (m *matcher) controllers(address inventory.Address) (keys []string) {
 
 // rivalOf returns a node that has one of the machine's MACs or its BMC, or nil.
 func (m *matcher) rivalOf(f *facts.Facts, x *rivals) *drift.Node {
-	for _, mac := range append(identity.MACs(f.Machine), f.Spec().BootMACAddress) {
+	for _, mac := range identity.MACs(f.Machine) {
 		if node := x.byMAC[mac]; node != nil {
 			return node
 		}
@@ -79,7 +86,19 @@ func (m *matcher) rivalOf(f *facts.Facts, x *rivals) *drift.Node {
 			}
 		}
 	}
-	return nil
+	// A new board or a new address hides a rival that we have seen. Only a change to its node
+	// disproves it, or a name that leads elsewhere while ours leads to the machine.
+	node := x.byMark[f.Record.Watch.Rival]
+	inSight := !f.Host.Address.Redfish() || f.Machine != nil && identity.Check(f) == nil
+	if node == nil || inSight && len(m.fleet.Names[nodespec.NodeAddress(node).Host]) > 0 {
+		return nil
+	}
+	return node
+}
+
+// markOf changes with whatever a node says of its machine.
+func markOf(node *drift.Node) string {
+	return journal.Digest(node.UUID, nodespec.NodeAddress(node).Key(), nodespec.MACs(node))
 }
 
 // findRivals keeps a machine that someone else's node may drive from counting as new, and from
@@ -89,7 +108,7 @@ func (m *matcher) findRivals() (lookUp []string) {
 	var unresolved []string
 	for i := range m.fleet.Hosts {
 		f := &m.hosts[i]
-		if f.Node != nil || !f.Declared() || f.Spec().State == inventory.Released || f.Spec().State.Ends() && f.Record.Ended != nil {
+		if f.Node != nil || !f.Declared() || !mayNeedNode(f) {
 			continue
 		}
 		if x == nil {
@@ -97,6 +116,12 @@ func (m *matcher) findRivals() (lookUp []string) {
 			unresolved = m.unresolved(x.names...)
 		}
 		node := m.rivalOf(f, x)
+		if node != nil {
+			f.Rival = markOf(node)
+		} else {
+			// This is not remembered, since it may be a slip in Git.
+			node = x.byMAC[f.Spec().BootMACAddress]
+		}
 		f.SeenBefore = f.SeenBefore || node != nil || x.obscure
 		switch {
 		case node != nil && f.Conflict == nil:
@@ -112,6 +137,12 @@ func (m *matcher) findRivals() (lookUp []string) {
 		}
 	}
 	return lookUp
+}
+
+// mayNeedNode is false for a host that has left for good. One that left unwiped can still be retired.
+func mayNeedNode(f *facts.Facts) bool {
+	state, ended := f.Spec().State, f.Record.Ended
+	return state != inventory.Released && (ended == nil || !state.Ends() || state == inventory.Retired && ended.State != state)
 }
 
 // unresolved returns the host names that are still to be looked up.

@@ -151,6 +151,11 @@ func needsManageable(f *facts.Facts) (*action.Step, error) {
 }
 
 func fromActive(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
+	stays := f.Spec().State == inventory.Active && !goal.DemandsReimage(f)
+	if onButRecordedOff(f) && f.Node.ProvisionState == provision.Active && (!stays || drift.WantedPower(f.Spec()) != "off") {
+		// The power sync would not wait for whatever the next step waits for.
+		return asRepair(f, recordPower()), nil
+	}
 	if f.Spec().State != inventory.Active {
 		return undeploy(f, drift.ReasonUndeployFailed)
 	}

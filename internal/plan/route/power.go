@@ -37,8 +37,8 @@ func reconcilePower(f *facts.Facts, notes *track.Notes) *action.Step {
 			protectUse(f, step)
 		}
 		return asRepair(f, step)
-	case f.Node.ProvisionState == provision.Active && onButRecordedOff(f):
-		return asRepair(f, recordPower())
+	case r.Watch.PowerUnsynced && want == "on":
+		return powerOn("unless it is on, which Ironic did not check during maintenance")
 	case !rebootOwed || actual == "off":
 		notes.RebootServed = true
 		return nil
@@ -77,7 +77,7 @@ func reboot(f *facts.Facts) (step *action.Step) {
 		step.Effect.Soft, step.Effect.Token = true, token
 	default:
 		step = action.New(drift.ShutDown, drift.Disruptive, drift.ReasonPowerFailed, "ask the system to shut down")
-		step.Effect.Soft = true
+		step.Effect.Soft, step.Effect.Token = true, token
 	}
 	step.Change = journal.RebootChange(reason.Clip(token))
 	return step

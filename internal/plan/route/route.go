@@ -192,7 +192,7 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 // drainFirst puts the drain hook before a step that takes a running host down.
 func drainFirst(f *facts.Facts, step *action.Step) *action.Step {
 	outage := f.Record.Service.Outage
-	if !f.Drain || step.Change == "" || !f.InService() || f.Power() == "off" || outage != nil && outage.Hooks != journal.NotDrained {
+	if !f.Drain || step.Change == "" || !f.InService() || f.Power() == "off" || outage != nil && outage.Hooks == journal.Drained {
 		return step
 	}
 	drain := step.PreparedBy(action.New(drift.Drain, drift.Disruptive, drift.ReasonDrainFailed, "run the drain hook"))

@@ -1,10 +1,12 @@
 package track
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
@@ -32,6 +34,10 @@ func observeEnding(f *facts.Facts) {
 	}
 	if f.Declared() && r.BMC.Endpoint == "" {
 		r.BMC = journal.BMCOf(f.Host.Address)
+		if f.Node != nil {
+			// Nothing has confirmed the host's address.
+			r.BMC = cmp.Or(journal.BMCOf(nodespec.NodeAddress(f.Node)), r.BMC)
+		}
 	}
 	// Until something speaks against it, a revert can take back a system that was abandoned running.
 	if ending.State == inventory.Abandoned && r.Node.Owned && !r.Node.Lost() && provision.Named(r.Clock.State).Phase == provision.Running &&

@@ -15,6 +15,10 @@ import (
 func observeGrants(f *facts.Facts) {
 	switch r, grants := &f.Record, grant.OnOffer(f); {
 	case len(grants.Tokens) == 0 && !r.Disks.Watching():
+	case !f.Leaving && f.Host != nil && f.Host.Contested && !f.Declared():
+		whole := f.Uncontested()
+		observeGrants(whole)
+		r.Disks = whole.Record.Disks
 	case f.Declared():
 		for _, token := range grants.Tokens {
 			if f.Lapsed[token] {
@@ -42,13 +46,14 @@ func observeSkippedCommits(f *facts.Facts) {
 	}
 	r := &f.Record
 	var waiting []string
-	operating := false
+	operating, firstBeside := false, map[string]string{}
 	for _, version := range append(slices.Clone(f.Earlier), facts.Version{Host: f.Host, Offers: f.Offers}) {
 		then, site := *f, *f.Site
 		then.Site, then.Host, then.Named, site.Offers = &site, version.Host, nil, version.Offers
-		if then.Host != nil && !then.Declared() {
+		if then = *then.Uncontested(); then.Host != nil && !then.Declared() {
 			continue
 		}
+		followTokens(f, &then, firstBeside)
 		then.Record.Service.StopNeedsGrant = r.Service.StopNeedsGrant && then.WantsStop()
 		if r.Node.Presence == journal.LostRunning {
 			// Its grants are for the machine as it will be once it is adopted again.
@@ -65,6 +70,23 @@ func observeSkippedCommits(f *facts.Facts) {
 		waiting = wanted
 		if r.Disks.Operating() {
 			operating = followOperation(r, &then, operating)
+		}
+	}
+}
+
+// followTokens notes the change that each token was first committed beside, and tells the kernel of
+// those beside which this commit has another. That also holds for a token that fits no state yet.
+func followTokens(f, then *facts.Facts, firstBeside map[string]string) {
+	var change string
+	if then.Host != nil {
+		change = grant.Claim(then, "").Change()
+	}
+	offered := grant.OnOffer(f)
+	for _, token := range offered.Tokens {
+		if first := firstBeside[token]; first == "" && slices.Contains(grant.OnOffer(then).Tokens, token) {
+			firstBeside[token] = change
+		} else if first != "" && first != change && !f.Record.Disks.Ended(token, offered) {
+			f.Record.Tell(disks.Overtaken{Token: token, First: first, Now: f.Now})
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
@@ -30,7 +31,8 @@ func observeMachine(f *facts.Facts) {
 	if f.Machine != nil {
 		pinIdentity(f)
 	}
-	r.BMC = journal.BMCOf(f.Host.Address)
+	r.BMC, r.Watch.Rival = journal.BMCOf(f.Host.Address), f.Rival
+	r.Watch.PowerUnsynced = f.Machine == nil && f.Ours() && f.HoldsSystem() && (r.Watch.PowerUnsynced || f.Node.Maintenance)
 	if f.Node == nil && r.Node.UUID == "" && f.Contents().Kind == disks.Unseen {
 		r.Inspection.Owe()
 	}
@@ -82,6 +84,8 @@ func observePower(f *facts.Facts) {
 		observeLiveImage(f)
 	case now.InTransition() && now.Phase == provision.Cleaning && !nodespec.CleansItself(f.Node) && !inRamdisk(f):
 		// A node that is provided passes through cleaning even with that turned off, but nothing boots.
+	case now.InTransition() && now.Phase == provision.Inspecting && action.New(drift.Inspect, "", "", "").Cost(f.Node).Scope == disks.Nothing:
+		// Nor does anything boot for an inspection through the BMC.
 	case now.InTransition() && now.Phase != provision.Verifying || inRamdisk(f):
 		r.Watch.ExpectOff = false
 	case r.Pending != nil || !provision.AtRest(f.Node):

@@ -7,6 +7,7 @@ import (
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 )
 
 // Notes are what the route has found out on its way to a step, for the record.
@@ -43,12 +44,16 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 	}
 	if notes.HandedOver {
 		r.Service.DropOutage()
+		r.GiveUpNode()
 	}
 	if notes.Settled {
 		r.Settle()
 		r.Repairs.Forgive(f.RepairLimit(), f.Now)
 		// Without a health hook, nothing would ever put the host back.
 		r.Service.Drained = r.Service.Drained && f.Health
+	}
+	if step != nil && cameBack(&f, step) {
+		r.Service.EndOutage()
 	}
 	if notes.Overdue != "" && r.Counted != journal.MissedDeadline(r.Clock) {
 		loginRefused = r.Fail(failure(&f, notes.OverdueStage, notes.Overdue))
@@ -59,6 +64,17 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 		loginRefused = r.Fail(failure(&f, step.Stage, message)) || loginRefused
 	}
 	return f.Record, loginRefused
+}
+
+// cameBack reports whether a host is in service again after one change, as another is due. That one
+// then waits its own turn.
+func cameBack(f *facts.Facts, step *action.Step) bool {
+	r := &f.Record
+	outage := r.Service.Outage
+	if outage == nil || step.Change == "" || step.Change == outage.Change || outage.Failed || r.Pending != nil || r.Restart != (journal.Restart{}) {
+		return false
+	}
+	return f.Node != nil && f.Node.ProvisionState == provision.Active && f.Power() == "on" && (!f.Health || outage.Hooks == journal.Healthy)
 }
 
 // repeats reports whether a step is the one that has just ended well, and forgets that one. A

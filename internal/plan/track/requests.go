@@ -16,6 +16,12 @@ import (
 // has had before, or that cannot apply to it, ask for nothing.
 func observeTokens(f *facts.Facts) {
 	r, requests, spec := &f.Record, &f.Record.Requests, f.Spec()
+	if !requests.Seeded {
+		for _, had := range f.Forgotten {
+			requests.Serve("reboot", had.Reboot)
+			requests.Serve("reinspect", had.Reinspect)
+		}
+	}
 	if !r.Node.Owned || !requests.Seeded {
 		if !requests.Seeded && requests.Reboot != spec.Reboot {
 			// A restored journal still knows the value of its own time.
@@ -29,7 +35,9 @@ func observeTokens(f *facts.Facts) {
 	if requests.Reboot != spec.Reboot {
 		requests.Serve("reboot", requests.Reboot)
 		cannotApply := !f.HoldsSystem() && r.Node.Presence != journal.LostRunning || drift.WantedPower(spec) == "off"
-		if spec.Reboot == "" || cannotApply || requests.WasServed("reboot", spec.Reboot) {
+		// A machine that has been shut down is still to be started.
+		served := requests.WasServed("reboot", spec.Reboot) && r.Restart.Shutdown != journal.Hard
+		if spec.Reboot == "" || cannotApply || served {
 			requests.Reboot = spec.Reboot
 		}
 	}

@@ -35,6 +35,9 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	}
 	r.Pending = p
 	r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit})
+	if step.Action == drift.CheckHealth {
+		r.Service.DoubtDrain()
+	}
 	if step.BeginsOutage {
 		r.Service.BeginOutage(now, f.Host.Labels)
 	}

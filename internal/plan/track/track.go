@@ -39,7 +39,10 @@ func observe(f *facts.Facts, u *Update) {
 		reopen(f)
 		renewAttempts(f)
 	}
-	observeEnding(f)
+	if observeEnding(f); f.Declared() {
+		// The host may have been edited since its last step.
+		reopen(f)
+	}
 	if r.Ended != nil {
 		observeAbandoned(f)
 		return
