@@ -8,8 +8,8 @@ import (
 	"net/http"
 )
 
-// callJSON makes one request through send, which adds the credentials. Both body and out may be nil.
-func callJSON(method, url string, body, out any, send func(*http.Request) (*http.Response, error)) error {
+// CallJSON makes one request through send, which adds the credentials. Both body and out may be nil.
+func CallJSON(method, url string, body, out any, send func(*http.Request) (*http.Response, error)) error {
 	var payload bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&payload).Encode(body); err != nil {

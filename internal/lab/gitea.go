@@ -82,7 +82,7 @@ func (g *Gitea) API(method, path string, body, out any) {
 
 // TryAPI is API for calls that Gitea may refuse for a while, such as merging a new pull request.
 func (g *Gitea) TryAPI(method, path string, body, out any) error {
-	return callJSON(method, g.URL+"/api/v1"+path, body, out, func(req *http.Request) (*http.Response, error) {
+	return CallJSON(method, g.URL+"/api/v1"+path, body, out, func(req *http.Request) (*http.Response, error) {
 		req.Header.Set("Authorization", "token "+g.Token)
 		return (&http.Client{Timeout: time.Minute}).Do(req)
 	})

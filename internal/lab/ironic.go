@@ -40,10 +40,6 @@ type IronicOptions struct {
 	SelfParentBug bool
 	// Port is a free one if zero.
 	Port int
-	// NetNS is a network namespace to run in, such as /proc/PID/ns/net. URL is then valid only there.
-	NetNS string
-	// Dirs are directories that an Ironic in a tree must see, at the same paths.
-	Dirs []string
 }
 
 // IronicServer is a real Ironic outside a test: in a TestMain or a benchmark program.
@@ -85,15 +81,10 @@ func NewIronic(opts IronicOptions) (*IronicServer, error) {
 
 func (i *IronicServer) configure(opts IronicOptions) (err error) {
 	s := i.server
-	if i.enter, err = s.enterRelease(opts.Release, opts.Dirs); err != nil {
+	if i.enter, err = s.enterRelease(opts.Release); err != nil {
 		return err
 	}
-	client := probeClient
-	if opts.NetNS != "" {
-		i.enter = append([]string{"nsenter", "--net=" + opts.NetNS}, i.enter...)
-		client = &http.Client{Timeout: client.Timeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: DialIn(opts.NetNS)}}
-	}
-	s.ready = func() error { return i.probe(client, len(opts.ConductorGroups)) }
+	s.ready = func() error { return i.probe(len(opts.ConductorGroups)) }
 	s.command = slices.Concat(i.enter, []string{"sh", s.path("ironic-up.sh"), i.StateDir(), strconv.Itoa(opts.Port)})
 	s.env = []string{
 		"IRONIC_USER=" + opts.User, "IRONIC_PASSWORD=" + opts.Password, "IRONIC_EXTRA_CONF=" + s.path("extra.conf"),
@@ -111,11 +102,11 @@ func (i *IronicServer) configure(opts IronicOptions) (err error) {
 
 // probe learns the microversion. It also waits for the groups' conductors, since the API may
 // answer before they register.
-func (i *IronicServer) probe(client *http.Client, groups int) error {
+func (i *IronicServer) probe(groups int) error {
 	var root struct {
 		Default struct{ Version string } `json:"default_version"`
 	}
-	if err := callJSON(http.MethodGet, i.URL, nil, &root, client.Do); err != nil {
+	if err := CallJSON(http.MethodGet, i.URL, nil, &root, probeClient.Do); err != nil {
 		return err
 	}
 	// Tests may be reading it during a restart.
@@ -128,7 +119,7 @@ func (i *IronicServer) probe(client *http.Client, groups int) error {
 		return nil
 	}
 	var driver struct{ Hosts []string }
-	if err := callJSON(http.MethodGet, i.URL+"/v1/drivers/redfish", nil, &driver, client.Do); err != nil {
+	if err := CallJSON(http.MethodGet, i.URL+"/v1/drivers/redfish", nil, &driver, probeClient.Do); err != nil {
 		return err
 	}
 	if len(driver.Hosts) != 1+groups {

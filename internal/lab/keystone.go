@@ -74,7 +74,7 @@ func (k *Keystone) Start(t testing.TB) {
 func (k *Keystone) Call(t testing.TB, token, method, path string, body, out any) http.Header {
 	t.Helper()
 	var header http.Header
-	must(t, callJSON(method, k.URL+path, body, out, func(r *http.Request) (*http.Response, error) {
+	must(t, CallJSON(method, k.URL+path, body, out, func(r *http.Request) (*http.Response, error) {
 		if token != "" {
 			r.Header.Set("X-Auth-Token", token)
 			r.Header.Set("X-Subject-Token", token)

@@ -4,7 +4,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/transport"
 )
 
 // kubernetesUp takes a directory and three ports: etcd's two, and the API server's.
@@ -115,7 +116,7 @@ func (k *Kubernetes) API(method, path string, body, out any) {
 
 // TryAPI is API for calls that may be refused.
 func (k *Kubernetes) TryAPI(method, path string, body, out any) error {
-	return callJSON(method, k.URL+path, body, out, func(req *http.Request) (*http.Response, error) {
+	return CallJSON(method, k.URL+path, body, out, func(req *http.Request) (*http.Response, error) {
 		req.Header.Set("Authorization", "Bearer "+k.token)
 		if method == http.MethodPatch {
 			req.Header.Set("Content-Type", "application/merge-patch+json")
@@ -125,12 +126,10 @@ func (k *Kubernetes) TryAPI(method, path string, body, out any) error {
 }
 
 func (k *Kubernetes) send(req *http.Request) (*http.Response, error) {
-	certificate, err := os.ReadFile(k.certificate())
+	trust, err := transport.TLS{CAFile: k.certificate()}.Config()
 	if err != nil {
 		return nil, err
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certificate)
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	return (&http.Client{Transport: transport, Timeout: time.Minute}).Do(req)
+	req.Close = true
+	return (&http.Client{Transport: &http.Transport{TLSClientConfig: trust}, Timeout: time.Minute}).Do(req)
 }

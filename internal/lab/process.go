@@ -119,7 +119,7 @@ var probeClient = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transp
 
 // answersAt makes the test of readiness for a server that needs no credentials.
 func answersAt(url string) func() error {
-	return func() error { return callJSON(http.MethodGet, url, nil, nil, probeClient.Do) }
+	return func() error { return CallJSON(http.MethodGet, url, nil, nil, probeClient.Do) }
 }
 
 func (s *server) stop() {

@@ -30,7 +30,7 @@ func ChosenRelease() Release { return cmp.Or(Release(os.Getenv("METALSYNC_IRONIC
 func Dir() string { return cmp.Or(os.Getenv("METALSYNC_LAB"), "/var/cache/metalsync-lab") }
 
 // enterRelease returns what to put before a command, to run it where a release is installed.
-func (s *server) enterRelease(release Release, dirs []string) ([]string, error) {
+func (s *server) enterRelease(release Release) ([]string, error) {
 	switch release {
 	case Ironic21:
 		const probe = `import importlib.util as u, sys; sys.exit(not (u.find_spec("ironic") and u.find_spec("bcrypt")))`
@@ -39,9 +39,9 @@ func (s *server) enterRelease(release Release, dirs []string) ([]string, error) 
 		}
 		return nil, nil
 	case Ironic29:
-		return s.enterTree("trixie", dirs...)
+		return s.enterTree("trixie")
 	case IronicNewest:
-		return s.enterTree("sid", dirs...)
+		return s.enterTree("sid")
 	}
 	return nil, fmt.Errorf("there is no Ironic %q: METALSYNC_IRONIC may be %s, %s or %s", release, Ironic21, Ironic29, IronicNewest)
 }
