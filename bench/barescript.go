@@ -3,10 +3,11 @@
 package main
 
 import (
+	"context"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -15,41 +16,32 @@ import (
 const writesAtOnce = 8
 
 // node is what a script enrols the machine with.
-func (m Machine) node() object {
+func (m machine) node() object {
 	return object{
-		"name": m.Name, "driver": "redfish", "boot_interface": "redfish-virtual-media", "deploy_interface": "ramdisk",
-		"driver_info": object{"redfish_address": m.Origin, "redfish_system_id": sim.SystemPath, "redfish_username": bmcUser, "redfish_password": bmcPassword},
+		"name": m.Name(), "driver": "redfish", "boot_interface": "redfish-virtual-media", "deploy_interface": "ramdisk",
+		"driver_info": object{"redfish_address": m.Origin(), "redfish_system_id": sim.SystemPath, "redfish_username": bmcUser, "redfish_password": bmcPassword},
 	}
-}
-
-// writePool limits the writes in flight. Starting one never blocks, so the listings keep their pace.
-type writePool struct {
-	slots      chan none
-	running    sync.WaitGroup
-	firstError atomic.Pointer[error]
-}
-
-func (p *writePool) start(send func() error) {
-	p.running.Go(func() {
-		p.slots <- none{}
-		defer func() { <-p.slots }()
-		if err := send(); err != nil {
-			p.firstError.CompareAndSwap(nil, &err)
-		}
-	})
 }
 
 // deployBare is the floor: five writes a host, one listing a second, and no check of anything.
-func deployBare(ironic *realIronic, fleet Fleet) time.Duration {
+func deployBare(ironic *realIronic, fleet *simulator) time.Duration {
 	began := time.Now()
-	writes := &writePool{slots: make(chan none, writesAtOnce)}
-	defer writes.running.Wait()
+	writes, failed := errgroup.WithContext(context.Background())
+	slots := make(chan struct{}, writesAtOnce)
+	// The group's own limit would block the caller, and the listings must keep their pace.
+	start := func(send func() error) {
+		writes.Go(func() error {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			return send()
+		})
+	}
 	provision := func(uuid, verb string) error {
 		return ironic.call(http.MethodPut, "nodes/"+uuid+"/states/provision", object{"target": verb}, nil)
 	}
-	for _, m := range fleet.Machines {
-		writes.start(func() error {
-			uuid, err := enrol(ironic, m, fleet.ISO)
+	for _, m := range fleet.machines {
+		start(func() error {
+			uuid, err := enrol(ironic, m, fleet.iso)
 			if err != nil {
 				return err
 			}
@@ -59,8 +51,8 @@ func deployBare(ironic *realIronic, fleet Fleet) time.Duration {
 	verbs := map[string]string{"manageable": "provide", "available": "active"}
 	sent := map[record]bool{}
 	await("the bare script's nodes", 30*time.Minute, time.Second, func() bool {
-		if err := writes.firstError.Load(); err != nil {
-			check(*err)
+		if failed.Err() != nil {
+			check(writes.Wait())
 		}
 		active := 0
 		for _, node := range ironic.states() {
@@ -71,21 +63,22 @@ func deployBare(ironic *realIronic, fleet Fleet) time.Duration {
 				active++
 			case verb != "" && !sent[node]:
 				sent[node] = true
-				writes.start(func() error { return provision(node.UUID, verb) })
+				start(func() error { return provision(node.UUID, verb) })
 			}
 		}
-		return active == len(fleet.Machines)
+		return active == len(fleet.machines)
 	})
+	check(writes.Wait())
 	return time.Since(began)
 }
 
 // enrol makes a node and its port.
-func enrol(ironic *realIronic, m Machine, iso string) (uuid string, err error) {
+func enrol(ironic *realIronic, m machine, iso string) (uuid string, err error) {
 	node := m.node()
 	node["instance_info"] = object{"boot_iso": iso}
 	var made record
 	if err := ironic.call(http.MethodPost, "nodes", node, &made); err != nil {
 		return "", err
 	}
-	return made.UUID, ironic.call(http.MethodPost, "ports", object{"node_uuid": made.UUID, "address": m.MAC}, nil)
+	return made.UUID, ironic.call(http.MethodPost, "ports", object{"node_uuid": made.UUID, "address": m.mac()}, nil)
 }

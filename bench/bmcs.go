@@ -16,8 +16,8 @@ import (
 
 func measureBMCs(b *bench) {
 	hosts := b.scaled(200)
-	s := b.newSite(b.scope, siteOptions{FleetOptions: FleetOptions{Hosts: hosts, InService: true, ListenOptions: slowTLS}})
-	loop := readWithRedfishtool(s.Machines)
+	s := b.siteInService(b.scope, hosts)
+	loop := readWithRedfishtool(s.machines)
 	show("redfishtool, 8 at a time", seconds(loop))
 
 	var plans []usage
@@ -41,17 +41,17 @@ func measureBMCs(b *bench) {
 }
 
 // readWithRedfishtool reads each system alone, which is less than a plan reads.
-func readWithRedfishtool(machines []Machine) time.Duration {
+func readWithRedfishtool(machines []machine) time.Duration {
 	var addresses []string
 	for _, m := range machines {
-		addresses = append(addresses, strings.TrimPrefix(m.Origin, "https://"))
+		addresses = append(addresses, strings.TrimPrefix(m.Origin(), "https://"))
 	}
 	loop := exec.Command("xargs", "-P", "8", "-I", "BMC",
 		must(exec.LookPath("redfishtool")), "-r", "BMC", "-u", bmcUser, "-p", bmcPassword, "-S", "Always", "Systems", "-I", path.Base(sim.SystemPath), "get")
 	loop.Stdin = strings.NewReader(strings.Join(addresses, "\n"))
 	stdout, cost := measure(loop, 0)
 	for _, m := range machines {
-		require(strings.Contains(string(stdout), string(must(json.Marshal(m.Serial)))), "redfishtool did not read %s", m.Name)
+		require(strings.Contains(string(stdout), string(must(json.Marshal(m.State().Serial)))), "redfishtool did not read %s", m.Name())
 	}
 	return cost.wall
 }
@@ -59,11 +59,11 @@ func readWithRedfishtool(machines []Machine) time.Duration {
 // afterNextSweep waits until every BMC has been asked again and the asking has stopped, and
 // returns how many requests each has had.
 func (s *site) afterNextSweep() []int {
-	first := ask[[]int](s.simulator, "Requests", none{})
+	first := s.requests()
 	counts := first
 	await("a power sweep", time.Minute, 500*time.Millisecond, func() bool {
 		previous := counts
-		counts = ask[[]int](s.simulator, "Requests", none{})
+		counts = s.requests()
 		return slices.Equal(previous, counts) && slices.EqualFunc(first, counts, func(then, now int) bool { return now > then })
 	})
 	return counts

@@ -29,9 +29,8 @@ const (
 )
 
 func (c *churn) next() {
-	kinds := []func(machine int) (undo func()){
-		c.powerOff, c.fault(Trouble{Faults: sim.Faults{Down: true}}), c.openPull, c.fault(Trouble{Faults: sim.Faults{Hang: true}}),
-		c.reimage, c.fault(Trouble{Critical: true}), c.breakFile, c.fault(Trouble{Unplug: true}),
+	kinds := []func(machine) (undo func()){
+		c.powerOff, fault(sim.Faults{Down: true}), c.openPull, fault(sim.Faults{Hang: true}), c.reimage, makeUnhealthy, c.breakFile, unplug,
 	}
 	if len(c.pending) == troublesAtOnce {
 		c.pending[0]()
@@ -39,13 +38,13 @@ func (c *churn) next() {
 	}
 	// Each kind has machines of its own, so that no machine is in two kinds of trouble.
 	kind := c.events % len(kinds)
-	machine := c.random.IntN(len(c.site.Machines)/len(kinds))*len(kinds) + kind
-	c.pending = append(c.pending, kinds[kind](machine))
+	m := c.site.machines[c.random.IntN(len(c.site.machines)/len(kinds))*len(kinds)+kind]
+	c.pending = append(c.pending, kinds[kind](m))
 	c.events++
 	if c.events%eventsPerOutage == 0 {
-		c.site.tell("SetIronicDown", true)
+		c.site.ironicDown.Store(true)
 		time.Sleep(3 * churnInterval)
-		c.site.tell("SetIronicDown", false)
+		c.site.ironicDown.Store(false)
 	}
 }
 
@@ -55,26 +54,35 @@ func (c *churn) mend() {
 	}
 }
 
-func (c *churn) fault(trouble Trouble) func(int) func() {
-	return func(machine int) func() {
-		trouble.Machines = []int{machine}
-		c.site.tell("Trouble", trouble)
-		return func() { c.site.tell("Trouble", Trouble{Machines: trouble.Machines}) }
+func fault(faults sim.Faults) func(machine) func() {
+	return func(m machine) func() {
+		m.SetFaults(faults)
+		return func() { m.SetFaults(sim.Faults{}) }
 	}
 }
 
-func (c *churn) powerOff(machine int) func() { return c.edit(machine, "online: false") }
+func makeUnhealthy(m machine) func() {
+	m.SetHealth("Critical")
+	return func() { m.SetHealth("OK") }
+}
 
-func (c *churn) breakFile(machine int) func() { return c.edit(machine, "online: perhaps") }
+// unplug turns the power off behind Ironic's back, which is for the agent to undo.
+func unplug(m machine) func() {
+	m.PowerOff()
+	return func() {}
+}
 
-func (c *churn) edit(machine int, line string) func() {
-	m := c.site.Machines[machine]
+func (c *churn) powerOff(m machine) func() { return c.edit(m, "online: false") }
+
+func (c *churn) breakFile(m machine) func() { return c.edit(m, "online: perhaps") }
+
+func (c *churn) edit(m machine, line string) func() {
 	c.push(m.declared(line))
 	return func() { c.push(m.declared()) }
 }
 
-func (c *churn) openPull(machine int) func() {
-	number, _ := c.propose(c.site.Machines[machine].declared("online: false"))
+func (c *churn) openPull(m machine) func() {
+	number, _ := c.propose(m.declared("online: false"))
 	return func() {
 		c.forge.Close(number)
 		c.site.repo.git("update-ref", "-d", pullRef(number))
@@ -82,12 +90,11 @@ func (c *churn) openPull(machine int) func() {
 }
 
 // reimage asks for a new image, and grants it in place of undoing it.
-func (c *churn) reimage(machine int) func() {
+func (c *churn) reimage(m machine) func() {
 	s := c.site
-	m := s.Machines[machine]
-	c.push(m.declared(fmt.Sprintf("image: {url: '%s?build=%d', format: live-iso}", s.ISO, c.events)))
+	c.push(m.declared(fmt.Sprintf("image: {url: '%s?build=%d', format: live-iso}", s.iso, c.events)))
 	return func() {
-		grant := output(exec.Command(s.binary, "grant", "-c", filepath.Join(s.dir, "metalsync.yaml"), m.Name))
+		grant := output(exec.Command(s.binary, "grant", "-c", filepath.Join(s.dir, "metalsync.yaml"), m.Name()))
 		c.push(map[string]string{"hosts/grant.yaml": grant + "\n"})
 	}
 }

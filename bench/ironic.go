@@ -3,10 +3,7 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -80,28 +77,10 @@ func (i *realIronic) takeTraffic() traffic {
 
 // call sends one request to a path below /v1. Both body and reply may be nil.
 func (i *realIronic) call(method, path string, body, reply any) error {
-	var payload []byte
-	if body != nil {
-		payload = must(json.Marshal(body))
-	}
-	request := must(http.NewRequest(method, i.url+"/v1/"+path, bytes.NewReader(payload)))
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-OpenStack-Ironic-API-Version", ironicVersion)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	switch {
-	case err != nil:
-		return err
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
-	case reply == nil:
-		return nil
-	}
-	return json.Unmarshal(text, reply)
+	return lab.CallJSON(method, i.url+"/v1/"+path, body, reply, func(request *http.Request) (*http.Response, error) {
+		request.Header.Set("X-OpenStack-Ironic-API-Version", ironicVersion)
+		return http.DefaultClient.Do(request)
+	})
 }
 
 // record is a node or a port.

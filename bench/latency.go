@@ -25,11 +25,11 @@ func (b *bench) timeDaemon(schedule string, first int) (writes, previews []time.
 	d := s.startDaemon(b.scope, "", fmt.Sprintf("schedule: %q\n", schedule))
 	d.awaitInSync()
 	for i := range repeats {
-		writes = append(writes, d.timePowerOff(first+i))
+		writes = append(writes, d.timePowerOff(s.machines[first+i]))
 	}
 	show("each push", fmt.Sprint(writes))
 	for i := range repeats {
-		previews = append(previews, d.timePreview(s.Machines[first+repeats+i]))
+		previews = append(previews, d.timePreview(s.machines[first+repeats+i]))
 	}
 	show("each pull request", fmt.Sprint(previews))
 	show("metalsync run", d.stop())
@@ -39,29 +39,22 @@ func (b *bench) timeDaemon(schedule string, first int) (writes, previews []time.
 }
 
 // timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
-func (d *daemon) timePowerOff(machine int) time.Duration {
-	s := d.site
-	m := s.Machines[machine]
-	ask[time.Time](s.simulator, "TakeFirstWrite", none{})
+func (d *daemon) timePowerOff(m machine) time.Duration {
+	written := &d.site.firstWrite
+	written.Store(nil)
 	pushed := d.push(m.declared("online: false"))
-	var written time.Time
-	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool {
-		written = ask[time.Time](s.simulator, "TakeFirstWrite", none{})
-		return !written.IsZero()
-	})
-	await(m.Name+" to power off", time.Minute, 200*time.Millisecond, func() bool {
-		return ask[[]string](s.simulator, "Running", none{})[machine] == ""
-	})
+	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool { return written.Load() != nil })
+	await(m.Name()+" to power off", time.Minute, 200*time.Millisecond, func() bool { return m.State().Running == "" })
 	d.awaitRest()
-	return written.Sub(pushed).Round(time.Millisecond)
+	return written.Load().Sub(pushed).Round(time.Millisecond)
 }
 
-func (d *daemon) timePreview(m Machine) time.Duration {
+func (d *daemon) timePreview(m machine) time.Duration {
 	number, opened := d.propose(m.declared("online: false"))
 	await("a preview", 3*time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
 	took := time.Since(opened).Round(time.Millisecond)
 	comment := d.forge.Comments(number)[0].Body
-	require(strings.Contains(comment, m.Name) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name, comment)
+	require(strings.Contains(comment, m.Name()) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name(), comment)
 	d.forge.Close(number)
 	// The end of this preview must not count towards the next.
 	time.Sleep(time.Second)

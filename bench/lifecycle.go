@@ -19,14 +19,14 @@ func measureActive(b *bench) {
 	var floor time.Duration
 	check(b.within(func(s *scope) {
 		ironic := startIronic(s)
-		fleet := startSimulator(s, FleetOptions{Hosts: hosts})
-		floor = deployBare(ironic, fleet.Fleet)
+		fleet := startSimulator(s, fleetOptions{hosts: hosts})
+		floor = deployBare(ironic, fleet)
 		show("bare script", fmt.Sprintf("%s, %v", seconds(floor), ironic.takeTraffic()))
 		ironic.requireNodes(hosts, "active")
 		fleet.requireRunning()
 	}))
 
-	s, cost, asked := b.applyFromNothing(siteOptions{FleetOptions: FleetOptions{Hosts: hosts}}, "active")
+	s, cost, asked := b.applyFromNothing(siteOptions{fleetOptions: fleetOptions{hosts: hosts}}, "active")
 	s.requireRunning()
 	b.atMost("time against the script", ratio(cost.wall, floor), 1.15, "x")
 	b.atMost("Ironic requests a host", float64(asked.reads+asked.writes)/float64(hosts), 12, "")
@@ -37,11 +37,11 @@ func measureManageable(b *bench) {
 	var client usage
 	check(b.within(func(s *scope) {
 		ironic := startIronic(s)
-		fleet := startSimulator(s, FleetOptions{Hosts: hosts})
+		fleet := startSimulator(s, fleetOptions{hosts: hosts})
 		var nodes []object
-		for _, m := range fleet.Machines {
+		for _, m := range fleet.machines {
 			node := m.node()
-			node["ports"] = []object{{"address": m.MAC}}
+			node["ports"] = []object{{"address": m.mac()}}
 			nodes = append(nodes, node)
 		}
 		dir := s.TempDir()
@@ -51,7 +51,7 @@ func measureManageable(b *bench) {
 		ironic.requireNodes(hosts, "manageable")
 	}))
 
-	_, cost, _ := b.applyFromNothing(siteOptions{FleetOptions: FleetOptions{Hosts: hosts}, manageable: true}, "manageable")
+	_, cost, _ := b.applyFromNothing(siteOptions{fleetOptions: fleetOptions{hosts: hosts}, manageable: true}, "manageable")
 	b.atMost("time against the client", ratio(cost.wall, client.wall), 1, "x")
 }
 
@@ -63,7 +63,7 @@ func (b *bench) applyFromNothing(o siteOptions, state string) (*site, usage, tra
 	report, cost := s.run("apply", "limits: {atOnce: 100}")
 	asked := ironic.takeTraffic()
 	show("metalsync apply", fmt.Sprintf("%v, %v", cost, asked))
-	requireInSync(report, o.Hosts)
-	ironic.requireNodes(o.Hosts, state)
+	requireInSync(report, o.hosts)
+	ironic.requireNodes(o.hosts, state)
 	return s, cost, asked
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -55,10 +56,7 @@ type bench struct {
 }
 
 func main() {
-	if len(os.Args) == 2 && os.Args[1] == simulatorArgument {
-		serveSimulator()
-		return
-	}
+	debug.SetGCPercent(simulatorGCPercent)
 	b := &bench{}
 	flag.StringVar(&b.binary, "binary", "", "the metalsync to measure (default: build this checkout)")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply every number of hosts by this; targets are judged only at 1")
@@ -134,6 +132,9 @@ func (b *bench) run(shared *scope, rows []row) {
 			fmt.Printf("  FAILED: %v\n", err)
 			failed = append(failed, r.name)
 		}
+		// The next row's agent needs the memory of this one's simulator.
+		b.scope = nil
+		debug.FreeOSMemory()
 		fmt.Printf("  (%.0f s with set-up)\n\n", time.Since(began).Seconds())
 	}
 	require(failed == nil, "these rows failed: %v", failed)

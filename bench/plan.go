@@ -15,7 +15,7 @@ import (
 const largeFleet = 10_000
 
 func (b *bench) siteInService(owner *scope, hosts int) *site {
-	return b.newSite(owner, siteOptions{FleetOptions: FleetOptions{Hosts: hosts, InService: true, ListenOptions: slowTLS}})
+	return b.newSite(owner, siteOptions{fleetOptions: fleetOptions{hosts: hosts, inService: true, ListenOptions: slowTLS}})
 }
 
 // largeSite is shared between rows, each of which leaves it in sync.
@@ -29,7 +29,7 @@ func (b *bench) largeSite() *site {
 // coldPlan has no cache, and a new process knows nothing of the BMCs.
 func (s *site) coldPlan() usage {
 	report, cost := s.run("plan", "")
-	requireInSync(report, len(s.Machines))
+	requireInSync(report, len(s.machines))
 	return cost
 }
 
@@ -38,7 +38,7 @@ func (b *bench) planLargeSite() usage {
 	if b.largePlan == nil {
 		b.largePlan = new(b.largeSite().coldPlan())
 	}
-	show(fmt.Sprintf("metalsync plan, %d hosts", len(b.large.Machines)), *b.largePlan)
+	show(fmt.Sprintf("metalsync plan, %d hosts", len(b.large.machines)), *b.largePlan)
 	return *b.largePlan
 }
 
@@ -57,20 +57,19 @@ func measureHanging(b *bench) {
 	healthy := b.planLargeSite()
 	s := b.largeSite()
 	// The last machine is among them, which is the worst case: its timeout starts last.
-	hangs := func(machine int) bool { return (len(s.Machines)-1-machine)%20 == 0 }
-	var hanging []int
-	for i := range s.Machines {
+	hangs := func(i int) bool { return (len(s.machines)-1-i)%20 == 0 }
+	hanging := 0
+	for i, m := range s.machines {
 		if hangs(i) {
-			hanging = append(hanging, i)
+			hanging++
+			m.SetFaults(sim.Faults{Hang: true})
+			b.Cleanup(func() { m.SetFaults(sim.Faults{}) })
 		}
 	}
-	s.tell("Trouble", Trouble{Machines: hanging, Faults: sim.Faults{Hang: true}})
-	defer s.tell("Trouble", Trouble{Machines: hanging})
-
 	report, cost := s.run("plan", "")
-	show(fmt.Sprintf("with %d BMCs hanging", len(hanging)), cost)
-	requireVerdicts(report, len(s.Machines), func(machine int) drift.Verdict {
-		if hangs(machine) {
+	show(fmt.Sprintf("with %d BMCs hanging", hanging), cost)
+	requireVerdicts(report, len(s.machines), func(i int) drift.Verdict {
+		if hangs(i) {
 			return drift.Unknown
 		}
 		return drift.InSync
@@ -91,8 +90,8 @@ func measureHuge(b *bench) {
 func measureValidate(b *bench) {
 	hosts := b.scaled(largeFleet)
 	dir := b.TempDir()
-	fleet := startSimulator(b.scope, FleetOptions{Hosts: hosts, ListenOptions: slowTLS})
-	writeFiles(dir, inventoryFiles(fleet.Machines, fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}", fleet.ISO)))
+	fleet := startSimulator(b.scope, fleetOptions{hosts: hosts, ListenOptions: slowTLS})
+	writeFiles(dir, inventoryFiles(fleet.machines, fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}", fleet.iso)))
 	var found struct{ Hosts []struct{ Name string } }
 	check(json.Unmarshal([]byte(output(exec.Command(b.binary, "validate", "-o", "json", dir))), &found))
 	require(len(found.Hosts) == hosts, "validate found %d hosts, not %d", len(found.Hosts), hosts)

@@ -20,7 +20,7 @@ func measureQuiet(b *bench) {
 	hosts := b.scaled(1000)
 	ironic := startIronic(b.scope)
 	s := b.newSite(b.scope, siteOptions{
-		FleetOptions: FleetOptions{Hosts: hosts, InService: true, ListenOptions: sim.ListenOptions{Latency: bmcLatency}}, ironicURL: ironic.url,
+		fleetOptions: fleetOptions{hosts: hosts, inService: true, ListenOptions: sim.ListenOptions{Latency: bmcLatency}}, ironicURL: ironic.url,
 	})
 	copyNodes(s, ironic)
 	// The first pass warms Ironic and the cache, and may reword the report.
@@ -51,8 +51,8 @@ func measureQuiet(b *bench) {
 // copyNodes puts the simulated Ironic's nodes into the real one's database, since deploying a
 // thousand would take a quarter of an hour. One enrolled node gives the other columns.
 func copyNodes(s *site, ironic *realIronic) {
-	must(enrol(ironic, s.Machines[0], s.ISO))
+	must(enrol(ironic, s.machines[0], s.iso))
 	cmd := exec.Command(debianPython, "-I", "-c", cloneScript, ironic.server.DatabasePath())
-	cmd.Stdin = bytes.NewReader(ask[json.RawMessage](s.simulator, "Nodes", none{}))
+	cmd.Stdin = bytes.NewReader(must(json.Marshal(s.ironic.Nodes())))
 	output(cmd)
 }

@@ -3,76 +3,128 @@
 package main
 
 import (
-	"io"
-	"net/rpc"
-	"net/rpc/jsonrpc"
-	"os"
-	"os/exec"
+	"context"
+	"net/http"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
 
+	"github.com/metalsync/metalsync/internal/config"
+	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/internal/gitrepo"
+	"github.com/metalsync/metalsync/internal/hooks"
+	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/internal/scenario"
+	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
-// simulatorArgument makes this program the simulator, whose memory is then not the agent's.
-const simulatorArgument = "serve-simulator"
+// simulatorGCPercent spends memory to save time, since the simulator shares the agent's cores.
+const simulatorGCPercent = 300
 
-// FleetOptions describe the machines of a simulator.
-type FleetOptions struct {
-	Hosts int
+// fleetOptions describe the machines of a simulator.
+type fleetOptions struct {
+	hosts int
 	sim.ListenOptions
-	// InService starts each machine on the live ISO, with an active node that is not yet ours.
-	InService bool
+	// inService starts each machine on the live ISO, with an active node that is not yet ours.
+	inService bool
 }
 
-// Fleet is where a simulator's parts are.
-type Fleet struct {
-	IronicURL, ISO string
-	CA             []byte
-	Machines       []Machine
-}
+// machine is a simulated one, as an inventory needs it.
+type machine struct{ *sim.Machine }
 
-// Machine is one simulated machine, as an inventory needs it.
-type Machine struct{ Name, Address, Origin, MAC, Serial string }
+func (m machine) mac() string { return m.State().MACs[0] }
 
-// Trouble is all that is wrong with some machines. The zero value mends them.
-type Trouble struct {
-	Machines []int
-	Faults   sim.Faults
-	Critical bool
-	// Unplug turns the power off behind Ironic's back.
-	Unplug bool
-}
-
-// simulator is the parent's end of a simulator process, which ends when its input is closed.
+// simulator is machines and an Ironic, served by this program. The agent is a process of its own.
 type simulator struct {
-	Fleet
-	client *rpc.Client
+	fleet    *sim.Fleet
+	ironic   *sim.Ironic
+	machines []machine
+	iso      string
+	ca       []byte
+
+	ironicDown atomic.Bool
+	// firstWrite is when Ironic was first written to, since it was last set to nil.
+	firstWrite atomic.Pointer[time.Time]
 }
 
-type pipes struct {
-	io.Reader
-	io.WriteCloser
+func startSimulator(owner *scope, o fleetOptions) *simulator {
+	s := &simulator{fleet: sim.NewFleet(time.Now)}
+	owner.Cleanup(s.fleet.Close)
+	s.fleet.StopLogging()
+	s.ironic = sim.NewIronic(s.fleet, sim.IronicOptions{})
+	s.ironic.SetHooks(sim.Hooks{Before: s.beforeIronic})
+	s.ca = must(s.fleet.Listen(o.ListenOptions))
+	check(s.ironic.Listen())
+	check(s.fleet.Images().Listen())
+	s.iso = s.fleet.Images().URL("live.iso")
+	for i := range o.hosts {
+		spec := sim.MachineSpec{Name: machineName(i)}
+		if o.inService {
+			spec.On, spec.Media = true, s.iso
+		}
+		m := s.fleet.Add(spec)
+		s.machines = append(s.machines, machine{m})
+		if o.inService {
+			must(s.ironic.Seed(activeNode(m, s.iso)))
+		}
+	}
+	return s
 }
 
-func startSimulator(s *scope, o FleetOptions) *simulator {
-	cmd := exec.Command(must(os.Executable()), simulatorArgument)
-	cmd.Stderr = os.Stderr
-	result := &simulator{client: jsonrpc.NewClient(pipes{must(cmd.StdoutPipe()), must(cmd.StdinPipe())})}
-	check(cmd.Start())
-	s.Cleanup(func() {
-		result.client.Close()
-		_ = cmd.Wait()
+func activeNode(m *sim.Machine, iso string) sim.Node {
+	node := sim.NodeFor(m)
+	node.ProvisionState, node.InstanceInfo = "active", map[string]any{"boot_iso": iso}
+	node.Interfaces = map[string]string{"boot": "redfish-virtual-media", "deploy": "ramdisk"}
+	return node
+}
+
+func (s *simulator) beforeIronic(r sim.Request) sim.Interference {
+	if r.Method != http.MethodGet {
+		s.firstWrite.CompareAndSwap(nil, new(time.Now()))
+	}
+	return sim.Interference{Drop: s.ironicDown.Load()}
+}
+
+// takeOver gives a site its journal and its nodes their tags, by running the real engine. Doing
+// that here spares the set-up the BMCs' latency and TLS.
+func (s *simulator) takeOver(configFile string) {
+	// The engine is large, and the agent that is measured next needs the memory.
+	defer debug.FreeOSMemory()
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	cfg := must(config.Load(configFile))
+	allow := must(redfish.ParseAllow(cfg.BMC.Allow))
+	loop := engine.New(engine.Options{
+		Policy: facts.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
+		Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
+		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
+		Ironic:  must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),
+		BMCs:    redfish.NewReader(redfish.Options{Allow: allow, Base: s.fleet}),
+		Allow:   allow,
+		Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
+		Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
+		// Whole rounds are quickest for a batch.
+		Scheduler: &scenario.Serial{Now: time.Now, Skip: func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) }},
+		Writes:    len(s.machines),
 	})
-	result.Fleet = ask[Fleet](result, "Start", o)
-	return result
+	defer loop.Close()
+	requireInSync(must(loop.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))
 }
 
-// ask calls a method of the simulation.
-func ask[T any](s *simulator, method string, argument any) (reply T) {
-	check(s.client.Call("simulation."+method, argument, &reply))
-	return reply
+// requests tells how many each BMC has had.
+func (s *simulator) requests() (counts []int) {
+	for _, m := range s.machines {
+		state := m.State()
+		counts = append(counts, state.Reads+state.Writes)
+	}
+	return counts
 }
 
-func (s *simulator) tell(method string, argument any) { ask[none](s, method, argument) }
-
-// none stands for an argument or a reply that net/rpc demands and nobody needs.
-type none = struct{}
+// requireRunning asks the machines themselves whether they were deployed.
+func (s *simulator) requireRunning() {
+	for _, m := range s.machines {
+		require(m.State().Running == s.iso, "%s runs %q, not the live ISO", m.Name(), m.State().Running)
+	}
+}

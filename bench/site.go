@@ -34,7 +34,7 @@ type site struct {
 }
 
 type siteOptions struct {
-	FleetOptions
+	fleetOptions
 	// ironicURL replaces the simulated Ironic.
 	ironicURL string
 	// manageable declares hosts with no image.
@@ -43,24 +43,24 @@ type siteOptions struct {
 
 // newSite leaves a fleet that is in service taken over and in sync.
 func (b *bench) newSite(owner *scope, o siteOptions) *site {
-	s := &site{simulator: startSimulator(owner, o.FleetOptions), binary: b.binary, dir: owner.TempDir()}
-	s.ironicURL = cmp.Or(o.ironicURL, s.IronicURL)
+	s := &site{simulator: startSimulator(owner, o.fleetOptions), binary: b.binary, dir: owner.TempDir()}
+	s.ironicURL = cmp.Or(o.ironicURL, s.ironic.URL())
 	s.repo = newRepository(s.dir)
 	writeFiles(s.dir, map[string]string{
-		"secrets/bmc/username": bmcUser, "secrets/bmc/password": bmcPassword, "version-key": strings.Repeat("k", 64), "bmc-ca.pem": string(s.CA),
+		"secrets/bmc/username": bmcUser, "secrets/bmc/password": bmcPassword, "version-key": strings.Repeat("k", 64), "bmc-ca.pem": string(s.ca),
 	})
-	goal := fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}\n  takeOver: %t", s.ISO, o.InService)
+	goal := fmt.Sprintf("online: true\n  image: {url: %q, format: live-iso}\n  takeOver: %t", s.iso, o.inService)
 	if o.manageable {
 		goal = "state: manageable"
 	}
-	s.repo.commit(mainRef, "", inventoryFiles(s.Machines, goal))
-	if o.InService {
-		s.tell("TakeOver", s.configure("", ""))
+	s.repo.commit(mainRef, "", inventoryFiles(s.machines, goal))
+	if o.inService {
+		s.takeOver(s.configure("", ""))
 	}
 	return s
 }
 
-func inventoryFiles(machines []Machine, goal string) map[string]string {
+func inventoryFiles(machines []machine, goal string) map[string]string {
 	files := map[string]string{"hosts/profile.yaml": `apiVersion: metalsync/v1
 kind: Profile
 metadata:
@@ -78,12 +78,12 @@ spec:
 // machineName sorts as the index does, and starts with the rack.
 func machineName(index int) string { return fmt.Sprintf("r%04d-%02d", index/rackSize, index%rackSize) }
 
-func (m Machine) rack() string { return m.Name[:strings.IndexByte(m.Name, '-')] }
+func (m machine) rack() string { return m.Name()[:strings.IndexByte(m.Name(), '-')] }
 
-func (m Machine) file() string { return "hosts/" + m.rack() + "/" + m.Name + ".yaml" }
+func (m machine) file() string { return "hosts/" + m.rack() + "/" + m.Name() + ".yaml" }
 
 // document declares the machine's host, with any further lines of its spec.
-func (m Machine) document(spec ...string) string {
+func (m machine) document(spec ...string) string {
 	text := fmt.Sprintf(`apiVersion: metalsync/v1
 kind: Host
 metadata:
@@ -95,7 +95,7 @@ spec:
     address: %s
     credentialsName: bmc
   bootMACAddress: %q
-`, m.Name, m.rack(), m.Address, m.MAC)
+`, m.Name(), m.rack(), m.Address(), m.mac())
 	for _, line := range spec {
 		text += "  " + line + "\n"
 	}
@@ -103,7 +103,7 @@ spec:
 }
 
 // declared is document as a change to the repository.
-func (m Machine) declared(spec ...string) map[string]string {
+func (m machine) declared(spec ...string) map[string]string {
 	return map[string]string{m.file(): m.document(spec...)}
 }
 
@@ -118,7 +118,7 @@ func writeFiles(dir string, files map[string]string) {
 // configure writes the configuration and returns its path. Whatever it leaves out has the default.
 // bmc is further fields of that section, and rest further lines.
 func (s *site) configure(bmc, rest string) string {
-	if len(s.CA) > 0 {
+	if len(s.ca) > 0 {
 		bmc = "tls: {caFile: bmc-ca.pem}, " + bmc
 	}
 	writeFiles(s.dir, map[string]string{"metalsync.yaml": fmt.Sprintf(`site: lab
@@ -139,20 +139,13 @@ func (s *site) run(command, settings string) (*drift.Report, usage) {
 	return &report, cost
 }
 
-// requireRunning asks the machines themselves whether they were deployed.
-func (s *simulator) requireRunning() {
-	for i, running := range ask[[]string](s, "Running", none{}) {
-		require(running == s.ISO, "%s runs %q, not the live ISO", s.Machines[i].Name, running)
-	}
-}
-
 func requireInSync(report *drift.Report, hosts int) {
 	requireVerdicts(report, hosts, func(int) drift.Verdict { return drift.InSync })
 }
 
 // requireVerdicts also demands that every BMC was read, unless its host is to be unknown. Hosts are
 // reported in the order of their names, which is that of the machines.
-func requireVerdicts(report *drift.Report, hosts int, verdictOf func(machine int) drift.Verdict) {
+func requireVerdicts(report *drift.Report, hosts int, verdictOf func(index int) drift.Verdict) {
 	require(len(report.Hosts) == hosts, "the report has %d hosts, not %d: %v", len(report.Hosts), hosts, report.Problems)
 	for i, host := range report.Hosts {
 		want := verdictOf(i)
