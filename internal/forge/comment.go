@@ -20,6 +20,8 @@ type commentKey struct {
 }
 
 type writtenComment struct {
+	// login is who we were. Under another token it may not be ours.
+	login  string
 	id     int64
 	digest [sha256.Size]byte
 }
@@ -49,7 +51,7 @@ func (c *Client) setComment(ctx context.Context, number int, marker, body string
 		return err
 	}
 	// If the reply is lost the outcome is unknown, and the next call must look before it writes.
-	c.comments.drop(key)
+	c.comments.Delete(key)
 	id := current.id
 	if id != 0 {
 		err = c.api.editComment(ctx, number, id, body)
@@ -64,7 +66,7 @@ func (c *Client) setComment(ctx context.Context, number int, marker, body string
 		id, err = c.api.createComment(ctx, number, body)
 	}
 	if err == nil && id != 0 {
-		c.comments.put(key, writtenComment{id, digest})
+		c.comments.Set(key, writtenComment{current.login, id, digest})
 	}
 	return err
 }
@@ -81,23 +83,24 @@ func (c *Client) HasComment(ctx context.Context, number int, marker string) (boo
 	return found.id != 0, failed(fmt.Sprintf("read the comments of pull request %d", number), err)
 }
 
-// Forget drops what is remembered of a pull request's comments.
-func (c *Client) Forget(number int) {
-	c.comments.dropIf(func(key commentKey) bool { return key.number == number })
+// Forget drops what is remembered of a pull request's comment.
+func (c *Client) Forget(number int, marker string) {
+	key, _ := keyFor(number, marker) // nothing is remembered under a bad marker
+	c.comments.Delete(key)
 }
 
 // findComment returns our oldest comment with the marker, or a zero one. Anyone can copy a
 // marker, so the author must match too.
 func (c *Client) findComment(ctx context.Context, key commentKey) (writtenComment, error) {
-	var found writtenComment
 	login, err := c.self(ctx)
+	found := writtenComment{login: login}
 	if err != nil {
 		return found, err
 	}
-	if known, ok := c.comments.get(key); ok {
+	if known, ok := c.comments.Get(key); ok && known.login == login {
 		return known, nil
 	}
-	all, err := c.api.comments(ctx, key.number)
+	all, err := allPages(func(page int) ([]comment, int, error) { return c.api.comments(ctx, key.number, page) })
 	if err != nil {
 		return found, err
 	}
@@ -107,11 +110,11 @@ func (c *Client) findComment(ctx context.Context, key commentKey) (writtenCommen
 		}
 		ours := strings.EqualFold(one.author, login) && strings.HasPrefix(one.body, key.marker)
 		if ours && (found.id == 0 || one.id < found.id) {
-			found = writtenComment{one.id, sha256.Sum256([]byte(asStored(one.body)))}
+			found = writtenComment{login, one.id, sha256.Sum256([]byte(asStored(one.body)))}
 		}
 	}
 	if found.id != 0 {
-		c.comments.put(key, found)
+		c.comments.Set(key, found)
 	}
 	return found, nil
 }

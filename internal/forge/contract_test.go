@@ -200,7 +200,7 @@ func testOddComments(t *testing.T, s site) {
 	c := connect(t, s.options())
 	for _, body := range []string{"", " a\r\n\x00\xff 😀 <b>\n\n", "/close\n", strings.Repeat("x", c.BodyLimit())} {
 		ok(t, c.SetComment(t.Context(), number, "plan", body))
-		c.Forget(number)
+		c.Forget(number, "plan")
 		ok(t, c.SetComment(t.Context(), number, "plan", body))
 		c.wrote(t, 1)
 	}

@@ -12,7 +12,12 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/expiring"
 )
+
+// memoryLife is how long a comment that someone deleted or edited can go unnoticed.
+const memoryLife = 15 * time.Minute
 
 // Options configure a Client.
 type Options struct {
@@ -38,9 +43,10 @@ type Client struct {
 	gate *gate
 
 	// writing makes each read-then-write one step, or two callers could both create a comment.
-	writing  sync.Mutex
-	comments *memory[commentKey, writtenComment]
-	statuses *memory[statusKey, Status]
+	writing sync.Mutex
+	// These hold what the forge is known to show. Losing an entry costs a read, never a write.
+	comments expiring.Map[commentKey, writtenComment]
+	statuses expiring.Map[statusKey, Status]
 
 	identity struct {
 		sync.Mutex
@@ -49,21 +55,19 @@ type Client struct {
 	}
 }
 
-// api is what differs between forges. Listings return every page or an error.
+// api is what differs between forges. A listing gives one page and the number of the next, or zero at the end.
 type api interface {
 	login(ctx context.Context) (string, error)
 	// checkWritable fails if the repository is hidden, archived or read-only for the user.
 	checkWritable(ctx context.Context, login string) error
 
-	openPulls(ctx context.Context, base string) ([]pull, error)
-	// latestPulls gives one page, the last to be updated first. It may include open ones.
-	latestPulls(ctx context.Context, base string, page int) (pulls []pull, next int, err error)
+	pulls(ctx context.Context, base string, which listing, page int) (pulls []pull, next int, err error)
 	pull(ctx context.Context, number int) (pull, error)
 	createPull(ctx context.Context, head, base, title, body string) (pull, error)
 	editPull(ctx context.Context, number int, title, body string) error
 	closePull(ctx context.Context, number int) error
 
-	comments(ctx context.Context, number int) ([]comment, error)
+	comments(ctx context.Context, number, page int) (comments []comment, next int, err error)
 	createComment(ctx context.Context, number int, body string) (id int64, err error)
 	editComment(ctx context.Context, number int, id int64, body string) error
 
@@ -91,8 +95,8 @@ func New(o Options) (*Client, error) {
 	}
 	c := &Client{
 		repo:     repo,
-		comments: newMemory[commentKey, writtenComment](o.Now),
-		statuses: newMemory[statusKey, Status](o.Now),
+		comments: expiring.New[commentKey, writtenComment](memoryLife, o.Now),
+		statuses: expiring.New[statusKey, Status](memoryLife, o.Now),
 	}
 	var web *http.Client
 	c.gate, web = newGate(o, repo)
@@ -142,9 +146,6 @@ func (c *Client) self(ctx context.Context) (string, error) {
 	}
 	if err != nil {
 		return "", failed("ask the forge whose token this is", err)
-	}
-	if login != c.identity.login {
-		c.comments.dropIf(func(commentKey) bool { return true })
 	}
 	c.identity.token, c.identity.login = digest, login
 	return login, nil

@@ -8,8 +8,8 @@ import (
 	"code.gitea.io/sdk/gitea"
 )
 
-// giteaPage is the most that Gitea gives by default.
-const giteaPage = 50
+// giteaPageOf asks for the most that Gitea gives by default.
+func giteaPageOf(page int) gitea.ListOptions { return gitea.ListOptions{Page: page, PageSize: 50} }
 
 type giteaAPI struct {
 	repository
@@ -41,19 +41,12 @@ func (g giteaAPI) checkWritable(ctx context.Context, _ string) error {
 	return nil
 }
 
-func (g giteaAPI) openPulls(ctx context.Context, _ string) ([]pull, error) {
-	all, err := allPages(func(page int) ([]*gitea.PullRequest, int, error) {
-		return giteaListing(g.with(ctx).ListRepoPullRequests(g.owner, g.name, gitea.ListPullRequestsOptions{
-			ListOptions: gitea.ListOptions{Page: page, PageSize: giteaPage}, State: gitea.StateOpen, Sort: "oldest",
-		}))
-	})
-	return convertAll(all, giteaPull), err
-}
-
-func (g giteaAPI) latestPulls(ctx context.Context, _ string, page int) ([]pull, int, error) {
-	pulls, next, err := giteaListing(g.with(ctx).ListRepoPullRequests(g.owner, g.name, gitea.ListPullRequestsOptions{
-		ListOptions: gitea.ListOptions{Page: page, PageSize: giteaPage}, State: gitea.StateClosed, Sort: "recentupdate",
-	}))
+func (g giteaAPI) pulls(ctx context.Context, _ string, which listing, page int) ([]pull, int, error) {
+	options := gitea.ListPullRequestsOptions{ListOptions: giteaPageOf(page), State: gitea.StateOpen, Sort: "oldest"}
+	if which == closedLatestFirst {
+		options.State, options.Sort = gitea.StateClosed, "recentupdate"
+	}
+	pulls, next, err := giteaListing(g.with(ctx).ListRepoPullRequests(g.owner, g.name, options))
 	return convertAll(pulls, giteaPull), next, err
 }
 
@@ -77,14 +70,11 @@ func (g giteaAPI) closePull(ctx context.Context, number int) error {
 	return err
 }
 
-func (g giteaAPI) comments(ctx context.Context, number int) ([]comment, error) {
+func (g giteaAPI) comments(ctx context.Context, number, page int) ([]comment, int, error) {
 	// Gitea ignores the page here, and sends everything with no link to a next one.
-	all, err := allPages(func(page int) ([]*gitea.Comment, int, error) {
-		return giteaListing(g.with(ctx).ListIssueComments(g.owner, g.name, int64(number), gitea.ListIssueCommentOptions{
-			ListOptions: gitea.ListOptions{Page: page, PageSize: giteaPage},
-		}))
-	})
-	return convertAll(all, func(c *gitea.Comment) comment { return comment{c.ID, giteaLogin(c.Poster), c.Body} }), err
+	options := gitea.ListIssueCommentOptions{ListOptions: giteaPageOf(page)}
+	all, next, err := giteaListing(g.with(ctx).ListIssueComments(g.owner, g.name, int64(number), options))
+	return convertAll(all, func(c *gitea.Comment) comment { return comment{c.ID, giteaLogin(c.Poster), c.Body} }), next, err
 }
 
 func (g giteaAPI) createComment(ctx context.Context, number int, body string) (int64, error) {
@@ -102,9 +92,7 @@ func (g giteaAPI) editComment(ctx context.Context, _ int, id int64, body string)
 
 func (g giteaAPI) status(ctx context.Context, commit, name string) (Status, error) {
 	all, err := allPages(func(page int) ([]*gitea.Status, int, error) {
-		return giteaListing(g.with(ctx).ListStatuses(g.owner, g.name, commit, gitea.ListStatusesOption{
-			ListOptions: gitea.ListOptions{Page: page, PageSize: giteaPage},
-		}))
+		return giteaListing(g.with(ctx).ListStatuses(g.owner, g.name, commit, gitea.ListStatusesOption{ListOptions: giteaPageOf(page)}))
 	})
 	latest := &gitea.Status{}
 	for _, s := range all {

@@ -9,10 +9,9 @@ import (
 	"github.com/google/go-github/v93/github"
 )
 
-const (
-	gitHubPage = 100
-	botSuffix  = "[bot]"
-)
+const botSuffix = "[bot]"
+
+func gitHubPageOf(page int) github.ListOptions { return github.ListOptions{Page: page, PerPage: 100} }
 
 type gitHubAPI struct {
 	repository
@@ -70,21 +69,12 @@ func (g gitHubAPI) checkWritable(ctx context.Context, login string) error {
 	return nil
 }
 
-func (g gitHubAPI) openPulls(ctx context.Context, base string) ([]pull, error) {
-	all, err := allPages(func(page int) ([]*github.PullRequest, int, error) {
-		return gitHubListing(g.client.PullRequests.List(ctx, g.owner, g.name, &github.PullRequestListOptions{
-			State: "open", Base: base, Sort: "created", Direction: "asc",
-			ListOptions: github.ListOptions{Page: page, PerPage: gitHubPage},
-		}))
-	})
-	return convertAll(all, gitHubPull), err
-}
-
-func (g gitHubAPI) latestPulls(ctx context.Context, base string, page int) ([]pull, int, error) {
-	pulls, next, err := gitHubListing(g.client.PullRequests.List(ctx, g.owner, g.name, &github.PullRequestListOptions{
-		State: "closed", Base: base, Sort: "updated", Direction: "desc",
-		ListOptions: github.ListOptions{Page: page, PerPage: gitHubPage},
-	}))
+func (g gitHubAPI) pulls(ctx context.Context, base string, which listing, page int) ([]pull, int, error) {
+	options := &github.PullRequestListOptions{ListOptions: gitHubPageOf(page), Base: base, State: "open", Sort: "created", Direction: "asc"}
+	if which == closedLatestFirst {
+		options.State, options.Sort, options.Direction = "closed", "updated", "desc"
+	}
+	pulls, next, err := gitHubListing(g.client.PullRequests.List(ctx, g.owner, g.name, options))
 	return convertAll(pulls, gitHubPull), next, err
 }
 
@@ -108,15 +98,12 @@ func (g gitHubAPI) closePull(ctx context.Context, number int) error {
 	return err
 }
 
-func (g gitHubAPI) comments(ctx context.Context, number int) ([]comment, error) {
-	all, err := allPages(func(page int) ([]*github.IssueComment, int, error) {
-		return gitHubListing(g.client.Issues.ListComments(ctx, g.owner, g.name, number, &github.IssueListCommentsOptions{
-			ListOptions: github.ListOptions{Page: page, PerPage: gitHubPage},
-		}))
-	})
+func (g gitHubAPI) comments(ctx context.Context, number, page int) ([]comment, int, error) {
+	options := &github.IssueListCommentsOptions{ListOptions: gitHubPageOf(page)}
+	all, next, err := gitHubListing(g.client.Issues.ListComments(ctx, g.owner, g.name, number, options))
 	return convertAll(all, func(c *github.IssueComment) comment {
 		return comment{c.GetID(), c.GetUser().GetLogin(), c.GetBody()}
-	}), err
+	}), next, err
 }
 
 func (g gitHubAPI) createComment(ctx context.Context, number int, body string) (int64, error) {
@@ -131,7 +118,7 @@ func (g gitHubAPI) editComment(ctx context.Context, _ int, id int64, body string
 
 func (g gitHubAPI) status(ctx context.Context, commit, name string) (Status, error) {
 	all, err := allPages(func(page int) ([]*github.RepoStatus, int, error) {
-		return gitHubListing(g.client.Repositories.ListStatuses(ctx, g.owner, g.name, commit, &github.ListOptions{Page: page, PerPage: gitHubPage}))
+		return gitHubListing(g.client.Repositories.ListStatuses(ctx, g.owner, g.name, commit, new(gitHubPageOf(page))))
 	})
 	// The newest comes first, and contexts ignore case.
 	for _, s := range all {

@@ -65,20 +65,13 @@ func (g gitLabAPI) checkWritable(ctx context.Context, _ string) error {
 	return err
 }
 
-func (g gitLabAPI) openPulls(ctx context.Context, base string) ([]pull, error) {
-	all, err := allPages(func(page int) ([]*gitlab.BasicMergeRequest, int, error) {
-		return gitLabListing(g.client.MergeRequests.ListProjectMergeRequests(g.project, &gitlab.ListProjectMergeRequestsOptions{
-			ListOptions: gitLabPageOf(page), State: new("opened"), TargetBranch: &base, Sort: new("asc"),
-		}, gitlab.WithContext(ctx)))
-	})
-	return convertAll(all, gitLabPull), err
-}
-
-// latestPulls asks for every state, because none stands for both closed and merged.
-func (g gitLabAPI) latestPulls(ctx context.Context, base string, page int) ([]pull, int, error) {
-	pulls, next, err := gitLabListing(g.client.MergeRequests.ListProjectMergeRequests(g.project, &gitlab.ListProjectMergeRequestsOptions{
-		ListOptions: gitLabPageOf(page), TargetBranch: &base, OrderBy: new("updated_at"), Sort: new("desc"),
-	}, gitlab.WithContext(ctx)))
+func (g gitLabAPI) pulls(ctx context.Context, base string, which listing, page int) ([]pull, int, error) {
+	options := &gitlab.ListProjectMergeRequestsOptions{ListOptions: gitLabPageOf(page), TargetBranch: &base, State: new("opened"), Sort: new("asc")}
+	if which == closedLatestFirst {
+		// No state stands for both closed and merged, so this asks for all.
+		options.State, options.OrderBy, options.Sort = nil, new("updated_at"), new("desc")
+	}
+	pulls, next, err := gitLabListing(g.client.MergeRequests.ListProjectMergeRequests(g.project, options, gitlab.WithContext(ctx)))
 	return convertAll(pulls, gitLabPull), next, err
 }
 
@@ -105,13 +98,10 @@ func (g gitLabAPI) update(ctx context.Context, number int, change gitlab.UpdateM
 	return err
 }
 
-func (g gitLabAPI) comments(ctx context.Context, number int) ([]comment, error) {
-	all, err := allPages(func(page int) ([]*gitlab.Note, int, error) {
-		return gitLabListing(g.client.Notes.ListMergeRequestNotes(g.project, int64(number), &gitlab.ListMergeRequestNotesOptions{
-			ListOptions: gitLabPageOf(page), Sort: new("asc"),
-		}, gitlab.WithContext(ctx)))
-	})
-	return convertAll(all, func(n *gitlab.Note) comment { return comment{n.ID, n.Author.Username, n.Body} }), err
+func (g gitLabAPI) comments(ctx context.Context, number, page int) ([]comment, int, error) {
+	options := &gitlab.ListMergeRequestNotesOptions{ListOptions: gitLabPageOf(page), Sort: new("asc")}
+	all, next, err := gitLabListing(g.client.Notes.ListMergeRequestNotes(g.project, int64(number), options, gitlab.WithContext(ctx)))
+	return convertAll(all, func(n *gitlab.Note) comment { return comment{n.ID, n.Author.Username, n.Body} }), next, err
 }
 
 func (g gitLabAPI) createComment(ctx context.Context, number int, body string) (int64, error) {

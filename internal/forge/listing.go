@@ -1,15 +1,22 @@
 package forge
 
-import (
-	"fmt"
+import "fmt"
+
+// listing is which pull requests are asked for, and in what order.
+type listing int
+
+const (
+	openOldestFirst listing = iota
+	// closedLatestFirst goes by the last update, and may include open ones.
+	closedLatestFirst
 )
 
 // maxPages ends a listing that a faulty server would continue for ever.
 const maxPages = 500
 
 // allPages collects a listing. fetch returns the number of the next page, or zero at the end.
-func allPages[T any](fetch func(page int) (items []*T, next int, err error)) ([]*T, error) {
-	var all []*T
+func allPages[T any](fetch func(page int) (items []T, next int, err error)) ([]T, error) {
+	var all []T
 	for page := 1; page <= maxPages; {
 		items, next, err := fetch(page)
 		if err != nil {

@@ -58,52 +58,46 @@ func (p pull) seenBy(login string) PullRequest {
 
 // OpenPullRequests lists those that target the branch base, by number.
 func (c *Client) OpenPullRequests(ctx context.Context, base string) ([]PullRequest, error) {
-	login, err := c.self(ctx)
-	if err != nil {
-		return nil, err
-	}
-	pulls, err := c.api.openPulls(ctx, base)
-	if err == nil && slices.ContainsFunc(pulls, pull.malformed) {
-		err = errNotAPull
-	}
-	if err != nil {
-		return nil, failed("list pull requests", err)
-	}
-	var open []PullRequest
-	for _, p := range pulls {
-		if p.BaseBranch == base {
-			open = append(open, p.seenBy(login))
-		}
-	}
+	open, err := c.listPulls(ctx, "list pull requests", base, func(page int) ([]pull, int, error) {
+		return c.api.pulls(ctx, base, openOldestFirst, page)
+	})
 	slices.SortFunc(open, func(a, b PullRequest) int { return a.Number - b.Number })
 	// One that is reopened during the listing pushes another on to two pages.
-	return slices.CompactFunc(open, func(a, b PullRequest) bool { return a.Number == b.Number }), nil
+	return slices.CompactFunc(open, func(a, b PullRequest) bool { return a.Number == b.Number }), err
 }
 
 // ClosedPullRequests lists closed and merged ones that target the branch base, the last to be
 // updated first. It reads at most this many pages, each of which has 50 or more by default.
 func (c *Client) ClosedPullRequests(ctx context.Context, base string, pages int) ([]PullRequest, error) {
+	latest, err := c.listPulls(ctx, "list closed pull requests", base, func(page int) ([]pull, int, error) {
+		pulls, next, err := c.api.pulls(ctx, base, closedLatestFirst, page)
+		if page >= pages {
+			next = 0
+		}
+		return pulls, next, err
+	})
+	return slices.DeleteFunc(latest, func(p PullRequest) bool { return p.Open }), err
+}
+
+func (c *Client) listPulls(ctx context.Context, operation, base string, fetch func(page int) ([]pull, int, error)) ([]PullRequest, error) {
 	login, err := c.self(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var closed []PullRequest
-	for page := 1; page != 0 && pages > 0; pages-- {
-		pulls, next, err := c.api.latestPulls(ctx, base, page)
-		if err == nil && slices.ContainsFunc(pulls, pull.malformed) {
-			err = errNotAPull
-		}
-		if err != nil {
-			return nil, failed("list closed pull requests", err)
-		}
-		page = next
-		for _, p := range pulls {
-			if !p.Open && p.BaseBranch == base {
-				closed = append(closed, p.seenBy(login))
-			}
+	pulls, err := allPages(fetch)
+	if err == nil && slices.ContainsFunc(pulls, pull.malformed) {
+		err = errNotAPull
+	}
+	if err != nil {
+		return nil, failed(operation, err)
+	}
+	var listed []PullRequest
+	for _, p := range pulls {
+		if p.BaseBranch == base {
+			listed = append(listed, p.seenBy(login))
 		}
 	}
-	return closed, nil
+	return listed, nil
 }
 
 // PullRequest reads one, in any state.

@@ -51,12 +51,12 @@ func (c *Client) SetStatus(ctx context.Context, commit string, s Status) error {
 
 func (c *Client) setStatus(ctx context.Context, commit string, s Status) (err error) {
 	key := statusKey{commit, s.Context}
-	current, known := c.statuses.get(key)
+	current, known := c.statuses.Get(key)
 	if !known {
 		if current, err = c.api.status(ctx, commit, s.Context); err != nil {
 			return err
 		}
-		c.statuses.put(key, current)
+		c.statuses.Set(key, current)
 	}
 	if s.URL == "" && c.repo.kind == kindGitLab {
 		// A status that was pending keeps its URL unless it is given another.
@@ -65,10 +65,10 @@ func (c *Client) setStatus(ctx context.Context, commit string, s Status) (err er
 	if current == s || (c.repo.kind == kindGitLab && current.State == Pending && s.State == Pending) {
 		return nil
 	}
-	c.statuses.drop(key)
+	c.statuses.Delete(key)
 	if err := c.api.setStatus(ctx, commit, s); err != nil {
 		return err
 	}
-	c.statuses.put(key, s)
+	c.statuses.Set(key, s)
 	return nil
 }

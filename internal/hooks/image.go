@@ -4,16 +4,15 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/metalsync/metalsync/internal/expiring"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/internal/transport"
 	"github.com/metalsync/metalsync/inventory"
@@ -63,18 +62,16 @@ type ImageChecker struct {
 	client *http.Client
 	// registries is apart from client, since to permit a registry is not to permit its other URLs.
 	registries *http.Client
-	now        func() time.Time
 
 	checks singleflight.Group
-	mu     sync.Mutex
-	passed map[string]time.Time
+	passed expiring.Map[string, bool]
 }
 
 // NewImageChecker takes the origins that images and checksum files may come from, such as
 // https://images.example.com, oci://quay.io, file:// or glance://. An empty list permits any.
 // A base that is not nil replaces the network.
 func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*ImageChecker, error) {
-	c := &ImageChecker{now: time.Now, passed: map[string]time.Time{}}
+	c := &ImageChecker{passed: expiring.New[string, bool](imageMemory, time.Now)}
 	var origins, registries []string
 	if len(allow) > 0 {
 		c.allow, origins = map[string]bool{}, []string{}
@@ -164,13 +161,13 @@ func (c *ImageChecker) Check(ctx context.Context, use Use) error {
 	}
 	key := fmt.Sprintf("%#v", use)
 	result := c.checks.DoChan(key, func() (any, error) {
-		if c.passedLately(key) {
+		if _, lately := c.passed.Get(key); lately {
 			return nil, nil
 		}
 		// Others may wait for this check, so it ends by its own timeouts.
 		err := c.fetch(context.WithoutCancel(ctx), source, checksum, use)
 		if err == nil {
-			c.notePass(key)
+			c.passed.Set(key, true)
 		}
 		return nil, err
 	})
@@ -179,23 +176,5 @@ func (c *ImageChecker) Check(ctx context.Context, use Use) error {
 		return r.Err
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-func (c *ImageChecker) passedLately(key string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	at, ok := c.passed[key]
-	return ok && c.now().Sub(at) < imageMemory
-}
-
-func (c *ImageChecker) notePass(key string) {
-	const sweepEvery = 256 // entries, so that an image for each host does not cost a sweep for each
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := c.now()
-	c.passed[key] = now
-	if len(c.passed)%sweepEvery == 0 {
-		maps.DeleteFunc(c.passed, func(_ string, at time.Time) bool { return now.Sub(at) >= imageMemory })
 	}
 }

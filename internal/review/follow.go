@@ -66,7 +66,7 @@ func (r *Reviewer) finish(number int) {
 	delete(m.rollouts, number)
 	maps.DeleteFunc(m.finished, func(_ int, at time.Time) bool { return now.Sub(at) > 2*followIdle })
 	m.finished[number] = now
-	r.o.Forge.Forget(number)
+	r.o.Forge.Forget(number, r.o.name())
 }
 
 // remember asks until a snapshot shows the list, because a note is lost if the journal is read again.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os/exec"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/expiring"
 	"github.com/metalsync/metalsync/internal/subprocess"
 )
 
@@ -27,10 +27,9 @@ type commandSource struct {
 	timeout time.Duration
 	now     func() time.Time
 	slots   chan struct{}
+	outputs expiring.Map[reference, commandOutput]
 
-	mu      sync.Mutex
-	outputs map[reference]commandOutput
-	swept   time.Time
+	mu sync.Mutex
 	// timeouts counts those in a row. Without it a dead backend would cost a timeout per secret.
 	timeouts    int
 	lastTimeout time.Time
@@ -39,13 +38,12 @@ type commandSource struct {
 type commandOutput struct {
 	data  []byte
 	found bool
-	at    time.Time
 }
 
 func newCommandSource(argv []string, now func() time.Time) *commandSource {
 	return &commandSource{
 		argv: slices.Clone(argv), timeout: commandTimeout, now: now,
-		slots: make(chan struct{}, commandsAtOnce), outputs: map[reference]commandOutput{},
+		slots: make(chan struct{}, commandsAtOnce), outputs: expiring.New[reference, commandOutput](commandMemory, now),
 	}
 }
 
@@ -54,7 +52,7 @@ func (c *commandSource) place(ref reference) string {
 }
 
 func (c *commandSource) read(ctx context.Context, ref reference, keys []string) (fields, error) {
-	output, ok := c.recall(ref)
+	output, ok := c.outputs.Get(ref)
 	if !ok {
 		var err error
 		if output, err = c.run(ctx, ref); err != nil {
@@ -78,7 +76,7 @@ func (c *commandSource) run(ctx context.Context, ref reference) (commandOutput, 
 	case <-ctx.Done():
 		return commandOutput{}, ctx.Err()
 	}
-	if output, ok := c.recall(ref); ok { // it may have come while we waited
+	if output, ok := c.outputs.Get(ref); ok { // it may have come while we waited
 		return output, nil
 	}
 	if c.resting() {
@@ -100,28 +98,9 @@ func (c *commandSource) run(ctx context.Context, ref reference) (commandOutput, 
 	case !failed && err != nil:
 		return commandOutput{}, err
 	}
-	output := commandOutput{data: stdout.data, found: !failed, at: c.now()}
-	c.remember(ref, output)
+	output := commandOutput{data: stdout.data, found: !failed}
+	c.outputs.Set(ref, output)
 	return output, nil
-}
-
-func (c *commandSource) fresh(at time.Time) bool { return c.now().Sub(at) < commandMemory }
-
-func (c *commandSource) recall(ref reference) (commandOutput, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	output, ok := c.outputs[ref]
-	return output, ok && c.fresh(output.at)
-}
-
-func (c *commandSource) remember(ref reference, output commandOutput) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.fresh(c.swept) {
-		maps.DeleteFunc(c.outputs, func(_ reference, old commandOutput) bool { return !c.fresh(old.at) })
-		c.swept = c.now()
-	}
-	c.outputs[ref] = output
 }
 
 func (c *commandSource) noteEnd(err error) {
@@ -138,7 +117,7 @@ func (c *commandSource) noteEnd(err error) {
 func (c *commandSource) resting() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.fresh(c.lastTimeout) {
+	if c.now().Sub(c.lastTimeout) >= commandMemory {
 		c.timeouts = 0
 	}
 	return c.timeouts >= commandsAtOnce
