@@ -137,7 +137,10 @@ func (t *try) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = http.NoBody
 	}
 	resp.Request = req
-	resp.Body = &body{ReadCloser: resp.Body, ctx: ctx, cancel: cancel, limit: t.MaxBody}
+	if t.MaxBody > 0 {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, t.MaxBody)
+	}
+	resp.Body = &body{resp.Body, ctx, cancel}
 	return resp, nil
 }
 
@@ -164,32 +167,22 @@ func explain(ctx context.Context, err error) error {
 	return err
 }
 
+// body words the errors of reading, and ends the try when it is closed.
 type body struct {
 	io.ReadCloser
-	ctx         context.Context
-	cancel      func()
-	limit, read int64
+	ctx    context.Context
+	cancel func()
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	if b.limit > 0 && b.read > b.limit {
-		return 0, b.tooLarge()
-	}
 	n, err := b.ReadCloser.Read(p)
-	b.read += int64(n)
-	switch {
-	case b.limit > 0 && b.read > b.limit:
-		return n - int(b.read-b.limit), b.tooLarge()
-	case err == nil:
-		return n, nil
-	case errors.Is(err, io.EOF):
+	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return n, fmt.Errorf("%w: over %d bytes", ErrTooLarge, over.Limit)
+	}
 	return n, explain(b.ctx, err)
-}
-
-func (b *body) tooLarge() error {
-	return fmt.Errorf("%w: over %d bytes", ErrTooLarge, b.limit)
 }
 
 func (b *body) Close() error {
