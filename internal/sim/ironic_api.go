@@ -14,8 +14,8 @@ const versionHeader = "X-Openstack-Ironic-Api-Version"
 
 // call is one request to the API.
 type call struct {
-	// ident is the name or UUID in the path, and trait whatever follows /traits/.
-	ident, trait string
+	// ident is the name or UUID in the path.
+	ident string
 	// node is the one that the path names.
 	node    *node
 	query   url.Values
@@ -48,7 +48,6 @@ func notFound() reply { return frameworkError(http.StatusNotFound, "The resource
 
 var routes = map[string]handler{
 	"GET drivers":                        (*restAPI).listDrivers,
-	"GET drivers/*":                      (*restAPI).getDriver,
 	"GET nodes":                          (*restAPI).listNodes,
 	"GET nodes/detail":                   (*restAPI).listNodes,
 	"POST nodes":                         (*restAPI).createNode,
@@ -61,9 +60,7 @@ var routes = map[string]handler{
 	"PUT nodes/*/states/raid":            (*restAPI).setTargetRAID,
 	"PUT nodes/*/maintenance":            (*restAPI).setMaintenance,
 	"DELETE nodes/*/maintenance":         (*restAPI).unsetMaintenance,
-	"GET nodes/*/traits":                 (*restAPI).getTraits,
 	"PUT nodes/*/traits":                 (*restAPI).putTraits,
-	"DELETE nodes/*/traits":              (*restAPI).deleteTraits,
 	"GET nodes/*/management/boot_device": (*restAPI).getBootDevice,
 	"GET nodes/*/validate":               (*restAPI).validate,
 	"GET nodes/*/history":                from(sinceHistory, (*restAPI).listHistory),
@@ -224,10 +221,6 @@ func (c *call) pattern() string {
 	if len(parts) > 1 && parts[1] != "detail" {
 		c.ident = parts[1]
 		parts[1] = "*"
-	}
-	if len(parts) == 4 && parts[2] == "traits" {
-		c.trait = parts[3]
-		parts = parts[:3]
 	}
 	return strings.Join(parts, "/")
 }

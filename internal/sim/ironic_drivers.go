@@ -2,7 +2,6 @@ package sim
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 )
 
@@ -117,11 +116,4 @@ func (a *restAPI) listDrivers(c *call) (reply, error) {
 		}
 	}
 	return ok(object{"drivers": list}), nil
-}
-
-func (a *restAPI) getDriver(c *call) (reply, error) {
-	if _, served := a.config.drivers[c.ident]; !served {
-		return reply{}, refuse(http.StatusNotFound, "Could not find the following driver(s) or hardware type(s): %s.", c.ident)
-	}
-	return ok(a.config.detailDriver(c.ident, c.version)), nil
 }
