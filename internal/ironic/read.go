@@ -59,20 +59,21 @@ func (c *Client) Node(ctx context.Context, uuid string) (*drift.Node, error) {
 	if err := checkUUID(uuid); err != nil {
 		return nil, err
 	}
-	return c.callForNode(ctx, request{path: "nodes/" + uuid})
+	return callFor(ctx, c, newDecoder().node, request{path: "nodes/" + uuid})
 }
 
-func (c *Client) callForNode(ctx context.Context, r request) (*drift.Node, error) {
-	var answer wireNode
+// callFor sends a request whose answer is one node or one port.
+func callFor[W, T any](ctx context.Context, c *Client, decode func(*W) (T, error), r request) (none T, err error) {
+	var answer W
 	r.into = &answer
 	if err := c.call(ctx, r); err != nil {
-		return nil, err
+		return none, err
 	}
-	node, err := newDecoder().node(&answer)
+	decoded, err := decode(&answer)
 	if err != nil {
-		return nil, r.malformed(err)
+		return none, r.malformed(err)
 	}
-	return node, nil
+	return decoded, nil
 }
 
 // Ports lists one node's ports, sorted by MAC. The kind is NotFound if the node is gone.

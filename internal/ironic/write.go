@@ -45,7 +45,7 @@ func (c *Client) Create(ctx context.Context, fields []nodespec.Change) (*drift.N
 			}
 		}
 	}
-	return c.callForNode(ctx, request{write: func(s *service) result { return nodes.Create(ctx, s, body).Result }})
+	return callFor(ctx, c, newDecoder().node, request{write: func(s *service) result { return nodes.Create(ctx, s, body).Result }})
 }
 
 // object is a request body that gophercloud sends as it is. Its own option types lack fields, such
@@ -103,7 +103,7 @@ func (c *Client) Patch(ctx context.Context, uuid string, changes []nodespec.Chan
 			patch[i] = object{"op": nodes.RemoveOp, "path": change.Path}
 		}
 	}
-	return c.callForNode(ctx, request{write: func(s *service) result { return nodes.Update(ctx, s, uuid, patch).Result }})
+	return callFor(ctx, c, newDecoder().node, request{write: func(s *service) result { return nodes.Update(ctx, s, uuid, patch).Result }})
 }
 
 // Delete removes a node and its ports. One that is already gone is a success.
@@ -196,7 +196,7 @@ func (c *Client) CreatePort(ctx context.Context, port drift.Port) (drift.Port, e
 			return drift.Port{}, fail(Refused, "the port's link cannot be written as JSON: %v", err)
 		}
 	}
-	return c.callForPort(ctx, request{write: func(s *service) (r result) {
+	return callFor(ctx, c, newDecoder().port, request{write: func(s *service) (r result) {
 		// gophercloud's options for a new port have no UUID.
 		_, r.Err = s.Post(ctx, s.ServiceURL("ports"), body, &r.Body, nil) //nolint:bodyclose // gophercloud closes it
 		return r
@@ -209,7 +209,7 @@ func (c *Client) SetPortPXE(ctx context.Context, portUUID string, on bool) error
 		return err
 	}
 	patch := ports.UpdateOpts{ports.UpdateOperation{Op: ports.AddOp, Path: "/pxe_enabled", Value: on}}
-	_, err := c.callForPort(ctx, request{write: func(s *service) result { return ports.Update(ctx, s, portUUID, patch).Result }})
+	_, err := callFor(ctx, c, newDecoder().port, request{write: func(s *service) result { return ports.Update(ctx, s, portUUID, patch).Result }})
 	return err
 }
 
@@ -237,19 +237,6 @@ func (c *Client) write(ctx context.Context, uuid string, write func(*service) re
 
 func (c *Client) call(ctx context.Context, r request) error {
 	return c.policy.explainHidden(c.api.call(ctx, r))
-}
-
-func (c *Client) callForPort(ctx context.Context, r request) (drift.Port, error) {
-	var answer wirePort
-	r.into = &answer
-	if err := c.call(ctx, r); err != nil {
-		return drift.Port{}, err
-	}
-	port, err := newDecoder().port(&answer)
-	if err != nil {
-		return drift.Port{}, r.malformed(err)
-	}
-	return port, nil
 }
 
 func unlessGone(err error) error {
