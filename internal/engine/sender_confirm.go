@@ -25,12 +25,18 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	if changesSettings {
 		target.Parts, target.BIOS = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS))
 	}
+	was := job.reading.machine
+	// The nodes of a blade share a serial, so without a UUID only the NICs show which one answers.
+	if was.UUID == "" && !changesSettings && len(was.MACs) > 0 {
+		target.Parts = []drift.Part{drift.PartNICs}
+	}
 	machine, err := s.o.BMCs.Read(s.jobs.ctx, target)
+	otherNICs := identity.Likeness(&machine, &journal.Record{MACs: identity.MACs(was)}).Other()
 	var refusal stepResult
-	switch was := job.reading.machine; {
+	switch {
 	case err != nil && !s.jobs.closing():
 		refusal = outcome(action.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
-	case err != nil, identity.Of(&machine) != identity.Of(was), machine.PowerState != was.PowerState && provision.AtRest(job.node),
+	case err != nil, identity.Of(&machine) != identity.Of(was), otherNICs, machine.PowerState != was.PowerState && provision.AtRest(job.node),
 		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was):
 		refusal = outcome(action.NotSent, "")
 	default:

@@ -154,8 +154,10 @@ func TestChangedSinceWithEitherOrderOfNulls(t *testing.T) {
 				}
 				servePage(w, r, rows, pageSize)
 			})
-			got, _, err := f.client(t).ChangedSince(t.Context(), epoch.Add(-time.Duration(test.want-1)*time.Second), test.expect)
-			must(t, err)
+			got, newest, err := f.client(t).ChangedSince(t.Context(), epoch.Add(-time.Duration(test.want-1)*time.Second), test.expect)
+			if must(t, err); !newest.Equal(epoch) {
+				t.Errorf("the newest update is %s", newest)
+			}
 			if len(got) != test.want || len(got) > 0 && got[0].UUID != uuidOf(0) || len(f.requests()) != test.request {
 				t.Errorf("%d nodes in %d requests, want %d in %d", len(got), len(f.requests()), test.want, test.request)
 			}

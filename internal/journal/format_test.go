@@ -23,7 +23,7 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 func TestARecordIsWrittenAsItWasRead(t *testing.T) {
 	const outage = `{"outage":{"change":"c","since":"2030-01-02T00:00:00Z"`
 	for _, text := range []string{
-		everyField, `{}`, `{"lost":true}`, `{"inspection":{"owed":true}}`, `{"inspection":{"asked":true}}`, outage + `}}`, outage + `,"drained":true}}`,
+		everyField, `{}`, `{"lost":true}`, `{"inspection":{"owed":true}}`, outage + `}}`, outage + `,"drained":true}}`,
 	} {
 		var read stored
 		if err := json.Unmarshal([]byte(text), &read); err != nil {

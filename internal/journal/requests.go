@@ -50,26 +50,20 @@ const (
 	FirstInspection
 	// Reinspection is owed to a token.
 	Reinspection
-	// DroppedReinspection was asked for by a token, before the host got a node whose past is unknown.
-	DroppedReinspection
 )
 
 // Owed reports whether the node is to be inspected.
-func (i Inspection) Owed() bool { return i.State == FirstInspection || i.State == Reinspection }
+func (i Inspection) Owed() bool { return i.State != NoInspection }
 
 // Requested reports whether a token has asked for an inspection that has not been made.
-func (i Inspection) Requested() bool {
-	return i.State == Reinspection || i.State == DroppedReinspection
-}
+func (i Inspection) Requested() bool { return i.State == Reinspection }
 
 func inspectionState(owed, requested bool) InspectionState {
 	switch {
-	case owed && requested:
+	case requested:
 		return Reinspection
 	case owed:
 		return FirstInspection
-	case requested:
-		return DroppedReinspection
 	}
 	return NoInspection
 }
@@ -77,7 +71,7 @@ func inspectionState(owed, requested bool) InspectionState {
 // Owe is for a machine that is new to us.
 func (i *Inspection) Owe() { i.State = inspectionState(true, i.Requested()) }
 
-// Drop is for a machine that may be in use.
+// Drop is for a machine that may be in use. One that a person asked for stays owed.
 func (i *Inspection) Drop() { i.State = inspectionState(false, i.Requested()) }
 
 // Request is for a new token.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 func TestRebootTokenRebootsOnceWhereverTheAgentDies(t *testing.T) {
@@ -90,6 +91,22 @@ func TestReinspectionOfARunningHostWaitsForItsReimage(t *testing.T) {
 		t.Errorf("%q", w.Writes(0))
 	}
 	w.Quiet()
+}
+
+func TestAReinspectionOutlastsTheNodeThatItWasAskedOf(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	a.AutomatedCleaningMode = inventory.CleanDisabled
+	w.Apply()
+	a.Reinspect, a.Hold = "1", &inventory.Hold{Reason: "a repair"}
+	w.Apply()
+	w.Ironic.EraseDatabase()
+	seedNode(w, "a", "manageable", nil)
+	a.Hold, a.TakeOver = nil, true
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	if got := timesAsked(w, "a inspect"); got != 2 {
+		t.Errorf("%d inspections: %q", got, w.Writes(0))
+	}
 }
 
 func TestARevertAfterARestoreRepeatsNoReboot(t *testing.T) {

@@ -144,6 +144,55 @@ var scripts = map[string]func(*run) []*member{
 		r.edit(revert, m)
 		return []*member{m}
 	},
+	"a change is called off while another host has its address": func(r *run) []*member {
+		m, other := deployed(r, "v1.qcow2"), spare(r)
+		r.edit(setState(inventory.Retired), m)
+		mustGrant(r, m)
+		mistype(r, other, m)
+		r.edit(revert, m)
+		r.glance()
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a change is called off between two passes while its node is lost": func(r *run) []*member {
+		m := deployed(r, "v1.qcow2")
+		eraseIronic(r)
+		r.edit(setState(inventory.Retired), m)
+		mustGrant(r, m)
+		r.edit(revert, m)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a repair is called off before the agent has seen what it is for": func(r *run) []*member {
+		m := deployed(r, "live.iso")
+		dropMedia(r, m)
+		mustGrant(r, m)
+		for _, change := range []func(*member){adopt, revert} {
+			r.agent(0).engine.Wake(engine.Changes)
+			r.agent(0).rounds(4)
+			r.edit(change, m)
+		}
+		return []*member{m}
+	},
+	"Ironic is restored to before a take-over": func(r *run) []*member {
+		m := deployed(r, "v1.qcow2")
+		r.edit(setState(inventory.Released), m)
+		r.apply()
+		backUp(r)
+		r.sleep(time.Minute)
+		r.edit(func(m *member) { r.setImage("v2.qcow2")(m); m.TakeOver = true }, m)
+		r.apply()
+		r.sleep(time.Minute)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		mustGrant(r, m)
+		restoreIronic(r)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		return []*member{m}
+	},
 	"a twin has the same change as one that was granted": func(r *run) []*member {
 		r.distrustNew = true
 		m, twin := r.add("v1.qcow2", sim.MachineSpec{}), r.add("v1.qcow2", sim.MachineSpec{Root: "someone's system"})
@@ -333,6 +382,14 @@ var shardScripts = map[string]func(*run) []*member{
 }
 
 func TestScripts(t *testing.T) { runScripts(t, scripts, plainSetup()) }
+
+func TestScriptsWithSlips(t *testing.T) { runScripts(t, slipScripts, plainSetup()) }
+
+func TestScriptsWithOutages(t *testing.T) {
+	strict := plainSetup()
+	strict.hooks, strict.forcesPower, strict.perRack, strict.stopsPerChange = true, true, 1, 1
+	runScripts(t, outageScripts, strict)
+}
 
 func TestScriptsWithShards(t *testing.T) {
 	sharded := plainSetup()

@@ -175,6 +175,21 @@ func TestAGrantDiesWithItsChangeBeforeItFits(t *testing.T) {
 	}
 }
 
+func TestAGrantThatWasOvertakenBetweenTwoPassesIsNotSpent(t *testing.T) {
+	token := tokenFor(running, reimage)
+	g := offering(token)
+	for first, lives := range map[string]bool{reimage.Change(): false, "the change before it": true} {
+		overtaken := running.Apply(Overtaken{Token: token, First: first, Now: noon})
+		if permits(overtaken.Apply(declared(reimage, g, "")), reimage, g) != lives {
+			t.Errorf("committed beside %q, it lives: %t", first, !lives)
+		}
+		later := overtaken.Apply(Overtaken{Token: token, First: "a later one", Now: noon.Add(time.Hour)})
+		if !reflect.DeepEqual(later, overtaken) || !later.Ended(token, Grants{Now: noon.Add(week), Lifetime: week}) {
+			t.Errorf("its history starts again: %+v", later)
+		}
+	}
+}
+
 func TestTheSameDeclarationChangesNothing(t *testing.T) {
 	e := declared(reimage, offering(tokenFor(running, reimage), "gidle"), "")
 	if once := running.Apply(e); !reflect.DeepEqual(once, once.Apply(e)) {

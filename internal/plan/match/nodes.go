@@ -30,7 +30,8 @@ func (m *matcher) matchNodes() {
 		for _, find := range []func(*facts.Facts) *drift.Node{m.nodeByNameAndBMC, m.nodeByTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
 			for i := range m.hosts {
 				f := &m.hosts[i]
-				if f.Node != nil || f.Conflict != nil || ended != (f.Record.Ended != nil && f.Host.Spec.State.Ends()) {
+				justDeleted := f.Record.Pending != nil && f.Record.Pending.Ending != nil
+				if f.Node != nil || f.Conflict != nil || justDeleted || ended != (f.Record.Ended != nil && f.Host.Spec.State.Ends()) {
 					continue
 				}
 				if node := find(f); m.free(node) && !m.misled(f, node) && m.bringRecord(f, node) {
@@ -127,9 +128,6 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 		return nil
 	}
 	node := m.byIdentity[identity.Of(f.Machine).Plain()]
-	if node != nil && m.namesOtherShardsHost(node) {
-		return nil
-	}
 	if node != nil && identity.Likeness(f.Machine, &journal.Record{MACs: nodespec.MACs(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
 		return p.MAC == f.Spec().BootMACAddress
 	}) {
