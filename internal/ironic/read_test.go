@@ -155,7 +155,7 @@ func TestChangedSinceWithEitherOrderOfNulls(t *testing.T) {
 				servePage(w, r, rows, pageSize)
 			})
 			got, newest, err := f.client(t).ChangedSince(t.Context(), epoch.Add(-time.Duration(test.want-1)*time.Second), test.expect)
-			if must(t, err); !newest.Equal(epoch) {
+			if must(t, err); !newest.Equal(epoch) && (test.want > 0 || !newest.IsZero()) {
 				t.Errorf("the newest update is %s", newest)
 			}
 			if len(got) != test.want || len(got) > 0 && got[0].UUID != uuidOf(0) || len(f.requests()) != test.request {

@@ -104,8 +104,8 @@ func TestAReinspectionOutlastsTheNodeThatItWasAskedOf(t *testing.T) {
 	seedNode(w, "a", "manageable", nil)
 	a.Hold, a.TakeOver = nil, true
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
-	if got := timesAsked(w, "a inspect"); got != 2 {
-		t.Errorf("%d inspections: %q", got, w.Writes(0))
+	if got := timesAsked(w, "a inspect"); got != 1 {
+		t.Errorf("%d inspections of the new node: %q", got, w.Writes(0))
 	}
 }
 

@@ -142,7 +142,9 @@ func observeAbsence(f *facts.Facts) {
 		lost = journal.LostRunning
 	}
 	// A reboot may have run, and none happens twice. A machine that it left off is still started.
-	r.Requests.Reboot = cmp.Or(p.Token, r.Requests.Reboot)
+	if p.Action != drift.ShutDown {
+		r.Requests.Reboot = cmp.Or(p.Token, r.Requests.Reboot)
+	}
 	r.LoseNode(lost)
 }
 
