@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -97,21 +98,53 @@ func TestAPushGoesWhereTheRefsWereListed(t *testing.T) {
 	}
 }
 
-func TestThinPacksAreAskedForOnlyWhenOffered(t *testing.T) {
-	for offer, want := range map[string]bool{"ofs-delta thin-pack": true, "ofs-delta": false} {
-		asked := make(chan bool, 1)
+func TestCapabilitiesAreAskedForOnlyWhenOffered(t *testing.T) {
+	for offer, want := range map[string]string{
+		"ofs-delta":                          "ofs-delta",
+		"ofs-delta thin-pack":                "ofs-delta thin-pack",
+		"thin-pack":                          "thin-pack",
+		"multi_ack":                          "multi_ack",
+		"multi_ack multi_ack_detailed":       "multi_ack_detailed",
+		"symref=HEAD:refs/heads/a-thin-pack": "",
+	} {
+		asked := make(chan []string, 1)
 		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); len(body) > 0 {
-				asked <- strings.Contains(string(body), "thin-pack")
+				first, _, _ := strings.Cut(string(body), "\n")
+				asked <- strings.Fields(first)[2:]
 			}
-			canned(packet(someID+" "+mainRef+"\x00"+offer+"\n")+"0000", "")(w, r)
+			canned(packet(someID+" "+mainRef+"\x00"+offer+"\n")+packet(someID+" refs/heads/multi_ack\n")+"0000", "")(w, r)
 		})
 		if err := open(t, Options{URL: address}).Fetch(t.Context(), someID); err == nil {
 			t.Fatal("an empty answer passed for a pack")
 		}
-		if got := <-asked; got != want {
-			t.Errorf("offered %q, and asked for a thin pack: %v", offer, got)
+		if got := strings.Join(slices.Sorted(slices.Values(<-asked)), " "); got != want {
+			t.Errorf("offered %q, and asked for %q", offer, got)
 		}
+	}
+}
+
+// Azure DevOps serves no client that leaves multi_ack out, and then acknowledges at length.
+func TestFetchFromAServerThatDemandsMultiAck(t *testing.T) {
+	const offer = " multi_ack thin-pack no-progress multi_ack_detailed no-done shallow allow-tip-sha1-in-want"
+	writer := NewMemoryRemote().Open()
+	var list, answer atomic.Value
+	reader := open(t, Options{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); len(body) > 0 && !strings.Contains(string(body), " multi_ack") {
+			http.Error(w, "TF401041: The Git protocol sent is not as expected (Clients must support multi-ack.).", http.StatusBadRequest)
+			return
+		}
+		canned(list.Load().(string), answer.Load().(string))(w, r)
+	})})
+	tip, acks := "", packet("NAK\n")
+	for _, text := range []string{"first", "second"} {
+		tip = commit(t, writer, tip, files{"a": text})
+		pack, _, err := writePack(writer.store.Load().all())
+		check(t, err)
+		list.Store(packet("# service=git-upload-pack\n") + "0000" + packet(tip+" "+mainRef+"\x00"+offer+"\n") + "0000")
+		answer.Store(acks + string(pack))
+		check(t, reader.Fetch(t.Context(), tip))
+		acks = packet("ACK "+tip+" common\n") + packet("ACK "+tip+" ready\n") + packet("NAK\n") + packet("ACK "+tip+"\n")
 	}
 }
 

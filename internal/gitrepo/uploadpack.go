@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
@@ -46,10 +48,10 @@ func (s *session) uploadRequest(req *fetchRequest) (*packp.UploadPackRequest, er
 		}
 		request.Wants = append(request.Wants, want)
 	}
-	// go-git strikes thin packs from the server's offer, as its own storage cannot take them.
-	if bytes.Contains(s.firstBytes.text, []byte(" "+capability.ThinPack)) {
-		_ = request.Capabilities.Set(capability.ThinPack)
-	}
+	// go-git strikes these from the server's offer. But we can read thin packs, and Azure DevOps
+	// serves no client without multi_ack, which only adds lines that go-git skips.
+	s.agreeToOneOf(request.Capabilities, capability.ThinPack)
+	s.agreeToOneOf(request.Capabilities, capability.MultiACKDetailed, capability.MultiACK)
 	s.agree(request.Capabilities, capability.OFSDelta, capability.Sideband64k, capability.NoProgress)
 	shallow := req.extent == tipOnly && s.advertised.Capabilities.Supports(capability.Shallow)
 	if shallow {
@@ -76,6 +78,21 @@ func (s *session) uploadRequest(req *fetchRequest) (*packp.UploadPackRequest, er
 		}
 	}
 	return request, nil
+}
+
+// agreeToOneOf turns on the first of the capabilities that the server has named on the wire. It
+// names them after the first ref and a NUL, to the end of that packet.
+func (s *session) agreeToOneOf(ours *capability.List, wanted ...capability.Capability) {
+	var offer []byte
+	for packets := pktline.NewScanner(bytes.NewReader(s.firstBytes.text)); offer == nil && packets.Scan(); {
+		_, offer, _ = bytes.Cut(packets.Bytes(), []byte{0})
+	}
+	for _, c := range wanted {
+		if slices.Contains(strings.Fields(string(offer)), c.String()) {
+			_ = ours.Set(c) // only one that takes a value can fail
+			return
+		}
+	}
 }
 
 func (s *session) download(ctx context.Context, request *packp.UploadPackRequest) ([]byte, error) {
