@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/gitrepo"
@@ -70,20 +73,22 @@ func (a *Agent) Check(ctx context.Context) []CheckResult {
 	return results
 }
 
+const gitAccess = "Check git.url, and the token or key that goes with it."
+
 // checkGit returns the files of the inventory's branch, or nil.
 func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
-	const subject, access = "git", "Check git.url, and the token or key that goes with it."
+	const subject = "git"
 	repo, branch := a.wired.Repo, a.config.Git.Branch
 	refs, err := repo.Refs(ctx)
 	if err != nil {
-		return nil, checkFailed(subject, err, access)
+		return nil, checkFailed(subject, err, gitAccess)
 	}
 	head := refs["refs/heads/"+branch]
 	if head == "" {
 		return nil, checkFailed(subject, fmt.Errorf("the repository has no branch %s", branch), "Push the inventory to that branch, or correct git.branch.")
 	}
 	if err := repo.FetchTip(ctx, head); err != nil {
-		return nil, checkFailed(subject, err, access)
+		return nil, checkFailed(subject, err, gitAccess)
 	}
 	if verify := a.wired.Verify; verify != nil {
 		if err := verify(head); err != nil {
@@ -92,13 +97,22 @@ func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	}
 	tree, err := repo.Tree(head)
 	if err != nil {
-		return nil, checkFailed(subject, err, access)
+		return nil, checkFailed(subject, err, gitAccess)
 	}
 	return tree, checkPassed(subject, fmt.Sprintf("%s is at %.10s", branch, head))
 }
 
 func (a *Agent) checkPush(ctx context.Context) CheckResult {
 	const subject = "git push"
+	refs, err := a.wired.Repo.Refs(ctx)
+	if err != nil {
+		return checkFailed(subject, err, gitAccess)
+	}
+	inTheWay := slices.DeleteFunc(slices.Sorted(maps.Keys(refs)), func(ref string) bool { return !a.blockedBy(ref) })
+	if len(inTheWay) > 0 {
+		err := fmt.Errorf("the agent's branches and tags cannot all be made beside %s", strings.Join(inTheWay, ", "))
+		return checkFailed(subject, err, "Delete or rename what is in the way. At a new site, you can choose another git.statusBranch instead.")
+	}
 	// From absent to absent: the server must admit us to its push service, and is sent no update.
 	branch := a.config.Git.StatusBranch
 	if err := a.wired.Repo.Push(ctx, "refs/heads/"+branch, "", ""); err != nil && !errors.Is(err, gitrepo.ErrRejected) {

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/forge"
-	"github.com/metalsync/metalsync/internal/review"
 )
 
 const (
@@ -70,7 +67,7 @@ func shutDown(ctx context.Context, server *http.Server) {
 // deliver takes a verified webhook. A standby drops it, since the leader polls.
 func (d *daemon) deliver(event forge.Event) {
 	t := d.term.Load()
-	if t == nil || event.Kind == forge.Other || d.pushesTo(event.Ref) {
+	if t == nil || event.Kind == forge.Other || d.agent.pushesTo(event.Ref) {
 		return
 	}
 	d.agent.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
@@ -79,11 +76,4 @@ func (d *daemon) deliver(event forge.Event) {
 	} else {
 		t.wakeReviewer()
 	}
-}
-
-// pushesTo reports whether a ref is one that the agent writes.
-func (d *daemon) pushesTo(ref string) bool {
-	status := d.agent.config.Git.StatusBranch
-	return ref == "refs/heads/"+status || ref == "refs/heads/"+status+engine.MarkSuffix || ref == "refs/heads/"+review.DriftBranch(status) ||
-		strings.HasPrefix(ref, "refs/tags/"+status+"-epoch-") || strings.HasPrefix(ref, "refs/heads/"+status+"-plan-")
 }

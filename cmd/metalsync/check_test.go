@@ -76,6 +76,31 @@ func TestCheckNamesTheOneThingToFix(t *testing.T) {
 	}
 }
 
+func TestCheckFindsARefInTheWay(t *testing.T) {
+	t.Parallel()
+	const status = "refs/heads/agents/east/lab"
+	site := func(refs ...string) *site {
+		s, _ := checkedSite(t)
+		s.settings["git"] = "{url: fleet.git, statusBranch: agents/east/lab}"
+		for _, ref := range refs {
+			s.push(ref)
+		}
+		return s
+	}
+	forReviews := []string{status + "-drift/old", status + "-plan-7/old"}
+	for _, ref := range append([]string{
+		"refs/heads/agents", "refs/heads/agents/east", status + "/old", status + "/very/old", status + ".mark/old",
+		"refs/tags/agents", "refs/tags/agents/east/lab-epoch-1/old",
+	}, forReviews...) {
+		site(ref).run("check").exits(1).prints("FAILED   git push ", ref+"\n", "git.statusBranch")
+	}
+
+	site("refs/heads/agent", "refs/heads/agents/west", status+"2/old", status+"-plan-b/old", "refs/tags/agents/east/lab").run("check").exits(0)
+	withoutForge := site(forReviews...)
+	delete(withoutForge.settings, "forge")
+	withoutForge.run("check").exits(0)
+}
+
 func TestCheckAsksAnObserverOnlyForItsReadingAccount(t *testing.T) {
 	t.Parallel()
 	s, _ := checkedSite(t)

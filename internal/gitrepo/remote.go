@@ -48,7 +48,7 @@ func (r refs) admit(u update) error {
 	}
 	for name := range r {
 		if strings.HasPrefix(name, u.ref+"/") || strings.HasPrefix(u.ref, name+"/") {
-			return fmt.Errorf("%s cannot be made while %s exists", u.ref, name)
+			return fmt.Errorf("%s cannot be made while %s exists: delete or rename that one", u.ref, name)
 		}
 	}
 	return nil
