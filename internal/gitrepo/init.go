@@ -1,9 +1,8 @@
 package gitrepo
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/go-git/go-git/v5"
@@ -21,7 +20,7 @@ func InitBare(dir, branch string) error {
 	return nil
 }
 
-// InitWorkTree clones one branch of a local, bare repository, for a person to use with git.
+// InitWorkTree clones one branch of a local repository, for a person to use with git.
 func InitWorkTree(dir, remote, branch string) error {
 	if err := initWorkTree(dir, remote, plumbing.NewBranchReferenceName(branch)); err != nil {
 		return fmt.Errorf("cloning %s into %s: %w", remote, dir, err)
@@ -29,33 +28,47 @@ func InitWorkTree(dir, remote, branch string) error {
 	return nil
 }
 
-// initWorkTree copies the objects itself, because go-git clones a local path with the git binary.
 func initWorkTree(dir, remote string, branch plumbing.ReferenceName) error {
 	remote, err := filepath.Abs(remote)
 	if err != nil {
 		return err
 	}
-	origin, err := git.PlainOpen(remote)
+	ctx := context.Background()
+	origin := newRepo(&localRemote{path: remote}, remote)
+	refs, err := origin.Refs(ctx)
 	if err != nil {
 		return err
 	}
-	tip, err := origin.Reference(branch, true)
+	clone, err := initTracking(dir, remote, branch)
+	tip := refs[branch.String()]
+	if err != nil || tip == "" {
+		return err
+	}
+
+	if err := origin.Fetch(ctx, tip); err != nil {
+		return err
+	}
+	origin.remote = &localRemote{path: dir}
+	if err := origin.Push(ctx, "refs/remotes/origin/"+branch.Short(), "", tip); err != nil {
+		return err
+	}
+	if err := clone.Storer.SetReference(plumbing.NewHashReference(branch, plumbing.NewHash(tip))); err != nil {
+		return err
+	}
+	files, err := clone.Worktree()
 	if err != nil {
 		return err
 	}
+	return files.Reset(&git.ResetOptions{Mode: git.HardReset, Commit: plumbing.NewHash(tip)})
+}
+
+func initTracking(dir, remote string, branch plumbing.ReferenceName) (*git.Repository, error) {
 	clone, err := git.PlainInitWithOptions(dir, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: branch}})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, remoteErr := clone.CreateRemote(&config.RemoteConfig{Name: "origin", URLs: []string{remote}})
-	files, filesErr := clone.Worktree()
-	err = errors.Join(remoteErr, filesErr,
-		os.CopyFS(filepath.Join(dir, git.GitDirName, "objects"), os.DirFS(filepath.Join(remote, "objects"))),
-		clone.CreateBranch(&config.Branch{Name: branch.Short(), Remote: "origin", Merge: branch}),
-		clone.Storer.SetReference(tip),
-		clone.Storer.SetReference(plumbing.NewHashReference(plumbing.NewRemoteReferenceName("origin", branch.Short()), tip.Hash())))
-	if err != nil {
-		return err
+	if _, err := clone.CreateRemote(&config.RemoteConfig{Name: "origin", URLs: []string{remote}}); err != nil {
+		return nil, err
 	}
-	return files.Reset(&git.ResetOptions{Mode: git.HardReset, Commit: tip.Hash()})
+	return clone, clone.CreateBranch(&config.Branch{Name: branch.Short(), Remote: "origin", Merge: branch})
 }
