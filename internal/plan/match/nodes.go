@@ -30,7 +30,7 @@ func (m *matcher) matchNodes() {
 		for _, find := range []func(*facts.Facts) *drift.Node{m.nodeByNameAndBMC, m.nodeByTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
 			for i := range m.hosts {
 				f := &m.hosts[i]
-				justDeleted := f.Record.Pending != nil && f.Record.Pending.Ending != nil
+				justDeleted := f.Record.Pending != nil && f.Record.Pending.Ending != nil && f.Host.Spec.State.Ends()
 				if f.Node != nil || f.Conflict != nil || justDeleted || ended != (f.Record.Ended != nil && f.Host.Spec.State.Ends()) {
 					continue
 				}
