@@ -150,7 +150,7 @@ func TestFirstPlanAfterImport(t *testing.T) {
 			}
 			all.Hosts, all.Inputs = append(all.Hosts, &h), append(all.Inputs, inputs)
 		}
-		out := plan.Round(plan.Input{Site: site, Fleet: all, Unlimited: true, Freshness: func(p plan.Pair) plan.Freshness { return plan.Freshness{Node: p.Node} }})
+		out := plan.Round(plan.Input{Matched: match.Pair(site, all), Unlimited: true})
 		forecasts := out.Report(nil)
 		for i, s := range out.Hosts {
 			if s.Host == nil || s.Node == nil {

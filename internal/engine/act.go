@@ -34,8 +34,8 @@ func (e *Engine) startable() []int {
 // act starts the steps of the last round, after pushing those that must be journaled.
 func (e *Engine) act(ctx context.Context) error {
 	r, chosen := &e.last, e.startable()
-	// Decisions that were made during a pause have left out a check that writes.
-	if len(chosen) == 0 || r.Site.Idle {
+	// Decisions that were made during a pause were validated without a trial node, since that is a write.
+	if len(chosen) == 0 || r.Site.ReadOnly {
 		return nil
 	}
 	// The decisions hold only if nobody has withdrawn a grant, or taken a step, since we looked.
@@ -48,10 +48,10 @@ func (e *Engine) act(ctx context.Context) error {
 	jobs := make([]*stepJob, len(chosen))
 	var journaled []render.HostStep
 	for n, i := range chosen {
-		s, step := &r.Hosts[i], r.Decisions[i].Step
-		jobs[n] = beginStep(next, r.Begin(i, now), s, step, e.bmcs.byHost[s.Host.Name], now)
+		f, step := &r.Hosts[i], r.Decisions[i].Step
+		jobs[n] = beginStep(next, r.Begin(i, now), f, step, e.bmcs.byHost[f.Host.Name], now)
 		if step.Journaled {
-			journaled = append(journaled, render.HostStep{Host: s.Host.Name, Step: step.Step})
+			journaled = append(journaled, render.HostStep{Host: f.Host.Name, Step: step.Step})
 		}
 	}
 	if err := e.journal.recordSteps(ctx, next, journaled, e.source.commit); err != nil {
@@ -66,12 +66,12 @@ func (e *Engine) act(ctx context.Context) error {
 }
 
 // beginStep enters a step in the next journal. polled is nil for a host that is leaving the site.
-func beginStep(next *journal.Journal, record journal.Record, s *facts.Facts, step *action.Step, polled *polledHost, now time.Time) *stepJob {
-	next.Records[s.Key] = record
+func beginStep(next *journal.Journal, record journal.Record, f *facts.Facts, step *action.Step, polled *polledHost, now time.Time) *stepJob {
+	next.Records[f.Key] = record
 	if step.Wipes() {
 		next.Site.Wipes = append(limit.RecentWipes(next.Site.Wipes, now), now.UTC())
 	}
-	job := &stepJob{record: s.Key, pending: record.Pending, step: step, host: s.Host, node: s.Node, polled: polled, reading: &reading{}}
+	job := &stepJob{record: f.Key, pending: record.Pending, step: step, host: f.Host, node: f.Node, polled: polled, reading: &reading{}}
 	if record.Service.Outage != nil {
 		job.change = record.Service.Outage.Change
 	}

@@ -48,7 +48,7 @@ type polledHost struct {
 	host *inventory.Host
 	// reading is nil until the first one has ended. It is replaced, never changed.
 	reading *reading
-	// node is the UUID of the host's node, and overdue its verdict, as of the last round.
+	// node is the UUID of the host's node, and overdue says that it has missed a deadline, as of the last round.
 	node    string
 	overdue bool
 	// stamp is how the node stood as the reading began, and began when that was.
@@ -60,7 +60,7 @@ type polledHost struct {
 	// outdated asks for a reading that decisions wait for. sweep asks for one that they do not.
 	outdated bool
 	sweep    Trigger
-	// brief lets the next awaited reading only confirm the last one.
+	// brief lets the next awaited reading ask only for power, health and identity.
 	brief bool
 	// pending is the read that is out. One that is replaced by another is ignored when it ends.
 	pending *pendingRead

@@ -26,17 +26,22 @@ func (c *changes) count() slog.Value {
 	return slog.IntValue(len(c.keys))
 }
 
-func (e *Engine) changesByPart() map[string]*changes {
-	return map[string]*changes{
-		"inventory": &e.source.changes, "journal": &e.journal.changes, "nodes": &e.nodes.changes, "readings": &e.bmcs.changes,
-		"images": &e.images.changes, "answers": &e.questions.changes, "results": &e.sender.changes,
+type partChanges struct {
+	name string
+	*changes
+}
+
+func (e *Engine) changesByPart() [7]partChanges {
+	return [...]partChanges{
+		{"inventory", &e.source.changes}, {"journal", &e.journal.changes}, {"nodes", &e.nodes.changes}, {"readings", &e.bmcs.changes},
+		{"images", &e.images.changes}, {"answers", &e.questions.changes}, {"results", &e.sender.changes},
 	}
 }
 
 // changed reports whether the last round was decided on facts that no longer hold.
 func (e *Engine) changed() bool {
-	for _, c := range e.changesByPart() {
-		if c.any() {
+	for _, part := range e.changesByPart() {
+		if part.any() {
 			return true
 		}
 	}
@@ -49,11 +54,11 @@ func (e *Engine) mustDecide() bool { return e.changed() || len(e.startable()) > 
 // clearChanges is called once a round has taken them all into account.
 func (e *Engine) clearChanges() {
 	var counts []any
-	for part, c := range e.changesByPart() {
-		if c.any() {
-			counts = append(counts, part, c.count())
+	for _, part := range e.changesByPart() {
+		if part.any() {
+			counts = append(counts, part.name, part.count())
 		}
-		*c = changes{}
+		*part.changes = changes{}
 	}
 	e.o.Log.Debug("decided on changes", counts...)
 }

@@ -27,8 +27,9 @@ type round struct {
 	// steps indexes the decisions whose steps have not started, the journaled ones first.
 	steps []int
 
-	// moving is set while Ironic is at work on a node that we may act on, and keen while that should be watched closely.
-	moving, keen bool
+	// moving is set while Ironic is at work on a node that we may act on, and erasing while one of
+	// its cleanings has yet to be seen erasing.
+	moving, erasing bool
 	// wake is when time alone changes a decision, and retry when it lets a step go.
 	wake, retry time.Time
 	took        time.Duration
@@ -67,8 +68,12 @@ func (e *Engine) decide() {
 	}
 	began, j := e.o.Now(), e.journal.working
 	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
-	site.Idle = e.planning || e.halted() != ""
-	r.Output = plan.Round(plan.Input{Site: site, Fleet: e.fleet(), Wipes: j.Site.Wipes, Unlimited: e.o.Observe, Freshness: e.freshness})
+	site.ReadOnly = e.planning || e.halted() != ""
+	matched := match.Pair(site, e.fleet())
+	for i := range matched.Hosts {
+		e.noteMatch(&matched.Hosts[i], e.polled(i))
+	}
+	r.Output = plan.Round(plan.Input{Matched: matched, Wipes: j.Site.Wipes, Unlimited: e.o.Observe})
 	e.clearChanges()
 	j.Records = r.Records()
 	if !e.bmcs.someUnread() && site.Frozen == "" {
@@ -89,18 +94,18 @@ func (e *Engine) decide() {
 }
 
 // followUp does what a decision asks for besides its step. polled is nil without a host.
-func (e *Engine) followUp(s *facts.Facts, d *authorise.Decision, polled *polledHost) {
+func (e *Engine) followUp(f *facts.Facts, d *authorise.Decision, polled *polledHost) {
 	if polled != nil {
 		polled.overdue = d.Reason == drift.ReasonOverdue
 		if d.LoginRefused {
 			e.journal.logins.refused(polled.reading.account, 1)
 		}
 		for _, question := range d.Asked.Questions {
-			e.questions.ask(polled, s.Node, question)
+			e.questions.ask(polled, f.Node, question)
 		}
 	}
 	if d.CheckImage {
-		e.images.start(*s.Host.Spec.Image)
+		e.images.start(*f.Host.Spec.Image)
 	}
 }
 
@@ -121,7 +126,7 @@ func (e *Engine) fleet() match.Fleet {
 	return fleet
 }
 
-// polled returns the reading for an entry of a round, or nil if that is not a host of this site.
+// polled returns the poller's host for an entry of a round, or nil if that is not a host of this site.
 func (e *Engine) polled(index int) *polledHost {
 	if index < len(e.bmcs.inOrder) {
 		return e.bmcs.inOrder[index]
@@ -129,16 +134,16 @@ func (e *Engine) polled(index int) *polledHost {
 	return nil
 }
 
-// freshness tells the parts which node a host has, and the planner what they make of that.
-func (e *Engine) freshness(p plan.Pair) plan.Freshness {
-	fresh := plan.Freshness{Node: e.o.scrubbed(p.Node, p.Host)}
-	fresh.Sending = e.sender.follow(cmp.Or(uuidOf(p.Node), p.LastNode), p.Host, p.Key) || e.nodes.outdated[uuidOf(p.Node)]
-	if polled := e.polled(p.Index); polled != nil {
-		e.bmcs.matched(polled, fresh.Node)
+// noteMatch tells the parts which node a host has, and adds to its facts what they make of that:
+// whether a step is out, and whether the BMC's reading is older than the node.
+func (e *Engine) noteMatch(f *facts.Facts, polled *polledHost) {
+	f.Node = e.o.scrubbed(f.Node, f.Host)
+	f.Sending = e.sender.follow(cmp.Or(uuidOf(f.Node), f.Record.Node.UUID), f.Host, f.Key) || e.nodes.outdated[uuidOf(f.Node)]
+	if polled != nil {
+		e.bmcs.matched(polled, f.Node)
 		// Until its secrets are known they cannot be scrubbed from Ironic's errors, so nothing is recorded.
-		fresh.Awaited, fresh.Sending = polled.outdated, fresh.Sending || polled.reading == nil
+		f.Awaited, f.Sending = f.Awaited || polled.outdated, f.Sending || polled.reading == nil
 	}
-	return fresh
 }
 
 // scrubbed returns the node without any secret of ours in its errors.
@@ -167,17 +172,17 @@ func (r *round) summarise() {
 	r.steps = append(r.steps, unjournaled...)
 }
 
-// followNodes notes the work that an agent which may act stays for.
+// followNodes notes what keeps an apply from ending: nodes that Ironic is at work on, and steps that will be retried.
 func (r *round) followNodes(nodes *nodeCache) {
 	for i := range r.Decisions {
-		s, d := &r.Hosts[i], &r.Decisions[i]
-		if s.Host == nil {
+		f, d := &r.Hosts[i], &r.Decisions[i]
+		if f.Host == nil {
 			continue
 		}
-		if d.Moving && (s.Record.Pending != nil || s.Record.Node.Owned && (!s.Awaited || !provision.AtRest(s.Node))) {
-			r.moving, r.keen = true, r.keen || d.Keen
-			if s.Node != nil {
-				nodes.follow(s.Node.UUID)
+		if d.Moving && (f.Record.Pending != nil || f.Record.Node.Owned && (!f.Awaited || !provision.AtRest(f.Node))) {
+			r.moving, r.erasing = true, r.erasing || d.AwaitsErase
+			if f.Node != nil {
+				nodes.follow(f.Node.UUID)
 			}
 		}
 		if d.Withheld != nil && slices.Contains([]drift.Reason{drift.ReasonRetrying, drift.ReasonInProgress, drift.ReasonOverdue}, d.Reason) {

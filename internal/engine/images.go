@@ -67,16 +67,15 @@ func (c *imageChecks) input(h *polledHost, nodes *nodeCache, now time.Time) fact
 	}
 	check := c.of(*host.Spec.Image)
 	use, known := c.use(h, nodes)
-	look := check.uses[use]
-	if look == nil {
-		look = &imageResult{}
-		check.uses[use] = look
+	if check.uses[use] == nil {
+		check.uses[use] = &imageResult{}
 	}
-	input := facts.ImageCheck{Forbidden: check.forbidden, Unreachable: look.unreachable}
-	if dueAt := look.at.Add(imageCheckLife); now.Before(dueAt) {
+	last := check.uses[use]
+	input := facts.ImageCheck{Forbidden: check.forbidden, Unreachable: last.unreachable}
+	if dueAt := last.at.Add(imageCheckLife); now.Before(dueAt) {
 		input.DueAt = dueAt
 	} else {
-		input.Due, look.due = c.o.CheckImages, known
+		input.Due, last.due = c.o.CheckImages, known
 	}
 	return input
 }
@@ -128,8 +127,8 @@ func (c *imageChecks) start(image inventory.Image) {
 		return
 	}
 	due := map[hooks.Use]error{}
-	for use, look := range check.uses {
-		if look.due {
+	for use, last := range check.uses {
+		if last.due {
 			due[use] = nil
 		}
 	}
@@ -147,11 +146,11 @@ func (c *imageChecks) start(image inventory.Image) {
 			c.out--
 			c.changes.add(image.URL)
 			for use, err := range due {
-				look := imageResult{at: c.o.Now()}
+				result := imageResult{at: c.o.Now()}
 				if err != nil {
-					look.unreachable = c.o.Secrets.Scrub(err.Error())
+					result.unreachable = c.o.Secrets.Scrub(err.Error())
 				}
-				*check.uses[use] = look
+				*check.uses[use] = result
 			}
 		}
 	})

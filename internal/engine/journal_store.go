@@ -24,7 +24,7 @@ type journalStore struct {
 	highWater highWater
 	// logins outlives a working journal, because a refusal has happened whoever pushes first.
 	logins loginCounts
-	// reads counts the looks at the remote, loads the commits that were not known to be ours, and edits the notes.
+	// These count the listings of the remote, the commits that were taken from it, and the calls of note.
 	reads, loads, edits int
 	changes             changes
 }

@@ -18,7 +18,7 @@ type nodeCache struct {
 	o *Options
 	// listed is unset while the cache cannot be brought up to date by a poll.
 	listed bool
-	// polled is when the latest read began, and reads counts them.
+	// polled is when the latest read began. reads counts those that have succeeded.
 	polled  time.Time
 	reads   int
 	changes changes

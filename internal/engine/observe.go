@@ -110,7 +110,7 @@ func (e *Engine) readIronic(ctx context.Context, triggers Trigger) error {
 	if c.listed && triggers&Changes == 0 && !expired && !following {
 		return nil
 	}
-	relisted, err := c.read(ctx, pollHints{erasing: e.last.keen, writing: e.sender.out > 0}, e.hostsNeedingNodes)
+	relisted, err := c.read(ctx, pollHints{erasing: e.last.erasing, writing: e.sender.out > 0}, e.hostsNeedingNodes)
 	if relisted {
 		e.sender.selfParenting.Store(false)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -45,9 +46,12 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	}
 	site := o.site(&d, s.journal, s.capabilities, s.now)
 	site.Unasked = true
-	out := plan.Round(plan.Input{Site: site, Fleet: fleet, Wipes: s.journal.Site.Wipes, Freshness: func(p plan.Pair) plan.Freshness {
-		return plan.Freshness{Node: o.scrubbed(p.Node, p.Host), Sending: p.Index < len(sending) && sending[p.Index]}
-	}})
+	matched := match.Pair(site, fleet)
+	for i := range matched.Hosts {
+		f := &matched.Hosts[i]
+		f.Node, f.Sending = o.scrubbed(f.Node, f.Host), i < len(sending) && sending[i]
+	}
+	out := plan.Round(plan.Input{Matched: matched, Wipes: s.journal.Site.Wipes})
 	report = out.Report(inv.Grants)
 	report.Notices = out.Notices
 	report.Problems = inv.Problems

@@ -34,7 +34,8 @@ type publisher struct {
 
 	// shown is what the last report that was pushed was made of, or nil if a push has failed since.
 	shown *version
-	// files and report are that report. They hold while the journal store's loads is the same.
+	// files and report are that report. They are outdated once the journal store has loaded another
+	// commit, which loads tells.
 	files  map[string][]byte
 	report *drift.Report
 	loads  int

@@ -53,7 +53,7 @@ type readJob struct {
 	now    time.Time
 	// previous makes it a brief read, which only confirms that machine.
 	previous *drift.Machine
-	// probe leaves out the secrets of a deployment.
+	// probe is a read for a pull request, which is not given the secrets of a deployment.
 	probe bool
 }
 
@@ -106,8 +106,7 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	target := result.target
 	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
-		target.Parts = hostfield.Parts(&host.Spec)
-		target.BIOS = slices.Sorted(maps.Keys(host.Spec.BIOS))
+		target = wholeRead(target, &host.Spec)
 	}
 	machine, err := r.o.BMCs.Read(ctx, target)
 	result.refusals = refusalsOf(err)
@@ -124,6 +123,12 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup
 	}
 	return nil
+}
+
+// wholeRead asks for every part of a machine that its host is compared with.
+func wholeRead(target redfish.Target, spec *inventory.Spec) redfish.Target {
+	target.Parts, target.BIOS = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS))
+	return target
 }
 
 // readCredentials notes the account that Ironic is given, and returns the one for our own reads.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 const (
@@ -105,12 +107,7 @@ func (g *goroutines) Wait(ctx context.Context, until time.Time, linger time.Dura
 	}
 }
 
-func (*goroutines) Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
+func (*goroutines) Sleep(ctx context.Context, d time.Duration) { parallel.Sleep(ctx, d) }
 
 func (g *goroutines) Join() {
 	g.reads.done.Wait()

@@ -23,7 +23,7 @@ type sender struct {
 	jobs *jobs
 	// byTarget holds each step under every name of what it writes to. Writes to one target are serial.
 	byTarget map[string]*stepJob
-	// out counts the steps, and writes those that are not hooks.
+	// out counts the steps. writes counts those that go to Ironic, and not to a hook.
 	out, writes int
 	changes     changes
 

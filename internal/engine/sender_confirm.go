@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
@@ -23,7 +22,7 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	// A setting can change with no sign on the node, and work on one restarts the machine.
 	changesSettings := len(job.step.Steps) > 0 && len(spec.BIOS)+len(spec.FirmwareVersions) > 0 || job.step.Action == drift.SetSecureBoot
 	if changesSettings {
-		target.Parts, target.BIOS = hostfield.Parts(spec), slices.Sorted(maps.Keys(spec.BIOS))
+		target = wholeRead(target, spec)
 	}
 	was := job.reading.machine
 	// The nodes of a blade share a serial, so without a UUID only the NICs show which one answers.
@@ -43,8 +42,7 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 		return nil
 	}
 	refusal.reread = true
-	refusal.refusals = refusalsOf(err)
-	refusal.account = job.reading.readAccount
+	refusal.refusals, refusal.account = refusalsOf(err), job.reading.readAccount
 	return &refusal
 }
 

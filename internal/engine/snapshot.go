@@ -50,8 +50,7 @@ func (e *Engine) Snapshot() *Snapshot {
 	} else {
 		s.Report, s.Offers = r.Report(src.inventory.Grants), r.Offers()
 		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.Site.Now
-		// Records change in place only when a step ends, and act gives new steps a copy. So they can be
-		// shared while no step is out.
+		// Only the end of a step changes this map of records in place, so it can be shared while no step is out.
 		s.journal = &journal.Journal{Site: j.Site, Records: j.Records}
 		if e.sender.out > 0 {
 			s.journal = j.Clone()

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 var (
@@ -66,7 +68,7 @@ func (e *election) term(ctx context.Context, lead func(context.Context)) {
 func (e *election) keep(ctx context.Context, renewed time.Time) (err error) {
 	for err == nil {
 		inTime, cancel := context.WithDeadline(ctx, renewed.Add(e.retryPeriod()+e.renewDeadline()))
-		pause(inTime, e.retryPeriod())
+		parallel.Sleep(inTime, e.retryPeriod())
 		renewed, err = e.retry(inTime, e.renew)
 		cancel()
 	}
@@ -75,7 +77,7 @@ func (e *election) keep(ctx context.Context, renewed time.Time) (err error) {
 
 // retry returns when the attempt that succeeded began. It gives up when ctx ends, or on errLost.
 func (e *election) retry(ctx context.Context, attempt func(context.Context) error) (time.Time, error) {
-	for ; ctx.Err() == nil; pause(ctx, e.retryPeriod()) {
+	for ; ctx.Err() == nil; parallel.Sleep(ctx, e.retryPeriod()) {
 		began := time.Now()
 		switch err := attempt(ctx); {
 		case err == nil, errors.Is(err, errLost):
@@ -165,10 +167,3 @@ func (e *election) heldByAnother(lease *coordination.Lease) bool {
 }
 
 func holderOf(lease *coordination.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

@@ -25,6 +25,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 const (
@@ -66,7 +68,7 @@ func Run(ctx context.Context, o Options, lead func(ctx context.Context)) error {
 	for ctx.Err() == nil {
 		e.term(ctx, lead)
 		// Long enough for a standby to have its turn first.
-		pause(ctx, 3*e.retryPeriod())
+		parallel.Sleep(ctx, 3*e.retryPeriod())
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
-// Package parallel shares a loop between goroutines.
+// Package parallel shares a loop between goroutines, and lets one sleep until it is cancelled.
 package parallel
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Each calls do once for every index below count, at most workers at a time, and waits for all.
@@ -21,4 +23,12 @@ func Each(count, workers int, do func(i int)) {
 	}
 	work()
 	others.Wait()
+}
+
+// Sleep is time.Sleep, cut short by the context.
+func Sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
 }

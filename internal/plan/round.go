@@ -29,34 +29,13 @@ import (
 
 // Input is everything that a round decides on.
 type Input struct {
-	Site  facts.Site
-	Fleet match.Fleet
+	// Matched comes from match.Pair. The caller may add what it can tell only once it knows which node
+	// each host has, such as whether a step is out. The round takes it over.
+	Matched match.Result
 	// Wipes are the starts of recent granted operations.
 	Wipes []time.Time
 	// Unlimited leaves the site's limits out, for a site that takes no steps.
 	Unlimited bool
-	// Freshness is asked once about each entry of Output.Hosts, in order. What the caller knows of a
-	// reading or of a step that is out depends on which node a host has, so it cannot say before.
-	Freshness func(Pair) Freshness
-}
-
-// Pair is a host, its node and its record, as they were matched.
-type Pair struct {
-	// Index is its place in Output.Hosts, and Key its record's in the journal.
-	Index int
-	Key   string
-	// Host and Node may each be nil. LastNode is the UUID that the record names.
-	Host     *inventory.Host
-	Node     *drift.Node
-	LastNode string
-}
-
-// Freshness is how far a pair's observations can be decided on.
-type Freshness struct {
-	// Node is the pair's, without any secret in its errors.
-	Node *drift.Node
-	// Sending says that a step is out, and Awaited that the reading of the BMC is older than the node.
-	Sending, Awaited bool
 }
 
 // Output is a round's decisions.
@@ -72,15 +51,9 @@ type Output struct {
 	Unresolved []string
 }
 
-// Round decides every host. Output.Report is the last stage, which not every round needs.
+// Round decides every host of a matched fleet. Output.Report is the last stage, which not every round needs.
 func Round(in Input) Output {
-	matched := match.Pair(in.Site, in.Fleet)
-	hosts := matched.Hosts
-	for i := range hosts {
-		f := &hosts[i]
-		fresh := in.Freshness(Pair{i, f.Key, f.Host, f.Node, f.Record.Node.UUID})
-		f.Node, f.Sending, f.Awaited = fresh.Node, fresh.Sending, f.Awaited || fresh.Awaited
-	}
+	matched, hosts := in.Matched, in.Matched.Hosts
 	out := Output{Site: matched.Site, Hosts: hosts, Decisions: make([]authorise.Decision, len(hosts)), Unresolved: matched.Unresolved}
 	forEach(hosts, func(i int) { out.Decisions[i] = decide(&hosts[i]) })
 	if !in.Unlimited {

@@ -31,8 +31,8 @@ type Decision struct {
 	Grant, Offer *inventory.Grant
 	Edit         *drift.Edit
 
-	// Moving and Keen are the choice's.
-	Moving, Keen bool
+	// Moving and AwaitsErase are the choice's.
+	Moving, AwaitsErase bool
 	// CheckImage asks for the image to be looked for, and Asked for whatever else was missing.
 	CheckImage bool
 	Asked      facts.Asked
@@ -58,7 +58,7 @@ type Lookahead func(facts.Facts) []*action.Step
 
 // Decide lets a choice's step go, or withholds it.
 func Decide(f facts.Facts, c route.Choice, ahead Lookahead) Decision {
-	d := Decision{Status: c.Status, Withheld: c.Advice, Edit: c.Edit, Moving: c.Moving, Keen: c.Keen}
+	d := Decision{Status: c.Status, Withheld: c.Advice, Edit: c.Edit, Moving: c.Moving, AwaitsErase: c.AwaitsErase}
 	if c.Step != nil {
 		switch checked := check(&f, new(*c.Step), ahead); c.Purpose {
 		case route.Forward:

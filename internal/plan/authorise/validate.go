@@ -101,7 +101,7 @@ func imageIsOnConductor(f *facts.Facts) bool {
 // trial returns a node that is as the host's will be, or nil if none may be made. It has no
 // password and no BMC, so nothing can be done to a machine through it.
 func trial(f *facts.Facts) []nodespec.Change {
-	if access := f.Capabilities.Access; f.Idle || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
+	if access := f.Capabilities.Access; f.ReadOnly || !access.May(nodespec.CreateNode, nil) || !access.May(nodespec.DeleteNode, nil) {
 		return nil
 	}
 	host := *f.Host

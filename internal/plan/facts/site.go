@@ -69,8 +69,8 @@ type Site struct {
 	Offers     Offers
 	// Lapsed holds the grants that outlasted their lifetime while no host was declared for them.
 	Lapsed map[string]bool
-	// Idle is set where no step will be sent, so that no check may write either.
-	Idle bool
+	// ReadOnly is set where no step will be sent, so that no check may write either.
+	ReadOnly bool
 	// Unasked is set where no question will be answered, so that decisions do without.
 	Unasked bool
 	// Unparsed holds the files that could not be parsed, and Frozen names one of them that may

@@ -59,7 +59,7 @@ func Pair(site facts.Site, fleet Fleet) Result {
 	unresolved := m.findRivals()
 	m.findChildren()
 	site.TooManyStops = site.StopsPerChange != nil && countStops(m.hosts) > *site.StopsPerChange
-	site.MustClaim = !site.Idle && !site.Unasked && !slices.ContainsFunc(fleet.Nodes, func(node *drift.Node) bool {
+	site.MustClaim = !site.ReadOnly && !site.Unasked && !slices.ContainsFunc(fleet.Nodes, func(node *drift.Node) bool {
 		tag, _ := journal.ReadTag(node)
 		return tag != nil && tag.Site == site.Site && tag.Repository != ""
 	})

@@ -63,8 +63,8 @@ func moving(f *facts.Facts, notes *track.Notes) (Choice, bool) {
 		wake = look
 	}
 	// Ironic forgets at the end of a cleaning which steps it ran, and only those show an erasure.
-	keen := p != nil && p.Erases && len(p.Ran) == 0
-	return Choice{Status: reason.Status{Reason: drift.ReasonInProgress, Message: "the node is " + doing, Since: since, Wake: wake}, Moving: true, Keen: keen}, true
+	awaitsErase := p != nil && p.Erases && len(p.Ran) == 0
+	return Choice{Status: reason.Status{Reason: drift.ReasonInProgress, Message: "the node is " + doing, Since: since, Wake: wake}, Moving: true, AwaitsErase: awaitsErase}, true
 }
 
 // mayYetArrive reports whether a step that has left no trace on the node could still take effect.

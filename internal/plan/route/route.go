@@ -29,9 +29,9 @@ type Choice struct {
 	// AtGoal is set if no step is left. Once the notes are in the record, Remaining says what still differs.
 	AtGoal bool
 
-	// Moving is set while Ironic is at work on the node, and Keen asks for it to be read often,
-	// since what is to be seen does not last.
-	Moving, Keen bool
+	// Moving is set while Ironic is at work on the node, and AwaitsErase while its cleaning has yet
+	// to be seen erasing. That step shows only for a short while, so the node is read often.
+	Moving, AwaitsErase bool
 	// Edit would settle the status, if a person agrees.
 	Edit  *drift.Edit
 	Notes track.Notes
