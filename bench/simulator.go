@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -16,7 +17,6 @@ import (
 	"github.com/metalsync/metalsync/internal/ironic"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/redfish"
-	"github.com/metalsync/metalsync/internal/scenario"
 	"github.com/metalsync/metalsync/internal/secrets"
 	"github.com/metalsync/metalsync/internal/sim"
 )
@@ -105,9 +105,8 @@ func (s *simulator) takeOver(configFile string) {
 		Allow:   allow,
 		Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
 		Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
-		// Whole rounds are quickest for a batch.
-		Scheduler: &scenario.Serial{Now: time.Now, Skip: func(until time.Time) { time.Sleep(min(time.Until(until), time.Second)) }},
-		Writes:    len(s.machines),
+		Reads:   runtime.GOMAXPROCS(0),
+		Writes:  len(s.machines),
 	})
 	defer loop.Close()
 	requireInSync(must(loop.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))

@@ -61,7 +61,7 @@ type Options struct {
 	// Reads and Writes bound the BMC reads and the Ironic writes at once.
 	Reads, Writes int
 	Now           func() time.Time
-	// Scheduler belongs to one engine. The default runs jobs on goroutines.
+	// Scheduler belongs to one engine. It defaults to NewScheduler's.
 	Scheduler Scheduler
 	Log       *slog.Logger
 
@@ -87,7 +87,7 @@ func (o Options) withDefaults() *Options {
 		o.LookUp = net.DefaultResolver.LookupHost
 	}
 	if o.Scheduler == nil {
-		o.Scheduler = newGoroutines(max(o.Reads, 1), o.Now)
+		o.Scheduler = NewScheduler(max(o.Reads, 1), sweepGap, o.Now)
 	}
 	return &o
 }

@@ -21,6 +21,7 @@ const (
 // goroutines is the Scheduler of an agent.
 type goroutines struct {
 	now   func() time.Time
+	gap   time.Duration
 	reads pool
 	steps sync.WaitGroup
 	woken chan struct{}
@@ -31,8 +32,9 @@ type goroutines struct {
 	sweepTurn time.Time
 }
 
-func newGoroutines(reads int, now func() time.Time) *goroutines {
-	return &goroutines{now: now, reads: pool{size: reads}, woken: make(chan struct{}, 1)}
+// NewScheduler returns one that runs so many reads at once, and starts those of a sweep a gap apart.
+func NewScheduler(reads int, gap time.Duration, now func() time.Time) Scheduler {
+	return &goroutines{now: now, gap: gap, reads: pool{size: reads}, woken: make(chan struct{}, 1)}
 }
 
 func (g *goroutines) Start(ctx context.Context, lane Lane, job func() func()) {
@@ -52,7 +54,7 @@ func (g *goroutines) Start(ctx context.Context, lane Lane, job func() func()) {
 func (g *goroutines) untilSweepTurn() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.sweepTurn = latest(time.Now(), g.sweepTurn.Add(sweepGap/time.Duration(runtime.GOMAXPROCS(0))))
+	g.sweepTurn = latest(time.Now(), g.sweepTurn.Add(g.gap/time.Duration(runtime.GOMAXPROCS(0))))
 	return time.Until(g.sweepTurn)
 }
 

@@ -40,7 +40,7 @@ func TestARefusedCommitIsActedOnOnceItsKeyIsAdded(t *testing.T) {
 
 // delayed is a scheduler whose steps never start.
 type delayed struct {
-	*Serial
+	engine.Scheduler
 	steps int
 }
 
@@ -48,14 +48,14 @@ func (d *delayed) Start(ctx context.Context, lane engine.Lane, job func() func()
 	if lane == engine.StepLane {
 		d.steps++
 	} else {
-		d.Serial.Start(ctx, lane, job)
+		d.Scheduler.Start(ctx, lane, job)
 	}
 }
 
 func TestAnEnrolmentTakesOnePlaceInTheQueue(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
-	scheduler := &delayed{Serial: &Serial{Now: w.Now, Skip: w.Skip}}
-	agent := w.Engine(func(o *engine.Options) { o.Writes, o.Scheduler = 1, scheduler })
+	scheduler := &delayed{}
+	agent := w.Engine(func(o *engine.Options) { o.Writes, o.Scheduler, scheduler.Scheduler = 1, scheduler, o.Scheduler })
 	defer agent.Close()
 	for i := range 20 {
 		w.Add(fmt.Sprint("h", i), "", sim.MachineSpec{})

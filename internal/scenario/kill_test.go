@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,33 +12,47 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
-type agentDied struct{}
-
 // applyUntilKilled is an apply whose process dies at the first moment for which dies is true. The
 // moments are just before and just after each write to Ironic or Git: death at a read leaves the
-// same behind as death before the next write. It returns nil if it died.
-func applyUntilKilled(w *World, dies func() bool) (report *drift.Report) {
+// same behind as death before the next write. Nothing that it asks of either arrives after
+// that. It returns nil if it died.
+func applyUntilKilled(w *World, dies func() bool) *drift.Report {
 	w.T.Helper()
 	w.Commit()
-	moment := func(writes bool) {
-		if writes && dies() {
-			panic(agentDied{})
+	alive, kill := context.WithCancel(context.Background())
+	defer kill()
+	var mu sync.Mutex
+	dead := func(writes bool) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if writes && alive.Err() == nil && dies() {
+			kill()
 		}
+		return alive.Err() != nil
 	}
-	request := func(r sim.Request) sim.Interference { moment(r.Method != http.MethodGet); return sim.Interference{} }
-	w.Ironic.SetHooks(sim.Hooks{Before: request, After: request})
-	w.Remote.SetHook(func(e gitrepo.Event) error { moment(e.Operation == "push"); return nil })
-	defer func() {
-		w.Ironic.SetHooks(sim.Hooks{})
-		w.Remote.SetHook(nil)
-		if cause := recover(); cause != nil && cause != (agentDied{}) {
-			panic(cause)
+	request := func(r sim.Request) (refusal sim.Interference) {
+		if dead(r.Method != http.MethodGet) {
+			// The client does not repeat a read after this status, so no real time is spent waiting.
+			refusal.Status = http.StatusNotImplemented
 		}
-	}()
-	engine := w.Engine()
-	snapshot, err := engine.Apply(context.Background(), w.Now().Add(24*time.Hour))
+		return refusal
+	}
+	w.Ironic.SetHooks(sim.Hooks{Before: request, After: request})
+	defer w.Ironic.SetHooks(sim.Hooks{})
+	w.Remote.SetHook(func(e gitrepo.Event) error {
+		if e.Repo != w.Person && dead(e.Operation == "push") {
+			return alive.Err()
+		}
+		return nil
+	})
+	defer w.Remote.SetHook(nil)
+	agent := w.Engine()
+	defer agent.Close()
+	snapshot, err := agent.Apply(alive, w.Now().Add(24*time.Hour))
+	if dead(false) {
+		return nil
+	}
 	w.Must(err)
-	engine.Close()
 	return snapshot.Report
 }
 

@@ -176,12 +176,15 @@ func TestLargeRolloutWithFailuresAndCrashesKeepsEveryLimit(t *testing.T) {
 	policy.Canary = 2
 	policy.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: perRack}}
 	var starts []time.Time
-	drained := map[string]bool{}
+	drained, refusals := map[string]bool{}, map[string]*rand.Rand{}
+	for i, machine := range c.Fleet.Machines() {
+		refusals[machine.Name()] = rand.New(rand.NewPCG(7, uint64(i)))
+	}
 	c.refuses = func(hook, host string) bool {
 		if hook == "drain" && !drained[host] {
 			drained[host], starts = true, append(starts, c.Now())
 		}
-		return random.IntN(25) == 0
+		return refusals[host].IntN(25) == 0
 	}
 	for _, machine := range c.Fleet.Machines() {
 		machine.SetFaults(sim.Faults{FailDeployStep: random.IntN(25) == 0})

@@ -200,7 +200,7 @@ func TestFailedDrainKeepsTheHostUp(t *testing.T) {
 func TestChangeWithdrawnAfterADrainReturnsTheHostAndProvesNothing(t *testing.T) {
 	c := newCluster(t, 3, 1, sim.IronicOptions{})
 	c.reimage("v2.qcow2")
-	applyUntilKilled(c.World, func() bool { return len(c.events) > 0 })
+	applyUntilKilled(c.World, func() bool { c.mu.Lock(); defer c.mu.Unlock(); return len(c.events) > 0 })
 	c.reimage("v1.qcow2")
 	c.expectAll(c.Apply(), "in-sync")
 	if node, _ := c.Ironic.Node("h000"); !slices.Equal(c.events, []string{"drain h000", "health h000"}) || !node.Protected {
@@ -294,6 +294,8 @@ func TestRetirementsAndPowerOffsAreRolloutsToo(t *testing.T) {
 			}
 			c.Grant()
 			c.expectAll(applyAsPlanned(c.World), "in-sync")
+			// The two that follow the canary are drained together, in either order.
+			slices.Sort(c.events[2:4])
 			if want := []string{"drain h000", "harm h000", "drain h001", "drain h002"}; !slices.Equal(c.events[:4], want) {
 				t.Errorf("%q", c.events)
 			}

@@ -23,6 +23,8 @@ type cluster struct {
 	*World
 	// refuses says whether a hook fails for a host.
 	refuses func(hook, host string) bool
+	// turn lets one hook at a time be answered.
+	turn sync.Mutex
 
 	mu sync.Mutex
 	// events holds "drain a", "harm a" and "health a" in order, and payloads what the hooks got.
@@ -70,9 +72,9 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	host, _ := payload["host"].(map[string]any)
 	hook, name := fmt.Sprint(payload["hook"]), fmt.Sprint(host["name"])
-	c.mu.Lock()
+	c.turn.Lock()
+	defer c.turn.Unlock()
 	c.payloads = append(c.payloads, payload)
-	c.mu.Unlock()
 	if c.refuses(hook, name) {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 		return

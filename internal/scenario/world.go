@@ -1,5 +1,5 @@
-// Package scenario runs the real engine and adapters against the simulator, in one goroutine and
-// on a virtual clock. Tests use it to tell stories of hours in milliseconds.
+// Package scenario runs the real engine and adapters against the simulator, on a virtual clock.
+// Tests use it to tell stories of hours in milliseconds.
 package scenario
 
 import (
@@ -9,10 +9,13 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,7 +56,7 @@ type World struct {
 	// Skip moves the clock when an engine waits. It defaults to Wait.
 	Skip func(until time.Time)
 
-	now        time.Time
+	elapsed    *atomic.Int64
 	secretsDir string
 }
 
@@ -68,7 +71,7 @@ type Host struct {
 func New(t testing.TB, options sim.IronicOptions) *World {
 	w := &World{
 		T: t, Remote: gitrepo.NewMemoryRemote(), Hosts: map[string]*Host{}, Files: map[string]string{},
-		now: time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC), secretsDir: t.TempDir(),
+		elapsed: new(atomic.Int64), secretsDir: t.TempDir(),
 	}
 	if options.Durations == (sim.Durations{}) {
 		options.Durations = sim.Durations{BMC: 2 * time.Second, Boot: 30 * time.Second, Step: 10 * time.Second}
@@ -76,7 +79,7 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 	w.Fleet, w.Skip = sim.NewFleet(w.Now), w.Wait
 	w.Ironic, w.Person = sim.NewIronic(w.Fleet, options), w.Remote.Open()
 	w.Options = engine.Options{
-		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Writes: 64,
+		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Reads: 8, Writes: 64,
 		LookUp: func(_ context.Context, name string) ([]string, error) {
 			if name != "localhost" {
 				return nil, &net.DNSError{Name: name, IsNotFound: true}
@@ -106,11 +109,13 @@ func (w *World) Must(err error) {
 }
 
 // Now is the virtual time.
-func (w *World) Now() time.Time { return w.now }
+func (w *World) Now() time.Time {
+	return time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC).Add(time.Duration(w.elapsed.Load()))
+}
 
 // Sleep lets virtual time pass with no agent at work.
 func (w *World) Sleep(d time.Duration) {
-	w.now = w.now.Add(d)
+	w.elapsed.Add(int64(d))
 	w.Ironic.Advance()
 }
 
@@ -163,7 +168,7 @@ func (w *World) Commit() {
 		files[name] = []byte(text)
 	}
 	parent := w.Ref(MainRef)
-	commit, err := w.Person.Commit(gitrepo.Commit{Parent: parent, Files: files, Replace: []string{"."}, Message: "Change the fleet", Time: w.now})
+	commit, err := w.Person.Commit(gitrepo.Commit{Parent: parent, Files: files, Replace: []string{"."}, Message: "Change the fleet", Time: w.Now()})
 	w.Must(err)
 	if commit != parent {
 		w.Must(w.Person.Push(context.Background(), MainRef, parent, commit))
@@ -208,20 +213,23 @@ func (w *World) DeleteRef(ref string) {
 }
 
 // Client returns a client of the site's Ironic, as a person would use.
-func (w *World) Client() *ironic.Client {
-	client, err := ironic.New(ironic.Options{URL: w.Ironic.URL(), Base: w.Ironic})
+func (w *World) Client() *ironic.Client { return w.clientOver(w.Ironic) }
+
+func (w *World) clientOver(network http.RoundTripper) *ironic.Client {
+	client, err := ironic.New(ironic.Options{URL: w.Ironic.URL(), Base: network})
 	w.Must(err)
 	return client
 }
 
 // Engine returns an agent that has just started. adjust may replace its adapters.
 func (w *World) Engine(adjust ...func(*engine.Options)) *engine.Engine {
-	o := w.Options
+	o, turn := w.Options, new(sync.Mutex)
 	var err error
-	o.Repo, o.Ironic, o.Scheduler = w.Remote.Open(), w.Client(), &Serial{Now: w.Now, Skip: w.Skip}
+	o.Repo, o.Ironic = w.Remote.Open(), w.clientOver(inTurn{turn, w.Ironic})
+	o.Scheduler = &virtualTime{Scheduler: engine.NewScheduler(o.Reads, 0, w.Now), now: w.Now, skip: w.Skip}
 	o.Allow, err = redfish.ParseAllow([]string{"127.0.0.0/8"})
 	w.Must(err)
-	o.BMCs = redfish.NewReader(redfish.Options{Allow: o.Allow, Base: w.Fleet})
+	o.BMCs = redfish.NewReader(redfish.Options{Allow: o.Allow, Base: inTurn{turn, w.Fleet}})
 	o.Secrets, err = secrets.New(secrets.Options{Dir: w.secretsDir, Site: "lab", Now: w.Now, VersionKeyFile: filepath.Join(w.secretsDir, "version-key")})
 	w.Must(err)
 	o.Images, err = hooks.NewImageChecker(nil, nil, w.Fleet)
@@ -266,13 +274,13 @@ func (w *World) ApplyFor(timeout time.Duration) *drift.Report {
 	w.Commit()
 	engine := w.Engine()
 	defer engine.Close()
-	snapshot, err := engine.Apply(context.Background(), w.now.Add(timeout))
+	snapshot, err := engine.Apply(context.Background(), w.Now().Add(timeout))
 	w.Must(err)
 	return snapshot.Report
 }
 
 // Wait moves the clock to a time, and always a little.
-func (w *World) Wait(until time.Time) { w.Sleep(max(until.Sub(w.now), time.Millisecond)) }
+func (w *World) Wait(until time.Time) { w.Sleep(max(until.Sub(w.Now()), time.Millisecond)) }
 
 // Writes returns what Ironic was asked to write after the first skip requests, as "host verb".
 func (w *World) Writes(skip int) []string {

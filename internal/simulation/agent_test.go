@@ -49,6 +49,7 @@ func (r *run) start(index int, site string) *agent {
 		var err error
 		o.Ironic, err = ironic.New(ironic.Options{URL: r.Ironic.URL(), Base: a})
 		r.Must(err)
+		o.Scheduler = &serial{now: r.Now, skip: r.skip}
 		o.Policy, o.StatusBranch, o.OnStep = r.policy(site), statusBranch(site), a.tellStep
 		if r.sharded {
 			o.Selects = func(host *inventory.Host) bool { return host.Labels["site"] == site }

@@ -107,7 +107,7 @@ func newRun(t testing.TB, s setup) *run {
 	r.began = r.Now()
 	r.Fleet.StopLogging()
 	r.oracle = &oracle{setup: &r.setup, now: r.Now, ironic: r.Ironic, machineOf: r.machineOf, tell: r.tell, stops: map[commitAt]int{}}
-	r.Skip, r.Options.LookUp = r.skip, r.lookUp
+	r.Options.LookUp = r.lookUp
 	r.Options.Paused = func() bool { return r.paused }
 	r.Remote.SetHook(r.onGit)
 	r.Ironic.SetHooks(sim.Hooks{Before: r.oracle.beforeRequest, After: r.oracle.afterRequest})
