@@ -17,7 +17,7 @@ import (
 // giteaSite is a site whose repository is on a real Gitea. A person pushes to it over HTTP, and
 // the agent, which has an account of its own, over SSH.
 type giteaSite struct {
-	*site
+	site  *site
 	gitea *lab.Gitea
 	// repo is the repository's path below /api/v1.
 	repo string
@@ -44,18 +44,18 @@ func newGiteaSite(t *testing.T) *giteaSite {
 		"username": agentUser, "email": "metalsync@example.com", "password": g.Password, "must_change_password": false,
 	}, nil)
 	g.API(http.MethodPut, s.repo+"/collaborators/"+agentUser, object{"permission": "write"}, nil)
-	must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", s.path("key")).Run())
-	g.API(http.MethodPost, "/admin/users/"+agentUser+"/keys", object{"title": "agent", "key": readFile(t, s.path("key.pub"))}, nil)
+	must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", s.site.path("key")).Run())
+	g.API(http.MethodPost, "/admin/users/"+agentUser+"/keys", object{"title": "agent", "key": readFile(t, s.site.path("key.pub"))}, nil)
 	// These are the only scopes that the manual asks for.
 	token := newToken(t, g, agentUser, "write:repository", "write:issue", "read:user")
 
 	// Git is hardly polled, so only the webhook can bring news of the inventory branch.
-	s.configure(`
+	s.site.configure(`
 listen: "127.0.0.1:0"
 git: {url: "ssh://git@127.0.0.1:%d/%s/fleet.git", sshKeyFile: key, knownHostsFile: %q, poll: 1h}
 schedule: "@every 24h"
 forge: {kind: gitea, url: %q, repo: %s/fleet, tokenFile: %q, webhookSecretFile: %q}
-`, g.SSHPort, g.User, s.write("known_hosts", g.KnownHosts), g.URL, g.User, s.write("token", token), s.write("webhook", webhookSecret))
+`, g.SSHPort, g.User, s.site.write("known_hosts", g.KnownHosts), g.URL, g.User, s.site.write("token", token), s.site.write("webhook", webhookSecret))
 	return s
 }
 
@@ -77,7 +77,7 @@ func newToken(t *testing.T, g *lab.Gitea, user string, scopes ...string) string 
 }
 
 func (s *giteaSite) startAgent() *daemon {
-	d := startDaemon(s.t, s.configFile())
+	d := startDaemon(s.site.t, s.site.configFile())
 	s.gitea.API(http.MethodPost, s.repo+"/hooks", object{
 		"type": "gitea", "active": true, "events": []string{"push", "pull_request"},
 		"config": object{"url": d.url + "/webhook", "content_type": "json", "secret": webhookSecret},
@@ -87,10 +87,10 @@ func (s *giteaSite) startAgent() *daemon {
 
 // propose commits the site's hosts and files to a new branch, and opens a pull request.
 func (s *giteaSite) propose(branch, title string) int {
-	s.repository.git("switch", "--create", branch)
-	s.commit()
+	s.site.repository.git("switch", "--create", branch)
+	s.site.commit()
 	var pull giteaPull
-	eventually(s.t, "Gitea knows the branch", func() bool {
+	eventually(s.site.t, "Gitea knows the branch", func() bool {
 		return s.gitea.TryAPI(http.MethodPost, s.repo+"/pulls", object{"head": branch, "base": "main", "title": title}, &pull) == nil
 	})
 	return pull.Number
@@ -102,12 +102,12 @@ func (s *giteaSite) merge(number int) error {
 
 // awaitComment waits until the only comment of a pull request holds a phrase.
 func (s *giteaSite) awaitComment(number int, phrase string) string {
-	s.t.Helper()
+	s.site.t.Helper()
 	var comments []struct{ Body string }
-	eventually(s.t, "the comment says "+phrase, func() bool {
+	eventually(s.site.t, "the comment says "+phrase, func() bool {
 		s.gitea.API(http.MethodGet, fmt.Sprintf("%s/issues/%d/comments", s.repo, number), nil, &comments)
 		if len(comments) > 1 {
-			s.t.Fatalf("there are %d comments", len(comments))
+			s.site.t.Fatalf("there are %d comments", len(comments))
 		}
 		return len(comments) == 1 && strings.Contains(comments[0].Body, phrase)
 	})
@@ -115,9 +115,9 @@ func (s *giteaSite) awaitComment(number int, phrase string) string {
 }
 
 func (s *giteaSite) awaitStatus(state string) {
-	s.t.Helper()
-	head := s.repository.git("rev-parse", "HEAD")
-	eventually(s.t, "the status is "+state, func() bool {
+	s.site.t.Helper()
+	head := s.site.repository.git("rev-parse", "HEAD")
+	eventually(s.site.t, "the status is "+state, func() bool {
 		var combined struct{ State string }
 		s.gitea.API(http.MethodGet, s.repo+"/commits/"+head+"/status", nil, &combined)
 		return combined.State == state
@@ -126,12 +126,12 @@ func (s *giteaSite) awaitStatus(state string) {
 
 // awaitDrift waits until the only drift pull request is in a state.
 func (s *giteaSite) awaitDrift(state string) giteaPull {
-	s.t.Helper()
+	s.site.t.Helper()
 	var pulls []giteaPull
-	eventually(s.t, "the drift pull request is "+state, func() bool {
+	eventually(s.site.t, "the drift pull request is "+state, func() bool {
 		s.gitea.API(http.MethodGet, s.repo+"/pulls?state=all&poster="+agentUser, nil, &pulls)
 		if len(pulls) > 1 {
-			s.t.Fatalf("the agent has opened %+v", pulls)
+			s.site.t.Fatalf("the agent has opened %+v", pulls)
 		}
 		return len(pulls) == 1 && pulls[0].State == state
 	})

@@ -14,17 +14,17 @@ var grantBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 func TestReviewFromCommentToRolloutAndDrift(t *testing.T) {
 	t.Parallel()
 	s := newGiteaSite(t)
-	web, db := s.addQuick("web", "v1.iso"), s.addRunning("db")
-	s.commit()
+	web, db := s.site.addQuick("web", "v1.iso"), s.site.addRunning("db")
+	s.site.commit()
 	d := s.startAgent()
 	d.awaitInSync(2)
-	dbUntouched := s.watch(db)
+	dbUntouched := s.site.watch(db)
 	s.gitea.API(http.MethodPost, s.repo+"/branch_protections", object{
 		"rule_name": "main", "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": []string{s.gitea.User},
-		"enable_status_check": true, "status_check_contexts": []string{"metalsync/" + s.name},
+		"enable_status_check": true, "status_check_contexts": []string{"metalsync/" + s.site.name},
 	}, nil)
 
-	web.Image = s.image("v2.iso")
+	web.Image = s.site.image("v2.iso")
 	number := s.propose("upgrade", "Upgrade the web server")
 	comment := s.awaitComment(number, "Disks lost")
 	mentions(t, comment, web.name, "v2.iso")
@@ -33,27 +33,27 @@ func TestReviewFromCommentToRolloutAndDrift(t *testing.T) {
 		t.Fatal("the change was merged without its grant")
 	}
 
-	s.files["hosts/grant.yaml"] = grantBlock.FindStringSubmatch(comment)[1]
-	s.commit()
+	s.site.files["hosts/grant.yaml"] = grantBlock.FindStringSubmatch(comment)[1]
+	s.site.commit()
 	s.awaitComment(number, "| granted |")
 	s.awaitStatus("success")
 	eventually(t, "Gitea merges", func() bool { return s.merge(number) == nil })
 	s.awaitComment(number, "Merged and rolled out")
-	s.expectRunning(web, s.image("v2.iso").URL)
+	s.site.expectRunning(web, s.site.image("v2.iso").URL)
 
-	s.repository.git("switch", "main")
-	s.repository.git("pull", "--ff-only", "origin", "main")
-	s.undeclare(db)
-	s.commit()
+	s.site.repository.git("switch", "main")
+	s.site.repository.git("pull", "--ff-only", "origin", "main")
+	s.site.undeclare(db)
+	s.site.commit()
 	drift := s.awaitDrift("open")
 	mentions(t, drift.Title+" "+drift.Body, "1 orphan", db.name, "Proposed declarations")
-	s.repository.git("fetch", "origin", drift.Head.Label)
-	mentions(t, s.repository.git("show", "FETCH_HEAD:"+db.file()), "externallyProvisioned: true")
+	s.site.repository.git("fetch", "origin", drift.Head.Label)
+	mentions(t, s.site.repository.git("show", "FETCH_HEAD:"+db.file()), "externallyProvisioned: true")
 
-	s.declare(db)
-	s.commit()
+	s.site.declare(db)
+	s.site.commit()
 	mentions(t, s.awaitDrift("closed").Body, "No host needs a person")
-	eventually(t, "the drift branch is gone", func() bool { return !strings.Contains(s.repository.refs(), "-drift") })
+	eventually(t, "the drift branch is gone", func() bool { return !strings.Contains(s.site.repository.refs(), "-drift") })
 	dbUntouched()
 	d.terminate()
 }

@@ -42,7 +42,7 @@ func TestFromPreviewToRollout(t *testing.T) {
 		s.settle()
 		s.expectComment(n, "Merged and rolled out", "`a`", "!`b`")
 		s.expectQuiet()
-		if following := s.Journal().Site.Following; len(following) > 0 {
+		if following := s.world.Journal().Site.Following; len(following) > 0 {
 			t.Fatalf("the journal still follows %v", following)
 		}
 	})
@@ -61,7 +61,7 @@ func TestCommentFollowsBaseAndReality(t *testing.T) {
 
 	n = s.open(s.reimage())
 	s.settle()
-	s.Hosts["a"].Machine.SwapBoard()
+	s.world.Hosts["a"].Machine.SwapBoard()
 	s.settle()
 	s.expectComment(n, "identity")
 }
@@ -71,7 +71,7 @@ func TestOtherDriftEditsNoComment(t *testing.T) {
 	n := s.open(s.reimage())
 	s.round()
 	before := s.comment(n)
-	s.Hosts["b"].Machine.SwapBoard()
+	s.world.Hosts["b"].Machine.SwapBoard()
 	s.settle()
 	if s.comment(n) != before {
 		t.Fatalf("the comment became:\n%s", s.comment(n))
@@ -104,7 +104,7 @@ func TestChangeBehindALink(t *testing.T) {
 	s.commitToMain(files{"shared/fleet.yaml": s.file(scenario.MainRef, "hosts/fleet.yaml"), "hosts/fleet.yaml": "-> ../shared/fleet.yaml"})
 	n := s.open(files{"shared/fleet.yaml": s.reimage()["hosts/fleet.yaml"]})
 	s.settle()
-	s.Expect(s.reviewer.view.Report, map[string]string{"a": "in-sync", "b": "in-sync"})
+	s.world.Expect(s.reviewer.view.Report, map[string]string{"a": "in-sync", "b": "in-sync"})
 	s.expectComment(n, "Disks lost", "`a`")
 	s.expectStatus(n, "failure", "grant")
 }
@@ -123,12 +123,12 @@ func TestIdlePollIsOneRequest(t *testing.T) {
 		s.configure(func(o *Options) { o.DriftPullRequest = true })
 		n := s.open(s.reimage())
 		s.open(files{"README.md": "Hello.\n"})
-		s.Hosts["b"].Machine.SwapBoard()
+		s.world.Hosts["b"].Machine.SwapBoard()
 		s.settle()
 		s.settle()
 		outcome := s.reviewer.open[n].outcome
 		for range 10 {
-			s.Sleep(30 * time.Second)
+			s.world.Sleep(30 * time.Second)
 			s.reconcile(time.Second)
 			requests, git := s.forge.Requests(), s.gitRequests
 			s.round()
@@ -154,17 +154,17 @@ func (u *unplugged) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // withoutIronic runs a function while the reviewer's snapshot is that of an outage.
 func (s *site) withoutIronic(during func()) {
-	s.T.Helper()
-	way := &unplugged{RoundTripper: s.Ironic}
-	client, err := ironic.New(ironic.Options{URL: s.Ironic.URL(), Base: way})
-	s.Must(err)
+	s.world.T.Helper()
+	way := &unplugged{RoundTripper: s.world.Ironic}
+	client, err := ironic.New(ironic.Options{URL: s.world.Ironic.URL(), Base: way})
+	s.world.Must(err)
 	s.restart(func(o *engine.Options) { o.Ironic = client })
 	s.settle()
 	way.down = true
 	s.engine.Wake(engine.Full)
-	snapshot, err := s.engine.Apply(s.T.Context(), s.Now())
+	snapshot, err := s.engine.Apply(s.world.T.Context(), s.world.Now())
 	if err == nil {
-		s.T.Fatal("Ironic is still up")
+		s.world.T.Fatal("Ironic is still up")
 	}
 	s.reviewer.Observe(snapshot)
 	during()
@@ -191,7 +191,7 @@ func TestNeverGreenWithoutIronic(t *testing.T) {
 
 func TestUnreadableBMCDoesNotHideALoss(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
-	s.Hosts["a"].Machine.SetPassword("changed")
+	s.world.Hosts["a"].Machine.SetPassword("changed")
 	s.restart()
 	s.settle()
 	n := s.open(s.reimage())
@@ -212,13 +212,13 @@ func TestOldPlanIsNotLeftGreenWhenGitFails(t *testing.T) {
 	s.commitToMain(files{"README.md": "One.\n"})
 	s.commitToMain(files{"README.md": "Two.\n"})
 	s.reconcile(time.Second)
-	s.Remote.SetHook(func(gitrepo.Event) error { return errors.New("Git is down") })
+	s.world.Remote.SetHook(func(gitrepo.Event) error { return errors.New("Git is down") })
 	if err := s.reviewer.round(t.Context()); err == nil {
 		t.Fatal("the round did not fail")
 	}
 	s.expectStatus(n, "pending", "Git")
-	s.Remote.SetHook(nil)
-	s.Sleep(firstPause)
+	s.world.Remote.SetHook(nil)
+	s.world.Sleep(firstPause)
 	s.round()
 	s.expectStatus(n, "success", "")
 }
@@ -235,7 +235,7 @@ func TestFailedPostsAreMadeLater(t *testing.T) {
 		s.expectComment(n, "Disks lost")
 
 		s.forge.DeleteComment(s.forge.Comments(n)[0].ID)
-		s.Sleep(time.Hour)
+		s.world.Sleep(time.Hour)
 		s.round()
 		s.expectComment(n, "Disks lost")
 	})
@@ -244,15 +244,15 @@ func TestFailedPostsAreMadeLater(t *testing.T) {
 // largeSite declares hosts of one profile, whose machines run already and are to be adopted.
 func largeSite(t testing.TB, kind string, hosts int) (s *site, reimageAll files) {
 	s = emptySite(t, kind)
-	s.Fleet.StopLogging()
+	s.world.Fleet.StopLogging()
 	profile := func(image string) string {
-		i := s.Image(image)
+		i := s.world.Image(image)
 		return fmt.Sprintf("apiVersion: metalsync/v1\nkind: Profile\nmetadata: {name: worker}\nspec:\n  online: true\n  image: {url: %q, checksum: %q, format: qcow2}\n", i.URL, i.Checksum)
 	}
 	change := files{"hosts/worker.yaml": profile("v1.qcow2") + "  externallyProvisioned: true\n  inspectionMode: disabled\n"}
 	for i := range hosts {
 		name := fmt.Sprintf("compute-%05d.rack-%03d.lab.example.com", i, i/40)
-		host := s.Add(name, "", sim.MachineSpec{On: true, Root: "in use"})
+		host := s.world.Add(name, "", sim.MachineSpec{On: true, Root: "in use"})
 		change[fmt.Sprintf("hosts/rack-%03d.yaml", i/40)] += fmt.Sprintf(
 			"---\napiVersion: metalsync/v1\nkind: Host\nmetadata: {name: %s}\nspec: {profile: worker, bootMACAddress: %q, bmc: {address: %q, credentialsName: bmc}}\n",
 			name, host.BootMACAddress, host.BMC.Address)
@@ -265,7 +265,7 @@ func largeSite(t testing.TB, kind string, hosts int) (s *site, reimageAll files)
 // Atlantis 4932: a large plan became many comments, and ran into the rate limit.
 func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 	s, change := largeSite(t, forgetest.Gitea, 2000)
-	snapshot := s.Plan()
+	snapshot := s.world.Plan()
 	for _, kind := range forgetest.Kinds {
 		s.forge = forgetest.Start(t, kind)
 		s.restart()
@@ -279,7 +279,7 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 			}
 		}
 		s.forge.Recover()
-		s.Sleep(time.Minute)
+		s.world.Sleep(time.Minute)
 		s.round()
 
 		const plan = scenario.StatusRef + "-plan-1"
@@ -290,7 +290,7 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 		}
 		s.forge.Close(n)
 		s.round()
-		if s.Ref(plan) != "" {
+		if s.world.Ref(plan) != "" {
 			t.Fatalf("%s: the plan's branch outlives the pull request", kind)
 		}
 	}
@@ -299,11 +299,11 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 // BenchmarkPreviewOf10000Hosts goes from listing to status, with nothing cached.
 func BenchmarkPreviewOf10000Hosts(b *testing.B) {
 	s, everyHost := largeSite(b, forgetest.GitHub, 10_000)
-	s.Options.Policy.AtOnce, s.Options.Writes = 10_000, 10_000
+	s.world.Options.Policy.AtOnce, s.world.Options.Writes = 10_000, 10_000
 	s.restart()
-	for busy := true; busy; s.Sleep(10 * time.Second) {
+	for busy := true; busy; s.world.Sleep(10 * time.Second) {
 		progress, err := s.engine.Round(b.Context())
-		s.Must(err)
+		s.world.Must(err)
 		busy = progress.Busy
 	}
 	snapshot := s.engine.Snapshot()

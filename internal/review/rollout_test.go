@@ -15,7 +15,7 @@ func TestMergedWhileTheAgentIsDown(t *testing.T) {
 		ancient := s.open(files{"hosts/e.yaml": s.declare("e", "v1.qcow2")})
 		seen := s.open(files{"hosts/c.yaml": s.declare("c", "v1.qcow2")})
 		s.merge(ancient)
-		s.Sleep(2 * followIdle)
+		s.world.Sleep(2 * followIdle)
 		s.settle()
 		s.settle()
 
@@ -59,12 +59,12 @@ func TestMergedWithoutAGrant(t *testing.T) {
 func TestFollowingEnds(t *testing.T) {
 	for name, hinder := range map[string]func(*site) string{
 		"observe mode": func(s *site) string {
-			s.Options.Observe = true
+			s.world.Options.Observe = true
 			s.restart()
 			return s.declare("c", "v1.qcow2")
 		},
 		"dead BMC": func(s *site) string {
-			return strings.Replace(s.declare("c", "v1.qcow2"), s.Hosts["c"].Machine.Origin(), "http://127.255.255.1:1", 1)
+			return strings.Replace(s.declare("c", "v1.qcow2"), s.world.Hosts["c"].Machine.Origin(), "http://127.255.255.1:1", 1)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -76,13 +76,13 @@ func TestFollowingEnds(t *testing.T) {
 			s.expectComment(n, "rolling out")
 			s.reconcile(time.Minute)
 
-			s.Sleep(followIdle)
+			s.world.Sleep(followIdle)
 			s.restart()
 			s.reconcile(time.Minute)
 			s.round()
 			s.expectComment(n, "no longer updated", "`c`")
 			s.reconcile(time.Minute)
-			if following := s.Journal().Site.Following; len(following) > 0 {
+			if following := s.world.Journal().Site.Following; len(following) > 0 {
 				t.Fatalf("the journal still follows %v", following)
 			}
 		})
@@ -91,7 +91,7 @@ func TestFollowingEnds(t *testing.T) {
 
 func TestGitOutageDoesNotEndAnOldRollout(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
-	s.Options.Observe = true
+	s.world.Options.Observe = true
 	s.restart()
 	n := s.open(files{"hosts/c.yaml": s.declare("c", "v1.qcow2")})
 	s.merge(n)
@@ -99,14 +99,14 @@ func TestGitOutageDoesNotEndAnOldRollout(t *testing.T) {
 	s.round()
 	s.reconcile(time.Minute)
 
-	s.Sleep(followIdle)
+	s.world.Sleep(followIdle)
 	s.restart()
 	s.reconcile(time.Minute)
-	s.Remote.SetHook(func(gitrepo.Event) error { return errors.New("Git is down") })
+	s.world.Remote.SetHook(func(gitrepo.Event) error { return errors.New("Git is down") })
 	if err := s.reviewer.round(t.Context()); err == nil {
 		t.Fatal("the round did not fail")
 	}
-	s.Remote.SetHook(nil)
+	s.world.Remote.SetHook(nil)
 	s.round()
 	s.expectComment(n, "no longer updated", "`c`")
 }
@@ -117,10 +117,10 @@ func TestMergeWithoutACommitIsLetGo(t *testing.T) {
 	s.settle()
 	s.forge.Merge(n, "")
 	s.settle()
-	s.Sleep(followIdle)
+	s.world.Sleep(followIdle)
 	s.settle()
 	s.expectQuiet()
-	if following := s.Journal().Site.Following; len(following) > 0 {
+	if following := s.world.Journal().Site.Following; len(following) > 0 {
 		t.Fatalf("the journal still follows %v", following)
 	}
 }
@@ -130,13 +130,13 @@ func TestClosedIsForgotten(t *testing.T) {
 	n := s.open(s.reimage())
 	s.settle()
 	s.settle()
-	if hosts := s.Journal().Site.Following[n].Hosts; len(hosts) != 1 || hosts[0] != "a" {
+	if hosts := s.world.Journal().Site.Following[n].Hosts; len(hosts) != 1 || hosts[0] != "a" {
 		t.Fatalf("the journal follows %v", hosts)
 	}
 	s.forge.Close(n)
 	s.settle()
 	s.expectQuiet()
-	if following := s.Journal().Site.Following; len(following) > 0 {
+	if following := s.world.Journal().Site.Following; len(following) > 0 {
 		t.Fatalf("the journal still follows %v", following)
 	}
 }

@@ -21,7 +21,7 @@ const driftRef = scenario.StatusRef + "-drift"
 
 // site is an agent with a reviewer, a forge, and a colleague who opens pull requests.
 type site struct {
-	*scenario.World
+	world    *scenario.World
 	forge    *forgetest.Forge
 	engine   *engine.Engine
 	reviewer *Reviewer
@@ -50,13 +50,13 @@ func newSite(t testing.TB, kind string) *site {
 }
 
 func emptySite(t testing.TB, kind string) *site {
-	s := &site{World: scenario.New(t, sim.IronicOptions{}), forge: forgetest.Start(t, kind), adjust: func(*Options) {}}
-	s.Options.Path = "hosts"
+	s := &site{world: scenario.New(t, sim.IronicOptions{}), forge: forgetest.Start(t, kind), adjust: func(*Options) {}}
+	s.world.Options.Path = "hosts"
 	s.forge.Configure(func(f *forgetest.Settings) {
-		f.Now, f.Branch = s.Now, func(name string) string { return s.Ref("refs/heads/" + name) }
+		f.Now, f.Branch = s.world.Now, func(name string) string { return s.world.Ref("refs/heads/" + name) }
 	})
-	s.Remote.SetHook(func(e gitrepo.Event) error {
-		if e.Repo != s.Person && !e.Done {
+	s.world.Remote.SetHook(func(e gitrepo.Event) error {
+		if e.Repo != s.world.Person && !e.Done {
 			s.gitRequests++
 			if e.Operation == "push" {
 				s.pushes = append(s.pushes, e.Ref)
@@ -73,14 +73,14 @@ func (s *site) restart(adjust ...func(*engine.Options)) {
 	if s.engine != nil {
 		s.engine.Close()
 	}
-	repo := s.Remote.Open()
-	s.engine = s.Engine(append(adjust, func(o *engine.Options) { o.Repo = repo })...)
+	repo := s.world.Remote.Open()
+	s.engine = s.world.Engine(append(adjust, func(o *engine.Options) { o.Repo = repo })...)
 	// The client's clock jumps after each write, or it would wait a real second for GitHub.
 	var ahead, jump time.Duration
 	client, err := forge.New(forge.Options{
 		Kind: s.forge.Kind, URL: s.forge.URL, Repo: forgetest.Repo, Token: func() (string, error) { return forgetest.Token, nil },
 		Now: func() time.Time {
-			now := s.Now().Add(ahead)
+			now := s.world.Now().Add(ahead)
 			ahead, jump = ahead+jump, 0
 			return now
 		},
@@ -90,10 +90,10 @@ func (s *site) restart(adjust ...func(*engine.Options)) {
 			}
 		},
 	})
-	s.Must(err)
+	s.world.Must(err)
 	o := Options{
-		Forge: client, Repo: repo, Site: "lab", Branch: "main", Path: s.Options.Path, StatusBranch: s.Options.StatusBranch,
-		Note: s.engine.Note, Now: s.Now,
+		Forge: client, Repo: repo, Site: "lab", Branch: "main", Path: s.world.Options.Path, StatusBranch: s.world.Options.StatusBranch,
+		Note: s.engine.Note, Now: s.world.Now,
 	}
 	s.adjust(&o)
 	s.reviewer = New(o)
@@ -106,22 +106,22 @@ func (s *site) configure(adjust func(*Options)) {
 
 // reconcile is a full pass of at most this long, whose result the reviewer is given.
 func (s *site) reconcile(d time.Duration) {
-	s.T.Helper()
+	s.world.T.Helper()
 	s.engine.Wake(engine.Changes | engine.Full)
-	snapshot, err := s.engine.Apply(s.T.Context(), s.Now().Add(d))
-	s.Must(err)
+	snapshot, err := s.engine.Apply(s.world.T.Context(), s.world.Now().Add(d))
+	s.world.Must(err)
 	s.reviewer.Observe(snapshot)
 }
 
 func (s *site) round() {
-	s.T.Helper()
-	s.Must(s.reviewer.round(s.T.Context()))
+	s.world.T.Helper()
+	s.world.Must(s.reviewer.round(s.world.T.Context()))
 }
 
 // settle lets the agent finish its work, and the reviewer catch up.
 func (s *site) settle() {
-	s.T.Helper()
-	s.Sleep(updateInterval)
+	s.world.T.Helper()
+	s.world.Sleep(updateInterval)
 	s.reconcile(6 * time.Hour)
 	s.round()
 	s.round()
@@ -129,10 +129,10 @@ func (s *site) settle() {
 
 // declare makes a machine if there is none, and returns a host's document.
 func (s *site) declare(name, image string) string {
-	if s.Hosts[name] == nil {
-		s.Add(name, "", sim.MachineSpec{})
+	if s.world.Hosts[name] == nil {
+		s.world.Add(name, "", sim.MachineSpec{})
 	}
-	host, i := s.Hosts[name], s.Image(image)
+	host, i := s.world.Hosts[name], s.world.Image(image)
 	return fmt.Sprintf(`---
 apiVersion: metalsync/v1
 kind: Host
@@ -152,11 +152,11 @@ func (s *site) reimage() files {
 }
 
 func (s *site) commit(ref, parent string, change files) string {
-	s.T.Helper()
+	s.world.T.Helper()
 	if parent != "" {
-		s.Must(s.Person.Fetch(s.T.Context(), parent))
+		s.world.Must(s.world.Person.Fetch(s.world.T.Context(), parent))
 	}
-	c := gitrepo.Commit{Parent: parent, Files: map[string][]byte{}, Links: map[string]string{}, Message: "Change " + ref, Time: s.Now()}
+	c := gitrepo.Commit{Parent: parent, Files: map[string][]byte{}, Links: map[string]string{}, Message: "Change " + ref, Time: s.world.Now()}
 	for name, text := range change {
 		switch target, isLink := strings.CutPrefix(text, "-> "); {
 		case isLink:
@@ -167,14 +167,14 @@ func (s *site) commit(ref, parent string, change files) string {
 			c.Files[name] = []byte(text)
 		}
 	}
-	commit, err := s.Person.Commit(c)
-	s.Must(err)
-	s.Must(s.Person.Push(s.T.Context(), ref, s.Ref(ref), commit))
+	commit, err := s.world.Person.Commit(c)
+	s.world.Must(err)
+	s.world.Must(s.world.Person.Push(s.world.T.Context(), ref, s.world.Ref(ref), commit))
 	return commit
 }
 
 func (s *site) commitToMain(change files) string {
-	return s.commit(scenario.MainRef, s.Ref(scenario.MainRef), change)
+	return s.commit(scenario.MainRef, s.world.Ref(scenario.MainRef), change)
 }
 
 func headRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number) }
@@ -182,7 +182,7 @@ func headRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number
 func (s *site) open(change files) int { return s.openAs(forgetest.Pull{}, change) }
 
 func (s *site) openAs(pull forgetest.Pull, change files) int {
-	pull.HeadCommit = s.commit(headRef(len(s.forge.Pulls())+1), s.Ref(scenario.MainRef), change)
+	pull.HeadCommit = s.commit(headRef(len(s.forge.Pulls())+1), s.world.Ref(scenario.MainRef), change)
 	return s.forge.Open(pull)
 }
 
@@ -192,13 +192,13 @@ func (s *site) push(number int, change files) {
 
 // merge squashes.
 func (s *site) merge(number int) {
-	s.T.Helper()
-	base, head := s.Ref(scenario.MainRef), s.forge.Pull(number).HeadCommit
-	s.Must(s.Person.Fetch(s.T.Context(), base, head))
-	merged, err := s.Person.Merge(base, head)
-	s.Must(err)
-	before, err := s.Person.Tree(base)
-	s.Must(err)
+	s.world.T.Helper()
+	base, head := s.world.Ref(scenario.MainRef), s.forge.Pull(number).HeadCommit
+	s.world.Must(s.world.Person.Fetch(s.world.T.Context(), base, head))
+	merged, err := s.world.Person.Merge(base, head)
+	s.world.Must(err)
+	before, err := s.world.Person.Tree(base)
+	s.world.Must(err)
 	change := files{}
 	for _, name := range gitrepo.ChangedFiles(before, merged, 10_000) {
 		data, _ := merged.ReadFile(name)
@@ -208,34 +208,34 @@ func (s *site) merge(number int) {
 }
 
 func (s *site) file(ref, name string) string {
-	s.T.Helper()
-	s.Must(s.Person.Fetch(s.T.Context(), s.Ref(ref)))
-	tree, err := s.Person.Tree(s.Ref(ref))
-	s.Must(err)
+	s.world.T.Helper()
+	s.world.Must(s.world.Person.Fetch(s.world.T.Context(), s.world.Ref(ref)))
+	tree, err := s.world.Person.Tree(s.world.Ref(ref))
+	s.world.Must(err)
 	data, err := fs.ReadFile(tree, name)
-	s.Must(err)
+	s.world.Must(err)
 	return string(data)
 }
 
 // comment returns the only one.
 func (s *site) comment(number int) string {
-	s.T.Helper()
+	s.world.T.Helper()
 	comments := s.forge.Comments(number)
 	if len(comments) != 1 {
-		s.T.Fatalf("pull request %d has %d comments, want 1: %v", number, len(comments), comments)
+		s.world.T.Fatalf("pull request %d has %d comments, want 1: %v", number, len(comments), comments)
 	}
 	return comments[0].Body
 }
 
 func (s *site) expectComment(number int, parts ...string) {
-	s.T.Helper()
-	expectText(s.T, s.comment(number), parts...)
+	s.world.T.Helper()
+	expectText(s.world.T, s.comment(number), parts...)
 }
 
 func (s *site) expectSilence(number int) {
-	s.T.Helper()
+	s.world.T.Helper()
 	if comments := s.forge.Comments(number); len(comments) > 0 {
-		s.T.Fatalf("pull request %d has a comment: %s", number, comments[0].Body)
+		s.world.T.Fatalf("pull request %d has a comment: %s", number, comments[0].Body)
 	}
 }
 
@@ -250,29 +250,29 @@ func expectText(t testing.TB, text string, parts ...string) {
 }
 
 func (s *site) expectStatus(number int, state, description string) {
-	s.T.Helper()
+	s.world.T.Helper()
 	all := s.forge.Statuses(s.forge.Pull(number).HeadCommit)
 	if len(all) == 0 {
-		s.T.Fatalf("pull request %d has no status", number)
+		s.world.T.Fatalf("pull request %d has no status", number)
 	}
 	if last := all[len(all)-1]; last.Context != "metalsync/lab" || last.State != state || !strings.Contains(last.Description, description) {
-		s.T.Fatalf("the status is %+v, want %s with %q\n%v", last, state, description, s.forge.Comments(number))
+		s.world.T.Fatalf("the status is %+v, want %s with %q\n%v", last, state, description, s.forge.Comments(number))
 	}
 }
 
 // expectNoWrites fails if the forge or Git is written to.
 func (s *site) expectNoWrites(during func()) {
-	s.T.Helper()
+	s.world.T.Helper()
 	writes, pushes := s.forge.Writes(), len(s.pushes)
 	during()
 	if s.forge.Writes() != writes || len(s.pushes) != pushes {
-		s.T.Fatalf("%d writes to the forge, and pushes to %q", s.forge.Writes()-writes, s.pushes[pushes:])
+		s.world.T.Fatalf("%d writes to the forge, and pushes to %q", s.forge.Writes()-writes, s.pushes[pushes:])
 	}
 }
 
 // expectQuiet wants no write from this agent, nor from the next.
 func (s *site) expectQuiet() {
-	s.T.Helper()
+	s.world.T.Helper()
 	s.settle() // takes the last note to the journal
 	s.expectNoWrites(func() {
 		s.settle()
@@ -282,10 +282,10 @@ func (s *site) expectQuiet() {
 }
 
 func (s *site) grantIn(number int) files {
-	s.T.Helper()
+	s.world.T.Helper()
 	block := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(s.comment(number))
 	if block == nil {
-		s.T.Fatalf("there is no grant in:\n%s", s.comment(number))
+		s.world.T.Fatalf("there is no grant in:\n%s", s.comment(number))
 	}
 	return files{"hosts/grant.yaml": block[1]}
 }

@@ -14,17 +14,17 @@ import (
 
 // pumped is a round during which the engine runs, as a probe needs.
 func (s *site) pumped() {
-	s.T.Helper()
+	s.world.T.Helper()
 	done := make(chan error)
-	go func() { done <- s.reviewer.round(s.T.Context()) }()
+	go func() { done <- s.reviewer.round(s.world.T.Context()) }()
 	for {
 		select {
 		case err := <-done:
-			s.Must(err)
+			s.world.Must(err)
 			return
 		default:
-			_, err := s.engine.Round(s.T.Context())
-			s.Must(err)
+			_, err := s.engine.Round(s.world.T.Context())
+			s.world.Must(err)
 			runtime.Gosched()
 		}
 	}
@@ -35,7 +35,7 @@ func TestPreviewContactsNothingAndShowsNoSecret(t *testing.T) {
 		var contacts atomic.Int32
 		stranger := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { contacts.Add(1) }))
 		defer stranger.Close()
-		s.SetSecret("cloud-init", "userData", "the-user-data")
+		s.world.SetSecret("cloud-init", "userData", "the-user-data")
 		host := strings.Replace(s.declare("c", "v1.qcow2"), "spec:", "spec:\n  userData: {name: cloud-init}", 1)
 		n := s.open(files{
 			"hosts/c.yaml": host,
@@ -43,11 +43,11 @@ func TestPreviewContactsNothingAndShowsNoSecret(t *testing.T) {
 				"  bmc: {address: redfish-virtualmedia+%s, credentialsName: no-such-secret}\n  image: {url: %[1]s/i.qcow2, checksum: %[1]s/SUMS}\n", stranger.URL),
 			"hosts/overlay/kustomization.yaml": "resources: [" + stranger.URL + "/base.yaml]\n",
 		})
-		reads, writes := s.Ironic.Counts()
-		known := len(s.Hosts["a"].Machine.Requests())
+		reads, writes := s.world.Ironic.Counts()
+		known := len(s.world.Hosts["a"].Machine.Requests())
 		s.pumped()
-		nowReads, nowWrites := s.Ironic.Counts()
-		if contacts.Load() > 0 || len(s.Hosts["c"].Machine.Requests()) > 0 || len(s.Hosts["a"].Machine.Requests()) > known || nowReads > reads || nowWrites > writes {
+		nowReads, nowWrites := s.world.Ironic.Counts()
+		if contacts.Load() > 0 || len(s.world.Hosts["c"].Machine.Requests()) > 0 || len(s.world.Hosts["a"].Machine.Requests()) > known || nowReads > reads || nowWrites > writes {
 			t.Fatal("the preview made a request")
 		}
 		// A preview that read secrets would have found that one is missing.
@@ -59,18 +59,18 @@ func TestProbing(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
 	s.configure(func(o *Options) { o.Probe, o.Forks = true, true })
 	s.settle()
-	wrongMAC := strings.Replace(s.declare("c", "v1.qcow2"), s.Hosts["c"].BootMACAddress, "52:54:00:aa:bb:cc", 1)
+	wrongMAC := strings.Replace(s.declare("c", "v1.qcow2"), s.world.Hosts["c"].BootMACAddress, "52:54:00:aa:bb:cc", 1)
 	own := s.open(files{"hosts/c.yaml": wrongMAC})
 	fork := s.openAs(forgetest.Pull{Fork: true}, files{"hosts/d.yaml": s.declare("d", "v1.qcow2")})
 	s.pumped()
 	s.expectComment(own, "has no NIC", "!not probed")
 	s.expectComment(fork, "not probed")
 
-	requests := len(s.Hosts["c"].Machine.Requests())
+	requests := len(s.world.Hosts["c"].Machine.Requests())
 	s.commitToMain(files{"README.md": "The base moves.\n"})
 	s.settle()
 	s.expectComment(own, "has no NIC")
-	if again, forked := len(s.Hosts["c"].Machine.Requests())-requests, len(s.Hosts["d"].Machine.Requests()); again+forked > 0 {
+	if again, forked := len(s.world.Hosts["c"].Machine.Requests())-requests, len(s.world.Hosts["d"].Machine.Requests()); again+forked > 0 {
 		t.Fatalf("%d requests for an unchanged head, and %d for a fork", again, forked)
 	}
 

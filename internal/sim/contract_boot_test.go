@@ -14,10 +14,10 @@ const runbook = "CUSTOM_CLEAN"
 func adoptionPreparesBoot(a api) {
 	iso := a.fleet.Images().URL("tools.iso")
 	h := a.managed(sim.MachineSpec{On: true, Root: used.Root}, object{"instance_info": object{"capabilities": object{"secure_boot": "true"}}})
-	h.SetMedia(iso)
-	h.SetFaults(sim.Faults{StagesSecureBoot: true})
+	h.Machine.SetMedia(iso)
+	h.Machine.SetFaults(sim.Faults{StagesSecureBoot: true})
 	h.move("adopt", "active")
-	s := h.State()
+	s := h.Machine.State()
 	if got := []any{s.Media, s.SecureBoot, s.Resets, s.BootTarget}; a.release >= ironic24 {
 		same(a.t, "ejected and reset", got, []any{"", true, 2, "None"})
 	} else {
@@ -27,10 +27,10 @@ func adoptionPreparesBoot(a api) {
 
 func stagedSecureBoot(a api) {
 	h := a.managed(sim.MachineSpec{On: true, Root: used.Root}, nil)
-	h.SetFaults(sim.Faults{StagesSecureBoot: true})
+	h.Machine.SetFaults(sim.Faults{StagesSecureBoot: true})
 	a.ok("PUT", h.path+"/states/secure_boot", object{"target": true})
 	n := h.await("unlocked", func(n object) bool { return n["reservation"] == nil })
-	s := h.State()
+	s := h.Machine.State()
 	if got := []any{n["secure_boot"], s.BootedSecurely, s.Resets}; a.release >= ironic23 {
 		same(a.t, "reset by Ironic", got, "[true true 2]")
 	} else {
@@ -79,7 +79,7 @@ func detachMedia(a api) {
 	a.expect(400, "Invalid device type", "DELETE", h.path+"/vmedia?device_types=tape", nil)
 	a.expect(204, "", "DELETE", h.path+"/vmedia?device_types=cdrom", nil)
 	h.has(h.settle("manageable"), object{"last_error": nil})
-	same(a.t, "media and resets", []any{h.State().Media, h.State().Resets}, []any{"", 0})
+	same(a.t, "media and resets", []any{h.Machine.State().Media, h.Machine.State().Resets}, []any{"", 0})
 }
 
 func fastTrack(a api) {
@@ -92,7 +92,7 @@ func fastTrack(a api) {
 	h.is(truth{On: true, Running: sim.Ramdisk, Media: a.fleet.Images().DeployISO(), Wipes: 1})
 	h.move("manage", "manageable")
 	h.move("provide", "available")
-	same(a.t, "resets after a second cleaning", h.State().Resets, 1)
+	same(a.t, "resets after a second cleaning", h.Machine.State().Resets, 1)
 	h.move("active", "active")
 	h.is(truth{On: true, Running: image, Root: image, Wipes: 2, Installs: 1})
 
@@ -110,7 +110,7 @@ func fastTrackInspection(a api) {
 	h.move("provide", "available")
 	if a.release == sim.DefaultMicroversion {
 		h.move("active", "active")
-		same(a.t, "installs", h.State().Installs, 1)
+		same(a.t, "installs", h.Machine.State().Installs, 1)
 		return
 	}
 	if a.release < sim.NewestMicroversion {
@@ -136,9 +136,9 @@ func disabledPowerOff(a api) {
 		h.failedWith(h.move("deleted", "error"), refused)
 	} else {
 		h.move("deleted", "available")
-		same(a.t, "resets", h.State().Resets, 1)
+		same(a.t, "resets", h.Machine.State().Resets, 1)
 	}
-	same(a.t, "on", h.State().On, true)
+	same(a.t, "on", h.Machine.State().On, true)
 }
 
 func runbookAndAutodetect(a api) {
@@ -160,5 +160,5 @@ func runbookAndAutodetect(a api) {
 
 	h = a.running(object{"deploy_interface": "direct"})
 	h.failedWith(h.move("deleted", "deleting"), "None of the runbook's traits")
-	same(a.t, "on", h.State().On, false)
+	same(a.t, "on", h.Machine.State().On, false)
 }

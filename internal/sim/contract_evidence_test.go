@@ -38,7 +38,7 @@ func validation(a api) {
 	const noRamdisk = "Error validating Redfish virtual media. Some parameters were missing in node's driver_info. " +
 		"Missing are: ['deploy_kernel', 'deploy_ramdisk']"
 	h := a.enrol(used, nil)
-	h.SetFaults(sim.Faults{Down: true})
+	h.Machine.SetFaults(sim.Faults{Down: true})
 	h.objects("power", "")
 	h.objects("boot", "")
 	h.objects("console", "does not support console")
@@ -71,9 +71,9 @@ func validation(a api) {
 
 func heartbeats(a api) {
 	h := a.managed(used, object{"automated_clean": true})
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.has(internal(h.move("provide", "clean wait")), object{"agent_url": nil, "agent_last_heartbeat": nil, "clean_steps": nil})
-	h.SetFaults(sim.Faults{HangInStep: true})
+	h.Machine.SetFaults(sim.Faults{HangInStep: true})
 	n := h.await("erasing", func(n object) bool { return n["clean_step"].(object)["step"] == "erase_devices_metadata" })
 	same(a.t, "steps", stepNames(internal(n)["clean_steps"]), "[erase_devices_metadata]")
 	same(a.t, "has a URL", internal(n)["agent_url"] != nil, true)
@@ -81,7 +81,7 @@ func heartbeats(a api) {
 		return internal(later)["agent_last_heartbeat"] != internal(n)["agent_last_heartbeat"]
 	})
 
-	h.SetFaults(sim.Faults{})
+	h.Machine.SetFaults(sim.Faults{})
 	info := internal(h.settle("available"))
 	h.has(info, object{"agent_url": nil, "clean_steps": nil, "clean_step_index": nil})
 	_, err := time.Parse("2006-01-02T15:04:05.999999", fmt.Sprint(info["agent_last_heartbeat"]))
@@ -90,12 +90,12 @@ func heartbeats(a api) {
 
 func powerCut(a api) {
 	h := a.available(used, a.diskImage("os.img"))
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.move("active", "wait call-back")
-	h.PowerOff()
+	h.Machine.PowerOff()
 	a.ticks(10)
 	h.has(h.node(), object{"provision_state": "wait call-back", "power_state": "power on", "last_error": nil})
-	same(a.t, "on", h.State().On, false)
+	same(a.t, "on", h.Machine.State().On, false)
 }
 
 func (h host) history(query string) (entries []object) {
@@ -142,7 +142,7 @@ func history(a api) {
 
 // failInspection leaves an error on the node, and gives power sync time to come by.
 func (h host) failInspection() {
-	h.SetFaults(sim.Faults{NoProcessors: true})
+	h.Machine.SetFaults(sim.Faults{NoProcessors: true})
 	h.move("inspect", "inspect failed")
 	h.ticks(10)
 }
@@ -167,9 +167,9 @@ func noHistory(a api) {
 
 func recordedPower(a api) {
 	h := a.managed(used, nil)
-	h.PowerOn()
+	h.Machine.PowerOn()
 	h.await("recorded", func(n object) bool { return n["power_state"] == "power on" })
-	same(a.t, "writes", h.State().Writes, 0)
+	same(a.t, "writes", h.Machine.State().Writes, 0)
 }
 
 func (h host) inventoryDisks(key string) (values []any) {
@@ -191,10 +191,10 @@ func agentInspection(a api) {
 	if serials := h.inventoryDisks("serial"); a.release < sim.NewestMicroversion {
 		same(a.t, "serials through the BMC", serials, "[<nil> <nil>]")
 	} else {
-		same(a.t, "serials through the BMC", serials, h.State().DiskSerials)
+		same(a.t, "serials through the BMC", serials, h.Machine.State().DiskSerials)
 	}
 	h.set("/inspect_interface", "agent")
 	h.move("inspect", "manageable")
-	same(a.t, "serials from the ramdisk", h.inventoryDisks("serial"), h.State().DiskSerials)
+	same(a.t, "serials from the ramdisk", h.inventoryDisks("serial"), h.Machine.State().DiskSerials)
 	h.is(truth{Root: used.Root, Data: used.Data})
 }

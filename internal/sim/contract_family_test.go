@@ -12,11 +12,11 @@ func children(a api) {
 	}
 	parent := a.enrol(sim.MachineSpec{}, object{"shard": "family"})
 	child := a.enrol(sim.MachineSpec{}, object{"shard": "family", "parent_node": parent.uuid})
-	same(a.t, "plain listing", names(a.ok("GET", list, nil)), []string{parent.Name()})
-	same(a.t, "older listing", names(a.at(82).ok("GET", list, nil)), []string{parent.Name()})
+	same(a.t, "plain listing", names(a.ok("GET", list, nil)), []string{parent.Machine.Name()})
+	same(a.t, "older listing", names(a.at(82).ok("GET", list, nil)), []string{parent.Machine.Name()})
 	a.at(82).expect(406, "", "GET", list+"&include_children=true", nil)
-	same(a.t, "with children", names(a.ok("GET", list+"&include_children=true", nil)), []string{parent.Name(), child.Name()})
-	same(a.t, "of the parent", names(a.ok("GET", list+"&parent_node="+parent.uuid, nil)), []string{child.Name()})
+	same(a.t, "with children", names(a.ok("GET", list+"&include_children=true", nil)), []string{parent.Machine.Name(), child.Machine.Name()})
+	same(a.t, "of the parent", names(a.ok("GET", list+"&parent_node="+parent.uuid, nil)), []string{child.Machine.Name()})
 	same(a.t, "children", a.ok("GET", parent.path+"/children", nil)["children"], []string{child.uuid})
 	a.ok("DELETE", parent.path, nil)
 	child.has(child.node(), object{"parent_node": parent.uuid})
@@ -27,9 +27,9 @@ func familyPower(a api) {
 	parent := a.managed(used, nil)
 	child := a.managed(used, object{"parent_node": parent.uuid})
 	child.power(object{"target": "power on"})
-	same(a.t, "the parent came on", parent.State().On, true)
+	same(a.t, "the parent came on", parent.Machine.State().On, true)
 	parent.power(object{"target": "power off"})
-	same(a.t, "the child went off", child.State().On, false)
+	same(a.t, "the child went off", child.Machine.State().On, false)
 	child.has(child.node(), object{"power_state": "power off"})
 }
 
@@ -38,7 +38,7 @@ func ownParent(a api) {
 	h.has(h.set("/extra/a", "b"), object{"parent_node": h.uuid})
 	same(a.t, "listing", names(a.ok("GET", "/v1/nodes", nil)), "[]")
 	h.failedWith(h.power(object{"target": "power on"}), "is presently locked")
-	same(a.t, "on", h.State().On, false)
+	same(a.t, "on", h.Machine.State().On, false)
 }
 
 func retired(a api) {
@@ -63,7 +63,7 @@ func projects(a api) {
 	a.expect(400, "an owner other than your own project", "POST", "/v1/nodes", object{"driver": "redfish", "owner": "blue"})
 	owned, leased := a.enrol(sim.MachineSpec{}, nil), a.enrol(sim.MachineSpec{}, object{"lessee": "blue"})
 	owned.set("/owner", "blue")
-	same(a.t, "owned", names(a.ok("GET", "/v1/nodes?owner=blue", nil)), []string{owned.Name()})
-	same(a.t, "leased", names(a.ok("GET", "/v1/nodes?lessee=blue", nil)), []string{leased.Name()})
-	same(a.t, "either", names(a.ok("GET", "/v1/nodes?project=blue", nil)), []string{owned.Name(), leased.Name()})
+	same(a.t, "owned", names(a.ok("GET", "/v1/nodes?owner=blue", nil)), []string{owned.Machine.Name()})
+	same(a.t, "leased", names(a.ok("GET", "/v1/nodes?lessee=blue", nil)), []string{leased.Machine.Name()})
+	same(a.t, "either", names(a.ok("GET", "/v1/nodes?project=blue", nil)), []string{owned.Machine.Name(), leased.Machine.Name()})
 }

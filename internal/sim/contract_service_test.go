@@ -46,7 +46,7 @@ func biosService(a api) {
 		a.expect(400, "disable_ramdisk", "PUT", h.path+"/states/provision", object{"target": "service", "service_steps": []object{burnIn}, "disable_ramdisk": true})
 	}
 	n := h.service("active", biosStep("LogicalProc", "Disabled"))
-	same(a.t, "setting", h.State().BIOS["LogicalProc"], "Disabled")
+	same(a.t, "setting", h.Machine.State().BIOS["LogicalProc"], "Disabled")
 	same(a.t, "booted the ramdisk", internal(n)["agent_last_heartbeat"] != nil, a.release < ironic35)
 	h.is(stillRunning)
 	h.service("active", burnIn)
@@ -57,17 +57,17 @@ func firmwareService(a api) {
 	a.needs(ironic29)
 	h := a.serviceable(a.running(nil))
 	h.has(h.service("active", a.flashStep("bios-2.1.0.bin")), object{"last_error": nil})
-	resets := h.State().Resets
+	resets := h.Machine.State().Resets
 	h.service("active", a.flashStep("bmc-3.0.bin"))
-	same(a.t, "firmware", h.State().Firmware, "map[bios:2.1.0 bmc:3.0]")
-	same(a.t, "the BMC's own flash reset the machine", h.State().Resets > resets, a.release < ironic34)
+	same(a.t, "firmware", h.Machine.State().Firmware, "map[bios:2.1.0 bmc:3.0]")
+	same(a.t, "the BMC's own flash reset the machine", h.Machine.State().Resets > resets, a.release < ironic34)
 	h.is(stillRunning)
 }
 
 func flashFails(a api) {
 	a.needs(ironic29)
 	h := a.serviceable(a.running(nil))
-	h.SetFaults(sim.Faults{FailFlash: true})
+	h.Machine.SetFaults(sim.Faults{FailFlash: true})
 	n := h.service("service failed", a.flashStep("bios-2.1.0.bin"))
 	h.has(n, object{"maintenance": true, "fault": "service failure"})
 	h.failedWith(n, "Firmware update failed for node")
@@ -85,13 +85,13 @@ func flashFails(a api) {
 		h.service("active", object{"interface": "power", "step": "power_on"})
 	}
 	h.is(stillRunning)
-	same(a.t, "firmware", h.State().Firmware["bios"], "1.0.0")
+	same(a.t, "firmware", h.Machine.State().Firmware["bios"], "1.0.0")
 }
 
 func serviceAborted(a api) {
 	a.needs(ironic23)
 	h := a.serviceable(a.running(nil))
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.service("service wait", burnIn)
 	if a.release >= ironic32 {
 		h.failedWith(h.move("abort", "active"), "aborted")
@@ -108,13 +108,13 @@ func biosPassword(a api) {
 	start := func(faults sim.Faults) host {
 		h := a.managed(sim.MachineSpec{On: true, Root: used.Root, BIOS: map[string]string{"SetupPassword": ""}}, nil)
 		h.move("adopt", "active")
-		a.serviceable(h).SetFaults(faults)
+		a.serviceable(h).Machine.SetFaults(faults)
 		h.order(object{"target": "service", "service_steps": []object{biosStep("SetupPassword", "new")}})
 		return h
 	}
 	endless, h := start(sim.Faults{ReportsBootProgress: true}), start(sim.Faults{})
 	n := h.settle("service failed")
-	same(a.t, "password", h.State().BIOS["SetupPassword"], "new")
+	same(a.t, "password", h.Machine.State().BIOS["SetupPassword"], "new")
 	h.has(n, object{"fault": "service failure"})
 	if a.release < ironic35 {
 		// Ironic goes on to finish the servicing that it has just failed, and that error soon replaces the first.

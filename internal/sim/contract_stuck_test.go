@@ -26,7 +26,7 @@ func (h host) refusesAllBut(accepted ...string) {
 
 func stuckDeploying(a api) {
 	h := a.available(used, a.liveISO("live.iso"))
-	h.SetFaults(sim.Faults{HangOnInsert: true})
+	h.Machine.SetFaults(sim.Faults{HangOnInsert: true})
 	h.order(object{"target": "active"})
 	for _, verb := range allVerbs {
 		a.expect(409, locked, "PUT", h.path+"/states/provision", object{"target": verb})
@@ -39,13 +39,13 @@ func stuckDeploying(a api) {
 		a.tick()
 	}
 	h.has(h.node(), object{"provision_state": "deploying", "target_provision_state": "active"})
-	h.SetFaults(sim.Faults{})
+	h.Machine.SetFaults(sim.Faults{})
 	h.settle("active")
 }
 
 func stuckWaitingForCallback(a api) {
 	h := a.available(used, a.diskImage("os.img"))
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.move("active", "wait call-back")
 	h.is(truth{On: true, Running: sim.Ramdisk, Media: a.fleet.Images().DeployISO(), Root: used.Root, Data: used.Data})
 	if a.release < ironic35 {
@@ -62,7 +62,7 @@ func stuckWaitingForCallback(a api) {
 
 func stuckCleaning(a api) {
 	h := a.managed(used, object{"automated_clean": true, "instance_uuid": someInstance + "2"})
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.move("provide", "clean wait")
 	h.refusesAllBut("abort")
 	a.expect(409, inTransition, "PATCH", h.path, remove("/instance_uuid"))
@@ -83,7 +83,7 @@ func stuckCleaning(a api) {
 
 func cleanStepFails(a api) {
 	h := a.managed(used, object{"automated_clean": true})
-	h.SetFaults(sim.Faults{FailCleanStep: true})
+	h.Machine.SetFaults(sim.Faults{FailCleanStep: true})
 	n := h.move("provide", "clean failed")
 	h.has(n, object{"maintenance": true, "fault": "clean failure", "clean_step": object{}, "maintenance_reason": n["last_error"]})
 	h.failedWith(n, "Clean step deploy.erase_devices_metadata failed on node")
@@ -91,13 +91,13 @@ func cleanStepFails(a api) {
 	same(a.t, "steps that were due", stepNames(internal(n)["clean_steps"]), "[erase_devices_metadata]")
 
 	// In maintenance, cleaning starts and then ignores the ramdisk.
-	h.SetFaults(sim.Faults{})
+	h.Machine.SetFaults(sim.Faults{})
 	h.move("manage", "manageable")
 	h.move("provide", "clean wait")
 	for range 8 {
 		a.tick()
 	}
-	same(a.t, "wipes in maintenance", h.State().Wipes, 0)
+	same(a.t, "wipes in maintenance", h.Machine.State().Wipes, 0)
 	a.ok("DELETE", h.path+"/maintenance", nil)
 	h.has(h.settle("available"), object{"fault": nil, "maintenance_reason": nil})
 	h.is(truth{Wipes: 1})
@@ -119,11 +119,11 @@ func badImages(a api) {
 
 func insertFails(a api) {
 	h := a.available(used, a.liveISO("live.iso"))
-	h.SetFaults(sim.Faults{FailInsert: true})
+	h.Machine.SetFaults(sim.Faults{FailInsert: true})
 	h.stepFailed(h.move("active", "deploy failed"), "500")
 	h.refusesAllBut("deleted", "active", "rebuild")
 	h.set("/extra/a", "b")
-	h.SetFaults(sim.Faults{})
+	h.Machine.SetFaults(sim.Faults{})
 	h.has(h.move("active", "active"), object{"last_error": nil})
 }
 
@@ -131,7 +131,7 @@ func undeployFails(a api) {
 	iso := a.fleet.Images().URL("live.iso")
 	h := a.available(used, a.liveISO("live.iso"))
 	h.move("active", "active")
-	h.SetFaults(sim.Faults{FailForceOff: true, FailEject: true})
+	h.Machine.SetFaults(sim.Faults{FailForceOff: true, FailEject: true})
 	n := h.move("deleted", "error")
 	h.has(n, object{"instance_info": object{}, "target_provision_state": nil})
 	h.failedWith(n, "Failed to tear down")
@@ -141,14 +141,14 @@ func undeployFails(a api) {
 	} else {
 		a.expect(500, "auto_lessee", "PUT", h.path+"/states/provision", rebuild)
 	}
-	h.SetFaults(sim.Faults{FailEject: true})
+	h.Machine.SetFaults(sim.Faults{FailEject: true})
 	h.move("deleted", "available")
 	h.is(truth{Media: iso, Root: used.Root, Data: used.Data})
 }
 
 func cleanTimeout(a api) {
 	h := a.managed(used, object{"automated_clean": true})
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.order(object{"target": "provide"})
 	n := h.await("timed out", hasFailed)
 	h.has(n, object{"provision_state": "clean failed", "maintenance": false, "last_error": "Timeout reached while cleaning the node. " +
@@ -158,7 +158,7 @@ func cleanTimeout(a api) {
 
 func deployTimeout(a api) {
 	h := a.available(used, a.diskImage("os.img"))
-	h.SetFaults(sim.Faults{NoCallback: true})
+	h.Machine.SetFaults(sim.Faults{NoCallback: true})
 	h.order(object{"target": "active"})
 	n := h.await("timed out", hasFailed)
 	h.has(n, object{"provision_state": "deploy failed"})
@@ -168,12 +168,12 @@ func deployTimeout(a api) {
 
 func powerSync(a api) {
 	h := a.managed(used, nil)
-	h.PowerOn()
-	h.await("switched off again", func(object) bool { return !h.State().On && h.node()["reservation"] == nil })
-	h.SetFaults(sim.Faults{Down: true})
+	h.Machine.PowerOn()
+	h.await("switched off again", func(object) bool { return !h.Machine.State().On && h.node()["reservation"] == nil })
+	h.Machine.SetFaults(sim.Faults{Down: true})
 	n := h.await("faulty", func(n object) bool { return n["fault"] != nil })
 	h.has(n, object{"fault": "power failure", "maintenance": true, "power_state": nil, "provision_state": "manageable"})
-	h.SetFaults(sim.Faults{})
+	h.Machine.SetFaults(sim.Faults{})
 	n = h.await("recovered", func(n object) bool { return n["fault"] == nil && n["power_state"] != nil })
 	h.has(n, object{"maintenance": false, "power_state": "power off"})
 	same(a.t, "history", strings.Contains(h.lastInHistory(), "max retries exceeded"), true)

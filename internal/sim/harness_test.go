@@ -164,7 +164,7 @@ func same(t testing.TB, what string, got, want any) {
 // host is a machine and its node.
 type host struct {
 	api
-	*sim.Machine
+	Machine    *sim.Machine
 	uuid, path string
 }
 
@@ -316,7 +316,7 @@ func (a api) afterFailure(disks truth) truth {
 
 func (h host) is(want truth) {
 	h.t.Helper()
-	s := h.State()
+	s := h.Machine.State()
 	if got := (truth{s.On, s.Running, s.Root, s.Data, s.Media, s.Wipes, s.Installs}); got != want {
 		h.t.Errorf("the machine is %+v, want %+v", got, want)
 	}

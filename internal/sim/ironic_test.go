@@ -65,21 +65,21 @@ func TestHooksStopRequestsAndLoseReplies(t *testing.T) {
 func TestRestartAndErasure(t *testing.T) {
 	a := api{simulated(sim.IronicOptions{}), t}
 	hung, waiting := a.available(used, a.liveISO("live.iso")), a.available(used, a.diskImage("os.img"))
-	hung.SetFaults(sim.Faults{Hang: true})
-	waiting.SetFaults(sim.Faults{NoCallback: true})
+	hung.Machine.SetFaults(sim.Faults{Hang: true})
+	waiting.Machine.SetFaults(sim.Faults{NoCallback: true})
 	hung.order(object{"target": "active"})
 	waiting.move("active", "wait call-back")
 	a.ok("PUT", waiting.path+"/states/power", object{"target": "rebooting"})
 	a.ironic.RestartConductor()
-	hung.SetFaults(sim.Faults{})
-	waiting.SetFaults(sim.Faults{})
+	hung.Machine.SetFaults(sim.Faults{})
+	waiting.Machine.SetFaults(sim.Faults{})
 	waiting.settle("active")
 	hung.failedWith(hung.settle("deploy failed"), "can't be resumed")
 
 	waiting.order(object{"target": "deleted"})
 	a.ironic.EraseDatabase()
 	a.tick()
-	same(t, "nodes and power", []any{len(a.ironic.Nodes()), waiting.State().On}, "[0 true]")
+	same(t, "nodes and power", []any{len(a.ironic.Nodes()), waiting.Machine.State().On}, "[0 true]")
 }
 
 func TestLimitsAndAuthentication(t *testing.T) {
@@ -109,7 +109,7 @@ func TestIPMIDeploysOverTheNetwork(t *testing.T) {
 	same(t, "without a ramdisk", strings.HasPrefix(bare.available(used, fields).objection("boot"), "Cannot validate PXE bootloader"), true)
 	h := a.available(used, fields)
 	h.move("active", "active")
-	same(t, "machine", []string{h.IPMIAddress(), h.State().Running}, []string{"ipmi://127.1.0.1", a.fleet.Images().URL("os.img")})
+	same(t, "machine", []string{h.Machine.IPMIAddress(), h.Machine.State().Running}, []string{"ipmi://127.1.0.1", a.fleet.Images().URL("os.img")})
 }
 
 func TestARestoredDatabaseKnowsNothingOfLaterWork(t *testing.T) {
@@ -123,7 +123,7 @@ func TestARestoredDatabaseKnowsNothingOfLaterWork(t *testing.T) {
 		a.enrol(sim.MachineSpec{}, nil)
 		a.ironic.RestoreDatabase(backup)
 		idle.has(idle.node(), object{"provision_state": "available", "power_state": "power off"})
-		same(t, "nodes, ports and power", []any{len(a.ironic.Nodes()), len(a.ok("GET", "/v1/ports", nil)["ports"].([]any)), idle.State().On}, "[2 2 true]")
+		same(t, "nodes, ports and power", []any{len(a.ironic.Nodes()), len(a.ok("GET", "/v1/ports", nil)["ports"].([]any)), idle.Machine.State().On}, "[2 2 true]")
 		waiting.failedWith(waiting.settle("deploy failed"), "Timeout reached")
 	}
 }
@@ -155,7 +155,7 @@ func TestALongStepIsHeardFromUntilThePowerIsCut(t *testing.T) {
 	h := a.available(used, a.diskImage("os.img"))
 	h.move("active", "wait call-back")
 	a.ticks(11)
-	h.PowerOff()
+	h.Machine.PowerOff()
 	a.ticks(11)
 	n := h.node()
 	same(t, "last heartbeat", internal(n)["agent_last_heartbeat"], "2026-01-01T00:10:00.000000")
