@@ -1,4 +1,4 @@
-// Package track is the planner's second stage, and the only one that writes a host's record. It
+// Package track is the planner's second stage, and the only one that changes a matched record. It
 // brings the record up to what Ironic and the BMC show (Observe), takes in what the route has
 // concluded (Note), and records a step before and after it is sent (Begin, Finish).
 package track
