@@ -9,9 +9,13 @@ import (
 	"github.com/metalsync/metalsync/internal/review"
 )
 
-// pushesTo reports whether a ref is one that the agent writes.
-func (a *Agent) pushesTo(ref string) bool {
-	status, forge := a.config.Git.StatusBranch, a.config.Forge
+// ownsRef reports whether a ref's name is one of the agent's, in use or not.
+func (a *Agent) ownsRef(ref string) bool {
+	return writesRef(ref, a.config.Git.StatusBranch, true, true)
+}
+
+// writesRef reports whether an agent writes a ref, given whether it reviews and proposes drift.
+func writesRef(ref, status string, reviews, proposes bool) bool {
 	numbered := func(prefix string) bool {
 		number, ok := strings.CutPrefix(ref, prefix)
 		_, err := strconv.Atoi(number)
@@ -21,21 +25,21 @@ func (a *Agent) pushesTo(ref string) bool {
 	case ref == "refs/heads/"+status, ref == "refs/heads/"+status+engine.MarkSuffix, numbered("refs/tags/" + status + "-epoch-"):
 		return true
 	case ref == "refs/heads/"+review.DriftBranch(status):
-		return forge.Enabled() && forge.DriftPullRequest
+		return reviews && proposes
 	default:
-		return forge.Enabled() && numbered("refs/heads/"+status+"-plan-")
+		return reviews && numbered("refs/heads/"+status+"-plan-")
 	}
 }
 
 // blockedBy reports whether a ref keeps the agent from making one of its own. Git lets no name be
 // both a ref and a directory of refs.
 func (a *Agent) blockedBy(ref string) bool {
+	status, forge := a.config.Git.StatusBranch, a.config.Forge
 	for dir := path.Dir(ref); strings.Contains(dir, "/"); dir = path.Dir(dir) {
-		if a.pushesTo(dir) {
+		if writesRef(dir, status, forge.Enabled(), forge.DriftPullRequest) {
 			return true
 		}
 	}
 	// The agent's branches all lie in one directory, and so do its tags.
-	status := a.config.Git.StatusBranch
 	return strings.HasPrefix("refs/heads/"+status, ref+"/") || strings.HasPrefix("refs/tags/"+status, ref+"/")
 }

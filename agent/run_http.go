@@ -67,7 +67,7 @@ func shutDown(ctx context.Context, server *http.Server) {
 // deliver takes a verified webhook. A standby drops it, since the leader polls.
 func (d *daemon) deliver(event forge.Event) {
 	t := d.term.Load()
-	if t == nil || event.Kind == forge.Other || d.agent.pushesTo(event.Ref) {
+	if t == nil || event.Kind == forge.Other || d.agent.ownsRef(event.Ref) {
 		return
 	}
 	d.agent.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
