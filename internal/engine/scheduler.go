@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/metalsync/metalsync/internal/parallel"
+	"github.com/metalsync/metalsync/internal/sleep"
 )
 
 const (
@@ -109,7 +109,7 @@ func (g *goroutines) Wait(ctx context.Context, until time.Time, linger time.Dura
 	}
 }
 
-func (*goroutines) Sleep(ctx context.Context, d time.Duration) { parallel.Sleep(ctx, d) }
+func (*goroutines) Sleep(ctx context.Context, d time.Duration) { sleep.For(ctx, d) }
 
 func (g *goroutines) Join() {
 	g.reads.done.Wait()

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/metalsync/metalsync/internal/parallel"
+	"github.com/metalsync/metalsync/internal/sleep"
 )
 
 var (
@@ -68,7 +68,7 @@ func (e *election) term(ctx context.Context, lead func(context.Context)) {
 func (e *election) keep(ctx context.Context, renewed time.Time) (err error) {
 	for err == nil {
 		inTime, cancel := context.WithDeadline(ctx, renewed.Add(e.retryPeriod()+e.renewDeadline()))
-		parallel.Sleep(inTime, e.retryPeriod())
+		sleep.For(inTime, e.retryPeriod())
 		renewed, err = e.retry(inTime, e.renew)
 		cancel()
 	}
@@ -77,7 +77,7 @@ func (e *election) keep(ctx context.Context, renewed time.Time) (err error) {
 
 // retry returns when the attempt that succeeded began. It gives up when ctx ends, or on errLost.
 func (e *election) retry(ctx context.Context, attempt func(context.Context) error) (time.Time, error) {
-	for ; ctx.Err() == nil; parallel.Sleep(ctx, e.retryPeriod()) {
+	for ; ctx.Err() == nil; sleep.For(ctx, e.retryPeriod()) {
 		began := time.Now()
 		switch err := attempt(ctx); {
 		case err == nil, errors.Is(err, errLost):

@@ -26,7 +26,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/metalsync/metalsync/internal/parallel"
+	"github.com/metalsync/metalsync/internal/sleep"
 )
 
 const (
@@ -68,7 +68,7 @@ func Run(ctx context.Context, o Options, lead func(ctx context.Context)) error {
 	for ctx.Err() == nil {
 		e.term(ctx, lead)
 		// Long enough for a standby to have its turn first.
-		parallel.Sleep(ctx, 3*e.retryPeriod())
+		sleep.For(ctx, 3*e.retryPeriod())
 	}
 	return nil
 }

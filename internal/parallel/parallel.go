@@ -1,11 +1,9 @@
-// Package parallel shares a loop between goroutines, and lets one sleep until it is cancelled.
+// Package parallel shares a loop between goroutines.
 package parallel
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // Each calls do once for every index below count, at most workers at a time, and waits for all.
@@ -23,12 +21,4 @@ func Each(count, workers int, do func(i int)) {
 	}
 	work()
 	others.Wait()
-}
-
-// Sleep is time.Sleep, cut short by the context.
-func Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
