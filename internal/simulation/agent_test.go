@@ -45,11 +45,11 @@ func statusBranch(site string) string { return "metalsync/" + site }
 
 func (r *run) start(index int, site string) *agent {
 	a := &agent{r: r, index: index, site: site}
-	a.engine = r.Engine(func(o *engine.Options) {
+	a.engine = r.world.Engine(func(o *engine.Options) {
 		var err error
-		o.Ironic, err = ironic.New(ironic.Options{URL: r.Ironic.URL(), Base: a})
-		r.Must(err)
-		o.Scheduler = &serial{now: r.Now, skip: r.skip}
+		o.Ironic, err = ironic.New(ironic.Options{URL: r.world.Ironic.URL(), Base: a})
+		r.world.Must(err)
+		o.Scheduler = &serial{now: r.world.Now, skip: r.skip}
 		o.Policy, o.StatusBranch, o.OnStep = r.policy(site), statusBranch(site), a.tellStep
 		if r.sharded {
 			o.Selects = func(host *inventory.Host) bool { return host.Labels["site"] == site }
@@ -117,10 +117,10 @@ func (r *run) turn(index int) (busy bool) {
 func (a *agent) rounds(most int) (busy bool) {
 	polled := false
 	for range most {
-		_, before := a.r.Ironic.Counts()
+		_, before := a.r.world.Ironic.Counts()
 		progress, err := a.engine.Round(context.Background())
-		_, after := a.r.Ironic.Counts()
-		wait := progress.Next.Sub(a.r.Now())
+		_, after := a.r.world.Ironic.Counts()
+		wait := progress.Next.Sub(a.r.world.Now())
 		if err != nil || a.dead || progress.Next.IsZero() || wait > time.Second || wait > 0 && after == before && polled {
 			return a.dead || !progress.Next.IsZero()
 		}
@@ -137,7 +137,7 @@ func (a *agent) RoundTrip(request *http.Request) (*http.Response, error) {
 		if write {
 			r.oracle.fail(ruleHandsOff, nil, "a plan sent %s %s", request.Method, request.URL.Path)
 		}
-		return r.Ironic.RoundTrip(request)
+		return r.world.Ironic.RoundTrip(request)
 	}
 	if down := write && a.mayDie("before a write") || a.dead || r.ironicDown; down && write {
 		return nil, errRefused
@@ -150,7 +150,7 @@ func (a *agent) RoundTrip(request *http.Request) (*http.Response, error) {
 		r.turn(1 - a.index)
 	}
 	r.oracle.sender = a.site
-	response, err := r.Ironic.RoundTrip(request)
+	response, err := r.world.Ironic.RoundTrip(request)
 	r.oracle.sender = ""
 	if err == nil && write && (a.mayDie("after a write") || !r.calm && r.chance(0.04)) {
 		r.tell(nil, "  agent %d loses the reply to %s %s", a.index, request.Method, request.URL.Path)
@@ -169,7 +169,7 @@ func (a *agent) mayDie(when string) bool {
 }
 
 func (r *run) onGit(event gitrepo.Event) error {
-	if event.Repo == r.Person || event.Repo == r.planning && event.Operation != "push" {
+	if event.Repo == r.world.Person || event.Repo == r.planning && event.Operation != "push" {
 		return nil
 	}
 	if event.Repo == r.planning {
@@ -213,6 +213,6 @@ func (r *run) serveHooks() {
 		}
 		r.oracle.noteHook(r.named(call.Host.Name).Machine, call.Hook)
 	}))
-	r.T.Cleanup(server.Close)
+	r.world.T.Cleanup(server.Close)
 	r.hookURL = server.URL
 }

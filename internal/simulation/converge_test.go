@@ -31,8 +31,8 @@ func (r *run) apply() map[*member]*drift.HostReport {
 		a := r.agent(index)
 		a.engine.Wake(engine.Full)
 		r.waitsLeft = mostWaits
-		snapshot, err := a.engine.Apply(context.Background(), r.Now().Add(longestApply))
-		r.Must(err)
+		snapshot, err := a.engine.Apply(context.Background(), r.world.Now().Add(longestApply))
+		r.world.Must(err)
 		for _, m := range r.members {
 			if m.declared && m.site == a.site {
 				hosts[m] = snapshot.Report.Host(m.name)
@@ -55,10 +55,10 @@ func (r *run) settle() map[*member]*drift.HostReport {
 			case "wipe-limit":
 				wait = max(wait, time.Hour)
 			case "waiting-window":
-				wait = max(wait, window{}.Next(r.Now()).Sub(r.Now()))
+				wait = max(wait, window{}.Next(r.world.Now()).Sub(r.world.Now()))
 			}
 		}
-		if slices.ContainsFunc(r.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) }) {
+		if slices.ContainsFunc(r.world.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) }) {
 			// An apply does not wait for overdue work, which Ironic ends by itself.
 			wait = max(wait, r.callbackTimeout)
 		}
@@ -91,7 +91,7 @@ func checkReport(r *run, m *member, host *drift.HostReport) {
 
 // ownNode returns the node that was made for a member's machine, wherever it points now, or nil.
 func ownNode(r *run, m *member) *sim.Node {
-	for _, node := range slices.Backward(r.Ironic.Nodes()) {
+	for _, node := range slices.Backward(r.world.Ironic.Nodes()) {
 		if r.named(node.Name) == m || r.foreign[node.UUID] == m.Machine {
 			return &node
 		}
@@ -107,9 +107,9 @@ func checkQuiet(r *run) {
 		r.sleep(wait)
 		r.apply()
 	}
-	_, writes := r.Ironic.Counts()
-	refs, err := r.Person.Refs(context.Background())
-	r.Must(err)
+	_, writes := r.world.Ironic.Counts()
+	refs, err := r.world.Person.Refs(context.Background())
+	r.world.Must(err)
 	before := map[string]*gitrepo.Tree{}
 	for _, site := range r.sites() {
 		before[site] = r.statusFiles(site)
@@ -118,12 +118,12 @@ func checkQuiet(r *run) {
 	for index, site := range r.sites() {
 		r.crash(index)
 		r.waitsLeft = mostWaits
-		_, err := r.agent(index).engine.Apply(context.Background(), r.Now().Add(time.Second))
-		r.Must(err)
-		if _, now := r.Ironic.Counts(); now != writes {
+		_, err := r.agent(index).engine.Apply(context.Background(), r.world.Now().Add(time.Second))
+		r.world.Must(err)
+		if _, now := r.world.Ironic.Counts(); now != writes {
 			r.oracle.fail(ruleRest, nil, "a quiet pass wrote to Ironic")
 		}
-		if now := r.Ref(statusRef(site)); now != refs[statusRef(site)] {
+		if now := r.world.Ref(statusRef(site)); now != refs[statusRef(site)] {
 			r.oracle.fail(ruleRest, nil, "a quiet pass committed %s", firstDifference(before[site], r.statusFiles(site)))
 		}
 	}
@@ -158,7 +158,7 @@ func (r *run) converge() {
 	for _, m := range r.members {
 		setFaults(r, m, sim.Faults{})
 	}
-	r.Ironic.RestartConductor()
+	r.world.Ironic.RestartConductor()
 	r.oracle.look()
 	reimageForgotten(r)
 	// Every hold that has an end is over by then.
@@ -174,7 +174,7 @@ func (r *run) converge() {
 	r.atOnce, r.wipesPerHour, r.maxFailures, r.perRack, r.canary, r.windows = unlimited, unlimited, unlimited, 0, 0, false
 	r.crash(0)
 	r.crash(1)
-	clear(r.Files)
+	clear(r.world.Files)
 	r.edit(func(m *member) {
 		correct(m)
 		m.declared, m.Hold, m.Retry, m.TakeOver = true, nil, "last", true
@@ -184,14 +184,14 @@ func (r *run) converge() {
 			m.RootDeviceHints, m.Ironic.Properties = &inventory.RootDeviceHints{DeviceName: "/dev/sda"}, nil
 		}
 	}, r.members...)
-	for _, node := range r.Ironic.Nodes() {
+	for _, node := range r.world.Ironic.Nodes() {
 		if node.MaintenanceReason == personsReason {
-			r.Ironic.Change(node.UUID, func(n *sim.Node) { n.Maintenance, n.MaintenanceReason, n.Fault = false, "", "" })
+			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { n.Maintenance, n.MaintenanceReason, n.Fault = false, "", "" })
 		}
 		if machine := r.foreign[node.UUID]; machine != nil && (!tagged(&node) || misnamesBMC(&node)) {
 			// The simulated Ironic reaches a BMC only by its address, and minds the case of a path.
 			info := sim.NodeFor(machine).DriverInfo
-			r.Ironic.Change(node.UUID, func(n *sim.Node) { maps.Copy(n.DriverInfo, info) })
+			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { maps.Copy(n.DriverInfo, info) })
 		}
 	}
 	hosts := r.settle()

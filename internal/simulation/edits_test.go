@@ -60,7 +60,7 @@ func difference(before, after map[string]string) string {
 
 func (r *run) setImage(name string) func(*member) {
 	return func(m *member) {
-		m.Image, m.State, m.ExternallyProvisioned, m.Online = r.Image(name), "", false, new(true)
+		m.Image, m.State, m.ExternallyProvisioned, m.Online = r.world.Image(name), "", false, new(true)
 	}
 }
 
@@ -97,7 +97,7 @@ func toggleHold(r *run, m *member) {
 	}
 	m.Hold = &inventory.Hold{Reason: "a repair", Maintenance: r.chance(0.5)}
 	if r.chance(0.5) {
-		m.Hold.Until = r.Now().Add(10 * time.Minute).Truncate(time.Second)
+		m.Hold.Until = r.world.Now().Add(10 * time.Minute).Truncate(time.Second)
 	}
 }
 
@@ -153,10 +153,10 @@ func correct(m *member) {
 }
 
 func toggleBrokenFile(r *run) {
-	if len(r.Files) > 0 {
-		clear(r.Files)
+	if len(r.world.Files) > 0 {
+		clear(r.world.Files)
 	} else {
-		r.Files["hosts/broken.yaml"] = "kind: Host\n  - [\n"
+		r.world.Files["hosts/broken.yaml"] = "kind: Host\n  - [\n"
 	}
 	r.commit()
 	r.tell(nil, "edit: a file is broken: %t", r.brokenFile)
@@ -181,7 +181,7 @@ func (r *run) plan(site string) *engine.Snapshot {
 	defer a.engine.Close()
 	r.planning, r.waitsLeft = a.repo, mostWaits
 	snapshot, err := a.engine.Plan(context.Background())
-	r.Must(err)
+	r.world.Must(err)
 	return snapshot
 }
 
@@ -201,11 +201,11 @@ func (r *run) readGrants(offers bool, members ...*member) (count int) {
 		if offer, offered := plans[m.site].Offers[m.name]; entry == nil && offered && offers {
 			entry, findings = &offer, host.Findings
 		}
-		if entry == nil || slices.ContainsFunc(r.Grants, func(g inventory.Grant) bool { return g.Token == entry.Token }) {
+		if entry == nil || slices.ContainsFunc(r.world.Grants, func(g inventory.Grant) bool { return g.Token == entry.Token }) {
 			continue
 		}
 		r.tell(m.Machine, "grant %.6s: holds %.40s; loses %.110s", entry.Token, entry.Contents, entry.Loses)
-		r.Grants = append(r.Grants, *entry)
+		r.world.Grants = append(r.world.Grants, *entry)
 		r.oracle.noteGrant(m.truth, m.declaration(), *entry, findings)
 		count++
 	}
@@ -234,13 +234,13 @@ func grantAhead(r *run, m *member, change func(*member)) {
 }
 
 func deleteGrants(r *run) {
-	if len(r.Grants) == 0 {
+	if len(r.world.Grants) == 0 {
 		return
 	}
 	r.tell(nil, "edit: all grants are deleted")
-	for _, g := range r.Grants {
+	for _, g := range r.world.Grants {
 		r.oracle.noteWithdrawal(g.Token)
 	}
-	r.Grants = nil
+	r.world.Grants = nil
 	r.commit()
 }

@@ -139,7 +139,7 @@ func outage(r *run, _ *member) {
 		r.ironicDown = true
 	default:
 		r.tell(nil, "the conductor restarts")
-		r.Ironic.RestartConductor()
+		r.world.Ironic.RestartConductor()
 		r.oracle.look()
 	}
 }

@@ -76,16 +76,16 @@ func swapBoard(r *run, m *member) {
 func swapAddresses(r *run, m, other *member) {
 	if m != other && mayReaddress(r, m, other) {
 		r.tell(nil, "the BMCs of %s and %s swap addresses", m.Machine.Name(), other.Machine.Name())
-		r.Fleet.SwapAddresses(m.Machine, other.Machine)
+		r.world.Fleet.SwapAddresses(m.Machine, other.Machine)
 	}
 }
 
 func moveAddress(r *run, m *member) {
 	if mayReaddress(r, m) {
 		r.tell(m.Machine, "the BMC gets a new address")
-		vacant := r.Fleet.Add(sim.MachineSpec{})
+		vacant := r.world.Fleet.Add(sim.MachineSpec{})
 		vacant.SetFaults(sim.Faults{Down: true})
-		r.Fleet.SwapAddresses(m.Machine, vacant)
+		r.world.Fleet.SwapAddresses(m.Machine, vacant)
 	}
 }
 
@@ -126,8 +126,8 @@ func enrolElsewhere(r *run, m *member, naming int, state string) {
 	case byLowerCasePath:
 		node.DriverInfo["redfish_system_id"], node.MACs = strings.ToLower(sim.SystemPath), nil
 	}
-	uuid, err := r.Ironic.Seed(node)
-	r.Must(err)
+	uuid, err := r.world.Ironic.Seed(node)
+	r.world.Must(err)
 	r.foreign[uuid] = m.Machine
 	r.tell(m.Machine, "someone else's node is %s, at %s%s", state, node.DriverInfo["redfish_address"], node.DriverInfo["redfish_system_id"])
 }
@@ -144,7 +144,7 @@ func restingNode(r *run, m *member) *sim.Node {
 func toggleMaintenance(r *run, m *member) {
 	if node := restingNode(r, m); node != nil && (!node.Maintenance || node.MaintenanceReason == personsReason) {
 		r.tell(m.Machine, "someone sets maintenance to %t", !node.Maintenance)
-		r.Ironic.Change(node.UUID, func(n *sim.Node) {
+		r.world.Ironic.Change(node.UUID, func(n *sim.Node) {
 			if n.Maintenance, n.MaintenanceReason = !n.Maintenance, ""; n.Maintenance {
 				n.MaintenanceReason = personsReason
 			}
@@ -155,7 +155,7 @@ func toggleMaintenance(r *run, m *member) {
 func turnCleaningOn(r *run, m *member) {
 	if node := restingNode(r, m); node != nil {
 		r.tell(m.Machine, "someone turns cleaning on in Ironic")
-		r.Ironic.Change(node.UUID, func(n *sim.Node) { n.AutomatedClean = new(true) })
+		r.world.Ironic.Change(node.UUID, func(n *sim.Node) { n.AutomatedClean = new(true) })
 	}
 }
 
@@ -180,21 +180,21 @@ func useIronic(r *run, m *member) {
 // provision waits for the result, and returns it.
 func provision(r *run, m *member, uuid, verb string) (state string) {
 	r.tell(m.Machine, "someone asks Ironic for %q", verb)
-	image := r.Image("by-hand.qcow2")
-	r.Ironic.Change(uuid, func(n *sim.Node) {
+	image := r.world.Image("by-hand.qcow2")
+	r.world.Ironic.Change(uuid, func(n *sim.Node) {
 		n.Protected = false
 		if verb == "active" {
 			n.Interfaces["deploy"] = "direct"
 			n.InstanceInfo = map[string]any{"image_source": image.URL, "image_os_hash_algo": "sha256", "image_os_hash_value": image.Checksum}
 		}
 	})
-	if err := r.Client().Provision(context.Background(), uuid, ironic.Provision{Verb: verb}); err != nil {
+	if err := r.world.Client().Provision(context.Background(), uuid, ironic.Provision{Verb: verb}); err != nil {
 		r.tell(m.Machine, "Ironic refuses: %v", err)
 	}
 	for m.truth.work != nil {
 		r.sleep(10 * time.Second)
 	}
 	m.unseen = true
-	node, _ := r.Ironic.Node(uuid)
+	node, _ := r.world.Ironic.Node(uuid)
 	return node.ProvisionState
 }

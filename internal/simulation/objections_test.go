@@ -14,7 +14,7 @@ import (
 func rogue(r *run, m *member, target string, prepare func(*sim.Node)) {
 	r.oracle.notePush(m.site)
 	uuid := r.nodeOf(m).UUID
-	r.Ironic.Change(uuid, func(n *sim.Node) {
+	r.world.Ironic.Change(uuid, func(n *sim.Node) {
 		n.Protected, n.AutomatedClean = false, new(false)
 		if prepare != nil {
 			prepare(n)
@@ -22,9 +22,9 @@ func rogue(r *run, m *member, target string, prepare func(*sim.Node)) {
 	})
 	r.oracle.sender = m.site
 	if target == "power off" || target == "rebooting" {
-		r.Must(r.Client().Power(context.Background(), uuid, target))
+		r.world.Must(r.world.Client().Power(context.Background(), uuid, target))
 	} else {
-		r.Must(r.Client().Provision(context.Background(), uuid, ironic.Provision{Verb: target}))
+		r.world.Must(r.world.Client().Provision(context.Background(), uuid, ironic.Provision{Verb: target}))
 	}
 	r.oracle.sender = ""
 }
@@ -41,7 +41,7 @@ func undeploy(r *run, m *member) {
 }
 
 func deployOn(r *run, m *member, disk int) {
-	image, serial := r.Image("v2.qcow2"), m.Machine.State().DiskSerials[disk]
+	image, serial := r.world.Image("v2.qcow2"), m.Machine.State().DiskSerials[disk]
 	rogue(r, m, "active", func(n *sim.Node) {
 		n.InstanceInfo = map[string]any{"image_source": image.URL, "image_checksum": image.Checksum, "root_device": map[string]any{"serial": serial}}
 	})

@@ -23,7 +23,7 @@ func (r *run) witness() {
 		a.engine.Wake(engine.Full)
 		a.rounds(6)
 		_, err := a.engine.Publish(context.Background())
-		r.Must(err)
+		r.world.Must(err)
 	}
 	for _, m := range r.members {
 		m.unseen = m.unseen && !r.inSight(m)
@@ -98,7 +98,7 @@ func mayReaddress(r *run, members ...*member) bool {
 // Rule 6: Ironic is backed up only while it has no work under way. Restored, that work would time
 // out, and Ironic would switch the machine off.
 func mayBackUpIronic(r *run) bool {
-	return !slices.ContainsFunc(r.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) })
+	return !slices.ContainsFunc(r.world.Ironic.Nodes(), func(node sim.Node) bool { return atWork(&node) })
 }
 
 // Rule 7: the journal is not lost while it is the only record of a count that a limit could reach, or
@@ -113,7 +113,7 @@ func mayLoseJournal(r *run) bool {
 		}
 	}
 	if n := len(r.oracle.operations); r.wipesPerHour < unlimited && n > 0 {
-		r.sleep(r.oracle.operations[n-1].began.Add(time.Hour).Sub(r.Now()))
+		r.sleep(r.oracle.operations[n-1].began.Add(time.Hour).Sub(r.world.Now()))
 	}
 	return r.atOnce == unlimited && r.perRack == 0 || !slices.ContainsFunc(r.members, func(m *member) bool { return m.truth.down != "" })
 }
@@ -129,7 +129,7 @@ func mayChangeShard(r *run, m *member) bool {
 func reimageForgotten(r *run) {
 	for _, m := range r.members {
 		if r.journalLost && m.nodeOutdated && m.Image != nil {
-			r.edit(func(m *member) { m.Image = r.Image("after-the-restore.qcow2") }, m)
+			r.edit(func(m *member) { m.Image = r.world.Image("after-the-restore.qcow2") }, m)
 		}
 	}
 }

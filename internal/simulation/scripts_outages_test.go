@@ -20,7 +20,7 @@ func workUntilThat(r *run, done func() bool) {
 		r.agent(0).rounds(1)
 		r.sleep(time.Second / 2)
 	}
-	r.T.Fatalf("it never comes to that:%s", r.trace(traceLines))
+	r.world.T.Fatalf("it never comes to that:%s", r.trace(traceLines))
 }
 
 // outageScripts are stories that tempt a planner to stop a host twice, undrained or out of turn. The

@@ -15,7 +15,7 @@ func deployed(r *run, image string) *member {
 	m.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: m.Machine.State().DiskSerials[0]}
 	r.commit()
 	if r.apply(); !m.truth.holds.system {
-		r.T.Fatalf("%s was not deployed:%s", m.name, r.trace(traceLines))
+		r.world.T.Fatalf("%s was not deployed:%s", m.name, r.trace(traceLines))
 	}
 	return m
 }
@@ -38,12 +38,12 @@ func workUntil(r *run, m *member, state string) {
 		r.agent(0).rounds(1)
 		r.sleep(time.Second / 2)
 	}
-	r.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
+	r.world.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
 }
 
 func mustGrant(r *run, m *member) {
 	if r.grant(true, m) == 0 {
-		r.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
+		r.world.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
 	}
 }
 
@@ -267,7 +267,7 @@ var scripts = map[string]func(*run) []*member{
 		m := spare(r)
 		r.edit(func(m *member) {
 			r.setImage("v1.qcow2")(m)
-			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.Now().Add(time.Hour).Truncate(time.Second)}
+			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.world.Now().Add(time.Hour).Truncate(time.Second)}
 		}, m)
 		install(r, m)
 		r.apply()

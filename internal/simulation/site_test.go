@@ -48,7 +48,7 @@ func plainSetup() setup {
 
 // run is one simulated site, with everyone who acts on it.
 type run struct {
-	*scenario.World
+	world *scenario.World
 	setup
 	rand    *rand.Rand
 	oracle  *oracle
@@ -100,18 +100,18 @@ type line struct {
 
 func newRun(t testing.TB, s setup) *run {
 	r := &run{setup: s, rand: rand.New(rand.NewPCG(0, 0)), calm: true, foreign: map[string]*sim.Machine{}}
-	r.World = scenario.New(t, sim.IronicOptions{
+	r.world = scenario.New(t, sim.IronicOptions{
 		Microversion: s.microversion, IPMI: true, AutomatedClean: s.automatedClean, FastTrack: s.fastTrack,
 		CallbackTimeout: s.callbackTimeout, PowerSync: powerSync, PowerSyncOnlyRecords: !s.forcesPower,
 	})
-	r.began = r.Now()
-	r.Fleet.StopLogging()
-	r.oracle = &oracle{setup: &r.setup, now: r.Now, ironic: r.Ironic, machineOf: r.machineOf, tell: r.tell, stops: map[commitAt]int{}}
-	r.Options.LookUp = r.lookUp
-	r.Options.Paused = func() bool { return r.paused }
-	r.Remote.SetHook(r.onGit)
-	r.Ironic.SetHooks(sim.Hooks{Before: r.oracle.beforeRequest, After: r.oracle.afterRequest})
-	r.Fleet.OnHarm(r.oracle.onHarm)
+	r.began = r.world.Now()
+	r.world.Fleet.StopLogging()
+	r.oracle = &oracle{setup: &r.setup, now: r.world.Now, ironic: r.world.Ironic, machineOf: r.machineOf, tell: r.tell, stops: map[commitAt]int{}}
+	r.world.Options.LookUp = r.lookUp
+	r.world.Options.Paused = func() bool { return r.paused }
+	r.world.Remote.SetHook(r.onGit)
+	r.world.Ironic.SetHooks(sim.Hooks{Before: r.oracle.beforeRequest, After: r.oracle.afterRequest})
+	r.world.Fleet.OnHarm(r.oracle.onHarm)
 	if s.hooks {
 		r.serveHooks()
 	}
@@ -119,7 +119,7 @@ func newRun(t testing.TB, s setup) *run {
 }
 
 func (r *run) policy(site string) facts.Policy {
-	p := r.Options.Policy
+	p := r.world.Options.Policy
 	p.Site, p.AtOnce, p.WipesPerHour, p.Canary, p.MaxFailures = site, r.atOnce, r.wipesPerHour, r.canary, r.maxFailures
 	p.DistrustNew, p.Drain, p.Health = r.distrustNew, r.hooks, r.hooks
 	p.Attempts, p.Backoff = 2, 20*time.Second
@@ -155,7 +155,7 @@ func (r *run) sites() []string {
 // add makes a machine and declares its host. Whatever the machine starts with is someone's.
 func (r *run) add(image string, machine sim.MachineSpec) *member {
 	m := &member{name: fmt.Sprint("h", len(r.members)+1), site: r.sites()[0], rack: "r1", declared: true}
-	m.Host = r.Add(m.name, image, machine)
+	m.Host = r.world.Add(m.name, image, machine)
 	m.truth, m.earlier = r.oracle.watch(m.Machine), m.Spec
 	if machine.Root != "" {
 		m.truth.moveIn()
@@ -183,7 +183,7 @@ func (m *member) address() string {
 // commit pushes the inventory, and tells the oracle.
 func (r *run) commit() {
 	r.push()
-	r.brokenFile = len(r.Files) > 0
+	r.brokenFile = len(r.world.Files) > 0
 	r.oracle.commits++
 	for _, m := range r.members {
 		r.oracle.declare(m.truth, m.declaration())
@@ -191,14 +191,14 @@ func (r *run) commit() {
 }
 
 func (r *run) push() {
-	clear(r.Hosts)
+	clear(r.world.Hosts)
 	for _, m := range r.members {
 		if m.declared {
 			m.Labels = map[string]string{"site": m.site, "rack": m.rack}
-			r.Hosts[m.name] = m.Host
+			r.world.Hosts[m.name] = m.Host
 		}
 	}
-	r.Commit()
+	r.world.Commit()
 }
 
 func (r *run) machineOf(node *sim.Node) *sim.Machine {
@@ -212,7 +212,7 @@ func (r *run) machineOf(node *sim.Node) *sim.Machine {
 
 // nodeOf returns a node that leads to a member's machine, or nil.
 func (r *run) nodeOf(m *member) *sim.Node {
-	nodes := r.Ironic.Nodes()
+	nodes := r.world.Ironic.Nodes()
 	if at := slices.IndexFunc(nodes, func(node sim.Node) bool { return r.machineOf(&node) == m.Machine }); at >= 0 {
 		return &nodes[at]
 	}
@@ -221,30 +221,30 @@ func (r *run) nodeOf(m *member) *sim.Node {
 
 // sleep lets time pass with no agent at work.
 func (r *run) sleep(d time.Duration) {
-	end := r.Now().Add(d)
+	end := r.world.Now().Add(d)
 	// The oracle looks after each piece of Ironic's work, so that it never mixes one up with the next.
-	for r.Now().Before(end) {
+	for r.world.Now().Before(end) {
 		until := end
-		if next, pending := r.Ironic.NextEvent(); pending && next.After(r.Now()) && next.Before(end) {
+		if next, pending := r.world.Ironic.NextEvent(); pending && next.After(r.world.Now()) && next.Before(end) {
 			until = next
 		}
-		r.Sleep(until.Sub(r.Now()))
+		r.world.Sleep(until.Sub(r.world.Now()))
 		r.oracle.look()
 	}
 }
 
-func (r *run) untilSync() time.Duration { return powerSync - r.Now().Sub(r.began)%powerSync }
+func (r *run) untilSync() time.Duration { return powerSync - r.world.Now().Sub(r.began)%powerSync }
 
 // skip is an agent that waits. It oversleeps until Ironic next moves, which saves the polls that
 // would find nothing.
 func (r *run) skip(until time.Time) {
-	d := max(until.Sub(r.Now()), time.Millisecond)
+	d := max(until.Sub(r.world.Now()), time.Millisecond)
 	if r.waitsLeft--; r.waitsLeft < 0 {
 		r.oracle.fail(ruleRest, nil, "an apply never comes to rest")
 		d = longestApply
 	}
-	if next, pending := r.Ironic.NextEvent(); pending && d > time.Millisecond {
-		d = max(d, min(next.Sub(r.Now()), 5*time.Minute))
+	if next, pending := r.world.Ironic.NextEvent(); pending && d > time.Millisecond {
+		d = max(d, min(next.Sub(r.world.Now()), 5*time.Minute))
 	}
 	r.sleep(d)
 }
@@ -261,5 +261,5 @@ func (r *run) fresh(prefix string) string {
 
 // tell adds to the story. The machine is nil for what concerns all.
 func (r *run) tell(about *sim.Machine, format string, args ...any) {
-	r.story = append(r.story, line{about, r.Now().Sub(r.began), fmt.Sprintf(format, args...)})
+	r.story = append(r.story, line{about, r.world.Now().Sub(r.began), fmt.Sprintf(format, args...)})
 }

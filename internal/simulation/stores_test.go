@@ -30,10 +30,10 @@ func (m *member) contents() contents { return contents{m.truth.generation, m.tru
 func statusRef(site string) string { return "refs/heads/" + statusBranch(site) }
 
 func (r *run) statusFiles(site string) *gitrepo.Tree {
-	commit := r.Ref(statusRef(site))
-	r.Must(r.Person.FetchTip(context.Background(), commit))
-	tree, err := r.Person.Tree(commit)
-	r.Must(err)
+	commit := r.world.Ref(statusRef(site))
+	r.world.Must(r.world.Person.FetchTip(context.Background(), commit))
+	tree, err := r.world.Person.Tree(commit)
+	r.world.Must(err)
 	return tree
 }
 
@@ -41,14 +41,14 @@ func backUp(r *run) {
 	r.tell(nil, "the status branch is backed up")
 	r.backups.status = map[string]string{}
 	for _, site := range r.sites() {
-		if commit := r.Ref(statusRef(site)); commit != "" {
-			r.Must(r.Person.FetchTip(context.Background(), commit))
+		if commit := r.world.Ref(statusRef(site)); commit != "" {
+			r.world.Must(r.world.Person.FetchTip(context.Background(), commit))
 			r.backups.status[site] = commit
 		}
 	}
 	if mayBackUpIronic(r) {
 		r.tell(nil, "Ironic's database is backed up")
-		r.backups.ironic, r.backups.nodes = new(r.Ironic.BackUpDatabase()), r.Ironic.Nodes()
+		r.backups.ironic, r.backups.nodes = new(r.world.Ironic.BackUpDatabase()), r.world.Ironic.Nodes()
 		r.backups.contents = map[*member]contents{}
 		for _, m := range r.members {
 			r.backups.contents[m] = m.contents()
@@ -58,44 +58,44 @@ func backUp(r *run) {
 
 func restoreStatus(r *run, site string) {
 	ref, backup := statusRef(site), r.backups.status[site]
-	if backup != "" && r.Ref(ref) != backup && mayLoseJournal(r) {
+	if backup != "" && r.world.Ref(ref) != backup && mayLoseJournal(r) {
 		r.tell(nil, "the status branch of %s is restored", site)
 		r.journalLost = true
-		r.Must(r.Person.Push(context.Background(), ref, r.Ref(ref), backup))
+		r.world.Must(r.world.Person.Push(context.Background(), ref, r.world.Ref(ref), backup))
 	}
 }
 
 func deleteStatus(r *run, site string) {
-	if r.Ref(statusRef(site)) != "" && mayLoseJournal(r) {
+	if r.world.Ref(statusRef(site)) != "" && mayLoseJournal(r) {
 		r.tell(nil, "the status branch of %s is deleted", site)
 		r.journalLost = true
-		r.DeleteRef(statusRef(site))
+		r.world.DeleteRef(statusRef(site))
 	}
 }
 
 // deleteJournalFile removes one of the files of records, chosen by its place in the directory.
 func deleteJournalFile(r *run, site string, place int) {
-	ctx, commit := context.Background(), r.Ref(statusRef(site))
+	ctx, commit := context.Background(), r.world.Ref(statusRef(site))
 	if commit == "" || !mayLoseJournal(r) {
 		return
 	}
 	files, err := fs.Glob(r.statusFiles(site), "journal/hosts/*/*")
-	r.Must(err)
+	r.world.Must(err)
 	if len(files) == 0 {
 		return
 	}
 	file := files[place%len(files)]
 	r.tell(nil, "%s is deleted from the status branch of %s", file, site)
 	r.journalLost = true
-	next, err := r.Person.Commit(gitrepo.Commit{Parent: commit, Files: map[string][]byte{file: nil}, Message: "Tidy up", Time: r.Now()})
-	r.Must(err)
-	r.Must(r.Person.Push(ctx, statusRef(site), commit, next))
+	next, err := r.world.Person.Commit(gitrepo.Commit{Parent: commit, Files: map[string][]byte{file: nil}, Message: "Tidy up", Time: r.world.Now()})
+	r.world.Must(err)
+	r.world.Must(r.world.Person.Push(ctx, statusRef(site), commit, next))
 }
 
 func eraseIronic(r *run) {
 	if r.seen(r.members...) {
 		r.tell(nil, "Ironic's database is erased")
-		r.Ironic.EraseDatabase()
+		r.world.Ironic.EraseDatabase()
 		r.oracle.forgetWork()
 	}
 }
@@ -120,7 +120,7 @@ func restoreIronic(r *run, also ...func()) {
 			do()
 		}
 		r.tell(nil, "Ironic's database is restored")
-		r.Ironic.RestoreDatabase(*r.backups.ironic)
+		r.world.Ironic.RestoreDatabase(*r.backups.ironic)
 		for _, m := range r.members {
 			m.nodeOutdated = m.nodeOutdated || r.backups.contents[m] != m.contents()
 		}
