@@ -24,7 +24,7 @@ type journalStore struct {
 	highWater highWater
 	// logins outlives a working journal, because a refusal has happened whoever pushes first.
 	logins loginCounts
-	// reads counts the looks at the remote, loads the commits that were not known to be ours, and edits the notes.
+	// These count the listings of the remote, the commits that were taken from it, and the calls of note.
 	reads, loads, edits int
 	changes             changes
 }
@@ -41,6 +41,9 @@ type branchState struct {
 	unsureJournal *journal.Journal
 	// decided is the last inventory commit that every host has been decided on.
 	decided string
+	// undecided holds the hosts that each round on the commit deciding has deferred.
+	deciding  string
+	undecided map[string]bool
 	// rival says how another repository claims the site.
 	rival string
 	// notes were made while there was no working journal, as when Ironic is down from the start.

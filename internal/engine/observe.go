@@ -42,6 +42,9 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 		return err
 	}
 	e.openJournal()
+	if err := e.source.readForgotten(ctx, e.journal.working); err != nil {
+		return fmt.Errorf("%w: %w", ErrGit, err)
+	}
 	e.jobs.collect()
 	e.bmcs.startReads()
 	return nil
@@ -107,7 +110,7 @@ func (e *Engine) readIronic(ctx context.Context, triggers Trigger) error {
 	if c.listed && triggers&Changes == 0 && !expired && !following {
 		return nil
 	}
-	relisted, err := c.read(ctx, pollHints{erasing: e.last.keen, writing: e.sender.out > 0}, e.hostsNeedingNodes)
+	relisted, err := c.read(ctx, pollHints{erasing: e.last.erasing, writing: e.sender.out > 0}, e.hostsNeedingNodes)
 	if relisted {
 		e.sender.selfParenting.Store(false)
 	}

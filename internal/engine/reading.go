@@ -57,7 +57,7 @@ type readJob struct {
 	now    time.Time
 	// previous makes it a brief read, which only confirms that machine.
 	previous *drift.Machine
-	// probe leaves out the secrets of a deployment.
+	// probe is a read for a pull request, which is not given the secrets of a deployment.
 	probe bool
 }
 

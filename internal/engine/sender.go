@@ -23,7 +23,7 @@ type sender struct {
 	jobs *jobs
 	// byTarget holds each step under every name of what it writes to. Writes to one target are serial.
 	byTarget map[string]*stepJob
-	// out counts the steps, and writes those that are not hooks.
+	// out counts the steps. writes counts those that go to Ironic, and not to a hook.
 	out, writes int
 	changes     changes
 
@@ -138,7 +138,7 @@ func (s *sender) send(job *stepJob) stepResult {
 	if job.step.Request().Hook() {
 		return s.runHook(job)
 	}
-	if job.step.Touches() && job.reading.machine != nil {
+	if job.step.DependsOnMachine() && job.reading.machine != nil {
 		if refusal := s.confirmMachine(job); refusal != nil {
 			return *refusal
 		}

@@ -15,7 +15,7 @@ func deployed(r *run, image string) *member {
 	m.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: m.Machine.State().DiskSerials[0]}
 	r.commit()
 	if r.apply(); !m.truth.holds.system {
-		r.T.Fatalf("%s was not deployed:%s", m.name, r.trace(traceLines))
+		r.world.T.Fatalf("%s was not deployed:%s", m.name, r.trace(traceLines))
 	}
 	return m
 }
@@ -38,12 +38,12 @@ func workUntil(r *run, m *member, state string) {
 		r.agent(0).rounds(1)
 		r.sleep(time.Second / 2)
 	}
-	r.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
+	r.world.T.Fatalf("%s never gets to %s:%s", m.name, state, r.trace(traceLines))
 }
 
 func mustGrant(r *run, m *member) {
 	if r.grant(true, m) == 0 {
-		r.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
+		r.world.T.Fatalf("%s asks for no grant:%s", m.name, r.trace(traceLines))
 	}
 }
 
@@ -144,6 +144,55 @@ var scripts = map[string]func(*run) []*member{
 		r.edit(revert, m)
 		return []*member{m}
 	},
+	"a change is called off while another host has its address": func(r *run) []*member {
+		m, other := deployed(r, "v1.qcow2"), spare(r)
+		r.edit(setState(inventory.Retired), m)
+		mustGrant(r, m)
+		mistype(r, other, m)
+		r.edit(revert, m)
+		r.glance()
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a change is called off between two passes while its node is lost": func(r *run) []*member {
+		m := deployed(r, "v1.qcow2")
+		eraseIronic(r)
+		r.edit(setState(inventory.Retired), m)
+		mustGrant(r, m)
+		r.edit(revert, m)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		r.edit(revert, m)
+		return []*member{m}
+	},
+	"a repair is called off before the agent has seen what it is for": func(r *run) []*member {
+		m := deployed(r, "live.iso")
+		dropMedia(r, m)
+		mustGrant(r, m)
+		for _, change := range []func(*member){adopt, revert} {
+			r.agent(0).engine.Wake(engine.Changes)
+			r.agent(0).rounds(4)
+			r.edit(change, m)
+		}
+		return []*member{m}
+	},
+	"Ironic is restored to before a take-over": func(r *run) []*member {
+		m := deployed(r, "v1.qcow2")
+		r.edit(setState(inventory.Released), m)
+		r.apply()
+		backUp(r)
+		r.sleep(time.Minute)
+		r.edit(func(m *member) { r.setImage("v2.qcow2")(m); m.TakeOver = true }, m)
+		r.apply()
+		r.sleep(time.Minute)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		mustGrant(r, m)
+		restoreIronic(r)
+		r.agent(0).engine.Wake(engine.Changes)
+		r.agent(0).rounds(4)
+		return []*member{m}
+	},
 	"a twin has the same change as one that was granted": func(r *run) []*member {
 		r.distrustNew = true
 		m, twin := r.add("v1.qcow2", sim.MachineSpec{}), r.add("v1.qcow2", sim.MachineSpec{Root: "someone's system"})
@@ -218,7 +267,7 @@ var scripts = map[string]func(*run) []*member{
 		m := spare(r)
 		r.edit(func(m *member) {
 			r.setImage("v1.qcow2")(m)
-			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.Now().Add(time.Hour).Truncate(time.Second)}
+			m.Hold = &inventory.Hold{Reason: "a trial", Until: r.world.Now().Add(time.Hour).Truncate(time.Second)}
 		}, m)
 		install(r, m)
 		r.apply()
@@ -333,6 +382,14 @@ var shardScripts = map[string]func(*run) []*member{
 }
 
 func TestScripts(t *testing.T) { runScripts(t, scripts, plainSetup()) }
+
+func TestScriptsWithSlips(t *testing.T) { runScripts(t, slipScripts, plainSetup()) }
+
+func TestScriptsWithOutages(t *testing.T) {
+	strict := plainSetup()
+	strict.hooks, strict.forcesPower, strict.perRack, strict.stopsPerChange = true, true, 1, 1
+	runScripts(t, outageScripts, strict)
+}
 
 func TestScriptsWithShards(t *testing.T) {
 	sharded := plainSetup()

@@ -33,13 +33,15 @@ type Decision struct {
 	Grant, Offer *inventory.Grant
 	Edit         *drift.Edit
 
-	// Moving and Keen are the choice's.
-	Moving, Keen bool
+	// Moving and AwaitsErase are the choice's.
+	Moving, AwaitsErase bool
 	// CheckImage asks for the image to be looked for, and Asked for whatever else was missing.
 	CheckImage bool
 	Asked      facts.Asked
 	// LoginRefused counts against the BMC account's budget.
 	LoginRefused bool
+	// Deferred is set if the record has not taken in this round's facts.
+	Deferred bool
 }
 
 // Postpone withholds the step for one of the site's limits, or until Ironic has validated the node.
@@ -58,7 +60,7 @@ type Lookahead func(facts.Facts) []*action.Step
 
 // Decide lets a choice's step go, or withholds it.
 func Decide(f facts.Facts, c route.Choice, ahead Lookahead) Decision {
-	d := Decision{Status: c.Status, Withheld: c.Advice, Edit: c.Edit, Moving: c.Moving, Keen: c.Keen}
+	d := Decision{Status: c.Status, Withheld: c.Advice, Edit: c.Edit, Moving: c.Moving, AwaitsErase: c.AwaitsErase}
 	if c.Step != nil {
 		switch checked := check(&f, new(*c.Step), ahead); c.Purpose {
 		case route.Forward:

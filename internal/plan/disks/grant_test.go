@@ -162,7 +162,7 @@ func TestAGrantDiesWithItsChangeBeforeItFits(t *testing.T) {
 		"asked for throughout":   {"", []Claim{reimage, reimage}, true},
 		"committed ahead":        {"", []Claim{other, {}, reimage}, true},
 		"called off":             {"", []Claim{reimage, other, reimage}, false},
-		"for a later difference": {"bootMode", []Claim{reimage, other, reimage}, true},
+		"for a later difference": {"bootMode", []Claim{reimage, other, reimage}, false},
 	} {
 		s, claim := lost, reimage.because(c.reason)
 		g := offering(tokenFor(lost.Apply(Adopted{}), claim))
@@ -171,6 +171,21 @@ func TestAGrantDiesWithItsChangeBeforeItFits(t *testing.T) {
 		}
 		if permits(s.Apply(Adopted{}).Apply(declared(reimage, g, c.reason)), claim, g) != c.lives {
 			t.Errorf("%s, it lives: %t", name, !c.lives)
+		}
+	}
+}
+
+func TestAGrantThatWasOvertakenBetweenTwoPassesIsNotSpent(t *testing.T) {
+	token := tokenFor(running, reimage)
+	g := offering(token)
+	for first, lives := range map[string]bool{reimage.Change(): false, "the change before it": true} {
+		overtaken := running.Apply(Overtaken{Token: token, First: first, Now: noon})
+		if permits(overtaken.Apply(declared(reimage, g, "")), reimage, g) != lives {
+			t.Errorf("committed beside %q, it lives: %t", first, !lives)
+		}
+		later := overtaken.Apply(Overtaken{Token: token, First: "a later one", Now: noon.Add(time.Hour)})
+		if !reflect.DeepEqual(later, overtaken) || !later.Ended(token, Grants{Now: noon.Add(week), Lifetime: week}) {
+			t.Errorf("its history starts again: %+v", later)
 		}
 	}
 }

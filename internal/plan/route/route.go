@@ -29,9 +29,9 @@ type Choice struct {
 	// AtGoal is set if no step is left. Once the notes are in the record, Remaining says what still differs.
 	AtGoal bool
 
-	// Moving is set while Ironic is at work on the node, and Keen asks for it to be read often,
-	// since what is to be seen does not last.
-	Moving, Keen bool
+	// Moving is set while Ironic is at work on the node, and AwaitsErase while its cleaning has yet
+	// to be seen erasing. That step shows only for a short while, so the node is read often.
+	Moving, AwaitsErase bool
 	// Edit would settle the status, if a person agrees.
 	Edit  *drift.Edit
 	Notes track.Notes
@@ -211,7 +211,7 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 // drainFirst puts the drain hook before a step that takes a running host down.
 func drainFirst(f *facts.Facts, step *action.Step) *action.Step {
 	outage := f.Record.Service.Outage
-	if !f.Drain || step.Change == "" || !f.InService() || f.Power() == "off" || outage != nil && outage.Hooks != journal.NotDrained {
+	if !f.Drain || step.Change == "" || !f.InService() || f.Power() == "off" || outage != nil && outage.Hooks == journal.Drained {
 		return step
 	}
 	drain := step.PreparedBy(action.New(drift.Drain, drift.Disruptive, drift.ReasonDrainFailed, "run the drain hook"))

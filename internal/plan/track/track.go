@@ -1,4 +1,4 @@
-// Package track is the planner's second stage, and the only one that writes a host's record. It
+// Package track is the planner's second stage, and the only one that changes a matched record. It
 // brings the record up to what Ironic and the BMC show (Observe), takes in what the route has
 // concluded (Note), and records a step before and after it is sent (Begin, Finish).
 package track
@@ -39,7 +39,10 @@ func observe(f *facts.Facts, u *Update) {
 		reopen(f)
 		renewAttempts(f)
 	}
-	observeEnding(f)
+	if observeEnding(f); f.Declared() {
+		// The host may have been edited since its last step.
+		reopen(f)
+	}
 	if r.Ended != nil {
 		observeAbandoned(f)
 		return
