@@ -165,6 +165,17 @@ var scripts = map[string]func(*run) []*member{
 		r.edit(revert, m)
 		return []*member{m}
 	},
+	"a change is called off while its host is abandoned": func(r *run) []*member {
+		m := r.add("v1.qcow2", sim.MachineSpec{On: true, Root: "someone's system"})
+		r.edit(setState(inventory.Abandoned), m)
+		r.apply()
+		r.edit(r.setImage("v2.qcow2"), m)
+		mustGrant(r, m)
+		r.edit(revert, m)
+		r.apply()
+		r.edit(revert, m)
+		return []*member{m}
+	},
 	"a repair is called off before the agent has seen what it is for": func(r *run) []*member {
 		m := deployed(r, "live.iso")
 		dropMedia(r, m)

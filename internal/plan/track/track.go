@@ -45,6 +45,7 @@ func observe(f *facts.Facts, u *Update) {
 	}
 	if r.Ended != nil {
 		observeAbandoned(f)
+		observeGrants(f)
 		return
 	}
 	if f.Node == nil {
