@@ -64,7 +64,7 @@ func TestTokensAreTheSameInEveryRelease(t *testing.T) {
 	if !takes(s, "gtra7ibxnwrxbw74uyc2j4qwas") || grant.Claim(s, "").Intent != "e99da0a505c1f7cd" {
 		t.Errorf("release 1's token does not fit, or the intent is %s", grant.Claim(s, "").Intent)
 	}
-	if token := tokenFor(deployed()); token != "g3knfaikkeh3jonb2u755iryin" {
+	if token := tokenFor(deployed()); token != "gdzkacqungscrmyea4hdzkpco5" {
 		t.Errorf("the token is %s", token)
 	}
 }

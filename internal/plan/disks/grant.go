@@ -17,6 +17,8 @@ type Claim struct {
 	Site    string
 	Epoch   int
 	Machine string
+	// NIC tells twins apart, which have one Machine.
+	NIC string
 	// Intent is a digest of what the machine is to become. An operation lasts while it does.
 	Intent string
 	// Details is a digest of the rest of the declaration that bears on the change.
@@ -167,7 +169,7 @@ func (v *stored) granted(c Claim, g Grants) string {
 // token is the first for a claim that is not dead, so that a change can be granted afresh.
 func (v *stored) token(c Claim, g Grants) string {
 	for n := 0; ; n++ {
-		token := tokenOf("grant 2", c.Site, c.Epoch, c.Machine, v.Contents.Generation, v.Contents.Origin.UnixMicro(), v.Contents.InUse,
+		token := tokenOf("grant 2", c.Site, c.Epoch, c.Machine, c.NIC, v.Contents.Generation, v.Contents.Origin.UnixMicro(), v.Contents.InUse,
 			c.Intent, c.Details, c.Reason, c.Cost.Scope, c.Cost.Disk, c.Cost.Spares, n)
 		if o, _ := v.offer(token); !o.ended(g) {
 			return token

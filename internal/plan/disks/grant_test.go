@@ -56,7 +56,7 @@ func TestAGrantFitsOneClaimOnly(t *testing.T) {
 	}
 	for name, change := range map[string]func(*Claim){
 		"site": func(c *Claim) { c.Site = "x" }, "epoch": func(c *Claim) { c.Epoch++ }, "machine": func(c *Claim) { c.Machine = "x" },
-		"intent": func(c *Claim) { c.Intent = "x" }, "details": func(c *Claim) { c.Details = "x" }, "reason": func(c *Claim) { c.Reason = "x" },
+		"intent": func(c *Claim) { c.Intent = "x" }, "details": func(c *Claim) { c.Details = "x" }, "NIC": func(c *Claim) { c.NIC = "x" }, "reason": func(c *Claim) { c.Reason = "x" },
 		"scope": func(c *Claim) { c.Cost.Scope = AnyDisk }, "disk": func(c *Claim) { c.Cost.Disk = data }, "spares": func(c *Claim) { c.Cost.Spares = skip },
 	} {
 		if permits(running, reimage.with(change), g) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
-	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/disks"
@@ -41,8 +40,7 @@ func Claim(f *facts.Facts, purpose string) disks.Claim {
 	}
 	claim.Intent, claim.Details = hostfield.Intent(f.Spec(), f.WantedImage())
 	if macs := f.Record.MACs; len(macs) > 0 {
-		// Twins have one name, and a grant for one is none for the other.
-		claim.Details = journal.Digest(claim.Details, macs[0])
+		claim.NIC = macs[0]
 	}
 	if !f.Record.Service.StopNeedsGrant {
 		claim.Cost = goal.Cost(f)
