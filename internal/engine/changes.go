@@ -45,7 +45,7 @@ func (e *Engine) changed() bool {
 			return true
 		}
 	}
-	return e.outage != e.last.outage
+	return e.unobserved != e.last.unobserved
 }
 
 // mustDecide is also true of a round with steps that could start: they start only on fresh decisions.

@@ -20,8 +20,8 @@ import (
 type round struct {
 	// number counts the rounds that were decided.
 	number int
-	// outage is set in place of the rest.
-	outage *outage
+	// unobserved is set in place of the rest.
+	unobserved *unobserved
 
 	plan.Output
 	// steps indexes the decisions whose steps have not started, the journaled ones first.
@@ -60,8 +60,8 @@ func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Ca
 
 // decide matches and decides every host, and takes the updated records into the working journal.
 func (e *Engine) decide() {
-	r := round{number: e.last.number + 1, outage: e.outage}
-	if e.outage != nil {
+	r := round{number: e.last.number + 1, unobserved: e.unobserved}
+	if e.unobserved != nil {
 		e.last = r
 		e.clearChanges()
 		return

@@ -46,14 +46,14 @@ type Engine struct {
 	// triggers are those that no round has served yet.
 	triggers Trigger
 	last     round
-	// outage is nil while Ironic can be compared with.
-	outage *outage
+	// unobserved is nil while Ironic can be compared with.
+	unobserved *unobserved
 	// planning is set for an engine that writes nothing.
 	planning bool
 }
 
-// outage is why Ironic cannot be compared with. It is replaced, never changed.
-type outage struct {
+// unobserved is why Ironic cannot be compared with. It is replaced, never changed.
+type unobserved struct {
 	reason.Status
 	since time.Time
 }

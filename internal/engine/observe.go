@@ -37,7 +37,7 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	if err := e.readIronic(ctx, triggers); err != nil {
 		// A read that we cut short says nothing of Ironic.
 		if ctx.Err() == nil {
-			e.noteOutage(reason.Status{Reason: drift.ReasonIronicUnreachable, Message: err.Error()})
+			e.noteUnobserved(reason.Status{Reason: drift.ReasonIronicUnreachable, Message: err.Error()})
 		}
 		return err
 	}
@@ -122,27 +122,27 @@ func (e *Engine) openJournal() {
 	store := e.journal
 	fresh := store.open(e.nodes, e.source.commit)
 	if cause := store.bindIronic(e.o.Ironic.Address()); cause != nil {
-		e.noteOutage(*cause)
+		e.noteUnobserved(*cause)
 		return
 	}
-	if fresh || e.outage != nil || e.changed() {
+	if fresh || e.unobserved != nil || e.changed() {
 		store.rival = store.rivalClaim(e.nodes)
 	}
 	if store.rival == "" {
 		store.bindRepository()
 	} else if !e.planning && !e.o.Observe {
-		e.noteOutage(reason.Status{Reason: drift.ReasonSiteClaimed, Message: store.rival})
+		e.noteUnobserved(reason.Status{Reason: drift.ReasonSiteClaimed, Message: store.rival})
 		return
 	}
-	e.outage = nil
+	e.unobserved = nil
 }
 
-func (e *Engine) noteOutage(cause reason.Status) {
+func (e *Engine) noteUnobserved(cause reason.Status) {
 	cause.Message = e.o.Secrets.Scrub(cause.Message)
 	// The first words stand for the whole outage, so that it stays one incident.
-	if e.outage == nil {
-		e.outage = &outage{cause, e.o.Now()}
-	} else if e.outage.Reason != cause.Reason {
-		e.outage = &outage{cause, e.outage.since}
+	if e.unobserved == nil {
+		e.unobserved = &unobserved{cause, e.o.Now()}
+	} else if e.unobserved.Reason != cause.Reason {
+		e.unobserved = &unobserved{cause, e.unobserved.since}
 	}
 }

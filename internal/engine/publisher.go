@@ -49,11 +49,11 @@ type publisher struct {
 // version changes whenever the report or the journal may have.
 type version struct {
 	round, notes, logins int
-	outage               *outage
+	unobserved           *unobserved
 }
 
 func (e *Engine) version() version {
-	return version{e.last.number, e.journal.edits, e.journal.logins.edits, e.outage}
+	return version{e.last.number, e.journal.edits, e.journal.logins.edits, e.unobserved}
 }
 
 func (p *publisher) lacks(v version) bool { return p.shown == nil || *p.shown != v }
@@ -62,11 +62,11 @@ func (p *publisher) lacks(v version) bool { return p.shown == nil || *p.shown !=
 func (e *Engine) NextPublication(p Progress) time.Time {
 	pub := e.publisher
 	switch {
-	case !pub.lacks(e.version()) || e.source.inventory == nil || e.journal.working == nil && e.outage == nil:
+	case !pub.lacks(e.version()) || e.source.inventory == nil || e.journal.working == nil && e.unobserved == nil:
 		return time.Time{}
-	case e.outage != nil && e.outage.Reason == drift.ReasonIronicUnreachable:
-		return e.outage.since.Add(outagePatience)
-	case e.outage != nil || !p.Busy:
+	case e.unobserved != nil && e.unobserved.Reason == drift.ReasonIronicUnreachable:
+		return e.unobserved.since.Add(outagePatience)
+	case e.unobserved != nil || !p.Busy:
 		return e.o.Now()
 	case pub.at.IsZero() && e.bmcs.someUnread():
 		// A restart shows nothing until each BMC has had its turn.

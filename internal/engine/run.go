@@ -51,7 +51,7 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, error) {
 	for rejected := 0; ; rejected++ {
 		err := e.reconcile(ctx, deadline)
-		if e.source.inventory == nil || err != nil && e.outage == nil {
+		if e.source.inventory == nil || err != nil && e.unobserved == nil {
 			return nil, err
 		}
 		snapshot, publishErr := e.PublishLast(ctx)
@@ -120,8 +120,8 @@ func (e *Engine) PublishLast(ctx context.Context) (*Snapshot, error) {
 		e.Wait(ctx, time.Time{})
 		e.jobs.collect()
 	}
-	if e.outage == nil && (e.nodes.incomplete() || e.journal.working == nil) {
-		if err := e.observe(ctx, Changes); err != nil && e.outage == nil {
+	if e.unobserved == nil && (e.nodes.incomplete() || e.journal.working == nil) {
+		if err := e.observe(ctx, Changes); err != nil && e.unobserved == nil {
 			return nil, err
 		}
 	}
@@ -146,7 +146,7 @@ func (e *Engine) Run(ctx context.Context, onRound func(Progress, error)) {
 		}
 		onRound(p, err)
 		e.o.Log.Error("the pass failed", "error", e.o.Secrets.Scrub(err.Error()), "retryIn", pause)
-		if e.outage != nil {
+		if e.unobserved != nil {
 			e.publishIfDue(ctx, p)
 		}
 		// A poll of Git must not cut the pause short. What it asks for is kept for the next round.

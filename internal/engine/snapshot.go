@@ -45,8 +45,8 @@ type hostInputs struct {
 func (e *Engine) Snapshot() *Snapshot {
 	src, r, j := e.source, &e.last, e.journal.latest()
 	s := &Snapshot{Inventory: src.inventory, Site: j.Site, o: e.o, bmcs: e.bmcs, capabilities: e.nodes.capabilities}
-	if e.outage != nil {
-		s.Report = report.Unobserved(e.o.Policy.Site, src.commit, src.hosts, j.Records, e.outage.Status)
+	if e.unobserved != nil {
+		s.Report = report.Unobserved(e.o.Policy.Site, src.commit, src.hosts, j.Records, e.unobserved.Status)
 	} else {
 		s.Report, s.Offers = r.Report(src.inventory.Grants), r.Offers()
 		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.Site.Now
@@ -82,7 +82,7 @@ func (e *Engine) notices() []string {
 		notices = append(notices, halted)
 	}
 	j := e.journal.working
-	if j == nil || e.outage != nil {
+	if j == nil || e.unobserved != nil {
 		return notices
 	}
 	if j.Site.Epoch > 1 && j.Site.RebuiltAt == e.source.commit {
