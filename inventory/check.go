@@ -93,9 +93,9 @@ func (c *checker) settle() {
 	c.firmware()
 	c.nodeSettings()
 	c.secretNames()
-	c.networkKeys()
-	c.describeMetal3()
-	c.metal3Differences()
+	warnOfNetworkKeys(c)
+	describeMetal3(c)
+	warnOfMetal3Differences(c)
 }
 
 // dropEmpty makes "image: {}" and the like mean none.
@@ -146,7 +146,7 @@ func parseUUID(text string) (string, bool) {
 func (c *checker) bmc() {
 	bmc := &c.Spec.BMC
 	bmc.Address = strings.TrimSpace(bmc.Address)
-	c.trimAddress()
+	trimAddress(c)
 	var err error
 	switch {
 	case bmc.Address != "":

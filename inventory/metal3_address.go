@@ -16,7 +16,7 @@ func withSlashes(address string) string {
 }
 
 // trimAddress takes out of a BareMetalHost's address what Metal3 passes over, and a Host may not have.
-func (c *checker) trimAddress() {
+func trimAddress(c *checker) {
 	address := &c.Spec.BMC.Address
 	if c.own().kind != kindMetal3Host || strings.Contains(*address, "@") {
 		return

@@ -15,14 +15,14 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-// metal3Differences warns of each thing that Metal3 would do otherwise with this BareMetalHost.
-func (c *checker) metal3Differences() {
+// warnOfMetal3Differences warns of each thing that Metal3 would do otherwise with this BareMetalHost.
+func warnOfMetal3Differences(c *checker) {
 	if c.Metal3 == nil || c.Spec.State.Ends() {
 		return
 	}
-	if c.writesDisk() {
-		c.diskDifferences()
-		c.driveDifferences()
+	if writesDisk(c) {
+		warnOfDiskDifferences(c)
+		warnOfDriveDifferences(c)
 	}
 	s := &c.Spec
 	if raid := s.RAID; raid != nil && raid.HardwareRAIDVolumes != nil && raid.SoftwareRAIDVolumes != nil && len(raid.SoftwareRAIDVolumes) == 0 {
@@ -44,37 +44,37 @@ func (c *checker) metal3Differences() {
 	}
 }
 
-func (c *checker) writesDisk() bool {
+func writesDisk(c *checker) bool {
 	return c.deploys() && (c.Spec.Image == nil || c.Spec.Image.Format != LiveISO)
 }
 
-func (c *checker) diskDifferences() {
+func warnOfDiskDifferences(c *checker) {
 	s := &c.Spec
 	if root := c.Metal3.DefaultRoot; root != "" {
 		c.warn("rootDeviceHints", "not set, so Metal3 would write to "+root+"; metalsync does so only where it has seen Metal3's node, "+
 			"and elsewhere lets Ironic choose; name the disk by serialNumber or wwn")
 	}
-	if s.TakeOver && s.AutomatedCleaningMode != CleanDisabled && c.givenBy("reimage") == nil {
+	if s.TakeOver && s.AutomatedCleaningMode != CleanDisabled && givenBy(c, "reimage") == nil {
 		c.warn("automatedCleaningMode", "Metal3 cleans every disk at a reimage, and metalsync keeps the data disks; say which you want with "+
 			annotation.Prefix+"reimage: full or root")
 	}
 }
 
-func (c *checker) driveDifferences() {
+func warnOfDriveDifferences(c *checker) {
 	for field, ref := range c.Spec.configDrive() {
 		if c.RefusesSecret(*ref) {
 			c.warn(field+".namespace", "Metal3 takes a secret only from the host's own namespace, so this host is not deployed; move the secret there")
 			continue
 		}
-		data := c.declaredData(cmp.Or(ref.Namespace, c.Namespace), ref.Name, field)
+		data := declaredData(c, cmp.Or(ref.Namespace, c.Namespace), ref.Name, field)
 		if field != "userData" {
-			c.retyped(field, data)
+			warnOfRetyping(c, field, data)
 		} else if c.Namespace == "" && strings.Contains(string(data), "metal3-namespace") {
 			c.warn(field, `it uses metal3-namespace, and the host has no namespace; that of Metal3's node is taken, or else "default"`)
 		}
 	}
 	if c.Spec.NetworkData == nil {
-		c.retyped("preprovisioningNetworkDataName", c.declaredData(c.Namespace, c.Spec.PreprovisioningNetworkDataName, "networkData"))
+		warnOfRetyping(c, "preprovisioningNetworkDataName", declaredData(c, c.Namespace, c.Spec.PreprovisioningNetworkDataName, "networkData"))
 	}
 }
 
@@ -84,8 +84,8 @@ func (h *Host) RefusesSecret(ref SecretRef) bool {
 	return h.Metal3 != nil && h.Namespace != "" && ref.Namespace != "" && ref.Namespace != h.Namespace
 }
 
-// declared returns a Secret whose values are in the inventory, or nil.
-func (c *checker) declared(namespace, name string) *declaredSecret {
+// secretInClear returns a Secret whose values are in the inventory, or nil.
+func secretInClear(c *checker, namespace, name string) *declaredSecret {
 	s := cmp.Or(c.res.secrets[secretName{namespace, name}], c.res.secrets[secretName{"", name}])
 	if s == nil || s.fault != nil || len(s.Data) == 0 {
 		return nil
@@ -93,8 +93,8 @@ func (c *checker) declared(namespace, name string) *declaredSecret {
 	return s
 }
 
-func (c *checker) declaredData(namespace, name, key string) []byte {
-	s := c.declared(namespace, name)
+func declaredData(c *checker, namespace, name, key string) []byte {
+	s := secretInClear(c, namespace, name)
 	if s == nil {
 		return nil
 	}
@@ -104,10 +104,10 @@ func (c *checker) declaredData(namespace, name, key string) []byte {
 	return s.Data["value"]
 }
 
-// networkKeys warns of a network secret that has only keys which are not read, such as OpenShift's nmstate.
-func (c *checker) networkKeys() {
+// warnOfNetworkKeys warns of a network secret that has only keys which are not read, such as OpenShift's nmstate.
+func warnOfNetworkKeys(c *checker) {
 	check := func(field string, ref SecretRef) {
-		s := c.declared(cmp.Or(ref.Namespace, c.Namespace), ref.Name)
+		s := secretInClear(c, cmp.Or(ref.Namespace, c.Namespace), ref.Name)
 		if s == nil {
 			return
 		}
@@ -123,8 +123,8 @@ func (c *checker) networkKeys() {
 	}
 }
 
-// retyped warns of a mapping that Metal3's parser, which follows YAML 1.1, reads otherwise than ours.
-func (c *checker) retyped(field string, data []byte) {
+// warnOfRetyping warns of a mapping that Metal3's parser, which follows YAML 1.1, reads otherwise than ours.
+func warnOfRetyping(c *checker, field string, data []byte) {
 	// Parsing twice is slow, and most secrets have no such word.
 	words := strings.FieldsFunc(string(data), func(r rune) bool { return r <= ' ' || strings.ContainsRune(",[]{}", r) })
 	if !slices.ContainsFunc(words, mayBeRetyped) {

@@ -54,12 +54,12 @@ func (r *reader) updatePolicy(node *yaml.Node) {
 }
 
 // describeMetal3 sets Host.Metal3, once the spec has its defaults.
-func (c *checker) describeMetal3() {
+func describeMetal3(c *checker) {
 	own, s := c.own(), &c.Spec
 	if own.kind != kindMetal3Host {
 		return
 	}
-	c.Metal3 = &Metal3{UID: own.metal3.uid, Spare: s.State == Available && c.givenBy("state") == nil}
+	c.Metal3 = &Metal3{UID: own.metal3.uid, Spare: s.State == Available && givenBy(c, "state") == nil}
 	if s.RootDeviceHints == nil && !s.RAID.NamesRoot() && !own.metal3.noDefaultRoot {
 		profile := "unknown"
 		if c.Address.Scheme == "libvirt" {
@@ -73,13 +73,13 @@ func (c *checker) describeMetal3() {
 			policy = l.metal3
 		}
 	}
-	c.Metal3.BIOS = c.policyFor("bios", kindSettings, policy.bios)
-	c.Metal3.Firmware = c.policyFor("firmwareVersions", kindComponents, policy.firmware)
+	c.Metal3.BIOS = policyFor(c, "bios", kindSettings, policy.bios)
+	c.Metal3.Firmware = policyFor(c, "firmwareVersions", kindComponents, policy.firmware)
 }
 
 // policyFor holds to a policy only what a companion of Metal3's gives. Our own fields mean what they do in a Host.
-func (c *checker) policyFor(field, companion string, declared UpdatePolicy) UpdatePolicy {
-	switch l := c.givenBy(field); {
+func policyFor(c *checker, field, companion string, declared UpdatePolicy) UpdatePolicy {
+	switch l := givenBy(c, field); {
 	case l == nil || l.kind != companion:
 		return ""
 	case declared == OnReboot:
@@ -89,7 +89,7 @@ func (c *checker) policyFor(field, companion string, declared UpdatePolicy) Upda
 }
 
 // givenBy returns the last document that gives a field, or nil.
-func (c *checker) givenBy(field string) (last *layer) {
+func givenBy(c *checker, field string) (last *layer) {
 	for _, l := range c.layers {
 		if _, found := l.find(field); found {
 			last = l

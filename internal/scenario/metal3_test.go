@@ -327,3 +327,12 @@ func TestAPortWithoutNetworkBootStopsNoReimage(t *testing.T) {
 		}
 	}
 }
+
+func TestAnISOThatWasSwappedUnderMetal3StaysInDoubt(t *testing.T) {
+	s := underMetal3(t, "live")
+	s.expect("live", "in-sync")
+	s.edit("live", "live.iso", "other.iso")
+	s.hosts["live"].Machine.SetMedia(s.Image("other.iso").URL)
+	s.expect("live", "drifted watched")
+	s.Quiet()
+}

@@ -28,7 +28,8 @@ func observeMetal3(f *facts.Facts) {
 		known.Instance = f.Node.InstanceUUID
 	}
 	// An image that comes with the claim is a wish, and no longer one that Metal3 has seen to.
-	if f.Node.ProvisionState == provision.Active && f.Contents().Deployment == nil && !f.Spec().TakeOver && presumedDeployment(f) != nil {
+	unnamed := f.Node.ProvisionState == provision.Active && f.Contents().Deployment == nil && nodespec.NodeImage(f.Node) == nil
+	if unnamed && !f.Spec().TakeOver && presumedDeployment(f) != nil {
 		takeContentsFromNode(f)
 	}
 }
