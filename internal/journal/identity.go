@@ -73,6 +73,9 @@ func alphanumeric(text string) string {
 
 // compare counts the values that both identities have, by whether they agree.
 func (i Identity) compare(other Identity) (agree, differ int) {
+	if i == (Identity{}) {
+		return 0, 0
+	}
 	if i != other {
 		i, other = i.Plain(), other.Plain()
 	}

@@ -35,16 +35,16 @@ func (m *matcher) findConflicts() {
 		live[f.Host.Address.Key()] = true
 		f.Conflict = cmp.Or(f.Conflict, waitFor(leaving[f.Host.Address.Key()], "BMC"), m.nodeConflict(f))
 		key := machine{Identity: identity.Of(f.Machine)}
-		if key.Identity == (journal.Identity{}) || identity.Check(f) != nil {
+		if key.Identity == (journal.Identity{}) {
 			continue
 		}
 		if macs := identity.MACs(f.Machine); len(macs) > 0 {
 			key.mac = macs[0]
 		}
-		if other := first[key]; other != nil {
-			f.Conflict, other.Conflict = duplicate(other), duplicate(f)
-		} else {
+		if other := first[key]; other == nil || identity.Check(other) != nil {
 			first[key] = f
+		} else if identity.Check(f) == nil {
+			f.Conflict, other.Conflict = duplicate(other), duplicate(f)
 		}
 	}
 	for i := range m.fleet.Hosts {
@@ -59,7 +59,7 @@ func (m *matcher) findConflicts() {
 func (m *matcher) findMixUps() {
 	strange := map[journal.Identity]*facts.Facts{}
 	for i := range m.fleet.Hosts {
-		if f := &m.hosts[i]; identity.Likeness(f.Machine, &f.Record) == journal.OtherBoard {
+		if f := &m.hosts[i]; f.Record.Identity != identity.Of(f.Machine) && identity.Likeness(f.Machine, &f.Record) == journal.OtherBoard {
 			strange[identity.Of(f.Machine)] = f
 		}
 	}
