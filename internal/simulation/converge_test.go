@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -147,6 +148,10 @@ func firstDifference(before, after fs.FS) (found string) {
 	return found
 }
 
+func failed(node *sim.Node) bool {
+	return strings.HasSuffix(node.ProvisionState, " failed") || node.ProvisionState == "error"
+}
+
 // needsMoreThanGit holds the reasons that a host may end with after all that converge does.
 var needsMoreThanGit = []string{"offline", "needs-reimage", "desynced", "came-back", "wipe-owed", "in-use", "deploy-owed"}
 
@@ -187,6 +192,10 @@ func (r *run) converge() {
 	for _, node := range r.world.Ironic.Nodes() {
 		if node.MaintenanceReason == personsReason {
 			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { n.Maintenance, n.MaintenanceReason, n.Fault = false, "", "" })
+		}
+		if m := r.named(node.Name); m != nil && m.State == inventory.Released && failed(&node) {
+			// Only its next owner can recover the node of a released host.
+			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { n.ProvisionState, n.LastError, n.Maintenance, n.Fault = "manageable", "", false, "" })
 		}
 		if machine := r.foreign[node.UUID]; machine != nil && (!tagged(&node) || misnamesBMC(&node)) {
 			// The simulated Ironic reaches a BMC only by its address, and minds the case of a path.
