@@ -258,15 +258,18 @@ func TestTheChartAndTheManualNameOnlyMetricsThatExist(t *testing.T) {
 	r := newRig(t)
 	r.add("good", sim.Faults{})
 	r.add("stuck", sim.Faults{FailInsert: true})
+	r.add("pooled", sim.Faults{})
+	r.specs["pooled"]["state"] = "pooled"
 	r.commit()
 	d := r.start()
-	d.await("good in-sync", "stuck stuck deploy-failed")
+	d.await("good in-sync", "pooled in-sync", "stuck stuck deploy-failed")
 	all := d.series()
 	for series, want := range map[string]float64{
+		`metalsync_pool_hosts{resource_class="",site="lab",use="free"}`:                          1,
 		`metalsync_hosts{reason="deploy-failed",site="lab",verdict="stuck"}`:                     1,
-		`metalsync_hosts{reason="",site="lab",verdict="in-sync"}`:                                1,
+		`metalsync_hosts{reason="",site="lab",verdict="in-sync"}`:                                2,
 		`metalsync_steps_total{action="deploy",result="accepted",risk="destructive",site="lab"}`: 2,
-		`metalsync_requests_total{code="201",method="POST",service="ironic",site="lab"}`:         4,
+		`metalsync_requests_total{code="201",method="POST",service="ironic",site="lab"}`:         6,
 		`metalsync_passes_total{result="error",site="lab"}`:                                      0,
 		`metalsync_build_info{site="lab",version="1.2.3"}`:                                       1,
 		`metalsync_leader{site="lab"}`:                                                           1,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -275,4 +276,33 @@ func TestATenantWhoComesBetweenTwoReadingsIsNotTakenForAStranger(t *testing.T) {
 	if timesAsked(w, "a put maintenance") > 0 {
 		t.Errorf("it wrote %q", w.Writes(0))
 	}
+}
+
+func TestThePortsOfAPoolAreKept(t *testing.T) {
+	t.Parallel()
+	w := New(t, sim.IronicOptions{IPMI: true})
+	addPooled(w, "a").Ironic.Interfaces = map[string]string{"boot": "ipxe"}
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	nova := moveIn(w, "a")
+	port := func() drift.Port {
+		ports, err := w.Client().Ports(t.Context(), nodeOf(w, "a").UUID)
+		if err != nil || len(ports) != 1 {
+			t.Fatalf("the ports are %+v (%v)", ports, err)
+		}
+		return ports[0]
+	}
+	w.Must(w.Client().DeletePort(t.Context(), port().UUID))
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+	nova.must(nova.leave())
+	w.Expect(applyReadOnly(w), verdicts{"a": "in-sync"})
+
+	nova.must(nova.verb("manage") && nova.patch(nodespec.Change{Path: "/automated_clean", Value: false}))
+	w.Must(w.Client().SetPortPXE(t.Context(), port().UUID, false))
+	nova.must(nova.verb("provide"))
+	w.Sleep(5 * time.Minute)
+	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
+	if expectOffered(w, "a"); !port().PXE {
+		t.Error("its boot port does not boot")
+	}
+	w.Quiet()
 }

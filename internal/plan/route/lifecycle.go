@@ -156,7 +156,7 @@ func needsManageable(f *facts.Facts) (*action.Step, error) {
 	case goal.MustErase(f):
 		return provide(f)
 	}
-	if step := enablePXE(f); step != nil && f.Deployable() && strings.HasSuffix(f.Node.Interfaces["boot"], "pxe") {
+	if step := enablePXE(f); step != nil && (f.Deployable() || f.Pooled()) && strings.HasSuffix(f.Node.Interfaces["boot"], "pxe") {
 		return step, nil
 	}
 	return prepare(f)

@@ -85,7 +85,7 @@ func claim(f *facts.Facts) *action.Step {
 // deployment depends on.
 func sparesTenants(step *action.Step) bool {
 	if step.Action != drift.Update {
-		return slices.Contains([]drift.Action{drift.SetTraits, drift.CheckBMC, drift.ClearMaintenance}, step.Action)
+		return slices.Contains([]drift.Action{drift.AddPort, drift.SetTraits, drift.CheckBMC, drift.ClearMaintenance}, step.Action)
 	}
 	return !slices.ContainsFunc(step.Changes, func(c nodespec.Change) bool { return concernsTenants(c.Path) })
 }

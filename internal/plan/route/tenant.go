@@ -57,7 +57,7 @@ func differences(f *facts.Facts) reason.Status {
 // withTenant is for a node of ours that is at rest, and that a tenant has.
 func withTenant(f *facts.Facts, notes *track.Notes) Choice {
 	node := f.Node
-	if step := besideTenant(f); step != nil {
+	if step := besideTenant(f, notes); step != nil {
 		return take(step)
 	}
 	if provision.HasFailed(node) {
@@ -79,7 +79,7 @@ func withTenant(f *facts.Facts, notes *track.Notes) Choice {
 }
 
 // besideTenant returns the step that keeps up our own part of a tenant's node, or nil.
-func besideTenant(f *facts.Facts) *action.Step {
+func besideTenant(f *facts.Facts, notes *track.Notes) *action.Step {
 	node := f.Node
 	switch {
 	case f.State().Kind == provision.Paused && node.ProvisionState != "rescue":
@@ -92,6 +92,10 @@ func besideTenant(f *facts.Facts) *action.Step {
 		return action.Update(nodespec.Change{Path: journal.TagPath, Value: wantedTag(f)}, nodespec.Change{Path: "/protected", Value: false})
 	}
 	step := cmp.Or(offer(f, wantedTag(f)), reconcileFields(f), confirmLogin(f), reconcileTraits(f))
+	// The cleaning after the tenant finds the node by a port.
+	if port := reconcilePorts(f, notes); step == nil && port != nil && sparesTenants(port) {
+		return port
+	}
 	if step == nil && (node.Fault == provision.PowerFault || strings.HasPrefix(node.MaintenanceReason, maintenancePrefix)) {
 		return leaveMaintenance(f)
 	}

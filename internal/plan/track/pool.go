@@ -54,7 +54,7 @@ func observeTenancy(f *facts.Facts) {
 		r.Node.Provided = false
 	}
 	offered := node.ProvisionState == provision.Available
-	if !offered && !(f.HoldsSystem() && f.Tenant()) {
+	if inUse := f.HoldsSystem() && f.Tenant(); !offered && !inUse {
 		return
 	}
 	// What one tenant did to the machine, or failed to, does not count against the next.
