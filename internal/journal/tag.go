@@ -43,6 +43,8 @@ type Tag struct {
 	Login string `json:"login,omitempty"`
 	// Pooled is set from when the node is offered to tenants until we have taken it out for good.
 	Pooled bool `json:"pooled,omitempty"`
+	// Joined is the Stamp of the running system, if any, with which the node came into its pool.
+	Joined time.Time `json:"joined,omitzero"`
 	// Lessee is the node's, if a host has declared it.
 	Lessee string `json:"lessee,omitempty"`
 }

@@ -5,10 +5,12 @@ package authorise
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/compare"
@@ -242,6 +244,11 @@ func mustGuard(step *action.Step) bool {
 func mustJournal(f *facts.Facts, step *action.Step) bool {
 	r := &f.Record
 	if step.Risk != drift.Safe || action.Of(step.Action).Journaled || step.Spends() || step.BeginsOutage || r.Trouble.Failures[step.Stage] > 0 || r.Node.Lost() {
+		return true
+	}
+	// A claim counts as proof that no tenant has come since the last push, and a fingerprint that we have changed nothing.
+	setsClaim := func(c nodespec.Change) bool { return c.Path == "/instance_uuid" && c.Value != nil }
+	if f.InPool() && slices.ContainsFunc(step.Changes, setsClaim) || step.Action == drift.Update && r.Node.Fingerprint != "" {
 		return true
 	}
 	// A node that leaves available unexplained may have been deployed.

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/plan/facts"
@@ -11,9 +12,14 @@ import (
 
 // servesPool reports whether a pooled host's node is offered, is a tenant's, or is on its way between the two.
 func servesPool(f *facts.Facts) bool {
-	state := f.Node.ProvisionState
-	// Metal3 leaves its free hosts manageable.
-	return state == provision.Available || f.Tenant() || f.PoolAtWork() || state == provision.Manageable && !f.Ours()
+	return OnOffer(f) || f.Tenant() && !f.State().Phase.In(provision.Idle, provision.Verifying) || f.PoolAtWork()
+}
+
+// OnOffer reports whether a node is in the state from which tenants deploy it.
+func OnOffer(f *facts.Facts) bool {
+	// Metal3 names a node "namespace~name", and keeps it manageable until it has a consumer.
+	ofMetal3 := !f.Ours() && strings.Contains(f.Node.Name, "~")
+	return f.Node.ProvisionState == provision.Available || ofMetal3 && f.Node.ProvisionState == provision.Manageable
 }
 
 // poolMachineFindings leaves out power, media and boot settings, which are the tenants' to choose.

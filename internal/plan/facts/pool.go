@@ -46,7 +46,12 @@ func (f *Facts) PoolAtWork() bool {
 	if !f.InPool() || f.Record.Pending != nil || provision.AtRest(f.Node) {
 		return false
 	}
-	return f.Tenant() || !f.Ours() || !f.State().Phase.HasDeployment() && !nodespec.Claimed(f.Node)
+	if f.Tenant() || !f.Ours() {
+		return true
+	}
+	// Until its first offer the work is ours, even if the journal has missed its start.
+	phase := f.State().Phase
+	return !phase.HasDeployment() && !nodespec.Claimed(f.Node) && (f.Tag.Pooled || phase == provision.Cleaning)
 }
 
 // deploymentIsOurs tells what we deployed before a host was pooled from what a tenant has. A system

@@ -1,10 +1,9 @@
 package report
 
 import (
-	"strings"
-
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/plan/reason"
@@ -36,16 +35,10 @@ func use(f *facts.Facts, verdict drift.Verdict) drift.Use {
 		return drift.Broken
 	case f.Tenant():
 		return drift.Used
-	case node != nil && node.InstanceUUID == "" && onOffer(f):
+	case node != nil && node.InstanceUUID == "" && compare.OnOffer(f):
 		return drift.Free
 	case verdict == drift.Blocked, verdict == drift.Unknown:
 		return drift.Broken
 	}
 	return drift.Busy
-}
-
-func onOffer(f *facts.Facts) bool {
-	// Metal3 names a node "namespace~name", and keeps it manageable until it has a consumer.
-	ofMetal3 := !f.Ours() && strings.Contains(f.Node.Name, "~")
-	return f.Node.ProvisionState == provision.Available || ofMetal3 && f.Node.ProvisionState == provision.Manageable
 }

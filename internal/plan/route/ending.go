@@ -38,7 +38,7 @@ func letGo(f *facts.Facts) *action.Step {
 		return clearMaintenance(drift.ReasonUpdateFailed)
 	case state == inventory.Released && !now.InTransition():
 		step := action.New(drift.Release, drift.Safe, drift.ReasonUpdateFailed, "remove our tag, and leave node and machine as they are")
-		step.Changes, step.Effect.Ending = append(nodespec.Changes(f.Node, nodespec.Unclaimed(f.Node)), nodespec.Change{Path: journal.TagPath}), goal.Ending(f)
+		step.Changes, step.Effect.Ending = append(nodespec.Changes(f.Node, unclaimed(f)), nodespec.Change{Path: journal.TagPath}), goal.Ending(f)
 		return step
 	}
 	return nil

@@ -120,6 +120,9 @@ func fromAvailable(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 	if state == inventory.Retired && !goal.MustErase(f) {
 		return finishRetirement(f), nil
 	}
+	if step := readyForTenant(f); step != nil {
+		return step, nil
+	}
 	detour, err := needsManageable(f)
 	if err != nil {
 		return nil, err

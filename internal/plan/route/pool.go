@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
@@ -137,6 +138,18 @@ func finishInPool(f *facts.Facts) *action.Step {
 	return offer(f, tagOutOfPool(f))
 }
 
+// readyForTenant returns the update that an available node needs before any other change, since it
+// stays on offer while those wait. That may be nil.
+func readyForTenant(f *facts.Facts) *action.Step {
+	switch {
+	case !f.Pooled() || nodespec.Claimed(f.Node):
+		return nil
+	case f.Tag.Pooled:
+		return offer(f, *f.Tag)
+	}
+	return offer(f, wantedTag(f))
+}
+
 // offer returns the update that takes our claim off a node, and readies it for a tenant's leaving, or nil.
 func offer(f *facts.Facts, tag journal.Tag) *action.Step {
 	fields := nodespec.Unclaimed(f.Node)
@@ -158,20 +171,41 @@ func offer(f *facts.Facts, tag journal.Tag) *action.Step {
 	return step
 }
 
+// unclaimed returns the fields that take our claim off a node which is let go, and end what we did to its cleaning meanwhile.
+func unclaimed(f *facts.Facts) []nodespec.Field {
+	fields := nodespec.Unclaimed(f.Node)
+	if len(fields) > 0 && f.InPool() && f.Node.AutomatedClean != nil && !f.Capabilities.CleansManually() {
+		fields = append(fields, nodespec.Field{Path: "/automated_clean", Value: goal.CleaningConfigured(f)})
+	}
+	return fields
+}
+
 // poolTag leaves out of a tag what each tenant changes, so that no tenancy asks for a write.
 func poolTag(f *facts.Facts, tag journal.Tag) journal.Tag {
 	if f.InPool() && (f.Tag != nil && f.Tag.Pooled || f.Node.ProvisionState == provision.Available || f.Tenant()) {
 		return journal.Tag{
 			Version: tag.Version, Site: tag.Site, Repository: tag.Repository, Epoch: tag.Epoch, Identity: tag.Identity,
-			WipeOwed: tag.WipeOwed, Login: tag.Login, Lessee: tag.Lessee, Contents: disks.Unknown, Pooled: true,
+			WipeOwed: tag.WipeOwed, Login: tag.Login, Lessee: tag.Lessee, Contents: disks.Unknown, Pooled: true, Joined: joined(f),
 		}
 	}
 	return tag
 }
 
+// joined returns the stamp of the system that a node of ours has brought, or now brings, into its pool.
+func joined(f *facts.Facts) time.Time {
+	switch {
+	case f.Tag == nil:
+	case f.Tag.Pooled:
+		return f.Tag.Joined
+	case f.Ours() && f.Tag.Stamp.Equal(f.Node.ProvisionUpdatedAt):
+		return f.Tag.Stamp
+	}
+	return time.Time{}
+}
+
 func tagOutOfPool(f *facts.Facts) journal.Tag {
 	tag := wantedTag(f)
-	tag.Pooled = false
+	tag.Pooled, tag.Joined = false, time.Time{}
 	return tag
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/plan/track"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 const tenantsRemedy = "The deployment is a tenant's, so metalsync leaves it as it is. Have the tenant try again or give the machine back, and check the BMC if that fails too."
@@ -35,6 +36,9 @@ func poolAtWork(f *facts.Facts, notes *track.Notes, work Choice) Choice {
 	c, is := unverified(f)
 	switch {
 	case is:
+	case f.State().Kind == provision.Failed:
+		// A change of power mends nothing.
+		c = failedInPool(f)
 	case !f.Ours():
 		c.Status = watched(f)
 	case f.Tenant() && f.State().Phase != provision.Deleting:
@@ -85,7 +89,7 @@ func besideTenant(f *facts.Facts, notes *track.Notes) *action.Step {
 	case f.State().Kind == provision.Paused && node.ProvisionState != "rescue":
 		// Ironic takes no patch in the middle of a verb.
 		return nil
-	case f.Spec().ExternallyProvisioned && node.ProvisionState == provision.Active:
+	case node.ProvisionState == provision.Active && (f.Spec().ExternallyProvisioned || joinIsReverted(f)):
 		return offer(f, tagOutOfPool(f))
 	case node.Protected && !f.Tag.Pooled && f.Tag.Stamp.Equal(node.ProvisionUpdatedAt):
 		// We protected this system when we adopted it. From now on any protection is the tenant's.
@@ -100,6 +104,12 @@ func besideTenant(f *facts.Facts, notes *track.Notes) *action.Step {
 		return leaveMaintenance(f)
 	}
 	return step
+}
+
+// joinIsReverted reports whether the host again asks for the very system that it brought into its pool.
+func joinIsReverted(f *facts.Facts) bool {
+	joined := f.Tag.Joined
+	return f.Spec().State == inventory.Active && f.RunsWantedImage() && !joined.IsZero() && joined.Equal(f.Node.ProvisionUpdatedAt)
 }
 
 // waitForTenant says what is to be done once the node is free. It is zero if nothing is.

@@ -66,7 +66,8 @@ func observeIntrusion(f *facts.Facts) {
 	if f.Node.ProvisionState != f.Record.Clock.State {
 		written = append(written, "provision_state")
 	}
-	if f.Node.TargetPowerState != "" {
+	// Ironic's power sync asks for the state that it has on record.
+	if target := f.Node.TargetPowerState; target != "" && target != f.Node.PowerState {
 		written = append(written, "power_state")
 	}
 	if len(written) > 0 {

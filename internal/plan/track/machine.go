@@ -32,7 +32,10 @@ func observeMachine(f *facts.Facts) {
 	}
 	r.BMC, r.Watch.Rival = journal.BMCOf(f.Host.Address), f.Rival
 	r.Watch.PowerUnsynced = f.Machine == nil && f.Ours() && f.HoldsSystem() && (r.Watch.PowerUnsynced || f.Node.Maintenance)
-	if f.Node == nil && r.Node.UUID == "" && f.Contents().Kind == disks.Unseen {
+	if unenrolled := f.Node == nil && r.Node.UUID == ""; unenrolled && claimedFromMetal3(f) {
+		// Metal3 has inspected it, and would not boot it for that again.
+		r.Inspection.Drop()
+	} else if unenrolled && f.Contents().Kind == disks.Unseen {
 		r.Inspection.Owe()
 	}
 	observePower(f)
@@ -72,7 +75,7 @@ func observePower(f *facts.Facts) {
 		power = "on"
 	}
 	// A journal that has been lost, or a project that we cannot see, may have known the machine.
-	isNew := !f.SeenBefore && !f.DistrustNew && f.Epoch <= 1 && !f.Capabilities.HidesNodes()
+	isNew := !f.SeenBefore && !f.DistrustNew && f.Epoch <= 1 && !f.Capabilities.HidesNodes() && !claimedFromMetal3(f)
 	if !isNew && presumedEmpty(f) {
 		r.Tell(disks.Gap{})
 	}

@@ -17,6 +17,9 @@ func underMetal3(f *facts.Facts) bool {
 	return f.Declared() && f.Host.Metal3 != nil && f.Tag == nil && f.TagErr == nil
 }
 
+// claimedFromMetal3 reports whether the host says that Metal3 has had its machine, with or without a node to show for it.
+func claimedFromMetal3(f *facts.Facts) bool { return f.Host.Metal3 != nil && f.Spec().TakeOver }
+
 // observeMetal3 keeps what a hand-over must carry on.
 func observeMetal3(f *facts.Facts) {
 	if !f.Declared() || f.Host.Metal3 == nil {

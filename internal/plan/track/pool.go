@@ -24,7 +24,7 @@ func observePool(f *facts.Facts, ourVerb *journal.Pending) {
 		// The journal has forgotten that we took the node out, and the node has not.
 		r.Node.Provided = claimed && f.Ours() && f.Tag.Pooled
 	case ourVerb != nil:
-		if r.Pending == nil && !claimed && mayHideTenant(ourVerb) {
+		if r.Pending == nil && !claimed && mayHideTenant(f.Node, ourVerb) {
 			doubtContents(f)
 		}
 	case changedSince(f.Node, r.Clock.State, r.Clock.Stamp):
@@ -38,19 +38,37 @@ func observePool(f *facts.Facts, ourVerb *journal.Pending) {
 
 // mayHideTenant reports whether a verb's result looks the same after a whole tenancy that left its
 // data behind. Only the claim shows the difference, since each undeploy removes that.
-func mayHideTenant(p *journal.Pending) bool {
-	return !p.Erases && (p.State == provision.Available || p.Action == drift.Provide || p.Action == drift.Undeploy)
+func mayHideTenant(node *drift.Node, p *journal.Pending) bool {
+	cleaned := p.Erases && nodespec.CleansItself(node)
+	return !cleaned && (p.State == provision.Available || p.Action == drift.Provide || p.Action == drift.Undeploy)
+}
+
+// mayHaveHadTenant reports whether a whole tenancy fits between the record's clock and the node's state.
+func mayHaveHadTenant(f *facts.Facts) bool {
+	r, phase := &f.Record, f.State().Phase
+	offered := r.Node.Provided || f.Tag != nil && f.Tag.Pooled || f.Node.ProvisionState == provision.Available || phase == provision.Cleaning
+	// Work that was under way explains one change, but only the claim shows that none followed it.
+	explained := !provision.Named(r.Clock.State).Ended() && nodespec.Claimed(f.Node)
+	return offered && !explained && !phase.HasDeployment()
+}
+
+// observeUseInPool makes a machine that was found running join its pool afresh, once it is out of it.
+func observeUseInPool(f *facts.Facts) {
+	if f.InPool() && f.Contents().InUse && f.Node.ProvisionState != provision.Available {
+		f.Record.Node.Provided = false
+	}
 }
 
 // observeTenancy is for a change of state that no step of ours explains.
 func observeTenancy(f *facts.Facts) {
 	r, node := &f.Record, f.Node
 	kind := f.Contents().Kind
-	if !f.State().Phase.HasDeployment() && provision.Named(r.Clock.State).Ended() && (kind == disks.Empty || kind == disks.RootEmpty || r.Disks.Operating()) {
+	if mayHaveHadTenant(f) && (kind == disks.Empty || kind == disks.RootEmpty || r.Disks.Operating()) {
 		doubtContents(f)
 	}
-	if node.ProvisionState == provision.Manageable && node.LastError != "" {
-		// Someone may have taken it out of a failed cleaning.
+	cleans := node.AutomatedClean == nil || *node.AutomatedClean
+	if node.ProvisionState == provision.Manageable && (node.LastError != "" || cleans && !nodespec.Claimed(node)) {
+		// Someone may have taken it out of a failed cleaning, whose error any power request erases.
 		r.Node.Provided = false
 	}
 	offered := node.ProvisionState == provision.Available
