@@ -200,7 +200,7 @@ func (a *Agent) wireSecrets() (err error) {
 	}
 	a.wired.Secrets, err = secrets.New(secrets.Options{
 		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: a.wired.AgeDir,
-		Command: settings.Command, VersionKeyFile: settings.VersionKeyFile, Site: a.config.Site,
+		Command: settings.Command, VersionKeyFile: settings.VersionKeyFile, Verbatim: settings.Verbatim, Site: a.config.Site,
 	})
 	return err
 }

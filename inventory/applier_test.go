@@ -168,3 +168,23 @@ func TestAFileThatIsCiphertextIsNotEmpty(t *testing.T) {
 		wantEqual(t, inv.Unparsed, []UnparsedFile{{Path: "h.yaml"}})
 	}
 }
+
+func TestAPasswordMayHaveAnyCharacters(t *testing.T) {
+	for _, password := range []string{"x{{y}}z", "Pa$$w0rd", "a${b}c", "<3<3>", "k: ${v}", "[ref+a://b]"} {
+		inv := load(t, files{"a.yaml": metal3Doc("a", bmcAt(1)) + secretDoc("c", "stringData: {username: u, password: '"+password+"'}")})
+		wantProblems(t, inv)
+		wantEqual(t, string(inv.Secrets[0].Data["password"]), password)
+	}
+}
+
+func TestAVerbatimSecretIsJudgedOnlyForCiphertext(t *testing.T) {
+	for value, used := range map[string]bool{"hostname: n-{{ .Values.product.serial }}": true, "${A}": true, "$ANSIBLE_VAULT;1.1": false} {
+		inv := load(t, files{
+			"f.yaml": fluxDoc(postBuild),
+			"s.yaml": secretDoc("u, annotations: {metalsync.io/verbatim: 'true'}", "stringData: {userData: '"+value+"'}"),
+		})
+		if s := inv.Secrets[0]; (string(s.Data["userData"]) == value) != used || !s.Verbatim {
+			t.Errorf("%s: got %+v", value, s)
+		}
+	}
+}

@@ -110,6 +110,8 @@ type Secret struct {
 	// Withheld says for what other reason Data is empty, such as a placeholder among the values or
 	// an operator that fetches them. It continues a sentence whose subject is the Secret.
 	Withheld string
+	// Verbatim is set if the Secret is annotated as having no placeholder, whatever it looks like.
+	Verbatim bool
 }
 
 // SecretData holds a secret's values by key. It prints and marshals redacted.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ var (
 	dataKeys  = []string{"userData", "networkData", "metaData", "value", ".dockerconfigjson", ".dockercfg"}
 )
 
+const verbatimMark = "metalsync.io/verbatim"
+
 func (s *Secret) unreadable() bool { return s.Encryption != "" || s.Withheld != "" }
 
 func (s *declaredSecret) withhold(why string) { s.Data, s.Withheld, s.fault = nil, why, nil }
@@ -24,20 +27,20 @@ func (s *declaredSecret) withhold(why string) { s.Data, s.Withheld, s.fault = ni
 // judgeSecret withholds a Secret of which a value only stands in for the real one.
 func (r *reader) judgeSecret(s *declaredSecret, root *yaml.Node) {
 	j := judge{root}
+	s.Verbatim = j.mark(verbatimMark) == "true"
 	for _, key := range slices.Concat(loginKeys, dataKeys) {
 		plain, encoded := yamldoc.Find(root, "stringData", key), yamldoc.Scalar(root, "data", key)
 		value := s.Data[key]
 		if plain != nil {
+			value = []byte(plain.Value)
+		}
+		what := standin.Sealed(value)
+		if !s.Verbatim {
+			what = j.secretValue(key, value, encoded)
 			// Tools replace text in the manifest, and so not what is in base64.
-			value, s.forms = []byte(plain.Value), s.forms|j.forms(plain.Value)
-		}
-		what := cmp.Or(j.forVault(string(value)), j.forVault(encoded), standin.Document(value))
-		if slices.Contains(loginKeys, key) {
-			what = cmp.Or(what, standin.Value(string(value)))
-		}
-		// A bare <word> under data is an example that was never finished, and stays a fault.
-		if !strings.HasPrefix(encoded, "<") || strings.HasPrefix(encoded, "<path:") {
-			what = cmp.Or(what, standin.Name(encoded))
+			if plain != nil {
+				s.forms |= j.forms(plain.Value)
+			}
 		}
 		if what != "" {
 			if r.generatedFrom != nil && r.generatedFrom(value) != "" {
@@ -47,6 +50,22 @@ func (r *reader) judgeSecret(s *declaredSecret, root *yaml.Node) {
 			return
 		}
 	}
+}
+
+// secretValue says what one value stands in for, or nothing. encoded is its text under data.
+func (j judge) secretValue(key string, value []byte, encoded string) string {
+	what := cmp.Or(j.forVault(string(value)), j.forVault(encoded))
+	// A password is no document, and may have braces anywhere in it.
+	if slices.Contains(loginKeys, key) && !bytes.Contains(value, []byte(standin.SOPS)) {
+		what = cmp.Or(what, standin.Value(string(value)))
+	} else {
+		what = cmp.Or(what, standin.Document(value))
+	}
+	// A bare <word> under data is an example that was never finished, and stays a fault.
+	if !strings.HasPrefix(encoded, "<") || strings.HasPrefix(encoded, "<path:") {
+		what = cmp.Or(what, standin.Name(encoded))
+	}
+	return what
 }
 
 // secretMakers are the kinds from which an operator makes a Secret, with where they name it.
@@ -81,8 +100,13 @@ func (res *resolver) withholdFilled(s *declaredSecret) {
 
 // warnOfWithheld speaks only of Secrets that a host names: a repository has other programs' too.
 func (c *checker) warnOfWithheld(namespace, name string) {
-	for _, s := range c.res.withheld[name] {
-		if namespace == "" || s.Namespace == "" || s.Namespace == namespace {
+	candidates := c.res.withheld[name]
+	if namespace != "" {
+		// Each of thousands of sites may have a Secret of this name.
+		candidates = []*declaredSecret{c.res.secrets[secretName{namespace, name}], c.res.secrets[secretName{"", name}]}
+	}
+	for _, s := range candidates {
+		if s != nil && s.Withheld != "" {
 			c.res.report(Problem{s.File, s.Line, Warning, "Secret " + quote(name) + " " + s.Withheld + "; another source of secrets must supply it"})
 		}
 	}

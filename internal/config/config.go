@@ -106,6 +106,7 @@ type Secrets struct {
 	Age            Age      `json:"age"`
 	Command        []string `json:"command"`
 	VersionKeyFile string   `json:"versionKeyFile"`
+	Verbatim       []string `json:"verbatim"`
 }
 
 // Age opens credentials that are kept encrypted in the repository.

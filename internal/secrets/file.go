@@ -24,7 +24,7 @@ func File(path string) func() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		token, err := singleLine(data)
+		token, err := singleLine(data, standin.Value)
 		if err != nil {
 			return "", fmt.Errorf("%s %w", path, err)
 		}
@@ -61,7 +61,7 @@ func readAll(r io.Reader, name string) ([]byte, error) {
 
 // singleLine drops the space around a value, as Metal3 does for credentials. Its errors complete
 // a sentence.
-func singleLine(data []byte) (string, error) {
+func singleLine(data []byte, judge func(string) string) (string, error) {
 	if what := standin.Sealed(data); what != "" {
 		return "", errors.New(what)
 	}
@@ -72,8 +72,8 @@ func singleLine(data []byte) (string, error) {
 	switch line := strings.TrimSpace(string(text)); {
 	case line == "":
 		return "", errors.New("is empty")
-	case standin.Value(line) != "":
-		return "", errors.New(standin.Value(line))
+	case judge(line) != "":
+		return "", errors.New(judge(line))
 	case strings.Contains(line, standin.SOPS): // a whole file, in any of its formats
 		return "", errCiphertext
 	case strings.Contains(line, "\n"):

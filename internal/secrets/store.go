@@ -33,6 +33,8 @@ type Options struct {
 	AgeDir string
 	// Command gets the name as one more argument, and prints the secret as JSON or YAML.
 	Command []string
+	// Verbatim names the secrets, as name or namespace/name, that only look as if they had placeholders.
+	Verbatim []string
 	// VersionKeyFile is read once, and makes versions useless for guessing values.
 	VersionKeyFile string
 	// Site salts the versions.
@@ -107,7 +109,8 @@ func (s *Store) View(repo fs.FS, declared []inventory.Secret) *View {
 	if s.command != nil {
 		v.sources = append(v.sources, s.command)
 	}
-	v.sources = append(v.sources, newDeclaredSource(declared))
+	v.declared = newDeclaredSource(declared)
+	v.sources = append(v.sources, v.declared)
 	return v
 }
 

@@ -303,3 +303,24 @@ func BenchmarkColdCredentials10000(b *testing.B) {
 		}
 	}
 }
+
+func TestAVerbatimSecretMayLookLikeAPlaceholder(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"odd", "edge/odder", "unfilled"} {
+		writeLogin(t, dir, name, "${a}")
+	}
+	writeLogin(t, dir, "sealed", "$ANSIBLE_VAULT;1.1")
+	const userData = "#cloud-config\nhostname: '{{ .Random }}'"
+	write(t, dir, "odd/userData", userData)
+	marked := declare("edge", "marked", "{{a}}")
+	marked.Verbatim = true
+	v := newStore(t, Options{Dir: dir, Verbatim: []string{"odd", "edge/odder", "sealed"}}).View(nil, []inventory.Secret{marked})
+	wantPassword(t, v, "edge", "odd", "${a}")
+	wantPassword(t, v, "edge", "odder", "${a}")
+	wantPassword(t, v, "edge", "marked", "{{a}}")
+	_ = wantFailure(t, v, "edge", "unfilled", "secrets.verbatim")
+	_ = wantFailure(t, v, "edge", "sealed", "still encrypted")
+	if value, _, err := v.Data(t.Context(), "", "odd", "userData"); err != nil || value.Reveal() != userData {
+		t.Errorf("the user data was not given as it is: %v", err)
+	}
+}

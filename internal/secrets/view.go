@@ -22,6 +22,7 @@ type Credentials struct {
 type View struct {
 	store       *Store
 	sources     []source
+	declared    declaredSource
 	credentials memo[reference, Credentials]
 	data        memo[dataRequest, versioned]
 }
@@ -82,7 +83,7 @@ func (v *View) Credentials(ctx context.Context, namespace, name string) (Credent
 		if err != nil {
 			return Credentials{}, err
 		}
-		username, password, err := found.login()
+		username, password, err := found.login(v.judge(ref, standin.Value))
 		if err != nil {
 			return Credentials{}, fmt.Errorf("secret %s: %s: %w", ref, place, err)
 		}
@@ -92,20 +93,20 @@ func (v *View) Credentials(ctx context.Context, namespace, name string) (Credent
 	})
 }
 
-func (f fields) login() (username, password string, err error) {
-	if username, err = f.line("username"); err != nil {
+func (f fields) login(judge func(string) string) (username, password string, err error) {
+	if username, err = f.line("username", judge); err != nil {
 		return "", "", err
 	}
-	password, err = f.line("password")
+	password, err = f.line("password", judge)
 	return username, password, err
 }
 
-func (f fields) line(key string) (string, error) {
+func (f fields) line(key string, judge func(string) string) (string, error) {
 	data, ok := f[key]
 	if !ok {
 		return "", fmt.Errorf("the key %s is missing", key)
 	}
-	text, err := singleLine(data)
+	text, err := singleLine(data, judge)
 	if err != nil {
 		return "", fmt.Errorf("the %s %w", key, err)
 	}
@@ -126,7 +127,8 @@ func (v *View) Data(ctx context.Context, namespace, name string, keys ...string)
 		}
 		key := found.first(keys)
 		data := withoutMark(found[key])
-		if what := standin.Document(data); what != "" {
+		asDocument := func(text string) string { return standin.Document([]byte(text)) }
+		if what := v.judge(ref, asDocument)(string(data)); what != "" {
 			return versioned{}, fmt.Errorf("secret %s: %s: the key %s %s", ref, place, key, what)
 		}
 		v.store.seen.addData(data)

@@ -16,6 +16,8 @@ var (
 	sopsLine = regexp.MustCompile(`(?m)^(?:sops_mac|mac\s*)=\s*ENC\[AES256_GCM,`)
 	// script starts user data that may carry any other file in it.
 	script = regexp.MustCompile(`^(?i:#!|#cloud-boothook|content-type:|mime-version:)`)
+	// listedPassword is a line of cloud-init's chpasswd.list whose password is a variable.
+	listedPassword = regexp.MustCompile(`(?m)^[\w.-]+:\$\{[A-Za-z_][^{}\n]*\}$`)
 	// jinja has cloud-init render the rest on the machine.
 	jinja = regexp.MustCompile(`^(?i:##\s*template:\s*jinja)`)
 	// jinjaName leaves out the Go templates that some installers render on the machine.
@@ -80,6 +82,8 @@ func (w *walker) visit(node *yaml.Node, inProgram bool) {
 	case inProgram:
 	case helmAction.MatchString(node.Value), unquoted(node) && !w.rendersItself:
 		w.found = isTemplate
+	case listedPassword.MatchString(node.Value):
+		w.found = "has a value that " + isPlaceholder
 	case w.rendersItself && strings.Contains(node.Value, "{{"), strings.Contains(node.Value, "\n"):
 	case jinjaName.MatchString(node.Value):
 		w.found = isTemplate

@@ -68,5 +68,8 @@ func TestDocuments(t *testing.T) {
 		withJinja + "hostname: {{ v1.local_hostname }}\nfqdn: '{{ v1.local_hostname }}'": "",
 		"#!/bin/sh\n${CMD}\ncat > f <<E\nsops_mac=" + sopsValue + "\nE":                  "",
 		"not: [yaml ${A}": "",
+
+		config + "chpasswd:\n  list: |\n    a:plain\n    root:${PW}\n":         "placeholder",
+		config + "chpasswd:\n  list: |\n    root:$6$salt$hash\n    a:x${y}z\n": "",
 	})
 }

@@ -37,6 +37,7 @@ ironic:
 secrets:
   dir: secrets
   envPrefix: BMC
+  verbatim: [edge/kairos]
   age: {identityFile: age.key, dir: sealed}
   command: [bin/lookup, a/b]
   versionKeyFile: version.key
