@@ -1,9 +1,7 @@
 package convert
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -94,9 +92,11 @@ func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + p
 // this is, as in "MAC (iDRAC)".
 func plainHeading(cell string) string {
 	cell = strings.ToLower(cell)
-	note, plain := remark.FindString(cell), notInHeading.ReplaceAllString(remark.ReplaceAllString(cell, ""), "")
+	note, plain := onBoard.ReplaceAllString(remark.FindString(cell), ""), notInHeading.ReplaceAllString(remark.ReplaceAllString(cell, ""), "")
 	switch {
-	case note == "", namesBMC.MatchString(plain), strings.HasPrefix(plain, "protocol"):
+	case note == "", namesBMC.MatchString(plain), ownerless.MatchString(plain) && !outdatedRemark.MatchString(note):
+		return plain
+	case ofSystem.MatchString(plain) && systemRemark.MatchString(note):
 		return plain
 	case bmcRemark.MatchString(note):
 		return bmcRemark.FindString(note) + plain
@@ -107,8 +107,15 @@ func plainHeading(cell string) string {
 }
 
 var (
-	namesBMC    = regexp.MustCompile(`^(?:` + bmcNames + `)`)
-	hostAddress = whole(`(host|os)?ip(address)?`)
+	// ownerless columns can only be the host's, so their remarks list values, as in "Boot mode (UEFI or BIOS)".
+	ownerless      = whole(`protocol.*|driver|scheme|insecure|bootmode|root(device|disk)`)
+	outdatedRemark = regexp.MustCompile(`\b(?:old|previous)\b`)
+	// ofSystem columns are about the operating system in any case.
+	ofSystem     = whole(`(host|node|server)?name|image(url|source)?|(image)?(checksum|format)`)
+	systemRemark = whole(`\((os|linux)\)`)
+	onBoard      = regexp.MustCompile(`on[- ]board`)
+	namesBMC     = regexp.MustCompile(`^(?:` + bmcNames + `)`)
+	hostAddress  = whole(`(host|os)?ip(address)?`)
 )
 
 // header says which cell holds what.
@@ -120,19 +127,21 @@ type header struct {
 	twice column
 	// vague is set when the heading of the address does not say that it is the BMC's.
 	vague bool
+	// likelyHosts is set when it is just "IP", which a sheet uses for the host's own.
+	likelyHosts bool
 }
 
 func parseHeader(cells []string) header {
 	h := header{cells: cells, columns: map[column]int{}, labels: map[int]string{}}
-	plain := make([]string, len(cells))
+	plain, labelled := make([]string, len(cells)), map[string]bool{}
 	for i, cell := range cells {
 		plain[i] = plainHeading(cell)
 		if m := labelHeading.FindStringSubmatch(strings.TrimSpace(cell)); m != nil {
 			key := m[1] + strings.ToLower(m[2])
-			if slices.Contains(slices.Collect(maps.Values(h.labels)), key) {
+			if labelled[key] {
 				h.twice = column("label " + quote(key))
 			}
-			h.labels[i] = key
+			h.labels[i], labelled[key] = key, true
 		}
 	}
 	for _, heading := range headings {
@@ -150,7 +159,7 @@ func parseHeader(cells []string) header {
 		}
 	}
 	if i, found := h.columns[colAddress]; found {
-		h.vague = !bmcAddress.MatchString(plain[i])
+		h.vague, h.likelyHosts = !bmcAddress.MatchString(plain[i]), hostAddress.MatchString(plain[i])
 	}
 	return h
 }

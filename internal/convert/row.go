@@ -140,8 +140,11 @@ func (w row) address() (string, error) {
 
 func isIPMI(scheme string) bool { return scheme == "ipmi" || scheme == "libvirt" }
 
-// provesBMC reports whether the address cell itself says that it is a BMC's.
+// provesBMC reports whether the address cell, or a cell that completes it, says that it is a BMC's.
 func (w row) provesBMC() bool {
+	if !w.likelyHosts && (w.text(colSystem) != "" || namesBMC.MatchString(hardwareType(w.text(colProtocol)))) {
+		return true
+	}
 	address := strings.ToLower(w.text(colAddress))
 	scheme, _, hasScheme := strings.Cut(address, "://")
 	return address == "" || strings.Contains(address, "/redfish/") || hasScheme && scheme != "http" && scheme != "https"
