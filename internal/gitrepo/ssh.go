@@ -86,7 +86,7 @@ func (d *sshDialer) connect(ctx context.Context) (*ssh.Client, error) {
 	}
 	secured, channels, requests, err := ssh.NewClientConn(conn, d.address, &ssh.ClientConfig{
 		User: d.user, Auth: []ssh.AuthMethod{ssh.PublicKeys(keys...)},
-		HostKeyCallback: known.HostKeyCallback(),
+		HostKeyCallback: soundHostKey(known.HostKeyCallback()),
 		// Or the server may show a key of another type than the one that is known.
 		HostKeyAlgorithms: known.HostKeyAlgorithms(d.address),
 	})

@@ -2,12 +2,14 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/hiddeco/sshsig"
@@ -45,10 +47,7 @@ func (r *Repo) Verify(commit string, s *Signers) error {
 	case bytes.HasPrefix(signature, []byte("-----BEGIN SSH SIGNATURE-----")):
 		err = s.verifySSH(signed, signature, c.Committer.When)
 	case bytes.HasPrefix(signature, []byte("-----BEGIN PGP SIGNATURE-----")):
-		_, err = openpgp.CheckArmoredDetachedSignature(s.pgp, signed, bytes.NewReader(signature), nil)
-		if errors.Is(err, pgperrors.ErrUnknownIssuer) {
-			err = errors.New("its PGP key is not listed")
-		}
+		err = s.verifyPGP(signed, signature)
 	default:
 		err = errors.New("it is neither PGP nor SSH")
 	}
@@ -56,6 +55,24 @@ func (r *Repo) Verify(commit string, s *Signers) error {
 		return scrub(fmt.Errorf("the signature of commit %s is not accepted: %w", commit, err), nil)
 	}
 	return nil
+}
+
+func (s *Signers) verifyPGP(signed io.Reader, armoured []byte) error {
+	block, err := armor.Decode(bytes.NewReader(armoured))
+	if err != nil {
+		return err
+	}
+	signature, signer, err := openpgp.VerifyDetachedSignature(s.pgp, signed, block.Body, nil)
+	if errors.Is(err, pgperrors.ErrUnknownIssuer) {
+		return errors.New("its PGP key is not listed")
+	} else if err != nil {
+		return err
+	}
+	err = soundKey(signer.PrimaryKey.PublicKey)
+	for _, key := range s.pgp.KeysById(*signature.IssuerKeyId) {
+		err = cmp.Or(err, soundKey(key.PublicKey.PublicKey))
+	}
+	return err
 }
 
 func (s *Signers) verifySSH(signed io.Reader, armoured []byte, at time.Time) error {
@@ -72,7 +89,7 @@ func (s *Signers) verifySSH(signed io.Reader, armoured []byte, at time.Time) err
 		case at.Before(signer.validAfter), !signer.validBefore.IsZero() && at.After(signer.validBefore):
 			refusal = "was not valid at the time of the commit"
 		default:
-			return sshsig.Verify(signed, signature, signer.key, signature.HashAlgorithm, sshNamespace)
+			return cmp.Or(soundKey(signer.key), sshsig.Verify(signed, signature, signer.key, signature.HashAlgorithm, sshNamespace))
 		}
 	}
 	return fmt.Errorf("the SSH key %s %s", ssh.FingerprintSHA256(signature.PublicKey), refusal)

@@ -2,14 +2,19 @@ package gitrepo
 
 import (
 	"bytes"
+	"crypto/rand"
+	"crypto/rsa"
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	pgppacket "github.com/ProtonMail/go-crypto/openpgp/packet"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/hiddeco/sshsig"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -111,4 +116,31 @@ func TestVerifySSH(t *testing.T) {
 	} {
 		wantText(t, verify(good, text), want)
 	}
+}
+
+func TestAShortRSAKeyIsNotTrustedWhereGoAllowsIt(t *testing.T) {
+	t.Setenv("GODEBUG", "rsa1024min=0") // as in the command, for the sake of old BMCs
+	r := NewMemoryRemote().Open()
+	private, err := rsa.GenerateKey(rand.Reader, 1000) //nolint:gosec // it is to be refused
+	check(t, err)
+	signer, err := ssh.NewSignerFromKey(private)
+	check(t, err)
+	bySSH, _ := signedCommit(t, r, func(payload []byte) string {
+		signature, err := sshsig.Sign(bytes.NewReader(payload), signer, sshsig.HashSHA512, "git")
+		check(t, err)
+		return string(sshsig.Armor(signature))
+	})
+	entity := &openpgp.Entity{PrivateKey: pgppacket.NewRSAPrivateKey(time.Now(), private), Identities: map[string]*openpgp.Identity{}}
+	entity.PrimaryKey = &entity.PrivateKey.PublicKey
+	check(t, entity.AddUserId("Operator", "", "operator@example.com", nil))
+	byPGP, _ := signedCommit(t, r, func(payload []byte) string {
+		var signature strings.Builder
+		check(t, openpgp.ArmoredDetachSign(&signature, entity, bytes.NewReader(payload), nil))
+		return signature.String()
+	})
+	signers := &Signers{pgp: openpgp.EntityList{entity}, ssh: []sshSigner{{key: signer.PublicKey()}}}
+	wantText(t, r.Verify(byPGP, signers), "under 1,024 bits")
+	wantText(t, r.Verify(bySSH, signers), "under 1,024 bits")
+	anyHost := func(string, net.Addr, ssh.PublicKey) error { return nil }
+	wantText(t, soundHostKey(anyHost)("git", nil, signer.PublicKey()), "under 1,024 bits")
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto"
 	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
@@ -35,6 +36,11 @@ func Strict(config *tls.Config) *tls.Config {
 }
 
 func outdated(certificate *x509.Certificate) bool {
-	key, isRSA := certificate.PublicKey.(*rsa.PublicKey)
-	return certificate.SerialNumber.Sign() < 0 || isRSA && key.N.BitLen() < shortestRSAKey
+	return certificate.SerialNumber.Sign() < 0 || ShortKey(certificate.PublicKey)
+}
+
+// ShortKey reports whether a key is one that Go refuses by default.
+func ShortKey(key crypto.PublicKey) bool {
+	public, isRSA := key.(*rsa.PublicKey)
+	return isRSA && public.N.BitLen() < shortestRSAKey
 }
