@@ -137,9 +137,12 @@ func bootsFromDisk(spec *inventory.Spec, node *Node) bool {
 // CurrentBoot is the field of a secure-boot finding whose setting is right, and is not in force.
 const CurrentBoot = "currentBoot"
 
+// leadsToDisk has no override, the standard's name for the disk, and Supermicro's under UEFI.
+var leadsToDisk = []string{"", "Hdd", "UefiHdd"}
+
 func compareBoot(spec *inventory.Spec, node *Node, machine *Machine) []Finding {
 	var findings []Finding
-	if bootsFromDisk(spec, node) && !machine.BootOverrideOnce && machine.BootOverride != "" && machine.BootOverride != "Hdd" {
+	if bootsFromDisk(spec, node) && !machine.BootOverrideOnce && !slices.Contains(leadsToDisk, machine.BootOverride) {
 		findings = append(findings, Finding{Code: FindingBootOverride, Git: "disk", BMC: machine.BootOverride})
 	}
 	if node.ProvisionState != "active" || spec.BootMode == "" {

@@ -109,6 +109,7 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	target.LastLogin = result.readAccount.Left(r.logins, r.o.Policy.Logins) < 2
 	if r.previous == nil {
 		target = withParts(target, &host.Spec)
+		target.AllFirmware = true // for the report
 	}
 	machine, err := r.o.BMCs.Read(ctx, target)
 	result.refusals = refusalsOf(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/redfish"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // confirmMachine asks the BMC once more, and returns nil if the step may go.
@@ -37,7 +38,7 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 		refusal = outcome(action.TurnedAway, "the BMC could not be read just before the step: "+err.Error())
 	case err != nil, identity.Of(&machine) != identity.Of(was), otherNICs,
 		(machine.PowerState != was.PowerState || machine.State == "Updating") && provision.AtRest(job.node),
-		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was):
+		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was, spec.FirmwareVersions):
 		refusal = outcome(action.NotSent, "")
 	default:
 		return nil
@@ -47,8 +48,11 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	return &refusal
 }
 
-func sameSettings(a, b *drift.Machine) bool {
-	return maps.Equal(a.BIOS, b.BIOS) && maps.Equal(a.Firmware, b.Firmware) && reflect.DeepEqual(a.SecureBoot, b.SecureBoot)
+func sameSettings(a, b *drift.Machine, declared []inventory.Firmware) bool {
+	differs := func(want inventory.Firmware) bool {
+		return want.Version != "" && a.FirmwareVersion(want.Component) != b.FirmwareVersion(want.Component)
+	}
+	return maps.Equal(a.BIOS, b.BIOS) && !slices.ContainsFunc(declared, differs) && reflect.DeepEqual(a.SecureBoot, b.SecureBoot)
 }
 
 // confirmPassword tries a password that is to replace Ironic's, if our own reads use another

@@ -29,13 +29,27 @@ func (p partReader) noteVersion(component, version string) {
 	}
 }
 
-// readFirmware looks for each component where Ironic does, and only then in the inventory.
-func (p partReader) readFirmware() (err error) {
+func (p partReader) readFirmware() error {
 	p.noteVersion("bios", p.machine.BIOSVersion)
 	if p.firmware == nil {
-		err = p.readBMCVersion()
-		return cmp.Or(err, p.eachFirmware(nil, func(item document) { p.noteVersion(memberID(item), item.text("Version")) }))
+		return p.listFirmware()
 	}
+	err := p.confirmFirmware()
+	if err == nil && p.allFirmware {
+		_ = p.listFirmware() // nothing is compared with the rest
+	}
+	return err
+}
+
+func (p partReader) listFirmware() (err error) {
+	if p.machine.Firmware["bmc"] == "" {
+		err = p.readBMCVersion()
+	}
+	return cmp.Or(err, p.eachFirmware(nil, func(item document) { p.noteVersion(memberID(item), item.text("Version")) }))
+}
+
+// confirmFirmware looks for each component where Ironic does, and only then in the inventory.
+func (p partReader) confirmFirmware() (err error) {
 	if _, wanted := p.firmware["bmc"]; wanted {
 		err = p.readBMCVersion()
 	}

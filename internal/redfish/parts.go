@@ -17,11 +17,12 @@ import (
 // partReader adds to a machine what its system links to. It keeps the MACs, slots and versions that
 // it found in a part that it could not finish.
 type partReader struct {
-	tree      tree
-	system    system
-	biosNames []string
-	firmware  map[string]string
-	machine   *drift.Machine
+	tree        tree
+	system      system
+	biosNames   []string
+	firmware    map[string]string
+	allFirmware bool
+	machine     *drift.Machine
 }
 
 // partOrder is that of need: identity first, the long firmware inventory last.

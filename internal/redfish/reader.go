@@ -64,6 +64,8 @@ type Target struct {
 	// Firmware holds the versions that drift.PartFirmware is to confirm, by component. With nil it
 	// reads the whole inventory.
 	Firmware map[string]string
+	// AllFirmware also lists the rest of the inventory, as far as the BMC gives it.
+	AllFirmware bool
 }
 
 func (t Target) String() string { return redact.URL(t.Origin) + t.System }
@@ -146,7 +148,7 @@ func (v *visit) read() (drift.Machine, error) {
 	}
 	machine := system.machine()
 	v.conn.halt = v.turn.stalled()
-	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, firmware: v.target.Firmware, machine: &machine}
+	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, firmware: v.target.Firmware, allFirmware: v.target.AllFirmware, machine: &machine}
 	for part, err := range parts.read(v.target.Parts) {
 		failure := v.report(err)
 		put(&machine.Unread, part, failure.Message)

@@ -115,6 +115,48 @@ func TestAnyLastingOverrideButTheDiskIsAFinding(t *testing.T) {
 	}
 }
 
+func TestSupermicrosNameForTheDiskIsNoOverrideElsewhere(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	w.Must(a.Machine.Overlay(sim.SystemPath, `{"Boot": {"BootSourceOverrideEnabled": "Continuous", "BootSourceOverrideTarget": "UefiHdd"}}`))
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+}
+
+func TestTheReportListsTheWholeFirmwareInventory(t *testing.T) {
+	const service = "/redfish/v1/UpdateService"
+	w, a := running(t, sim.IronicOptions{})
+	a.FirmwareVersions = []inventory.Firmware{{Component: "bios", Version: "1.0.0"}}
+	w.Must(a.Machine.Overlay(service+"/FirmwareInventory", `{"Members": [{"@odata.id": "/redfish/v1/Gone"}, {"@odata.id": "/redfish/v1/CPLD"}]}`))
+	w.Must(a.Machine.Overlay("/redfish/v1/CPLD", `{"Id": "CPLD", "Version": "7"}`))
+	if host := w.Apply().Host("a"); host.Verdict != drift.InSync || host.Machine.Firmware["CPLD"] != "7" || host.Machine.Firmware["bmc"] == "" {
+		t.Errorf("it is %s, with %v", host.Verdict, host.Machine.Firmware)
+	}
+	w.Must(a.Machine.Refuse(service, http.StatusInternalServerError, `{}`))
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+}
+
+func TestAMachineWhoseSettingsAreRefusedIsNotOffered(t *testing.T) {
+	for _, state := range []inventory.State{inventory.Available, inventory.Pooled} {
+		w := New(t, sim.IronicOptions{})
+		a := w.Add("a", "", sim.MachineSpec{})
+		a.State, a.BIOS = state, sriovOn()
+		w.Must(a.Machine.Refuse(biosPath, http.StatusForbidden, unlicensed))
+		report := w.Apply()
+		w.Expect(report, verdicts{"a": "blocked unsupported"})
+		expectWords(t, report.Host("a"), "LicenseMissing", "Install the licence")
+		if got := nodeOf(w, "a").ProvisionState; got != "manageable" {
+			t.Errorf("%s: the node is %s", state, got)
+		}
+		w.Must(a.Machine.Overlay(biosPath, `{}`))
+		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	}
+	w, a := running(t, sim.IronicOptions{})
+	a.State, a.Image, a.BIOS = inventory.Available, nil, sriovOn()
+	w.Grant()
+	harmless(w)
+	w.Must(a.Machine.Refuse(biosPath, http.StatusForbidden, unlicensed))
+	w.Expect(w.Apply(), verdicts{"a": "blocked unsupported"})
+}
+
 func TestAStagedSettingIsWithdrawnFromAnIdleMachine(t *testing.T) {
 	w := New(t, sim.IronicOptions{})
 	a := w.Add("a", "", sim.MachineSpec{})

@@ -129,7 +129,7 @@ func withhold(f *facts.Facts, step *action.Step, ahead Lookahead) *Decision {
 		}
 		return d
 	}
-	return cmp.Or(ungranted, deploymentUnready(f, step), backOff(f, step))
+	return cmp.Or(ungranted, deploymentUnready(f, step), offerUnready(f, step), backOff(f, step))
 }
 
 func failed(f *facts.Facts, code, stage drift.Reason) *Decision {
@@ -213,6 +213,16 @@ func deploymentUnready(f *facts.Facts, step *action.Step) *Decision {
 		return &Decision{Status: reason.Status{Reason: drift.ReasonImageUnreachable, Message: f.Image.Unreachable, Wake: f.Image.DueAt}, CheckImage: f.Image.Due}
 	case f.Image.Due:
 		return &Decision{Status: reason.Because(drift.ReasonInProgress, "looking for the image"), CheckImage: true}
+	}
+	return nil
+}
+
+// offerUnready keeps a node from becoming available to others with settings that nobody could check.
+func offerUnready(f *facts.Facts, step *action.Step) *Decision {
+	final := cmp.Or(step.Prepares, step).Action
+	offers := (f.Spec().State == inventory.Available || f.Pooled()) && (final == drift.Provide || final == drift.Undeploy)
+	if status := compare.Unofferable(f); offers && status.Reason != "" && !f.State().InTransition() {
+		return &Decision{Status: status}
 	}
 	return nil
 }

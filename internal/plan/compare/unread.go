@@ -98,15 +98,24 @@ func BootsFromMedia(f *facts.Facts) bool {
 // Undeployable says what the BMC refuses that a deployment needs, or is zero: the settings that go
 // before it, or the licence for the drive that it boots from.
 func Undeployable(f *facts.Facts) reason.Status {
+	return refused(f, "deployed", drift.PartBIOS, drift.PartFirmware, drift.PartMedia)
+}
+
+// Unofferable says which of the settings that an idle machine is to be offered with cannot be read, or is zero.
+func Unofferable(f *facts.Facts) reason.Status {
+	return refused(f, "made available", drift.PartBIOS, drift.PartFirmware)
+}
+
+func refused(f *facts.Facts, becoming string, parts ...drift.Part) reason.Status {
 	if f.Machine == nil {
 		return reason.Status{}
 	}
-	for _, part := range []drift.Part{drift.PartBIOS, drift.PartFirmware, drift.PartMedia} {
+	for _, part := range parts {
 		// Ironic's account may have rights that ours lacks, but no other licence.
 		unlicensed := f.Machine.Refusals[part] == drift.RefusalLicence && BootsFromMedia(f)
 		if f.Machine.Unread[part] != "" && (part != drift.PartMedia || unlicensed) {
 			status := UnreadPart(f.Machine, part)
-			status.Reason, status.Message = drift.ReasonUnsupported, "it cannot be deployed, because "+status.Message
+			status.Reason, status.Message = drift.ReasonUnsupported, "it cannot be "+becoming+", because "+status.Message
 			return status
 		}
 	}
