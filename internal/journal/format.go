@@ -62,6 +62,8 @@ type stored struct {
 	Instance       string            `json:"instance,omitempty"`
 	Fingerprint    string            `json:"fingerprint,omitempty"`
 	Intrusion      *Intrusion        `json:"intrusion,omitempty"`
+	Tenant         bool              `json:"tenant,omitempty"`
+	Recalled       bool              `json:"recalled,omitempty"`
 	Ended          *drift.Ending     `json:"ended,omitempty"`
 	Past           []drift.Ending    `json:"past,omitempty"`
 }
@@ -91,6 +93,7 @@ func toStored(r Record) *stored {
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
 		Inherited: r.Node.Inherited, Instance: r.Node.Instance, Fingerprint: r.Node.Fingerprint, Intrusion: r.Node.Intrusion,
+		Tenant: r.Node.Tenant, Recalled: r.Node.Recalled,
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince, Nameless: r.Watch.Nameless,
 		PowerUnsynced: r.Watch.PowerUnsynced, Rival: r.Watch.Rival,
 		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, StopNeedsGrant: r.Service.StopNeedsGrant,
@@ -112,7 +115,7 @@ func (s *stored) record() Record {
 		Ended: s.Ended, Past: s.Past,
 
 		Node: Node{
-			UUID: s.Node, Owned: s.Owned, Provided: s.Provided,
+			UUID: s.Node, Owned: s.Owned, Provided: s.Provided, Tenant: s.Tenant, Recalled: s.Recalled,
 			BootMAC: s.BootMAC, Ports: s.Ports, Properties: s.Properties, Received: s.Received, Former: s.FormerNode,
 			Inherited: s.Inherited, Instance: s.Instance, Fingerprint: s.Fingerprint, Intrusion: s.Intrusion,
 		},

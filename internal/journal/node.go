@@ -18,6 +18,10 @@ type Node struct {
 	// Provided is set from when the node is available until it is deployed. A detour through
 	// manageable then needs no cleaning.
 	Provided bool
+	// Tenant says that a tenant had the node when it was last seen, which a lost node cannot show.
+	Tenant bool
+	// Recalled is set for a node in a pool that has come from a backup, until it is off offer.
+	Recalled bool
 
 	// BootMAC is the port that we made, and so may remove.
 	BootMAC string

@@ -151,7 +151,7 @@ func (r *Record) Close(ending *drift.Ending) Record {
 // CloseRevertibly also keeps what a revert needs to give a running system its node back.
 func (r *Record) CloseRevertibly(ending *drift.Ending) Record {
 	closed := r.Close(ending)
-	closed.Node = Node{Former: r.Node.UUID, BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties}
+	closed.Node = Node{Former: r.Node.UUID, BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Tenant: r.Node.Tenant}
 	closed.Pin, closed.RAID, closed.Flashed = r.Pin, r.RAID, r.Flashed
 	return closed
 }

@@ -43,6 +43,9 @@ type Tag struct {
 	Login string `json:"login,omitempty"`
 	// Pooled is set from when the node is offered to tenants until we have taken it out for good.
 	Pooled bool `json:"pooled,omitempty"`
+	// Joining is the node's provision_updated_at before the verb that first leads it to its pool. Once that
+	// has changed a tenant may have come, although Pooled is still to be written.
+	Joining time.Time `json:"joining,omitzero"`
 	// Joined is the Stamp of the running system, if any, with which the node came into its pool.
 	Joined time.Time `json:"joined,omitzero"`
 	// Lessee is the node's, if a host has declared it.

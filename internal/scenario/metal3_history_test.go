@@ -61,3 +61,23 @@ func TestNeitherIronicNorOurOwnLostWorkIsTakenForARival(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnclaimedHostWithoutANodeIsNotCleanedBehindMetal3sBack(t *testing.T) {
+	t.Parallel()
+	for seen, verdict := range map[bool]string{true: "blocked node-vanished", false: "blocked wipe-not-granted"} {
+		s := underMetal3(t, "static")
+		s.Options.Policy.DistrustNew = true
+		if seen {
+			s.expect("static", "in-sync")
+		}
+		s.drop("static")
+		machine := s.hosts["static"].Machine
+		machine.Change(func(m *sim.State) { m.On, m.Data = false, "ceph" })
+		harmless(s.World)
+		s.expect("static", verdict)
+		if _, enrolled := s.Ironic.Node("edge~static"); enrolled == seen || machine.State().Data != "ceph" {
+			t.Errorf("seen is %t, enrolled %t, and the machine holds %q", seen, enrolled, machine.State().Data)
+		}
+		s.Quiet()
+	}
+}

@@ -28,7 +28,13 @@ func assumeTenants(f *Facts) {
 func (f *Facts) Pooled() bool { return f.Host != nil && f.Spec().State == inventory.Pooled }
 
 // InPool reports whether tenants may have or take the node: the host is pooled, or has yet to leave its pool.
-func (f *Facts) InPool() bool { return f.Node != nil && (f.Pooled() || f.Tag != nil && f.Tag.Pooled) }
+func (f *Facts) InPool() bool {
+	return f.Node != nil && (f.Pooled() || f.Tag != nil && (f.Tag.Pooled || joinHasBegun(f)))
+}
+
+func joinHasBegun(f *Facts) bool {
+	return !f.Tag.Joining.IsZero() && !f.Tag.Joining.Equal(f.Node.ProvisionUpdatedAt)
+}
 
 // Tenant reports whether a tenant has reserved the node, or has a deployment on it in any state.
 func (f *Facts) Tenant() bool {

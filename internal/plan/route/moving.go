@@ -153,10 +153,13 @@ func overdue(f *facts.Facts, notes *track.Notes, doing string) Choice {
 	return c
 }
 
-// endWait returns the verb that ends a wait for the ramdisk, or nil where that could harm the hardware.
+// endWait returns the verb that ends a wait for the ramdisk, or nil where that could do harm.
 func endWait(f *facts.Facts) *action.Step {
 	stage := f.State().Stage
 	switch kind, _, _ := strings.Cut(f.Node.Step, "."); {
+	case f.Node.ProvisionState == provision.WaitCallBack && f.Ours() && !f.Tenant() && joining(f) != nil:
+		// Ironic takes no patch here, so the tag could not say that the undeploy leads to a pool.
+		return nil
 	case f.Node.ProvisionState == provision.WaitCallBack:
 		return undeployStep(f, drift.ReasonDeployFailed, f.Node.AutomatedClean)
 	case f.State().Phase.In(provision.Servicing, provision.Rescuing), slices.Contains([]string{"bios", "firmware", "management", "raid"}, kind):

@@ -111,10 +111,36 @@ func providing(f *facts.Facts) []nodespec.Field {
 		return []nodespec.Field{{Path: "/instance_uuid"}}
 	case f.Record.Disks.WipeOwed() != f.Tag.WipeOwed:
 		// Should the journal be lost, the claim alone would pass the node for clean.
-		return []nodespec.Field{nodespec.Claim(f.Node), {Path: journal.TagPath, Value: wantedTag(f)}}
+		return []nodespec.Field{nodespec.Claim(f.Node), {Path: journal.TagPath, Value: asJoining(f, wantedTag(f))}}
 	}
 	// No tenant gets it before its cleaning is turned on again.
-	return []nodespec.Field{nodespec.Claim(f.Node)}
+	return append(joining(f), nodespec.Claim(f.Node))
+}
+
+// joining returns the tag that a node needs before a verb first leads it to its pool, or nothing.
+// The host may be edited before the node is next seen, and then only the tag shows that tenants could come.
+func joining(f *facts.Facts) []nodespec.Field {
+	if !f.Pooled() || f.Tag.Pooled || !f.Tag.Joining.IsZero() {
+		return nil
+	}
+	return []nodespec.Field{{Path: journal.TagPath, Value: asJoining(f, *f.Tag)}}
+}
+
+func asJoining(f *facts.Facts, tag journal.Tag) journal.Tag {
+	if f.Pooled() && !tag.Pooled {
+		tag.Joining = f.Node.ProvisionUpdatedAt.UTC()
+	}
+	return tag
+}
+
+// recall returns the step that takes a node from a backup off offer, or nil. It waits for no grant or
+// limit, and makes no claim, which would pass the node for clean if the journal were lost.
+func recall(f *facts.Facts) *action.Step {
+	// A machine that runs is kept in maintenance instead.
+	if !f.Record.Node.Recalled || !f.InPool() || f.Node.ProvisionState != provision.Available || needsShield(f) {
+		return nil
+	}
+	return action.New(drift.Manage, drift.Safe, drift.ReasonVerifyFailed, "take it off offer, since Ironic may have forgotten a tenant")
 }
 
 // provideCleaned is provide for a login that cannot turn the node's cleaning off.
@@ -182,7 +208,8 @@ func unclaimed(f *facts.Facts) []nodespec.Field {
 
 // poolTag leaves out of a tag what each tenant changes, so that no tenancy asks for a write.
 func poolTag(f *facts.Facts, tag journal.Tag) journal.Tag {
-	if f.InPool() && (f.Tag != nil && f.Tag.Pooled || f.Node.ProvisionState == provision.Available || f.Tenant()) {
+	lostUnderTenant := f.Node == nil && f.Record.Node.Presence == journal.LostRunning && f.Record.Node.Tenant
+	if lostUnderTenant || f.InPool() && (f.Tag != nil && f.Tag.Pooled || f.Node.ProvisionState == provision.Available || f.Tenant()) {
 		return journal.Tag{
 			Version: tag.Version, Site: tag.Site, Repository: tag.Repository, Epoch: tag.Epoch, Identity: tag.Identity,
 			WipeOwed: tag.WipeOwed, Login: tag.Login, Lessee: tag.Lessee, Contents: disks.Unknown, Pooled: true, Joined: joined(f),

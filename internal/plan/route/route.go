@@ -121,6 +121,9 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 	if f.Tenant() {
 		return withTenant(f, notes)
 	}
+	if step := recall(f); step != nil {
+		return take(step)
+	}
 	if c, is := leftUnclean(f); is {
 		return c
 	}

@@ -201,7 +201,8 @@ func undeploy(f *facts.Facts, stage drift.Reason) (*action.Step, error) {
 		// Nothing is taken down for a change that could not be finished.
 		step.Needs = goal.Cost(f)
 	}
-	return step.Requiring(f.Node, nodespec.Field{Path: "/protected", Value: false}, nodespec.Field{Path: "/automated_clean", Value: cleans}), nil
+	fields := []nodespec.Field{{Path: "/protected", Value: false}, {Path: "/automated_clean", Value: cleans}}
+	return step.Requiring(f.Node, append(fields, joining(f)...)...), nil
 }
 
 // undeployStep is the request alone, for a node whose automated_clean is as given.

@@ -72,9 +72,10 @@ func reopen(f *facts.Facts) {
 		return
 	}
 	observeAbandoned(f)
+	keepsSystem := state == inventory.Active || state == inventory.Pooled && r.Node.Tenant
 	switch revertible := r.Node.Former != ""; {
 	case revertible && f.Awaited:
-	case revertible && state == inventory.Active && f.Node == nil && f.Now.Sub(r.Ended.At) < revertPeriod:
+	case revertible && keepsSystem && f.Node == nil && f.Now.Sub(r.Ended.At) < revertPeriod:
 		r.Revert()
 	default:
 		r.Reopen()

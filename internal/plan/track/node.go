@@ -73,6 +73,9 @@ func meetNode(f *facts.Facts) {
 	fresh := r.Node.UUID == "" && f.Contents().Kind == disks.Unseen
 	// A tag of this epoch with no record: the agent stopped between enrolling and its next push.
 	enrolled := f.Ours() && f.Tag.Epoch == f.Epoch && r.Node.UUID == "" && (phase.BeforeCleaning() || phase == provision.Cleaning)
+	if r.Node.Owned {
+		recallFromPool(f)
+	}
 	r.MeetNode(f.Node.UUID)
 	if f.Tag != nil {
 		r.Identity = cmp.Or(r.Identity, f.Tag.Identity)
@@ -172,6 +175,7 @@ func observeRestore(f *facts.Facts) bool {
 		r.Tell(disks.Gap{})
 	}
 	r.NodeWentBack()
+	recallFromPool(f)
 	return true
 }
 

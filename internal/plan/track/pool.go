@@ -12,10 +12,11 @@ import (
 // observePool allows for tenants, who come and go between any two readings. The record's clock must
 // still be that of the last one. ourVerb is nil unless one explains the node's state.
 func observePool(f *facts.Facts, ourVerb *journal.Pending) {
+	r, claimed := &f.Record, nodespec.Claimed(f.Node)
 	if !f.InPool() {
+		r.Node.Tenant, r.Node.Recalled = false, false
 		return
 	}
-	r, claimed := &f.Record, nodespec.Claimed(f.Node)
 	switch {
 	case r.Node.Lost():
 		// A tenant may have had the machine when its node went.
@@ -34,7 +35,17 @@ func observePool(f *facts.Facts, ourVerb *journal.Pending) {
 		// Whatever we took the node out for has not begun.
 		r.Service.DropOutage()
 	}
+	if !r.Node.Lost() {
+		r.Node.Tenant = f.Ours() && f.Tenant()
+	}
+	if r.Node.Recalled && (f.Node.ProvisionState == provision.Manageable || f.State().Phase.HasDeployment()) {
+		// From manageable it joins its pool afresh, and a deployment ends in the cleaning between tenants.
+		r.Node.Recalled, r.Node.Provided = false, false
+	}
 }
+
+// recallFromPool is for a node from a backup, which may be on offer with what a later tenant has left.
+func recallFromPool(f *facts.Facts) { f.Record.Node.Recalled = f.Ours() && f.InPool() }
 
 // mayHideTenant reports whether a verb's result looks the same after a whole tenancy that left its
 // data behind. Only the claim shows the difference, since each undeploy removes that.
