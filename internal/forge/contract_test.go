@@ -242,7 +242,7 @@ func testDelivery(t *testing.T, s site) {
 	var seen sync.Map
 	url := serve(t, Webhook(s.options().Kind, fixed("hook secret\n"), func(e Event) { seen.Store(e, true) }).ServeHTTP)
 	s.deliver(url, "hook secret")
-	for _, want := range []Event{{Push, "refs/heads/topic"}, {Kind: PullRequestEvent}} {
+	for _, want := range []Event{{Kind: Push, Ref: "refs/heads/topic"}, {Kind: PullRequestEvent}} {
 		eventually(t, fmt.Sprint(want), func() bool { _, found := seen.Load(want); return found })
 	}
 }

@@ -16,13 +16,15 @@ const (
 )
 
 // FileURL is the web page of a file on a branch.
-func (c *Client) FileURL(branch, path string) string {
-	view := map[string]string{kindGitea: "src/branch", kindGitHub: "blob", kindGitLab: "-/blob"}[c.repo.kind]
-	segments := strings.Split(c.repo.path()+"/"+view+"/"+branch+"/"+strings.TrimPrefix(path, "/"), "/")
+func (c *Client) FileURL(branch, path string) string { return c.repo.fileURL(branch, path) }
+
+func (r repository) fileURL(branch, path string) string {
+	view := map[string]string{kindGitea: "src/branch", kindGitHub: "blob", kindGitLab: "-/blob"}[r.kind]
+	segments := strings.Split(r.path()+"/"+view+"/"+branch+"/"+strings.TrimPrefix(path, "/"), "/")
 	for i, s := range segments {
 		segments[i] = url.PathEscape(s)
 	}
-	return c.repo.web + "/" + strings.Join(segments, "/")
+	return r.web + "/" + strings.Join(segments, "/")
 }
 
 // repository says where a repository is. Neither URL ends in a slash.

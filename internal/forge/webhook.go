@@ -23,7 +23,7 @@ const (
 // EventKind says what a webhook was about.
 type EventKind string
 
-// The kinds of event. Comments and statuses are Other.
+// The kinds of event. Statuses and comments on issues are Other.
 const (
 	Push             EventKind = "push"
 	PullRequestEvent EventKind = "pull-request"
@@ -35,6 +35,8 @@ type Event struct {
 	Kind EventKind
 	// Ref is what a push moved, such as "refs/heads/main". It is empty if the payload does not say.
 	Ref string
+	// Comment is set for a CommentEvent.
+	Comment Delivered
 }
 
 // Webhook returns a handler that calls wake for each delivery that proves it knows the secret.
@@ -128,6 +130,8 @@ func readEvent(h http.Header, body []byte) Event {
 		return Event{Kind: Push, Ref: pushedRef(body)}
 	case "pull_request", "Merge Request Hook":
 		return Event{Kind: PullRequestEvent}
+	case "issue_comment", "Note Hook":
+		return commentEvent(body)
 	}
 	return Event{Kind: Other}
 }

@@ -67,7 +67,7 @@ func TestPublishedSignatures(t *testing.T) {
 func TestASecretSavedOnWindows(t *testing.T) {
 	req := forgetest.Start(t, forgetest.Gitea).PushDelivery("/webhook", "key", "refs/heads/main")
 	_, events := receive("forgejo", "\ufeffkey\r\n", req)
-	equal(t, events, []Event{{Push, "refs/heads/main"}})
+	equal(t, events, []Event{{Kind: Push, Ref: "refs/heads/main"}})
 }
 
 func TestPushedRef(t *testing.T) {

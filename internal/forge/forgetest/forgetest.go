@@ -56,6 +56,7 @@ type Pull struct {
 
 	followsBranch bool
 	mergedAt      string
+	updated       time.Time
 }
 
 // Comment is a comment on the pull request numbered Pull.
@@ -88,6 +89,7 @@ type Forge struct {
 	pulls       []*Pull
 	comments    []*Comment
 	lastComment int64
+	people      people
 	statuses    []Status
 
 	requests, writes  int
@@ -110,6 +112,7 @@ func Start(t testing.TB, kind string) *Forge {
 	default:
 		t.Fatalf("there is no fake of %q", kind)
 	}
+	f.servePeople()
 	server := httptest.NewServer(http.HandlerFunc(f.serve))
 	t.Cleanup(server.Close)
 	f.URL = server.URL

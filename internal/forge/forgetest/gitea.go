@@ -15,7 +15,7 @@ func (g *gitHubAPI) serveGitea() {
 	})
 	// Gitea ignores the page and the limit here.
 	g.forge.route("GET", repo+"/issues/{number}/comments", func(c call) (int, any) {
-		return http.StatusOK, each(g.forge.commentsOn(c.pull.Number), issueComment)
+		return http.StatusOK, each(g.forge.commentsOn(c.pull.Number), g.forge.dated(issueComment))
 	})
 	g.forge.route("GET", repo+"/commits/{commit}/statuses", func(c call) (int, any) {
 		return g.forge.page(c, each(reversed(g.forge.statusesOf(c.PathValue("commit"))), g.commitStatus))
@@ -29,7 +29,8 @@ func (g *gitHubAPI) giteaPull(p *Pull) object {
 		"number": p.Number, "title": p.Title, "body": p.Body, "user": object{"login": p.Author},
 		"html_url": fmt.Sprintf("%s/%s/pulls/%d", g.forge.URL, Repo, p.Number),
 		"state":    choose(p.Open, "open", "closed"), "merged": p.Merged, "merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.MergeCommit),
-		"head": object{"label": p.HeadBranch, "ref": p.HeadBranch, "sha": p.HeadCommit, "repo_id": headRepoID(p)},
+		"head":       object{"label": p.HeadBranch, "ref": p.HeadBranch, "sha": p.HeadCommit, "repo_id": headRepoID(p)},
+		"updated_at": wholeSeconds(p.updated), "comments": len(g.forge.commentsOn(p.Number)),
 		"base": object{"label": p.BaseBranch, "ref": p.BaseBranch, "repo_id": repoID},
 	}
 }

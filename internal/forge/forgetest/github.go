@@ -31,7 +31,7 @@ func (g *gitHubAPI) serveGitHub() {
 		return g.forge.page(c, each(choose(c.FormValue("direction") == "asc", pulls, reversed(pulls)), g.gitHubPull))
 	})
 	g.forge.route("GET", repo+"/issues/{number}/comments", func(c call) (int, any) {
-		return g.forge.page(c, each(g.forge.commentsOn(c.pull.Number), issueComment))
+		return g.forge.page(c, each(g.forge.commentsOn(c.pull.Number), g.forge.dated(issueComment)))
 	})
 	g.forge.route("GET", repo+"/commits/{commit}/statuses", func(c call) (int, any) {
 		return g.forge.page(c, each(reversed(g.forge.statusesOf(c.PathValue("commit"))), g.commitStatus))
@@ -92,7 +92,7 @@ func (g *gitHubAPI) serveIssueComments(repo string) {
 		case c.text("body") == "" || g.forge.tooLong(c.text("body")):
 			return invalid("body is missing or too long")
 		}
-		comment.Body = c.text("body")
+		g.forge.editComment(comment, c.text("body"))
 		return http.StatusOK, issueComment(comment)
 	})
 }
@@ -135,7 +135,7 @@ func (g *gitHubAPI) gitHubPull(p *Pull) object {
 	return object{
 		"number": p.Number, "title": p.Title, "body": orNull(p.Body), "user": object{"login": p.Author},
 		"html_url": fmt.Sprintf("%s/%s/pull/%d", g.forge.URL, Repo, p.Number),
-		"state":    choose(p.Open, "open", "closed"), "merged_at": orNull(p.mergedAt),
+		"state":    choose(p.Open, "open", "closed"), "merged_at": orNull(p.mergedAt), "updated_at": wholeSeconds(p.updated),
 		// Before the merge this names a trial merge.
 		"merge_commit_sha": cmp.Or(p.MergeCommit, madeUpCommit("trial "+p.HeadCommit)),
 		"head":             object{"ref": p.HeadBranch, "sha": p.HeadCommit, "repo": object{"id": headRepoID(p)}},

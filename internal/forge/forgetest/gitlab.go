@@ -72,7 +72,7 @@ func (g *gitLabAPI) serveNotes() {
 	const path = gitLabProject + "/merge_requests/{number}/notes"
 	g.forge.route("GET", path, func(c call) (int, any) {
 		notes := g.forge.commentsOn(c.pull.Number)
-		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", notes, reversed(notes)), note))
+		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", notes, reversed(notes)), g.forge.dated(note)))
 	})
 	g.forge.route("POST", path, func(c call) (int, any) {
 		if c.text("body") == "" || g.forge.tooLong(c.text("body")) {
@@ -90,7 +90,7 @@ func (g *gitLabAPI) serveNotes() {
 		case c.text("body") == "" || g.forge.tooLong(c.text("body")):
 			return http.StatusBadRequest, message("Note is missing or too long")
 		}
-		comment.Body = g.runQuickActions(c.text("body"))
+		g.forge.editComment(comment, g.runQuickActions(c.text("body")))
 		return http.StatusOK, note(comment)
 	})
 }
@@ -154,6 +154,7 @@ func (g *gitLabAPI) mergeRequest(p *Pull) object {
 		"state":   choose(p.Open, "opened", choose(p.Merged, "merged", "closed")),
 		"sha":     p.HeadCommit, "source_branch": p.HeadBranch, "target_branch": p.BaseBranch,
 		"source_project_id": headRepoID(p), "target_project_id": repoID, "merged_at": orNull(p.mergedAt),
+		"updated_at": wholeSeconds(p.updated), "user_notes_count": len(g.forge.commentsOn(p.Number)),
 		// A fast-forward makes no merge commit.
 		"merge_commit_sha": orNull(choose(p.MergeCommit == p.HeadCommit, "", p.MergeCommit)),
 	}

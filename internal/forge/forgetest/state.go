@@ -16,6 +16,7 @@ func (f *Forge) addPull(p Pull) *Pull {
 	p.Author, p.BaseBranch = cmp.Or(p.Author, Colleague), cmp.Or(p.BaseBranch, "main")
 	p.HeadBranch = cmp.Or(p.HeadBranch, "change-"+strconv.Itoa(p.Number))
 	p.HeadCommit, p.Title = cmp.Or(p.HeadCommit, madeUpCommit(p.HeadBranch)), cmp.Or(p.Title, p.HeadBranch)
+	p.updated = f.settings.Now()
 	f.pulls = append(f.pulls, &p)
 	return &p
 }
@@ -42,11 +43,15 @@ func (f *Forge) followBranches() {
 	}
 }
 
-// listed takes GitHub's states, and "" for any base.
+// listed takes GitHub's states, and "" for any base. All states are listed by their last update.
 func (f *Forge) listed(state, base string) []*Pull {
-	return filter(f.pulls, func(p *Pull) bool {
+	pulls := filter(f.pulls, func(p *Pull) bool {
 		return (state == "all" || p.Open != (state == "closed")) && (base == "" || p.BaseBranch == base)
 	})
+	if state == "all" {
+		slices.SortStableFunc(pulls, func(a, b *Pull) int { return a.updated.Compare(b.updated) })
+	}
+	return pulls
 }
 
 func (f *Forge) addComment(p *Pull, author, body string) *Comment {
@@ -54,6 +59,7 @@ func (f *Forge) addComment(p *Pull, author, body string) *Comment {
 	// Identifiers on the hosted forges have outgrown 32 bits.
 	c := &Comment{ID: 1<<32 + f.lastComment, Pull: p.Number, Author: author, Body: body}
 	f.comments = append(f.comments, c)
+	f.dateComment(p, c)
 	return c
 }
 
