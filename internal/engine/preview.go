@@ -10,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
 	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -20,10 +21,28 @@ type Probes map[string]facts.Inputs
 // Preview returns the report that another inventory would give on these observations, and the
 // hosts whose BMCs have not been read. It uses no secret and makes no request. It returns nil
 // while Ironic cannot be compared with.
+//
+// A known machine whose BMC cannot be read is planned from the journal, and keeps its BMCError.
 func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *drift.Report, unprobed []*inventory.Host) {
 	if s.Nodes == nil {
 		return nil, nil
 	}
+	report, _, unprobed = s.preview(inv, probes)
+	return report, unprobed
+}
+
+// FromJournal returns the snapshot with the report and the offers of its own preview. Those hold the
+// grants that hosts will need once their BMCs can be read.
+func (s *Snapshot) FromJournal() *Snapshot {
+	if s.Nodes == nil {
+		return s
+	}
+	planned := *s
+	planned.Report, planned.Offers, _ = s.preview(s.Inventory, nil)
+	return &planned
+}
+
+func (s *Snapshot) preview(inv *inventory.Inventory, probes Probes) (report *drift.Report, offers map[string]inventory.Grant, unprobed []*inventory.Host) {
 	o := s.o
 	d := o.declare(s.Report.Commit, nil, inv)
 	fleet := d.fleet(s.Nodes, s.journal)
@@ -48,16 +67,41 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	site := o.site(&d, s.journal, s.capabilities, s.now)
 	site.Unasked = true
 	matched := match.Pair(site, fleet)
+	unread := map[string]string{}
 	for i := range matched.Hosts {
 		f := &matched.Hosts[i]
 		f.Node, f.Sending = o.scrubbed(f.Node, f.Host), i < len(sending) && sending[i]
+		if why := goByJournal(f); why != "" {
+			unread[f.Host.Name] = why
+		}
 	}
 	out := plan.Round(plan.Input{Matched: matched, Wipes: s.journal.Site.Wipes})
 	report = out.Report(inv.Grants)
 	report.Notices = out.Notices
 	report.Problems = inv.Problems
 	report.StaleGrants = ownGrants(report.StaleGrants, d.others)
-	return report, unprobed
+	for name, why := range unread {
+		report.Host(name).BMCError = why
+	}
+	return report, out.Offers(), unprobed
+}
+
+// goByJournal supposes that an unread BMC will show the machine that it last showed, since a grant for
+// that machine is then acted on. It returns why the BMC is unread, or "" if it has changed nothing.
+func goByJournal(f *facts.Facts) (why string) {
+	if !f.Declared() || f.Machine != nil || !f.Unread() || f.Unreadable != nil && f.Unreadable.Verdict() != drift.Unknown {
+		return ""
+	}
+	f.Refresh()
+	if f.Host.Address.Redfish() && !identity.ReadBefore(f) {
+		return ""
+	}
+	why = "it is still being read"
+	if f.Unreadable != nil {
+		why = f.Unreadable.Message
+	}
+	f.Unreadable, f.Awaited, f.OldTLS, f.LoginsSpent = nil, false, false, false
+	return why
 }
 
 // readingFinder returns a function that finds the reading of a host's BMC, under whatever name.

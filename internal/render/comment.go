@@ -68,7 +68,7 @@ func (c change) opening(notices []string, shortGrant section) document {
 		d = append(d, paragraph("**Not ready:** "+objection+"."+advice))
 	}
 	lists := c.caused.byEffect()
-	return append(d, lossSection(c.caused), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices), shortGrant)
+	return append(d, imageSection(c.images), lossSection(c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices), shortGrant)
 }
 
 func preview(r Review) document {

@@ -23,6 +23,10 @@ type Review struct {
 	Files []string
 	// Unprobed are new hosts whose BMCs were not read. They do not fail the status.
 	Unprobed []string
+	// Granted are the hosts that have a grant which is not known to be spent or void.
+	Granted []string
+	// Images are those that the change would deploy, and that Ironic could not fetch or that were not looked for.
+	Images []Image
 	// Conflict lists the files that do not merge.
 	Conflict []string
 	// NoPlan, if set, says why there is none, as a clause that holds no outside text. The reports
@@ -51,11 +55,15 @@ type change struct {
 	// obstructed would be blocked, unknown or orphaned, for a cause that none of the above tells.
 	obstructed hostList
 	problems   []inventory.Problem
+	gate
 }
 
 // cost does not claim that nothing changes while that is unknown, nor hide the hosts that get nowhere.
 func (c change) cost() string {
 	var caveats []string
+	if n := len(c.atRisk); n > 0 {
+		caveats = append(caveats, count(n, "host")+" cannot be planned yet, and may lose disks under a grant")
+	}
 	if n := len(c.unplanned); n > 0 {
 		caveats = append(caveats, count(n, "host")+" cannot be planned yet, and may need a grant")
 	}
@@ -116,9 +124,11 @@ func (r Review) change() change {
 			}
 		}
 	}
-	c.unplanned = c.caused.where(unplanned)
+	c.gate = r.gate(c, was)
+	atRisk, blocked := c.atRisk.byName(), c.blocked.byName()
+	c.unplanned = c.caused.where(func(h *drift.HostReport) bool { return unplanned(h) && atRisk[h.Name] == nil && blocked[h.Name] == nil })
 	c.obstructed = c.caused.with(drift.Blocked, drift.Unknown, drift.Orphan).where(func(h *drift.HostReport) bool {
-		return !needsGrant(h) && !unplanned(h) && !unprobed[h.Name]
+		return blocked[h.Name] != nil || !needsGrant(h) && !unplanned(h) && !unprobed[h.Name] && atRisk[h.Name] == nil
 	})
 	now := hosts.byName()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Touched))) {
@@ -179,15 +189,15 @@ func (c change) objection() string {
 	if n := len(c.ungranted); n > 0 {
 		grants = grantsNeeded(n)
 	}
-	return join("; ", errors, grants)
+	return join("; ", errors, c.gate.objection(), grants)
 }
 
 // maxDescription is GitHub's limit for a commit status.
 const maxDescription = 140
 
 // ReviewStatus gives the commit status. It fails for a conflict, for errors that the change brings
-// or keeps in its files, and for a touched host that lacks a grant. The description holds no
-// outside text.
+// or keeps in its files, for a host that it newly blocks, for an image that cannot be fetched, and
+// for a touched host that lacks a grant. The description holds no outside text.
 func ReviewStatus(r Review) (ok bool, description string) {
 	if n := len(r.Conflict); n > 0 {
 		return false, "Conflicts with the base branch in " + count(n, "file")
@@ -200,12 +210,11 @@ func ReviewStatus(r Review) (ok bool, description string) {
 	if n := len(r.Unprobed); n > 0 {
 		description += "; " + number(n) + " may need a grant after merge"
 	}
+	if n := len(r.Images); n > 0 {
+		description += "; " + count(n, "image") + " not looked for"
+	}
 	return true, oneline.Fit(description, maxDescription)
 }
-
-// Undecided reports whether the change may cost a host its disks, and only a BMC that cannot be
-// read now would tell.
-func Undecided(r Review) bool { return len(r.change().unplanned.with(drift.Unknown)) > 0 }
 
 // Followed reports whether the change is merged and every touched host is at rest. A host is not
 // at rest while it is working, unknown, or drifted with a step that will mend it.

@@ -69,7 +69,12 @@ func TestReviewStatus(t *testing.T) {
 			enrolling(&r.After.Hosts[0])
 			r.After.Hosts[1].Verdict, r.After.Hosts[1].Reason = drift.Blocked, "mac-mismatch"
 			unreachable(&r.After.Hosts[2])
-		}, true, "1 host will be enrolled; 1 host would be blocked; 1 host cannot be checked"},
+		}, false, "1 host would be blocked"},
+		"a probe finds a dead BMC": {func(r *Review) {
+			r.Touched = hostsOf(r.After).names()
+			enrolling(&r.After.Hosts[0])
+			unreachable(&r.After.Hosts[2])
+		}, true, "1 host will be enrolled; 1 host cannot be checked"},
 		"a file is deleted":   {func(r *Review) { r.After.Hosts[0].Verdict = drift.Orphan }, true, "1 node would be orphaned"},
 		"new error":           {func(r *Review) { r.After.Problems = broken("x.yaml", 1) }, false, wrong},
 		"old error elsewhere": {func(r *Review) { r.Before.Problems, r.After.Problems = broken("x.yaml", 1), broken("x.yaml", 5) }, true, fine},

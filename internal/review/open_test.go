@@ -196,8 +196,8 @@ func TestUnreadableBMCDoesNotHideALoss(t *testing.T) {
 	s.settle()
 	n := s.open(s.reimage())
 	s.round()
-	s.expectStatus(n, "pending", "1 host cannot be planned yet")
-	s.expectComment(n, "may need a grant", "!No host is changed")
+	s.expectStatus(n, "failure", "grant")
+	s.expectComment(n, "1 host would lose", "planned from the journal", "!No host is changed")
 
 	// What repairs the host must not wait for it.
 	n = s.open(files{"hosts/fleet.yaml": s.declare("a", "v1.qcow2") + "  retry: again\n" + s.declare("b", "v1.qcow2")})

@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -49,8 +50,6 @@ func outcomeOf(review render.Review) *outcome {
 	o := &outcome{review: review, state: forge.Success, description: description, touches: true}
 	if !passes {
 		o.state = forge.Failure
-	} else if render.Undecided(review) {
-		o.state = forge.Pending
 	}
 	return o
 }
@@ -158,7 +157,21 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 	review.Touched = slices.DeleteFunc(review.Touched, func(name string) bool {
 		return review.Before.Host(name) == nil && after.Host(name) == nil
 	})
+	review.Granted = granted(inv, after)
 	o := outcomeOf(review)
 	o.observed = true
 	return o
+}
+
+// granted names the hosts whose grants may yet be acted on.
+func granted(inv *inventory.Inventory, report *drift.Report) []string {
+	living := map[string]int{}
+	for _, g := range inv.Grants {
+		living[g.Host]++
+	}
+	for _, g := range report.StaleGrants {
+		living[g.Host]--
+	}
+	maps.DeleteFunc(living, func(_ string, n int) bool { return n <= 0 })
+	return slices.Sorted(maps.Keys(living))
 }

@@ -17,15 +17,20 @@ func FallBack(f *facts.Facts) *reason.Status {
 	if !f.OldTLS || f.Unreadable == nil {
 		return f.Unreadable
 	}
-	r := &f.Record
-	tagged := f.Tag != nil && f.Tag.Identity != journal.Identity{}
-	if r.Identity == (journal.Identity{}) && len(r.MACs) == 0 && !r.Watch.Nameless && !tagged {
+	if !ReadBefore(f) {
 		return nil
 	}
 	status := *f.Unreadable
 	status.Remedy = "This BMC could be read before. Check that the address still leads to it, and enable an ECDHE cipher suite with AES-GCM on it. " +
 		"To do without its evidence, give the host an ipmi:// address."
 	return &status
+}
+
+// ReadBefore reports whether the journal, or the node's tag, says which machine a host's BMC showed.
+func ReadBefore(f *facts.Facts) bool {
+	r := &f.Record
+	tagged := f.Tag != nil && f.Tag.Identity != journal.Identity{}
+	return r.Identity != (journal.Identity{}) || len(r.MACs) > 0 || r.Watch.Nameless || tagged
 }
 
 // unprovenMove stops a host at a new address at which only the NICs could tell its machine from a
