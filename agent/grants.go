@@ -10,14 +10,25 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-func awaitedGrants(report *drift.Report) []inventory.Grant {
-	var grants []inventory.Grant
-	for i := range report.Hosts {
-		if grant := report.Hosts[i].Grant; grant != nil {
-			grants = append(grants, *grant)
+// forGrants goes by the journal for the hosts whose BMCs could not be read.
+func forGrants(snapshot *engine.Snapshot) *engine.Snapshot {
+	if slices.ContainsFunc(snapshot.Report.Hosts, func(host drift.HostReport) bool { return host.BMCError != "" }) {
+		return snapshot.FromJournal()
+	}
+	return snapshot
+}
+
+// awaitedGrants also returns the hosts that may need a grant, and for which none can be given now.
+func awaitedGrants(snapshot *engine.Snapshot) (grants []inventory.Grant, skipped []drift.HostReport) {
+	for _, host := range snapshot.Report.Hosts {
+		switch _, offered := snapshot.Offers[host.Name]; {
+		case host.Grant != nil:
+			grants = append(grants, *host.Grant)
+		case offered, slices.Contains([]drift.Verdict{drift.Unknown, drift.Blocked, drift.Stuck, drift.Held}, host.Verdict):
+			skipped = append(skipped, host)
 		}
 	}
-	return grants
+	return grants, skipped
 }
 
 func namedGrants(snapshot *engine.Snapshot, names []string) ([]inventory.Grant, error) {

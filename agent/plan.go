@@ -23,6 +23,9 @@ type Comparison struct {
 	Inventory *inventory.Inventory
 
 	snapshot *engine.Snapshot
+	// local is the inventory that stood in for Git's, if one did, and top the directory of its files.
+	local *engine.Local
+	top   string
 }
 
 // PlanWith compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a BMC.
@@ -32,9 +35,10 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 	if len(o.Hosts) > 0 {
 		options.Only = meantBy(o.Hosts)
 	}
+	var top string
 	if o.Dir != "" {
 		var err error
-		if options.Local, err = localInventory(o.Dir, a.config.Git.Path); err != nil {
+		if options.Local, top, err = localInventory(o.Dir, a.config.Git.Path); err != nil {
 			return nil, err
 		}
 	}
@@ -44,7 +48,7 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 	if err != nil {
 		return nil, err
 	}
-	return &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot}, nil
+	return &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot, local: options.Local, top: top}, nil
 }
 
 // Find returns the entry of a host or an orphaned node. A BareMetalHost may be named
@@ -61,12 +65,21 @@ func (c *Comparison) Node(host *drift.HostReport) *drift.Node {
 
 // Grants returns the grants that the named hosts wait for, or with no names all that any host waits
 // for. A named host may also have drift that only a reimage would correct. If one has neither, the
-// error says so and no grant is returned.
+// error says so and no grant is returned. A host whose BMC cannot be read is taken to be the machine
+// that the journal knows.
 func (c *Comparison) Grants(hosts ...string) ([]inventory.Grant, error) {
 	if len(hosts) == 0 {
-		return awaitedGrants(c.Report), nil
+		grants, _ := awaitedGrants(forGrants(c.snapshot))
+		return grants, nil
 	}
-	return namedGrants(c.snapshot, hosts)
+	return namedGrants(forGrants(c.snapshot), hosts)
+}
+
+// Skipped returns the hosts that Grants leaves out when it is given no names, though they may need
+// a grant: those that are unknown, blocked, stuck or held, and those that get one only if named.
+func (c *Comparison) Skipped() []drift.HostReport {
+	_, skipped := awaitedGrants(forGrants(c.snapshot))
+	return skipped
 }
 
 // Plan is PlanWith for a report alone. dir may be empty.

@@ -11,41 +11,61 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
+// grantSpec has either form of a grant: an entry for each change, or one for each host.
 type grantSpec struct {
-	Hosts []Grant `json:"hosts"`
+	Changes []grantedChange `json:"changes"`
+	Hosts   []grantEntry    `json:"hosts"`
+}
+
+type grantEntry struct {
+	Host     string `json:"host"`
+	Machine  string `json:"machine"`
+	Contents string `json:"contents"`
+	Loses    string `json:"loses"`
+	Becomes  string `json:"becomes"`
+	Token    string `json:"token"`
 }
 
 // grant takes nothing from a document with an error: a reviewer may have read it differently.
 func (r *reader) grant(node *yaml.Node) {
 	var spec grantSpec
 	r.decode(node, &spec, "spec")
-	for i := range spec.Hosts {
-		grant := &spec.Hosts[i]
-		grant.File, grant.Line = r.file, yamldoc.Line(node, "hosts", strconv.Itoa(i))
-		if grant.Host == "" || grant.Token == "" {
-			r.report(Error, grant.Line, fmt.Sprintf(`spec.hosts[%d]: needs a host and a token, as "metalsync grant" prints them`, i))
+	grants := r.grantedChanges(spec.Changes, yamldoc.Find(node, "changes"))
+	for i, e := range spec.Hosts {
+		line := yamldoc.Line(node, "hosts", strconv.Itoa(i))
+		if e.Host == "" || e.Token == "" {
+			r.report(Error, line, fmt.Sprintf(`spec.hosts[%d]: needs a host and a token, as "metalsync grant" prints them`, i))
 		}
+		grants = append(grants, Grant{Host: e.Host, Machine: e.Machine, Contents: e.Contents, Loses: e.Loses, Becomes: e.Becomes, Token: e.Token, File: r.file, Line: line})
 	}
 	if len(r.current.errors) == 0 {
-		r.declared.grants = append(r.declared.grants, spec.Hosts...)
+		r.declared.grants = append(r.declared.grants, grants...)
 	}
 }
 
 const grantPreamble = `---
 # Merging this lets metalsync destroy what these machines hold.
-# Each token works once, and only for the change that is described beside it.
+# Each token works once, and only for the change that is described with it.
 `
 
-// GrantDocument writes one Grant document, with the grants in the order given. It starts with
-// "---", so it can be appended to a file.
+// GrantDocument writes one Grant document with an entry for each host, in the order given. Every
+// release reads this form, which is longer than [GroupedGrantDocument]'s. It starts with "---", so
+// it can be appended to a file.
 func GrantDocument(name string, grants []Grant) ([]byte, error) {
 	hosts := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, g := range grants {
+		hosts.Content = append(hosts.Content, quotedFields(
+			"host", g.Host, "machine", g.Machine, "contents", g.Contents, "loses", g.Loses, "becomes", g.Becomes, "token", g.Token))
+	}
+	return writeGrant(name, grants, "hosts", hosts)
+}
+
+// writeGrant writes a document whose spec has one key.
+func writeGrant(name string, grants []Grant, key string, entries *yaml.Node) ([]byte, error) {
 	for i, g := range grants {
 		if g.Host == "" || g.Token == "" {
 			return nil, fmt.Errorf("write grant %s: entry %d needs a host and a token", quote(name), i+1)
 		}
-		hosts.Content = append(hosts.Content, quotedFields(
-			"host", g.Host, "machine", g.Machine, "contents", g.Contents, "loses", g.Loses, "becomes", g.Becomes, "token", g.Token))
 	}
 	out := bytes.NewBufferString(grantPreamble)
 	encoder := yaml.NewEncoder(out)
@@ -55,7 +75,7 @@ func GrantDocument(name string, grants []Grant) ([]byte, error) {
 		Kind       string
 		Metadata   *yaml.Node
 		Spec       map[string]*yaml.Node
-	}{APIVersion, kindGrant, quotedFields("name", name), map[string]*yaml.Node{"hosts": hosts}})
+	}{APIVersion, kindGrant, quotedFields("name", name), map[string]*yaml.Node{key: entries}})
 	if err == nil {
 		err = encoder.Close()
 	}

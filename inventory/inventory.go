@@ -94,6 +94,9 @@ type Grant struct {
 	Loses    string `json:"loses,omitempty"`
 	Becomes  string `json:"becomes,omitempty"`
 	Token    string `json:"token"`
+	// Effect is Loses in words that hosts can share, and Disks names the disks that those leave out.
+	Effect string `json:"effect,omitempty"`
+	Disks  string `json:"disks,omitempty"`
 
 	File string `json:"-"`
 	Line int    `json:"-"`

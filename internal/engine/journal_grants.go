@@ -26,7 +26,9 @@ func (s *journalStore) noteUnclaimed(src *declared, hosts []facts.Facts, now tim
 	if slices.ContainsFunc(src.inventory.Grants, func(g inventory.Grant) bool { return !declared[g.Host] }) {
 		// A renamed host's grant goes by its machine.
 		for i := range src.hosts {
-			declared[identity.Name(&hosts[i].Record, hosts[i].Host)] = true
+			for _, name := range identity.Names(&hosts[i].Record, hosts[i].Host) {
+				declared[name] = true
+			}
 		}
 	}
 	lapsed, unclaimed := s.o.lapsed(site, now), map[string]time.Time{}

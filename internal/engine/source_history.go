@@ -32,7 +32,7 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 	}
 	for _, host := range d.hosts {
 		record, known := j.Records[host.Name]
-		if named[host.Name] || !known || machines[identity.Name(&record, host)] {
+		if named[host.Name] || !known || slices.ContainsFunc(identity.Names(&record, host), func(name string) bool { return machines[name] }) {
 			hosts = append(hosts, host)
 		}
 	}

@@ -1,17 +1,16 @@
 package render
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 
+	"github.com/metalsync/metalsync/internal/grantfile"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 const (
 	// maxGrantsInView is the most hosts whose grant is not folded away.
-	maxGrantsInView = 5
+	maxGrantsInView = 25
 	grantHint       = "metalsync grant -c FILE --all"
 )
 
@@ -32,11 +31,11 @@ func grantSection(hosts hostList) section {
 		g := h.Grant
 		grants[i] = inventory.Grant{
 			Host: inert(g.Host), Machine: inert(g.Machine), Contents: inert(g.Contents),
-			Loses: inert(g.Loses), Becomes: inert(g.Becomes), Token: inert(g.Token),
+			Loses: inert(g.Loses), Becomes: inert(g.Becomes), Token: inert(g.Token), Effect: inert(g.Effect), Disks: inert(g.Disks),
 		}
 	}
 	s := section{head: "### " + grantsNeeded(len(hosts)) + "\n\n"}
-	text, err := inventory.GrantDocument(grantName(grants), grants)
+	text, err := inventory.GroupedGrantDocument(grantfile.Name(grants), grants)
 	if err != nil {
 		s.items = []string{"The grant could not be written here (" + code(err.Error()) + "). Run `" + grantHint + "`.\n\n"}
 		return s
@@ -49,12 +48,6 @@ func grantSection(hosts hostList) section {
 	}
 	s.items = []string{"If this loss is intended, commit the following as a new file in the inventory.\n\n" + block}
 	return s
-}
-
-// grantName differs between changes, so that their grants can lie side by side.
-func grantName(grants []inventory.Grant) string {
-	digest := sha256.Sum256(marshal(grants))
-	return "grant-" + hex.EncodeToString(digest[:4])
 }
 
 func grantsNeeded(n int) string {

@@ -144,8 +144,8 @@ func TestTwoThousandHostsFitAComment(t *testing.T) {
 	after.Problems = troubled().Problems
 	r := touchingAll(nil, after)
 	r.RestURL = "https://git.example.com/rest.md"
-	body, whole := Comment(r, 65_000)
-	if len(whole) <= 65_000 || len(body) > 65_000 {
+	body, whole := Comment(r, 40_000)
+	if len(whole) <= 40_000 || len(body) > 40_000 {
 		t.Fatalf("%d bytes of %d", len(body), len(whole))
 	}
 	for _, want := range append(r.Touched, r.RestURL, "hosts/r3.yaml:7", "metalsync grant") {

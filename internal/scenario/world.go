@@ -160,7 +160,7 @@ func (w *World) Commit() {
 		files["hosts/"+name+".json"] = document
 	}
 	if len(w.Grants) > 0 {
-		document, err := inventory.GrantDocument("grants", w.Grants)
+		document, err := inventory.GroupedGrantDocument("grants", w.Grants)
 		w.Must(err)
 		files["grants.yaml"] = document
 	}

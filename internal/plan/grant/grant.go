@@ -27,7 +27,11 @@ const stop = "stop"
 func OnOffer(f *facts.Facts) disks.Grants {
 	grants := f.GrantsAt(f.Now)
 	if f.Host != nil && len(f.Offers)+len(f.Supposed) > 0 {
-		grants.Tokens = slices.Concat(f.Offers.ForHost(f.Host.Name), f.Offers[identity.Name(&f.Record, f.Host)], f.Supposed)
+		grants.Tokens = slices.Clone(f.Offers.ForHost(f.Host.Name))
+		for _, name := range identity.Names(&f.Record, f.Host) {
+			grants.Tokens = append(grants.Tokens, f.Offers[name]...)
+		}
+		grants.Tokens = append(grants.Tokens, f.Supposed...)
 	}
 	return grants
 }
@@ -102,6 +106,7 @@ func Permit(f *facts.Facts, cost disks.Cost) (permit disks.Permit, missing *inve
 				Host: f.Host.Name, Machine: identity.Name(&f.Record, f.Host), Contents: compare.DescribeContents(f.Contents()),
 				Loses: describeLoss(f, refusal.Cost), Becomes: describeGoal(f, purpose), Token: refusal.Token,
 			}
+			missing.Effect, missing.Disks = describeEffect(f, refusal.Cost)
 		}
 	}
 	return disks.Permit{}, missing
@@ -160,6 +165,23 @@ func describeLoss(f *facts.Facts, cost disks.Cost) string {
 		return "the running system; Ironic writes no disk"
 	}
 	return "no data, but it goes out of service"
+}
+
+// describeEffect parts describeLoss into what hosts can share, and this host's disks. It is empty
+// where the loss names no disk anyway.
+func describeEffect(f *facts.Facts, cost disks.Cost) (effect, named string) {
+	root := f.Contents().Root
+	switch scope, loss := Loss(f.Contents(), cost); {
+	case loss == drift.LosesAnyDisk:
+		return "any disk, data included, since no serial or WWN names the root disk; to keep the others, set rootDeviceHints.serialNumber", ""
+	case loss == drift.LosesNamedDisk && scope == drift.RootDisk:
+		return "the root disk that the hints name, whatever it holds now; other disks are kept", cost.Disk
+	case loss == drift.LosesNamedDisk:
+		return "the root disk, and the disk that the hints name, which may hold data; other disks are kept", root + " and " + cost.Disk
+	case loss == drift.LosesRootDisk:
+		return "the root disk; data disks are kept", root
+	}
+	return "", ""
 }
 
 // suggestHint says why any disk may go, and how to avoid that.

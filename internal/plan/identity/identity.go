@@ -61,6 +61,14 @@ func Name(r *journal.Record, host *inventory.Host) string {
 	return "BMC " + cmp.Or(host.Address.Key(), "of node "+r.Node.UUID)
 }
 
+// Names returns each way in which a grant may name a machine: a host's line gives only the serial.
+func Names(r *journal.Record, host *inventory.Host) []string {
+	if r.Identity.Serial != "" && r.Identity.UUID != "" {
+		return []string{Name(r, host), Describe(serialOnly(r.Identity))}
+	}
+	return []string{Name(r, host)}
+}
+
 // Mismatch is a machine that is not the one that the host means.
 type Mismatch struct {
 	reason.Status
