@@ -61,6 +61,7 @@ func policyOf(cfg *config.Config) facts.Policy {
 		AtOnce: limits.AtOnce, WipesPerHour: limits.WipesPerHour, Attempts: limits.Attempts, Logins: limits.Logins,
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
 		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange, Tenants: cfg.Tenants,
+		Soak: cfg.Rollout.Soak, PromoteManually: cfg.Rollout.Promote == config.PromoteManually,
 		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
 	}
 	policy.DriverInfoFor = map[string]map[string]any{}

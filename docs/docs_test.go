@@ -87,7 +87,7 @@ func loadInventory(t *testing.T, data []byte) {
 		t.Fatal(err)
 	}
 	// A document of a mistyped API group is passed over without a problem.
-	if len(inv.Problems) > 0 || len(inv.Hosts) == 0 && !strings.Contains(string(data), "metalsync/v1\nkind: Profile") {
+	if len(inv.Problems) > 0 || len(inv.Hosts) == 0 && len(inv.Promotions) == 0 && !strings.Contains(string(data), "metalsync/v1\nkind: Profile") {
 		t.Errorf("%d hosts and the problems %v, in\n%s", len(inv.Hosts), inv.Problems, data)
 	}
 }

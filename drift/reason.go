@@ -87,6 +87,9 @@ const (
 	ReasonWaitingTenant Reason = "waiting-tenant"
 	ReasonWipeLimit     Reason = "wipe-limit"
 
+	ReasonSoaking          Reason = "soaking"
+	ReasonWaitingPromotion Reason = "waiting-promotion"
+
 	ReasonOnHold  Reason = "on-hold"
 	ReasonOffline Reason = "offline"
 
@@ -168,6 +171,9 @@ var meanings = map[Reason]meaning{
 	ReasonWaitingWindow: {Working, ""},
 	ReasonWaitingTenant: {Working, ""},
 	ReasonWipeLimit:     {Working, ""},
+
+	ReasonSoaking:          {Working, ""},
+	ReasonWaitingPromotion: {Working, "If the canary is well, commit the output of `metalsync promote`. Otherwise revert the change."},
 
 	ReasonOnHold:  {Held, ""},
 	ReasonOffline: {Held, "Set online: true to deploy it."},

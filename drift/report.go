@@ -22,6 +22,8 @@ type Report struct {
 	StaleGrants []StaleGrant `json:"staleGrants,omitempty"`
 	// Ended keeps every host that was retired, abandoned or released, declared or not.
 	Ended []Ending `json:"ended,omitempty"`
+	// Rollouts are those that have halted, soak, or wait to be promoted.
+	Rollouts []Rollout `json:"rollouts,omitempty"`
 	// Pools counts the pooled hosts by resource class.
 	Pools []Pool       `json:"pools,omitempty"`
 	Hosts []HostReport `json:"hosts"`

@@ -12,7 +12,7 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-// APIVersion is that of Host, Profile and Grant documents.
+// APIVersion is that of Host, Profile, Grant and Promotion documents.
 const APIVersion = "metalsync/v1"
 
 const (
@@ -22,13 +22,14 @@ const (
 	kindHost       = "Host"
 	kindProfile    = "Profile"
 	kindGrant      = "Grant"
+	kindPromotion  = "Promotion"
 	kindMetal3Host = "BareMetalHost"
 	kindSettings   = "HostFirmwareSettings"
 	kindComponents = "HostFirmwareComponents"
 )
 
 var (
-	ownKinds     = []string{kindHost, kindProfile, kindGrant}
+	ownKinds     = []string{kindHost, kindProfile, kindGrant, kindPromotion}
 	metal3Kinds  = []string{kindMetal3Host, kindSettings, kindComponents, kindUpdatePolicy}
 	laterVersion = regexp.MustCompile(`^metalsync/v([2-9]|[1-9][0-9])\w*$`)
 )
@@ -184,7 +185,7 @@ func (r *reader) own(root *yaml.Node, version, kind string) {
 		r.keep()
 		return
 	case !slices.Contains(ownKinds, kind):
-		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile or Grant"+yamldoc.Suggest(kind, ownKinds))
+		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile, Grant or Promotion"+yamldoc.Suggest(kind, ownKinds))
 		return
 	}
 	doc, named := r.open(root, kind)
@@ -194,6 +195,8 @@ func (r *reader) own(root *yaml.Node, version, kind string) {
 	switch {
 	case kind == kindGrant:
 		r.grant(doc.Spec)
+	case kind == kindPromotion:
+		r.promotion(root, doc.Spec)
 	case named:
 		r.spec(doc.Spec)
 		r.annotations(root)
@@ -212,11 +215,11 @@ func (r *reader) open(root *yaml.Node, kind string) (doc envelope, named bool) {
 	}
 	r.decode(root, &doc)
 	l.labels = doc.Metadata.Labels
-	if l.name == "" && kind != kindGrant {
+	if l.name == "" && !printedByUs(kind) {
 		r.lose(l.nameLine, fmt.Sprintf("this %s has no metadata.name; is it a patch or a template?", kind))
 		return doc, false
 	}
-	if kind != kindGrant {
+	if !printedByUs(kind) {
 		r.placeholders(root)
 	}
 	if slices.Contains(metal3Kinds, kind) {
@@ -231,6 +234,9 @@ func (r *reader) open(root *yaml.Node, kind string) (doc envelope, named bool) {
 	}
 	return doc, true
 }
+
+// printedByUs reports whether a kind is one that people commit but do not write. Its name means nothing.
+func printedByUs(kind string) bool { return kind == kindGrant || kind == kindPromotion }
 
 // keep files the current document under its kind.
 func (r *reader) keep() {

@@ -22,6 +22,8 @@ type declarations struct {
 	appliers []*applier
 	problems []Problem
 	unparsed []UnparsedFile
+
+	promotions []Promotion
 	// readFailed marks a result that the next attempt may not repeat.
 	readFailed bool
 }
@@ -31,6 +33,7 @@ func (d *declarations) add(other *declarations) {
 	d.profiles = append(d.profiles, other.profiles...)
 	d.firmware = append(d.firmware, other.firmware...)
 	d.grants = append(d.grants, other.grants...)
+	d.promotions = append(d.promotions, other.promotions...)
 	d.secrets = append(d.secrets, other.secrets...)
 	d.appliers = append(d.appliers, other.appliers...)
 	d.problems = append(d.problems, other.problems...)

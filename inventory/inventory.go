@@ -23,6 +23,8 @@ type Inventory struct {
 	Problems []Problem `json:"problems"`
 	// Grants is in order of host. A Grant document with an error adds none.
 	Grants []Grant `json:"-"`
+	// Promotions is in order of file.
+	Promotions []Promotion `json:"-"`
 	// Secrets is in order of namespace and name, without those that cannot be used.
 	Secrets []Secret `json:"-"`
 	// Unparsed lists the files that may declare something which is missing here.

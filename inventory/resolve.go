@@ -41,6 +41,7 @@ func resolve(all *declarations, hidden *hiddenFiles) *Inventory {
 	res.findStaleChecksums()
 	res.compareWithAppliers(all, hidden)
 	res.collectGrants(all.grants)
+	res.Promotions = all.promotions
 	slices.SortFunc(res.Problems, func(a, b Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message))
 	})

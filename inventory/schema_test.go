@@ -21,7 +21,7 @@ func documentSchema(kind string, spec any) object {
 	properties := schema["properties"].(object)
 	properties["apiVersion"], properties["kind"], properties["spec"] = object{"const": APIVersion}, object{"const": kind}, specSchema
 	schema["title"], schema["required"] = "metalsync "+kind, []string{"apiVersion", "kind"}
-	if kind != kindGrant {
+	if !printedByUs(kind) {
 		schema["required"] = []string{"apiVersion", "kind", "metadata"}
 		properties["metadata"].(object)["required"] = []string{"name"}
 	}
@@ -36,6 +36,9 @@ func schemas() map[string]object {
 		all[name] = documentSchema(kind, writtenSpec{})
 		if kind == kindGrant {
 			all[name] = documentSchema(kind, grantSpec{})
+		}
+		if kind == kindPromotion {
+			all[name] = documentSchema(kind, Promotion{})
 		}
 		choices = append(choices, object{
 			"if":   object{"required": []string{"kind"}, "properties": object{"kind": object{"const": kind}}},

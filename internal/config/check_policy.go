@@ -55,6 +55,15 @@ func stateAdvice(name string) string {
 func (c *checker) rollout(r *Rollout) {
 	c.atLeast("rollout.canary", r.Canary, 0)
 	c.atLeast("rollout.maxFailures", r.MaxFailures, 1)
+	if r.Soak < 0 {
+		c.fail("rollout.soak", "must not be negative")
+	}
+	if r.Canary == 0 && r.Soak > 0 {
+		c.fail("rollout.soak", "needs a canary to soak, and rollout.canary is 0")
+	}
+	if r.Canary == 0 && r.Promote == PromoteManually {
+		c.fail("rollout.promote", "needs a canary to promote from, and rollout.canary is 0")
+	}
 	seen := map[LabelLimit]bool{}
 	for i, limit := range r.PerLabel {
 		key := item("rollout.perLabel", i)

@@ -152,7 +152,13 @@ type Rollout struct {
 	PerLabel    []LabelLimit `json:"perLabel"`
 	// Windows is empty when work may start at any time.
 	Windows []Window `json:"windows"`
+	// Soak is how long the canaries must stay well before the rest follow.
+	Soak    time.Duration `json:"soak"`
+	Promote string        `json:"promote" enum:"auto,manual"`
 }
+
+// PromoteManually is the value of Rollout.Promote with which the rest wait for a Promotion.
+const PromoteManually = "manual"
 
 // LabelLimit bounds the hosts that are down among those that share a label's value.
 type LabelLimit struct {

@@ -41,6 +41,7 @@ func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Ca
 	site := facts.Site{
 		Policy: o.Policy, Now: now, Capabilities: capabilities, Commit: d.commit,
 		Epoch: j.Site.Epoch, Repository: o.Repository, Offers: d.offers, Lapsed: o.lapsed(&j.Site, now), Unparsed: d.unparsed,
+		Promotions: d.inventory.Promotions,
 	}
 	if len(d.unparsed) == 0 {
 		return site

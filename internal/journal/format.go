@@ -38,6 +38,7 @@ type stored struct {
 	Outage         *storedOutage     `json:"outage,omitempty"`
 	Drained        bool              `json:"drained,omitempty"`
 	Completed      string            `json:"completed,omitempty"`
+	Turns          Turns             `json:"turns,omitempty"`
 	Pending        *Pending          `json:"pending,omitempty"`
 	Did            string            `json:"did,omitempty"`
 	DidWork        string            `json:"didWork,omitempty"`
@@ -93,7 +94,7 @@ func toStored(r Record) *stored {
 		Inherited: r.Node.Inherited, Instance: r.Node.Instance, Fingerprint: r.Node.Fingerprint, Intrusion: r.Node.Intrusion,
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince, Nameless: r.Watch.Nameless,
 		PowerUnsynced: r.Watch.PowerUnsynced, Rival: r.Watch.Rival,
-		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, StopNeedsGrant: r.Service.StopNeedsGrant,
+		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, Turns: r.Service.Turns, StopNeedsGrant: r.Service.StopNeedsGrant,
 		Did: r.Succeeded.Write, DidWork: r.Succeeded.Work, Staged: r.Restart.SecureBoot, SoftFailed: r.Restart.Shutdown == Hard,
 		Confirmed: r.Login.Confirmed, Relogin: r.Login.Refused, Faulted: r.Login.Faulted,
 		Inspection: storedInspection{r.Inspection.Owed(), r.Inspection.Requested(), r.Inspection.Token, r.Inspection.After},
@@ -120,7 +121,7 @@ func (s *stored) record() Record {
 			Rewound: s.Rewound, ExpectOff: s.LeftOff, SeenOffInUse: s.SeenOffInUse, PowerUnsynced: s.PowerUnsynced, Rival: s.Rival, UnreadSince: s.BlindSince,
 			Nameless: s.Nameless,
 		},
-		Service:    Service{Labels: s.Labels, Drained: s.Drained, Completed: s.Completed, StopNeedsGrant: s.StopNeedsGrant},
+		Service:    Service{Labels: s.Labels, Drained: s.Drained, Completed: s.Completed, Turns: s.Turns, StopNeedsGrant: s.StopNeedsGrant},
 		Succeeded:  Succeeded{Write: s.Did, Work: s.DidWork},
 		Restart:    Restart{SecureBoot: s.Staged},
 		Login:      Login{Confirmed: s.Confirmed, Refused: s.Relogin, Faulted: s.Faulted},

@@ -12,6 +12,8 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +
 	`"powerUnsynced":true,"rival":"w","blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
 	`"outage":{"change":"c","since":"2030-01-02T00:00:00Z","drained":true,"acted":true,"healthy":true,"failed":true},"drained":true,"completed":"d",` +
+	`"turns":[{"change":"d","since":"2030-01-13T00:00:00Z","back":"2030-01-14T00:00:00Z","acted":true,"follower":true,` +
+	`"checked":"2030-01-15T00:00:00Z","on":true,"faults":["Warning"],"failure":"f","retry":"2"}],` +
 	`"pending":{"action":"deploy","risk":"safe","stage":"s","trying":"t","at":"2030-01-03T00:00:00Z","expires":"2030-01-04T00:00:00Z"},` +
 	`"did":"1","didWork":"2","staged":"3","softFailed":true,"trouble":{"for":"4","failures":{"s":1}},"counted":"5",` +
 	`"busy":{"since":"2030-01-05T00:00:00Z","until":"2030-01-06T00:00:00Z","message":"6"},"repairs":{"for":"7","counts":{"8":1},"last":"2030-01-07T00:00:00Z"},` +

@@ -111,6 +111,7 @@ func (r *Record) NodeWentBack() {
 // GiveUpNode is for a node that now belongs to another host or site. What is known of the machine stays.
 func (r *Record) GiveUpNode() {
 	r.Node.UUID, r.Node.Owned, r.Service.Outage = "", false, nil
+	r.Service.Turns = nil
 	r.forgetProgress()
 }
 
@@ -123,6 +124,7 @@ func (r *Record) Rewind() {
 	r.Pending, r.Succeeded, r.Restart, r.Inspection = nil, Succeeded{}, Restart{}, Inspection{}
 	r.Node.Former, r.Node.Fingerprint, r.Requests.Seeded = "", "", false
 	r.Service.DoubtDrain()
+	r.Service.Turns = nil
 }
 
 // RenewAttempts is for a host whose declaration has changed in a way that could cure its failures.
@@ -144,6 +146,7 @@ func (r *Record) Close(ending *drift.Ending) Record {
 	}
 	if r.Service.Outage != nil && ending.State == inventory.Retired {
 		closed.Service.Completed = r.Service.Outage.Change
+		closed.Service.Turns = r.Service.Turns.Return(ending.At).Finished()
 	}
 	return closed
 }

@@ -15,6 +15,8 @@ type Service struct {
 	Drained bool
 	// Completed is the last change that the host came through, which proves it for the others.
 	Completed string
+	// Turns are kept only at a site that soaks or promotes.
+	Turns Turns
 	// StopNeedsGrant is set once the host's stop has been one of more than limits.stopsPerChange.
 	StopNeedsGrant bool
 }
@@ -72,6 +74,9 @@ func (s *Service) amend(change func(*Outage)) {
 // Prepare is for a step towards a change. Another change starts unproven, and a host that has
 // passed its health check is in service again.
 func (s *Service) Prepare(change string) {
+	if o := s.Outage; o != nil && o.Failed && o.Change != change {
+		s.Turns = s.Turns.Without(func(t Turn) bool { return t.Change == o.Change })
+	}
 	s.amend(func(o *Outage) {
 		if o.Change != change {
 			o.Change, o.Acted, o.Failed = change, false, false
@@ -83,7 +88,12 @@ func (s *Service) Prepare(change string) {
 }
 
 // Act is for a step that makes the change itself.
-func (s *Service) Act() { s.amend(func(o *Outage) { o.Acted = true }) }
+func (s *Service) Act() {
+	s.amend(func(o *Outage) {
+		o.Acted = true
+		s.Turns = s.Turns.Amend(func(t *Turn) { t.Acted = t.Acted || t.Change == o.Change })
+	})
+}
 
 // Pass is for a hook that has ended well.
 func (s *Service) Pass(hook Hooks) {
@@ -108,4 +118,4 @@ func (s *Service) EndOutage() {
 }
 
 // DropOutage takes the host out of this site's limits.
-func (s *Service) DropOutage() { s.Outage, s.Labels = nil, nil }
+func (s *Service) DropOutage() { s.Outage, s.Labels, s.Turns = nil, nil, s.Turns.Finished() }

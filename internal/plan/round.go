@@ -48,6 +48,8 @@ type Output struct {
 	Decisions []authorise.Decision
 	// Notices has one for each rollout that has halted.
 	Notices []string
+	// Rollouts are those whose hosts wait for a person or a soak.
+	Rollouts []drift.Rollout
 	// Unresolved are the names of BMCs that some host waits to have looked up.
 	Unresolved []string
 }
@@ -56,13 +58,17 @@ type Output struct {
 func Round(in Input) Output {
 	matched, hosts := in.Matched, in.Matched.Hosts
 	out := Output{Site: matched.Site, Hosts: hosts, Decisions: make([]authorise.Decision, len(hosts)), Unresolved: matched.Unresolved}
+	limit.MarkCanaries(out.Site, hosts)
 	forEach(hosts, func(i int) { out.Decisions[i] = decide(&hosts[i]) })
 	if !in.Unlimited {
 		limited := limit.Apply(out.Site, hosts, out.Decisions, in.Wipes)
 		for _, wait := range limited.Waits {
 			out.Decisions[wait.Host].Postpone(wait.Status, wait.Validating)
 		}
-		out.Notices = limited.Notices
+		for _, host := range limited.Followers {
+			out.Decisions[host].Step.Follows = true
+		}
+		out.Notices, out.Rollouts = limited.Notices, limited.Rollouts
 	}
 	return out
 }
@@ -136,7 +142,7 @@ func (out *Output) Report(grants []inventory.Grant) *drift.Report {
 		forecasts[i] = forecast.From(&out.Hosts[i], out.Decisions[i], decide)
 		entries[i] = report.Host(&out.Hosts[i], out.Decisions[i], forecasts[i])
 	})
-	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Forecasts: forecasts, Grants: grants})
+	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Forecasts: forecasts, Grants: grants, Rollouts: out.Rollouts})
 }
 
 // Offers returns, by host, the grants that would allow a reimage which nothing demands.

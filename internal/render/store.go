@@ -105,6 +105,7 @@ func reportJSON(r *drift.Report, hosts hostList) []byte {
 	writeField(b, "problems", r.Problems)
 	writeField(b, "staleGrants", r.StaleGrants)
 	writeField(b, "ended", inUTC(r.Ended, func(e *drift.Ending) *time.Time { return &e.At }))
+	writeField(b, "rollouts", r.Rollouts)
 	writeField(b, "pools", r.Pools)
 	b.WriteString(",\n\"hosts\":")
 	writeList(b, hosts, func(h *drift.HostReport) any { return outline(h) })

@@ -54,6 +54,8 @@ type Clearance struct {
 	Guarded bool
 	// BeginsOutage is set on the step that takes a host out of service.
 	BeginsOutage bool
+	// Follows is set by the limit stage, if that host goes after a soak or a promotion.
+	Follows bool
 	// Unvalidated marks a step that waits for Ironic to validate the node.
 	Unvalidated bool
 }

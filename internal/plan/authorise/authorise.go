@@ -94,7 +94,7 @@ func overdueRemedy(remedy string, obstacle reason.Status) string {
 
 // check fills in the step's Clearance.
 func check(f *facts.Facts, step *action.Step, ahead Lookahead) Decision {
-	step.BeginsOutage = step.Change != "" && f.Record.Service.Outage == nil && (f.InService() || f.InPool() && f.Node.ProvisionState == provision.Available)
+	step.BeginsOutage = step.Change != "" && f.Record.Service.Outage == nil && f.InRollouts()
 	if d := withhold(f, step, ahead); d != nil {
 		d.Withheld = step
 		return *d

@@ -34,6 +34,8 @@ type Facts struct {
 	Leaving bool
 	// Sending is set while this process has a step out, and until the node has been read again.
 	Sending bool
+	// CanaryOf names the changes whose other hosts wait for this one to soak or be promoted.
+	CanaryOf []string
 	// Supposed are the grants that a forecast goes on as if it had.
 	Supposed []string
 	// Named saves working out WantedImage, which takes a digest. It may be nil.

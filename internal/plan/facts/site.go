@@ -33,6 +33,9 @@ type Policy struct {
 	Canary, MaxFailures int
 	PerLabel            []LabelLimit
 	Windows             []Window
+	// Soak is how long the canaries run before the rest follow, which with PromoteManually takes a Promotion too.
+	Soak            time.Duration
+	PromoteManually bool
 	// Drain and Health say which hooks are configured.
 	Drain, Health bool
 }
@@ -71,6 +74,7 @@ type Site struct {
 	// Repository tells this site's tags from those of a copy of its repository.
 	Repository string
 	Offers     Offers
+	Promotions []inventory.Promotion
 	// Lapsed holds the grants that outlasted their lifetime while no host was declared for them.
 	Lapsed map[string]bool
 	// ReadOnly is set where no step will be sent, so that no check may write either.

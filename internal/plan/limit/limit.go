@@ -1,11 +1,10 @@
 // Package limit is the planner's fifth stage. It says which authorised steps must wait for the
-// limits of the whole site: hosts at once, wipes an hour, canaries, windows and labels. All that it
+// limits of the whole site: hosts at once, wipes an hour, canaries and their soak, windows and labels. All that it
 // counts is in the journal, so the limits hold across restarts.
 package limit
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +22,10 @@ type Result struct {
 	Waits []Wait
 	// Notices has one for each rollout that has halted.
 	Notices []string
+	// Rollouts are those whose hosts wait for a person or a soak.
+	Rollouts []drift.Rollout
+	// Followers index the hosts that are let through after a soak or a promotion.
+	Followers []int
 }
 
 // Wait is a step that may not go yet.
@@ -48,6 +51,7 @@ func Apply(site *facts.Site, hosts []facts.Facts, decisions []authorise.Decision
 	for i := range hosts {
 		t.count(&hosts[i], &decisions[i])
 	}
+	t.countGates(hosts, decisions)
 	for i := range decisions {
 		step := decisions[i].Step
 		if step == nil {
@@ -58,14 +62,11 @@ func Apply(site *facts.Site, hosts []facts.Facts, decisions []authorise.Decision
 		} else if step.Unvalidated {
 			// It keeps its place, so that only the hosts whose turn has come are validated.
 			result.Waits = append(result.Waits, Wait{i, reason.Because(drift.ReasonInProgress, "Ironic is validating the node"), true})
+		} else if step.BeginsOutage && t.rollout(step.Change).gated(site) {
+			result.Followers = append(result.Followers, i)
 		}
 	}
-	for change, r := range t.rollouts {
-		if r.halted {
-			result.Notices = append(result.Notices, fmt.Sprintf("The rollout %q has halted: %s. %s", change, r.describeFailures(), drift.ReasonRolloutHalted.Remedy()))
-		}
-	}
-	slices.Sort(result.Notices)
+	result.Rollouts, result.Notices = t.paused()
 	return result
 }
 
@@ -87,10 +88,26 @@ type rollout struct {
 	// failed hosts may still recover unaided. Stuck ones are out of attempts or blocked.
 	failed []string
 	stuck  int
-	halted bool
+	// waiting hosts wait for the reason pause.
+	waiting []string
+	pause   drift.Reason
+
+	// gate is nil unless the site soaks or promotes. Of its canaries, the lapsed have failed since
+	// they were back, the first for the cause lapse, and the unsure are not known to be well.
+	gate                     *gate
+	canaries, lapsed, unsure []string
+	lapse                    string
+	soakEnds                 time.Time
+	unpromoted               bool
 }
 
+// gated reports whether the canaries are back, and the rest must pass the gate.
+func (r *rollout) gated(site *facts.Site) bool { return r.gate != nil && r.completed >= site.Canary }
+
 func (r *rollout) describeFailures() string {
+	if len(r.lapsed) > 0 {
+		return phrase.Plain.List(r.lapsed, 5) + " failed as a canary, after it was back (" + r.lapse + ")"
+	}
 	return phrase.Plain.List(r.failed, 5) + " failed or cannot go on"
 }
 
@@ -133,7 +150,7 @@ func (t *tally) countOutage(f *facts.Facts, d *authorise.Decision) {
 		t.rollout(next.Change).begun++
 	}
 	// A host that is down and waits for a person will not come back either.
-	stuck := verdict == drift.Stuck || verdict == drift.Blocked || verdict == drift.Orphan
+	stuck := hasFailed(verdict)
 	if outage.Failed || len(f.Record.Trouble.Failures) > 0 || stuck {
 		r.failed = append(r.failed, f.Key)
 	}
@@ -152,11 +169,17 @@ func (t *tally) countLabels(counts map[labelValue]int, f *facts.Facts) {
 	}
 }
 
+// pauses are the reasons that hold up a whole rollout.
+var pauses = []drift.Reason{drift.ReasonRolloutHalted, drift.ReasonSoaking, drift.ReasonWaitingPromotion}
+
 // admit counts a step in, or returns why it must wait.
 func (t *tally) admit(f *facts.Facts, step *action.Step) reason.Status {
 	site := t.site
 	if step.BeginsOutage {
 		if wait := t.mayTakeDown(f, step.Change); wait.Reason != "" {
+			if r := t.rollout(step.Change); slices.Contains(pauses, wait.Reason) {
+				r.waiting, r.pause = append(r.waiting, f.Host.Name), wait.Reason
+			}
 			return wait
 		}
 	}
@@ -194,13 +217,16 @@ func (t *tally) mayTakeDown(f *facts.Facts, change string) reason.Status {
 	canariesOut := r.completed < site.Canary && r.begun+r.completed >= site.Canary
 	allStuck := r.stuck > 0 && r.begun == r.stuck
 	switch {
-	case r.stuck >= site.MaxFailures || canariesOut && allStuck:
-		r.halted = true
+	case r.stuck >= site.MaxFailures || canariesOut && allStuck || len(r.lapsed) > 0:
 		return reason.Because(drift.ReasonRolloutHalted, "the rollout %q has halted: %s", t.aliases.of(change), r.describeFailures())
 	case len(r.failed) >= site.MaxFailures:
 		return reason.Because(drift.ReasonWaitingTurn, "the rollout waits for another attempt: %s", r.describeFailures())
 	case canariesOut:
 		return reason.Status{Reason: drift.ReasonWaitingTurn, Message: "the canary goes first"}
+	case r.gated(site):
+		if wait := t.mayFollow(f, change, r); wait.Reason != "" {
+			return wait
+		}
 	}
 	if opens := nextWindow(site); !opens.IsZero() {
 		return reason.Status{Reason: drift.ReasonWaitingWindow, Message: "the next maintenance window opens at " + opens.UTC().Format(time.RFC3339), Wake: opens}

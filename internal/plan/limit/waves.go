@@ -38,6 +38,9 @@ func NewWaves(site *facts.Site, hosts []facts.Facts) *Waves {
 			w.proven[w.aliases.of(r.Completed)]++
 		}
 	}
+	for change, g := range gatesOf(site, hosts, w.aliases) {
+		w.proven[change] = g.proven(site)
+	}
 	return w
 }
 

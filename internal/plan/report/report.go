@@ -25,13 +25,14 @@ type Round struct {
 	Entries   []drift.HostReport
 	Forecasts []forecast.Forecast
 	// Grants are the inventory's.
-	Grants []inventory.Grant
+	Grants   []inventory.Grant
+	Rollouts []drift.Rollout
 }
 
 // Site puts the hosts' entries together, with their waves, incidents, endings and stale grants. It
 // takes Entries over.
 func Site(round Round) *drift.Report {
-	report := &drift.Report{Site: round.Site.Site, Commit: round.Site.Commit, Hosts: round.Entries[:0]}
+	report := &drift.Report{Site: round.Site.Site, Commit: round.Site.Commit, Rollouts: round.Rollouts, Hosts: round.Entries[:0]}
 	placeInWaves(round)
 	warnOfSharedRamdisk(round.Site, round.Hosts, round.Entries)
 	tokens := map[string]string{}

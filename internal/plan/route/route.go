@@ -222,6 +222,6 @@ func drainFirst(f *facts.Facts, step *action.Step) *action.Step {
 // owesHealthCheck reports whether a running host has been out of service, and the hook has yet to pass it.
 func owesHealthCheck(f *facts.Facts) bool {
 	service := &f.Record.Service
-	unchecked := service.Outage != nil && service.Outage.Hooks != journal.Healthy || service.Drained
+	unchecked := service.Outage != nil && service.Outage.Hooks != journal.Healthy || service.Drained || facts.OwesSoakCheck(f)
 	return f.Health && unchecked && f.Node.ProvisionState == provision.Active && f.Power() != "off"
 }

@@ -46,7 +46,9 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 		r.Service.DropOutage()
 		r.GiveUpNode()
 	}
+	watchCanary(&f)
 	if notes.Settled {
+		endTurns(&f)
 		r.Settle()
 		r.Node.Fingerprint = fingerprint(&f)
 		r.Repairs.Forgive(f.RepairLimit(), f.Now)
@@ -54,8 +56,10 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 		r.Service.Drained = r.Service.Drained && f.Health
 	}
 	if step != nil && cameBack(&f, step) {
+		endTurns(&f)
 		r.Service.EndOutage()
 	}
+	awaitTurn(&f, step)
 	if notes.Overdue != "" && r.Counted != journal.MissedDeadline(r.Clock) {
 		loginRefused = r.Fail(failure(&f, notes.OverdueStage, notes.Overdue))
 		r.Counted = journal.MissedDeadline(r.Clock)

@@ -41,6 +41,9 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	if step.BeginsOutage {
 		r.Service.BeginOutage(now, f.Host.Labels)
 	}
+	if step.Follows {
+		r.Service.Turns = r.Service.Turns.Amend(func(t *journal.Turn) { t.Follower = t.Follower || t.Change == step.Change })
+	}
 	if step.Change != "" {
 		r.Service.Prepare(step.Change)
 		if step.Touches() || step.Action == drift.Delete || f.InPool() && step.Request() == action.Provision {
@@ -85,6 +88,9 @@ func succeed(r journal.Record, p *journal.Pending, node *drift.Node, now time.Ti
 	}
 	if row.Done != nil {
 		row.Done(&r, p, node.ProvisionUpdatedAt)
+	}
+	if p.Action == drift.CheckHealth {
+		r.Service.Turns = r.Service.Turns.Amend(func(t *journal.Turn) { t.Checked = now.UTC() })
 	}
 	if p.Login != "" && row.Request == action.PatchNode {
 		r.Login.Stored()

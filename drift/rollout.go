@@ -1,0 +1,34 @@
+package drift
+
+import (
+	"time"
+
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Rollout is a change whose remaining hosts may not start yet, whatever room the limits have.
+type Rollout struct {
+	// Change names what the hosts are taken down for.
+	Change string `json:"change"`
+	// Reason is ReasonRolloutHalted, ReasonSoaking or ReasonWaitingPromotion.
+	Reason Reason `json:"reason"`
+	// Failed are the hosts that have halted it, Canaries those that the rest wait on, and Waiting the rest.
+	Failed   []string `json:"failed,omitempty"`
+	Canaries []string `json:"canaries,omitempty"`
+	Waiting  []string `json:"waiting"`
+	// SoakEnds is set while it soaks.
+	SoakEnds time.Time `json:"soakEnds,omitzero"`
+	// Promotion is the one to commit, from when the canaries are back. It does not shorten the soak.
+	Promotion *inventory.Promotion `json:"promotion,omitempty"`
+}
+
+// Promotions returns those that the site's rollouts wait for.
+func (r *Report) Promotions() []inventory.Promotion {
+	var promotions []inventory.Promotion
+	for _, rollout := range r.Rollouts {
+		if rollout.Promotion != nil {
+			promotions = append(promotions, *rollout.Promotion)
+		}
+	}
+	return promotions
+}
