@@ -145,7 +145,7 @@ func (a *Agent) checkForge(ctx context.Context) CheckResult {
 }
 
 func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
-	const subject, remedy = "inventory", "Mend the files, or git.path. `metalsync validate` lists every problem."
+	const subject, remedy = "inventory", "Correct the files, or git.path. `metalsync validate` lists every problem."
 	unread := func(first CheckResult) []CheckResult {
 		const why = "the inventory was not read"
 		return []CheckResult{first, checkSkipped("secrets", why), checkSkipped("bmc.allow", why)}

@@ -102,7 +102,7 @@ func TestOtherToolsFilesConvertToHostsThatValidate(t *testing.T) {
 		converted := run(t, "convert", filepath.Join(dir, file)).exits(0)
 		var got inventory.Inventory
 		run(t, "validate", "-o", "json", writeFile(t, filepath.Join(t.TempDir(), "hosts.yaml"), converted.stdout)).decode(&got)
-		if len(got.Hosts) != hosts || got.HasErrors() != strings.Contains(converted.stderr, "mend before use") {
+		if len(got.Hosts) != hosts || got.HasErrors() != strings.Contains(converted.stderr, "correct before use") {
 			t.Errorf("%s: %d hosts, with %v after\n%s", file, len(got.Hosts), got.Problems, converted.stderr)
 		}
 	}

@@ -151,7 +151,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 
 func TestClashesAreWarnedOfAtTheirLines(t *testing.T) {
 	got := fmt.Sprint(read(t, "in.csv", "name,bmc\na,h\nb,i\nc,h\n").Warnings)
-	if want := `in.csv:4: warning: mend before use: Host "c": spec.bmc.address: duplicate BMC system: shared with "a"]`; !strings.Contains(got, want) {
+	if want := `in.csv:4: warning: correct before use: Host "c": spec.bmc.address: duplicate BMC system: shared with "a"]`; !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}
 }

@@ -87,5 +87,5 @@ func marshalChecked(hosts []*host) ([]byte, []hostProblem, error) {
 }
 
 func toMend(p inventory.Problem) string {
-	return "mend before use: " + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
+	return "correct before use: " + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
 }

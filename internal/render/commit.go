@@ -138,7 +138,7 @@ func siteClauses(before, after *drift.Report) []string {
 	switch {
 	case slices.Equal(before.Problems, after.Problems):
 	case len(after.Problems) == 0:
-		clauses = append(clauses, "Inventory problems mended")
+		clauses = append(clauses, "Inventory problems corrected")
 	default:
 		clauses = append(clauses, problemTally(after.Problems)+" in the inventory")
 	}

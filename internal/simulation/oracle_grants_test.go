@@ -99,7 +99,7 @@ func (t *truth) covered(loses string) (h holdings, understood bool) {
 		return everything, true
 	case strings.HasPrefix(loses, "no data"):
 		return holdings{}, true
-	case strings.HasPrefix(loses, "the running system"):
+	case strings.HasPrefix(loses, "the running system"), strings.HasPrefix(loses, "the system that it would boot"):
 		return holdings{system: true}, true
 	case !strings.HasPrefix(loses, "the root disk"):
 		return holdings{}, false

@@ -119,7 +119,7 @@ func describeGoal(f *facts.Facts, purpose string) string {
 	case spec.State != inventory.Active || spec.ExternallyProvisioned:
 		return string(spec.State)
 	case purpose != "":
-		return "active with " + f.WantedImage().String() + ", to mend its " + purpose
+		return "active with " + f.WantedImage().String() + ", to correct its " + purpose
 	}
 	return "active with " + f.WantedImage().String()
 }
@@ -162,6 +162,9 @@ func describeLoss(f *facts.Facts, cost disks.Cost) string {
 	case drift.LosesRootDisk:
 		return fmt.Sprintf("the root disk, %s; data disks are kept", root)
 	case drift.LosesSystem:
+		if !f.InService() && f.Power() == "off" {
+			return "the system that it would boot, though none is running; Ironic writes no disk"
+		}
 		return "the running system; Ironic writes no disk"
 	}
 	return "no data, but it goes out of service"

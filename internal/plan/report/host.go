@@ -7,6 +7,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/authorise"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/disks"
@@ -37,7 +38,7 @@ func Host(f *facts.Facts, d authorise.Decision, way forecast.Forecast) drift.Hos
 		host.Machine = nil
 	}
 	if d.Reason == drift.ReasonStepsPlanned {
-		host.Message = describeSteps(host.Steps)
+		host.Message = describeSteps(action.Outline(host.Steps))
 	}
 	if r.Busy != nil && host.Verdict != drift.InSync {
 		host.LastError = cmp.Or(host.LastError, r.Busy.Message)

@@ -63,7 +63,7 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 }
 
 func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Status, offer *inventory.Grant) {
-	status = reason.Because(drift.ReasonNeedsReimage, "only a reimage can mend its %s", compare.Subjects(findings))
+	status = reason.Because(drift.ReasonNeedsReimage, "only a reimage can correct its %s", compare.Subjects(findings))
 	if f.Capabilities.Microversion < nodespec.ServicingSince && slices.ContainsFunc(findings, compare.FixedByServicing) {
 		status.Message += fmt.Sprintf("; to change the settings of a running host needs Ironic API 1.%d", nodespec.ServicingSince)
 	} else if lacksServiceRamdisk(f) && slices.ContainsFunc(findings, compare.FixedByServicing) {

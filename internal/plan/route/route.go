@@ -179,7 +179,7 @@ func watched(f *facts.Facts) reason.Status {
 		return doubt
 	}
 	if findings := compare.Findings(f); len(findings) > 0 {
-		return reason.Because(drift.ReasonWatched, "it differs in %s, and its node is not ours to mend", compare.Subjects(findings))
+		return reason.Because(drift.ReasonWatched, "it differs in %s, and its node is not ours to correct", compare.Subjects(findings))
 	}
 	return reason.Status{}
 }
