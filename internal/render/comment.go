@@ -3,9 +3,9 @@ package render
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/inventory"
 )
 
 // Comment is the text for a pull request, in at most limit bytes, or whole if limit is 0. When it
@@ -34,6 +34,9 @@ func Comment(r Review, limit int) (body, whole string) {
 	if page := link("the whole text", r.RestURL); page != "" {
 		rest = "see " + page
 	}
+	if r.Commands {
+		d.adviseCommands(r.Merged)
+	}
 	body, fits := d.fit(limit, "**Shortened to fit:** "+rest+".")
 	if fits {
 		return body, ""
@@ -41,34 +44,62 @@ func Comment(r Review, limit int) (body, whole string) {
 	return body, d.whole()
 }
 
+// adviseCommands makes the hosts' remedies agree with the advice at the top.
+func (d document) adviseCommands(merged bool) {
+	advice := strings.NewReplacer("meant, commit the output of `metalsync grant` for this host", "meant, comment `/metalsync grant`",
+		"intended, commit the following as a new file in the inventory", "intended, the command commits the following. You can also paste it into a new file of the inventory")
+	if merged {
+		advice = strings.NewReplacer("commit the output of `metalsync promote`", "comment `/metalsync promote`")
+	}
+	for _, s := range d {
+		for i, item := range s.items {
+			s.items[i] = advice.Replace(item)
+		}
+	}
+}
+
 // Markdown is a plan in the form of a comment, for every host that differs.
 func Markdown(r *drift.Report) string {
 	hosts := hostsOf(r)
 	c := change{caused: hosts.where(differs), ungranted: hosts.where(needsGrant), problems: r.Problems}
-	d := c.opening(r.Notices, section{})
+	d := append(document{rolloutSection(r.Rollouts, promoteByCommit)}, c.opening(withoutHalts(r), section{}, grantByCommand)...)
 	d = append(d, incidentSection("### Incidents", r.Incidents),
 		groupSection("### Hosts that differ", c.caused.where(notStuck).groups()),
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts", c.caused.with(drift.Stuck).groups()),
-		waveSection(c.caused.waves()), grantSection(c.ungranted), staleSection("###", r.StaleGrants),
+		plannedWaves(c.caused.waves()), grantSection(c.ungranted), staleSection("###", r.StaleGrants),
 		paragraph("Site "+code(r.Site)+". "+hosts.summary()+"."))
 	return d.whole()
 }
 
-// opening gives the cost, and names the hosts that bear it. A short grant follows them at once.
-func (c change) opening(notices []string, shortGrant section) document {
-	d := document{paragraph("**" + c.cost() + ".**")}
-	if objection := c.objection(); objection != "" {
-		advice := ""
-		if len(shortGrant.items) > 0 {
-			advice = " The grant to commit is below."
-		} else if len(c.ungranted) > 0 {
-			advice = " `metalsync grant -c FILE --dir PATH --all` prints the document to commit."
-		}
-		d = append(d, paragraph("**Not ready:** "+objection+"."+advice))
-	}
+// opening says what is wanted of the reader, gives the cost, and names the hosts that bear it. A short
+// grant follows them at once.
+func (c change) opening(notices []string, shortGrant section, toGrant string) document {
+	d := document{c.demand(toGrant), paragraph("**" + c.cost() + ".**")}
 	lists := c.caused.byEffect()
 	return append(d, imageSection(c.images), lossSection(c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices), shortGrant)
+}
+
+// How to give a grant, as the start of a sentence.
+const (
+	grantByComment = "Comment `/metalsync grant`"
+	grantByPasting = "Commit the grant below"
+	grantByCommand = "Commit what `metalsync grant -c FILE --dir PATH --all` prints"
+)
+
+// demand is empty for a change that is ready.
+func (c change) demand(toGrant string) section {
+	objection, granting := c.objection(), len(c.ungranted) > 0
+	switch {
+	case objection == "":
+		return section{}
+	case !granting:
+		return paragraph("**Correct the change.** Not ready: " + objection + ".")
+	case objection != grantsNeeded(len(c.ungranted)):
+		// A correction may change what is lost, and so void the grant.
+		toGrant = "Correct the change. Then " + strings.ToLower(toGrant[:1]) + toGrant[1:]
+	}
+	return paragraph("**" + toGrant + " if this loss is intended.** Not ready: " + objection + ".")
 }
 
 func preview(r Review) document {
@@ -85,10 +116,16 @@ func preview(r Review) document {
 	} else {
 		shortGrant = r.grantSection(c)
 	}
-	return append(c.opening(r.after().Notices, shortGrant), reached, unprobed,
+	toGrant := grantByCommand
+	if r.Commands {
+		toGrant = grantByComment
+	} else if len(shortGrant.items) > 0 {
+		toGrant = grantByPasting
+	}
+	return append(c.opening(r.after().Notices, shortGrant, toGrant), reached, unprobed,
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts that it touches", stuck.groups()),
-		waveSection(c.caused.waves()), longGrant,
+		plannedWaves(c.caused.waves()), longGrant,
 		staleSection("###", ownStaleGrants(r)), footer(r))
 }
 
@@ -101,11 +138,15 @@ func ownStaleGrants(r Review) []drift.StaleGrant {
 // rollout says nothing of other hosts, so that their news does not edit a merged pull request.
 func rollout(r Review) document {
 	c := r.change()
-	done := c.caused.with(drift.InSync)
+	done, rollouts := c.caused.with(drift.InSync), rolloutsOf(r.after(), r.Touched)
 	headline := "Merged and rolled out."
 	switch {
 	case r.Expired:
 		headline = "Merged, and not finished. This comment is no longer updated."
+	case slices.ContainsFunc(rollouts, halted):
+		headline = "Merged, and halted because of " + some(haltedBy(rollouts), aFew, code) + "."
+	case slices.ContainsFunc(rollouts, func(r drift.Rollout) bool { return r.Reason == drift.ReasonWaitingPromotion }):
+		headline = "Merged, and waiting to be promoted."
 	case slices.ContainsFunc(c.caused, inMotion):
 		headline = "Merged, and rolling out."
 	case len(done) < len(c.caused):
@@ -116,9 +157,13 @@ func rollout(r Review) document {
 		headline += " " + c.caused.summary() + "."
 	}
 	remaining := c.caused.where(differs)
-	d := document{paragraph(headline)}
+	promote := promoteByCommit
+	if r.Commands {
+		promote = promoteByComment
+	}
+	d := document{rolloutSection(rollouts, promote), paragraph(headline)}
 	if len(remaining) > 0 {
-		d = append(d, noticeSection(r.after().Notices))
+		d = append(d, noticeSection(withoutHalts(r.after())))
 	}
 	return append(d, lossSection(remaining),
 		groupSection("### Not done", remaining.groupsByUrgency()),
@@ -150,33 +195,6 @@ func namedItems(description string, names []string) []string {
 	items := nameItems(names)
 	items[0] = "#### " + count(len(names), "host") + " " + description + "\n\n" + items[0]
 	return items
-}
-
-// lossSection has a row for each host while they are few, and otherwise lists their names.
-func lossSection(hosts hostList) section {
-	const title, maxRows = "### Disks lost", 20
-	losing := hosts.where(func(h *drift.HostReport) bool { return effectOf(h).destroys() })
-	if len(losing) > maxRows {
-		lists := losing.byEffect()
-		return effectSection(title, lists[:], losesAll, losesAny, losesNamed, losesRoot, losesSystem,
-			wouldLoseAll, wouldLoseAny, wouldLoseNamed, wouldLoseRoot, wouldLoseSystem)
-	}
-	s := tableSection(title, "Host", "Loses", "Holds now", "Becomes", "Grant")
-	for _, h := range losing {
-		grant, becomes := "granted", ""
-		if needsGrant(h) {
-			grant = "**missing**"
-		}
-		if w := h.Wanted; w != nil {
-			becomes = w.State
-			if w.State == string(inventory.Active) {
-				becomes = cmp.Or(w.Image, w.State)
-			}
-		}
-		images := withoutSharedDirectory(h.Contents, becomes)
-		s.items = append(s.items, tableRow(code(h.Name), lossWords[lossOf(h)][0], prose(images[0]), code(images[1]), grant))
-	}
-	return s
 }
 
 // effectSection never folds its names away: a reviewer must see them.

@@ -108,7 +108,7 @@ func StatusMessage(before, after *drift.Report) string {
 func verdictClauses(moved hostList, inSync int) []string {
 	var clauses []string
 	for _, verdict := range verdictOrder {
-		hosts := moved.with(verdict)
+		hosts := moved.shownAs(verdict)
 		// The subject ends with the number in sync, which need not be said twice.
 		if len(hosts) == 0 || verdict == drift.InSync && len(hosts) == inSync {
 			continue
@@ -118,7 +118,7 @@ func verdictClauses(moved hostList, inSync int) []string {
 			clause += " now"
 		}
 		if !slices.ContainsFunc(hosts, func(h *drift.HostReport) bool { return h.Reason != hosts[0].Reason }) {
-			clause = join(": ", clause, subjectText(hosts[0].Reason))
+			clause = join(": ", clause, reasonText(hosts[0].Reason, subjectText))
 		}
 		clauses = append(clauses, clause)
 	}
@@ -153,12 +153,12 @@ func sameStored(a, b *drift.HostReport) bool {
 }
 
 func changeLines(moved hostList, was map[string]*drift.HostReport) string {
-	slices.SortStableFunc(moved, func(a, b *drift.HostReport) int { return urgency(a.Verdict) - urgency(b.Verdict) })
+	slices.SortStableFunc(moved, func(a, b *drift.HostReport) int { return urgency(shown(a)) - urgency(shown(b)) })
 	var b strings.Builder
 	for _, h := range moved[:min(len(moved), maxChangeLines)] {
 		previous := "new"
 		if old := was[h.Name]; old != nil {
-			previous = "was " + verdictWord(old.Verdict)
+			previous = "was " + verdictWord(shown(old))
 		}
 		fmt.Fprintf(&b, "- %s (%s)\n", group{h}.title(commitText), previous)
 	}

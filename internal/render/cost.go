@@ -19,12 +19,15 @@ const (
 	losesNamed
 	losesRoot
 	losesSystem
+	// losesIdle is losesSystem for a machine that is off, and so has no running system.
+	losesIdle
 	// Each of these is the one above that waits for its grant.
 	wouldLoseAll
 	wouldLoseAny
 	wouldLoseNamed
 	wouldLoseRoot
 	wouldLoseSystem
+	wouldLoseIdle
 	reboots
 	powersOff
 	enrolled
@@ -55,6 +58,8 @@ var effectWords = [noEffect]wording{
 	wouldLoseAny:    {"might lose any one disk once granted, data included", "might each lose any one disk once granted, data included"},
 	wouldLoseNamed:  {"would lose the disk that its hints name once granted, which may hold data", "would lose the disks that their hints name once granted, which may hold data"},
 	wouldLoseSystem: {"would lose its running system once granted (no disk written)", "would lose their running systems once granted (no disk written)"},
+	losesIdle:       willBe("put to new use (off now; no disk written)"),
+	wouldLoseIdle:   {"would be put to new use once granted (off now; no disk written)", "would be put to new use once granted (off now; no disk written)"},
 	reboots:         {"reboots", "reboot"},
 	powersOff:       willBe("powered off"),
 	enrolled:        willBe("enrolled"),
@@ -69,7 +74,7 @@ var effectWords = [noEffect]wording{
 
 func (e effect) words(n int) string { return phrase.Agree(n, effectWords[e].one, effectWords[e].many) }
 
-func (e effect) destroys() bool { return e <= wouldLoseSystem }
+func (e effect) destroys() bool { return e <= wouldLoseIdle }
 
 // lossOf reads a report of release 1 too, which has only Loses.
 func lossOf(h *drift.HostReport) effect {
@@ -78,6 +83,8 @@ func lossOf(h *drift.HostReport) effect {
 		return losesAny
 	case h.Loss == drift.LosesNamedDisk:
 		return losesNamed
+	case h.Loss == drift.LosesSystem && bmcPower(h) == "off" && !deployedNow(h):
+		return losesIdle
 	case h.Loss == drift.LosesSystem:
 		return losesSystem
 	case h.Loses == drift.RootDisk:
@@ -93,6 +100,7 @@ var lossWords = [wouldLoseAll][2]string{
 	losesNamed:  {"the disk in the hints", "the disk that the hints name, which may hold data"},
 	losesRoot:   {"root disk", "the root disk (data disks kept)"},
 	losesSystem: {"running system", "the running system (no disk written)"},
+	losesIdle:   {"no disk", "the system that it would boot (off now; no disk written)"},
 }
 
 func takes(h *drift.HostReport, a drift.Action) bool {

@@ -8,10 +8,31 @@ import (
 	"github.com/metalsync/metalsync/internal/phrase"
 )
 
-// needsPerson is true of a host that the agent will not mend.
+// needsPerson is true of a host that the agent will not correct. One that waits behind a failed host needs nobody.
 func needsPerson(h *drift.HostReport) bool {
-	return h.Verdict == drift.Stuck || h.Verdict == drift.Blocked || h.Verdict == drift.Orphan ||
-		h.Verdict == drift.Drifted && !mending(h)
+	return h.Verdict == drift.Stuck || shown(h) == drift.Blocked || h.Verdict == drift.Orphan ||
+		h.Verdict == drift.Drifted && !correcting(h)
+}
+
+// inNeed returns the hosts that need a person. A canary that has halted its rollout does even when it
+// has recovered, and is then listed as stuck, since it takes a retry to go on.
+func inNeed(r *drift.Report) hostList {
+	lapsed := map[string]bool{}
+	for _, rollout := range r.Rollouts {
+		for _, name := range rollout.Canaries {
+			lapsed[name] = lapsed[name] || slices.Contains(rollout.Failed, name)
+		}
+	}
+	hosts := hostsOf(r).where(func(h *drift.HostReport) bool { return needsPerson(h) || lapsed[h.Name] })
+	for i, h := range hosts {
+		if !needsPerson(h) {
+			hosts[i] = &drift.HostReport{
+				Name: h.Name, Verdict: drift.Stuck, File: h.File, Line: h.Line, Wanted: h.Wanted, Node: h.Node, Machine: h.Machine,
+				Message: "it failed as a canary, after it was back", Remedy: drift.ReasonRolloutHalted.Remedy(),
+			}
+		}
+	}
+	return hosts
 }
 
 // Proposal is what the branch of the drift pull request holds besides the report.
@@ -54,9 +75,9 @@ func DriftInDoubt(r *drift.Report, body string) bool {
 
 // DriftPullRequest gives the pull request that carries the drift report, with a body of at most
 // limit bytes, or whole if limit is 0. It is needed while hosts are stuck, blocked, orphaned, or
-// drifted with no step to mend them.
+// drifted with no step to correct them.
 func DriftPullRequest(r *drift.Report, p Proposal, reportURL string, limit int) (title, body string, needed bool) {
-	hosts := hostsOf(r).where(needsPerson)
+	hosts := inNeed(r)
 	if len(hosts) == 0 {
 		return "", "", false
 	}
@@ -64,17 +85,21 @@ func DriftPullRequest(r *drift.Report, p Proposal, reportURL string, limit int) 
 	if page := link("status of the fleet", reportURL); page != "" {
 		about += " See also the " + page + "."
 	}
-	d := slices.Concat(document{attention(hosts), paragraph(about)}, p.sections(), driftSections(r, hosts))
+	d := slices.Concat(document{haltSection(r), attention(hosts), paragraph(about)}, p.sections(), driftSections(r, hosts))
 	body, _ = d.fit(limit, "**Shortened to fit:** the report among this pull request's files has the rest.")
 	return "Drift at " + subjectText(r.Site) + ": " + hosts.tally(), body, true
 }
 
 // DriftReport is the Markdown file that the drift pull request carries. Hosts that are well, or
-// that the agent is mending, have no effect on it.
+// that the agent is correcting, have no effect on it.
 func DriftReport(r *drift.Report) []byte {
-	hosts := hostsOf(r).where(needsPerson)
-	d := document{paragraph("# Drift at site " + code(r.Site)), attention(hosts)}
+	hosts := inNeed(r)
+	d := document{paragraph("# Drift at site " + code(r.Site)), haltSection(r), attention(hosts)}
 	return []byte(append(d, driftSections(r, hosts)...).whole())
+}
+
+func haltSection(r *drift.Report) section {
+	return rolloutSection(slices.DeleteFunc(slices.Clone(r.Rollouts), func(r drift.Rollout) bool { return !halted(r) }), "")
 }
 
 func attention(hosts hostList) section {
@@ -101,7 +126,7 @@ func driftSections(r *drift.Report, hosts hostList) document {
 	})
 	d := document{noticeSection(r.Notices), incidentSection("### Incidents", incidents)}
 	for _, verdict := range verdictOrder {
-		d = append(d, groupSection("### "+capital(verdictWord(verdict)), hosts.with(verdict).groups()))
+		d = append(d, groupSection("### "+capital(verdictWord(verdict)), hosts.shownAs(verdict).groups()))
 	}
 	for _, s := range d {
 		for i, item := range s.items {

@@ -13,7 +13,7 @@ import (
 // Explain writes all that is known of one host. Unlike a plan, it never shortens an error.
 func Explain(w io.Writer, h *drift.HostReport, now time.Time, s Style) error {
 	out := &screen{Style: s}
-	out.heading(verdictInk[h.Verdict], group{h}.title(brief))
+	out.heading(verdictInk[shown(h)], group{h}.title(brief))
 	if h.Message != "" {
 		out.say("", plain, h.Message)
 	}

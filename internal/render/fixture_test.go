@@ -186,6 +186,8 @@ func mixed(n int) *drift.Report {
 			ungranted(h)
 		case i%401 == 3:
 			reimaging(h)
+		case i%211 == 8:
+			h.Verdict, h.Reason = drift.Blocked, "rollout-halted"
 		case i%211 == 7:
 			h.Verdict = []drift.Verdict{drift.Working, drift.Held, drift.Orphan}[i%3]
 		}

@@ -37,6 +37,7 @@ var marks = map[drift.Verdict]mark{
 	drift.Drifted: {"m5 0l5 5-5 5-5-5z", "#9a7400", "#ecd54a"},
 	drift.Orphan:  {"m1 1h8v8h-8zm2 2v4h4v-4z", "#bf3989", "#ff8cc6"},
 	drift.Working: {"m1 5a4 4 0 1 0 8 0a4 4 0 1 0-8 0z", "#0969da", "#58a6ff"},
+	waiting:       {"m1.5 1h7l-2.5 4 2.5 4h-7l2.5-4z", "#54aeff", "#388bfd"},
 	drift.Held:    {"m1 1h3v8h-3zm5 0h3v8h-3z", "#59636e", "#b1bac4"},
 	drift.InSync:  {"m2 2h6v6h-6z", "#8ccb9b", "#2b6a3d"},
 }
@@ -152,8 +153,8 @@ func (c *canvas) namedRacks(racks []rack) {
 				if !h.Verdict.Settled() {
 					class += " strong"
 				}
-				c.tile(x, c.y, step-4, rowHeight-4, urgency(h.Verdict))
-				c.mark(x+6, c.y+6, urgency(h.Verdict))
+				c.tile(x, c.y, step-4, rowHeight-4, urgency(shown(h)))
+				c.mark(x+6, c.y+6, urgency(shown(h)))
 				c.text(x+26, c.y+17, class, shorten(h.Name, longestName))
 			}
 			c.y += rowHeight

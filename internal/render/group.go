@@ -34,7 +34,7 @@ func (l hostList) groups() []group {
 	}
 	var groups []group
 	for _, g := range alike {
-		if len(g) >= groupFrom {
+		if len(g) >= groupFrom || g.sharesAChange() {
 			groups = append(groups, g)
 		} else {
 			groups = slices.AppendSeq(groups, slices.Chunk(g, 1))
@@ -46,10 +46,18 @@ func (l hostList) groups() []group {
 	return groups
 }
 
+// sharesAChange reports whether the hosts are only on their way to the same thing. Two of those are a
+// group already, while hosts in trouble each have a story of their own.
+func (g group) sharesAChange() bool {
+	first := g[0]
+	planned := stepsPlanned(first) || needsGrant(first) || shown(first) == waiting
+	return planned && !slices.ContainsFunc(g, func(h *drift.HostReport) bool { return !slices.Equal(h.Findings, first.Findings) })
+}
+
 // gravity ranks all the effects that disturb nothing alike.
 func (g group) gravity() effect { return min(effectOf(g[0]), powersOff+1) }
 
-func byUrgency(a, b group) int { return cmp.Compare(urgency(a[0].Verdict), urgency(b[0].Verdict)) }
+func byUrgency(a, b group) int { return cmp.Compare(urgency(shown(a[0])), urgency(shown(b[0]))) }
 
 // groupsByUrgency puts stuck and blocked hosts first.
 func (l hostList) groupsByUrgency() []group {
@@ -78,7 +86,7 @@ func likeness(h *drift.HostReport) string {
 // title is "r1-07 is stuck: clean-failed" or "40 hosts are working".
 func (g group) title(escape func(string) string) string {
 	h := g[0]
-	return join(": ", g.subject(escape)+" "+predicate(len(g), h.Verdict), escape(h.Reason))
+	return join(": ", g.subject(escape)+" "+predicate(len(g), shown(h)), reasonText(h.Reason, escape))
 }
 
 func (g group) subject(escape func(string) string) string {

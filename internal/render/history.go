@@ -68,7 +68,7 @@ func eventFacts(e Event) []fact {
 	case h == nil:
 		return []fact{{"Verdict", "no longer reported"}}
 	}
-	facts := []fact{{"Verdict", join(": ", verdictWord(h.Verdict), h.Reason)}, {"Cause", h.Message}}
+	facts := []fact{{"Verdict", join(": ", verdictWord(shown(h)), reasonText(h.Reason, Line))}, {"Cause", h.Message}}
 	for c, source := range sources {
 		var values []string
 		for _, r := range allRows(h) {

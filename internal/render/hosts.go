@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 )
 
 // hostList points into a report, whose hosts are too large to copy about.
@@ -54,7 +55,13 @@ func (l hostList) byName() map[string]*drift.HostReport {
 func differs(h *drift.HostReport) bool    { return h.Verdict != drift.InSync }
 func needsGrant(h *drift.HostReport) bool { return h.Grant != nil }
 
-var verdictOrder = drift.Verdicts()
+// verdictOrder has the verdicts as they are shown, the most urgent first.
+var verdictOrder = slices.Insert(drift.Verdicts(), slices.Index(drift.Verdicts(), drift.Held), waiting)
+
+// deployedNow reports whether the host's node has a finished deployment.
+func deployedNow(h *drift.HostReport) bool {
+	return h.Node != nil && provision.Of(&drift.Node{ProvisionState: h.Node.ProvisionState}).Phase.HoldsSystem()
+}
 
 // urgency is a verdict's place in verdictOrder. A verdict that we do not know is never green.
 func urgency(v drift.Verdict) int {
@@ -65,10 +72,10 @@ func urgency(v drift.Verdict) int {
 }
 
 func inMotion(h *drift.HostReport) bool {
-	return h.Verdict == drift.Working || h.Verdict == drift.Unknown || h.Verdict == drift.Drifted && mending(h)
+	return h.Verdict == drift.Working || shown(h) == waiting || h.Verdict == drift.Unknown || h.Verdict == drift.Drifted && correcting(h)
 }
 
-func mending(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched || takingOver(h) }
+func correcting(h *drift.HostReport) bool { return len(h.Steps) > 0 && !h.Watched || takingOver(h) }
 
 // takingOver is true of a node that is not ours yet, and whose first step claims it. Any other
 // watched node has at most the step that its owner could take.
@@ -85,7 +92,7 @@ func notStuck(h *drift.HostReport) bool { return h.Verdict != drift.Stuck }
 func (l hostList) counts() []int {
 	counts := make([]int, len(verdictOrder))
 	for _, h := range l {
-		counts[urgency(h.Verdict)]++
+		counts[urgency(shown(h))]++
 	}
 	return counts
 }

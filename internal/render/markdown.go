@@ -34,16 +34,39 @@ func nameItems(names []string) []string {
 	return items
 }
 
-func factList(facts []fact) string {
+func factList(facts []fact, reason string) string {
 	var b strings.Builder
 	for _, f := range facts {
 		text := prose(f.text)
-		if strings.HasSuffix(f.label, "error") {
+		if strings.HasSuffix(f.label, "error") || f.label == "Maintenance" {
 			text = code(f.text)
+		} else if f.label == "Cause" && quotesAnError(drift.Reason(reason)) {
+			text = quoting(f.text)
 		}
 		b.WriteString("- **" + f.label + ":** " + text + "\n")
 	}
 	return b.String()
+}
+
+// quotesAnError reports whether the message of a reason ends in the words of Ironic, a BMC or a hook.
+func quotesAnError(reason drift.Reason) bool {
+	return strings.HasSuffix(string(reason), "-failed") || slices.Contains([]drift.Reason{
+		drift.ReasonRetrying, drift.ReasonInProgress, drift.ReasonIronicBusy, drift.ReasonDeployWouldFail, drift.ReasonMaintenance,
+		drift.ReasonBMCUnreachable, drift.ReasonBMCLoginRefused, drift.ReasonBMCPartial, drift.ReasonIronicUnreachable,
+	}, reason)
+}
+
+// quoting sets an error in one code span, where prose would give each odd word its own. The error
+// follows a colon, if plain words lead up to that.
+func quoting(text string) string {
+	lead, quoted, found := strings.Cut(brief(text), ": ")
+	switch {
+	case found && lead != "" && prose(lead) == lead:
+		return defuse(lead+": "+code(quoted), closingTriggers)
+	case prose(text) == brief(text):
+		return prose(text)
+	}
+	return code(text)
 }
 
 // withoutSharedDirectory shortens the URLs of one row, which would crush its table, if there are
@@ -92,14 +115,12 @@ func sideBySide(rows []row) string {
 func (g group) markdown() string { return g.headed(g.title(code)) }
 
 func (g group) headed(heading string) string {
-	// Such a cause only repeats the steps.
-	facts := slices.DeleteFunc(g.facts(), func(f fact) bool { return f.label == "Cause" && stepsPlanned(g[0]) })
 	table := ""
 	// The table of a host that is well would only show three sources agreeing.
 	if h := g[0]; len(h.Findings) > 0 || h.Verdict != drift.Drifted && h.Verdict != drift.InSync {
 		table = sideBySide(g.rows())
 	}
-	return join("\n", "#### "+heading+"\n", factList(facts), table) + "\n"
+	return join("\n", "#### "+heading+"\n", factList(g.facts(), g[0].Reason), table) + "\n"
 }
 
 // groupSection describes each group and names all its hosts.
@@ -111,22 +132,26 @@ func groupSection(title string, groups []group) section {
 func (g group) outlook() string {
 	h := g[0]
 	switch {
-	case h.Verdict == drift.Drifted && mending(h):
+	case h.Verdict == drift.Drifted && correcting(h):
 		return g.subject(code) + " would change"
 	case needsGrant(h):
 		return g.subject(code) + " would wait for a grant"
 	case h.Verdict == drift.Drifted:
-		return join(": ", g.subject(code)+" would differ", code(h.Reason))
+		return join(": ", g.subject(code)+" would differ", reasonText(h.Reason, code))
 	}
-	return join(": ", g.subject(code)+" would be "+verdictWord(h.Verdict), code(h.Reason))
+	return join(": ", g.subject(code)+" would be "+verdictWord(shown(h)), reasonText(h.Reason, code))
 }
 
 func headedGroups(title string, groups []group, heading func(group) string) section {
 	s := section{head: title + "\n\n"}
 	for _, g := range groups {
-		s.items = append(s.items, g.headed(heading(g)))
-		if len(g) > 1 {
-			s.items = append(s.items, nameItems(hostList(g).names())...)
+		switch names := hostList(g).names(); {
+		case len(g) == 1:
+			s.items = append(s.items, g.headed(heading(g)))
+		case len(g) <= namesInView:
+			s.items = append(s.items, g.headed(heading(g)+"\n\n"+codeList(names)))
+		default:
+			s.items = slices.Concat(s.items, []string{g.headed(heading(g))}, nameItems(names))
 		}
 	}
 	return s
@@ -143,7 +168,7 @@ func noticeSection(notices []string) section {
 func incidentSection(title string, incidents []drift.Incident) section {
 	s := section{head: title + "\n\n"}
 	for _, incident := range incidents {
-		s.items = append(s.items, "#### "+incidentTitle(incident, code)+"\n\n"+factList(incidentFacts(incident))+
+		s.items = append(s.items, "#### "+incidentTitle(incident, code)+"\n\n"+factList(incidentFacts(incident), incident.Reason)+
 			"- **Hosts:** "+some(incident.Hosts, namesInView, code)+"\n\n")
 	}
 	return s
@@ -183,7 +208,12 @@ func staleSection(level string, grants []drift.StaleGrant) section {
 	return s
 }
 
-func waveSection(waves []wave) section {
+// plannedWaves says nothing of how the hosts stand, since nothing has begun.
+func plannedWaves(waves []wave) section { return waveTable(waves, "Wave", "Hosts") }
+
+func waveSection(waves []wave) section { return waveTable(waves, "Wave", "Hosts", "Now") }
+
+func waveTable(waves []wave, columns ...string) section {
 	if len(waves) < 2 {
 		return section{}
 	}
@@ -193,10 +223,11 @@ func waveSection(waves []wave) section {
 		title += "\n\n<details><summary>Every wave</summary>"
 		tail = "</details>\n\n"
 	}
-	s := tableSection(title, "Wave", "Hosts", "Now")
+	s := tableSection(title, columns...)
 	s.tail += tail
 	for _, w := range waves {
-		s.items = append(s.items, tableRow(w.label, some(w.hosts.names(), namesInView, code), w.hosts.tally()))
+		cells := []string{w.label, some(w.hosts.names(), namesInView, code), w.hosts.tally()}
+		s.items = append(s.items, tableRow(cells[:len(columns)]...))
 	}
 	return s
 }

@@ -96,7 +96,7 @@ func (p page) markdown() string {
 		title = "# Hosts with no rack label"
 	}
 	table := tableSection(title+"\n\n"+p.hosts.summary()+". [Back to the site](../README.md).",
-		"Host", "Verdict", "Git wants", "Ironic", "BMC power", "Serial", "Image")
+		"Host", "Verdict", "Git wants", "Ironic", "BMC power", "Serial", "Deployed image")
 	details := section{head: "## Details\n\n"}
 	for _, h := range p.hosts {
 		table.items = append(table.items, hostRow(h))
@@ -108,8 +108,8 @@ func (p page) markdown() string {
 }
 
 func hostRow(h *drift.HostReport) string {
-	verdict := verdictWord(h.Verdict)
-	if !h.Verdict.Settled() {
+	verdict := verdictWord(shown(h))
+	if !h.Verdict.Settled() && shown(h) != waiting {
 		verdict = "**" + verdict + "**"
 	}
 	if h.Watched {
@@ -120,5 +120,17 @@ func hostRow(h *drift.HostReport) string {
 	}
 	wanted := cmp.Or(h.Wanted, &drift.Wanted{})
 	machine := cmp.Or(h.Machine, &drift.Machine{})
-	return tableRow(code(h.Name), verdict, code(wanted.State), code(provisionState(h)), code(bmcPower(h)), code(machine.Serial), code(wanted.Image))
+	wants, image := code(wanted.State), deployedImage(h)
+	if wanted.Image != "" && (image == "" || slices.ContainsFunc(h.Findings, func(f drift.Finding) bool { return f.Code == drift.FindingImage })) {
+		wants += " with " + code(wanted.Image)
+	}
+	return tableRow(code(h.Name), verdict, wants, code(provisionState(h)), code(bmcPower(h)), code(machine.Serial), code(image))
+}
+
+// deployedImage prefers the journal's word, since a node's image can be edited without a deployment.
+func deployedImage(h *drift.HostReport) string {
+	if !deployedNow(h) {
+		return ""
+	}
+	return cmp.Or(h.Contents, h.Node.Image)
 }

@@ -121,7 +121,7 @@ func (s *screen) problems(indent string, problems []inventory.Problem) {
 }
 
 func (s *screen) group(g group) {
-	s.heading(verdictInk[g[0].Verdict], g.title(brief))
+	s.heading(verdictInk[shown(g[0])], g.title(brief))
 	if len(g) > 1 {
 		limit := maxRanges
 		if effectOf(g[0]) <= powersOff {

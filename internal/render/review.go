@@ -34,6 +34,8 @@ type Review struct {
 	NoPlan string
 	// WithoutGrant leaves the grant's text out, for a change that the agent proposed itself.
 	WithoutGrant bool
+	// Commands means that a comment on the pull request can commit a grant or, once it is merged, a promotion.
+	Commands bool
 	// Expired means that the rollout of a merged change is not followed any further.
 	Expired bool
 	// Merged means that After is the live report, and that the comment follows the rollout.
@@ -113,7 +115,7 @@ func (r Review) change() change {
 			c.unmoved = append(c.unmoved, h)
 		case touched[h.Name]:
 			c.caused = append(c.caused, withoutOldFindings(old, h))
-		// Mending one file can free, or breaking it block, hosts whose own spec is the same.
+		// Correcting one file can free, or breaking it block, hosts whose own spec is the same.
 		case !r.Merged && old != nil && !sameOutlook(old, h):
 			c.caused = append(c.caused, withoutOldFindings(old, h))
 		}
@@ -217,7 +219,7 @@ func ReviewStatus(r Review) (ok bool, description string) {
 }
 
 // Followed reports whether the change is merged and every touched host is at rest. A host is not
-// at rest while it is working, unknown, or drifted with a step that will mend it.
+// at rest while it is working, waiting, unknown, or drifted with a step that will correct it.
 func Followed(r Review) bool {
 	return r.Merged && r.After != nil && !slices.ContainsFunc(r.change().caused, inMotion)
 }

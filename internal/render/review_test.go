@@ -211,7 +211,7 @@ func TestDriftPullRequest(t *testing.T) {
 	_, body, _ := DriftPullRequest(all, Proposal{}, "", 0)
 	for _, text := range []string{body, string(DriftReport(all))} {
 		if strings.Contains(text, token) || !strings.Contains(text, "`r1-02` has drifted") {
-			t.Errorf("shows the token, or not the host that nothing will mend:\n%s", text)
+			t.Errorf("shows the token, or not the host that nothing will correct:\n%s", text)
 		}
 	}
 	if _, body, _ = DriftPullRequest(all, Proposal{}, "", 1500); len(body) > 1500 || !strings.Contains(body, "r1-07") {

@@ -33,7 +33,7 @@ const (
 
 var verdictInk = map[drift.Verdict]ink{
 	drift.Stuck: red, drift.Blocked: red, drift.Unknown: magenta, drift.Drifted: yellow,
-	drift.Orphan: yellow, drift.Working: blue, drift.Held: bold, drift.InSync: green,
+	drift.Orphan: yellow, drift.Working: blue, waiting: blue, drift.Held: bold, drift.InSync: green,
 }
 
 const (

@@ -55,7 +55,8 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 	d := document{
 		paragraph("# Site " + code(r.Site)),
 		paragraph("**" + hosts.summary() + ".**"),
-		noticeSection(r.Notices),
+		rolloutSection(r.Rollouts, promoteByCommit),
+		noticeSection(withoutHalts(r)),
 		abandonedSection(hosts),
 		poolSection(r.Pools),
 		mapAbove,
@@ -65,8 +66,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 	covered := coveredBy(r.Incidents)
 	single := hosts.where(func(h *drift.HostReport) bool { return differs(h) && !covered[h.Name] })
 	for _, verdict := range verdictOrder {
-		alike := single.where(func(h *drift.HostReport) bool { return urgency(h.Verdict) == urgency(verdict) })
-		d = append(d, linkedSection("## "+capital(verdictWord(verdict)), alike.groups(), pageOf))
+		d = append(d, linkedSection("## "+capital(verdictWord(verdict)), single.shownAs(verdict).groups(), pageOf))
 		if verdict == drift.Blocked {
 			d = append(d, problemSection("## Problems in the inventory", r.Problems), mapBelow)
 		}

@@ -39,7 +39,7 @@ func TestTerminalGolden(t *testing.T) {
 	} {
 		golden(t, name, written(t, write))
 	}
-	if got, want := Progress(r), "5 of 20 hosts in sync, 1 stuck, 2 blocked, 2 unknown, 7 drifted, 1 orphaned, 1 working, 1 held (1 active)"; got != want {
+	if got, want := Progress(r), "5 of 20 hosts in sync, 1 stuck, 2 blocked, 2 unknown, 7 drifted, 1 orphaned, 1 waiting, 1 held (1 active)"; got != want {
 		t.Errorf("Progress = %q, want %q", got, want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
 // row is one line of the side-by-side table. Its text is not yet escaped.
@@ -104,7 +105,7 @@ func stepText(s drift.Step) string {
 // stepsText names the steps in order, and the risk of those that have one.
 func stepsText(steps []drift.Step) string {
 	var parts []string
-	for _, s := range steps {
+	for _, s := range action.Outline(steps) {
 		part := string(s.Action)
 		if s.Risk != drift.Safe {
 			part += " (" + string(s.Risk) + ")"
@@ -133,11 +134,17 @@ func lossText(h *drift.HostReport) string {
 	return lossWords[lossOf(h)][1] + "; granted"
 }
 
+// nextStep must not read as an order to take the step by hand.
 func nextStep(h *drift.HostReport) fact {
-	if len(h.Steps) == 0 {
-		return fact{"Next legal step", "none"}
+	switch {
+	case len(h.Steps) == 0:
+		return fact{}
+	case h.Watched && !takingOver(h):
+		return fact{"Its owner could", stepText(h.Steps[0])}
+	case h.Verdict == drift.Stuck || h.Verdict == drift.Blocked || h.Verdict == drift.Held:
+		return fact{"Once freed", "metalsync goes on with " + stepText(h.Steps[0])}
 	}
-	return fact{"Next legal step", stepText(h.Steps[0])}
+	return fact{"Next step", stepText(h.Steps[0])}
 }
 
 // troubleFacts say what has gone wrong so far.
@@ -197,6 +204,10 @@ func keyFacts(h *drift.HostReport) []fact {
 	facts := append([]fact{{"Cause", h.Message}, {"Since", stamp(h.Since)}}, troubleFacts(h)...)
 	// An error that the cause quotes is not given twice.
 	facts = slices.DeleteFunc(facts, func(f fact) bool { return strings.HasSuffix(f.label, " error") && strings.Contains(h.Message, f.text) })
+	if stepsPlanned(h) {
+		// Such a cause only repeats the steps.
+		facts = facts[1:]
+	}
 	if h.Verdict != drift.Stuck {
 		facts = append(facts, fact{"Steps", stepsText(h.Steps)})
 	} else {
@@ -205,7 +216,7 @@ func keyFacts(h *drift.HostReport) []fact {
 		}
 		facts = append(facts, nextStep(h))
 	}
-	return filled(facts, []fact{{"Loses", lossText(h)}}, standingFacts(h), []fact{{"Remedy", h.Remedy}}, editFacts(h))
+	return filled([]fact{{"Remedy", h.Remedy}}, editFacts(h), facts, []fact{{"Loses", lossText(h)}}, standingFacts(h))
 }
 
 func filled(lists ...[]fact) []fact {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,6 +25,17 @@ func verdictWord(v drift.Verdict) string {
 	case drift.Drifted, drift.Working, drift.Blocked, drift.Stuck, drift.Unknown, drift.Held:
 	}
 	return string(v)
+}
+
+// reasonWords stand for the codes that people cannot guess.
+var reasonWords = map[drift.Reason]string{
+	drift.ReasonDesynced: "differs from the BMC",
+	drift.ReasonHandsOff: "not managed in this state",
+}
+
+// reasonText is a reason's words, or else its code.
+func reasonText(reason string, escape func(string) string) string {
+	return cmp.Or(reasonWords[drift.Reason(reason)], escape(reason))
 }
 
 // predicate is "is stuck" or "have drifted".
