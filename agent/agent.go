@@ -40,6 +40,8 @@ type Agent struct {
 	log     *slog.Logger
 	// wired holds the policy and the adapters. Each method makes an engine of its own from it.
 	wired engine.Options
+	// pullsURL is the forge's list of pull requests, if there is a forge.
+	pullsURL string
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }

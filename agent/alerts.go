@@ -47,7 +47,7 @@ func (a *Agent) announce(ctx context.Context, loop *engine.Engine, snapshot *eng
 		loop.Note(change)
 		noted = true
 	}
-	alerter := alert.New(alert.Options{Post: post, Note: note, Now: a.wired.Now, Log: a.log})
+	alerter := alert.New(alert.Options{Post: post, Note: note, PullsURL: a.pullsURL, Now: a.wired.Now, Log: a.log})
 	err = alerter.Announce(ctx, snapshot.Report, snapshot.Site)
 	if noted {
 		_, pushErr := loop.PublishLast(ctx)

@@ -27,7 +27,7 @@ func writesRef(ref, status string, reviews, proposes bool) bool {
 	case ref == "refs/heads/"+review.DriftBranch(status):
 		return reviews && proposes
 	default:
-		return reviews && numbered("refs/heads/"+status+"-plan-")
+		return reviews && (numbered("refs/heads/"+status+"-plan-") || numbered("refs/heads/"+review.CommandBranches(status)))
 	}
 }
 

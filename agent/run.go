@@ -42,11 +42,13 @@ type daemon struct {
 	// term is nil on a standby.
 	term  atomic.Pointer[term]
 	ready atomic.Bool
+	// pausedByComment is as of the leader's last report.
+	pausedByComment atomic.Bool
 }
 
 func (a *Agent) newDaemon() (d *daemon, err error) {
 	d = &daemon{agent: a, schedule: a.config.Schedule.Next}
-	d.metrics = metrics.New(a.config.Site, a.options.Version, d.paused)
+	d.metrics = metrics.New(a.config.Site, a.options.Version, func() bool { return d.paused() || d.pausedByComment.Load() })
 	a.onRequest = d.metrics.Request
 	if d.postAlert, err = a.alertPoster(); err != nil {
 		return nil, err

@@ -73,7 +73,7 @@ func (d *daemon) deliver(event forge.Event) {
 	d.agent.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
 	if event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+d.agent.config.Git.Branch) {
 		t.lookForChanges()
-	} else {
-		t.wakeReviewer()
+	} else if t.reviewer != nil {
+		t.reviewer.Hear(event)
 	}
 }

@@ -45,6 +45,7 @@ func (d *daemon) lead(ctx context.Context) {
 	t.engine.Close()
 
 	d.metrics.StandBy()
+	d.pausedByComment.Store(false)
 	d.term.Store(nil)
 }
 
@@ -55,7 +56,7 @@ func (d *daemon) newTerm() *term {
 	t.engine = engine.New(options)
 	if d.postAlert != nil {
 		t.alerter = alert.New(alert.Options{
-			Post: d.postAlert, Note: t.engine.Note, ReadingAge: d.agent.config.BMC.PowerSweep, Now: options.Now, Log: d.agent.log,
+			Post: d.postAlert, Note: t.engine.Note, PullsURL: d.agent.pullsURL, ReadingAge: d.agent.config.BMC.PowerSweep, Now: options.Now, Log: d.agent.log,
 		})
 	}
 	if d.forge != nil {
@@ -63,6 +64,7 @@ func (d *daemon) newTerm() *term {
 		t.reviewer = review.New(review.Options{
 			Forge: d.forge, Repo: options.Repo, Site: d.agent.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
 			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.agent.log,
+			Commands: settings.Commands, SetPause: t.engine.SetPause,
 		})
 	}
 	return t
@@ -128,6 +130,7 @@ func (t *term) onStep(host string, step drift.Step, outcome action.Outcome) {
 func (t *term) onReport(snapshot *engine.Snapshot) {
 	d := t.daemon
 	d.metrics.Report(snapshot.Report)
+	d.pausedByComment.Store(snapshot.Site.Pause != nil)
 	t.verdicts.write(snapshot)
 	if t.alerter != nil {
 		t.alerter.Observe(snapshot.Report, snapshot.Site)

@@ -32,6 +32,7 @@ var table = []row{
 	{"plan", "a cold plan of 10,000 hosts", measurePlan},
 	{"hanging", "the same with 5% of the BMCs hanging", measureHanging},
 	{"daemon", "the daemon's answer to a push and to a pull request, at 10,000 hosts", measureDaemon},
+	{"command", "the daemon's answer to a command in a comment, at 10,000 hosts", measureCommand},
 	{"busy", "the same while full passes never stop", measureBusy},
 	{"huge", "a cold plan of 100,000 hosts", measureHuge},
 }

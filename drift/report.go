@@ -97,6 +97,10 @@ type HostReport struct {
 	File   string            `json:"file,omitempty"`
 	Line   int               `json:"line,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// URL is the forge's page of that line, and Command a comment that would free the host. They are
+	// set only for a host that can raise an alert.
+	URL     string `json:"url,omitempty"`
+	Command string `json:"command,omitempty"`
 	// Wanted is what Git declares. It is nil for an orphan.
 	Wanted *Wanted `json:"wanted,omitempty"`
 	// Pool is set for a host that is pooled, or has yet to leave its pool.

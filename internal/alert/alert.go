@@ -29,6 +29,8 @@ type Options struct {
 	// ReadingAge is how old the BMC readings of a report may be. An unknown host is given that
 	// much longer, since its BMC may have been back for so long.
 	ReadingAge time.Duration
+	// PullsURL is the forge's list of pull requests, where commands are given.
+	PullsURL string
 	// Now defaults to time.Now.
 	Now func() time.Time
 	Log *slog.Logger
@@ -114,7 +116,7 @@ func (a *Alerter) Announce(ctx context.Context, report *drift.Report, site journ
 	}
 	now := a.o.Now()
 	next, changes := a.memory.compare(report, now, a.patience())
-	err := a.post(ctx, report.Site, changes, next)
+	err := a.post(ctx, report, changes, next)
 	// The journal falls behind when it is read afresh before a note has been pushed.
 	noteLost := !next.equal(stored) && now.Sub(a.noted) >= notePatience
 	if !next.equal(a.memory) || noteLost {
@@ -125,9 +127,11 @@ func (a *Alerter) Announce(ctx context.Context, report *drift.Report, site journ
 	return err
 }
 
-func (a *Alerter) post(ctx context.Context, site string, changes []change, into *memory) error {
+func (a *Alerter) post(ctx context.Context, report *drift.Report, changes []change, into *memory) error {
 	for _, c := range changes {
-		if err := a.o.Post(ctx, c.message(site)); err != nil {
+		message := c.message(report.Site)
+		message.point(report, a.o.PullsURL)
+		if err := a.o.Post(ctx, message); err != nil {
 			return fmt.Errorf("announce %s: %w", c.Reason, err)
 		}
 		into.record(c)

@@ -33,6 +33,10 @@ type Message struct {
 	// Hosts are the first of HostCount.
 	Hosts     []string `json:"hosts"`
 	HostCount int      `json:"hostCount"`
+	// Places say where Hosts are declared. Command would free them, as a comment on a pull request at CommentAt.
+	Places    []Place `json:"places,omitempty"`
+	Command   string  `json:"command,omitempty"`
+	CommentAt string  `json:"commentAt,omitempty"`
 	// Text is what chat services show. It leaves out Cause, which could mention people or hold markup.
 	Text string `json:"text"`
 }

@@ -219,6 +219,7 @@ type Forge struct {
 	// Probe lets branches of the same repository probe new BMCs.
 	Probe            bool `json:"probe"`
 	DriftPullRequest bool `json:"driftPullRequest"`
+	Commands         bool `json:"commands"`
 }
 
 // Enabled reports whether the agent can call the forge's API.

@@ -80,7 +80,7 @@ func defaults() *Config {
 		Rollout: Rollout{Canary: 1, MaxFailures: 1, Promote: "auto"},
 		Hooks:   Hooks{Drain: hook, Health: hook},
 		Images:  Images{Check: true},
-		Forge:   Forge{DriftPullRequest: true},
+		Forge:   Forge{DriftPullRequest: true, Commands: true},
 		Lease:   Lease{Duration: 15 * time.Second},
 	}
 }

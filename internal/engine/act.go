@@ -19,6 +19,8 @@ func (e *Engine) halted() string {
 		return "This site only observes: the steps are shown, and not taken."
 	case e.o.Paused != nil && e.o.Paused():
 		return "This site is paused: no step starts until its pause file is removed."
+	case e.journal.latest().Site.Pause != nil:
+		return pauseNotice(e.journal.latest().Site.Pause)
 	}
 	return e.source.refused
 }

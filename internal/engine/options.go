@@ -35,6 +35,9 @@ type Options struct {
 	// Repository names the remote, as gitrepo.Name does, and RepositoryWas the one that a person
 	// says it has moved from.
 	Repository, RepositoryWas string
+	// LineURL, if set, gives the web page of a line of the inventory. Commands says that comments can be commands.
+	LineURL  func(file string, line int) string
+	Commands bool
 	// Verify, if set, must accept a commit before it is acted on.
 	Verify func(commit string) error
 	// Local, if set, stands in for the inventory branch.

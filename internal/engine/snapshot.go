@@ -61,6 +61,7 @@ func (e *Engine) Snapshot() *Snapshot {
 			s.hosts[f.Host.Name] = hostInputs{f.Host, f.Inputs, f.Sending}
 		}
 	}
+	e.o.point(s.Report)
 	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
 	s.Report.StaleGrants = ownGrants(s.Report.StaleGrants, src.others)
 	return s

@@ -83,6 +83,11 @@ type Site struct {
 	Alerted map[string]Alert `json:"alerted,omitempty"`
 	// UnknownSince holds when each unknown host was first reported so, until an alert covers it.
 	UnknownSince map[string]time.Time `json:"unknownSince,omitempty"`
+	// Commands is nil unless comments can be commands.
+	Commands *Commands `json:"commands,omitempty"`
+	// Pause is nil unless a comment has paused the site. PauseComment is the last to pause or resume it.
+	Pause        *Pause   `json:"pause,omitempty"`
+	PauseComment Answered `json:"pauseComment,omitzero"`
 }
 
 // Review is a pull request with a comment of ours.

@@ -47,7 +47,7 @@ func New(site, version string, paused func() bool) *Metrics {
 	m.passes.WithLabelValues("error")
 	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "metalsync_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}})
 	build.Set(1)
-	pause := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "metalsync_paused", Help: "1 while the pause file exists."}, func() float64 {
+	pause := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "metalsync_paused", Help: "1 while the site is paused."}, func() float64 {
 		if paused() {
 			return 1
 		}

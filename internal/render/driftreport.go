@@ -85,7 +85,7 @@ func DriftPullRequest(r *drift.Report, p Proposal, reportURL string, limit int) 
 	if page := link("status of the fleet", reportURL); page != "" {
 		about += " See also the " + page + "."
 	}
-	d := slices.Concat(document{haltSection(r), attention(hosts), paragraph(about)}, p.sections(), driftSections(r, hosts))
+	d := slices.Concat(document{haltSection(r), attention(hosts), freeSection("###", hosts), paragraph(about)}, p.sections(), driftSections(r, hosts))
 	body, _ = d.fit(limit, "**Shortened to fit:** the report among this pull request's files has the rest.")
 	return "Drift at " + subjectText(r.Site) + ": " + hosts.tally(), body, true
 }

@@ -57,6 +57,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		paragraph("**" + hosts.summary() + ".**"),
 		rolloutSection(r.Rollouts, promoteByCommit),
 		noticeSection(withoutHalts(r)),
+		freeSection("##", hosts),
 		abandonedSection(hosts),
 		poolSection(r.Pools),
 		mapAbove,

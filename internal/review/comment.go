@@ -22,7 +22,7 @@ func (r *Reviewer) compose(number int, review render.Review) comment {
 		review.After = &drift.Report{Site: r.o.Site}
 	}
 	review.ReportURL, review.RestURL = r.o.reportURL(), r.o.Forge.FileURL(r.branches.planBranch(number), planFile)
-	body, whole := render.Comment(review, r.o.Forge.BodyLimit())
+	body, whole := render.Comment(review, r.o.Forge.BodyLimit()-planMarkRoom)
 	return comment{body, whole}
 }
 

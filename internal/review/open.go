@@ -26,6 +26,7 @@ type openPull struct {
 	// silent is set once it is known to have no comment of ours, and to need none.
 	silent  bool
 	comment comment
+	mark    planMark
 	// takesNoStatus is for GitLab, which refuses one for a commit that is on none of its branches.
 	takesNoStatus bool
 
@@ -155,9 +156,10 @@ func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *o
 		}
 		review := o.review
 		review.WithoutGrant = pull.Ours
+		review.Commands = r.o.Commands && !pull.Fork && r.commands.takesCommits(pull)
 		p.comment = r.compose(pull.Number, review)
 		// The reports of a large fleet are too heavy to keep for every pull request.
 		o.review.Before, o.review.After = nil, nil
 	}
-	return r.setComment(ctx, pull.Number, &p.comment)
+	return r.commands.postPlan(ctx, pull, p)
 }

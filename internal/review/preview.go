@@ -20,6 +20,7 @@ type outcome struct {
 	review      render.Review
 	state       forge.State
 	description string
+	awaited     awaited
 	// touches is set if it is known to change the inventory. Only then does it get a comment.
 	touches bool
 	// observed is set if it depends on Ironic and the BMCs, and not on Git alone.
@@ -47,7 +48,7 @@ func noPlan(state forge.State, why string) *outcome {
 
 func outcomeOf(review render.Review) *outcome {
 	passes, description := render.ReviewStatus(review)
-	o := &outcome{review: review, state: forge.Success, description: description, touches: true}
+	o := &outcome{review: review, state: forge.Success, description: description, awaited: awaitedBy(review), touches: true}
 	if !passes {
 		o.state = forge.Failure
 	}

@@ -30,6 +30,9 @@ type Options struct {
 	// Forks previews pull requests from forks too. Probe lets branches of the repository itself
 	// have their new BMCs read. DriftPullRequest keeps the pull request with the drift report.
 	Forks, Probe, DriftPullRequest bool
+	// Commands answers commands in comments. SetPause is engine.Engine's.
+	Commands bool
+	SetPause func(context.Context, journal.Answered, *journal.Pause) error
 
 	// Note changes the journal, as engine.Engine's Note does.
 	Note func(func(*journal.Site))
@@ -64,6 +67,7 @@ type Reviewer struct {
 	open     map[int]*openPull
 	merged   mergedReviews
 	drift    driftKeeper
+	commands *commands
 }
 
 // New returns a reviewer that does nothing before Run and the first Observe.
@@ -78,6 +82,7 @@ func New(o Options) *Reviewer {
 	r.branches = &branches{&r.o}
 	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}}
 	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
+	r.commands = newCommands(r)
 	return r
 }
 
@@ -148,13 +153,13 @@ func (r *Reviewer) round(ctx context.Context) error {
 	if r.view.advance(s, r.o.Now()) {
 		defer func() { r.view.delayNext(r.o.Now()) }()
 	}
-	open, err := r.o.Forge.OpenPullRequests(ctx, r.o.Branch)
+	open, err := r.commands.listOpen(ctx)
 	if err != nil {
 		return err
 	}
 	r.merged.recall(s.Site.Following)
 	defer r.remember()
-	errs := []error{r.reviewOpen(ctx, open), r.followClosed(ctx, open)}
+	errs := []error{r.commands.serve(ctx), r.reviewOpen(ctx, open), r.followClosed(ctx, open)}
 	if r.o.DriftPullRequest {
 		if err := r.drift.update(ctx, open); err != nil {
 			errs = append(errs, fmt.Errorf("the drift pull request: %w", err))

@@ -53,7 +53,7 @@ func (r *Reviewer) followRollout(ctx context.Context, ro *rollout) error {
 	if ro.last == s && ro.revision == r.view.revision && age <= followIdle {
 		return nil
 	}
-	review := render.Review{After: s.Report, Touched: ro.hosts, Files: ro.files, Merged: true, WithoutGrant: ro.pull.Ours}
+	review := render.Review{After: s.Report, Touched: ro.hosts, Files: ro.files, Merged: true, WithoutGrant: ro.pull.Ours, Commands: r.o.Commands}
 	overdue := age > followWorking || age > followIdle && !anyWorking(s.Report, ro.hosts)
 	review.Expired = overdue && !render.Followed(review)
 	return r.postRollout(ctx, ro, review)

@@ -1,0 +1,27 @@
+package engine
+
+import "github.com/metalsync/metalsync/drift"
+
+// point tells a person where each host that raises an alert is declared, and what would free it.
+func (o *Options) point(report *drift.Report) {
+	if o.LineURL == nil {
+		return
+	}
+	for i := range report.Hosts {
+		host := &report.Hosts[i]
+		alerts := host.Verdict == drift.Stuck || host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonCameBack
+		if !alerts || host.File == "" || host.Line == 0 {
+			continue
+		}
+		host.URL = o.LineURL(host.File, host.Line)
+		if o.Commands && retryHelps(host) {
+			host.Command = "/metalsync retry " + host.Name
+		}
+	}
+}
+
+// retryHelps is false where no attempt of ours has failed.
+func retryHelps(host *drift.HostReport) bool {
+	reason := host.ReasonCode()
+	return reason == drift.ReasonBMCLoginRefused || host.Verdict == drift.Stuck && reason != drift.ReasonRescueFailed && reason != drift.ReasonIronicBusy
+}
