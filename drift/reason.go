@@ -87,6 +87,9 @@ const (
 	ReasonWaitingTenant Reason = "waiting-tenant"
 	ReasonWipeLimit     Reason = "wipe-limit"
 
+	ReasonSoaking          Reason = "soaking"
+	ReasonWaitingPromotion Reason = "waiting-promotion"
+
 	ReasonOnHold  Reason = "on-hold"
 	ReasonOffline Reason = "offline"
 
@@ -99,19 +102,19 @@ type meaning struct {
 }
 
 var meanings = map[Reason]meaning{
-	ReasonUpdateFailed:   {Stuck, "Mend what Ironic refused, or stop whatever undoes the change." + phrase.ThenRetry},
+	ReasonUpdateFailed:   {Stuck, "Correct what Ironic refused, or stop whatever undoes the change." + phrase.ThenRetry},
 	ReasonVerifyFailed:   {Stuck, "Check that Ironic's conductor can reach the BMC, trusts its certificate and has the right password." + phrase.ThenRetry},
-	ReasonInspectFailed:  {Stuck, "Mend the cause, or set inspectionMode: disabled." + phrase.ThenRetry},
+	ReasonInspectFailed:  {Stuck, "Fix the cause, or set inspectionMode: disabled." + phrase.ThenRetry},
 	ReasonCleanFailed:    {Stuck, "Find out why the ramdisk does not boot or finish." + phrase.ThenRetry + phrase.OrAbandon},
 	ReasonDeployFailed:   {Stuck, "Check the image, the root device hints and the BMC's virtual media." + phrase.ThenRetry + phrase.OrAbandon},
 	ReasonUndeployFailed: {Stuck, "Check that the BMC can power the machine off." + phrase.ThenRetry + phrase.OrAbandon},
-	ReasonAdoptFailed:    {Stuck, "The machine is untouched. Mend what Ironic names, often an image that it cannot reach." + phrase.ThenRetry},
+	ReasonAdoptFailed:    {Stuck, "The machine is untouched. Fix what Ironic names, often an image that it cannot reach." + phrase.ThenRetry},
 	ReasonPowerFailed:    {Stuck, "Check the machine's power supply, and that Ironic can reach the BMC." + phrase.ThenRetry},
 	ReasonSettingsFailed: {Stuck, "Check the declared values against what this BMC accepts, and its job queue." + phrase.ThenRetry},
 	ReasonRescueFailed:   {Stuck, "Someone began a rescue in Ironic. End it there with unrescue."},
 	ReasonCheckFailed:    {Stuck, "Ironic cannot log in to the BMC, or cannot reach it. Check the secret and the conductor's network." + phrase.ThenRetry},
-	ReasonDrainFailed:    {Stuck, "The host is still running. Mend what the drain hook reports." + phrase.ThenRetry},
-	ReasonHealthFailed:   {Stuck, "Mend the host or revert the change." + phrase.ThenRetry + " A hold takes the host out of the rollout's count."},
+	ReasonDrainFailed:    {Stuck, "The host is still running. Fix what the drain hook reports." + phrase.ThenRetry},
+	ReasonHealthFailed:   {Stuck, "Repair the host or revert the change." + phrase.ThenRetry + " A hold takes the host out of the rollout's count."},
 	ReasonOverdue:        {Stuck, "Look at the machine's console: the ramdisk has not booted, or cannot reach Ironic." + phrase.OrAbandon},
 	ReasonIronicBusy:     {Stuck, "Look at the conductor that holds the lock, or at its free workers. The step is tried again unaided."},
 	ReasonRepairRepeats:  {Stuck, "Find what keeps undoing it: failing hardware, the system itself, or another tool." + phrase.ThenRetry},
@@ -120,15 +123,15 @@ var meanings = map[Reason]meaning{
 	ReasonWipeOwed:         {Blocked, "Let the wipe finish: declare state: available. Or declare state: abandoned."},
 	ReasonStopNotGranted:   {Blocked, "If so many stops are meant, commit the output of `metalsync grant` for these hosts. Otherwise revert the change."},
 	ReasonDeployOwed:       {Blocked, "Remove externallyProvisioned and let a deployment finish. To keep what is on the disk all the same, declare the host abandoned, and then declare it again."},
-	ReasonDeployWouldFail:  {Blocked, "Mend what Ironic names. For a missing ramdisk, set ironic.driverInfo in the agent's configuration, or the conductor's own default."},
+	ReasonDeployWouldFail:  {Blocked, "Fix what Ironic names. For a missing ramdisk, set ironic.driverInfo in the agent's configuration, or the conductor's own default."},
 	ReasonInUse:            {Blocked, "Switch the machine off, or keep what runs there with state: active and externallyProvisioned: true."},
 	ReasonTooManyDown:      {Blocked, "Switch another of these hosts on, hold or retire one that is to stay off, or raise the limit in rollout.perLabel."},
 	ReasonNodeRetired:      {Blocked, "Declare the host retired too, or clear the mark in Ironic with `baremetal node unset --retired`."},
 	ReasonSelfParent:       {Blocked, "Run an Ironic without that fault, and then clear the node's parent with `baremetal node unset --parent-node`."},
 	ReasonSiteClaimed:      {Blocked, "Stop the agent of one of the two repositories, or give it another site. If the repository has moved, set git.movedFrom to its old URL."},
-	ReasonGrantsFrozen:     {Blocked, "Mend the file. `metalsync validate` shows the line."},
-	ReasonInvalidHost:      {Blocked, "Mend the host's document. `metalsync validate` lists every problem."},
-	ReasonFileUnreadable:   {Blocked, "Mend the file. `metalsync validate` shows the line."},
+	ReasonGrantsFrozen:     {Blocked, "Correct the file. `metalsync validate` shows the line."},
+	ReasonInvalidHost:      {Blocked, "Correct the host's document. `metalsync validate` lists every problem."},
+	ReasonFileUnreadable:   {Blocked, "Correct the file. `metalsync validate` shows the line."},
 	ReasonIdentityMismatch: {Blocked, "If the board was replaced, make the proposed edit: the disks are kept. Otherwise correct bmc.address."},
 	ReasonMACMismatch:      {Blocked, "Correct bootMACAddress or bmc.address. If the BMC hides that NIC, set expect.serial to vouch for the machine."},
 	ReasonNameTaken:        {Blocked, "Choose another name, or remove the other node: declare it with takeOver and state: abandoned."},
@@ -147,7 +150,7 @@ var meanings = map[Reason]meaning{
 	ReasonBMCSystem:        {Blocked, "Give the path of exactly one system in bmc.address."},
 	ReasonImageForbidden:   {Blocked, "Serve the image from an origin in images.allow, or add its origin there."},
 	ReasonImageUnreachable: {Blocked, "Publish the image or correct its URL. If this agent cannot reach the image server, set images.check: false."},
-	ReasonRolloutHalted:    {Blocked, "Mend the failed hosts and change their spec.retry, hold or abandon them, or correct the change."},
+	ReasonRolloutHalted:    {Blocked, "Repair the failed hosts and change their spec.retry, hold or abandon them, or correct the change."},
 	ReasonIronicMoved:      {Blocked, "Correct ironic.url, or confirm the move by setting ironic.movedFrom to the old address."},
 
 	ReasonBMCUnreachable:    {Unknown, "Check the BMC's network, address and certificate." + phrase.OrAbandon},
@@ -157,9 +160,9 @@ var meanings = map[Reason]meaning{
 	ReasonIronicUnreachable: {Unknown, "Check Ironic and the agent's credentials for it. Nothing is done until it answers."},
 
 	ReasonStepsPlanned: {Drifted, ""},
-	ReasonWatched:      {Drifted, "Mend it through the node's owner, update Git, or set takeOver: true."},
+	ReasonWatched:      {Drifted, "Correct it through the node's owner, update Git, or set takeOver: true."},
 	ReasonNeedsReimage: {Drifted, "Revert the change, leave it for the next reimage, or commit the output of `metalsync grant` for this host to reimage it now."},
-	ReasonDesynced:     {Drifted, "No step can mend this. Mend the machine, or update Git to match it."},
+	ReasonDesynced:     {Drifted, "Repair the machine, or update Git to match it. No step of Ironic's can correct this."},
 	ReasonCameBack:     {Drifted, "Power the machine off, or declare it again."},
 
 	ReasonInProgress:    {Working, ""},
@@ -168,6 +171,9 @@ var meanings = map[Reason]meaning{
 	ReasonWaitingWindow: {Working, ""},
 	ReasonWaitingTenant: {Working, ""},
 	ReasonWipeLimit:     {Working, ""},
+
+	ReasonSoaking:          {Working, ""},
+	ReasonWaitingPromotion: {Working, "If the canary is well, commit the output of `metalsync promote`. Otherwise revert the change."},
 
 	ReasonOnHold:  {Held, ""},
 	ReasonOffline: {Held, "Set online: true to deploy it."},

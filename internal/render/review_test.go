@@ -69,7 +69,12 @@ func TestReviewStatus(t *testing.T) {
 			enrolling(&r.After.Hosts[0])
 			r.After.Hosts[1].Verdict, r.After.Hosts[1].Reason = drift.Blocked, "mac-mismatch"
 			unreachable(&r.After.Hosts[2])
-		}, true, "1 host will be enrolled; 1 host would be blocked; 1 host cannot be checked"},
+		}, false, "1 host would be blocked"},
+		"a probe finds a dead BMC": {func(r *Review) {
+			r.Touched = hostsOf(r.After).names()
+			enrolling(&r.After.Hosts[0])
+			unreachable(&r.After.Hosts[2])
+		}, true, "1 host will be enrolled; 1 host cannot be checked"},
 		"a file is deleted":   {func(r *Review) { r.After.Hosts[0].Verdict = drift.Orphan }, true, "1 node would be orphaned"},
 		"new error":           {func(r *Review) { r.After.Problems = broken("x.yaml", 1) }, false, wrong},
 		"old error elsewhere": {func(r *Review) { r.Before.Problems, r.After.Problems = broken("x.yaml", 1), broken("x.yaml", 5) }, true, fine},
@@ -139,8 +144,8 @@ func TestTwoThousandHostsFitAComment(t *testing.T) {
 	after.Problems = troubled().Problems
 	r := touchingAll(nil, after)
 	r.RestURL = "https://git.example.com/rest.md"
-	body, whole := Comment(r, 65_000)
-	if len(whole) <= 65_000 || len(body) > 65_000 {
+	body, whole := Comment(r, 40_000)
+	if len(whole) <= 40_000 || len(body) > 40_000 {
 		t.Fatalf("%d bytes of %d", len(body), len(whole))
 	}
 	for _, want := range append(r.Touched, r.RestURL, "hosts/r3.yaml:7", "metalsync grant") {
@@ -206,7 +211,7 @@ func TestDriftPullRequest(t *testing.T) {
 	_, body, _ := DriftPullRequest(all, Proposal{}, "", 0)
 	for _, text := range []string{body, string(DriftReport(all))} {
 		if strings.Contains(text, token) || !strings.Contains(text, "`r1-02` has drifted") {
-			t.Errorf("shows the token, or not the host that nothing will mend:\n%s", text)
+			t.Errorf("shows the token, or not the host that nothing will correct:\n%s", text)
 		}
 	}
 	if _, body, _ = DriftPullRequest(all, Proposal{}, "", 1500); len(body) > 1500 || !strings.Contains(body, "r1-07") {

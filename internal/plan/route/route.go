@@ -182,7 +182,7 @@ func watched(f *facts.Facts) reason.Status {
 		return doubt
 	}
 	if findings := compare.Findings(f); len(findings) > 0 {
-		return reason.Because(drift.ReasonWatched, "it differs in %s, and its node is not ours to mend", compare.Subjects(findings))
+		return reason.Because(drift.ReasonWatched, "it differs in %s, and its node is not ours to correct", compare.Subjects(findings))
 	}
 	return reason.Status{}
 }
@@ -225,6 +225,6 @@ func drainFirst(f *facts.Facts, step *action.Step) *action.Step {
 // owesHealthCheck reports whether a running host has been out of service, and the hook has yet to pass it.
 func owesHealthCheck(f *facts.Facts) bool {
 	service := &f.Record.Service
-	unchecked := service.Outage != nil && service.Outage.Hooks != journal.Healthy || service.Drained
+	unchecked := service.Outage != nil && service.Outage.Hooks != journal.Healthy || service.Drained || facts.OwesSoakCheck(f)
 	return f.Health && unchecked && f.Node.ProvisionState == provision.Active && f.Power() != "off"
 }
