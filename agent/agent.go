@@ -17,6 +17,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/plan/action"
 )
 
@@ -42,6 +43,8 @@ type Agent struct {
 	wired engine.Options
 	// pullsURL is the forge's list of pull requests, if there is a forge.
 	pullsURL string
+	// forge opens the one client when it is first needed. That is nil without a forge.
+	forge func() (*forge.Client, error)
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }

@@ -37,6 +37,8 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 	}
 	var top string
 	if o.Dir != "" {
+		// A directory's grants have yet to be merged, so it is planned as if they were approved.
+		options.FindOrigins, options.Policy.Approvals = nil, 0
 		var err error
 		if options.Local, top, err = localInventory(o.Dir, a.config.Git.Path); err != nil {
 			return nil, err

@@ -53,7 +53,7 @@ func (a *Agent) newDaemon() (d *daemon, err error) {
 	if d.postAlert, err = a.alertPoster(); err != nil {
 		return nil, err
 	}
-	if d.forge, err = a.openForge(); err != nil {
+	if d.forge, err = a.forge(); err != nil {
 		return nil, fmt.Errorf("forge: %w", err)
 	}
 	return d, nil

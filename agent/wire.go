@@ -45,7 +45,7 @@ func (a *Agent) wire() error {
 		wire func() error
 	}{
 		{"ironic", a.wireIronic}, {"bmc", a.wireBMCs}, {"secrets", a.wireSecrets},
-		{"images", a.wireImages}, {"hooks", a.wireHooks}, {"git", a.wireGit}, {"forge", a.wirePages},
+		{"images", a.wireImages}, {"hooks", a.wireHooks}, {"git", a.wireGit}, {"forge", a.wirePages}, {"approvals", a.wireApprovals},
 	} {
 		if err := part.wire(); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)

@@ -45,6 +45,8 @@ const (
 	ReasonSelfParent       Reason = "node-self-parent"
 	ReasonSiteClaimed      Reason = "site-claimed"
 	ReasonGrantsFrozen     Reason = "grants-frozen"
+	ReasonGrantNotApproved Reason = "grant-not-approved"
+	ReasonApprovalUnknown  Reason = "approval-unknown"
 	ReasonInvalidHost      Reason = "invalid-host"
 	ReasonFileUnreadable   Reason = "file-unreadable"
 	ReasonIdentityMismatch Reason = "identity-mismatch"
@@ -132,6 +134,8 @@ var meanings = map[Reason]meaning{
 	ReasonGrantsFrozen:     {Blocked, "Correct the file. `metalsync validate` shows the line."},
 	ReasonInvalidHost:      {Blocked, "Correct the host's document. `metalsync validate` lists every problem."},
 	ReasonFileUnreadable:   {Blocked, "Correct the file. `metalsync validate` shows the line."},
+	ReasonGrantNotApproved: {Blocked, "Take the grant off the branch, alone or by reverting the whole change. Then bring one by a pull request, and have others with write access approve that after its last push."},
+	ReasonApprovalUnknown:  {Blocked, "Restore the forge, or the agent's access to it. `metalsync check` tests that. The agent asks again by itself."},
 	ReasonIdentityMismatch: {Blocked, "If the board was replaced, make the proposed edit: the disks are kept. Otherwise correct bmc.address."},
 	ReasonMACMismatch:      {Blocked, "Correct bootMACAddress or bmc.address. If the BMC hides that NIC, set expect.serial to vouch for the machine."},
 	ReasonNameTaken:        {Blocked, "Choose another name, or remove the other node: declare it with takeOver and state: abandoned."},

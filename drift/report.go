@@ -129,6 +129,8 @@ type HostReport struct {
 	Loss  Loss  `json:"loss,omitempty"`
 	// Grant is the entry to commit, when the host waits for one.
 	Grant *inventory.Grant `json:"grant,omitempty"`
+	// Approval is that of the last grant that was spent on the machine, where a forge is configured.
+	Approval *Approval `json:"approval,omitempty"`
 	// Wave is the host's place in a rollout, from 1. Canary marks a host that others wait for.
 	Wave   int  `json:"wave,omitempty"`
 	Canary bool `json:"canary,omitempty"`
@@ -287,6 +289,8 @@ type Ending struct {
 	Reason string    `json:"reason,omitempty"`
 	Commit string    `json:"commit,omitempty"`
 	At     time.Time `json:"at"`
+	// Approval is that of the grant for this ending, if it needed one and a forge is configured.
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // Edit is a change to a host's document.

@@ -39,6 +39,7 @@ func (c *checker) config(cfg *Config) {
 
 	c.git(&cfg.Git, cfg.Site)
 	c.forge(&cfg.Forge)
+	c.approvals(cfg.Approvals, cfg.Forge)
 	c.ironic(&cfg.Ironic)
 	c.secrets(&cfg.Secrets)
 	c.bmc(&cfg.BMC)

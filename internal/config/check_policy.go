@@ -41,6 +41,13 @@ func (c *checker) limits(l Limits) {
 	}
 }
 
+func (c *checker) approvals(a Approvals, forge Forge) {
+	c.atLeast("approvals.destructive", a.Destructive, 0)
+	if a.Destructive > 0 && !forge.Enabled() {
+		c.fail("approvals.destructive", "needs forge.repo and a login, since only the forge knows who approved")
+	}
+}
+
 func stateAdvice(name string) string {
 	// Ironic's own code and manual call it so.
 	if yamldoc.Closest(name, append([]string{"deploy wait"}, transitionalStates...)) == "deploy wait" {

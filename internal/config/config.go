@@ -31,6 +31,8 @@ type Config struct {
 	// Tenants takes a watched host that declares no image as pooled.
 	Tenants bool `json:"tenants"`
 
+	Approvals Approvals `json:"approvals"`
+
 	Log     Log     `json:"log"`
 	Git     Git     `json:"git"`
 	Ironic  Ironic  `json:"ironic"`
@@ -44,6 +46,12 @@ type Config struct {
 	Forge   Forge   `json:"forge"`
 	Shard   Shard   `json:"shard"`
 	Lease   Lease   `json:"lease"`
+}
+
+// Approvals are asked of the pull request that brings a grant.
+type Approvals struct {
+	// Destructive is how many people other than its author must approve it.
+	Destructive int `json:"destructive"`
 }
 
 // Log shapes what goes to standard error. Level is text that slog.Level can unmarshal.

@@ -29,6 +29,7 @@ var faults = []struct{ section, want string }{
 	{"git: {url: /f, branch: refs/heads/main}", "without refs/heads/"},
 	{"git: {url: /f, statusBranch: 'a b'}", "Git does not accept"},
 	{"git: {url: /f, path: a/../..}", "inside the repository"},
+	{"approvals: {destructive: 1}", "needs forge.repo"},
 	{"git: {url: /f, token: hunter2}", "tokenFile"},
 	{`git: {url: /f, sshKeyFile: "-----BEGIN\nhunter2\n"}`, "git.sshKeyFile: "},
 	{"git: {url: /f, poll: 15}", "give a unit"},

@@ -31,10 +31,11 @@ type partChanges struct {
 	*changes
 }
 
-func (e *Engine) changesByPart() [7]partChanges {
+func (e *Engine) changesByPart() [8]partChanges {
 	return [...]partChanges{
 		{"inventory", &e.source.changes}, {"journal", &e.journal.changes}, {"nodes", &e.nodes.changes}, {"readings", &e.bmcs.changes},
 		{"images", &e.images.changes}, {"answers", &e.questions.changes}, {"results", &e.sender.changes},
+		{"origins", &e.origins.changes},
 	}
 }
 

@@ -70,6 +70,7 @@ func (e *Engine) decide() {
 	began, j := e.o.Now(), e.journal.working
 	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
 	site.ReadOnly = e.planning || e.halted() != ""
+	site.Origins = e.origins.of(e.source.commit)
 	matched := match.Pair(site, e.fleet())
 	for i := range matched.Hosts {
 		e.noteMatch(&matched.Hosts[i], e.polled(i))
@@ -89,6 +90,7 @@ func (e *Engine) decide() {
 		r.followNodes(e.nodes)
 	}
 	r.summarise()
+	r.wake = journal.Earliest(r.wake, e.origins.ask(&r.Output, e.source.inventory.Grants))
 	r.took = e.o.Now().Sub(began)
 	e.last = r
 	e.bmcs.startReads()

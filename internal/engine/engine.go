@@ -40,6 +40,7 @@ type Engine struct {
 	bmcs      *bmcPoller
 	images    *imageChecks
 	questions *questions
+	origins   *origins
 	sender    *sender
 	publisher *publisher
 
@@ -66,6 +67,7 @@ func New(options Options) *Engine {
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
 	e.questions = &questions{o: o, jobs: e.jobs, nodes: e.nodes, bmcs: e.bmcs, byHost: map[string]*hostQuestions{}}
 	e.bmcs.onMove = e.questions.forgetNames
+	e.origins = &origins{o: o, jobs: e.jobs}
 	e.sender = newSender(o, e.jobs)
 	e.publisher = &publisher{o: o, journal: e.journal}
 	return e
@@ -134,7 +136,9 @@ func (e *Engine) progress() Progress {
 }
 
 // awaitsReads reports whether some decision waits for a read that is out.
-func (e *Engine) awaitsReads() bool { return e.bmcs.awaited+e.images.out+e.questions.out > 0 }
+func (e *Engine) awaitsReads() bool {
+	return e.bmcs.awaited+e.images.out+e.questions.out+e.origins.out > 0
+}
 
 // Wait returns when the engine is woken, at a time, or when the context ends. A zero time is never.
 func (e *Engine) Wait(ctx context.Context, until time.Time) {

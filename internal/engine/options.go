@@ -40,6 +40,8 @@ type Options struct {
 	Commands bool
 	// Verify, if set, must accept a commit before it is acted on.
 	Verify func(commit string) error
+	// FindOrigins is set where there is a forge. Policy.Approvals needs it.
+	FindOrigins OriginFinder
 	// Local, if set, stands in for the inventory branch.
 	Local *Local
 

@@ -65,7 +65,7 @@ func (s *Snapshot) preview(inv *inventory.Inventory, probes Probes) (report *dri
 		fleet.Inputs[i] = inputs
 	}
 	site := o.site(&d, s.journal, s.capabilities, s.now)
-	site.Unasked = true
+	site.Unasked, site.Origins = true, s.origins
 	matched := match.Pair(site, fleet)
 	unread := map[string]string{}
 	for i := range matched.Hosts {

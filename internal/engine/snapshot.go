@@ -31,6 +31,7 @@ type Snapshot struct {
 	journal      *journal.Journal
 	capabilities nodespec.Capabilities
 	now          time.Time
+	origins      map[string]facts.Origin
 	// hosts holds each host as of the round, by name.
 	hosts map[string]hostInputs
 }
@@ -55,6 +56,7 @@ func (e *Engine) Snapshot() *Snapshot {
 		if e.sender.out > 0 {
 			s.journal = j.Clone()
 		}
+		s.origins = r.Site.Origins
 		s.hosts = make(map[string]hostInputs, len(src.hosts))
 		for i := range src.hosts {
 			f := &r.Hosts[i]

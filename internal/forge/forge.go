@@ -58,6 +58,7 @@ type Client struct {
 // api is what differs between forges. A listing gives one page and the number of the next, or zero at the end.
 type api interface {
 	conversationAPI
+	reviewAPI
 
 	login(ctx context.Context) (string, error)
 	// checkWritable fails if the repository is hidden, archived or read-only for the user.

@@ -25,6 +25,7 @@ type stored struct {
 	Properties     map[string]string `json:"properties,omitempty"`
 	Clock          Clock             `json:"clock,omitzero"`
 	Disks          disks.State       `json:"disks,omitzero"`
+	Approval       *drift.Approval   `json:"approval,omitempty"`
 	Pin            string            `json:"pin,omitempty"`
 	BadPin         string            `json:"badPin,omitempty"`
 	Rewound        bool              `json:"rewound,omitempty"`
@@ -87,7 +88,7 @@ func toStored(r Record) *stored {
 	s := &stored{
 		File: r.File, BMC: r.BMC, Identity: r.Identity, MACs: r.MACs, Clock: r.Clock, Disks: r.Disks, Pin: r.Pin, BadPin: r.BadPin,
 		RAID: r.RAID, Flashed: r.Flashed, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,
-		Ended: r.Ended, Past: r.Past,
+		Ended: r.Ended, Past: r.Past, Approval: r.Approval,
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
@@ -110,7 +111,7 @@ func (s *stored) record() Record {
 	r := Record{
 		File: s.File, BMC: s.BMC, Identity: s.Identity, MACs: s.MACs, Clock: s.Clock, Disks: s.Disks, Pin: s.Pin, BadPin: s.BadPin,
 		RAID: s.RAID, Flashed: s.Flashed, Pending: s.Pending, Trouble: s.Trouble, Counted: s.Counted, Busy: s.Busy, Repairs: s.Repairs,
-		Ended: s.Ended, Past: s.Past,
+		Ended: s.Ended, Past: s.Past, Approval: s.Approval,
 
 		Node: Node{
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided,

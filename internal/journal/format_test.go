@@ -9,7 +9,7 @@ import (
 // everyField is a record in which nothing is zero, as the files hold it.
 const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"},"identity":{"serial":"S"},"macs":["m"],"bootMAC":"m",` +
 	`"node":"n","owned":true,"lost":true,"wasActive":true,"provided":true,"ports":[{"mac":"m"}],"properties":{"cpus":"2"},` +
-	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +
+	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"approval":{"token":"t","commit":"c","pullRequest":1,"url":"u","author":"a","commenter":"b","approvers":["c"]},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +
 	`"powerUnsynced":true,"rival":"w","blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
 	`"outage":{"change":"c","since":"2030-01-02T00:00:00Z","drained":true,"acted":true,"healthy":true,"failed":true},"drained":true,"completed":"d",` +
 	`"turns":[{"change":"d","since":"2030-01-13T00:00:00Z","back":"2030-01-14T00:00:00Z","acted":true,"follower":true,` +

@@ -34,6 +34,8 @@ type Record struct {
 	Clock Clock
 
 	Disks disks.State
+	// Approval is that of the last grant that was spent.
+	Approval *drift.Approval
 	// Pin is the disk that deployments are held to while the hints are those of the last one.
 	// BadPin is one that the ramdisk did not find.
 	Pin, BadPin string
@@ -143,6 +145,7 @@ func (r *Record) Close(ending *drift.Ending) Record {
 	closed := Record{
 		File: r.File, BMC: r.BMC, Identity: Identity{Serial: ending.Serial, UUID: ending.UUID}, MACs: r.MACs,
 		Disks: r.Disks.Apply(disks.Left{}), Requests: Requests{Served: r.Requests.Served}, Ended: ending, Past: r.Past,
+		Approval: ending.Approval,
 	}
 	if r.Service.Outage != nil && ending.State == inventory.Retired {
 		closed.Service.Completed = r.Service.Outage.Change

@@ -78,5 +78,5 @@ func eventFacts(e Event) []fact {
 		}
 		facts = append(facts, fact{source, join(", ", values...)})
 	}
-	return filled(facts, []fact{{"Error", h.LastError}})
+	return filled(facts, []fact{{"Error", h.LastError}, {"Grant", approvalText(h.Approval, Line)}})
 }

@@ -115,10 +115,10 @@ func endedPage(ended []drift.Ending) string {
 	if len(ended) == 0 {
 		return title + "\n\nNo host has been retired, abandoned or released.\n"
 	}
-	s := tableSection(title, "When", "Host", "State", "Serial", "UUID", "Erased", "Power", "Reason", "Commit")
+	s := tableSection(title, "When", "Host", "State", "Serial", "UUID", "Erased", "Power", "Reason", "Commit", "Grant")
 	for _, e := range slices.SortedStableFunc(slices.Values(ended), func(a, b drift.Ending) int { return b.At.Compare(a.At) }) {
 		s.items = append(s.items, tableRow(stamp(e.At), code(e.Host), prose(string(e.State)), code(e.Serial), code(e.UUID),
-			prose(e.Erased), prose(e.Power), prose(e.Reason), code(shortCommit(e.Commit))))
+			prose(e.Erased), prose(e.Power), prose(e.Reason), code(shortCommit(e.Commit)), approvalText(e.Approval, code)))
 	}
 	return document{s}.whole()
 }

@@ -90,6 +90,7 @@ type Forge struct {
 	comments    []*Comment
 	lastComment int64
 	people      people
+	reviewed    map[int]*reviewed
 	statuses    []Status
 
 	requests, writes  int
@@ -113,6 +114,7 @@ func Start(t testing.TB, kind string) *Forge {
 		t.Fatalf("there is no fake of %q", kind)
 	}
 	f.servePeople()
+	f.serveReviews()
 	server := httptest.NewServer(http.HandlerFunc(f.serve))
 	t.Cleanup(server.Close)
 	f.URL = server.URL

@@ -26,7 +26,7 @@ func (g *gitHubAPI) serveGitea() {
 
 func (g *gitHubAPI) giteaPull(p *Pull) object {
 	return object{
-		"number": p.Number, "title": p.Title, "body": p.Body, "user": object{"login": p.Author},
+		"number": p.Number, "merge_base": g.forge.reviewsOf(p).base, "title": p.Title, "body": p.Body, "user": object{"login": p.Author},
 		"html_url": fmt.Sprintf("%s/%s/pulls/%d", g.forge.URL, Repo, p.Number),
 		"state":    choose(p.Open, "open", "closed"), "merged": p.Merged, "merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.MergeCommit),
 		"head":       object{"label": p.HeadBranch, "ref": p.HeadBranch, "sha": p.HeadCommit, "repo_id": headRepoID(p)},

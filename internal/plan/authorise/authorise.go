@@ -173,7 +173,7 @@ func permit(f *facts.Facts, step *action.Step) *Decision {
 	case missing == nil && step.Spends() && f.Frozen != "":
 		return because(drift.ReasonGrantsFrozen, "no granted operation starts while %s cannot be parsed", f.Frozen)
 	case missing == nil:
-		return nil
+		return unapproved(f, step)
 	case step.Needs.Scope == disks.Stop:
 		d = because(drift.ReasonStopNotGranted, "it would be %s, along with more running hosts than limits.stopsPerChange (%d) allows", missing.Becomes, *f.StopsPerChange)
 	default:

@@ -29,6 +29,8 @@ type Policy struct {
 	// StopsPerChange is how many running hosts may be switched off or abandoned without a grant.
 	// Nil is no limit.
 	StopsPerChange *int
+	// Approvals is how many people must have approved a grant before it is spent.
+	Approvals int
 
 	Canary, MaxFailures int
 	PerLabel            []LabelLimit
@@ -75,6 +77,8 @@ type Site struct {
 	Repository string
 	Offers     Offers
 	Promotions []inventory.Promotion
+	// Origins holds what the forge has said of grants, by token. It is nil where no forge is asked.
+	Origins map[string]Origin
 	// Lapsed holds the grants that outlasted their lifetime while no host was declared for them.
 	Lapsed map[string]bool
 	// ReadOnly is set where no step will be sent, so that no check may write either.

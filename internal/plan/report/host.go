@@ -32,7 +32,7 @@ func Host(f *facts.Facts, d authorise.Decision, way forecast.Forecast) drift.Hos
 		Watched: f.Node != nil && !f.Ours(), Since: d.Since, Loses: way.Loses, Loss: way.Loss, Grant: d.Grant, Edit: d.Edit,
 		Attempts: r.Trouble.Failures[r.Trouble.Stage], FirstError: r.Trouble.First, LastError: r.Trouble.Last,
 	}
-	host.Pool = poolMember(f, host.Verdict)
+	host.Pool, host.Approval = poolMember(f, host.Verdict), r.Approval
 	if r.Ended != nil && f.SeenBefore {
 		// What the BMC shows is now another host's.
 		host.Machine = nil

@@ -32,6 +32,9 @@ func observeEnding(f *facts.Facts) {
 	default:
 		return
 	}
+	if r.Approval != nil && r.Disks.Operating() {
+		ending = approvedBy(ending, r.Approval)
+	}
 	if f.Declared() && r.BMC.Endpoint == "" {
 		r.BMC = journal.BMCOf(f.Host.Address)
 		if f.Node != nil {

@@ -35,6 +35,9 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	}
 	r.Pending, r.Node.Fingerprint = p, ""
 	r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit})
+	if step.Spends() {
+		beginApproval(f.Site, &r, step.Permit.Token())
+	}
 	if step.Action == drift.CheckHealth {
 		r.Service.DoubtDrain()
 	}

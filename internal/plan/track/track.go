@@ -34,6 +34,7 @@ func Observe(f facts.Facts) Update {
 
 func observe(f *facts.Facts, u *Update) {
 	r := &f.Record
+	observeApproval(f.Site, r)
 	if f.Declared() {
 		r.File = f.Host.File
 		reopen(f)
