@@ -3,8 +3,10 @@ package render
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -28,9 +30,11 @@ func lossSection(hosts hostList) section {
 	}
 	s := tableSection(title, "Hosts", "Loses", "Holds now", "Becomes", "Grant")
 	for _, row := range rows {
-		hosts := codeList(names[row])
-		if n := len(names[row]); n >= groupFrom {
-			hosts = "**" + count(n, "host") + ":** " + hosts
+		// A long list would crush the table, and a forge breaks a line within a name.
+		hosts := strings.ReplaceAll(codeList(names[row]), "`, `", "`<br>`")
+		if len(names[row]) >= groupFrom {
+			hosts = code(names[row][0]) + " " + phrase.Grouped.More(len(names[row])-1)
+			s.tail += "**" + count(len(names[row]), "host") + ":** " + codeList(names[row]) + "\n\n"
 		}
 		s.items = append(s.items, tableRow(slices.Concat([]string{hosts}, row[:])...))
 	}
