@@ -18,7 +18,9 @@ func measureCommand(b *bench) {
 	d := s.startDaemon(b.scope, "", "schedule: \"@every 24h\"\n")
 	d.awaitInSync()
 	d.forge.Configure(func(f *forgetest.Settings) {
-		f.Branch = func(name string) string { return s.repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/"+name) }
+		f.Branch = func(name string) string {
+			return s.repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/"+name)
+		}
 	})
 	times := map[string][]time.Duration{}
 	for _, m := range s.machines[:repeats] {

@@ -70,7 +70,7 @@ func (f *Forge) CommentDelivery(url, secret string, c Comment, isNew bool) *http
 	if f.Kind == GitLab {
 		return f.delivery(url, secret, "Note Hook", object{
 			"object_kind": "note", "merge_request": object{"iid": c.Pull},
-			"object_attributes": object{"id": c.ID, "note": c.Body, "noteable_type": "MergeRequest", "action": choose(isNew, "create", "update")},
+			"object_attributes": object{"id": c.ID, "note": c.Body, "action": choose(isNew, "create", "update")},
 		})
 	}
 	return f.delivery(url, secret, "issue_comment", object{
