@@ -264,7 +264,7 @@ func largeSite(t testing.TB, kind string, hosts int) (s *site, reimageAll files)
 
 // Atlantis 4932: a large plan became many comments, and ran into the rate limit.
 func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
-	s, change := largeSite(t, forgetest.Gitea, 2000)
+	s, change := largeSite(t, forgetest.Gitea, 5200)
 	snapshot := s.world.Plan()
 	for _, kind := range forgetest.Kinds {
 		s.forge = forgetest.Start(t, kind)
@@ -284,8 +284,8 @@ func TestIncident22LargePlanUnderARateLimit(t *testing.T) {
 
 		const plan = scenario.StatusRef + "-plan-1"
 		s.expectComment(n, "Disks lost", "compute-00000", "Shortened to fit", "metalsync/lab-plan-1/plan.md")
-		s.expectStatus(n, "failure", "2,000")
-		if whole := s.file(plan, planFile); strings.Count(whole, "token:") != 2000 || s.forge.Writes() != 2 {
+		s.expectStatus(n, "failure", "5,200")
+		if whole := s.file(plan, planFile); strings.Count(whole, "token:") != 5200 || s.forge.Writes() != 2 {
 			t.Fatalf("%s: the whole plan has %d grants, after %d writes", kind, strings.Count(whole, "token:"), s.forge.Writes())
 		}
 		s.forge.Close(n)
