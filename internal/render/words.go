@@ -28,14 +28,14 @@ func verdictWord(v drift.Verdict) string {
 }
 
 // reasonWords stand for the codes that people cannot guess.
-var reasonWords = map[drift.Reason]string{
-	drift.ReasonDesynced: "differs from the BMC",
-	drift.ReasonHandsOff: "not managed in this state",
+var reasonWords = map[string]string{
+	string(drift.ReasonDesynced): "differs from the BMC",
+	string(drift.ReasonHandsOff): "not managed in this state",
 }
 
 // reasonText is a reason's words, or else its code.
 func reasonText(reason string, escape func(string) string) string {
-	return cmp.Or(reasonWords[drift.Reason(reason)], escape(reason))
+	return cmp.Or(reasonWords[reason], escape(reason))
 }
 
 // predicate is "is stuck" or "have drifted".

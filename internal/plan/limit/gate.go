@@ -100,7 +100,7 @@ func (g *gate) soakEnds(site *facts.Site) time.Time {
 
 // promotion returns the one that frees every host that waits now.
 func (g *gate) promotion(site *facts.Site, change string) *inventory.Promotion {
-	return &inventory.Promotion{Change: change, Rollout: journal.Digest(site.Policy.Site, change), AsOf: journal.Instant(latest(g.last, g.back))}
+	return &inventory.Promotion{Change: change, Rollout: journal.Digest(site.Site, change), AsOf: journal.Instant(latest(g.last, g.back))}
 }
 
 // promotes reports whether the inventory frees a host that has waited since some time. A promotion

@@ -48,7 +48,7 @@ func (t *tally) mayFollow(f *facts.Facts, change string, r *rollout) reason.Stat
 	site, g, name := t.site, r.gate, t.aliases.of(change)
 	since := f.Record.Service.Turns.Open(change).Since
 	// The rollout's name changes when a host that gives the image's digest is added.
-	promoted := !site.PromoteManually || g.promotes(site, since, journal.Digest(site.Policy.Site, name), journal.Digest(site.Policy.Site, change))
+	promoted := !site.PromoteManually || g.promotes(site, since, journal.Digest(site.Site, name), journal.Digest(site.Site, change))
 	if !promoted {
 		r.unpromoted = true
 	}
