@@ -45,6 +45,8 @@ type Agent struct {
 	pullsURL string
 	// forge opens the one client when it is first needed. That is nil without a forge.
 	forge func() (*forge.Client, error)
+	// app is nil unless the forge is logged in to as a GitHub App.
+	app *forge.App
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }

@@ -30,7 +30,8 @@ const (
 // CheckResult is what Check found of one part of the set-up.
 type CheckResult struct {
 	// Subject is "git", "git push", "inventory", "ironic", "forge", "secrets" or "bmc.allow", and
-	// for a Keystone login also "login". "ramdisk" appears only as a warning.
+	// for a Keystone login also "login", and with git.signingKeyFile "signing key". "ramdisk" and
+	// "signers" appear only as warnings.
 	Subject string      `json:"subject"`
 	Status  CheckStatus `json:"status"`
 	Message string      `json:"message"`
@@ -64,6 +65,7 @@ func (a *Agent) Check(ctx context.Context) []CheckResult {
 	}
 	results := append([]CheckResult{git, push}, a.checkIronic(ctx)...)
 	results = append(results, a.checkForge(ctx))
+	results = append(results, a.checkSigning(ctx)...)
 	results = append(results, a.checkInventory(ctx, files)...)
 	for i := range results {
 		result := &results[i]
@@ -138,7 +140,10 @@ func (a *Agent) checkForge(ctx context.Context) CheckResult {
 	if err == nil {
 		err = client.Check(ctx)
 	}
-	if err != nil {
+	switch {
+	case err != nil && settings.App.Enabled():
+		return checkFailed(subject, err, "Check forge.app and this machine's clock, and that the app is installed on forge.repo.")
+	case err != nil:
 		return checkFailed(subject, err, "Check forge.url and forge.repo, and that the token in forge.tokenFile may write there.")
 	}
 	return checkPassed(subject, "the token works on "+settings.Repo)

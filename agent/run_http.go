@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/review"
 )
 
 const (
@@ -71,9 +72,16 @@ func (d *daemon) deliver(event forge.Event) {
 		return
 	}
 	d.agent.log.Debug("woken by a webhook", "event", event.Kind, "ref", event.Ref)
-	if event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+d.agent.config.Git.Branch) {
+	switch branch := d.agent.config.Git.Branch; {
+	case event.Kind == forge.Push && (event.Ref == "" || event.Ref == "refs/heads/"+branch):
 		t.lookForChanges()
-	} else if t.reviewer != nil {
+	case t.reviewer == nil:
+	case event.Kind == forge.Push && review.IsQueueRef(event.Ref, branch):
+		t.reviewer.WakeForQueue()
+	case event.Kind == forge.PipelineEvent:
+		d.forge.PipelinesChanged()
+		t.wakeReviewer()
+	default:
 		t.reviewer.Hear(event)
 	}
 }

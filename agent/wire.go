@@ -12,7 +12,6 @@ import (
 
 	"github.com/metalsync/metalsync/internal/config"
 	"github.com/metalsync/metalsync/internal/engine"
-	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/ironic"
@@ -45,7 +44,7 @@ func (a *Agent) wire() error {
 		wire func() error
 	}{
 		{"ironic", a.wireIronic}, {"bmc", a.wireBMCs}, {"secrets", a.wireSecrets},
-		{"images", a.wireImages}, {"hooks", a.wireHooks}, {"git", a.wireGit}, {"forge", a.wirePages}, {"approvals", a.wireApprovals},
+		{"images", a.wireImages}, {"hooks", a.wireHooks}, {"forge", a.wireApp}, {"git", a.wireGit}, {"forge", a.wirePages}, {"approvals", a.wireApprovals},
 	} {
 		if err := part.wire(); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
@@ -109,9 +108,11 @@ func (a *Agent) wireGit() error {
 	if err != nil {
 		return err
 	}
+	username, token := a.gitLogin()
 	a.wired.Repo, err = gitrepo.Open(gitrepo.Options{
-		URL: git.URL, Username: git.Username, Token: tokenIn(git.TokenFile), SSHKeyFile: git.SSHKeyFile, KnownHostsFile: git.KnownHostsFile,
-		TLS: tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir, Observe: a.observeGit,
+		URL: git.URL, Username: username, Token: token, SSHKeyFile: git.SSHKeyFile, KnownHostsFile: git.KnownHostsFile,
+		Author: gitrepo.Author{Name: git.Author.Name, Email: git.Author.Email, SigningKeyFile: git.SigningKeyFile},
+		TLS:    tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir, Observe: a.observeGit,
 	})
 	if err != nil {
 		return err
@@ -224,19 +225,4 @@ func (a *Agent) wireHooks() error {
 func hookOf(settings config.Hook) (hooks.Hook, error) {
 	tls, err := settings.TLS.Config()
 	return hooks.Hook{Command: settings.Command, URL: settings.URL, Token: tokenIn(settings.TokenFile), TLS: tls, Timeout: settings.Timeout}, err
-}
-
-// openForge returns nil if there is none.
-func (a *Agent) openForge() (*forge.Client, error) {
-	settings := a.config.Forge
-	if !settings.Enabled() {
-		return nil, nil
-	}
-	tls, err := settings.TLS.Config()
-	if err != nil {
-		return nil, err
-	}
-	return forge.New(forge.Options{
-		Kind: settings.Kind, URL: settings.URL, Repo: settings.Repo, Token: tokenIn(settings.TokenFile), TLS: tls, Observe: a.observer("forge"),
-	})
 }

@@ -13,6 +13,9 @@ var (
 	scpLike      = regexp.MustCompile(`^[^/]+:`)
 	passwordLike = regexp.MustCompile(`^[^/@]*:[^/]*@`)
 	repoName     = regexp.MustCompile(`^[\w.-]+(/[\w.-]+)+$`)
+	// A commit has its author on one line, with the address in angle brackets.
+	authorName  = regexp.MustCompile(`^[^<>\pC\s]([^<>\p{Cc}]{0,200}[^<>\pC\s])?$`)
+	authorEmail = regexp.MustCompile(`^[^<>@\pC\s]{1,200}@[^<>@\pC\s]{1,200}$`)
 )
 
 func validBranch(name string) bool { return !badBranch.MatchString(name) }
@@ -43,9 +46,21 @@ func (c *checker) git(g *Git, site string) {
 	c.file("git.knownHostsFile", &g.KnownHostsFile)
 	c.file("git.signers.pgpKeysFile", &g.Signers.PGPKeysFile)
 	c.file("git.signers.sshKeysFile", &g.Signers.SSHKeysFile)
+	c.file("git.signingKeyFile", &g.SigningKeyFile)
+	c.author(&g.Author)
 	c.tls("git.tls", &g.TLS)
 	c.positive("git.timeout", g.Timeout)
 	c.positive("git.poll", g.Poll)
+}
+
+func (c *checker) author(a *Author) {
+	a.Name, a.Email = cmp.Or(a.Name, "metalsync"), cmp.Or(a.Email, "metalsync@localhost")
+	if !authorName.MatchString(a.Name) {
+		c.fail("git.author.name", "expected a name on one line, without angle brackets; the address goes in git.author.email")
+	}
+	if !authorEmail.MatchString(a.Email) {
+		c.fail("git.author.email", "expected an address alone, such as metalsync@example.com")
+	}
 }
 
 func (c *checker) gitURL(key string, address *string) {
@@ -87,7 +102,7 @@ func (c *checker) forge(f *Forge) {
 	}
 	usesWebhooks := f.WebhookSecretFile != ""
 	kindAlone := f.Kind != "" && !usesWebhooks
-	usesAPI := f.URL != "" || f.Repo != "" || f.TokenFile != "" || kindAlone
+	usesAPI := f.URL != "" || f.Repo != "" || f.TokenFile != "" || f.App.Enabled() || kindAlone
 	if usesAPI || usesWebhooks {
 		c.require("forge.kind", f.Kind, "gitea, github or gitlab")
 	}
@@ -97,10 +112,26 @@ func (c *checker) forge(f *Forge) {
 	if f.Kind == "gitea" {
 		c.require("forge.url", f.URL, "the forge's web address")
 	}
-	c.require("forge.tokenFile", f.TokenFile, "a file that holds an API token")
+	c.forgeLogin(f)
 	c.require("forge.repo", f.Repo, "owner/name")
 	inSubgroup := strings.Count(f.Repo, "/") > 1
 	if !repoName.MatchString(f.Repo) || inSubgroup && f.Kind != "gitlab" {
 		c.fail("forge.repo", "expected owner/name, with no host; only GitLab has subgroups")
+	}
+}
+
+func (c *checker) forgeLogin(f *Forge) {
+	switch app := &f.App; {
+	case !app.Enabled():
+		c.require("forge.tokenFile", f.TokenFile, "a file that holds an API token")
+	case f.Kind != "github":
+		c.fail("forge.app", "only GitHub has apps; use forge.tokenFile")
+	case f.TokenFile != "":
+		c.fail("forge.app", "set either this or forge.tokenFile")
+	default:
+		c.atLeast("forge.app.id", app.ID, 1)
+		c.atLeast("forge.app.installationID", app.InstallationID, 1)
+		c.file("forge.app.keyFile", &app.KeyFile)
+		c.require("forge.app.keyFile", app.KeyFile, "a file that holds the app's private key")
 	}
 }

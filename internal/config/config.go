@@ -77,6 +77,15 @@ type Git struct {
 	Timeout        time.Duration `json:"timeout"`
 	Poll           time.Duration `json:"poll"`
 	Signers        Signers       `json:"signers"`
+	Author         Author        `json:"author"`
+	// SigningKeyFile holds a private SSH or PGP key.
+	SigningKeyFile string `json:"signingKeyFile"`
+}
+
+// Author is who makes the agent's commits.
+type Author struct {
+	Name  string `json:"name"`
+	Email string `json:"email"`
 }
 
 // Signers are the keys that may sign the inventory's commits.
@@ -220,6 +229,7 @@ type Forge struct {
 	URL       string `json:"url"`
 	Repo      string `json:"repo"`
 	TokenFile string `json:"tokenFile"`
+	App       App    `json:"app"`
 	// WebhookSecretFile may be set with Kind alone, for webhooks without pull requests.
 	WebhookSecretFile string        `json:"webhookSecretFile"`
 	TLS               transport.TLS `json:"tls"`
@@ -229,6 +239,16 @@ type Forge struct {
 	DriftPullRequest bool `json:"driftPullRequest"`
 	Commands         bool `json:"commands"`
 }
+
+// App is an installation of a GitHub App, as which the agent logs in.
+type App struct {
+	ID             int    `json:"id"`
+	InstallationID int    `json:"installationID"`
+	KeyFile        string `json:"keyFile"`
+}
+
+// Enabled reports whether the agent logs in as an app.
+func (a App) Enabled() bool { return a != App{} }
 
 // Enabled reports whether the agent can call the forge's API.
 func (f Forge) Enabled() bool { return f.Repo != "" }

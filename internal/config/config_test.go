@@ -79,6 +79,7 @@ func TestFullFile(t *testing.T) {
 func TestEveryFileIsResolved(t *testing.T) {
 	values := leaves(mustParse(t, read(t, "testdata/full.yaml")))
 	values["ironic.cloudsFile"] = mustParse(t, with("ironic: {cloud: a, cloudsFile: clouds.yaml}")).Ironic.CloudsFile
+	values["forge.app.keyFile"] = mustParse(t, with("forge: {kind: github, repo: a/b, app: {id: 1, installationID: 2, keyFile: k}}")).Forge.App.KeyFile
 	for key, value := range values {
 		if !strings.HasSuffix(key, "File") || value == "" && strings.Contains(key, ".tls.") || key == "hooks.drain.tokenFile" {
 			continue

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
@@ -82,20 +83,9 @@ func (c *imageChecks) input(h *polledHost, nodes *nodeCache, now time.Time) fact
 
 // use says how Ironic would fetch a host's image. It is not known until its pull secret is.
 func (c *imageChecks) use(h *polledHost, nodes *nodeCache) (use hooks.Use, known bool) {
-	spec, node := &h.host.Spec, nodes.byUUID[h.node]
-	source := c.o.Policy.DriverInfo["image_download_source"]
-	if source == nil && node != nil {
-		source = node.DriverInfo["image_download_source"]
-	}
-	deploy := nodespec.Input{Host: h.host, Node: node, Capabilities: nodes.capabilities}.NamedDeploy()
-	use = hooks.Use{Image: *spec.Image, Reader: readerOf(spec, deploy, source == "local"), Microversion: nodes.capabilities.Microversion}
-	if !strings.HasPrefix(spec.Image.URL, "oci://") {
-		return use, true
-	}
-	if use.Architecture = spec.Architecture; use.Architecture == "" && node != nil {
-		use.Architecture, _ = node.Properties["cpu_arch"].(string)
-	}
-	if !pulls(spec) {
+	spec := &h.host.Spec
+	use = c.o.imageUse(h.host, nodes.byUUID[h.node], nodes.capabilities)
+	if !strings.HasPrefix(spec.Image.URL, "oci://") || !pulls(spec) {
 		return use, true
 	}
 	// A reading may be older than the host's last edit, and hold another registry's login.
@@ -104,6 +94,24 @@ func (c *imageChecks) use(h *polledHost, nodes *nodeCache) (use hooks.Use, known
 	}
 	use.PullSecret = h.reading.deployment.pull
 	return use, true
+}
+
+// imageUse is all of a use but its pull secret. The node may be nil.
+func (o *Options) imageUse(host *inventory.Host, node *drift.Node, capabilities nodespec.Capabilities) hooks.Use {
+	spec := &host.Spec
+	source := o.Policy.DriverInfo["image_download_source"]
+	if source == nil && node != nil {
+		source = node.DriverInfo["image_download_source"]
+	}
+	deploy := nodespec.Input{Host: host, Node: node, Capabilities: capabilities}.NamedDeploy()
+	use := hooks.Use{Image: *spec.Image, Reader: readerOf(spec, deploy, source == "local"), Microversion: capabilities.Microversion}
+	if !strings.HasPrefix(spec.Image.URL, "oci://") {
+		return use
+	}
+	if use.Architecture = spec.Architecture; use.Architecture == "" && node != nil {
+		use.Architecture, _ = node.Properties["cpu_arch"].(string)
+	}
+	return use
 }
 
 // readerOf supposes Ironic's defaults for the conductor's settings, which its API does not show.

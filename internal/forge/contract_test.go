@@ -88,7 +88,7 @@ func testLife(t *testing.T, s site) {
 	p := must(c.PullRequest(t.Context(), number))(t)
 	want := PullRequest{
 		Number: number, Title: "team/topic", URL: p.URL,
-		HeadCommit: first, HeadBranch: "team/topic", BaseBranch: "main", Open: true,
+		HeadCommit: first, HeadBranch: "team/topic", BaseBranch: "main", Open: true, MergeState: p.MergeState,
 	}
 	equal(t, p, want)
 	equal(t, strings.Contains(p.URL, s.options().Repo) && strings.HasSuffix(p.URL, fmt.Sprint("/", number)), true)
@@ -100,6 +100,7 @@ func testLife(t *testing.T, s site) {
 
 	want.MergeCommit, want.Open, want.Merged = s.merge(number), false, true
 	p = must(c.PullRequest(t.Context(), number))(t)
+	want.MergeState = p.MergeState
 	want.MergedAt = p.MergedAt
 	equal(t, p, want)
 	equal(t, time.Since(p.MergedAt).Abs() < time.Hour, true)
@@ -127,7 +128,7 @@ func testOurPull(t *testing.T, s site) {
 	p := must(c.CreatePullRequest(t.Context(), "metalsync/drift", "main", "Drift", "one\r\ntwo\n"))(t)
 	want := PullRequest{
 		Number: p.Number, Title: "Drift", Body: "one\ntwo", URL: p.URL,
-		HeadCommit: commit, HeadBranch: "metalsync/drift", BaseBranch: "main", Open: true, Ours: true,
+		HeadCommit: commit, HeadBranch: "metalsync/drift", BaseBranch: "main", Open: true, Ours: true, MergeState: p.MergeState,
 	}
 	equal(t, p, want)
 	ok(t, c.EditPullRequest(t.Context(), p.Number, "Drift", "one\r\ntwo\n"))
@@ -143,7 +144,9 @@ func testOurPull(t *testing.T, s site) {
 	ok(t, c.ClosePullRequest(t.Context(), p.Number))
 	ok(t, c.ClosePullRequest(t.Context(), p.Number))
 	c.wrote(t, 2)
-	equal(t, must(c.PullRequest(t.Context(), p.Number))(t), want)
+	closed := must(c.PullRequest(t.Context(), p.Number))(t)
+	want.MergeState = closed.MergeState
+	equal(t, closed, want)
 	again := must(c.CreatePullRequest(t.Context(), "metalsync/drift", "main", "Drift", ""))(t)
 	equal(t, again.Number, p.Number+1)
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/expiring"
@@ -29,7 +30,9 @@ type Options struct {
 	Repo string
 	// Token is called for each request, so that it can be rotated.
 	Token func() (string, error)
-	TLS   *tls.Config
+	// App, if set, stands in for Token.
+	App *App
+	TLS *tls.Config
 	// Observe, if set, is told of each request.
 	Observe func(method string, status int)
 	// Now defaults to the system clock.
@@ -47,6 +50,9 @@ type Client struct {
 	// These hold what the forge is known to show. Losing an entry costs a read, never a write.
 	comments expiring.Map[commentKey, writtenComment]
 	statuses expiring.Map[statusKey, Status]
+	// gates holds, by number, where the status of a merge request was last found to belong.
+	gates          expiring.Map[int, knownGate]
+	pipelineEvents atomic.Int64
 
 	identity struct {
 		sync.Mutex
@@ -75,8 +81,8 @@ type api interface {
 	editComment(ctx context.Context, number int, id int64, body string) error
 
 	// status returns the latest status of that name, or a zero one.
-	status(ctx context.Context, commit, name string) (Status, error)
-	setStatus(ctx context.Context, commit string, s Status) error
+	status(ctx context.Context, at place, name string) (Status, error)
+	setStatus(ctx context.Context, at place, s Status) error
 }
 
 var (
@@ -90,6 +96,9 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.App != nil {
+		o.Token, o.Observe = o.App.Token, o.App.watching(o.Observe)
+	}
 	if o.Token == nil {
 		return nil, errors.New("forge: no token is configured")
 	}
@@ -100,6 +109,7 @@ func New(o Options) (*Client, error) {
 		repo:     repo,
 		comments: expiring.New[commentKey, writtenComment](memoryLife, o.Now),
 		statuses: expiring.New[statusKey, Status](memoryLife, o.Now),
+		gates:    expiring.New[int, knownGate](memoryLife, o.Now),
 	}
 	var web *http.Client
 	c.gate, web = newGate(o, repo)

@@ -28,6 +28,8 @@ type gate struct {
 
 	mu    sync.Mutex
 	until time.Time
+	// paidAt is when the writes so far would have been made at the hourly pace.
+	paidAt time.Time
 
 	writing   sync.Mutex
 	lastWrite time.Time
@@ -86,6 +88,7 @@ func (g *gate) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, req.Context().Err()
 		}
 	}
+	g.charge()
 	defer func() { g.lastWrite = g.now() }()
 	return g.send(req)
 }

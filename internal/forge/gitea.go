@@ -90,9 +90,9 @@ func (g giteaAPI) editComment(ctx context.Context, _ int, id int64, body string)
 	return err
 }
 
-func (g giteaAPI) status(ctx context.Context, commit, name string) (Status, error) {
+func (g giteaAPI) status(ctx context.Context, at place, name string) (Status, error) {
 	all, err := allPages(func(page int) ([]*gitea.Status, int, error) {
-		return giteaListing(g.with(ctx).ListStatuses(g.owner, g.name, commit, gitea.ListStatusesOption{ListOptions: giteaPageOf(page)}))
+		return giteaListing(g.with(ctx).ListStatuses(g.owner, g.name, at.commit, gitea.ListStatusesOption{ListOptions: giteaPageOf(page)}))
 	})
 	latest := &gitea.Status{}
 	for _, s := range all {
@@ -103,8 +103,8 @@ func (g giteaAPI) status(ctx context.Context, commit, name string) (Status, erro
 	return Status{latest.Context, State(latest.State), latest.Description, latest.TargetURL}, err
 }
 
-func (g giteaAPI) setStatus(ctx context.Context, commit string, s Status) error {
-	_, _, err := g.with(ctx).CreateStatus(g.owner, g.name, commit, gitea.CreateStatusOption{
+func (g giteaAPI) setStatus(ctx context.Context, at place, s Status) error {
+	_, _, err := g.with(ctx).CreateStatus(g.owner, g.name, at.commit, gitea.CreateStatusOption{
 		State: gitea.StatusState(s.State), Context: s.Context, Description: s.Description, TargetURL: s.URL,
 	})
 	return err

@@ -116,9 +116,9 @@ func (g gitHubAPI) editComment(ctx context.Context, _ int, id int64, body string
 	return err
 }
 
-func (g gitHubAPI) status(ctx context.Context, commit, name string) (Status, error) {
+func (g gitHubAPI) status(ctx context.Context, at place, name string) (Status, error) {
 	all, err := allPages(func(page int) ([]*github.RepoStatus, int, error) {
-		return gitHubListing(g.client.Repositories.ListStatuses(ctx, g.owner, g.name, commit, new(gitHubPageOf(page))))
+		return gitHubListing(g.client.Repositories.ListStatuses(ctx, g.owner, g.name, at.commit, new(gitHubPageOf(page))))
 	})
 	// The newest comes first, and contexts ignore case.
 	for _, s := range all {
@@ -129,12 +129,12 @@ func (g gitHubAPI) status(ctx context.Context, commit, name string) (Status, err
 	return Status{}, err
 }
 
-func (g gitHubAPI) setStatus(ctx context.Context, commit string, s Status) error {
+func (g gitHubAPI) setStatus(ctx context.Context, at place, s Status) error {
 	status := github.RepoStatus{State: new(string(s.State)), Context: &s.Context, Description: &s.Description}
 	if s.URL != "" {
 		status.TargetURL = &s.URL
 	}
-	_, _, err := g.client.Repositories.CreateStatus(ctx, g.owner, g.name, commit, status)
+	_, _, err := g.client.Repositories.CreateStatus(ctx, g.owner, g.name, at.commit, status)
 	return err
 }
 

@@ -119,15 +119,17 @@ func (g gitLabAPI) editComment(ctx context.Context, number int, id int64, body s
 	return err
 }
 
-func (g gitLabAPI) status(ctx context.Context, commit, name string) (Status, error) {
+func (g gitLabAPI) status(ctx context.Context, at place, name string) (Status, error) {
 	all, err := allPages(func(page int) ([]*gitlab.CommitStatus, int, error) {
-		return gitLabListing(g.client.Commits.GetCommitStatuses(g.project, commit, &gitlab.GetCommitStatusesOptions{
-			ListOptions: gitLabPageOf(page), Name: &name,
+		return gitLabListing(g.client.Commits.GetCommitStatuses(g.project, at.commit, &gitlab.GetCommitStatusesOptions{
+			ListOptions: gitLabPageOf(page), Name: &name, PipelineID: unlessZero(at.pipeline), Ref: unlessZero(at.branch),
 		}, gitlab.WithContext(ctx)))
 	})
 	latest := &gitlab.CommitStatus{}
 	for _, s := range all {
-		if s.Name == name && s.ID >= latest.ID {
+		// An older GitLab ignores the pipeline in the query.
+		elsewhere := at.pipeline != 0 && s.PipelineID != 0 && s.PipelineID != at.pipeline
+		if s.Name == name && s.ID >= latest.ID && !elsewhere {
 			latest = s
 		}
 	}
@@ -135,14 +137,22 @@ func (g gitLabAPI) status(ctx context.Context, commit, name string) (Status, err
 	return Status{latest.Name, state, latest.Description, latest.TargetURL}, err
 }
 
-func (g gitLabAPI) setStatus(ctx context.Context, commit string, s Status) error {
+func (g gitLabAPI) setStatus(ctx context.Context, at place, s Status) error {
 	state := map[State]gitlab.BuildStateValue{Pending: gitlab.Pending, Success: gitlab.Success, Failure: gitlab.Failed}[s.State]
-	status := gitlab.SetCommitStatusOptions{State: state, Name: &s.Context, Description: &s.Description}
-	if s.URL != "" {
-		status.TargetURL = &s.URL
+	status := gitlab.SetCommitStatusOptions{
+		State: state, Name: &s.Context, Description: &s.Description, TargetURL: unlessZero(s.URL),
+		PipelineID: unlessZero(at.pipeline), Ref: unlessZero(at.branch),
 	}
-	_, _, err := g.client.Commits.SetCommitStatus(g.project, commit, &status, gitlab.WithContext(ctx))
+	_, _, err := g.client.Commits.SetCommitStatus(g.project, at.commit, &status, gitlab.WithContext(ctx))
 	return err
+}
+
+func unlessZero[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
 }
 
 func gitLabPageOf(page int) gitlab.ListOptions {
@@ -166,7 +176,7 @@ func gitLabReply(m *gitlab.MergeRequest, _ *gitlab.Response, err error) (pull, e
 func gitLabPull(m *gitlab.BasicMergeRequest) pull {
 	return pull{PullRequest{
 		Number: int(m.IID), Title: m.Title, Body: m.Description, URL: m.WebURL,
-		HeadCommit: m.SHA, HeadBranch: m.SourceBranch, BaseBranch: m.TargetBranch,
+		HeadCommit: m.SHA, HeadBranch: m.SourceBranch, BaseBranch: m.TargetBranch, MergeState: m.DetailedMergeStatus,
 		// A fast-forward makes no merge commit.
 		MergeCommit: cmp.Or(m.MergeCommitSHA, m.SquashCommitSHA, m.SHA),
 		MergedAt:    cmp.Or(m.MergedAt, &time.Time{}).UTC(),

@@ -18,6 +18,8 @@ type PullRequest struct {
 	// MergeCommit is what the merge put on the base branch. It is empty until then.
 	MergeCommit string
 	MergedAt    time.Time
+	// MergeState is GitLab's word for what the merge waits for. Only a change of it means something here.
+	MergeState string
 
 	// Fork is set unless the head is a branch of the repository itself.
 	Fork         bool

@@ -33,7 +33,7 @@ const (
 // Event is a signal to look at the repository. Nothing in it is to be acted on.
 type Event struct {
 	Kind EventKind
-	// Ref is what a push moved, such as "refs/heads/main". It is empty if the payload does not say.
+	// Ref is what a push moved or a pipeline runs on, such as "refs/heads/main". It is empty if the payload does not say.
 	Ref string
 	// Comment is set for a CommentEvent.
 	Comment Delivered
@@ -130,6 +130,8 @@ func readEvent(h http.Header, body []byte) Event {
 		return Event{Kind: Push, Ref: pushedRef(body)}
 	case "pull_request", "Merge Request Hook":
 		return Event{Kind: PullRequestEvent}
+	case "Pipeline Hook":
+		return pipelineEvent(body)
 	case "issue_comment", "Note Hook":
 		return commentEvent(body)
 	}

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"io"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ func (r *Repo) Commit(c Commit) (string, error) {
 	if after == before {
 		return c.Parent, nil
 	}
-	made, err := c.encode(after, parents)
+	made, err := c.encode(r.author, after, parents)
 	if err != nil {
 		return "", err
 	}
@@ -70,14 +71,17 @@ func (r *Repo) Commit(c Commit) (string, error) {
 	return made.id.String(), nil
 }
 
-func (c Commit) encode(tree id, parents []id) (*object, error) {
+func (c Commit) encode(by Author, tree id, parents []id) (*object, error) {
 	if c.Time.IsZero() {
 		c.Time = time.Now()
 	}
-	author := gitobject.Signature{Name: authorName, Email: authorEmail, When: c.Time.UTC()}
+	author := gitobject.Signature{Name: cmp.Or(by.Name, authorName), Email: cmp.Or(by.Email, authorEmail), When: c.Time.UTC()}
 	// Servers that check objects refuse a NUL.
 	message := strings.TrimRight(strings.ReplaceAll(c.Message, "\x00", ""), "\n") + "\n"
 	commit := gitobject.Commit{Author: author, Committer: author, Message: message, TreeHash: tree, ParentHashes: parents}
+	if err := by.sign(&commit); err != nil {
+		return nil, err
+	}
 	var encoded plumbing.MemoryObject
 	if err := commit.Encode(&encoded); err != nil {
 		return nil, err

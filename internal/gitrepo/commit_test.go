@@ -18,7 +18,7 @@ func rawCommit(t testing.TB, r *Repo, entries []entry, parents ...string) string
 	for _, parent := range parents {
 		ids = append(ids, plumbing.NewHash(parent))
 	}
-	c, err := Commit{Message: "Raw", Time: noon}.encode(s.addRoot(entries), ids)
+	c, err := Commit{Message: "Raw", Time: noon}.encode(Author{}, s.addRoot(entries), ids)
 	check(t, err)
 	return s.add(c).id.String()
 }

@@ -136,3 +136,15 @@ func TestLineMergeAgreesWithGit(t *testing.T) {
 		t.Errorf("too few of one outcome: %v", outcomes)
 	}
 }
+
+func TestGitAcceptsOurSignature(t *testing.T) {
+	bare, dir := bareDir(t), t.TempDir()
+	private, public := sshKeyPair(t)
+	r := open(t, Options{URL: bare, Author: Author{Email: "agent@example.com", SigningKeyFile: writeFile(t, filepath.Join(dir, "key"), private)}})
+	made := advance(t, r, mainRef, "", files{"report": "1"})
+	allowed := "gpg.ssh.allowedSignersFile=" + writeFile(t, filepath.Join(dir, "allowed"), "agent@example.com "+public)
+	if out := runGit(t, bare, "-c", allowed, "log", "--format=%G? %GS %ce", made); out != "G agent@example.com agent@example.com" {
+		t.Errorf("git log: %s", out)
+	}
+	runGit(t, bare, "fsck", "--strict")
+}

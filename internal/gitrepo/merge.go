@@ -25,8 +25,8 @@ func (c *Conflict) Error() string {
 
 // Merge returns the files that merging head into base would give. Both need their history.
 //
-// A file that both changed is merged by line. Renames are not followed, so a file that one side
-// moved and the other changed is a *Conflict.
+// A file that both changed is merged by line, even if one side has renamed it. What cannot be
+// merged so is a *Conflict.
 func (r *Repo) Merge(base, head string) (*Tree, error) {
 	s := r.store.Load()
 	ours, ourErr := r.commit(s, base)
@@ -42,7 +42,7 @@ func (r *Repo) Merge(base, head string) (*Tree, error) {
 	if ancestor.IsZero() {
 		return nil, fmt.Errorf("%s and %s have no history in common", base, head)
 	}
-	entries, err := m.dir(ancestor, ours.tree, theirs.tree, "")
+	entries, err := m.trees(ancestor, ours.tree, theirs.tree)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,21 @@ func (r *Repo) Merge(base, head string) (*Tree, error) {
 		return nil, &Conflict{m.conflicts}
 	}
 	return newTree(m.store, m.store.addRoot(entries))
+}
+
+// trees looks for renames only after a conflict, since without one they change nothing.
+func (m *merger) trees(ancestor, ours, theirs id) ([]entry, error) {
+	entries, err := m.dir(ancestor, ours, theirs, "")
+	if err != nil || len(m.conflicts) == 0 {
+		return entries, err
+	}
+	slices.Sort(m.conflicts)
+	moved, err := m.followRenames(ancestor, ours, theirs, m.conflicts)
+	if err != nil {
+		return nil, &Conflict{m.conflicts} // a new name is beneath a file of the other side
+	}
+	m.conflicts = nil
+	return m.dir(moved[0], moved[1], moved[2], "")
 }
 
 // mergeBases returns the common ancestors that no other common ancestor descends from.
@@ -101,7 +116,7 @@ func (m *merger) ancestorTree(ours []id, theirs id) (id, error) {
 			return id{}, err
 		}
 		inner := merger{store: m.store}
-		entries, err := inner.dir(ancestor, tree, next.tree, "")
+		entries, err := inner.trees(ancestor, tree, next.tree)
 		if err != nil {
 			return id{}, err
 		}

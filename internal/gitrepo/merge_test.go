@@ -27,8 +27,17 @@ func TestMerge(t *testing.T) {
 		"both append":        {ours: files{"f": text + "a\n"}, theirs: files{"f": text + "b\n"}, conflicts: []string{"f"}},
 		"binary":             {ours: files{"f": "\x00" + text}, theirs: files{"f": text + "b\n"}, conflicts: []string{"f"}},
 		"removed and edited": {ours: files{"d": "-"}, theirs: files{"d/x": "2"}, conflicts: []string{"d/x"}},
-		"both add":           {ours: files{"n": "1"}, theirs: files{"n": "2"}, conflicts: []string{"n"}},
-		"file and directory": {ours: files{"n": "1"}, theirs: files{"n/x": "2"}, conflicts: []string{"n"}},
+		"renamed and edited": {ours: files{"f": "-", "n/g": text}, theirs: files{"f": text + "6\n"}, want: files{"n/g": text + "6\n", "d/x": "x"}},
+		"renamed, and edited by both": {
+			ours: files{"f": "-", "a": "1\n2\n3\nx\ny\n", "g": "0\n" + text}, theirs: files{"f": text + "6\n"},
+			want: files{"a": "1\n2\n3\nx\ny\n", "g": "0\n" + text + "6\n", "d/x": "x"},
+		},
+		"directory renamed":          {ours: files{"d": "-", "e/x": "x"}, theirs: files{"d/x": "2"}, want: files{"f": text, "e/x": "2"}},
+		"renamed, and the same line": {ours: files{"f": "-", "g": "a\n2\n3\n4\n5\n"}, theirs: files{"f": "b\n2\n3\n4\n5\n"}, conflicts: []string{"g"}},
+		"replaced by another file":   {ours: files{"f": "-", "g": "1\nb\nc\nd\ne\n"}, theirs: files{"f": text + "6\n"}, conflicts: []string{"f"}},
+		"renamed to a name in use":   {ours: files{"f": "-", "g": text}, theirs: files{"f": text + "6\n", "g": "other"}, conflicts: []string{"f", "g"}},
+		"both add":                   {ours: files{"n": "1"}, theirs: files{"n": "2"}, conflicts: []string{"n"}},
+		"file and directory":         {ours: files{"n": "1"}, theirs: files{"n/x": "2"}, conflicts: []string{"n"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ours, theirs := commit(t, r, root, c.ours), commit(t, r, root, c.theirs)

@@ -29,6 +29,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +59,7 @@ type Options struct {
 	// to SSH_KNOWN_HOSTS, or else OpenSSH's files. Both are read for each operation.
 	SSHKeyFile, KnownHostsFile string
 	TLS                        *tls.Config
+	Author                     Author
 	// Timeout bounds one whole Refs, Fetch or Push. The default is a minute.
 	Timeout time.Duration
 	// CacheDir spares the next process a download. Without it nothing is written to disk. It may
@@ -73,6 +76,8 @@ type Repo struct {
 	timeout time.Duration
 	observe func(operation string, ok bool)
 	cache   *cache
+	author  Author
+	listed  atomic.Pointer[map[string]string]
 
 	// Trim swaps the store for a smaller one, which leaves the old one whole for the trees that
 	// still read it. Whoever adds objects holds adding for reading, so that none are lost.
@@ -89,7 +94,7 @@ func Open(o Options) (*Repo, error) {
 	}
 	r := newRepo(remote, address)
 	r.timeout = cmp.Or(o.Timeout, defaultTimeout)
-	r.observe = o.Observe
+	r.observe, r.author = o.Observe, o.Author
 	if o.CacheDir != "" {
 		r.cache = newCache(o.CacheDir, address)
 	}
@@ -115,7 +120,13 @@ func (r *Repo) Refs(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.listed.Store(new(maps.Clone(commits)))
 	return commits, nil
+}
+
+// LastRefs yields what Refs last returned to anyone. It makes no request.
+func (r *Repo) LastRefs() iter.Seq2[string, string] {
+	return maps.All(*cmp.Or(r.listed.Load(), new(map[string]string)))
 }
 
 // Close writes the cache and closes idle connections. An error only means that the next process

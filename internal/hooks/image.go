@@ -62,6 +62,8 @@ type ImageChecker struct {
 	client *http.Client
 	// registries is apart from client, since to permit a registry is not to permit its other URLs.
 	registries *http.Client
+	tls        *tls.Config
+	base       http.RoundTripper
 
 	checks singleflight.Group
 	passed expiring.Map[string, bool]
@@ -71,7 +73,7 @@ type ImageChecker struct {
 // https://images.example.com, oci://quay.io, file:// or glance://. An empty list permits any.
 // A base that is not nil replaces the network.
 func NewImageChecker(allow []string, tls *tls.Config, base http.RoundTripper) (*ImageChecker, error) {
-	c := &ImageChecker{passed: expiring.New[string, bool](imageMemory, time.Now)}
+	c := &ImageChecker{tls: tls, base: base, passed: expiring.New[string, bool](imageMemory, time.Now)}
 	var origins, registries []string
 	if len(allow) > 0 {
 		c.allow, origins = map[string]bool{}, []string{}

@@ -178,6 +178,8 @@ func (r repository) get(ctx context.Context, reference string) (*manifest, error
 	return &m, nil
 }
 
+var errReferredAway = errors.New("the registry refers to an origin that is not permitted")
+
 // explain quotes none of the library's words, since those quote the registry's.
 func (r repository) explain(err error) error {
 	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
@@ -189,7 +191,7 @@ func (r repository) explain(err error) error {
 		return r.refusal(http.StatusUnauthorized)
 	}
 	if target, parseErr := url.Parse(failed.URL); parseErr == nil && errors.Is(err, transport.ErrOrigin) {
-		return fmt.Errorf("the registry refers to an origin that is not permitted: %s", originOf(target))
+		return fmt.Errorf("%w: %s", errReferredAway, originOf(target))
 	}
 	return networkError(err)
 }

@@ -27,8 +27,6 @@ type openPull struct {
 	silent  bool
 	comment comment
 	mark    planMark
-	// takesNoStatus is for GitLab, which refuses one for a commit that is on none of its branches.
-	takesNoStatus bool
 
 	failures backoff
 	retryAt  time.Time
@@ -92,7 +90,7 @@ func (r *Reviewer) review(ctx context.Context, site baseline, pull forge.PullReq
 
 // refresh works the outcome out again, if anything that it depends on has changed.
 func (r *Reviewer) refresh(ctx context.Context, site baseline, pull forge.PullRequest, p *openPull) error {
-	if p.base == site.Report.Commit && (p.revision == r.view.revision || !p.outcome.observed) {
+	if p.base == site.Report.Commit && (p.revision == r.view.revision || !p.outcome.observed) && !p.outcome.expired(r.o.Now()) {
 		return nil
 	}
 	if r.o.Now().Before(p.retryAt) {
@@ -121,17 +119,8 @@ func (r *Reviewer) post(ctx context.Context, pull forge.PullRequest, p *openPull
 	}
 	// The status is what guards the branch, so a comment that fails must not keep it back.
 	commentErr := r.postComment(ctx, pull, p)
-	if p.takesNoStatus {
-		return commentErr
-	}
 	status := forge.Status{Context: r.o.name(), State: o.state, Description: o.description, URL: pull.URL}
-	err := r.o.Forge.SetStatus(ctx, pull.HeadCommit, status)
-	if pull.Fork && forge.Missing(err) {
-		p.takesNoStatus = true
-		r.o.Log.Info("the forge takes no status for this fork's commit", "pullRequest", pull.Number)
-		return commentErr
-	}
-	return errors.Join(commentErr, err)
+	return errors.Join(commentErr, r.o.Forge.SetPullStatus(ctx, pull, status))
 }
 
 func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *openPull) error {

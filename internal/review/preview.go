@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/engine"
@@ -27,7 +28,11 @@ type outcome struct {
 	observed bool
 	// merged is set if the base holds the head, and there is nothing to show.
 	merged bool
+	// expires is when an image that was missing is to be looked for again, or zero.
+	expires time.Time
 }
+
+func (o *outcome) expired(now time.Time) bool { return !o.expires.IsZero() && !now.Before(o.expires) }
 
 // baseline is a snapshot with the preview of its own inventory, which pull requests share.
 type baseline struct {
@@ -90,7 +95,25 @@ func (r *Reviewer) preview(ctx context.Context, site baseline, pull forge.PullRe
 	if pull.Fork || !r.o.Probe {
 		probed = &probes{done: true}
 	}
-	return r.compare(ctx, site, inv, changed, probed), nil
+	o := r.compare(ctx, site, inv, changed, probed)
+	if o.observed && o.review.NoPlan == "" {
+		o = r.withImages(ctx, site, inv, pull, o)
+	}
+	return o, ctx.Err()
+}
+
+// withImages adds to an outcome what is wrong with the images that it would deploy.
+func (r *Reviewer) withImages(ctx context.Context, site baseline, inv *inventory.Inventory, pull forge.PullRequest, o *outcome) *outcome {
+	review := o.review
+	if review.Images = r.images.judge(ctx, site.Snapshot, proposedImages(site.Snapshot, inv, review), pull.Fork); len(review.Images) == 0 {
+		return o
+	}
+	o = outcomeOf(review)
+	o.observed = true
+	if slices.ContainsFunc(review.Images, func(image render.Image) bool { return image.Problem != "" }) {
+		o.expires = r.o.Now().Add(missingFor)
+	}
+	return o
 }
 
 // compare holds the inventory that a merge would give against the site's.

@@ -61,10 +61,12 @@ type Reviewer struct {
 
 	branches    *branches
 	inventories *inventories
+	images      imageFinder
 
 	view     view
 	baseline baseline
 	open     map[int]*openPull
+	queue    mergeQueue
 	merged   mergedReviews
 	drift    driftKeeper
 	commands *commands
@@ -79,6 +81,7 @@ func New(o Options) *Reviewer {
 		o.Now = time.Now
 	}
 	r := &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, merged: newMergedReviews()}
+	r.images = newImageFinder(o.Now)
 	r.branches = &branches{&r.o}
 	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}}
 	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
@@ -150,6 +153,7 @@ func (r *Reviewer) round(ctx context.Context) error {
 	if s == nil || s.Report.Commit == "" {
 		return nil
 	}
+	r.view.holdFor(r.o.Forge.Backlog(), r.o.Now())
 	if r.view.advance(s, r.o.Now()) {
 		defer func() { r.view.delayNext(r.o.Now()) }()
 	}
@@ -159,7 +163,7 @@ func (r *Reviewer) round(ctx context.Context) error {
 	}
 	r.merged.recall(s.Site.Following)
 	defer r.remember()
-	errs := []error{r.commands.serve(ctx), r.reviewOpen(ctx, open), r.followClosed(ctx, open)}
+	errs := []error{r.commands.serve(ctx), r.reviewOpen(ctx, open), r.reviewQueue(ctx), r.followClosed(ctx, open)}
 	if r.o.DriftPullRequest {
 		if err := r.drift.update(ctx, open); err != nil {
 			errs = append(errs, fmt.Errorf("the drift pull request: %w", err))

@@ -9,7 +9,7 @@ import (
 
 const (
 	// While hosts are changing, pull requests are updated at most once in updateInterval, and that takes
-	// at most one part in updateShare of the time. GitHub allows about 500 writes in an hour.
+	// at most one part in updateShare of the time.
 	updateInterval = 15 * time.Second
 	updateShare    = 10
 	// staleAfter is how long equal reports are taken for equal observations.
@@ -50,4 +50,11 @@ func ironicDown(s *engine.Snapshot) bool { return s.Nodes == nil }
 func (v *view) delayNext(now time.Time) {
 	took := min(now.Sub(v.began), time.Minute)
 	v.next = v.began.Add(max(updateInterval, updateShare*took))
+}
+
+// holdFor puts off the next revision until the forge has room for it. News of Git is never put off.
+func (v *view) holdFor(backlog time.Duration, now time.Time) {
+	if until := now.Add(backlog); backlog > 0 && until.After(v.next) {
+		v.next = until
+	}
 }

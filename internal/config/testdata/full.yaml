@@ -20,6 +20,8 @@ git:
   timeout: 3m
   poll: 5s
   signers: {pgpKeysFile: keys.asc, sshKeysFile: allowed_signers}
+  author: {name: Fleet agent, email: bot@example.com}
+  signingKeyFile: signing-key
 ironic:
   url: http://127.0.0.1:6385/v1
   driverInfo:

@@ -39,6 +39,8 @@ type Settings struct {
 	// or a description, or zero for any number. Both start as the forge's own.
 	PageSize, BodyLimit int
 	Archived, ReadOnly  bool
+	// SignsMerges is GitHub without "Rebase and merge", and GitLab with the signing of web commits.
+	SignsMerges bool
 	// Branch, if set, gives a branch's commit, or "" if there is no such branch. Pull requests
 	// that are opened through the API then need their branch, and follow it.
 	Branch func(name string) string
@@ -70,8 +72,8 @@ type Comment struct {
 type Status struct {
 	Context, State, Description, URL string
 
-	id     int
-	commit string
+	id, pipeline int
+	commit       string
 }
 
 // Forge is a fake that lasts as long as one test. It is safe for concurrent use.
@@ -83,6 +85,7 @@ type Forge struct {
 	routes *http.ServeMux
 	hub    gitHubAPI
 	lab    gitLabAPI
+	app    *gitHubApp
 
 	mu          sync.Mutex
 	settings    Settings

@@ -46,7 +46,10 @@ func (g *gitHubAPI) isApp() bool { return strings.HasSuffix(g.forge.settings.Use
 func (g *gitHubAPI) serveLikeGitHub(repo string, show func(*Pull) object) {
 	g.forge.route("GET", repo, func(call) (int, any) {
 		rights := object{"pull": !g.isApp(), "push": !g.isApp() && !g.forge.settings.ReadOnly}
-		return http.StatusOK, object{"id": repoID, "archived": g.forge.settings.Archived, "permissions": rights}
+		return http.StatusOK, object{
+			"id": repoID, "archived": g.forge.settings.Archived, "permissions": rights,
+			choose(g.forge.Kind == Gitea, "allow_rebase", "allow_rebase_merge"): !g.forge.settings.SignsMerges,
+		}
 	})
 	g.forge.route("GET", repo+"/pulls/{number}", func(c call) (int, any) { return http.StatusOK, show(c.pull) })
 	g.forge.route("POST", repo+"/pulls", func(c call) (int, any) {

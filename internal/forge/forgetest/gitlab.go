@@ -14,6 +14,7 @@ import (
 type gitLabAPI struct {
 	forge        *Forge
 	quickActions []string
+	pipelines    []*pipeline
 }
 
 const gitLabProject = "/api/v4/projects/{repo}"
@@ -25,12 +26,13 @@ func (g *gitLabAPI) serveGitLab() {
 	member := func() object { return object{"access_level": choose(g.forge.settings.ReadOnly, reporter, developer)} }
 	g.forge.route("GET", gitLabProject, func(call) (int, any) {
 		rights := object{"project_access": nil, "group_access": member()}
-		return http.StatusOK, object{"id": repoID, "archived": g.forge.settings.Archived, "permissions": rights}
+		return http.StatusOK, object{
+			"id": repoID, "archived": g.forge.settings.Archived, "permissions": rights,
+			"merge_method": "merge", "squash_option": "default_off", "web_based_commit_signing_enabled": g.forge.settings.SignsMerges,
+		}
 	})
 	g.forge.route("GET", gitLabProject+"/members/all/1", func(call) (int, any) { return http.StatusOK, member() })
-	g.forge.route("GET", gitLabProject+"/repository/commits/{commit}/statuses", func(c call) (int, any) {
-		return g.forge.page(c, each(g.latestStatus(c.PathValue("commit"), c.FormValue("name")), gitLabStatus))
-	})
+	g.forge.route("GET", gitLabProject+"/repository/commits/{commit}/statuses", g.listGitLabStatuses)
 	g.forge.route("POST", gitLabProject+"/statuses/{commit}", g.createGitLabStatus)
 	g.serveMergeRequests()
 	g.serveNotes()
@@ -42,7 +44,7 @@ func (g *gitLabAPI) serveMergeRequests() {
 		pulls := g.forge.listed(choose(c.FormValue("state") == "opened", "open", "all"), c.FormValue("target_branch"))
 		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", pulls, reversed(pulls)), g.mergeRequest))
 	})
-	g.forge.route("GET", path+"/{number}", func(c call) (int, any) { return http.StatusOK, g.mergeRequest(c.pull) })
+	g.forge.route("GET", path+"/{number}", func(c call) (int, any) { return http.StatusOK, g.withPipeline(c.pull) })
 	g.forge.route("POST", path, func(c call) (int, any) {
 		if !g.forge.hasBranch(c.text("source_branch")) || c.text("title") == "" || !g.fitsMergeRequest(c) {
 			return http.StatusBadRequest, object{"message": []string{"source_branch, title or description is invalid"}}
@@ -105,9 +107,12 @@ func (g *gitLabAPI) runQuickActions(text string) string {
 	return strings.TrimSpace(quickAction.ReplaceAllString(text, ""))
 }
 
-func (g *gitLabAPI) latestStatus(commit, name string) []Status {
-	named := filter(g.forge.statusesOf(commit), func(s Status) bool { return s.Context == name })
-	return named[max(len(named)-1, 0):]
+// listGitLabStatuses covers all of the commit's pipelines, unless the query names one.
+func (g *gitLabAPI) listGitLabStatuses(c call) (int, any) {
+	fits := func(parameter, value string) bool { return cmp.Or(c.FormValue(parameter), value) == value }
+	return g.forge.page(c, each(filter(g.currentStatuses(c.PathValue("commit")), func(s Status) bool {
+		return fits("name", s.Context) && fits("pipeline_id", fmt.Sprint(s.pipeline)) && fits("ref", g.pipelines[s.pipeline-1].ref)
+	}), gitLabStatus))
 }
 
 func (g *gitLabAPI) createGitLabStatus(c call) (int, any) {
@@ -125,8 +130,10 @@ func (g *gitLabAPI) createGitLabStatus(c call) (int, any) {
 	case utf8.RuneCountInString(s.Description) > 255 || len(s.URL) > 255:
 		return http.StatusBadRequest, message("description or target_url is too long")
 	}
+	s.pipeline = g.pipelineFor(c).id
 	// A status that is not finished is updated, where any other is replaced.
-	if last := g.latestStatus(commit, s.Context); len(last) == 1 && last[0].State == "pending" {
+	last := filter(g.currentStatuses(commit), func(old Status) bool { return old.Context == s.Context && old.pipeline == s.pipeline })
+	if len(last) == 1 && last[0].State == "pending" {
 		if state == "pending" {
 			return http.StatusBadRequest, message("Cannot transition status via :enqueue from :pending")
 		}
@@ -137,7 +144,7 @@ func (g *gitLabAPI) createGitLabStatus(c call) (int, any) {
 
 func gitLabStatus(s Status) object {
 	return object{
-		"id": s.id, "name": s.Context, "status": choose(s.State == "failure", "failed", s.State),
+		"id": s.id, "pipeline_id": s.pipeline, "name": s.Context, "status": choose(s.State == "failure", "failed", s.State),
 		"description": orNull(s.Description), "target_url": orNull(s.URL),
 	}
 }
@@ -155,6 +162,7 @@ func (g *gitLabAPI) mergeRequest(p *Pull) object {
 		"sha":     p.HeadCommit, "source_branch": p.HeadBranch, "target_branch": p.BaseBranch,
 		"source_project_id": headRepoID(p), "target_project_id": repoID, "merged_at": orNull(p.mergedAt),
 		"updated_at": wholeSeconds(p.updated), "user_notes_count": len(g.forge.commentsOn(p.Number)),
+		"detailed_merge_status": g.mergeStatus(p),
 		// A fast-forward makes no merge commit.
 		"merge_commit_sha": orNull(choose(p.MergeCommit == p.HeadCommit, "", p.MergeCommit)),
 	}

@@ -66,7 +66,12 @@ func (f *Forge) refuseForRate(w http.ResponseWriter) {
 
 func (f *Forge) authorised(r *http.Request) bool {
 	given, token := r.Header.Get("Authorization"), f.settings.Token
-	if f.Kind == GitLab {
+	switch {
+	case f.app != nil && strings.HasPrefix(r.URL.Path, installations):
+		return true // its route checks the JWT
+	case f.app != nil && !f.settings.Now().Before(f.app.expires):
+		return false
+	case f.Kind == GitLab:
 		return given == "Bearer "+token || r.Header.Get("Private-Token") == token
 	}
 	return given == "Bearer "+token || given == "token "+token
