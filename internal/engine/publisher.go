@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// While hosts are in motion the report is pushed at most this often, and at most one part in
+	// While hosts are in motion a report is made at most this often, and at most one part in
 	// publishShare of the time goes to it.
 	publishInterval = 5 * time.Second
 	publishShare    = 10
@@ -42,6 +42,7 @@ type publisher struct {
 
 	dueSince, at time.Time
 	took         time.Duration
+	pace         pushPace
 	// failure is why the last push of a report failed, until one succeeds.
 	failure error
 }
@@ -88,7 +89,11 @@ func (e *Engine) Publish(ctx context.Context) (*Snapshot, error) {
 		e.decide()
 	}
 	began, snapshot := e.o.Now(), e.Snapshot()
+	tip := e.journal.commit
 	err := e.publisher.push(ctx, e.journal.toPublish(e.nodes), snapshot.Report)
+	if e.journal.commit != tip {
+		e.publisher.pace.pushed(e.o.Now())
+	}
 	e.publisher.noteAttempt(e.version(), began, err)
 	if errors.Is(err, errJournalMoved) {
 		e.Wake(Changes)

@@ -98,7 +98,13 @@ func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
 	if due.IsZero() || due.After(e.o.Now()) {
 		return due
 	}
-	_, err := e.Publish(ctx)
+	var again time.Time
+	var err error
+	if allowed := e.publisher.pace.allowedAt(p); allowed.After(e.o.Now()) && e.publisher.canWithhold() {
+		again, err = allowed, e.withholdReport(ctx)
+	} else {
+		_, err = e.Publish(ctx)
+	}
 	if err != nil && !errors.Is(err, errJournalMoved) && ctx.Err() == nil {
 		e.o.Log.Warn("the report could not be pushed", "error", err)
 		// The next look at Git tells whether the push arrived.
@@ -108,7 +114,7 @@ func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
 	if e.mustDecide() {
 		return e.o.Now()
 	}
-	return time.Time{}
+	return again
 }
 
 // PublishLast waits for the steps that are out, and pushes what came of them.
