@@ -54,6 +54,7 @@ func TestReviewFromCommentToRolloutAndDrift(t *testing.T) {
 	s.site.commit()
 	mentions(t, s.awaitDrift("closed").Body, "No host needs a person")
 	eventually(t, "the drift branch is gone", func() bool { return !strings.Contains(s.site.repository.refs(), "-drift") })
+	s.mergePastObstacles(t, web)
 	dbUntouched()
 	d.terminate()
 }
