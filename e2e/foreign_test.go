@@ -160,6 +160,10 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	deployAsNova(s, disk, 1)
 	s.person.provision(spare.name, "provide", "available")
 	s.person.awaitState(live.name, "active")
+	for _, h := range []*host{live, disk} {
+		// With an instance they would be tenants', and be imported as a pool.
+		s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "remove", "path": "/instance_uuid"}}, nil)
+	}
 	all := []*host{live, disk, spare, parked}
 
 	s.commit()
