@@ -35,5 +35,10 @@ func (s *giteaSite) mergePastObstacles(t *testing.T, h *host) {
 	s.site.repository.git("switch", "again")
 	mentions(t, s.awaitComment(number, "planned from the journal"), "1 host loses")
 	s.awaitStatus("success")
+
+	// Git follows the rename as the preview did. Gitea's own check for conflicts does not.
+	s.site.repository.git("merge", "--no-edit", "main")
+	s.site.repository.git("push", "origin", "HEAD")
+	s.awaitStatus("success")
 	eventually(t, "Gitea merges", func() bool { return s.merge(number) == nil })
 }
