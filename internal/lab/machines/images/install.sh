@@ -5,21 +5,25 @@ set -eu
 depends() { apt-cache depends "$1" | awk '$1 == "Depends:" { print $2 }'; }
 
 # The agent's package depends on libguestfs, libvirt and benchmarks, and the kernel's on an
-# initramfs builder. None is used, so these two are unpacked rather than installed.
+# initramfs builder. None is used, so these two are unpacked rather than installed. So is stress-ng,
+# with the libraries through which it would bring in all of Mesa.
 apt-get -qq update
 depends ironic-python-agent | grep ^python3- | grep -Ev 'guestfs|libvirt|hardware' |
     xargs eatmydata apt-get -qq install --no-install-recommends \
     cpio dmidecode dosfstools e2fsprogs efibootmgr fdisk file gdisk grub-common \
     grub-efi-amd64-bin hdparm iproute2 kmod lshw mdadm mtools nvme-cli parted pciutils procps psmisc \
-    qemu-utils smartmontools udev util-linux-extra xorriso xz-utils
+    qemu-utils smartmontools udev util-linux-extra xorriso xz-utils \
+    libapparmor1 libbsd0 libdrm2 libipsec-mb2 libjpeg62-turbo libjudydebian1 libmpfr6 libsctp1 libwayland-server0
 apt-get clean
 cd /tmp
-depends linux-image-cloud-amd64 | xargs apt-get -qq -o APT::Sandbox::User=root download ironic-python-agent
+depends linux-image-cloud-amd64 | xargs apt-get -qq -o APT::Sandbox::User=root download ironic-python-agent \
+    stress-ng libegl1 libgbm1 libgles2 libglvnd0
 mkdir -p /usr/lib/modules
 find /boot /usr/lib/modules -mindepth 1 -delete
 for package in *.deb; do
     dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C /
 done
+stress-ng --version
 depmod "$(ls /usr/lib/modules)"
 python3 -m compileall -q -x /tests/ /usr/lib/python3/dist-packages/ironic_python_agent
 
