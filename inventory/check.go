@@ -28,6 +28,10 @@ func (c *checker) own() *layer { return c.layers[len(c.layers)-1] }
 // report points at the document that had the last word on a field, or on the nearest group around it.
 func (c *checker) report(severity Severity, field, message string) {
 	l, line := c.locate(field)
+	c.reportAt(severity, l, line, field, message)
+}
+
+func (c *checker) reportAt(severity Severity, l *layer, line int, field, message string) {
 	problem := c.res.report(l.problem(severity, line, "spec."+field+": "+message))
 	if severity == Error {
 		c.Errors = append(c.Errors, problem)
@@ -92,6 +96,7 @@ func (c *checker) settle() {
 	c.raid()
 	c.firmware()
 	c.nodeSettings()
+	checkNetwork(c)
 	c.secretNames()
 	warnOfNetworkKeys(c)
 	describeMetal3(c)

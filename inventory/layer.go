@@ -21,6 +21,7 @@ type layer struct {
 	renderedBy            string
 	labels                map[string]string
 	settings              []setting
+	linkKeys              []linkKey
 	placeholders          []placeholder
 	errors                []Problem
 	metal3                metal3Layer
@@ -54,6 +55,9 @@ func describeFields(t reflect.Type, f *specField) *specField {
 	f.members = map[string]*specField{}
 	for member := range t.Fields() {
 		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+		if name == "-" {
+			continue
+		}
 		f.members[name] = describeFields(member.Type, &specField{
 			path:  strings.TrimPrefix(f.path+"."+name, "."),
 			index: slices.Concat(f.index, member.Index),
@@ -72,6 +76,9 @@ func (l *layer) record(node *yaml.Node, decoded reflect.Value, group *specField)
 		v := decoded.Field(f.index[len(f.index)-1])
 		if v.Kind() == reflect.Map && !dropNulls(value, v) {
 			continue
+		}
+		if v.Kind() == reflect.Map && group.path == "network" {
+			l.recordLinks(f.path, value)
 		}
 		if f.members == nil || len(value.Content) == 0 {
 			l.settings = append(l.settings, setting{f, key.Line, v.Interface()})
@@ -111,6 +118,12 @@ func (l *layer) applyTo(spec *Spec) {
 			target.Set(reflect.ValueOf(mergeMaps(target.Interface().(map[string]string), value)))
 		case map[string]any:
 			target.Set(reflect.ValueOf(mergeMaps(target.Interface().(map[string]any), value)))
+		case map[string]*Ethernet:
+			spec.Network.Ethernets = mergeLinks(l, s.field.path, spec.Network.Ethernets, value)
+		case map[string]*Bond:
+			spec.Network.Bonds = mergeLinks(l, s.field.path, spec.Network.Bonds, value)
+		case map[string]*VLAN:
+			spec.Network.VLANs = mergeLinks(l, s.field.path, spec.Network.VLANs, value)
 		default:
 			target.Set(reflect.ValueOf(value))
 		}
@@ -140,7 +153,8 @@ func (l *layer) find(path string) (setting, bool) {
 			return s, true
 		}
 	}
-	return setting{}, false
+	line := l.linkLine(path)
+	return setting{line: line}, line != 0
 }
 
 func (l *layer) isMetal3Host() bool { return l.kind == kindMetal3Host }

@@ -38,6 +38,7 @@ func resolve(all *declarations, hidden *hiddenFiles) *Inventory {
 	res.collectHosts(all)
 	parallel.Each(len(res.Hosts), runtime.GOMAXPROCS(0), func(i int) { res.checker(i).settle() })
 	res.findSharedMachines()
+	res.findSharedNetworks()
 	res.findStaleChecksums()
 	res.compareWithAppliers(all, hidden)
 	res.collectGrants(all.grants)

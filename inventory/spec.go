@@ -28,6 +28,8 @@ type Spec struct {
 	PreprovisioningNetworkDataName string           `json:"preprovisioningNetworkDataName,omitempty"`
 	ExternallyProvisioned          bool             `json:"externallyProvisioned,omitempty"`
 
+	Network *Network `json:"network,omitempty" metal3:"-"`
+
 	AutomatedCleaningMode CleaningMode   `json:"automatedCleaningMode,omitempty" enum:"metadata,disabled"`
 	InspectionMode        InspectionMode `json:"inspectionMode,omitempty" enum:"agent,fast,disabled"`
 	Reimage               ReimageMode    `json:"reimage,omitempty" enum:"root,full" metal3:"-"`

@@ -206,11 +206,15 @@ func (d *deploymentSecrets) configDrive(host *inventory.Host, node *drift.Node) 
 	if d != nil {
 		parts = d.drive
 	}
-	if len(parts) == 0 && host.Metal3 == nil || nodespec.Live(&host.Spec) {
+	network := nodespec.DriveNetworkData(&host.Spec)
+	if len(parts) == 0 && network == nil && host.Metal3 == nil || nodespec.Live(&host.Spec) {
 		return nil
 	}
 	meta := nodespec.MetaData(host, node)
 	drive := map[string]any{"meta_data": meta}
+	if network != nil {
+		drive["network_data"] = network
+	}
 	for field, value := range parts {
 		if field == "userData" {
 			if value.Reveal() != "" {

@@ -64,6 +64,7 @@ var table = []field{
 	},
 	{name: "metaData", configDrive: func(s *spec) *inventory.SecretRef { return s.MetaData }},
 	{name: "networkData", configDrive: networkData},
+	{name: "network", setting: networkSetting},
 	{name: "userData", configDrive: func(s *spec) *inventory.SecretRef { return s.UserData }},
 	{
 		name:    "state",
@@ -161,10 +162,19 @@ var table = []field{
 
 // networkData falls back on the ramdisk's, as in Metal3.
 func networkData(s *spec) *inventory.SecretRef {
-	if s.NetworkData == nil && s.PreprovisioningNetworkDataName != "" {
+	if s.NetworkData == nil && s.PreprovisioningNetworkDataName != "" && s.DriveNetwork() == nil {
 		return &inventory.SecretRef{Name: s.PreprovisioningNetworkDataName}
 	}
 	return s.NetworkData
+}
+
+// networkSetting names a network by one address, for people, and tells two apart by their digests.
+func networkSetting(d Deployment) string {
+	n := d.Spec.DriveNetwork()
+	if n == nil {
+		return ""
+	}
+	return cmp.Or(n.MainAddress(), "DHCP") + VersionMark + n.Digest
 }
 
 // Versions returns the declared firmware versions by component, or nil.

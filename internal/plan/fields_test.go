@@ -21,7 +21,7 @@ var bearsOnLoss = map[string]bool{
 	// With a digest, the URL only says where the image is.
 	"Image.URL": false, "Image.ChecksumType": false, "Image.OCIAuthSecretName": false,
 	// These are written to the root disk along with the image.
-	"UserData": false, "NetworkData": false, "MetaData": false,
+	"UserData": false, "NetworkData": false, "MetaData": false, "Network": false,
 	// The machine is named by what its BMC says, which these are checked against.
 	"BMC": false, "BootMACAddress": false, "Expect": false,
 	// These set how the machine boots, and no step for them touches a disk.
@@ -96,7 +96,11 @@ func fill(v reflect.Value) {
 		fill(v.Index(0))
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		v.SetMapIndex(reflect.ValueOf("other"), reflect.ValueOf("other").Convert(v.Type().Elem()))
+		entry := reflect.New(v.Type().Elem()).Elem()
+		if fill(entry); entry.Kind() == reflect.Interface {
+			entry.Set(reflect.ValueOf("other"))
+		}
+		v.SetMapIndex(reflect.ValueOf("other"), entry)
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if v.Type() != reflect.TypeFor[time.Time]() {
