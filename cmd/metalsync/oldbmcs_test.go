@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -40,6 +41,33 @@ func opensslBMC(t *testing.T, certificate, server string) (address, caFile strin
 	return "", ""
 }
 
+// withoutAlerts stands before a BMC, and hangs up where that refuses a hello with an alert.
+func withoutAlerts(t *testing.T, address string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	behind := strings.Split(address, "/")[2]
+	relay := func(client net.Conn) {
+		defer client.Close()
+		server, err := net.Dial("tcp", behind)
+		if err != nil {
+			return
+		}
+		go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
+		const alert = 21
+		answer := bufio.NewReader(server)
+		if first, err := answer.Peek(1); err == nil && first[0] != alert {
+			_, _ = io.Copy(client, answer)
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	return strings.Replace(address, behind, listener.Addr().String(), 1)
+}
+
 func TestBMCsWithOldTLS(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("openssl"); err != nil {
@@ -54,10 +82,17 @@ func TestBMCsWithOldTLS(t *testing.T) {
 		"rsa-cbc-sha256":  {key, "-tls1_2 -cipher AES256-SHA256" + weak, "unverified", "unverified"},
 		"cbc-sha384":      {key, "-tls1_2 -cipher ECDHE-RSA-AES256-SHA384" + weak, "unverified", "unverified"},
 		"sha1-signature":  {key, "-tls1_2 -sigalgs RSA+SHA1 -cipher ECDHE-RSA-AES128-SHA" + weak, "unverified", "unverified"},
+		"silent-dhe":      {key, "-tls1_2 -cipher DHE-RSA-AES256-GCM-SHA384" + weak, "unverified", "unverified"},
+		"silent-sha384":   {key, "-tls1_2 -cipher ECDHE-RSA-AES256-SHA384" + weak, "unverified", "unverified"},
+		"silent-tls-10":   {key, "-tls1 -cipher AES128-SHA" + weak, "unknown", "read"},
+		"silent-to-all":   {key, "-tls1_2 -cipher NULL-SHA" + weak, "unknown", "unknown"},
 	}
 	s, addresses, trusted := newSite(t, sim.IronicOptions{}), map[string]string{}, ""
 	for name, c := range cases {
 		address, caFile := opensslBMC(t, c.certificate, c.server)
+		if strings.HasPrefix(name, "silent-") {
+			address = withoutAlerts(t, address)
+		}
 		addresses[name], trusted = address, trusted+readFile(t, caFile)
 	}
 	s.settings["bmc"] = fmt.Sprintf("{allow: [127.0.0.1], tls: {caFile: %q}}", s.write("ca.pem", trusted))

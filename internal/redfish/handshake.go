@@ -24,7 +24,15 @@ func lenient(config *tls.Config) *tls.Config {
 // disagreement is a handshake in which the BMC answered, and the two sides found nothing in common.
 type disagreement struct{ error }
 
-// disagreements are the words of crypto/tls for that. It has no types for them.
+// hangUp is a handshake that the BMC ended without an alert. A dead one does so too.
+type hangUp struct{ error }
+
+func (h hangUp) Unwrap() error { return h.error }
+
+// errHangsUp has the same words for an end and a reset, which take turns.
+var errHangsUp = errors.New("it hangs up on each cipher suite and version that is offered")
+
+// disagreements are the words of crypto/tls for a disagreement. It has no types for them.
 var disagreements = []string{
 	"remote error: tls: handshake failure", "remote error: tls: protocol version not supported", "remote error: tls: insufficient security level",
 	"server selected unsupported protocol version", "server chose an unconfigured cipher suite",
@@ -45,14 +53,14 @@ func (n network) dialTLS(ctx context.Context, dial dialFunc, address string, t T
 	if unchecked {
 		config = n.insecure
 	}
-	conn, err := handshake(ctx, dial, address, config)
+	conn, err := negotiate(ctx, dial, address, config)
 	_, disagrees := errors.AsType[disagreement](err)
 	switch {
 	case err == nil:
 		return conn, nil
 	case !unchecked && disagrees:
 		// Nothing is sent over this connection.
-		probe, probeErr := handshake(ctx, dial, address, n.insecure)
+		probe, probeErr := negotiate(ctx, dial, address, n.insecure)
 		if probeErr == nil {
 			_ = probe.Close()
 		}
@@ -63,6 +71,20 @@ func (n network) dialTLS(ctx context.Context, dial dialFunc, address string, t T
 		return nil, err
 	}
 	return nil, failf(OldTLS, "metalsync cannot make a TLS handshake with the BMC: %v", err)
+}
+
+// negotiate takes a hang-up for a disagreement only if the BMC answers another hello, and then hangs
+// up on ours again. One that is dead fails the first test, and one that was starting or busy the second.
+func negotiate(ctx context.Context, dial dialFunc, address string, config *tls.Config) (net.Conn, error) {
+	conn, err := handshake(ctx, dial, address, config)
+	if _, hungUp := errors.AsType[hangUp](err); !hungUp || !answersOldHello(ctx, dial, address) {
+		return conn, err
+	}
+	conn, err = handshake(ctx, dial, address, config)
+	if _, hungUp := errors.AsType[hangUp](err); hungUp {
+		return nil, disagreement{errHangsUp}
+	}
+	return conn, err
 }
 
 func handshake(ctx context.Context, dial dialFunc, address string, config *tls.Config) (net.Conn, error) {
@@ -87,6 +109,9 @@ func handshake(ctx context.Context, dial dialFunc, address string, config *tls.C
 	_ = raw.Close()
 	if !wantsCertificate && says(err, disagreements) {
 		return nil, disagreement{err}
+	}
+	if !wantsCertificate && dropped(err) {
+		return nil, hangUp{err}
 	}
 	if e, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(e.RecordHeader[:]) == "HTTP/" {
 		return nil, http.ErrSchemeMismatch
