@@ -167,3 +167,34 @@ func TestALostNodeWhoseTenantMayHaveLeftIsUsedUntilItIsUndeployed(t *testing.T) 
 	}
 	w.Quiet()
 }
+
+func TestARestoredNodeIsTakenOffOfferAlthoughItsHostIsHeldOrUnread(t *testing.T) {
+	t.Parallel()
+	for verdict, hinder := range map[string]func(*Host){
+		"held on-hold":            func(h *Host) { h.Hold = &inventory.Hold{Reason: "a fan"} },
+		"unknown bmc-unreachable": func(h *Host) { h.Machine.SetFaults(sim.Faults{Down: true}) },
+	} {
+		t.Run(verdict, func(t *testing.T) {
+			t.Parallel()
+			w := pool(t, "a", "idle")
+			a, backup := w.Hosts["a"], w.Ironic.BackUpDatabase()
+			moveIn(w, "a")
+			w.Apply()
+			switchOff(a)
+			hinder(a)
+			hinder(w.Hosts["idle"])
+			w.Ironic.RestoreDatabase(backup)
+			writes := a.Machine.State().Writes
+			w.Expect(w.Apply(), verdicts{"a": verdict, "idle": verdict})
+			if (tenant{w, "a"}).reserve() || nodeOf(w, "a").ProvisionState != "manageable" || a.Machine.State().Writes != writes {
+				t.Fatalf("the node is %+v, after %q", nodeOf(w, "a"), w.Writes(0))
+			}
+			expectOffered(w, "idle")
+			w.Quiet()
+
+			a.Hold = nil
+			a.Machine.SetFaults(sim.Faults{})
+			w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+		})
+	}
+}

@@ -143,6 +143,15 @@ func recall(f *facts.Facts) *action.Step {
 	return action.New(drift.Manage, drift.Safe, drift.ReasonVerifyFailed, "take it off offer, since Ironic may have forgotten a tenant")
 }
 
+// recallDespite adds that step for a host which is held or unread. It does not touch the machine, and
+// a tenant would not wait. A reading that is under way may yet show the machine running.
+func recallDespite(f *facts.Facts, c Choice) Choice {
+	if step := recall(f); step != nil && c.Step == nil && f.Ours() && !f.Awaited && !f.Node.Maintenance && !f.Tenant() && f.Record.Pending == nil {
+		c.Step, c.Purpose = step, Protect
+	}
+	return c
+}
+
 // provideCleaned is provide for a login that cannot turn the node's cleaning off.
 func provideCleaned(f *facts.Facts) (*action.Step, error) {
 	if err := f.Rendering().CannotBootRamdisk(); err != nil {

@@ -96,7 +96,7 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 		return take(step)
 	}
 	if f.OnHold() {
-		return onHold(f, notes)
+		return recallDespite(f, onHold(f, notes))
 	}
 	if step := letGo(f); step != nil {
 		return take(step)
@@ -110,7 +110,7 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 		return foreign(f)
 	}
 	if c, is := unverified(f); is {
-		return c
+		return recallDespite(f, c)
 	}
 	if known := &f.Record.Node; f.Node == nil && known.UUID != "" && !known.Owned && !f.Spec().TakeOver {
 		return because(drift.ReasonNodeVanished, "its node %s, which we did not own, is gone from Ironic", known.UUID)
