@@ -261,14 +261,14 @@ func total(sums map[string]uint64) (total uint64) {
 }
 
 // Advances reports whether to go back to an earlier journal would forget something of a machine's
-// disks or grants, or a step that acted on it.
+// disks or grants, a step that acted on it, or a write that could pass for a rival controller's.
 func (j *Journal) Advances(before *Journal) bool {
 	if before == nil || before.Site.Epoch != j.Site.Epoch {
 		return true
 	}
 	for key, record := range j.Records {
 		old, p := before.Records[key], record.Pending
-		begun := p != nil && p.Risk != drift.Safe && (old.Pending == nil || !old.Pending.At.Equal(p.At))
+		begun := p != nil && (p.Risk != drift.Safe || old.Node.Fingerprint != "") && (old.Pending == nil || !old.Pending.At.Equal(p.At))
 		if begun || !reflect.DeepEqual(&record.Disks, &old.Disks) {
 			return true
 		}

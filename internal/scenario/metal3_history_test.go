@@ -43,6 +43,13 @@ func TestNeitherIronicNorOurOwnLostWorkIsTakenForARival(t *testing.T) {
 			s.annotate("static", "metalsync.io/reboot: a")
 			dieAfter(s.World, "edge~static soft power off")
 		},
+		"a restored journal and a revert": func(s *metal3Site) {
+			before, restore := s.Files["static.yaml"], backUpStatus(s.World)
+			disableCleaning(s)
+			s.Apply()
+			restore()
+			s.Files["static.yaml"] = before
+		},
 		"a crash and a revert": func(s *metal3Site) {
 			before, writes := s.Files["static.yaml"], len(s.Ironic.Writes())
 			disableCleaning(s)
