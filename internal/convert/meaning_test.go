@@ -37,6 +37,7 @@ func TestEachSettingIsKeptOrNamed(t *testing.T) {
 	const node = "a:\n  driver: ipmi\n  driver_info: {ipmi_address: h}\n  "
 	for _, c := range []struct{ text, kept, absent, named string }{
 		{"name,address\na,redfish://h", "address: redfish://h", "", ""},
+		{`{"nodes": [{"name": "a", "pm_type": "ipmi", "pm_addr": "h", "pm_port": 6230.0}]}`, "ipmi://h:6230", "", ""},
 		{"name,IP (OS),IP (iDRAC),MAC (iDRAC)\na,192.0.2.1,h," + mac, "ipmi://h", mac, `"MAC (iDRAC)"`},
 		{"name,bmc,MAC (PXE NIC),Serial (chassis)\na,h," + mac + ",S1", mac, "S1", `"Serial (chassis)"`},
 		{"name,bmc,serial,SERVICE_TAG\na,h,S1,T1", "serial: S1\n    serviceTag: T1", "", ""},

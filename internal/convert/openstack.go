@@ -162,7 +162,7 @@ func tripleOBMC(f *fields, node *drift.Node) login {
 		node.DriverInfo["redfish_system_id"] = f.text("pm_system_id")
 		readVerifyCA(f, node)
 	} else {
-		node.DriverInfo[prefix+"_port"] = f.text("pm_port")
+		node.DriverInfo[prefix+"_port"] = wholeNumber.ReplaceAllString(f.text("pm_port"), "$1")
 	}
 	return login{f.text("pm_user", "ipmi_user"), f.password("pm_password", "ipmi_pass")}
 }
