@@ -25,8 +25,11 @@ func warnOfMetal3Differences(c *checker) {
 		warnOfDriveDifferences(c)
 	}
 	s := &c.Spec
-	if raid := s.RAID; raid != nil && raid.HardwareRAIDVolumes != nil && raid.SoftwareRAIDVolumes != nil && len(raid.SoftwareRAIDVolumes) == 0 {
-		c.warn("raid.hardwareRAIDVolumes", "metalsync acts on this list, and Metal3 passes over it beside softwareRAIDVolumes; remove one of them")
+	if s.RAID != nil {
+		warnOfRAIDDifferences(c)
+	}
+	if s.Architecture == "" && s.InspectionMode == InspectDisabled && !s.ExternallyProvisioned {
+		c.warn("architecture", "not set, and inspection is disabled; Metal3 assumes the operator's own, and metalsync gives a new node none; set it")
 	}
 	for field, policy := range map[string]UpdatePolicy{"bios": c.Metal3.BIOS, "firmwareVersions": c.Metal3.Firmware} {
 		if policy == OnReboot {
@@ -36,11 +39,24 @@ func warnOfMetal3Differences(c *checker) {
 	if !s.TakeOver {
 		return
 	}
+	if s.ExternallyProvisioned && s.Image != nil {
+		c.warn("externallyProvisioned", "if you remove this, Metal3 would take the host to run its image; metalsync asks for a grant to reimage it")
+	}
 	if c.Metal3.Firmware != "" {
 		c.warn("firmwareVersions", "a node that is taken over counts as flashed with these; let Metal3 finish any update first")
 	}
 	if s.Hold != nil && strings.HasSuffix(s.Hold.Reason, "metal3.io/detached") {
 		c.warn("hold", "Metal3 deletes the node of a detached host; metalsync keeps it, and takes nothing over until the annotation is gone from Git")
+	}
+}
+
+func warnOfRAIDDifferences(c *checker) {
+	raid := c.Spec.RAID
+	if raid.HardwareRAIDVolumes != nil && raid.SoftwareRAIDVolumes != nil && len(raid.SoftwareRAIDVolumes) == 0 {
+		c.warn("raid.hardwareRAIDVolumes", "metalsync acts on this list, and Metal3 passes over it beside softwareRAIDVolumes; remove one of them")
+	}
+	if len(raid.HardwareRAIDVolumes)+len(raid.SoftwareRAIDVolumes) > 0 && c.Spec.State != Active {
+		c.warn("raid", "if its idle node has no record of these volumes, Metal3 trusts the host's status; metalsync reports drift, and builds them again with a grant")
 	}
 }
 

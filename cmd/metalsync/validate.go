@@ -39,10 +39,14 @@ Exits 0 with no errors (warnings are allowed), and otherwise 1.`,
 func printValidated(out io.Writer, inv *inventory.Inventory, output *outputFlag) error {
 	if output.json() {
 		// An empty list is [], never null.
-		return writeJSON(out, inventory.Inventory{
-			Hosts:    append([]inventory.Host{}, inv.Hosts...),
-			Problems: append([]inventory.Problem{}, inv.Problems...),
-		})
+		return writeJSON(out, struct {
+			Hosts    []inventory.Host    `json:"hosts"`
+			Problems []inventory.Problem `json:"problems"`
+			Notes    []inventory.Note    `json:"notes,omitempty"`
+		}{append([]inventory.Host{}, inv.Hosts...), append([]inventory.Problem{}, inv.Problems...), inv.Notes()})
+	}
+	if err := render.Notes(out, inv.Notes(), styleOf(out)); err != nil {
+		return err
 	}
 	if err := render.Problems(out, inv.Problems, styleOf(out)); err != nil {
 		return err

@@ -27,6 +27,16 @@ func TestValidateAllowsWarnings(t *testing.T) {
 	run(t, "validate", file).exits(0).prints(": warning: ", "1 host, 0 errors, 1 warning")
 }
 
+func TestValidateNotesWhatHoldsForEveryBareMetalHost(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const head = "---\napiVersion: metal3.io/v1alpha1\nkind: BareMetalHost\n"
+	writeFile(t, "a.yaml", hostDocument("own", "redfish://10.20.0.11")+
+		head+"metadata: {name: a}\nspec: {bmc: {address: 'redfish://10.20.0.12', credentialsName: c}}\n"+
+		head+"metadata: {name: b}\nspec: {bmc: {address: 'redfish://10.20.0.13', credentialsName: c}, raid: {softwareRAIDVolumes: []}}\n")
+	run(t, "validate").exits(0).prints("note: once metalsync", "what-differs\n      a, b\n", "has some\n      a\n", "3 hosts, 0 errors, 0 warnings")
+	wantShape(t, run(t, "validate", "-o", "json").exits(0).stdout, `{"problems": [], "notes": [{"hosts": ["a", "b"]}, {"hosts": ["a"]}]}`)
+}
+
 func TestValidateNamesFilesAsTheyWereTyped(t *testing.T) {
 	top := t.TempDir()
 	for _, file := range []string{"hosts/a.yaml", "hosts-2/a.yaml"} {

@@ -58,6 +58,16 @@ func Problems(w io.Writer, problems []inventory.Problem, s Style) error {
 	return out.flush(w)
 }
 
+// Notes writes each note above the hosts that it can touch.
+func Notes(w io.Writer, notes []inventory.Note, s Style) error {
+	out := &screen{Style: s}
+	for _, note := range notes {
+		out.say("note: ", plain, note.Message)
+		out.names("      ", note.Hosts, maxRanges)
+	}
+	return out.flush(w)
+}
+
 // Progress is one line, without a newline, on how far an apply has come.
 func Progress(r *drift.Report) string {
 	hosts := hostsOf(r)

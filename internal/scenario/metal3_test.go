@@ -336,3 +336,18 @@ func TestAnISOThatWasSwappedUnderMetal3StaysInDoubt(t *testing.T) {
 	s.expect("live", "drifted watched")
 	s.Quiet()
 }
+
+func TestTheReportWarnsWhereTheNodeMakesMetal3TreatRAIDOtherwise(t *testing.T) {
+	s := underMetal3(t, "spare", "mirror")
+	const unrecorded, undeclared = "Metal3 would trust", "Metal3 would delete"
+	if report := s.Apply(); warns(report.Host("edge~spare"), unrecorded) || warns(report.Host("edge~mirror"), undeclared) {
+		t.Errorf("it warns too soon: %+v", report.Hosts)
+	}
+	s.add("spare", `raid: {softwareRAIDVolumes: [{level: "1"}]}`)
+	expectWarning(t, s.expect("spare", "drifted watched"), unrecorded)
+
+	head, raid, _ := strings.Cut(s.Files["mirror.yaml"], "  raid:")
+	_, secrets, _ := strings.Cut(raid, "\n---")
+	s.Files["mirror.yaml"] = head + "---" + secrets
+	expectWarning(t, s.Apply().Host("edge~mirror"), undeclared)
+}

@@ -37,6 +37,9 @@ func handOverWarnings(f *facts.Facts) (warnings []string) {
 		warnings = append(warnings, "it has software RAID and declares none; Metal3 would delete that, and metalsync does so only for softwareRAIDVolumes: []")
 	}
 	if !f.HoldsSystem() {
+		if f.Record.Node.Inherited && f.Record.RAID == "" && goal.RAIDDiffers(f) && len(f.Node.TargetRAIDConfig)+len(f.Node.RAIDConfig) == 0 {
+			warnings = append(warnings, "Ironic has no record of its RAID volumes; Metal3 would trust the BareMetalHost's status, and metalsync takes them for not built")
+		}
 		return warnings
 	}
 	if f.Spec().Image != nil && f.RunsWantedImage() && nodespec.NodeImage(f.Node) == nil {
