@@ -46,7 +46,7 @@ boot_guest() {
         'initrd /guest-initrd' boot
 }
 
-initramfs guest "$here/guest-init" "$@" >guest-initrd
+initramfs guest "$here/guest-init" "$@" virtio_net >guest-initrd
 for name in a b c; do
     esp guest.esp 24 "$(boot_guest $name)"
     mcopy -i guest.esp "/boot/vmlinuz-$kernel" ::guest-kernel
