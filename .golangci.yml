@@ -52,6 +52,7 @@ linters:
             - "**/internal/parallel/**"
             - "**/internal/oneline/**"
             - "**/internal/phrase/**"
+            - "**/internal/parts/**"
             - "!$test"
           deny:
             - {pkg: net/http, desc: pure packages have no network}
@@ -112,7 +113,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(inventory|drift|internal/(plan|journal|hostfield|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
+        path-except: ^(inventory|drift|internal/(plan|parts|journal|hostfield|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
       # Elsewhere, switches are over the long enums of libraries.
       - linters: [exhaustive]
         path-except: ^(agent|cmd|drift|inventory|internal/(plan|journal|hostfield|nodespec|engine|render|review|alert|metrics|convert))/

@@ -53,6 +53,16 @@ type Machine struct {
 	// Drives are those that were counted.
 	Drives []Disk `json:"-"`
 
+	// Parts are listed by kind and slot. A report has them only where docs/parts.md says so.
+	Parts []HardwarePart `json:"parts,omitempty"`
+	// UnreadParts gives the error for each kind of which Parts may lack some, or hold old ones.
+	UnreadParts map[PartKind]string `json:"unreadParts,omitempty"`
+	// PartsHealth is the health of the system's summaries of processors and memory, where that is not "OK".
+	PartsHealth string `json:"-"`
+	// Log holds the BMC's latest entries, the oldest first. It and BootProgress are read with PartLog.
+	Log          []LogEntry    `json:"-"`
+	BootProgress *BootProgress `json:"-"`
+
 	// BIOS and PendingBIOS hold the attributes that were asked for, as text. They may hold
 	// secrets, so they are never marshalled.
 	BIOS        map[string]string `json:"-"`
@@ -120,4 +130,13 @@ const (
 	PartFirmware   Part = "firmware"
 	PartSecureBoot Part = "secure-boot"
 	PartBootMode   Part = "boot-mode"
+
+	// These fill Machine.Parts.
+	PartProcessors    Part = "processors"
+	PartMemory        Part = "memory"
+	PartDrives        Part = "drives"
+	PartAdapters      Part = "network-adapters"
+	PartPowerSupplies Part = "power-supplies"
+
+	PartLog Part = "log"
 )

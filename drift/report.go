@@ -114,6 +114,13 @@ type HostReport struct {
 	// BMCError says why Machine is missing.
 	BMCError string   `json:"bmcError,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// LastKnown stands in for a missing Machine, if the BMC has ever been read.
+	LastKnown *LastKnown `json:"lastKnown,omitempty"`
+	// FailedParts stay while the BMC cannot be read. BMCLog is what it logged of the trouble, the oldest first.
+	FailedParts []HardwarePart `json:"failedParts,omitempty"`
+	BMCLog      []LogEntry     `json:"bmcLog,omitempty"`
+	// PartChanges come with Machine.Parts, the oldest first.
+	PartChanges []PartChange `json:"partChanges,omitempty"`
 
 	// Since is when the trouble or the wait began, by the agent's own clock.
 	Since      time.Time `json:"since,omitzero"`

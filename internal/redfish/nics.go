@@ -11,6 +11,10 @@ import (
 // linkToBMC matches the Id of the USB link between host and BMC, where no HostInterface marks it.
 var linkToBMC = regexp.MustCompile(`(?i)^(ToManager|ToHost|usb\d*)$`)
 
+func isLinkToBMC(nic document) bool {
+	return nic.object("Links").has("HostInterface") || linkToBMC.MatchString(memberID(nic))
+}
+
 func (p partReader) readNICs() error {
 	if !p.system.has("EthernetInterfaces") {
 		return nil
@@ -19,7 +23,7 @@ func (p partReader) readNICs() error {
 	err := p.tree.eachMember(p.system.link("EthernetInterfaces"), "MACAddress", func(nic document) error {
 		permanent := canonicalMAC(nic.text("PermanentMACAddress"))
 		mac := cmp.Or(canonicalMAC(nic.text("MACAddress")), permanent)
-		isLink := nic.object("Links").has("HostInterface") || linkToBMC.MatchString(memberID(nic))
+		isLink := isLinkToBMC(nic)
 		switch {
 		case mac == "":
 			// An InfiniBand port gives a longer address, and hides no MAC.

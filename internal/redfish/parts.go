@@ -36,6 +36,12 @@ var partOrder = []struct {
 	{drift.PartBootMode, partReader.readBootMode},
 	{drift.PartBIOS, partReader.readBIOS},
 	{drift.PartDisks, partReader.readDisks},
+	{drift.PartDrives, partReader.readDrives},
+	{drift.PartMemory, partReader.readMemory},
+	{drift.PartProcessors, partReader.readProcessors},
+	{drift.PartPowerSupplies, partReader.readPowerSupplies},
+	{drift.PartAdapters, partReader.readNetworkAdapters},
+	{drift.PartLog, partReader.readLog},
 	{drift.PartFirmware, partReader.readFirmware},
 }
 

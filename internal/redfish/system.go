@@ -195,7 +195,7 @@ func (s system) serviceTag() string {
 }
 
 func (s system) machine() drift.Machine {
-	status := s.status()
+	status, memory, processors := s.status(), s.object("MemorySummary"), s.object("ProcessorSummary")
 	m := drift.Machine{
 		System:       strings.TrimSuffix(s.path, "/"),
 		Manufacturer: manufacturer(s.text("Manufacturer")),
@@ -208,8 +208,13 @@ func (s system) machine() drift.Machine {
 		Health:       spelt(string(status.Health), healths...),
 		HealthRollup: spelt(string(status.HealthRollup), healths...),
 		BIOSVersion:  s.text("BiosVersion"),
-		MemoryGiB:    s.object("MemorySummary").count("TotalSystemMemoryGiB"),
-		CPUs:         s.object("ProcessorSummary").count("Count"),
+		MemoryGiB:    memory.count("TotalSystemMemoryGiB"),
+		CPUs:         processors.count("Count"),
+	}
+	for _, summary := range []document{processors, memory} {
+		if health := summary.health(); health != "" && health != "OK" {
+			m.PartsHealth = strings.TrimSpace(m.PartsHealth + " " + health)
+		}
 	}
 	if state := spelt(string(status.State), states...); state != "Enabled" {
 		m.State = state

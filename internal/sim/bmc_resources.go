@@ -29,6 +29,9 @@ func (b *bmc) get(target string) (reply, error) {
 // document returns nil for a path at which there is nothing.
 func (b *bmc) document(target string) object {
 	if doc := b.resource(target); doc != nil {
+		return b.withParts(target, doc)
+	}
+	if doc := b.partResource(target); doc != nil {
 		return doc
 	}
 	if ids, isCollection := b.members(target); isCollection {

@@ -36,6 +36,8 @@ type MachineSpec struct {
 	BIOS map[string]string
 	// Firmware gives versions by component. The default has "bios" and "bmc", both at 1.0.0.
 	Firmware map[string]string
+	// Parts defaults to none, and the BMC then lists no memory, network adapters or power supplies.
+	Parts []Part
 }
 
 // Ramdisk is what State.Running says of a machine that runs the deploy ramdisk.
@@ -61,6 +63,7 @@ type State struct {
 	BootedSecurely bool
 	PendingBIOS    map[string]string
 	Volumes        []Volume
+	Log            []LogEntry
 	Counts
 }
 

@@ -1,0 +1,183 @@
+package redfish
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stmcginnis/gofish/common"
+	schema "github.com/stmcginnis/gofish/redfish"
+
+	"github.com/metalsync/metalsync/drift"
+)
+
+const (
+	// maxParts, of one kind, and maxPartText bound what a BMC can put into Git.
+	maxParts    = 512
+	maxPartText = 160
+)
+
+// foundPart is a part whose slot is yet to be told from the others'.
+type foundPart struct {
+	drift.HardwarePart
+	// slots are its names, the best first.
+	slots []string
+}
+
+// partList gathers the parts that one collection lists.
+type partList []foundPart
+
+// add leaves out an empty slot, and fills in what every kind says alike.
+func (l *partList) add(d document, part drift.HardwarePart, slots ...string) {
+	if oneOf(string(d.status().State), common.AbsentState) != "" {
+		return
+	}
+	part.Model = oneLine(cmp.Or(d.text("Model"), d.text("PartNumber")), maxPartText)
+	part.Serial = oneLine(serial(d.text("SerialNumber")), maxPartText)
+	part.Firmware = oneLine(part.Firmware, maxPartText)
+	part.Health = oneLine(d.health(), maxPartText)
+	if predicted, _ := d.flag("FailurePredicted"); predicted && !part.Failed() {
+		part.Health = string(common.WarningHealth)
+	}
+	// Two controllers may each number their drives from 0.
+	segments := strings.Split(strings.Trim(d.self(), "/"), "/")
+	slots = append(slots, d.text("Id"), d.text("MemberId"), segments[len(segments)-1], strings.Join(segments[max(len(segments)-3, 0):], "/"), string(part.Kind))
+	*l = append(*l, foundPart{part, slices.DeleteFunc(slots, func(slot string) bool { return slot == "" })})
+}
+
+// keep adds the parts to the machine, each under the best name that no other has.
+func (p partReader) keep(found partList, err error) error {
+	if len(found) > maxParts {
+		return failf(Malformed, "the BMC lists over %d parts of one kind", maxParts)
+	}
+	type place struct {
+		kind drift.PartKind
+		slot string
+	}
+	claims := map[place]int{}
+	for _, part := range found {
+		for _, slot := range sortedSet(part.slots) {
+			claims[place{part.Kind, slot}]++
+		}
+	}
+	taken := map[place]bool{}
+	for _, part := range found {
+		best := max(slices.IndexFunc(part.slots, func(slot string) bool { return claims[place{part.Kind, slot}] == 1 }), 0)
+		name := oneLine(part.slots[best], maxPartText)
+		part.Slot = name
+		for n := 2; taken[place{part.Kind, part.Slot}]; n++ {
+			part.Slot = name + " #" + strconv.Itoa(n)
+		}
+		taken[place{part.Kind, part.Slot}] = true
+		p.machine.Parts = append(p.machine.Parts, part.HardwarePart)
+	}
+	return err
+}
+
+// health is the resource's own, or else that of what it holds.
+func (d document) health() string {
+	status := d.status()
+	return cmp.Or(spelt(string(status.Health), healths...), spelt(string(status.HealthRollup), healths...))
+}
+
+// label is what is printed beside the part. A drive's Location is a list, in an older form.
+func (d document) label() string {
+	for _, location := range slices.Concat(d.objects("PhysicalLocation"), d.objects("Location")) {
+		if label := cmp.Or(location.object("PartLocation").text("ServiceLabel"), location.text("Info")); label != "" {
+			return label
+		}
+	}
+	return ""
+}
+
+// size returns a capacity in bytes, or 0.
+func (d document) size(key string, unit float64) int64 {
+	n, err := strconv.ParseFloat(d.text(key), 64)
+	if err != nil || !(n > 0 && n*unit < 1<<53) {
+		return 0
+	}
+	return int64(n * unit)
+}
+
+// eachIn visits the members of a collection that a resource may link to.
+func (p partReader) eachIn(owner document, collection, key string, use func(document)) error {
+	if !owner.has(collection) {
+		return nil
+	}
+	return p.tree.eachMember(owner.link(collection), key, func(member document) error {
+		use(member)
+		return nil
+	})
+}
+
+// idKey is in every resource, and in no link to one.
+const idKey = "Id"
+
+func (p partReader) readProcessors() error {
+	var found partList
+	err := p.eachIn(p.system.document, "Processors", idKey, func(d document) {
+		part := drift.HardwarePart{Kind: drift.KindCPU, Firmware: d.text("FirmwareVersion")}
+		switch kind := d.text("ProcessorType"); {
+		case oneOf(kind, schema.GPUProcessorType, schema.AcceleratorProcessorType) != "":
+			part.Kind = drift.KindGPU
+		case kind != "" && oneOf(kind, schema.CPUProcessorType) == "":
+			return
+		}
+		found.add(d, part, d.text("Socket"), d.label())
+	})
+	return p.keep(found, err)
+}
+
+func (p partReader) readMemory() error {
+	var found partList
+	err := p.eachIn(p.system.document, "Memory", idKey, func(d document) {
+		part := drift.HardwarePart{Kind: drift.KindMemory, Firmware: d.text("FirmwareRevision"), Size: d.size("CapacityMiB", 1<<20), Health: d.health()}
+		// Some BMCs show an empty slot only so. A module that has been mapped out has no size either.
+		if d.has("CapacityMiB") && part.Size == 0 && serial(d.text("SerialNumber")) == "" && !part.Failed() {
+			return
+		}
+		found.add(d, part, d.text("DeviceLocator"), d.label())
+	})
+	return p.keep(found, err)
+}
+
+// readDrives turns to SimpleStorage, which has no serials, only where Storage has nothing to give.
+// After a failure that may pass, its other names for the same drives would look like new ones.
+func (p partReader) readDrives() error {
+	found, err := p.listDrives("Storage", "Drives")
+	unusable := KindOf(err) == Malformed && refusalOf(err) == "" || refusalOf(err) == drift.RefusalNotOffered
+	if len(found) > 0 || err != nil && !unusable || !p.system.has("SimpleStorage") {
+		return p.keep(found, err)
+	}
+	found, simpleErr := p.listDrives("SimpleStorage", "Devices")
+	if len(found) == 0 && refusalOf(err) != drift.RefusalNotOffered {
+		return cmp.Or(err, simpleErr)
+	}
+	return p.keep(found, simpleErr)
+}
+
+func (p partReader) listDrives(controllers, drives string) (found partList, firstErr error) {
+	seen := map[string]bool{}
+	err := p.eachIn(p.system.document, controllers, drives, func(controller document) {
+		for _, d := range controller.objects(drives) {
+			name := d.text("Name")
+			if id := strings.TrimSuffix(d.self(), "/"); id != "" || len(d) == 0 {
+				if seen[id] {
+					continue
+				}
+				var err error
+				seen[id], name = true, ""
+				if d, err = p.tree.resolve(d, "Status"); err != nil {
+					firstErr = cmp.Or(firstErr, ofMember(err))
+					continue
+				}
+			}
+			// AMI lists the BMC's virtual media among the drives.
+			if model := d.text("Model"); !strings.HasPrefix(model, "Virtual ") || !strings.HasSuffix(model, " Device") {
+				found.add(d, drift.HardwarePart{Kind: drift.KindDrive, Firmware: d.text("Revision"), Size: d.size("CapacityBytes", 1)}, d.label(), name)
+			}
+		}
+	})
+	return found, cmp.Or(err, firstErr)
+}
