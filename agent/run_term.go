@@ -64,7 +64,7 @@ func (d *daemon) newTerm() *term {
 		t.reviewer = review.New(review.Options{
 			Forge: d.forge, Repo: options.Repo, Site: d.agent.config.Site, Branch: git.Branch, Path: git.Path, StatusBranch: git.StatusBranch,
 			Forks: settings.Forks, Probe: settings.Probe, DriftPullRequest: settings.DriftPullRequest, Note: t.engine.Note, Log: d.agent.log,
-			Commands: settings.Commands, SetPause: t.engine.SetPause,
+			Commands: settings.Commands, SetPause: t.engine.SetPause, Loader: t.engine.Loader(),
 		})
 	}
 	return t

@@ -19,6 +19,9 @@ import (
 type Inventory struct {
 	// Hosts has each name once, in order. It includes those with Errors, which must not be acted on.
 	Hosts []Host `json:"hosts"`
+	// Stable has the same hosts, each at an address that stays the same from one result of a Loader to
+	// the next only while the host does. Whoever changes Hosts sets it to nil.
+	Stable []*Host `json:"-"`
 	// Problems is in order of file and line. It includes the Errors of every host.
 	Problems []Problem `json:"problems"`
 	// Grants is in order of host. A Grant document with an error adds none.
@@ -29,6 +32,14 @@ type Inventory struct {
 	Secrets []Secret `json:"-"`
 	// Unparsed lists the files that may declare something which is missing here.
 	Unparsed []UnparsedFile `json:"-"`
+}
+
+// HostAt returns one of Hosts, at its Stable address if it has one.
+func (i *Inventory) HostAt(index int) *Host {
+	if i.Stable != nil {
+		return i.Stable[index]
+	}
+	return &i.Hosts[index]
 }
 
 // HasErrors reports whether any problem is more than a warning.

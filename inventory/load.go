@@ -3,7 +3,9 @@ package inventory
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,10 +39,15 @@ type Loader struct {
 	KustomizeTimeout time.Duration
 	// KustomizeMemory bounds the process that renders it, in bytes. The default is 1 GiB.
 	KustomizeMemory int64
+	// Base, if set, is a loader of similar files, such as another branch's. What that remembers is
+	// used, and left as it is.
+	Base *Loader
 
 	mu    sync.Mutex
 	loads int
 	cache map[cacheKey]*cacheEntry
+	// settled is the last load's, unless there is a Base.
+	settled settledHosts
 }
 
 // keptLoads is how many loads an unused entry outlives, so that previews do not evict the main branch.
@@ -70,7 +77,7 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 	overlays := findOverlays(t)
 	runner := &kustomize.Runner{Timeout: cmp.Or(l.KustomizeTimeout, 10*time.Minute), Memory: cmp.Or(l.KustomizeMemory, 1<<30)}
 	defer runner.Close()
-	jobs := overlays.jobs(runner)
+	jobs := slices.Grow(overlays.jobs(runner), len(t.files))
 	firstFile := len(jobs)
 	for _, name := range t.files {
 		if !overlays.used[name] {
@@ -97,46 +104,76 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		}
 		jobs = append(jobs, outside...)
 	}
-	l.remember(jobs)
-	return resolve(&all, &hiddenFiles{t, map[string]hiddenIn{}}), nil
-}
-
-func (l *Loader) run(jobs []job) {
-	l.recall(jobs)
-	parallel.Each(len(jobs), runtime.GOMAXPROCS(0), func(i int) {
-		if jobs[i].declared == nil {
-			jobs[i].declared = jobs[i].run()
+	l.forgetUnused()
+	var settled settledHosts
+	for _, j := range jobs {
+		if j.declared.isContext() {
+			settled.context = append(settled.context, j.declared)
 		}
-	})
+	}
+	inv := resolve(&all, &hiddenFiles{t, map[string]hiddenIn{}}, cmp.Or(l.Base, l).lastSettled(), &settled)
+	inv.Stable = settled.stable(inv.Hosts)
+	l.keepSettled(settled)
+	return inv, nil
 }
 
-func (l *Loader) recall(jobs []job) {
+func (l *Loader) lastSettled() *settledHosts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := range jobs {
-		if entry := l.cache[jobs[i].key]; entry != nil {
-			jobs[i].declared = entry.declared
-		}
+	return new(l.settled)
+}
+
+func (l *Loader) keepSettled(settled settledHosts) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.Base == nil {
+		l.settled = settled
 	}
 }
 
-func (l *Loader) remember(jobs []job) {
+func (l *Loader) run(jobs []job) {
+	unknown := make([]*job, len(jobs))
+	for i := range jobs {
+		unknown[i] = &jobs[i]
+	}
+	if l.Base != nil {
+		unknown = l.Base.recall(unknown)
+	}
+	unknown = l.recall(unknown)
+	parallel.Each(len(unknown), runtime.GOMAXPROCS(0), func(i int) { unknown[i].declared = unknown[i].run() })
+	l.remember(unknown)
+}
+
+// recall returns the jobs whose results it does not have.
+func (l *Loader) recall(jobs []*job) []*job {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(jobs, func(j *job) bool {
+		entry := l.cache[j.key]
+		if entry != nil {
+			j.declared, entry.lastLoad = entry.declared, l.loads
+		}
+		return entry != nil
+	})
+}
+
+func (l *Loader) remember(jobs []*job) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cache == nil {
 		l.cache = map[cacheKey]*cacheEntry{}
 	}
-	l.loads++
 	for _, j := range jobs {
-		if entry := l.cache[j.key]; entry != nil {
-			entry.lastLoad = l.loads
-		} else if j.key.hash != "" && !j.declared.readFailed {
+		if j.key.hash != "" && !j.declared.readFailed {
 			l.cache[j.key] = &cacheEntry{j.declared, l.loads}
 		}
 	}
-	for key, entry := range l.cache {
-		if l.loads-entry.lastLoad >= keptLoads {
-			delete(l.cache, key)
-		}
-	}
+}
+
+// forgetUnused ends a load.
+func (l *Loader) forgetUnused() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.loads++
+	maps.DeleteFunc(l.cache, func(_ cacheKey, entry *cacheEntry) bool { return l.loads-entry.lastLoad > keptLoads })
 }

@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 // resolver puts the documents of all files together.
@@ -21,41 +17,38 @@ type resolver struct {
 	appliers appliers
 	// layers holds, for each host, what its spec is made of. The host's own document is last.
 	layers [][]*layer
-
-	mu sync.Mutex
-	// reported keeps a profile's problem from being listed for each of its hosts.
-	reported map[Problem]bool
+	// found is the only part that a host's own checks change.
+	found *problemList
 }
 
-func resolve(all *declarations, hidden *hiddenFiles) *Inventory {
-	res := &resolver{reported: map[Problem]bool{}, appliers: indexAppliers(all.appliers)}
-	res.Problems = []Problem{}
+// problemList may have a problem many times, such as a profile's for each of its hosts.
+type problemList struct{ problems []Problem }
+
+// resolve fills in next.
+func resolve(all *declarations, hidden *hiddenFiles, last, next *settledHosts) *Inventory {
+	res := &resolver{found: &problemList{[]Problem{}}, appliers: indexAppliers(all.appliers)}
 	for _, problem := range all.problems {
 		res.report(problem)
 	}
 	res.collectUnparsed(all.unparsed)
 	res.collectSecrets(all.secrets)
 	res.collectHosts(all)
-	parallel.Each(len(res.Hosts), runtime.GOMAXPROCS(0), func(i int) { res.checker(i).settle() })
+	res.settleHosts(last, next)
 	res.findSharedMachines()
 	res.findSharedNetworks()
 	res.findStaleChecksums()
 	res.compareWithAppliers(all, hidden)
 	res.collectGrants(all.grants)
 	res.Promotions = all.promotions
-	slices.SortFunc(res.Problems, func(a, b Problem) int {
-		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message))
+	slices.SortFunc(res.found.problems, func(a, b Problem) int {
+		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), strings.Compare(a.Message, b.Message), cmp.Compare(a.Severity, b.Severity))
 	})
+	res.Problems = slices.Clone(slices.Compact(res.found.problems))
 	return new(res.Inventory) // a copy, so that the resolver can be collected
 }
 
 func (res *resolver) report(problem Problem) Problem {
-	res.mu.Lock()
-	defer res.mu.Unlock()
-	if !res.reported[problem] {
-		res.reported[problem] = true
-		res.Problems = append(res.Problems, problem)
-	}
+	res.found.problems = append(res.found.problems, problem)
 	return problem
 }
 

@@ -22,7 +22,7 @@ func (res *resolver) findSharedMachines() {
 
 // findShared returns the first host with each key.
 func (res *resolver) findShared(field, message string, keyOf func(*Host) string) map[string]int {
-	first := map[string]int{}
+	first := make(map[string]int, len(res.Hosts))
 	for i := range res.Hosts {
 		h := &res.Hosts[i]
 		key := keyOf(h)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -46,33 +45,33 @@ func (e *Engine) act(ctx context.Context) error {
 	} else if moved {
 		return errJournalMoved
 	}
-	next, now := e.journal.working.Clone(), e.o.Now()
+	begun, wipes, now := map[string]journal.Record{}, e.journal.working.Site.Wipes, e.o.Now()
 	jobs := make([]*stepJob, len(chosen))
 	var journaled []render.HostStep
 	for n, i := range chosen {
-		f, step := &r.Hosts[i], r.Decisions[i].Step
-		jobs[n] = beginStep(next, r.Begin(i, now), f, step, e.bmcs.byHost[f.Host.Name], now)
+		f, step := r.Hosts[i], r.Decisions[i].Step
+		begun[f.Key] = r.Begin(i, now)
+		jobs[n] = newStepJob(begun[f.Key], f, step, e.bmcs.byHost[f.Host.Name])
+		if step.Wipes() {
+			wipes = append(limit.RecentWipes(wipes, now), now.UTC())
+		}
 		if step.Journaled {
 			journaled = append(journaled, render.HostStep{Host: f.Host.Name, Step: step.Step})
 		}
 	}
-	if err := e.journal.recordSteps(ctx, next, journaled, e.source.commit); err != nil {
+	if err := e.journal.recordSteps(ctx, begun, wipes, journaled, e.source.commit); err != nil {
 		return err
 	}
 	r.steps = r.steps[len(chosen):]
 	for n, i := range chosen {
-		r.Started(i, next.Records[r.Hosts[i].Key])
+		r.Started(i, begun[r.Hosts[i].Key])
 		e.sender.start(jobs[n], e.finishStep)
 	}
 	return nil
 }
 
-// beginStep enters a step in the next journal. polled is nil for a host that is leaving the site.
-func beginStep(next *journal.Journal, record journal.Record, f *facts.Facts, step *action.Step, polled *polledHost, now time.Time) *stepJob {
-	next.Records[f.Key] = record
-	if step.Wipes() {
-		next.Site.Wipes = append(limit.RecentWipes(next.Site.Wipes, now), now.UTC())
-	}
+// newStepJob takes the record in which the step has begun. polled is nil for a host that is leaving the site.
+func newStepJob(record journal.Record, f *facts.Facts, step *action.Step, polled *polledHost) *stepJob {
 	job := &stepJob{record: f.Key, pending: record.Pending, step: step, host: f.Host, node: f.Node, polled: polled, reading: &reading{}}
 	if record.Service.Outage != nil {
 		job.change = record.Service.Outage.Change

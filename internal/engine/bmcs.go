@@ -26,6 +26,7 @@ type bmcPoller struct {
 	// inOrder holds the same hosts as byHost, in the inventory's order.
 	byHost  map[string]*polledHost
 	inOrder []*polledHost
+	byNode  map[string]*polledHost
 	secrets *secrets.View
 	// secretsHash changes with the secrets that the repository holds.
 	secretsHash string
@@ -56,6 +57,8 @@ type polledHost struct {
 	began time.Time
 	// steps counts the steps that have acted on the machine.
 	steps int
+	// compared is set while neither the stamp nor the node has changed since they were compared.
+	compared bool
 
 	// outdated asks for a reading that decisions wait for. sweep asks for one that they do not.
 	outdated bool
@@ -101,13 +104,23 @@ func stampOf(node *drift.Node, steps int) nodeStamp {
 
 // matched notes the node, which may be nil, that a round has found for a host.
 func (p *bmcPoller) matched(h *polledHost, node *drift.Node) {
-	h.node = ""
-	if node != nil {
-		h.node = node.UUID
-	} else if h.stamp == unknownStamp {
+	p.setNode(h, uuidOf(node))
+	if node == nil && h.stamp == unknownStamp {
 		h.stamp = stampOf(nil, h.steps)
 	}
 	p.compareStamp(h, node)
+}
+
+func (p *bmcPoller) setNode(h *polledHost, uuid string) {
+	if other := p.byNode[uuid]; other != nil {
+		other.compared = false
+	}
+	if p.byNode[h.node] == h {
+		delete(p.byNode, h.node)
+	}
+	if h.node, h.compared = uuid, false; uuid != "" {
+		p.byNode[uuid] = h
+	}
 }
 
 // noteStep notes what a step has done to a machine, or found out about it.
@@ -116,34 +129,58 @@ func (h *polledHost) noteStep(step *action.Step, result stepResult) {
 		h.outdated, h.brief = true, false
 	}
 	if step.Touches() && result.Result != action.NotSent {
-		h.steps++
+		h.steps, h.compared = h.steps+1, false
 	}
 }
 
 // redeclare keeps the readings that a new inventory leaves true, and names the hosts that lose theirs.
 func (p *bmcPoller) redeclare(d *declared) (dropped []string) {
-	old, hash := p.byHost, secretsHash(d, p.o.AgeDir)
-	p.byHost, p.inOrder = make(map[string]*polledHost, len(d.hosts)), make([]*polledHost, len(d.hosts))
-	for i, host := range d.hosts {
-		h := old[host.Name]
-		if h != nil && hash == p.secretsHash && (reflect.DeepEqual(h.host, host) || hostfield.SameReading(h.host, host)) {
-			delete(old, host.Name)
-			// Whatever was edited is decided on what is true now.
-			if !h.outdated && h.reading != nil && h.reading.unreadable == nil && !reflect.DeepEqual(&h.host.Spec, &host.Spec) {
-				h.outdated, h.brief = true, true
-			}
-			h.host = host
-		} else {
-			h = &polledHost{host: host, outdated: true}
-		}
-		p.byHost[host.Name], p.inOrder[i] = h, h
-	}
-	for name, h := range old {
+	old, hash := p.inOrder, secretsHash(d, p.o.AgeDir)
+	sameSecrets := hash == p.secretsHash
+	drop := func() {
+		h := old[0]
 		p.dropRead(h)
-		dropped = append(dropped, name)
+		p.setNode(h, "")
+		delete(p.byHost, h.host.Name)
+		dropped, old = append(dropped, h.host.Name), old[1:]
+	}
+	// Both lists are in order of name.
+	p.inOrder = make([]*polledHost, len(d.hosts))
+	for i, host := range d.hosts {
+		for len(old) > 0 && old[0].host != host && old[0].host.Name < host.Name {
+			drop()
+		}
+		if len(old) > 0 && (old[0].host == host || old[0].host.Name == host.Name) {
+			if sameSecrets && old[0].redeclare(host) {
+				p.inOrder[i], old = old[0], old[1:]
+				continue
+			}
+			drop()
+		}
+		p.inOrder[i] = &polledHost{host: host, outdated: true}
+		p.byHost[host.Name] = p.inOrder[i]
+	}
+	for len(old) > 0 {
+		drop()
 	}
 	p.secretsHash, p.secrets = hash, p.o.Secrets.View(d.files, d.inventory.Secrets)
 	return dropped
+}
+
+// redeclare takes another declaration of the host, unless its reading would not be true of that.
+func (h *polledHost) redeclare(host *inventory.Host) bool {
+	if h.host == host {
+		return true
+	}
+	if !reflect.DeepEqual(h.host, host) && !hostfield.SameReading(h.host, host) {
+		return false
+	}
+	// Whatever was edited is decided on what is true now.
+	if !h.outdated && h.reading != nil && h.reading.unreadable == nil && !reflect.DeepEqual(&h.host.Spec, &host.Spec) {
+		h.outdated, h.brief = true, true
+	}
+	h.host = host
+	return true
 }
 
 func secretsHash(d *declared, ageDir string) string {

@@ -36,9 +36,19 @@ func (p *bmcPoller) sweep(triggers Trigger, d *declared) {
 func (p *bmcPoller) startReads() {
 	now := p.o.Now()
 	p.nextRetry = time.Time{}
+	touched := p.nodes.takeTouched()
+	for uuid := range touched.keys {
+		if h := p.byNode[uuid]; h != nil {
+			h.compared = false
+		}
+	}
 	for _, h := range p.inOrder {
+		if h.compared && !touched.everything && !h.outdated && h.sweep == 0 {
+			continue
+		}
 		node := p.nodes.byUUID[h.node]
 		p.compareStamp(h, node)
+		h.compared = h.stamp != unknownStamp && (h.node == "" || p.byNode[h.node] == h)
 		switch {
 		case h.outdated && (h.pending == nil || !h.pending.awaited) && !now.Before(h.retryAt):
 			p.startRead(h, node)
@@ -149,7 +159,11 @@ func (p *bmcPoller) finishRead(h *polledHost, pending *pendingRead, result *read
 	if h.reading != nil && identity.Of(h.reading.machine) != identity.Of(result.machine) {
 		p.onMove()
 	}
-	h.reading, h.retries = result, 0
+	if wasReadable && reflect.DeepEqual(result.machine, h.reading.machine) {
+		// Resting hosts and snapshots hold the old one, so a second copy is only weight.
+		result.machine = h.reading.machine
+	}
+	h.reading, h.retries, h.compared = result, 0, false
 	h.outdated = h.outdated && !pending.awaited
 }
 

@@ -11,6 +11,9 @@ type changes struct {
 }
 
 func (c *changes) add(key string) {
+	if c.everything {
+		return
+	}
 	if c.keys == nil {
 		c.keys = map[string]bool{}
 	}
@@ -51,6 +54,19 @@ func (e *Engine) changed() bool {
 
 // mustDecide is also true of a round with steps that could start: they start only on fresh decisions.
 func (e *Engine) mustDecide() bool { return e.changed() || len(e.startable()) > 0 }
+
+// wakeChanged has the next round decide the hosts that the parts have named. A new inventory names
+// none: the planner sees which of its hosts are new.
+func (e *Engine) wakeChanged() {
+	for _, part := range e.changesByPart() {
+		if part.everything && part.changes != &e.source.changes {
+			e.resting.WakeAll()
+		}
+		for key := range part.keys {
+			e.resting.Wake(key)
+		}
+	}
+}
 
 // clearChanges is called once a round has taken them all into account.
 func (e *Engine) clearChanges() {

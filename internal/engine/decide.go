@@ -11,7 +11,6 @@ import (
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/authorise"
 	"github.com/metalsync/metalsync/internal/plan/facts"
-	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -59,31 +58,25 @@ func (o *Options) site(d *declared, j *journal.Journal, capabilities nodespec.Ca
 	return site
 }
 
-// decide matches and decides every host, and takes the updated records into the working journal.
+// decide matches and decides the hosts that are not at rest, and takes their records into the working journal.
 func (e *Engine) decide() {
 	r := round{number: e.last.number + 1, unobserved: e.unobserved}
 	if e.unobserved != nil {
 		e.last = r
+		e.resting.WakeAll()
 		e.clearChanges()
 		return
 	}
-	began, j := e.o.Now(), e.journal.working
-	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
-	site.ReadOnly = e.planning || e.halted() != ""
-	site.Origins = e.origins.of(e.source.commit)
-	matched := match.Pair(site, e.fleet())
-	for i := range matched.Hosts {
-		e.noteMatch(&matched.Hosts[i], e.polled(i))
-	}
-	r.Output = plan.Round(plan.Input{Matched: matched, Wipes: j.Site.Wipes, Unlimited: e.o.Observe})
+	began := e.o.Now()
+	e.wakeChanged()
+	r.Output = e.planRound(began)
 	e.clearChanges()
-	j.Records = r.Records()
-	if !e.bmcs.someUnread() && site.Frozen == "" {
-		e.journal.noteUnclaimed(&e.source.declared, r.Hosts, site.Now)
+	if !e.bmcs.someUnread() && r.Site.Frozen == "" {
+		e.journal.noteUnclaimed(&e.source.declared, r.Hosts, r.Site.Now)
 	}
 	e.journal.noteDecided(e.source.commit, &r.Output)
-	for i := range r.Hosts {
-		e.followUp(&r.Hosts[i], &r.Decisions[i], e.polled(i))
+	for _, i := range r.Awake {
+		e.followUp(r.Hosts[i], r.Decisions[i], e.polled(i))
 	}
 	e.questions.resolve(r.Unresolved)
 	if !e.o.Observe {
@@ -112,21 +105,39 @@ func (e *Engine) followUp(f *facts.Facts, d *authorise.Decision, polled *polledH
 	}
 }
 
-func (e *Engine) fleet() match.Fleet {
-	now := e.o.Now()
-	fleet := e.source.fleet(e.nodes.list(), e.journal.working)
+// planRound runs the planner.
+func (e *Engine) planRound(now time.Time) plan.Output {
+	j := e.journal.working
+	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
+	site.ReadOnly = e.planning || e.halted() != ""
+	site.Origins = e.origins.of(e.source.commit)
+	fleet := e.source.fleet(e.nodes.list(), j.Records)
 	fleet.Unlisted, fleet.Names = e.nodes.unlisted, e.questions.names
-	for i, h := range e.bmcs.inOrder {
-		inputs := h.reading.inputs()
-		inputs.Image, inputs.Answers, inputs.Earlier = e.images.input(h, e.nodes, now), e.questions.answers(h.host.Name), e.source.earlier[h.host.Name]
-		inputs.Forgotten = e.source.forgotten[h.host.Name]
-		if h.reading != nil {
-			account := h.reading.account
-			inputs.Awaited, inputs.LoginsSpent = h.outdated, !account.MayTry(e.journal.logins.byAccount[account.Key], e.o.Policy.Logins, now)
-		}
-		fleet.Inputs[i] = inputs
+	pair := func(resting *plan.Resting) plan.Input {
+		in := resting.Pair(site, fleet, readings{e, now})
+		in.Wipes, in.Unlimited = j.Site.Wipes, e.o.Observe
+		return in
 	}
-	return fleet
+	in := pair(&e.resting)
+	audit := e.beginAudit(pair)
+	out := e.decideMatched(in)
+	audit(&out)
+	if !e.planning {
+		e.resting.Keep(in, &out)
+	}
+	out.Store(in, j)
+	return out
+}
+
+func (e *Engine) decideMatched(in plan.Input) plan.Output {
+	for n := range in.Matched.Hosts {
+		var polled *polledHost
+		if n < len(in.Awake) {
+			polled = e.polled(in.Awake[n])
+		}
+		e.noteMatch(&in.Matched.Hosts[n], polled)
+	}
+	return plan.Round(in)
 }
 
 // polled returns the poller's host for an entry of a round, or nil if that is not a host of this site.
@@ -163,8 +174,8 @@ func (o *Options) scrubbed(node *drift.Node, host *inventory.Host) *drift.Node {
 // summarise lists the steps, and finds when the decisions expire.
 func (r *round) summarise() {
 	var unjournaled []int
-	for i := range r.Decisions {
-		d := &r.Decisions[i]
+	for _, i := range r.Awake {
+		d := r.Decisions[i]
 		r.wake = journal.Earliest(r.wake, d.Wake)
 		if d.Step != nil && d.Step.Journaled {
 			r.steps = append(r.steps, i)
@@ -177,8 +188,8 @@ func (r *round) summarise() {
 
 // followNodes notes what keeps an apply from ending: nodes that Ironic is at work on, and steps that will be retried.
 func (r *round) followNodes(nodes *nodeCache) {
-	for i := range r.Decisions {
-		f, d := &r.Hosts[i], &r.Decisions[i]
+	for _, i := range r.Awake {
+		f, d := r.Hosts[i], r.Decisions[i]
 		if f.Host == nil {
 			continue
 		}

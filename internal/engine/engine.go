@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -47,6 +48,7 @@ type Engine struct {
 	// triggers are those that no round has served yet.
 	triggers Trigger
 	last     round
+	resting  plan.Resting
 	// unobserved is nil while Ironic can be compared with.
 	unobserved *unobserved
 	// planning is set for an engine that writes nothing.
@@ -63,7 +65,7 @@ type unobserved struct {
 func New(options Options) *Engine {
 	o := options.withDefaults()
 	e := &Engine{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o}, journal: newJournalStore(o), nodes: &nodeCache{o: o}, triggers: Full}
-	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins}
+	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins, byHost: map[string]*polledHost{}, byNode: map[string]*polledHost{}}
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
 	e.questions = &questions{o: o, jobs: e.jobs, nodes: e.nodes, bmcs: e.bmcs, byHost: map[string]*hostQuestions{}}
 	e.bmcs.onMove = e.questions.forgetNames
@@ -72,6 +74,9 @@ func New(options Options) *Engine {
 	e.publisher = &publisher{o: o, journal: e.journal}
 	return e
 }
+
+// Loader is the one that reads the inventory branch, for others to build on.
+func (e *Engine) Loader() *inventory.Loader { return &e.source.loader }
 
 // Close ends the reads and hooks that are under way, and waits for the steps that have been sent.
 func (e *Engine) Close() { e.jobs.close() }
@@ -94,7 +99,7 @@ type Progress struct {
 	ReadGit, ReadIronic bool
 }
 
-// Round takes in what has happened, decides for every host, and starts the steps that may start.
+// Round takes in what has happened, decides for the hosts that it bears on, and starts the steps that may start.
 func (e *Engine) Round(ctx context.Context) (Progress, error) {
 	e.jobs.collect()
 	gitReads, ironicReads := e.journal.reads, e.nodes.reads

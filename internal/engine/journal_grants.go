@@ -3,6 +3,7 @@ package engine
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
@@ -14,14 +15,14 @@ import (
 
 // noteUnclaimed times the grants whose hosts are not declared, which have no record to do that in.
 // Once its host appears, a grant stays listed only if it has lapsed by then.
-func (s *journalStore) noteUnclaimed(src *declared, hosts []facts.Facts, now time.Time) {
+func (s *journalStore) noteUnclaimed(src *declared, hosts []*facts.Facts, now time.Time) {
 	site := &s.working.Site
 	if len(src.inventory.Grants)+len(site.Unclaimed) == 0 {
 		return
 	}
-	declared := make(map[string]bool, len(src.inventory.Hosts))
-	for i := range src.inventory.Hosts {
-		declared[src.inventory.Hosts[i].Name] = true
+	declared := map[string]bool{}
+	for _, grant := range src.inventory.Grants {
+		_, declared[grant.Host] = slices.BinarySearchFunc(src.inventory.Hosts, grant.Host, func(h inventory.Host, name string) int { return strings.Compare(h.Name, name) })
 	}
 	if slices.ContainsFunc(src.inventory.Grants, func(g inventory.Grant) bool { return !declared[g.Host] }) {
 		// A renamed host's grant goes by its machine.
@@ -58,7 +59,7 @@ func (o *Options) lapsed(site *journal.Site, now time.Time) map[string]bool {
 // skipped, so that a change which it calls off is not missed.
 func (s *journalStore) noteDecided(commit string, out *plan.Output) {
 	undecided := map[string]bool{}
-	for i := range out.Hosts {
+	for _, i := range out.Awake {
 		if key := out.Hosts[i].Key; out.Decisions[i].Deferred && (s.deciding != commit || s.undecided[key]) {
 			undecided[key] = true
 		}

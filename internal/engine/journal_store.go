@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -169,29 +170,39 @@ func (s *journalStore) toPublish(nodes *nodeCache) *journal.Journal {
 	return j
 }
 
-// recordSteps makes next the working journal, once the status branch has the steps that it holds.
-func (s *journalStore) recordSteps(ctx context.Context, next *journal.Journal, steps []render.HostStep, inventoryCommit string) (err error) {
+// recordSteps enters the records and the wipes of some steps in the working journal, once the status
+// branch has those that must be journaled.
+func (s *journalStore) recordSteps(ctx context.Context, begun map[string]journal.Record, wipes []time.Time, steps []render.HostStep, inventoryCommit string) (err error) {
+	j, site, replaced := s.working, s.working.Site, map[string]journal.Record{}
+	j.Site.Wipes = wipes
+	for key, record := range begun {
+		replaced[key] = j.Records[key]
+		j.Put(key, record)
+	}
 	switch was := s.stored; {
 	case len(steps) > 0:
-		err = s.pushSteps(ctx, next, render.StepsMessage(steps, inventoryCommit))
-	case was == nil || was.Site.Epoch != next.Site.Epoch || was.Site.Repository != next.Site.Repository:
+		err = s.pushSteps(ctx, render.StepsMessage(steps, inventoryCommit))
+	case was == nil || was.Site.Epoch != site.Epoch || was.Site.Repository != site.Repository:
 		// A tag must not name an epoch or a repository that the status branch does not have.
-		err = s.pushSteps(ctx, next, "Start the journal")
+		err = s.pushSteps(ctx, "Start the journal")
 	default:
 		err = s.highWater.push(ctx, was.Site)
 	}
-	if err == nil {
-		s.working.Site, s.working.Records = next.Site, next.Records
+	if err != nil {
+		j.Site = site
+		for key, record := range replaced {
+			j.Put(key, record)
+		}
 	}
 	return err
 }
 
-func (s *journalStore) pushSteps(ctx context.Context, next *journal.Journal, message string) error {
-	commit, err := s.makeCommit(next, nil, nil, message)
+func (s *journalStore) pushSteps(ctx context.Context, message string) error {
+	commit, err := s.makeCommit(s.working, nil, nil, message)
 	if err != nil {
 		return err
 	}
-	if err = s.push(ctx, commit, next); err != nil {
+	if err = s.push(ctx, commit, s.working); err != nil {
 		// The push may have arrived. The branch then holds steps that we will not send, and that
 		// every agent waits out.
 		s.loaded, s.unsure = false, ""
@@ -207,7 +218,8 @@ func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome 
 	}
 	record := s.working.Records[key]
 	if now := record.Pending; now != nil && !now.Arrived && now.Signature == pending.Signature && now.At.Equal(pending.At) {
-		s.working.Records[key], loginRefused = track.Finish(record, outcome, s.o.Policy.Backoff)
+		record, loginRefused = track.Finish(record, outcome, s.o.Policy.Backoff)
+		s.working.Put(key, record)
 	}
 	return loginRefused
 }
@@ -262,6 +274,6 @@ func (s *journalStore) push(ctx context.Context, commit string, j *journal.Journ
 		}
 		s.commit, s.unsure, s.unsureJournal = commit, "", nil
 	}
-	s.stored = j.Clone()
+	s.stored = j.Saved(s.stored)
 	return s.highWater.push(ctx, j.Site)
 }

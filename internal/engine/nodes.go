@@ -22,6 +22,8 @@ type nodeCache struct {
 	polled  time.Time
 	reads   int
 	changes changes
+	// touched also has the changes that call for no round, such as the answers to our own writes.
+	touched changes
 	listing
 }
 
@@ -57,6 +59,12 @@ func (c *nodeCache) invalidate() { c.listed = false }
 // incomplete reports whether some node is known to need reading.
 func (c *nodeCache) incomplete() bool { return !c.listed || len(c.outdated) > 0 }
 
+// takeTouched returns the nodes that have been replaced since it was last called.
+func (c *nodeCache) takeTouched() (touched changes) {
+	touched, c.touched = c.touched, changes{}
+	return touched
+}
+
 // follow has a node in motion asked for by itself, if the polls do not list it for long.
 func (c *nodeCache) follow(uuid string) {
 	if c.heard[uuid].IsZero() {
@@ -79,6 +87,7 @@ func (c *nodeCache) put(node *drift.Node) {
 		c.updatedLast = node.UUID
 	}
 	c.byUUID[node.UUID] = journal.Decoded(node)
+	c.touched.add(node.UUID)
 	if i, found := slices.BinarySearchFunc(c.sorted, node, byUUID); found {
 		c.sorted[i] = node
 	} else {
@@ -87,6 +96,7 @@ func (c *nodeCache) put(node *drift.Node) {
 }
 
 func (c *nodeCache) remove(uuid string) {
+	c.touched.add(uuid)
 	delete(c.byUUID, uuid)
 	delete(c.outdated, uuid)
 	c.sorted = nil
@@ -127,6 +137,7 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 		c.put(result.node)
 	default:
 		c.outdated[job.node.UUID] = true
+		c.touched.add(job.node.UUID)
 		c.interval = fastestPoll
 		c.nextPoll = journal.Earliest(c.nextPoll, latest(c.o.Now(), c.polled.Add(time.Second)))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -73,20 +74,21 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 		return err
 	}
 	ended := c.o.Now()
-	c.changes.everything = true
+	c.changes.everything, c.touched.everything = true, true
+	known := c.byUUID
 	c.listing = listing{
 		capabilities: capabilities, unlisted: others, byUUID: make(map[string]*drift.Node, len(nodes)),
 		outdated: map[string]bool{}, heard: map[string]time.Time{},
 		interval: fastestPoll, nextPoll: ended.Add(fastestPoll),
 	}
 	for _, node := range ours {
-		c.put(node)
+		c.put(unlessSame(known[node.UUID], node))
 	}
 	// Polls do not list those.
 	c.updatedLast = ""
 	var newest time.Time
 	for _, node := range nodes {
-		c.put(node)
+		c.put(unlessSame(known[node.UUID], node))
 		newest = latest(newest, node.UpdatedAt)
 	}
 	if !newest.IsZero() {
@@ -177,6 +179,15 @@ func keepsPorts(old, node *drift.Node) bool {
 	return old.InspectionFinishedAt.Equal(node.InspectionFinishedAt) && owner(old) == owner(journal.Decoded(node))
 }
 
+// unlessSame returns the old node, which may be nil, in place of an equal one. A new pointer would
+// wake its host, and leave snapshots with a second copy.
+func unlessSame(old, node *drift.Node) *drift.Node {
+	if reflect.DeepEqual(old, journal.Decoded(node)) {
+		return old
+	}
+	return node
+}
+
 // differs reports whether a node has changed. Two changes within a second may share one timestamp.
 func differs(old, node *drift.Node) bool {
 	return !old.UpdatedAt.Equal(node.UpdatedAt) || old.Reservation != node.Reservation || old.Step != node.Step || stampOf(old, 0) != stampOf(node, 0)
@@ -203,7 +214,7 @@ func (c *nodeCache) store(ctx context.Context, nodes []*drift.Node, began time.T
 			news = true
 			c.changes.add(node.UUID)
 		}
-		c.put(node)
+		c.put(unlessSame(old, node))
 		delete(c.outdated, node.UUID)
 		delete(c.heard, node.UUID)
 		if !provision.AtRest(node) || node.Reservation != "" {

@@ -125,7 +125,7 @@ func (e *Engine) openJournal() {
 		e.noteUnobserved(*cause)
 		return
 	}
-	if fresh || e.unobserved != nil || e.changed() {
+	if fresh || e.unobserved != nil || e.nodes.changes.any() {
 		store.rival = store.rivalClaim(e.nodes)
 	}
 	if store.rival == "" {

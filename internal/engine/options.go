@@ -73,6 +73,9 @@ type Options struct {
 	// OnStep is told of each step that was sent, and OnReport of each report that is up to date.
 	OnStep   func(host string, step drift.Step, outcome action.Outcome)
 	OnReport func(*Snapshot)
+	// Audit, if set, has each round or preview in which some hosts rest made again with every host
+	// awake. It is told how many rested, and of any difference.
+	Audit func(resting int, difference error)
 }
 
 // Local is an inventory outside Git.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
+	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/identity"
-	"github.com/metalsync/metalsync/internal/plan/match"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -27,7 +27,7 @@ func (s *Snapshot) Preview(inv *inventory.Inventory, probes Probes) (report *dri
 	if s.Nodes == nil {
 		return nil, nil
 	}
-	report, _, unprobed = s.preview(inv, probes)
+	report, _, unprobed = s.auditedPreview(inv, probes)
 	return report, unprobed
 }
 
@@ -38,44 +38,34 @@ func (s *Snapshot) FromJournal() *Snapshot {
 		return s
 	}
 	planned := *s
-	planned.Report, planned.Offers, _ = s.preview(s.Inventory, nil)
+	planned.Report, planned.Offers, _ = s.auditedPreview(s.Inventory, nil)
 	return &planned
 }
 
-func (s *Snapshot) preview(inv *inventory.Inventory, probes Probes) (report *drift.Report, offers map[string]inventory.Grant, unprobed []*inventory.Host) {
-	o := s.o
+func (s *Snapshot) preview(inv *inventory.Inventory, probes Probes, resting *plan.Resting) (report *drift.Report, offers map[string]inventory.Grant, unprobed []*inventory.Host) {
+	o, j := s.o, &journal.Journal{Site: s.Site, Records: s.round.Records()}
 	d := o.declare(s.Report.Commit, nil, inv)
-	fleet := d.fleet(s.Nodes, s.journal)
-	sending := make([]bool, len(d.hosts))
-	readingOf := s.readingFinder()
-	for i, host := range d.hosts {
-		inputs, probed := probes[host.Name]
-		if known, read := readingOf(host); read {
-			inputs, sending[i] = known.carriedTo(host), known.sending
-		} else if !probed && len(host.Errors) == 0 {
-			inputs = s.suppose(host)
-			if inputs.Unreadable == nil && host.Address.Redfish() {
-				unprobed = append(unprobed, host)
+	site := o.site(&d, j, s.round.Site.Capabilities, s.round.Site.Now)
+	site.Unasked, site.Origins = true, s.round.Site.Origins
+	supposed := &supposedReadings{Snapshot: s, proposed: d.hosts, probes: probes}
+	in := resting.Pair(site, d.fleet(s.Nodes, j.Records), supposed)
+	in.Wipes = j.Site.Wipes
+	unread := map[string]string{}
+	for n := range in.Matched.Hosts {
+		f := &in.Matched.Hosts[n]
+		f.Node = o.scrubbed(f.Node, f.Host)
+		if n < len(in.Awake) {
+			known := supposed.readingOf(f.Host)
+			f.Sending = known != nil && known.Sending
+			if _, probed := probes[f.Host.Name]; known == nil && !probed && len(f.Host.Errors) == 0 && f.Unreadable == nil && f.Host.Address.Redfish() {
+				unprobed = append(unprobed, f.Host)
 			}
 		}
-		inputs.Image, inputs.Earlier = facts.ImageCheck{}, nil
-		if host.Spec.Image != nil {
-			inputs.Image.Forbidden = o.whyForbidden(*host.Spec.Image)
-		}
-		fleet.Inputs[i] = inputs
-	}
-	site := o.site(&d, s.journal, s.capabilities, s.now)
-	site.Unasked, site.Origins = true, s.origins
-	matched := match.Pair(site, fleet)
-	unread := map[string]string{}
-	for i := range matched.Hosts {
-		f := &matched.Hosts[i]
-		f.Node, f.Sending = o.scrubbed(f.Node, f.Host), i < len(sending) && sending[i]
 		if why := goByJournal(f); why != "" {
 			unread[f.Host.Name] = why
 		}
 	}
-	out := plan.Round(plan.Input{Matched: matched, Wipes: s.journal.Site.Wipes})
+	out := plan.Round(in)
 	report = out.Report(inv.Grants)
 	report.Notices = out.Notices
 	report.Problems = inv.Problems
@@ -104,25 +94,55 @@ func goByJournal(f *facts.Facts) (why string) {
 	return why
 }
 
-// readingFinder returns a function that finds the reading of a host's BMC, under whatever name.
-func (s *Snapshot) readingFinder() func(*inventory.Host) (hostInputs, bool) {
-	byBMC := make(map[inventory.BMC]hostInputs, len(s.hosts))
-	for _, known := range s.hosts {
-		byBMC[known.host.Spec.BMC] = known
-	}
-	return func(host *inventory.Host) (hostInputs, bool) {
-		known, found := s.hosts[host.Name]
-		if !found || known.host.Spec.BMC != host.Spec.BMC {
-			known, found = byBMC[host.Spec.BMC]
-		}
-		return known, found && len(known.host.Errors) == 0
-	}
+// supposedReadings are the inputs of another inventory's hosts, from what a snapshot has read.
+type supposedReadings struct {
+	*Snapshot
+	proposed []*inventory.Host
+	probes   Probes
+	// byBMC is made when a host is not found by its name.
+	byBMC map[inventory.BMC]*facts.Facts
 }
 
-// carriedTo returns a reading as far as it is true of another declaration of the host.
-func (known hostInputs) carriedTo(host *inventory.Host) facts.Inputs {
-	inputs := known.inputs
-	if was, now := hostfield.ConfigDrive(&known.host.Spec), hostfield.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
+func (r *supposedReadings) Inputs(index int) facts.Inputs {
+	host := r.proposed[index]
+	inputs, probed := r.probes[host.Name]
+	if known := r.readingOf(host); known != nil {
+		inputs = carried(known, host)
+	} else if !probed && len(host.Errors) == 0 {
+		inputs = r.suppose(host)
+	}
+	inputs.Image, inputs.Earlier = facts.ImageCheck{}, nil
+	if host.Spec.Image != nil {
+		inputs.Image.Forbidden = r.o.whyForbidden(*host.Spec.Image)
+	}
+	return inputs
+}
+
+// Outdated is true of a host whose BMC is unread, since a preview goes by the journal for it.
+func (r *supposedReadings) Outdated(_ int, resting *facts.Facts) bool { return resting.Unread() }
+
+// readingOf returns the host that has been read at a host's BMC, under whatever name, or nil.
+func (r *supposedReadings) readingOf(host *inventory.Host) *facts.Facts {
+	known := r.host(host.Name)
+	if known == nil || known.Spec().BMC != host.Spec.BMC {
+		if r.byBMC == nil {
+			r.byBMC = make(map[inventory.BMC]*facts.Facts, len(r.hosts))
+			for _, f := range r.hosts {
+				r.byBMC[f.Spec().BMC] = f
+			}
+		}
+		known = r.byBMC[host.Spec.BMC]
+	}
+	if known == nil || len(known.Host.Errors) > 0 {
+		return nil
+	}
+	return known
+}
+
+// carried returns a reading as far as it is true of another declaration of the host.
+func carried(known *facts.Facts, host *inventory.Host) facts.Inputs {
+	inputs := known.Inputs
+	if was, now := hostfield.ConfigDrive(&known.Host.Spec), hostfield.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
 		versions := maps.Clone(inputs.Secrets.Versions)
 		maps.DeleteFunc(versions, func(field, _ string) bool { return was[field] != now[field] })
 		inputs.Secrets.Versions, inputs.Secrets.Missing = versions, ""
@@ -137,7 +157,7 @@ func (known hostInputs) carriedTo(host *inventory.Host) facts.Inputs {
 	machine.UnlistedFirmware = slices.DeleteFunc(slices.Clone(machine.UnlistedFirmware), func(component string) bool { return versions[component] == "" })
 	machine.BIOS = map[string]string{}
 	for name := range host.Spec.BIOS {
-		if _, asked := known.host.Spec.BIOS[name]; !asked {
+		if _, asked := known.Host.Spec.BIOS[name]; !asked {
 			machine.BIOS[name] = "(not read yet)"
 		}
 	}
@@ -154,8 +174,8 @@ func (s *Snapshot) suppose(host *inventory.Host) facts.Inputs {
 			inputs.Unreadable = causeOf(err)
 		}
 	}
-	if known, ok := s.hosts[host.Name]; ok {
-		inputs.Secrets = known.carriedTo(host).Secrets
+	if known := s.host(host.Name); known != nil {
+		inputs.Secrets = carried(known, host).Secrets
 	}
 	return inputs
 }

@@ -23,7 +23,7 @@ func (s *Snapshot) ImageUse(host *inventory.Host, report *drift.HostReport) hook
 	if report.Node != nil {
 		node = s.Node(host.Name, report.Node.UUID)
 	}
-	return s.o.imageUse(host, node, s.capabilities)
+	return s.o.imageUse(host, node, s.round.Site.Capabilities)
 }
 
 // JudgeImage says what can be said of a proposed image without a request, and whether that is all.
@@ -41,7 +41,7 @@ func (s *Snapshot) JudgeImage(image inventory.Image) (outlook ImageOutlook, fina
 func (s *Snapshot) LookForImage(ctx context.Context, use hooks.Use) ImageOutlook {
 	inUse := map[inventory.Image]bool{}
 	for _, known := range s.hosts {
-		if image := known.host.Spec.Image; image != nil && len(known.host.Errors) == 0 {
+		if image := known.Host.Spec.Image; image != nil && len(known.Host.Errors) == 0 {
 			inUse[*image] = true
 		}
 	}

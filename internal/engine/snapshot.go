@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
-	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/report"
 	"github.com/metalsync/metalsync/inventory"
@@ -26,42 +25,32 @@ type Snapshot struct {
 	// Site is the journal's, as far as it concerns no single host.
 	Site journal.Site
 
-	o            *Options
-	bmcs         *bmcPoller
-	journal      *journal.Journal
-	capabilities nodespec.Capabilities
-	now          time.Time
-	origins      map[string]facts.Origin
-	// hosts holds each host as of the round, by name.
-	hosts map[string]hostInputs
+	o    *Options
+	bmcs *bmcPoller
+	// round and resting are nil while Ironic cannot be compared with. hosts begins round's.
+	round   *plan.Output
+	resting *plan.Resting
+	hosts   []*facts.Facts
 }
 
-type hostInputs struct {
-	host    *inventory.Host
-	inputs  facts.Inputs
-	sending bool
+// host returns the facts of a host of this site, or nil.
+func (s *Snapshot) host(name string) *facts.Facts {
+	if i, found := slices.BinarySearchFunc(s.hosts, name, func(f *facts.Facts, name string) int { return cmp.Compare(f.Host.Name, name) }); found {
+		return s.hosts[i]
+	}
+	return nil
 }
 
 // Snapshot reports on the last round.
 func (e *Engine) Snapshot() *Snapshot {
 	src, r, j := e.source, &e.last, e.journal.latest()
-	s := &Snapshot{Inventory: src.inventory, Site: j.Site, o: e.o, bmcs: e.bmcs, capabilities: e.nodes.capabilities}
+	s := &Snapshot{Inventory: src.inventory, Site: j.Site, o: e.o, bmcs: e.bmcs}
 	if e.unobserved != nil {
 		s.Report = report.Unobserved(e.o.Policy.Site, src.commit, src.hosts, j.Records, e.unobserved.Status)
 	} else {
 		s.Report, s.Offers = r.Report(src.inventory.Grants), r.Offers()
-		s.Nodes, s.now = append([]*drift.Node{}, e.nodes.list()...), r.Site.Now
-		// Only the end of a step changes this map of records in place, so it can be shared while no step is out.
-		s.journal = &journal.Journal{Site: j.Site, Records: j.Records}
-		if e.sender.out > 0 {
-			s.journal = j.Clone()
-		}
-		s.origins = r.Site.Origins
-		s.hosts = make(map[string]hostInputs, len(src.hosts))
-		for i := range src.hosts {
-			f := &r.Hosts[i]
-			s.hosts[f.Host.Name] = hostInputs{f.Host, f.Inputs, f.Sending}
-		}
+		s.Nodes, s.round, s.resting = append([]*drift.Node{}, e.nodes.list()...), r.Clone(), e.resting.Clone()
+		s.hosts = s.round.Hosts[:len(src.hosts)]
 	}
 	e.o.point(s.Report)
 	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
@@ -75,7 +64,7 @@ func (s *Snapshot) Node(host, uuid string) *drift.Node {
 	if !found {
 		return nil
 	}
-	return s.o.scrubbed(s.Nodes[i], s.hosts[host].host)
+	return s.o.scrubbed(s.Nodes[i], cmp.Or(s.host(host), &facts.Facts{}).Host)
 }
 
 // notices are what concerns the whole site.

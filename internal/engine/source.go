@@ -45,8 +45,9 @@ type declared struct {
 
 func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
 	d := declared{commit: commit, files: files, inventory: inv, offers: facts.OffersOf(inv.Grants), unparsed: map[string]bool{}}
+	d.hosts = make([]*inventory.Host, 0, len(inv.Hosts))
 	for i := range inv.Hosts {
-		if host := &inv.Hosts[i]; o.Selects == nil || o.Selects(host) {
+		if host := inv.HostAt(i); o.Selects == nil || o.Selects(host) {
 			d.hosts = append(d.hosts, host)
 		} else {
 			d.others = append(d.others, host)
@@ -58,9 +59,9 @@ func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) 
 	return d
 }
 
-// fleet returns what the planner matches. Its inputs are still to be filled in.
-func (d *declared) fleet(nodes []*drift.Node, j *journal.Journal) match.Fleet {
-	return match.Fleet{Hosts: d.hosts, Inputs: make([]facts.Inputs, len(d.hosts)), Others: d.others, Nodes: nodes, Records: j.Records}
+// fleet returns what the planner matches. It has no inputs.
+func (d *declared) fleet(nodes []*drift.Node, records map[string]journal.Record) match.Fleet {
+	return match.Fleet{Hosts: d.hosts, Others: d.others, Nodes: nodes, Records: records}
 }
 
 func branchRef(branch string) string { return "refs/heads/" + branch }

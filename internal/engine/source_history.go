@@ -44,8 +44,11 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 func (src *source) readSkipped(ctx context.Context, d *declared, store *journalStore) (map[string][]facts.Version, error) {
 	j := store.latest()
 	head, last := d.commit, cmp.Or(store.decided, j.Site.Commit)
+	if last == head || src.parentOf(head) == last {
+		return nil, nil
+	}
 	grants, hosts := src.livingGrants(d, j)
-	if len(hosts) == 0 || last == head || src.parentOf(head) == last {
+	if len(hosts) == 0 {
 		return nil, nil
 	}
 	versions := map[string][]facts.Version{}

@@ -49,6 +49,8 @@ type Journal struct {
 	Incomplete bool
 	// sums holds a checksum of each file of records, as last read or written.
 	sums map[string]uint64
+	// unsaved holds the keys that Put and Drop were given since Saved. Until the first it is nil.
+	unsaved map[string]bool
 }
 
 // Site is what concerns no single host.
@@ -203,11 +205,14 @@ func decode(name string, data []byte, into any) error {
 	return nil
 }
 
-// fileOf returns the file that holds a record.
-func fileOf(key string) string {
+// shardOf numbers the file that holds a record.
+func shardOf(key string) uint32 {
 	hash := fnv.New32a()
 	hash.Write([]byte(key))
-	shard := hash.Sum32() % shards
+	return hash.Sum32() % shards
+}
+
+func shardFile(shard uint32) string {
 	return fmt.Sprintf("%s/%02x/%02x.json", recordsDir, shard/32, shard%32)
 }
 
@@ -226,7 +231,8 @@ func (j *Journal) Files(before *Journal) (map[string][]byte, error) {
 	}
 	sums := map[string]uint64{}
 	maps.Copy(sums, before.sums)
-	for name, keys := range j.changedShards(before) {
+	for shard, keys := range j.changedShards(before) {
+		name := shardFile(shard)
 		if files[name], err = encodeLines(keys, func(key string) any { return toStored(j.Records[key]) }); err != nil {
 			return nil, err
 		}
@@ -266,10 +272,11 @@ func (j *Journal) Advances(before *Journal) bool {
 	if before == nil || before.Site.Epoch != j.Site.Epoch {
 		return true
 	}
-	for key, record := range j.Records {
+	for key := range j.mayDiffer(before) {
+		record, kept := j.Records[key]
 		old, p := before.Records[key], record.Pending
 		begun := p != nil && (p.Risk != drift.Safe || old.Node.Fingerprint != "") && (old.Pending == nil || !old.Pending.At.Equal(p.At))
-		if begun || !reflect.DeepEqual(&record.Disks, &old.Disks) {
+		if begun || kept && !reflect.DeepEqual(&record.Disks, &old.Disks) {
 			return true
 		}
 	}
@@ -277,25 +284,20 @@ func (j *Journal) Advances(before *Journal) bool {
 }
 
 // changedShards returns the keys of each file in which some record differs.
-func (j *Journal) changedShards(before *Journal) map[string][]string {
-	changed := map[string][]string{}
-	for key, record := range j.Records {
-		if old, ok := before.Records[key]; !ok || before.Site.Version < Version || !reflect.DeepEqual(&record, &old) {
-			changed[fileOf(key)] = nil
-		}
-	}
-	for key := range before.Records {
-		if _, ok := j.Records[key]; !ok {
-			changed[fileOf(key)] = nil
+func (j *Journal) changedShards(before *Journal) map[uint32][]string {
+	changed := map[uint32][]string{}
+	for key := range j.mayDiffer(before) {
+		if before.Site.Version < Version || !j.sameRecord(before, key) {
+			changed[shardOf(key)] = nil
 		}
 	}
 	if len(changed) == 0 {
 		return nil
 	}
 	for key := range j.Records {
-		name := fileOf(key)
-		if keys, ok := changed[name]; ok {
-			changed[name] = append(keys, key)
+		shard := shardOf(key)
+		if keys, ok := changed[shard]; ok {
+			changed[shard] = append(keys, key)
 		}
 	}
 	return changed

@@ -7,7 +7,9 @@
 package plan
 
 import (
+	"reflect"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -30,13 +32,38 @@ import (
 
 // Input is everything that a round decides on.
 type Input struct {
-	// Matched comes from match.Pair. The caller may add what it can tell only once it knows which node
+	// Matched comes from match.Pair, or with the rest from Resting.Pair. The caller may add what it can tell only once it knows which node
 	// each host has, such as whether a step is out. The round takes it over.
 	Matched match.Result
 	// Wipes are the starts of recent granted operations.
 	Wipes []time.Time
 	// Unlimited leaves the site's limits out, for a site that takes no steps.
 	Unlimited bool
+
+	// Awake gives the index in the fleet of each host that was matched. fleet is what was matched,
+	// and resting has the other hosts at their indexes.
+	Awake   []int
+	fleet   match.Fleet
+	resting []*restingHost
+}
+
+// merged puts the matched hosts among the resting ones. Their decisions are still to be made.
+func (in *Input) merged() Output {
+	matched := in.Matched.Hosts
+	count := len(in.resting) - len(in.Awake) + len(matched)
+	out := Output{
+		Site: in.Matched.Site, Hosts: make([]*facts.Facts, count), Decisions: make([]*authorise.Decision, count),
+		Unresolved: in.Matched.Unresolved, resting: in.resting,
+	}
+	decisions := make([]authorise.Decision, len(matched))
+	for i := range count {
+		if h, n := out.restingAt(i), len(out.Awake); h != nil {
+			out.Hosts[i], out.Decisions[i] = &h.facts, &h.decision
+		} else {
+			out.Hosts[i], out.Decisions[i], out.Awake = &matched[n], &decisions[n], append(out.Awake, i)
+		}
+	}
+	return out
 }
 
 // Output is a round's decisions.
@@ -44,24 +71,44 @@ type Output struct {
 	Site *facts.Site
 	// Hosts begins with the fleet's, in their order, each with its new record. The nodes and records
 	// that no host has follow. Decisions is in the same order.
-	Hosts     []facts.Facts
-	Decisions []authorise.Decision
+	Hosts     []*facts.Facts
+	Decisions []*authorise.Decision
+	// Awake indexes those that this round has decided. The others are at rest, and need nothing.
+	Awake []int
 	// Notices has one for each rollout that has halted.
 	Notices []string
 	// Rollouts are those whose hosts wait for a person or a soak.
 	Rollouts []drift.Rollout
 	// Unresolved are the names of BMCs that some host waits to have looked up.
 	Unresolved []string
+
+	resting []*restingHost
+	// rewritten is in the order of Awake, and says whether the record differs from the one that was stored.
+	rewritten []bool
 }
 
-// Round decides every host of a matched fleet. Output.Report is the last stage, which not every round needs.
+func (out *Output) restingAt(i int) *restingHost {
+	if i < len(out.resting) {
+		return out.resting[i]
+	}
+	return nil
+}
+
+// Round decides every matched host. Output.Report is the last stage, which not every round needs.
 func Round(in Input) Output {
-	matched, hosts := in.Matched, in.Matched.Hosts
-	out := Output{Site: matched.Site, Hosts: hosts, Decisions: make([]authorise.Decision, len(hosts)), Unresolved: matched.Unresolved}
-	limit.MarkCanaries(out.Site, hosts)
-	forEach(hosts, func(i int) { out.Decisions[i] = decide(&hosts[i]) })
-	if !in.Unlimited {
-		limited := limit.Apply(out.Site, hosts, out.Decisions, in.Wipes)
+	out := in.merged()
+	for host, changes := range limit.Canaries(out.Site, out.Hosts) {
+		out.Hosts[host].CanaryOf = changes
+	}
+	out.rewritten = make([]bool, len(out.Awake))
+	forEach(len(out.Awake), func(n int) {
+		f := out.Hosts[out.Awake[n]]
+		*out.Decisions[out.Awake[n]] = decide(f)
+		stored, found := in.fleet.Records[f.Key]
+		out.rewritten[n] = !found || !reflect.DeepEqual(&stored, &f.Record)
+	})
+	if !in.Unlimited && slices.ContainsFunc(out.Awake, func(i int) bool { return out.Decisions[i].Step != nil }) {
+		limited := limit.Apply(out.Site, out.Hosts, out.Decisions, in.Wipes)
 		for _, wait := range limited.Waits {
 			out.Decisions[wait.Host].Postpone(wait.Status, wait.Validating)
 		}
@@ -107,40 +154,69 @@ func decide(f *facts.Facts) (d authorise.Decision) {
 func lookahead(f facts.Facts) []*action.Step { return forecast.Steps(f, decide) }
 
 // forEach shares a large fleet between the cores. Once they are matched, hosts are independent.
-func forEach(hosts []facts.Facts, do func(i int)) {
+func forEach(hosts int, do func(i int)) {
 	const worthAWorker = 256
-	parallel.Each(len(hosts), min(1+len(hosts)/worthAWorker, runtime.GOMAXPROCS(0)), do)
+	parallel.Each(hosts, min(1+hosts/worthAWorker, runtime.GOMAXPROCS(0)), do)
 }
 
 // Records returns those that the journal keeps after the round, by key.
 func (out *Output) Records() map[string]journal.Record {
 	records := make(map[string]journal.Record, len(out.Hosts))
-	for i := range out.Hosts {
-		if f := &out.Hosts[i]; track.Keep(f) {
+	for _, f := range out.Hosts {
+		if track.Keep(f) {
 			records[f.Key] = f.Record
 		}
 	}
 	return records
 }
 
+// Store brings the journal that a round was decided on up to its records.
+func (out *Output) Store(in Input, j *journal.Journal) {
+	kept := make(map[string]bool, len(out.Awake))
+	for n, i := range out.Awake {
+		f := out.Hosts[i]
+		if kept[f.Key] = track.Keep(f); kept[f.Key] && out.rewritten[n] {
+			j.Put(f.Key, f.Record)
+		}
+	}
+	for key := range in.fleet.Records {
+		if !kept[key] {
+			j.Drop(key)
+		}
+	}
+}
+
+// Clone returns a copy that Started leaves as it is.
+func (out *Output) Clone() *Output {
+	clone := *out
+	clone.Hosts, clone.Decisions = slices.Clone(out.Hosts), slices.Clone(out.Decisions)
+	return &clone
+}
+
 // Begin returns a host's record as it must be stored before its step is sent.
 func (out *Output) Begin(host int, now time.Time) journal.Record {
-	return track.Begin(&out.Hosts[host], out.Decisions[host].Step, now)
+	return track.Begin(out.Hosts[host], out.Decisions[host].Step, now)
 }
 
 // Started shows a host's step as under way, once the record from Begin has been stored.
 func (out *Output) Started(host int, record journal.Record) {
-	f := &out.Hosts[host]
+	f := new(*out.Hosts[host])
 	f.Record, f.Sending = record, true
-	out.Decisions[host] = decide(f)
+	out.Hosts[host], out.Decisions[host] = f, new(decide(f))
 }
 
 // Report describes the round, with each host's way to its goal. grants are the inventory's.
 func (out *Output) Report(grants []inventory.Grant) *drift.Report {
 	entries, forecasts := make([]drift.HostReport, len(out.Hosts)), make([]forecast.Forecast, len(out.Hosts))
-	forEach(out.Hosts, func(i int) {
-		forecasts[i] = forecast.From(&out.Hosts[i], out.Decisions[i], decide)
-		entries[i] = report.Host(&out.Hosts[i], out.Decisions[i], forecasts[i])
+	for i, h := range out.resting {
+		if h != nil {
+			entries[i] = h.entry
+		}
+	}
+	forEach(len(out.Awake), func(n int) {
+		i := out.Awake[n]
+		forecasts[i] = forecast.From(out.Hosts[i], *out.Decisions[i], decide)
+		entries[i] = report.Host(out.Hosts[i], *out.Decisions[i], forecasts[i])
 	})
 	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Forecasts: forecasts, Grants: grants, Rollouts: out.Rollouts})
 }

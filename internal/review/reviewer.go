@@ -34,6 +34,8 @@ type Options struct {
 	Commands bool
 	SetPause func(context.Context, journal.Answered, *journal.Pause) error
 
+	// Loader, if set, is the engine's. A preview then reads and plans only what a pull request changes.
+	Loader *inventory.Loader
 	// Note changes the journal, as engine.Engine's Note does.
 	Note func(func(*journal.Site))
 	Log  *slog.Logger
@@ -83,7 +85,7 @@ func New(o Options) *Reviewer {
 	r := &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, merged: newMergedReviews()}
 	r.images = newImageFinder(o.Now)
 	r.branches = &branches{&r.o}
-	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time}}
+	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time, Base: o.Loader}}
 	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
 	r.commands = newCommands(r)
 	return r

@@ -93,7 +93,7 @@ func (s *site) restart(adjust ...func(*engine.Options)) {
 	s.world.Must(err)
 	o := Options{
 		Forge: client, Repo: repo, Site: "lab", Branch: "main", Path: s.world.Options.Path, StatusBranch: s.world.Options.StatusBranch,
-		Note: s.engine.Note, Now: s.world.Now,
+		Loader: s.engine.Loader(), Note: s.engine.Note, Now: s.world.Now,
 	}
 	s.adjust(&o)
 	s.reviewer = New(o)

@@ -11,16 +11,21 @@ import (
 // touchedHosts names, in order, the hosts whose resolved declaration or grants differ.
 func touchedHosts(before, after *inventory.Inventory) []string {
 	touched := map[string]bool{}
-	old := hostsByName(before)
-	for i := range after.Hosts {
-		host := &after.Hosts[i]
-		if was := old[host.Name]; was == nil || !sameHost(was, host) {
-			touched[host.Name] = true
+	// Both are in order of name.
+	for was, is := 0, 0; was < len(before.Hosts) || is < len(after.Hosts); {
+		switch {
+		case is == len(after.Hosts) || was < len(before.Hosts) && before.Hosts[was].Name < after.Hosts[is].Name:
+			touched[before.Hosts[was].Name] = true
+			was++
+		case was == len(before.Hosts) || before.Hosts[was].Name > after.Hosts[is].Name:
+			touched[after.Hosts[is].Name] = true
+			is++
+		default:
+			if !sameHost(before.HostAt(was), after.HostAt(is)) {
+				touched[after.Hosts[is].Name] = true
+			}
+			was, is = was+1, is+1
 		}
-		delete(old, host.Name)
-	}
-	for name := range old {
-		touched[name] = true
 	}
 	type grant struct{ host, token string }
 	const inBefore, inAfter = 1, 2
@@ -41,7 +46,7 @@ func touchedHosts(before, after *inventory.Inventory) []string {
 
 // sameHost passes over where a host is declared, because paths mean nothing.
 func sameHost(a, b *inventory.Host) bool {
-	return reflect.DeepEqual(&a.Spec, &b.Spec) && maps.Equal(a.Labels, b.Labels) && sameProblems(a.Errors, b.Errors)
+	return a == b || reflect.DeepEqual(&a.Spec, &b.Spec) && maps.Equal(a.Labels, b.Labels) && sameProblems(a.Errors, b.Errors)
 }
 
 func sameProblems(a, b []inventory.Problem) bool {

@@ -361,6 +361,7 @@ func TestAPreviewOfACorrectedComponentIsNoLongerInDoubt(t *testing.T) {
 	snapshot := w.Plan()
 	proposed := *snapshot.Inventory
 	proposed.Hosts = slices.Clone(proposed.Hosts)
+	proposed.Stable = nil
 	proposed.Hosts[0].Spec.FirmwareVersions = []inventory.Firmware{{Component: "bios", Version: "1.0.0"}}
 	report, _ := snapshot.Preview(&proposed, nil)
 	w.Expect(report, verdicts{"a": "in-sync"})

@@ -55,6 +55,8 @@ type World struct {
 	Options engine.Options
 	// Skip moves the clock when an engine waits. It defaults to Wait.
 	Skip func(until time.Time)
+	// Rested counts the hosts that rounds have passed over. Each such round is checked against a full one.
+	Rested *atomic.Int64
 
 	elapsed    *atomic.Int64
 	secretsDir string
@@ -71,7 +73,7 @@ type Host struct {
 func New(t testing.TB, options sim.IronicOptions) *World {
 	w := &World{
 		T: t, Remote: gitrepo.NewMemoryRemote(), Hosts: map[string]*Host{}, Files: map[string]string{},
-		elapsed: new(atomic.Int64), secretsDir: t.TempDir(),
+		Rested: new(atomic.Int64), elapsed: new(atomic.Int64), secretsDir: t.TempDir(),
 	}
 	if options.Durations == (sim.Durations{}) {
 		options.Durations = sim.Durations{BMC: 2 * time.Second, Boot: 30 * time.Second, Step: 10 * time.Second}
@@ -90,6 +92,12 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 			Site: "lab", DriverInfo: map[string]any{"deploy_iso": w.Fleet.Images().DeployISO()},
 			AtOnce: 10, WipesPerHour: 100, Attempts: 3, Logins: 2, Backoff: time.Minute, Canary: 1, MaxFailures: 1,
 		},
+	}
+	w.Options.Audit = func(resting int, difference error) {
+		w.Rested.Add(int64(resting))
+		if difference != nil {
+			t.Errorf("a round in which %d hosts rested is wrong: %v", resting, difference)
+		}
 	}
 	w.SetSecret("bmc", "username", "admin")
 	w.SetSecret("bmc", "password", "sim-bmc-secret")

@@ -50,6 +50,9 @@ func TestASeedReplays(t *testing.T) {
 		if len(a.story) < steps || a.trace(len(a.story)) != b.trace(len(b.story)) {
 			t.Errorf("two runs of seed %d differ, or tell too little: %d and %d lines", number, len(a.story), len(b.story))
 		}
+		if a.world.Rested.Load() == 0 {
+			t.Errorf("no host rests in seed %d, so no round is checked against a full one", number)
+		}
 	}
 }
 

@@ -31,7 +31,7 @@ type canary struct {
 }
 
 // gatesOf returns a gate for each change that a host waits for or is down for.
-func gatesOf(site *facts.Site, hosts []facts.Facts, names aliases) map[string]*gate {
+func gatesOf(site *facts.Site, hosts []*facts.Facts, names aliases) map[string]*gate {
 	if !site.Gated() {
 		return nil
 	}
@@ -40,7 +40,7 @@ func gatesOf(site *facts.Site, hosts []facts.Facts, names aliases) map[string]*g
 		for i := range hosts {
 			for _, t := range hosts[i].Record.Service.Turns {
 				// A retired canary has proven its change, and need not stay declared.
-				if !excused(&hosts[i]) && (t.Done() || hosts[i].Host != nil) {
+				if !excused(hosts[i]) && (t.Done() || hosts[i].Host != nil) {
 					do(i, t, names.of(t.Change))
 				}
 			}
@@ -71,18 +71,21 @@ func latest(a, b time.Time) time.Time {
 	return b
 }
 
-// MarkCanaries tells the hosts that others wait on so, before any is decided.
-func MarkCanaries(site *facts.Site, hosts []facts.Facts) {
+// Canaries gives, by index, the changes for which others wait on a host. It needs no decisions.
+func Canaries(site *facts.Site, hosts []*facts.Facts) map[int][]string {
 	if !site.Gated() {
-		return
+		return nil
 	}
+	changes := map[int][]string{}
 	for _, g := range gatesOf(site, hosts, aliasesOf(hosts)) {
 		for _, c := range g.canaries {
 			if !g.passed {
-				hosts[c.host].CanaryOf = append(hosts[c.host].CanaryOf, c.Change)
+				changes[c.host] = append(changes[c.host], c.Change)
+				slices.Sort(changes[c.host])
 			}
 		}
 	}
+	return changes
 }
 
 // proven counts the hosts that stand for the change as canaries.

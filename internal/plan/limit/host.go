@@ -61,7 +61,7 @@ func limitedBy(f *facts.Facts, limit facts.LabelLimit) (labelValue, bool) {
 // name, so that an edit to another host cannot part a rollout from its failures.
 type aliases map[string]string
 
-func aliasesOf(hosts []facts.Facts) aliases {
+func aliasesOf(hosts []*facts.Facts) aliases {
 	digests := map[string]string{}
 	for i := range hosts {
 		if image := hosts[i].Named; image != nil && image.Source != "" && image.Digest > digests[image.Source] {

@@ -43,13 +43,13 @@ func RecentWipes(wipes []time.Time, now time.Time) []time.Time {
 }
 
 // Apply admits the hosts' steps in their order. wipes are the starts of recent granted operations.
-func Apply(site *facts.Site, hosts []facts.Facts, decisions []authorise.Decision, wipes []time.Time) (result Result) {
+func Apply(site *facts.Site, hosts []*facts.Facts, decisions []*authorise.Decision, wipes []time.Time) (result Result) {
 	t := tally{
 		site: site, wipes: RecentWipes(wipes, site.Now), aliases: aliasesOf(hosts),
 		rollouts: map[string]*rollout{}, down: map[labelValue]int{}, parked: map[labelValue]int{},
 	}
 	for i := range hosts {
-		t.count(&hosts[i], &decisions[i])
+		t.count(hosts[i], decisions[i])
 	}
 	t.countGates(hosts, decisions)
 	for i := range decisions {
@@ -57,7 +57,7 @@ func Apply(site *facts.Site, hosts []facts.Facts, decisions []authorise.Decision
 		if step == nil {
 			continue
 		}
-		if wait := t.admit(&hosts[i], step); wait.Reason != "" {
+		if wait := t.admit(hosts[i], step); wait.Reason != "" {
 			result.Waits = append(result.Waits, Wait{Host: i, Status: wait})
 		} else if step.Unvalidated {
 			// It keeps its place, so that only the hosts whose turn has come are validated.

@@ -16,7 +16,7 @@ import (
 )
 
 // countGates replaces what is known of each change with what its present rollout has shown.
-func (t *tally) countGates(hosts []facts.Facts, decisions []authorise.Decision) {
+func (t *tally) countGates(hosts []*facts.Facts, decisions []*authorise.Decision) {
 	for change, g := range gatesOf(t.site, hosts, t.aliases) {
 		r := t.rollout(change)
 		r.gate, r.completed = g, g.proven(t.site)
@@ -24,7 +24,7 @@ func (t *tally) countGates(hosts []facts.Facts, decisions []authorise.Decision) 
 			continue
 		}
 		for _, c := range g.canaries {
-			f, d := &hosts[c.host], &decisions[c.host]
+			f, d := hosts[c.host], decisions[c.host]
 			r.canaries = append(r.canaries, f.Key)
 			switch {
 			case c.Failure != "" || hasFailed(d.Verdict()):

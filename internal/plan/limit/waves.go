@@ -28,7 +28,7 @@ type waveLabel struct {
 }
 
 // NewWaves returns waves in which no host has a place yet.
-func NewWaves(site *facts.Site, hosts []facts.Facts) *Waves {
+func NewWaves(site *facts.Site, hosts []*facts.Facts) *Waves {
 	w := &Waves{
 		site: site, aliases: aliasesOf(hosts), proven: map[string]int{}, canaryWave: map[string]int{},
 		size: map[int]int{}, down: map[waveLabel]int{}, firstOpen: 1, open: map[string]int{},

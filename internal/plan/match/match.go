@@ -25,6 +25,8 @@ type Fleet struct {
 	Others []*inventory.Host
 	// Nodes are in a stable order.
 	Nodes []*drift.Node
+	// AllNodes is set where Nodes leaves out those of hosts that are not to be paired again.
+	AllNodes []*drift.Node
 	// Unlisted are those of other conductor groups and shards, where they were read.
 	Unlisted []*drift.Node
 	// Names holds the addresses of the BMC names that have been looked up. If it is nil, none will be.
@@ -59,10 +61,11 @@ func Pair(site facts.Site, fleet Fleet) Result {
 	unresolved := m.findRivals()
 	m.findChildren()
 	site.TooManyStops = site.StopsPerChange != nil && countStops(m.hosts) > *site.StopsPerChange
-	site.MustClaim = !site.ReadOnly && !site.Unasked && !slices.ContainsFunc(fleet.Nodes, func(node *drift.Node) bool {
+	claims := func(node *drift.Node) bool {
 		tag, _ := journal.ReadTag(node)
 		return tag != nil && tag.Site == site.Site && tag.Repository != ""
-	})
+	}
+	site.MustClaim = !site.ReadOnly && !site.Unasked && !slices.ContainsFunc(fleet.Nodes, claims) && !slices.ContainsFunc(fleet.AllNodes, claims)
 	return Result{Site: m.site, Hosts: m.hosts, Unresolved: unresolved}
 }
 

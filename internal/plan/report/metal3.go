@@ -52,11 +52,11 @@ func handOverWarnings(f *facts.Facts) (warnings []string) {
 }
 
 // warnOfSharedRamdisk warns the hosts that get the site's one ramdisk, if they differ in architecture.
-func warnOfSharedRamdisk(site *facts.Site, hosts []facts.Facts, entries []drift.HostReport) {
+func warnOfSharedRamdisk(site *facts.Site, hosts []*facts.Facts, entries []drift.HostReport) {
 	var sharing []int
 	architectures := map[string]bool{}
 	for i := range hosts {
-		f := &hosts[i]
+		f := hosts[i]
 		if !f.Declared() || f.Record.Ended != nil || f.Node != nil && !f.Ours() && !f.Spec().TakeOver {
 			continue
 		}

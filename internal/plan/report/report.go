@@ -19,8 +19,8 @@ import (
 // Round is what a report describes. Hosts, Decisions and Entries are in the same order.
 type Round struct {
 	Site      *facts.Site
-	Hosts     []facts.Facts
-	Decisions []authorise.Decision
+	Hosts     []*facts.Facts
+	Decisions []*authorise.Decision
 	// Entries are what Host has said of each, and Forecasts what it was given.
 	Entries   []drift.HostReport
 	Forecasts []forecast.Forecast
@@ -37,7 +37,7 @@ func Site(round Round) *drift.Report {
 	warnOfSharedRamdisk(round.Site, round.Hosts, round.Entries)
 	tokens := map[string]string{}
 	for i := range round.Hosts {
-		f := &round.Hosts[i]
+		f := round.Hosts[i]
 		report.Ended = append(report.Ended, f.Record.Endings()...)
 		for _, token := range f.Record.Disks.Spent() {
 			tokens[token] = "spent"
@@ -64,7 +64,7 @@ func placeInWaves(round Round) {
 	waves := limit.NewWaves(round.Site, round.Hosts)
 	var later []int
 	for i := range round.Hosts {
-		f, entry := &round.Hosts[i], &round.Entries[i]
+		f, entry := round.Hosts[i], &round.Entries[i]
 		if outage := f.Record.Service.Outage; outage != nil && f.Host != nil && round.listed(i) {
 			entry.Wave, entry.Canary = waves.Place(f, outage.Change)
 		} else if round.Forecasts[i].Change != "" {
@@ -72,7 +72,7 @@ func placeInWaves(round Round) {
 		}
 	}
 	for _, i := range later {
-		round.Entries[i].Wave, round.Entries[i].Canary = waves.Place(&round.Hosts[i], round.Forecasts[i].Change)
+		round.Entries[i].Wave, round.Entries[i].Canary = waves.Place(round.Hosts[i], round.Forecasts[i].Change)
 	}
 }
 

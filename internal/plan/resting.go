@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/authorise"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/match"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// Resting holds the hosts whose last decision stands until something of theirs changes, so that a
+// round matches and decides only the others. No resting host is tied to a host, record or node
+// that is awake. The zero value holds none.
+type Resting struct {
+	// site is the last round's.
+	site   *facts.Site
+	byName map[string]*restingHost
+	nodes  map[*drift.Node]bool
+	byTie  map[string]*group
+}
+
+// restingHost never changes, so rounds and snapshots share it.
+type restingHost struct {
+	// host is the inventory's, which the facts may hold another version of.
+	host     *inventory.Host
+	facts    facts.Facts
+	decision authorise.Decision
+	entry    drift.HostReport
+}
+
+// group is hosts that are tied to one another, such as the blades of a chassis. They wake together.
+type group struct {
+	hosts []*restingHost
+	ties  []string
+}
+
+// Clone returns a copy that another goroutine may use.
+func (r *Resting) Clone() *Resting {
+	return &Resting{site: r.site, byName: maps.Clone(r.byName), nodes: maps.Clone(r.nodes), byTie: maps.Clone(r.byTie)}
+}
+
+// Len counts the hosts.
+func (r *Resting) Len() int { return len(r.byName) }
+
+// WakeAll has the next round decide every host.
+func (r *Resting) WakeAll() { *r = Resting{} }
+
+// Wake has the next round decide the hosts with some ties, such as a name or a node's UUID.
+func (r *Resting) Wake(ties ...string) {
+	for _, tie := range ties {
+		if g := r.byTie[tie]; g != nil {
+			r.remove(g)
+		}
+	}
+}
+
+func (r *Resting) remove(g *group) {
+	for _, tie := range g.ties {
+		delete(r.byTie, tie)
+	}
+	for _, h := range g.hosts {
+		delete(r.byName, h.host.Name)
+		delete(r.nodes, h.facts.Node)
+	}
+}
+
+// add merges the groups that a host ties together.
+func (r *Resting) add(h *restingHost, ties match.Ties) {
+	var largest *group
+	joined := group{hosts: []*restingHost{h}}
+	var others []*group
+	for _, tie := range ties {
+		switch g := r.byTie[tie]; {
+		case g == nil:
+			joined.ties = append(joined.ties, tie)
+		case !slices.Contains(others, g):
+			others = append(others, g)
+			if largest == nil || len(g.ties) > len(largest.ties) {
+				largest = g
+			}
+		}
+	}
+	for _, g := range others {
+		if g != largest {
+			joined.hosts, joined.ties = append(joined.hosts, g.hosts...), append(joined.ties, g.ties...)
+		}
+	}
+	// Only groups of this same round can be tied to the host, and no clone has those yet.
+	if largest == nil {
+		largest = &group{}
+	}
+	largest.hosts, largest.ties = append(largest.hosts, joined.hosts...), append(largest.ties, joined.ties...)
+	for _, tie := range joined.ties {
+		r.byTie[tie] = largest
+	}
+	r.byName[h.host.Name] = h
+	if h.facts.Node != nil {
+		r.nodes[h.facts.Node] = true
+	}
+}
+
+// wakeTiedTo wakes the hosts that are tied to a node or a record which no resting host has.
+func (r *Resting) wakeTiedTo(nodes []*drift.Node, records map[string]journal.Record) {
+	var ties match.Ties
+	for _, node := range nodes {
+		if !r.nodes[node] {
+			ties = ties[:0].WithNode(node)
+			r.Wake(ties...)
+		}
+	}
+	for key := range records {
+		if r.byName[key] == nil {
+			ties = ties[:0].WithRecord(key, new(records[key]))
+			r.Wake(ties...)
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package inventory
+
+import (
+	"testing"
+	"testing/fstest"
+)
+
+func TestOnlyAHostThatChangesGetsANewAddress(t *testing.T) {
+	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: data}\nstringData: {userData: '{{ name }}'}\n"
+	var main Loader
+	g := &gitLike{MapFS: files{
+		"a.yaml": hostDoc("a", "profile: p", bmcAt(1)), "b.yaml": hostDoc("b", bmcAt(2), diskImage, "userData: {name: data}"),
+		"c.yaml": hostDoc("c", bmcAt(3)), "p.yaml": profileDoc("p", diskImage),
+	}.fs()}
+	last := g.load(t, &main, "a.yaml", "b.yaml", "c.yaml", "p.yaml")
+	for _, edit := range []struct {
+		file, text string
+		moved      []string
+	}{
+		{"c.yaml", hostDoc("c", bmcAt(3), "online: false"), []string{"c"}},
+		{"c.yaml", hostDoc("c", bmcAt(3), "online: false") + "# a comment\n", nil},
+		{"p.yaml", profileDoc("p", diskImage, "bios: {A: a}"), []string{"a"}},
+		{"s.yaml", secret, nil},
+		{"d.yaml", hostDoc("d", bmcAt(1)), []string{"a", "d"}},
+		{"d.yaml", hostDoc("d", bmcAt(4)), []string{"a", "d"}},
+		{"p.yaml", profileDoc("q"), []string{"a"}},
+	} {
+		g.MapFS[edit.file] = &fstest.MapFile{Data: []byte(edit.text)}
+		fresh, _ := Load(g.MapFS)
+		// A branch comes first, and must leave the main loader as it is.
+		for _, loader := range []*Loader{{Base: &main}, &main} {
+			inv := g.load(t, loader, edit.file)
+			wantEqual(t, inv, fresh)
+			var moved []string
+			for i, host := range inv.Stable {
+				wantEqual(t, *host, inv.Hosts[i])
+				if i >= len(last.Stable) || host != last.Stable[i] {
+					moved = append(moved, host.Name)
+				}
+			}
+			wantEqual(t, moved, edit.moved)
+			if loader == &main {
+				last = inv
+			}
+		}
+	}
+}
