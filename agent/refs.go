@@ -11,11 +11,11 @@ import (
 
 // ownsRef reports whether a ref's name is one of the agent's, in use or not.
 func (a *Agent) ownsRef(ref string) bool {
-	return writesRef(ref, a.config.Git.StatusBranch, true, true)
+	return writesRef(ref, a.config.Git.StatusBranch, true, true, true)
 }
 
-// writesRef reports whether an agent writes a ref, given whether it reviews and proposes drift.
-func writesRef(ref, status string, reviews, proposes bool) bool {
+// writesRef reports whether an agent writes a ref, given whether it reviews, proposes drift and discovers.
+func writesRef(ref, status string, reviews, proposes, discovers bool) bool {
 	numbered := func(prefix string) bool {
 		number, ok := strings.CutPrefix(ref, prefix)
 		_, err := strconv.Atoi(number)
@@ -26,6 +26,8 @@ func writesRef(ref, status string, reviews, proposes bool) bool {
 		return true
 	case ref == "refs/heads/"+review.DriftBranch(status):
 		return reviews && proposes
+	case ref == "refs/heads/"+review.DiscoveryBranch(status):
+		return reviews && discovers
 	default:
 		return reviews && (numbered("refs/heads/"+status+"-plan-") || numbered("refs/heads/"+review.CommandBranches(status)))
 	}
@@ -36,7 +38,7 @@ func writesRef(ref, status string, reviews, proposes bool) bool {
 func (a *Agent) blockedBy(ref string) bool {
 	status, forge := a.config.Git.StatusBranch, a.config.Forge
 	for dir := path.Dir(ref); strings.Contains(dir, "/"); dir = path.Dir(dir) {
-		if writesRef(dir, status, forge.Enabled(), forge.DriftPullRequest) {
+		if writesRef(dir, status, forge.Enabled(), forge.DriftPullRequest, a.config.Discovery.Enabled()) {
 			return true
 		}
 	}

@@ -24,6 +24,8 @@ type term struct {
 	reviewer *review.Reviewer
 	passes   passCounter
 	verdicts verdictLog
+	// reported has a value once there has been a report.
+	reported chan struct{}
 }
 
 // lead reconciles until the context ends, and returns once the last step has been answered.
@@ -40,6 +42,9 @@ func (d *daemon) lead(ctx context.Context) {
 	if t.reviewer != nil {
 		beside.Go(func() { t.reviewer.Run(ctx) })
 	}
+	if d.agent.config.Discovery.Enabled() {
+		beside.Go(func() { t.discover(ctx) })
+	}
 	t.engine.Run(ctx, t.passes.count)
 	beside.Wait()
 	t.engine.Close()
@@ -50,7 +55,7 @@ func (d *daemon) lead(ctx context.Context) {
 }
 
 func (d *daemon) newTerm() *term {
-	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.agent.log}}
+	t := &term{daemon: d, passes: passCounter{daemon: d}, verdicts: verdictLog{log: d.agent.log}, reported: make(chan struct{}, 1)}
 	options := d.agent.wired
 	options.OnStep, options.OnReport = t.onStep, t.onReport
 	t.engine = engine.New(options)
@@ -137,6 +142,10 @@ func (t *term) onReport(snapshot *engine.Snapshot) {
 	}
 	if t.reviewer != nil {
 		t.reviewer.Observe(snapshot)
+	}
+	select {
+	case t.reported <- struct{}{}:
+	default:
 	}
 	if d.agent.options.OnReport != nil {
 		d.agent.options.OnReport(snapshot.Report)

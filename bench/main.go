@@ -28,6 +28,7 @@ var table = []row{
 	{"manageable", "100 hosts with ports to manageable, real Ironic", measureManageable},
 	{"quiet", "a full quiet pass over 1,000 nodes, real Ironic", measureQuiet},
 	{"bmcs", "reading 200 BMCs, and the daemon's power sweep", measureBMCs},
+	{"discover", "discovering 200 BMCs in a /22", measureDiscover},
 	{"validate", "validating 10,000 files", measureValidate},
 	{"plan", "a cold plan of 10,000 hosts", measurePlan},
 	{"hanging", "the same with 5% of the BMCs hanging", measureHanging},

@@ -26,6 +26,8 @@ type Inventory struct {
 	Problems []Problem `json:"problems"`
 	// Grants is in order of host. A Grant document with an error adds none.
 	Grants []Grant `json:"-"`
+	// Profiles holds their names, in order.
+	Profiles []string `json:"-"`
 	// Promotions is in order of file.
 	Promotions []Promotion `json:"-"`
 	// Secrets is in order of namespace and name, without those that cannot be used.

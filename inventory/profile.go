@@ -46,6 +46,7 @@ func newProfiles(res *resolver, declared []*layer) *profiles {
 		}
 		p.duplicates[l.name] = append(p.duplicates[l.name], res.declaredTwice(first, l)...)
 	}
+	res.Profiles = slices.Sorted(maps.Keys(p.byName))
 	for _, l := range declared {
 		if p.byName[l.name] == l {
 			p.lineages[l.name] = p.trace(l)

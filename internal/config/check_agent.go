@@ -43,6 +43,7 @@ func (c *checker) config(cfg *Config) {
 	c.ironic(&cfg.Ironic)
 	c.secrets(&cfg.Secrets)
 	c.bmc(&cfg.BMC)
+	c.discovery(&cfg.Discovery, cfg.BMC)
 	c.limits(cfg.Limits)
 	c.rollout(&cfg.Rollout)
 	c.hook("hooks.drain", &cfg.Hooks.Drain)

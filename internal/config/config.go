@@ -32,6 +32,7 @@ type Config struct {
 	Tenants bool `json:"tenants"`
 
 	Approvals Approvals `json:"approvals"`
+	Discovery Discovery `json:"discovery"`
 
 	Log     Log     `json:"log"`
 	Git     Git     `json:"git"`

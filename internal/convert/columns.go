@@ -66,6 +66,7 @@ var headings = []struct {
 	{colMAC, whole(`mac(address|addr)?`)},
 	{colBootMode, whole(`bootmode`)},
 	{colSerial, whole(`serial(number|no)?|sn`)},
+	{colSerial, whole(`(system|server)(serial(number|no)?|sn)`)},
 	{colServiceTag, whole(`(dell)?(service|svc)tag`)},
 	{colProfile, whole(`profile`)},
 	{colState, whole(`state`)},

@@ -71,28 +71,36 @@ type reader struct {
 
 type tally struct{ firstLine, count int }
 
-func (r *reader) read(data []byte) (format string) {
+func (r *reader) readText(data []byte) (text []byte, ok bool) {
 	if len(data) > yamldoc.MaxSize {
 		r.fail(1, "the file is larger than %d MiB", yamldoc.MaxSize>>20)
-		return ""
+		return nil, false
 	}
 	if strings.HasPrefix(string(data[:min(len(data), 4)]), "PK\x03\x04") {
 		r.fail(1, "this is a workbook or an archive; save the sheet as CSV")
-		return ""
+		return nil, false
 	}
 	if what := standin.Sealed(data); what != "" {
 		r.fail(1, "the file %s", what)
-		return ""
+		return nil, false
 	}
 	text, notText := textfile.Read(data)
 	if notText != nil {
 		r.fail(notText.Line, "%s", notText.Message)
+		return nil, false
+	}
+	return text, true
+}
+
+func (r *reader) read(data []byte) (format string) {
+	text, ok := r.readText(data)
+	if !ok {
 		return ""
 	}
 	extension := strings.ToLower(path.Ext(r.file))
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
-		if sheet := findHeader(string(text)); sheet != nil {
-			r.readSheet(sheet)
+		if sheet := findHeader(string(text), header.usable); sheet != nil {
+			r.readSheet(sheet, r.readRow)
 			return "CSV file"
 		}
 	}

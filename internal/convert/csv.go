@@ -26,7 +26,7 @@ type sheet struct {
 }
 
 // findHeader tries each separator on each early line, so titles and Excel's "sep=" line are passed over.
-func findHeader(text string) *sheet {
+func findHeader(text string, usable func(header) bool) *sheet {
 	separators := []rune{',', ';', '\t', '|'}
 	if m := separatorLine.FindStringSubmatch(text[:min(len(text), longestHeader)]); m != nil {
 		separators = []rune(m[1])
@@ -36,7 +36,7 @@ func findHeader(text string) *sheet {
 			s := &sheet{text: text[:min(len(text), longestHeader)], firstLine: line, separator: separator}
 			cells, err := s.records().Read()
 			s.header = parseHeader(cells)
-			if err == nil && s.usable() {
+			if err == nil && usable(s.header) {
 				s.text = text
 				return s
 			}
@@ -62,7 +62,7 @@ func (s *sheet) padded() bool {
 	return s.separator != '\t' && strings.Contains(first, string(s.separator)+" ")
 }
 
-func (r *reader) readSheet(s *sheet) {
+func (r *reader) readSheet(s *sheet, readRow func(row)) {
 	records := s.records()
 	padded := s.padded()
 	width := s.width()
@@ -94,7 +94,7 @@ func (r *reader) readSheet(s *sheet) {
 			return
 		default:
 			r.dropUnnamed(s, cells, line)
-			r.readRow(row{&s.header, cells, line, padded})
+			readRow(row{&s.header, cells, line, padded})
 		}
 	}
 }

@@ -86,6 +86,8 @@ func marshalChecked(hosts []*host) ([]byte, []hostProblem, error) {
 	return text, problems, nil
 }
 
+const mendFirst = "correct before use: "
+
 func toMend(p inventory.Problem) string {
-	return "correct before use: " + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
+	return mendFirst + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
 }

@@ -38,18 +38,23 @@ func (h *host) label(key, value string) {
 	h.labels[key] = value
 }
 
-// add names a finished host and files its login.
-func (r *reader) add(h *host) {
+func (r *reader) cleanName(h *host) {
 	if what := standin.Name(h.name); what != "" {
 		r.fail(h.line, "the name %s; render the file first", what)
 	}
+	if name := notInName.ReplaceAllString(h.name, "-"); name != h.name {
+		r.warn(h.line, "Ironic would refuse the name %s, so it is now %s", quote(h.name), quote(name))
+		h.name = name
+	}
+}
+
+// add names a finished host and files its login.
+func (r *reader) add(h *host) {
+	r.cleanName(h)
 	address, _ := inventory.ParseAddress(h.spec.BMC.Address) // zero for a host without one
 	if h.name == "" {
 		h.name = nameAfter(address, len(r.hosts)+1)
 		r.warnOnce(h.line, "a host has no name, so it is named after its BMC")
-	} else if name := notInName.ReplaceAllString(h.name, "-"); name != h.name {
-		r.warn(h.line, "Ironic would refuse the name %s, so it is now %s", quote(h.name), quote(name))
-		h.name = name
 	}
 	if h.login.password == nodespec.Mask {
 		h.login.password = ""

@@ -48,26 +48,37 @@ func (w row) raw(c column) string {
 
 func (w row) text(c column) string { return strings.Trim(strings.TrimSpace(w.raw(c)), "\u200b") }
 
-func (r *reader) readRow(w row) {
+func (r *reader) unrounded(w row) bool {
 	for _, c := range slices.Sorted(maps.Keys(w.columns)) {
 		if roundedNumber.MatchString(w.text(c)) {
 			r.fail(w.line, "the spreadsheet has rounded the %s to a number; format the column as text, and enter it again", c)
-			return
+			return false
 		}
+	}
+	return true
+}
+
+func (r *reader) readRow(w row) {
+	if !r.unrounded(w) {
+		return
 	}
 	h := &host{name: w.text(colName), line: w.line, login: login{w.text(colUsername), w.raw(colPassword)}}
 	if w.padded {
 		h.login.password = strings.TrimSpace(h.login.password)
 	}
+	r.readAddress(w, h)
+	r.addMAC(h, w.line, w.text(colMAC))
+	r.readSettings(w, h)
+	r.readLabels(w, h)
+	r.add(h)
+}
+
+func (r *reader) readAddress(w row, h *host) {
 	if address, err := w.address(); err != nil {
 		r.fail(w.line, "%v", err)
 	} else {
 		r.setAddress(h, w.line, address)
 	}
-	r.addMAC(h, w.line, w.text(colMAC))
-	r.readSettings(w, h)
-	r.readLabels(w, h)
-	r.add(h)
 }
 
 func (r *reader) readSettings(w row, h *host) {

@@ -82,9 +82,7 @@ func (v *visit) logIn() (system, error) {
 	before := v.turn.login
 	if before.first(v.target) == session {
 		s, err := v.readWithSession()
-		judged := v.failedLogins > 0 || v.hasSession()
-		givenUp := v.conn.hung || v.conn.caller.Err() != nil
-		if err == nil || judged || givenUp || !before.basicMayFollow(err) {
+		if err == nil || !v.mayFallBack(before, err) {
 			return s, v.explainRefusal(err)
 		}
 	}
@@ -93,6 +91,13 @@ func (v *visit) logIn() (system, error) {
 		s, err = v.retryWithSession(err)
 	}
 	return s, v.explainRefusal(err)
+}
+
+// mayFallBack reports whether to try basic authentication after a session has failed.
+func (v *visit) mayFallBack(before loginHistory, sessionErr error) bool {
+	judged := v.failedLogins > 0 || v.hasSession()
+	givenUp := v.conn.hung || v.conn.caller.Err() != nil
+	return !judged && !givenUp && before.basicMayFollow(sessionErr)
 }
 
 // retryWithSession tries a session after basic authentication was refused.
@@ -175,6 +180,9 @@ func (v *visit) readWithSession() (system, error) {
 func (v *visit) readAs(config gofish.ClientConfig) (system, error) {
 	if err := v.conn.useCredentials(config); err != nil {
 		return system{}, err
+	}
+	if v.enter != nil {
+		return v.enter()
 	}
 	return v.tree.findSystem(v.target)
 }

@@ -39,6 +39,9 @@ func (p partReader) readNICs() error {
 			m.PermanentMACs = append(m.PermanentMACs, permanent)
 		}
 		m.MACs = append(m.MACs, mac)
+		if p.onNIC != nil {
+			p.onNIC(nic, mac)
+		}
 		return nil
 	})
 	m.MACs = sortedSet(m.MACs)

@@ -23,6 +23,8 @@ type partReader struct {
 	firmware    map[string]string
 	allFirmware bool
 	machine     *drift.Machine
+	// onNIC, if set, is shown each NIC that has an address.
+	onNIC func(nic document, mac string)
 }
 
 // partOrder is that of need: identity first, the long firmware inventory last.

@@ -94,20 +94,33 @@ func NewReader(o Options) *Reader {
 // Read returns what the BMC says of one system, or an *Error. Reads of one origin take turns, and
 // one that was waiting while the BMC hung, or refused the same credentials, fails without a request.
 func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
-	origin, err := parseOrigin(t.Origin)
+	var machine drift.Machine
+	err := r.visit(ctx, t, func(v *visit) (whole bool, err error) {
+		machine, err = v.read()
+		return len(machine.Unread) == 0, err
+	})
 	if err != nil {
 		return drift.Machine{}, err
 	}
+	return machine, nil
+}
+
+// visit gives read its turn and a connection. A result that is not whole fails if the context has ended.
+func (r *Reader) visit(ctx context.Context, t Target, read func(*visit) (whole bool, err error)) error {
+	origin, err := parseOrigin(t.Origin)
+	if err != nil {
+		return err
+	}
 	if err := r.checkAllowed(ctx, origin.Hostname()); err != nil {
-		return drift.Machine{}, err
+		return err
 	}
 	turn, err := r.origins.await(ctx, transport.Origin(origin))
 	if err != nil {
-		return drift.Machine{}, classify(err)
+		return classify(err)
 	}
 	defer turn.end()
 	if err := turn.knownFailure(t); err != nil {
-		return drift.Machine{}, err
+		return err
 	}
 
 	conn := r.connect(ctx, origin, t)
@@ -115,15 +128,15 @@ func (r *Reader) Read(ctx context.Context, t Target) (drift.Machine, error) {
 	v := &visit{target: t, turn: turn, conn: conn, tree: tree{conn, &turn.memory}}
 	defer v.logOut()
 	conn.bridge.closes = turn.needsClosing
-	machine, err := v.read()
+	whole, err := read(v)
 	turn.needsClosing = turn.needsClosing || conn.needsClosing
-	if ctx.Err() != nil && (err != nil || len(machine.Unread) > 0) {
+	if ctx.Err() != nil && (err != nil || !whole) {
 		err = ctx.Err()
 	}
 	if err != nil {
-		return drift.Machine{}, v.report(err)
+		return v.report(err)
 	}
-	return machine, nil
+	return nil
 }
 
 // visit is one read of one system. It owns the login.
@@ -132,6 +145,8 @@ type visit struct {
 	turn   *turn
 	conn   *connection
 	tree   tree
+	// enter, if set, is what a login reads in place of the target's system.
+	enter func() (system, error)
 
 	session      gofish.Session
 	failedLogins int
@@ -149,17 +164,21 @@ func (v *visit) read() (drift.Machine, error) {
 	machine := system.machine()
 	v.conn.halt = v.turn.stalled()
 	parts := partReader{tree: v.tree, system: system, biosNames: v.target.BIOS, firmware: v.target.Firmware, allFirmware: v.target.AllFirmware, machine: &machine}
-	for part, err := range parts.read(v.target.Parts) {
-		failure := v.report(err)
-		put(&machine.Unread, part, failure.Message)
-		if failure.Refusal != "" {
-			put(&machine.Refusals, part, failure.Refusal)
-		}
-	}
+	v.readParts(parts)
 	if v.conn.hung {
 		v.turn.shareStall(v.report(v.conn.halt))
 	}
 	return machine, nil
+}
+
+func (v *visit) readParts(parts partReader) {
+	for part, err := range parts.read(v.target.Parts) {
+		failure := v.report(err)
+		put(&parts.machine.Unread, part, failure.Message)
+		if failure.Refusal != "" {
+			put(&parts.machine.Refusals, part, failure.Refusal)
+		}
+	}
 }
 
 func (r *Reader) checkAllowed(ctx context.Context, host string) error {

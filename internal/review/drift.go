@@ -43,7 +43,7 @@ func (k *driftKeeper) update(ctx context.Context, open []forge.PullRequest) erro
 	if ironicDown(s) {
 		return nil
 	}
-	pull := k.findOpen(open)
+	pull := findOpen(open, DriftBranch(k.o.StatusBranch))
 	was := k.kept
 	now := driftState{revision: k.view.revision, number: pull.Number, head: pull.HeadCommit, base: s.Report.Commit}
 	samePull := was.number == now.number && was.head == now.head
@@ -66,10 +66,10 @@ func (k *driftKeeper) update(ctx context.Context, open []forge.PullRequest) erro
 	return err
 }
 
-// findOpen returns the drift pull request among those that are open, or a zero one.
-func (k *driftKeeper) findOpen(open []forge.PullRequest) forge.PullRequest {
+// findOpen returns the pull request from a branch of the repository itself, or a zero one.
+func findOpen(open []forge.PullRequest, branch string) forge.PullRequest {
 	for _, pull := range open {
-		if !pull.Fork && pull.HeadBranch == DriftBranch(k.o.StatusBranch) {
+		if !pull.Fork && pull.HeadBranch == branch {
 			return pull
 		}
 	}
@@ -94,7 +94,7 @@ func (k *driftKeeper) offer(ctx context.Context, pull forge.PullRequest, content
 	var last forge.PullRequest
 	if !pull.Open {
 		var err error
-		if last, err = k.findLast(ctx); err != nil {
+		if last, err = k.o.lastClosed(ctx, k.mark()); err != nil {
 			return err
 		}
 		if strings.Contains(last.Body, mark) {
@@ -144,11 +144,11 @@ func (k *driftKeeper) post(ctx context.Context, pull forge.PullRequest, p render
 	return nil
 }
 
-// findLast returns the newest drift pull request that is closed or merged, or a zero one.
-func (k *driftKeeper) findLast(ctx context.Context) (last forge.PullRequest, err error) {
-	closed, err := k.o.Forge.ClosedPullRequests(ctx, k.o.Branch, dismissalPages)
+// lastClosed returns the newest pull request of ours with a mark that is closed or merged, or a zero one.
+func (o *Options) lastClosed(ctx context.Context, mark string) (last forge.PullRequest, err error) {
+	closed, err := o.Forge.ClosedPullRequests(ctx, o.Branch, dismissalPages)
 	for _, pull := range closed {
-		if pull.Ours && pull.Number > last.Number && strings.Contains(pull.Body, k.mark()) {
+		if pull.Ours && pull.Number > last.Number && strings.Contains(pull.Body, mark) {
 			last = pull
 		}
 	}
@@ -162,12 +162,16 @@ func (k *driftKeeper) close(ctx context.Context, pull forge.PullRequest, why str
 		return err
 	}
 	body := "**" + why + "** metalsync closed this pull request. Its files show the drift as it last was.\n\n" + k.mark() + "ended -->"
-	if err := k.o.Forge.EditPullRequest(ctx, pull.Number, pull.Title, body); err != nil {
-		return err
-	}
-	if err := k.o.Forge.ClosePullRequest(ctx, pull.Number); err != nil {
+	if err := k.o.closeWith(ctx, pull, body); err != nil {
 		return err
 	}
 	k.o.Log.Info("closed the drift pull request", "url", pull.URL)
 	return k.branches.remove(ctx, b)
+}
+
+func (o *Options) closeWith(ctx context.Context, pull forge.PullRequest, body string) error {
+	if err := o.Forge.EditPullRequest(ctx, pull.Number, pull.Title, body); err != nil {
+		return err
+	}
+	return o.Forge.ClosePullRequest(ctx, pull.Number)
 }

@@ -69,6 +69,19 @@ func (in *inventories) load(ctx context.Context, tree *gitrepo.Tree, changed []s
 	return in.loadInTime(ctx, files)
 }
 
+// loadChanged reads the inventory that a commit would have with some files of ours.
+func (in *inventories) loadChanged(ctx context.Context, parent string, files map[string][]byte) (*inventory.Inventory, error) {
+	commit, err := in.o.Repo.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: "Try the proposal"})
+	if err != nil {
+		return nil, err
+	}
+	tree, err := in.o.Repo.Tree(commit)
+	if err != nil {
+		return nil, err
+	}
+	return in.load(ctx, tree, nil, ownLimits)
+}
+
 // loadInTime leaves a load behind when it is late. That opens no more files, and kustomize has a
 // deadline of its own.
 func (in *inventories) loadInTime(ctx context.Context, files *meteredTree) (*inventory.Inventory, error) {

@@ -98,7 +98,7 @@ func (k *driftKeeper) apply(base *gitrepo.Tree, suggestions []suggestion) propos
 	p := proposal{files: map[string][]byte{}}
 	for _, s := range suggestions {
 		if s.document != nil {
-			p.declare(base, k.o.Path, s)
+			p.declare(base, k.o.Path, s.host.Name, s.host.Node.UUID, s.document)
 		} else if err := p.edit(base, s.host); err != nil {
 			k.o.Log.Debug("no edit is proposed", "host", s.host.Name, "error", err)
 		}
@@ -107,7 +107,8 @@ func (k *driftKeeper) apply(base *gitrepo.Tree, suggestions []suggestion) propos
 }
 
 // declare adds a file to the inventory's directory. An inventory that is a single file gets none.
-func (p *proposal) declare(base *gitrepo.Tree, dir string, s suggestion) {
+// suffix tells the file from one that has the host's name already.
+func (p *proposal) declare(base *gitrepo.Tree, dir, host, suffix string, document []byte) {
 	if info, err := base.Stat(dir); err == nil && !info.IsDir() {
 		return
 	}
@@ -117,12 +118,12 @@ func (p *proposal) declare(base *gitrepo.Tree, dir string, s suggestion) {
 	} else if hasLink(base, dir) {
 		return
 	}
-	stem := fileName(s.host.Name)
-	for _, stem := range []string{stem, stem + "-" + fileName(s.host.Node.UUID)} {
+	stem := fileName(host)
+	for _, stem := range []string{stem, stem + "-" + fileName(suffix)} {
 		name := path.Join(dir, stem+".yaml")
 		if _, err := base.Lstat(name); err != nil && p.files[name] == nil {
-			p.files[name] = s.document
-			p.Declared = append(p.Declared, s.host.Name)
+			p.files[name] = document
+			p.Declared = append(p.Declared, host)
 			return
 		}
 	}
@@ -157,15 +158,7 @@ func (p *proposal) edit(base *gitrepo.Tree, host *drift.HostReport) (err error) 
 // or not list its file, and a declaration may belong to another shard or fail to describe its node.
 func (k *driftKeeper) try(ctx context.Context, files map[string][]byte) (works func(suggestion) bool, err error) {
 	s := k.view.Snapshot
-	commit, err := k.o.Repo.Commit(gitrepo.Commit{Parent: s.Report.Commit, Files: files, Message: "Try the proposal"})
-	if err != nil {
-		return nil, err
-	}
-	tree, err := k.o.Repo.Tree(commit)
-	if err != nil {
-		return nil, err
-	}
-	inv, err := k.inventories.load(ctx, tree, nil, ownLimits)
+	inv, err := k.inventories.loadChanged(ctx, s.Report.Commit, files)
 	if err != nil {
 		return nil, err
 	}

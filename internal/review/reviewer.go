@@ -1,5 +1,5 @@
 // Package review keeps a forge's pull requests in step with a site: a comment and a status on
-// each open one, the rollout on each merged one, and one pull request that carries the drift.
+// each open one, the rollout on each merged one, and one pull request each for the drift and for discovery.
 // It works from snapshots in a goroutine of its own, writes only what has changed, and never
 // pushes to the inventory branch or the status branch.
 package review
@@ -72,6 +72,8 @@ type Reviewer struct {
 	merged   mergedReviews
 	drift    driftKeeper
 	commands *commands
+
+	discovery *discoveryKeeper
 }
 
 // New returns a reviewer that does nothing before Run and the first Observe.
@@ -87,6 +89,7 @@ func New(o Options) *Reviewer {
 	r.branches = &branches{&r.o}
 	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time, Base: o.Loader}}
 	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
+	r.discovery = &discoveryKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
 	r.commands = newCommands(r)
 	return r
 }
@@ -170,6 +173,9 @@ func (r *Reviewer) round(ctx context.Context) error {
 		if err := r.drift.update(ctx, open); err != nil {
 			errs = append(errs, fmt.Errorf("the drift pull request: %w", err))
 		}
+	}
+	if err := r.discovery.update(ctx, open); err != nil {
+		errs = append(errs, fmt.Errorf("the discovery pull request: %w", err))
 	}
 	return errors.Join(errs...)
 }
