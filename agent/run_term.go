@@ -92,7 +92,7 @@ func (t *term) keepTime(ctx context.Context) {
 		case <-sweep:
 			t.engine.Wake(engine.Power)
 		case <-full:
-			t.engine.Wake(engine.Full)
+			t.engine.Wake(engine.Routine)
 			full = d.nextFullPass()
 		case <-pause:
 			// The engine asks before each step, but nothing else makes it decide again on a quiet fleet.

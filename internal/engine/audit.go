@@ -21,7 +21,9 @@ func (e *Engine) beginAudit(pair func(*plan.Resting) plan.Input) func(*plan.Outp
 		return func(*plan.Output) { e.o.Audit(0, unsaved) }
 	}
 	whole := pair(&plan.Resting{})
-	return func(out *plan.Output) { e.o.Audit(e.resting.Len(), cmp.Or(unsaved, out.Audit(new(e.decideMatched(whole))))) }
+	return func(out *plan.Output) {
+		e.o.Audit(e.resting.Len(), cmp.Or(unsaved, out.Audit(new(e.decideMatched(whole)))))
+	}
 }
 
 func (s *Snapshot) auditedPreview(inv *inventory.Inventory, probes Probes) (*drift.Report, map[string]inventory.Grant, []*inventory.Host) {

@@ -28,6 +28,8 @@ const (
 	Power
 	// Full asks for everything.
 	Full
+	// Routine is Full where no step need wait for the answers, as on the schedule.
+	Routine
 )
 
 // Engine is one site's loop. Only Wake, Note and a Snapshot's methods may be called from other goroutines.
@@ -129,7 +131,7 @@ func (e *Engine) takeTriggers() (triggers Trigger) {
 func (e *Engine) progress() Progress {
 	more := e.jobs.Ready() || e.triggers != 0 || e.mustDecide()
 	polling := e.last.moving || e.nodes.incomplete()
-	p := Progress{Busy: more || polling || e.sender.out > 0 || e.awaitsReads(), Retry: e.last.retry}
+	p := Progress{Busy: more || polling || e.nodes.refreshing || e.sender.out > 0 || e.awaitsReads(), Retry: e.last.retry}
 	p.Next = journal.Earliest(e.last.wake, e.bmcs.nextRetry)
 	if polling {
 		p.Next = journal.Earliest(p.Next, e.nodes.nextPoll)
@@ -151,6 +153,8 @@ func (e *Engine) Wait(ctx context.Context, until time.Time) {
 	if e.bmcs.awaited+e.sender.out > 1 {
 		// More results are on their way. A pause lets one round serve many, and leaves the reads a core.
 		linger = min(max(e.last.took, 5*time.Millisecond), 100*time.Millisecond)
+		// Each round matches every host that is still being read, which after a start is the whole fleet.
+		linger = max(linger, min(time.Duration(e.bmcs.awaited)*100*time.Microsecond, 4*e.last.took))
 	}
 	e.jobs.Wait(ctx, until, linger)
 }

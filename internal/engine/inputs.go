@@ -27,7 +27,7 @@ func (r readings) Inputs(host int) facts.Inputs {
 func (r readings) Outdated(host int, resting *facts.Facts) bool {
 	h, src := r.e.bmcs.inOrder[host], r.e.source
 	return h.outdated || h.reading == nil || len(r.e.journal.logins.byAccount) > 0 && r.loginsSpent(h) ||
-		len(src.earlier[h.host.Name]) > 0 || len(src.forgotten[h.host.Name]) != len(resting.Forgotten)
+		len(src.earlier[h.host.Name]) > 0 || len(src.forgotten) > 0 && len(src.forgotten[h.host.Name]) != len(resting.Forgotten)
 }
 
 func (r readings) loginsSpent(h *polledHost) bool {

@@ -18,6 +18,8 @@ type nodeCache struct {
 	o *Options
 	// listed is unset while the cache cannot be brought up to date by a poll.
 	listed bool
+	// refreshing is set while a listing runs beside the loop.
+	refreshing bool
 	// polled is when the latest read began. reads counts those that have succeeded.
 	polled  time.Time
 	reads   int

@@ -19,6 +19,10 @@ var (
 
 // observe reads what the triggers ask for. BMC reads start first, so that they overlap the listing.
 func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
+	routine := triggers&(Routine|Full) == Routine
+	if routine {
+		triggers |= Full | Changes
+	}
 	if triggers&(Changes|Full) != 0 {
 		if _, err := e.readGit(ctx); err != nil {
 			e.triggers |= triggers
@@ -31,7 +35,13 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	if triggers&Full != 0 {
 		e.questions.forgetFailures()
 		e.images.forget()
-		e.nodes.invalidate()
+		if routine {
+			e.nodes.refresh(e.jobs)
+			// The hosts that are awake are decided again, and the report is brought up to date.
+			e.nodes.changes.add("")
+		} else {
+			e.nodes.invalidate()
+		}
 	}
 	e.bmcs.startReads()
 	if err := e.readIronic(ctx, triggers); err != nil {

@@ -65,9 +65,10 @@ func (qs *questions) forgetNames() {
 func (qs *questions) forgetFailures() {
 	qs.optional = 0
 	qs.forgetNames()
-	for _, h := range qs.byHost {
+	for name, h := range qs.byHost {
 		if slices.ContainsFunc(slices.Collect(maps.Values(h.answers)), facts.Answer.Lacking) {
 			h.answers = nil
+			qs.changes.add(name)
 		}
 	}
 }

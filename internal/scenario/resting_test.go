@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -83,5 +84,68 @@ func TestAHostWithADeadlineAheadDoesNotRest(t *testing.T) {
 	}
 	if later := s.Journal().Records["h1"].Repairs; len(repaired.Counts) == 0 || len(later.Counts) > 0 {
 		t.Errorf("the repairs were counted as %v, and months later as %v", repaired, later)
+	}
+}
+
+// listsLate holds back the answer to each listing of all nodes, after Ironic has given it.
+type listsLate struct {
+	engine.Scheduler
+	hold bool
+	held []func()
+}
+
+func (l *listsLate) Start(ctx context.Context, lane engine.Lane, job func() func()) {
+	if l.hold && lane == engine.StepLane {
+		l.hold, l.held = false, append(l.held, job())
+		return
+	}
+	l.Scheduler.Start(ctx, lane, job)
+}
+
+func TestAPushDoesNotWaitForARoutineListingOrGoBackToIt(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	scheduler := &listsLate{}
+	agent := w.Engine(func(o *engine.Options) { o.Scheduler, scheduler.Scheduler = scheduler, o.Scheduler })
+	defer agent.Close()
+	pass := func(trigger engine.Trigger) *drift.HostReport {
+		agent.Wake(trigger)
+		snapshot, err := agent.Apply(t.Context(), w.Now().Add(10*time.Minute))
+		w.Must(err)
+		return snapshot.Report.Host("a")
+	}
+	pass(engine.Full)
+	// The listing differs from the cache in a port, which no poll shows.
+	_, err := w.Client().CreatePort(t.Context(), drift.Port{NodeUUID: nodeOf(w, "a").UUID, MAC: "52:54:00:aa:bb:cc"})
+	w.Must(err)
+	w.Sleep(time.Minute)
+	pass(engine.Changes)
+	scheduler.hold = true
+	pass(engine.Routine)
+
+	a.Online = new(false)
+	w.Commit()
+	if pass(engine.Changes); len(scheduler.held) != 1 || a.Machine.State().On {
+		t.Fatalf("%d listings are out, and the machine's power is %t", len(scheduler.held), a.Machine.State().On)
+	}
+	scheduler.Post(scheduler.held[0])
+	before, _ := w.Ironic.Counts()
+	host := pass(0)
+	if after, _ := w.Ironic.Counts(); host.Verdict != drift.InSync || host.Node.PowerState != "power off" || after != before {
+		t.Errorf("the late listing leaves %s, with %s, after %d more reads", host.Verdict, host.Node.PowerState, after-before)
+	}
+	if host := pass(engine.Routine); len(host.Node.MACs) != 2 {
+		t.Errorf("the next listing leaves the ports %v", host.Node.MACs)
+	}
+}
+
+func TestARoutineListingFindsANodeThatHasGone(t *testing.T) {
+	s := newRestingSite(t)
+	seedNode(s.World, "h2", "manageable", func(node *sim.Node) { node.Name, node.MACs = "stranger", nil })
+	if host := s.pass(engine.Routine).Host("h2"); host.ReasonCode() != drift.ReasonNodeConflict {
+		t.Fatalf("beside a new node, h2 is %s: %s", host.Verdict, host.Message)
+	}
+	s.Must(s.Client().Delete(t.Context(), nodeOf(s.World, "stranger").UUID))
+	if report := s.pass(engine.Routine); !report.Settled() || len(report.Hosts) != restingHosts {
+		t.Errorf("once it has gone, h2 is %s among %d hosts", report.Host("h2").Verdict, len(report.Hosts))
 	}
 }

@@ -104,7 +104,11 @@ func (r *run) turn(index int) (busy bool) {
 	}
 	a.inTurn = true
 	defer func() { a.inTurn = false }()
-	a.engine.Wake(pick(r, engine.Changes, engine.Changes, engine.Changes, engine.Changes, engine.Changes|engine.Power, engine.Changes|engine.Power, engine.Full))
+	full := engine.Full
+	if r.routine {
+		full = engine.Routine
+	}
+	a.engine.Wake(pick(r, engine.Changes, engine.Changes, engine.Changes, engine.Changes, engine.Changes|engine.Power, engine.Changes|engine.Power, full))
 	busy = a.rounds(1 + r.rand.IntN(8))
 	if !a.dead && r.chance(0.3) && !a.engine.NextPublication(engine.Progress{}).IsZero() {
 		// A failed push is one of the faults.

@@ -85,7 +85,7 @@ func makeTwin(m *member) {
 
 func (s seed) play(t testing.TB) *run {
 	r := newRun(t, s.setup())
-	r.rand = s.random(steps + 1)
+	r.rand, r.routine = s.random(steps+1), s.number%2 == 0
 	r.tell(nil, "%+v", r.setup)
 	populate(r)
 	var bag []*event

@@ -31,6 +31,8 @@ type setup struct {
 	canary, maxFailures         int
 	grantLifetime               time.Duration
 	windows, hooks, distrustNew bool
+	// routine makes the full passes that come by chance those of a schedule.
+	routine bool
 }
 
 const (
