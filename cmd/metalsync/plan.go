@@ -13,8 +13,17 @@ import (
 const exitCodes = `Exits 0 when every host is in sync or held, 2 when anything else remains, and 1 when it could
 not do its job.`
 
-// planGCPercent is below Go's default, which would double a heap that is mostly the fleet and lasts.
-const planGCPercent = 30
+// collectAt sets how much garbage may gather, in percent of the heap, unless GOGC does. Go's default
+// would double a heap that is mostly the fleet and lasts.
+func collectAt(percent int) (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(percent)
+	return func() { debug.SetGCPercent(before) }
+}
+
+const planGCPercent, daemonGCPercent = 30, 40
 
 func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,9 +37,7 @@ func newPlan() *cobra.Command {
 	}
 	config, dir, output := addConfigFlag(cmd), addDirFlag(cmd), addOutputFlag(cmd, "markdown")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if os.Getenv("GOGC") == "" {
-			defer debug.SetGCPercent(debug.SetGCPercent(planGCPercent))
-		}
+		defer collectAt(planGCPercent)()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
 			report, err := a.Plan(cmd.Context(), *dir)
 			if err != nil {

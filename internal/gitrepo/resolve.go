@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -53,6 +54,9 @@ func (t *Tree) ReadLink(name string) (string, error) {
 
 // find returns what a path leads to, under the name by which it was asked for.
 func (t *Tree) find(op, name string) (entry, error) {
+	if e := t.findWithoutLinks(name); e.exists() && fs.ValidPath(name) {
+		return e, nil
+	}
 	trail, err := t.follow(name)
 	if err != nil {
 		return entry{}, &fs.PathError{Op: op, Path: name, Err: err}
@@ -60,6 +64,17 @@ func (t *Tree) find(op, name string) (entry, error) {
 	e := trail[len(trail)-1]
 	e.name = path.Base(name)
 	return e, nil
+}
+
+// findWithoutLinks allocates nothing, since each load asks for the hash of every file.
+func (t *Tree) findWithoutLinks(name string) entry {
+	e := t.top()
+	for element := range strings.SplitSeq(name, "/") {
+		if e = t.dirs[dirID(e)].find(element); e.isLink() {
+			return entry{}
+		}
+	}
+	return e
 }
 
 // findUnfollowed stops at a link that is the last element of the path.

@@ -21,12 +21,16 @@ type Resting struct {
 	byName map[string]*restingHost
 	nodes  map[*drift.Node]bool
 	byTie  map[string]*group
+	// awake holds the keys of the records that no resting host has, which spares a look at all.
+	awake map[string]bool
 }
 
 // restingHost never changes, so rounds and snapshots share it.
 type restingHost struct {
 	// host is the inventory's, which the facts may hold another version of.
-	host     *inventory.Host
+	host *inventory.Host
+	// origin is the token of a grant whose pull request the record has yet to learn.
+	origin   string
 	facts    facts.Facts
 	decision authorise.Decision
 	entry    drift.HostReport
@@ -40,7 +44,7 @@ type group struct {
 
 // Clone returns a copy that another goroutine may use.
 func (r *Resting) Clone() *Resting {
-	return &Resting{site: r.site, byName: maps.Clone(r.byName), nodes: maps.Clone(r.nodes), byTie: maps.Clone(r.byTie)}
+	return &Resting{site: r.site, byName: maps.Clone(r.byName), nodes: maps.Clone(r.nodes), byTie: maps.Clone(r.byTie), awake: maps.Clone(r.awake)}
 }
 
 // Len counts the hosts.
@@ -65,6 +69,7 @@ func (r *Resting) remove(g *group) {
 	for _, h := range g.hosts {
 		delete(r.byName, h.host.Name)
 		delete(r.nodes, h.facts.Node)
+		r.awake[h.host.Name] = true
 	}
 }
 
@@ -98,6 +103,7 @@ func (r *Resting) add(h *restingHost, ties match.Ties) {
 		r.byTie[tie] = largest
 	}
 	r.byName[h.host.Name] = h
+	delete(r.awake, h.host.Name)
 	if h.facts.Node != nil {
 		r.nodes[h.facts.Node] = true
 	}

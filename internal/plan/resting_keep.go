@@ -17,12 +17,19 @@ func (r *Resting) Keep(in Input, out *Output) {
 	if r.site = out.Site; r.byName == nil {
 		r.byName, r.nodes, r.byTie = map[string]*restingHost{}, map[*drift.Node]bool{}, map[string]*group{}
 	}
+	r.awake = make(map[string]bool, len(out.Awake))
+	for _, i := range out.Awake {
+		r.awake[out.Hosts[i].Key] = true
+	}
 	hosts, ties, other := make([]*restingHost, len(in.Awake)), make([]match.Ties, len(in.Awake)), anotherDay(*out.Site)
 	forEach(len(in.Awake), func(n int) {
 		f, d := out.Hosts[in.Awake[n]], out.Decisions[in.Awake[n]]
 		if !out.rewritten[n] && idle(f, d) && standsOn(other, f, d) {
 			hosts[n] = &restingHost{host: in.fleet.Hosts[n], facts: *f, decision: *d, entry: report.Host(f, *d, forecast.Forecast{})}
 			hosts[n].entry.Warnings = slices.Clip(hosts[n].entry.Warnings)
+			if a := f.Record.Approval; a != nil && a.PullRequest == 0 {
+				hosts[n].origin = a.Token
+			}
 			ties[n] = tiesOf(f)
 		}
 	})

@@ -27,8 +27,8 @@ func (r *Resting) Pair(site facts.Site, fleet match.Fleet, readings Readings) In
 		r.wakeChanged(&site, fleet, readings)
 	}
 	in := r.narrow(fleet, readings)
-	if len(in.resting)-len(in.Awake) != r.Len() || len(fleet.Nodes)-len(in.fleet.Nodes) != len(r.nodes) {
-		// A resting host or its node has gone.
+	if len(in.resting)-len(in.Awake) != r.Len() || len(fleet.Nodes)-len(in.fleet.Nodes) != len(r.nodes) || len(fleet.Records)-len(in.fleet.Records) != r.Len() {
+		// A resting host, its node or its record has gone.
 		r.WakeAll()
 		in = r.narrow(fleet, readings)
 	}
@@ -45,12 +45,12 @@ func (r *Resting) wakeChanged(site *facts.Site, fleet match.Fleet, readings Read
 	var ties match.Ties
 	for i, host := range fleet.Hosts {
 		h := r.byName[host.Name]
-		if h == nil || h.host != host || readings.Outdated(i, &h.facts) || newOffers && offersDiffer(h.facts, site) || originDiffers(&h.facts, site) {
+		if h == nil || h.host != host || readings.Outdated(i, &h.facts) || newOffers && offersDiffer(h.facts, site) || h.originDiffers(site) {
 			ties = ties[:0].WithHost(host, readings.Inputs(i).Machine)
 			r.Wake(ties...)
 		}
 	}
-	r.wakeTiedTo(fleet.Nodes, fleet.Records)
+	r.wakeTiedTo(fleet.Nodes, r.awakeRecords(fleet.Records))
 }
 
 func offersDiffer(f facts.Facts, site *facts.Site) bool {
@@ -59,10 +59,18 @@ func offersDiffer(f facts.Facts, site *facts.Site) bool {
 	return !slices.Equal(before, grant.OnOffer(&f).Tokens)
 }
 
-// originDiffers is for a record that still waits to learn which pull request brought its grant.
-func originDiffers(f *facts.Facts, site *facts.Site) bool {
-	a := f.Record.Approval
-	return a != nil && a.PullRequest == 0 && !reflect.DeepEqual(f.Origins[a.Token], site.Origins[a.Token])
+func (h *restingHost) originDiffers(site *facts.Site) bool {
+	return h.origin != "" && !reflect.DeepEqual(h.facts.Origins[h.origin], site.Origins[h.origin])
+}
+
+func (r *Resting) awakeRecords(all map[string]journal.Record) map[string]journal.Record {
+	records := make(map[string]journal.Record, len(r.awake))
+	for key := range r.awake {
+		if record, found := all[key]; found {
+			records[key] = record
+		}
+	}
+	return records
 }
 
 // narrow leaves out of a fleet what the resting hosts have.
@@ -79,12 +87,7 @@ func (r *Resting) narrow(fleet match.Fleet, readings Readings) Input {
 		return in
 	}
 	awake.Nodes = slices.DeleteFunc(slices.Clone(fleet.Nodes), func(node *drift.Node) bool { return r.nodes[node] })
-	awake.AllNodes, awake.Records = fleet.Nodes, map[string]journal.Record{}
-	for key := range fleet.Records {
-		if r.byName[key] == nil {
-			awake.Records[key] = fleet.Records[key]
-		}
-	}
+	awake.AllNodes, awake.Records = fleet.Nodes, r.awakeRecords(fleet.Records)
 	return in
 }
 
