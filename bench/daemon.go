@@ -102,7 +102,7 @@ func (m metrics) sum(name, label string) (total float64) {
 }
 
 func (d *daemon) awaitInSync() {
-	await("every host to be in sync", 5*time.Minute, 250*time.Millisecond, func() bool {
+	await("every host to be in sync", 30*time.Minute, 250*time.Millisecond, func() bool {
 		return int(d.metrics().sum("metalsync_hosts", `verdict="in-sync"`)) == len(d.site.machines)
 	})
 }

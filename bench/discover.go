@@ -19,7 +19,7 @@ func measureDiscover(b *bench) {
 	machines := map[string]machine{}
 	var port string
 	for range hosts {
-		m := machine{s.fleet.Add(sim.MachineSpec{})}
+		m := machine{Machine: s.fleet.Add(sim.MachineSpec{})}
 		machines[m.Address()], port = m, must(url.Parse(m.Origin())).Port()
 	}
 	var runs []usage

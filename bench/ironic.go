@@ -15,30 +15,28 @@ import (
 
 type object = map[string]any
 
-// ironicVersion is the newest that Ironic 21.4 has, and so the one that the agent uses.
-const ironicVersion = "1.82"
+// versionHeader asks for the newest version throughout, as the agent does.
+const versionHeader = "X-OpenStack-Ironic-API-Version"
 
-// realIronic is Ironic 21.4 behind a proxy that counts requests. Baselines use the proxy too.
+// realIronic is an Ironic behind a proxy that counts requests. Baselines use the proxy too.
 type realIronic struct {
 	server *lab.IronicServer
 	url    string
 
 	mu   sync.Mutex
 	seen traffic
+	// log may be nil.
+	log *readLog
 }
 
 // traffic is what a client asked of Ironic.
-type traffic struct {
-	reads, writes int
-	// queries holds the latest query that worked, by path.
-	queries map[string]url.Values
-}
+type traffic struct{ reads, writes int }
 
 func (t traffic) String() string { return fmt.Sprintf("%d writes and %d reads", t.writes, t.reads) }
 
-func startIronic(s *scope) *realIronic {
+func startIronic(s *scope, release lab.Release) *realIronic {
 	// A power sync would land in one side's time and not the other's.
-	options := lab.IronicOptions{Release: lab.Ironic21, ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}
+	options := lab.IronicOptions{Release: release, ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}
 	i := &realIronic{server: must(lab.NewIronic(options))}
 	s.Cleanup(func() { i.server.Close() })
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(i.server.URL)))
@@ -47,7 +45,6 @@ func startIronic(s *scope) *realIronic {
 	front := httptest.NewServer(proxy)
 	s.Cleanup(front.Close)
 	i.url = front.URL
-	i.takeTraffic()
 	return i
 }
 
@@ -60,8 +57,8 @@ func (i *realIronic) count(response *http.Response) error {
 		return nil
 	}
 	i.seen.reads++
-	if response.StatusCode == http.StatusOK {
-		i.seen.queries[request.URL.Path] = request.URL.Query()
+	if i.log != nil {
+		i.log.noteIronic(i.url + request.URL.RequestURI())
 	}
 	return nil
 }
@@ -71,14 +68,14 @@ func (i *realIronic) takeTraffic() traffic {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	seen := i.seen
-	i.seen = traffic{queries: map[string]url.Values{}}
+	i.seen = traffic{}
 	return seen
 }
 
 // call sends one request to a path below /v1. Both body and reply may be nil.
 func (i *realIronic) call(method, path string, body, reply any) error {
 	return lab.CallJSON(method, i.url+"/v1/"+path, body, reply, func(request *http.Request) (*http.Response, error) {
-		request.Header.Set("X-OpenStack-Ironic-API-Version", ironicVersion)
+		request.Header.Set(versionHeader, "latest")
 		return http.DefaultClient.Do(request)
 	})
 }
@@ -94,7 +91,6 @@ type record struct {
 // list pages through "nodes" or "ports".
 func (i *realIronic) list(collection string, query url.Values) []record {
 	var all []record
-	query.Del("marker")
 	for {
 		var page struct {
 			Nodes, Ports []record

@@ -7,54 +7,101 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/phrase"
+)
+
+const (
+	daemonMB = 350
+	// busyPushes come busyGap apart, which is no fraction of the time between full passes.
+	busyPushes = 100
+	busyGap    = 1300 * time.Millisecond
 )
 
 func measureDaemon(b *bench) {
-	writes, previews := b.timeDaemon("@every 24h", 0)
-	b.atMost("a push to the first Ironic write", writes[repeats/2].Seconds(), 1, " s")
-	b.atMost("a pull request to its preview", previews[repeats/2].Seconds(), 2, " s")
-}
-
-// measureBusy has no target: it shows what a push meets at worst.
-func measureBusy(b *bench) { b.timeDaemon("@every 20s", 2*repeats) }
-
-// timeDaemon returns the sorted times of some pushes and pull requests. Each changes another
-// machine, from the first one on.
-func (b *bench) timeDaemon(schedule string, first int) (writes, previews []time.Duration) {
 	s := b.largeSite()
-	d := s.startDaemon(b.scope, "", fmt.Sprintf("schedule: %q\n", schedule))
-	d.awaitInSync()
-	for i := range repeats {
-		writes = append(writes, d.timePowerOff(s.machines[first+i]))
-	}
-	show("each push", fmt.Sprint(writes))
-	for i := range repeats {
-		previews = append(previews, d.timePreview(s.machines[first+repeats+i]))
+	d := s.startQuietDaemon(b.scope, "@every 24h")
+	b.largePush = d.timePushes(s.machines[:repeats])
+	var previews []time.Duration
+	for _, m := range s.machines[repeats : 2*repeats] {
+		previews = append(previews, d.timePreview(m.declared("online: false"), m.Name(), "power"))
 	}
 	show("each pull request", fmt.Sprint(previews))
+	peak := peakMB(d.process.Process.Pid)
+	var reimages []time.Duration
+	for i := range repeats {
+		profile := inventoryFiles(nil, fmt.Sprintf("online: true\n  image: {url: '%s?build=%d', format: live-iso}\n  takeOver: true", s.iso, i))
+		reimages = append(reimages, d.timePreview(profile, "reimage", phrase.Grouped.Count(len(s.machines), "host")))
+	}
+	show("each that reimages every host", fmt.Sprint(reimages))
 	show("metalsync run", d.stop())
-	slices.Sort(writes)
-	slices.Sort(previews)
-	return writes, previews
+	b.atMost("a push to the first Ironic write", b.largePush.Seconds(), 0.25, " s")
+	b.atMost("a pull request to its preview", middle(previews).Seconds(), 2, " s")
+	b.atMost("peak memory until then", peak, daemonMB, " MB")
+	b.atMost("a preview that reimages every host", middle(reimages).Seconds(), 2, " s")
+}
+
+// measureBusy does not let the daemon rest between pushes, so they also meet its reports.
+func measureBusy(b *bench) {
+	s := b.largeSite()
+	d := s.startQuietDaemon(b.scope, "@every 20s")
+	var writes []time.Duration
+	pace := time.Tick(busyGap)
+	for _, m := range s.machines[len(s.machines)-min(busyPushes, len(s.machines)/2):] {
+		<-pace
+		writes = append(writes, d.timePowerOff(m))
+	}
+	d.awaitRest()
+	cost := d.stop()
+	show("metalsync run", cost)
+	show("the median push", middle(writes))
+	b.atMost("the slowest push", slices.Max(writes).Seconds(), 1, " s")
+	b.atMost("peak memory", cost.peakMB, daemonMB, " MB")
+}
+
+func middle(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// startQuietDaemon returns once the daemon has polled Ironic, which lists again the nodes that the
+// set-up wrote last.
+func (s *site) startQuietDaemon(owner *scope, schedule string) *daemon {
+	d := s.startDaemon(owner, "", fmt.Sprintf("schedule: %q\n", schedule))
+	d.awaitInSync()
+	d.push(map[string]string{"README.md": time.Now().String()})
+	d.awaitRest()
+	return d
+}
+
+// timePushes returns the median of pushes that each find the daemon at rest.
+func (d *daemon) timePushes(machines []machine) time.Duration {
+	var writes []time.Duration
+	for _, m := range machines {
+		writes = append(writes, d.timePowerOff(m))
+		d.awaitRest()
+	}
+	show("each push", fmt.Sprint(writes))
+	return middle(writes)
 }
 
 // timePowerOff times a disruptive step, which must wait for a fresh reading and a journal push.
 func (d *daemon) timePowerOff(m machine) time.Duration {
-	written := &d.site.firstWrite
-	written.Store(nil)
+	d.site.firstWrite.Delete(m.uuid)
 	pushed := d.push(m.declared("online: false"))
-	await("a write to Ironic", time.Minute, 50*time.Millisecond, func() bool { return written.Load() != nil })
-	await(m.Name()+" to power off", time.Minute, 200*time.Millisecond, func() bool { return m.State().Running == "" })
-	d.awaitRest()
-	return written.Load().Sub(pushed).Round(time.Millisecond)
+	await(m.Name()+" to power off", time.Minute, 50*time.Millisecond, func() bool { return m.State().Running == "" })
+	written, _ := d.site.firstWrite.Load(m.uuid)
+	return written.(time.Time).Sub(pushed).Round(time.Millisecond)
 }
 
-func (d *daemon) timePreview(m machine) time.Duration {
-	number, opened := d.propose(m.declared("online: false"))
+// timePreview demands some words of the comment.
+func (d *daemon) timePreview(files map[string]string, words ...string) time.Duration {
+	number, opened := d.propose(files)
 	await("a preview", 3*time.Minute, 5*time.Millisecond, func() bool { return len(d.forge.Comments(number)) > 0 })
 	took := time.Since(opened).Round(time.Millisecond)
-	comment := d.forge.Comments(number)[0].Body
-	require(strings.Contains(comment, m.Name()) && strings.Contains(comment, "power"), "the preview does not power %s off:\n%s", m.Name(), comment)
+	for _, word := range words {
+		comment := d.forge.Comments(number)[0].Body
+		require(strings.Contains(comment, word), "the preview does not say %q:\n%s", word, tail([]byte(comment)))
+	}
 	d.forge.Close(number)
 	// The end of this preview must not count towards the next.
 	time.Sleep(time.Second)

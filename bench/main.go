@@ -24,7 +24,7 @@ type row struct {
 
 // table is what runs when no row is named.
 var table = []row{
-	{"active", "100 hosts from nothing to active, real Ironic", measureActive},
+	{"active", "100 hosts from nothing to active, five times, real Ironic", measureActive},
 	{"manageable", "100 hosts with ports to manageable, real Ironic", measureManageable},
 	{"quiet", "a full quiet pass over 1,000 nodes, real Ironic", measureQuiet},
 	{"bmcs", "reading 200 BMCs, and the daemon's power sweep", measureBMCs},
@@ -34,8 +34,8 @@ var table = []row{
 	{"hanging", "the same with 5% of the BMCs hanging", measureHanging},
 	{"daemon", "the daemon's answer to a push and to a pull request, at 10,000 hosts", measureDaemon},
 	{"command", "the daemon's answer to a command in a comment, at 10,000 hosts", measureCommand},
-	{"busy", "the same while full passes never stop", measureBusy},
-	{"huge", "a cold plan of 100,000 hosts", measureHuge},
+	{"busy", "100 pushes while full passes never stop, at 10,000 hosts", measureBusy},
+	{"huge", "a cold plan and a push at 100,000 hosts", measureHuge},
 }
 
 var extras = []row{
@@ -55,9 +55,14 @@ type bench struct {
 	shared    *scope
 	large     *site
 	largePlan *usage
+	largePush time.Duration
 }
 
 func main() {
+	if slices.Equal(os.Args[1:], []string{bareArgument}) {
+		check(readBare(os.Stdin))
+		return
+	}
 	debug.SetGCPercent(simulatorGCPercent)
 	b := &bench{}
 	flag.StringVar(&b.binary, "binary", "", "the metalsync to measure (default: build this checkout)")

@@ -46,8 +46,10 @@ func measurePlan(b *bench) {
 	hosts := b.scaled(largeFleet / 10)
 	small := b.siteInService(b.scope, hosts).coldPlan()
 	show(fmt.Sprintf("metalsync plan, %d hosts", hosts), small)
-	large := b.planLargeSite()
-	b.atMost("time", large.wall.Seconds(), 30, " s")
+	b.largePlan = nil
+	large, floor := b.largeSite().besideBareReader(b.planLargeSite)
+	show("bare reader", floor)
+	b.atMost("time against the bare reader", ratio(large.wall, floor.wall), 1.3, "x")
 	b.atMost("peak memory", large.peakMB, 300, " MB")
 	b.atMost("time against a tenth of the hosts", ratio(large.wall, small.wall), 10, "x")
 	b.atMost("memory against a tenth of the hosts", large.peakMB/small.peakMB, 10, "x")
@@ -81,10 +83,18 @@ func measureHanging(b *bench) {
 func measureHuge(b *bench) {
 	large := b.planLargeSite()
 	hosts := b.scaled(10 * largeFleet)
-	huge := b.siteInService(b.scope, hosts).coldPlan()
+	s := b.siteInService(b.scope, hosts)
+	huge := s.coldPlan()
 	show(fmt.Sprintf("metalsync plan, %d hosts", hosts), huge)
 	b.atMost("time against a tenth of the hosts", ratio(huge.wall, large.wall), 12, "x")
 	b.atMost("peak memory", huge.peakMB, 2000, " MB")
+	if b.largePush == 0 {
+		measureDaemon(b)
+	}
+	d := s.startQuietDaemon(b.scope, "@every 24h")
+	push := d.timePushes(s.machines[:repeats])
+	show("metalsync run", d.stop())
+	b.atMost("a push, against a tenth of the hosts", ratio(push, b.largePush), 2, "x")
 }
 
 func measureValidate(b *bench) {

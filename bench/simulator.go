@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"runtime"
 	"runtime/debug"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +35,11 @@ type fleetOptions struct {
 }
 
 // machine is a simulated one, as an inventory needs it.
-type machine struct{ *sim.Machine }
+type machine struct {
+	*sim.Machine
+	// uuid is that of its node, if it starts in service.
+	uuid string
+}
 
 func (m machine) mac() string { return m.State().MACs[0] }
 
@@ -46,8 +52,9 @@ type simulator struct {
 	ca       []byte
 
 	ironicDown atomic.Bool
-	// firstWrite is when Ironic was first written to, since it was last set to nil.
-	firstWrite atomic.Pointer[time.Time]
+	// firstWrite holds, by UUID, when Ironic was first written to about a node since the entry was deleted.
+	firstWrite sync.Map
+	log        readLog
 }
 
 func startSimulator(owner *scope, o fleetOptions) *simulator {
@@ -56,6 +63,7 @@ func startSimulator(owner *scope, o fleetOptions) *simulator {
 	s.fleet.StopLogging()
 	s.ironic = sim.NewIronic(s.fleet, sim.IronicOptions{})
 	s.ironic.SetHooks(sim.Hooks{Before: s.beforeIronic})
+	o.Seen = s.log.noteBMC
 	s.ca = must(s.fleet.Listen(o.ListenOptions))
 	check(s.ironic.Listen())
 	check(s.fleet.Images().Listen())
@@ -65,11 +73,11 @@ func startSimulator(owner *scope, o fleetOptions) *simulator {
 		if o.inService {
 			spec.On, spec.Media = true, s.iso
 		}
-		m := s.fleet.Add(spec)
-		s.machines = append(s.machines, machine{m})
+		m := machine{Machine: s.fleet.Add(spec)}
 		if o.inService {
-			must(s.ironic.Seed(activeNode(m, s.iso)))
+			m.uuid = must(s.ironic.Seed(activeNode(m.Machine, s.iso)))
 		}
+		s.machines = append(s.machines, m)
 	}
 	return s
 }
@@ -82,8 +90,11 @@ func activeNode(m *sim.Machine, iso string) sim.Node {
 }
 
 func (s *simulator) beforeIronic(r sim.Request) sim.Interference {
-	if r.Method != http.MethodGet {
-		s.firstWrite.CompareAndSwap(nil, new(time.Now()))
+	if r.Method == http.MethodGet {
+		s.log.noteIronic(s.ironic.URL() + r.Path + "?" + r.Query)
+	} else {
+		uuid, _, _ := strings.Cut(strings.TrimPrefix(r.Path, "/v1/nodes/"), "/")
+		s.firstWrite.LoadOrStore(uuid, time.Now())
 	}
 	return sim.Interference{Drop: s.ironicDown.Load()}
 }

@@ -67,6 +67,8 @@ type ListenOptions struct {
 	TLS bool
 	// Latency delays every request, in real time.
 	Latency time.Duration
+	// Seen, if set, is shown every request.
+	Seen func(*http.Request)
 }
 
 // Listen serves every BMC, present and future, on one port, each at its own 127.x.y.z. It changes
@@ -99,6 +101,9 @@ func (f *Fleet) Listen(o ListenOptions) (ca []byte, err error) {
 		}
 	}
 	f.serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if o.Seen != nil {
+			o.Seen(r)
+		}
 		time.Sleep(o.Latency)
 		f.serveHost(r.Host, w, r)
 	}))
