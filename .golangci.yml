@@ -39,6 +39,7 @@ linters:
             - "**/internal/plan/**"
             - "**/internal/journal/**"
             - "**/internal/render/**"
+            - "**/internal/query/**"
             - "**/internal/yamldoc/**"
             - "**/internal/nodespec/**"
             - "**/internal/hostfield/**"

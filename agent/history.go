@@ -51,19 +51,28 @@ func (a *Agent) History(ctx context.Context, host string) (*History, error) {
 
 // fetchStatusBranch fetches all of it, and returns its tip.
 func (a *Agent) fetchStatusBranch(ctx context.Context) (string, error) {
-	repo, branch := a.wired.Repo, a.config.Git.StatusBranch
+	branch := a.config.Git.StatusBranch
+	tip, err := a.fetchBranch(ctx, branch, a.fetchHistory)
+	if err == nil && tip == "" {
+		err = fmt.Errorf("there is no history: apply and run keep it on the branch %s, which does not exist yet", branch)
+	}
+	return tip, err
+}
+
+func (a *Agent) fetchHistory(ctx context.Context, tip string) error {
+	return a.wired.Repo.Fetch(ctx, tip)
+}
+
+// fetchBranch returns the tip that it has fetched, or "" if there is no such branch.
+func (a *Agent) fetchBranch(ctx context.Context, branch string, fetch func(ctx context.Context, tip string) error) (string, error) {
 	// A running agent may move the branch between the listing and the fetch.
 	const mostTries = 3
 	for tries := 1; ; tries++ {
-		refs, err := repo.Refs(ctx)
-		if err != nil {
-			return "", fmt.Errorf("%w: %w", ErrGit, err)
-		}
+		refs, err := a.wired.Repo.Refs(ctx)
 		tip := refs["refs/heads/"+branch]
-		if tip == "" {
-			return "", fmt.Errorf("there is no history: apply and run keep it on the branch %s, which does not exist yet", branch)
+		if err == nil && tip != "" {
+			err = fetch(ctx, tip)
 		}
-		err = repo.Fetch(ctx, tip)
 		if err == nil {
 			return tip, nil
 		}

@@ -32,6 +32,7 @@ var table = []row{
 	{"validate", "validating 10,000 files", measureValidate},
 	{"plan", "a cold plan of 10,000 hosts", measurePlan},
 	{"hanging", "the same with 5% of the BMCs hanging", measureHanging},
+	{"get", "a question to the status branch of 10,000 hosts, with a warm cache", measureGet},
 	{"daemon", "the daemon's answer to a push and to a pull request, at 10,000 hosts", measureDaemon},
 	{"command", "the daemon's answer to a command in a comment, at 10,000 hosts", measureCommand},
 	{"busy", "100 pushes while full passes never stop, at 10,000 hosts", measureBusy},

@@ -53,4 +53,7 @@ func TestAGrantNeedsAnApprovedPullRequest(t *testing.T) {
 	if want := fmt.Sprintf("pull request %d by %s, approved by bob\n", number, s.gitea.User); !strings.Contains(history, want) {
 		t.Errorf("no %q in\n%s", want, history)
 	}
+	approved := fmt.Sprintf("pull request %d by %s, approved by bob (commit ", number, s.gitea.User)
+	mentions(t, s.site.run("history", web.name).exits(0).stdout, approved)
+	mentions(t, s.site.run("history", "--ask-forge").exits(0).stdout, ": Upgrade the web server\n  By        "+approved)
 }

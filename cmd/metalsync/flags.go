@@ -22,10 +22,12 @@ func addConfigFlag(cmd *cobra.Command) *configFlag {
 	return f
 }
 
+var errNoConfig = errors.New("name the configuration with -c FILE; \"metalsync init\" writes one")
+
 // withAgent opens the configured site for the length of a call.
 func (f *configFlag) withAgent(options agent.Options, use func(*agent.Agent) error) error {
 	if f.path == "" {
-		return errors.New("name the configuration with -c FILE; \"metalsync init\" writes one")
+		return errNoConfig
 	}
 	options.Version = buildVersion()
 	a, err := agent.Open(f.path, options)
@@ -35,6 +37,19 @@ func (f *configFlag) withAgent(options agent.Options, use func(*agent.Agent) err
 	// A cache that cannot be written only costs the next run a download.
 	defer a.Close()
 	return use(a)
+}
+
+// withStatus is withAgent for a command that reads only Git.
+func (f *configFlag) withStatus(use func(*agent.Status) error) error {
+	if f.path == "" {
+		return errNoConfig
+	}
+	status, err := agent.OpenStatus(f.path)
+	if err != nil {
+		return err
+	}
+	defer status.Close()
+	return use(status)
 }
 
 func addDirFlag(cmd *cobra.Command) *string {
@@ -50,7 +65,12 @@ type outputFlag struct {
 }
 
 func addOutputFlag(cmd *cobra.Command, more ...string) *outputFlag {
-	f := &outputFlag{format: "text", allowed: append([]string{"text", "json"}, more...)}
+	return addFormatFlag(cmd, append([]string{"text", "json"}, more...)...)
+}
+
+// addFormatFlag takes the first format for the default.
+func addFormatFlag(cmd *cobra.Command, formats ...string) *outputFlag {
+	f := &outputFlag{format: formats[0], allowed: formats}
 	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp))
 	return f

@@ -57,19 +57,28 @@ func quote(text string) string { return strconv.Quote(defuse(text, commitTrigger
 // StepsOf reads one host's steps, and the inventory commit, from a commit message of the status
 // branch. A StatusMessage has the commit and no steps. Lines that it cannot read are passed over.
 func StepsOf(message, host string) (steps []drift.Step, commit string) {
+	found, commit := stepsWith(message, stepPrefix+quote(host)+" ")
+	for _, s := range found {
+		steps = append(steps, s.Step)
+	}
+	return steps, commit
+}
+
+// StepsIn is StepsOf for every host.
+func StepsIn(message string) (steps []HostStep, commit string) { return stepsWith(message, stepPrefix) }
+
+func stepsWith(message, prefix string) (steps []HostStep, commit string) {
 	_, body, _ := strings.Cut(message, "\n")
-	wanted := stepPrefix + quote(host) + " "
 	for line := range strings.Lines(body) {
 		if rest, ok := strings.CutPrefix(line, inventoryPrefix); ok {
 			commit = strings.TrimSpace(rest)
 		}
-		rest, ok := strings.CutPrefix(line, wanted)
-		if !ok {
+		if !strings.HasPrefix(line, prefix) {
 			continue
 		}
-		var s drift.Step
-		if _, err := fmt.Sscanf(rest, "%q %q %q", &s.Action, &s.Risk, &s.Detail); err == nil {
-			s.Detail = strings.ReplaceAll(s.Detail, joiner, "")
+		var s HostStep
+		if _, err := fmt.Sscanf(line, stepPrefix+"%q %q %q %q", &s.Host, &s.Step.Action, &s.Step.Risk, &s.Step.Detail); err == nil {
+			s.Host, s.Step.Detail = strings.ReplaceAll(s.Host, joiner, ""), strings.ReplaceAll(s.Step.Detail, joiner, "")
 			steps = append(steps, s)
 		}
 	}

@@ -2,17 +2,20 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 const reportFile = "report.json"
@@ -24,6 +27,9 @@ func HostFile(name string) string {
 	digest := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("hosts/data/%02d/%02d.json", digest[0]%fanOut, digest[1]%fanOut)
 }
+
+// IsHostFile reports whether a path is one that HostFile gives.
+func IsHostFile(path string) bool { return strings.HasPrefix(path, "hosts/data/") }
 
 // stored is a host without what changes while nothing happens to it: its line, which moves with
 // edits to its neighbours, and the passing locks of Ironic's periodic tasks.
@@ -160,8 +166,8 @@ func HostOf(tree fs.FS, name string) (*drift.HostReport, error) {
 	return hostsOf(&shard).byName()[name], nil
 }
 
-// ReadStatus reads a report from a tree that StatusFiles filled. The error is fs.ErrNotExist only
-// if the tree has no report. Commit and the hosts' Line are not stored, nor is a lock holder
+// ReadStatus reads a report, on every core, from a tree that StatusFiles filled. The error is
+// fs.ErrNotExist only if the tree has no report. Commit and the hosts' Line are not stored, nor is a lock holder
 // unless the host is stuck.
 func ReadStatus(tree fs.FS) (*drift.Report, error) {
 	var file struct {
@@ -176,17 +182,28 @@ func ReadStatus(tree fs.FS) (*drift.Report, error) {
 		paths[HostFile(h.Name)] = true
 	}
 	r := &file.Report
-	r.Hosts = make([]drift.HostReport, 0, len(file.Hosts))
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		var shard []drift.HostReport
-		if err := readJSON(tree, path, &shard); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+	names := slices.Sorted(maps.Keys(paths))
+	shards, errs := make([][]drift.HostReport, len(names)), make([]error, len(names))
+	parallel.Each(len(names), runtime.GOMAXPROCS(0), func(i int) {
+		if err := readJSON(tree, names[i], &shards[i]); !errors.Is(err, fs.ErrNotExist) {
+			errs[i] = err
 		}
-		r.Hosts = append(r.Hosts, shard...)
+	})
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	hosts := make(hostList, 0, len(file.Hosts))
+	for _, shard := range shards {
+		hosts = append(hosts, hostsOf(&drift.Report{Hosts: shard})...)
+	}
+	// Entries are too large to be sorted in place.
+	slices.SortStableFunc(hosts, func(a, b *drift.HostReport) int { return strings.Compare(a.Name, b.Name) })
+	r.Hosts = make([]drift.HostReport, len(hosts))
+	for i, h := range hosts {
+		r.Hosts[i] = *h
 	}
 	if len(r.Hosts) != len(file.Hosts) {
 		return nil, fmt.Errorf("the status branch lists %s in %s, but holds %d in hosts/data", count(len(file.Hosts), "host"), reportFile, len(r.Hosts))
 	}
-	slices.SortStableFunc(r.Hosts, func(a, b drift.HostReport) int { return strings.Compare(a.Name, b.Name) })
 	return r, nil
 }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/phrase"
+	"github.com/metalsync/metalsync/internal/query"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+func newGet() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get -c FILE [HOST...] [-l SELECTOR] [--where CONDITION]",
+		Short: "List hosts as they were last reported",
+		Long: `Answers from the status branch alone, so it needs no secret, Ironic or BMC.
+
+A condition is a field, one of = != < <= > >= =~ !~, and a value. A field is a path in the JSON, such as
+verdict, machine.model, firmware.bmc or labels.rack; "machine.", "node." and "wanted." can be left out.
+Versions are compared as versions. Exits 0 even if no host is found.`,
+		Example: `  metalsync get -c metalsync.yaml -l rack=r1 -o wide
+  metalsync get -c metalsync.yaml --where 'biosVersion<2.10.0' --where 'model=~R650'
+  metalsync get -c metalsync.yaml --where state=active -o ansible > inventory.json`,
+	}
+	config := addConfigFlag(cmd)
+	output := addFormatFlag(cmd, "table", "wide", "json", "csv", "ansible", "prometheus")
+	selectors := cmd.Flags().StringArrayP("selector", "l", nil, "only hosts whose labels match this Kubernetes `selector`")
+	where := cmd.Flags().StringArray("where", nil, "only hosts that meet this `condition`, and any other that is given")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		selector, err := parseSelectors(*selectors)
+		if err != nil {
+			return err
+		}
+		return config.withStatus(func(status *agent.Status) error {
+			report, err := status.Report(cmd.Context(), names...)
+			if err != nil {
+				return err
+			}
+			q, err := query.Parse(*where, report.Hosts)
+			if err != nil {
+				return fmt.Errorf("--where %w", err)
+			}
+			hosts, undecided, err := selectHosts(status, labelled(report, selector), q, output)
+			if err != nil {
+				return err
+			}
+			if len(undecided) > 0 {
+				const named = 10
+				fmt.Fprintf(cmd.ErrOrStderr(), "Left out %s whose value is unknown or cannot be compared: %s\n",
+					phrase.Plain.Count(len(undecided), "host"), phrase.Plain.ListAs(undecided, named, render.Line))
+			}
+			return printHosts(cmd.OutOrStdout(), report, hosts, q, output.format)
+		})
+	}
+	return cmd
+}
+
+func parseSelectors(texts []string) (labels.Selector, error) {
+	all := labels.NewSelector()
+	for _, text := range texts {
+		requirements, err := labels.ParseToRequirements(text)
+		if err != nil {
+			return nil, fmt.Errorf(`-l %q: expected a Kubernetes label selector, such as "rack in (r1, r2), role != storage"`, text)
+		}
+		all = all.Add(requirements...)
+	}
+	return all, nil
+}
+
+func labelled(report *drift.Report, selector labels.Selector) (hosts []*drift.HostReport) {
+	for i := range report.Hosts {
+		if h := &report.Hosts[i]; selector.Matches(labels.Set(h.Labels)) {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// selectHosts reads parts, which are most of the branch, only for the hosts whose parts are asked about or printed.
+func selectHosts(status *agent.Status, hosts []*drift.HostReport, q *query.Query, output *outputFlag) (selected []*drift.HostReport, undecided []string, err error) {
+	if q.AsksOfParts() {
+		if err := status.AddParts(hosts); err != nil {
+			return nil, nil, err
+		}
+	}
+	if selected, undecided = q.Select(hosts); output.json() && !q.AsksOfParts() {
+		err = status.AddParts(selected)
+	}
+	return selected, undecided, err
+}
+
+func printHosts(out io.Writer, report *drift.Report, hosts []*drift.HostReport, q *query.Query, format string) error {
+	switch format {
+	case "json":
+		// An empty list is [], never null.
+		return writeJSON(out, map[string]any{"hosts": append([]*drift.HostReport{}, hosts...)})
+	case "ansible":
+		return writeJSON(out, query.Ansible(report.Site, hosts))
+	case "prometheus":
+		return writeJSON(out, query.Prometheus(report.Site, hosts))
+	case "table":
+		return render.Table(out, q.Rows(hosts, query.Narrow), styleOf(out))
+	}
+	columns := slices.Clone(query.Wide)
+	for _, key := range query.LabelKeys(report.Hosts) {
+		columns = append(columns, "labels."+key)
+	}
+	if format == "csv" {
+		return render.CSV(out, q.Rows(hosts, columns))
+	}
+	return render.Table(out, q.Rows(hosts, columns), styleOf(out))
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/render"
+)
+
+func newHistory() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history -c FILE [--since WHEN] [--until WHEN] [HOST...]",
+		Short: "Show what was changed and done, and who approved it",
+		Long: `Shows, oldest first, each edit of the inventory with the steps that followed, trouble and repairs that
+followed no edit, and each part that failed or was replaced. It reads only Git.
+
+Git knows who approved a grant that was spent, and otherwise what a merge's message says. --ask-forge
+asks the forge about every pull request.`,
+		Example: `  metalsync history -c metalsync.yaml --since 7d
+  metalsync history -c metalsync.yaml --since 2030-01-08 --until 2030-01-08 --ask-forge
+  metalsync history -c metalsync.yaml -o json r1-01`,
+	}
+	config, output := addConfigFlag(cmd), addOutputFlag(cmd)
+	since := cmd.Flags().String("since", "", "from this `time`: 2030-01-08, 2030-01-08T18:00:00Z, or 36h, 7d or 2w ago")
+	until := cmd.Flags().String("until", "", "up to this `time`; a date is in UTC, and counts whole")
+	askForge := cmd.Flags().Bool("ask-forge", false, "ask the forge for pull requests and approvals, with its token")
+	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
+		options := agent.ChangeOptions{Hosts: hosts, AskForge: *askForge}
+		var err error
+		if options.Since, options.Until, err = parsePeriod(*since, *until, time.Now()); err != nil {
+			return err
+		}
+		return config.withStatus(func(status *agent.Status) error {
+			changes, err := status.Changes(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			out := cmd.OutOrStdout()
+			if output.json() {
+				return writeJSON(out, map[string]any{"changes": append([]*drift.Change{}, changes...)})
+			}
+			return render.Changes(out, changes, styleOf(out))
+		})
+	}
+	return cmd
+}
+
+const day = 24 * time.Hour
+
+func parsePeriod(since, until string, now time.Time) (from, to time.Time, err error) {
+	if from, err = parseMoment(since, now); err != nil {
+		return from, to, fmt.Errorf("--since %w", err)
+	}
+	if to, err = parseMoment(until, now); err != nil {
+		return from, to, fmt.Errorf("--until %w", err)
+	}
+	if _, err := time.Parse(time.DateOnly, until); err == nil {
+		to = to.Add(day - time.Nanosecond)
+	}
+	if !to.IsZero() && to.Before(from) {
+		return from, to, errors.New("--until is before --since")
+	}
+	return from, to, nil
+}
+
+var daysAgo = regexp.MustCompile(`^(\d{1,4})([dw])$`)
+
+// parseMoment gives the zero time for no text. A time without a zone is in UTC, as all that is printed.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if m := daysAgo.FindStringSubmatch(text); m != nil {
+		n, _ := strconv.Atoi(m[1]) // it has only digits
+		return now.Add(-time.Duration(n) * map[string]time.Duration{"d": day, "w": 7 * day}[m[2]]), nil
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02 15:04", "2006-01-02 15:04 UTC"} {
+		if moment, err := time.Parse(layout, text); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q: expected a date such as 2030-01-08, a time such as 2030-01-08T18:00:00Z, or an age such as 36h, 7d or 2w", text)
+}
