@@ -43,6 +43,8 @@ linters:
             - "**/internal/yamldoc/**"
             - "**/internal/nodespec/**"
             - "**/internal/hostfield/**"
+            - "**/internal/drivetemplate/**"
+            - "**/internal/configdrive/**"
             - "**/internal/redact/**"
             - "**/internal/annotation/**"
             - "**/internal/macaddr/**"
@@ -114,7 +116,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(inventory|drift|internal/(plan|parts|journal|hostfield|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
+        path-except: ^(inventory|drift|internal/(plan|parts|journal|hostfield|drivetemplate|configdrive|nodespec|redact|annotation|macaddr|render|yamldoc|textfile|symlink|phrase|parallel|oneline))/
       # Elsewhere, switches are over the long enums of libraries.
       - linters: [exhaustive]
         path-except: ^(agent|cmd|drift|inventory|internal/(plan|journal|hostfield|nodespec|engine|render|review|alert|metrics|convert))/

@@ -44,7 +44,8 @@ func (n *needs[T]) unmet(try func(T) error) []string {
 	return slices.DeleteFunc(failures, func(failure string) bool { return failure == "" })
 }
 
-// secretUse is a secret with the keys of which it must have one. A login has neither.
+// secretUse is a secret with the keys of which it must have one. A login has neither, and a
+// template names one.
 type secretUse struct{ namespace, name, key, otherKey string }
 
 // secretsOf lists what a pass reads for a host.
@@ -63,6 +64,13 @@ func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
 	for _, secret := range hostfield.Secrets(spec) {
 		uses = append(uses, secretUse{cmp.Or(secret.Namespace, host.Namespace), secret.Name, secret.Keys[0], secret.Keys[1]})
 	}
+	for _, rendering := range host.Renderings {
+		for _, used := range rendering.Secrets {
+			if use := (secretUse{namespace: host.Namespace, name: used.Name, key: used.Key}); !spec.ExternallyProvisioned && !slices.Contains(uses, use) {
+				uses = append(uses, use)
+			}
+		}
+	}
 	return uses
 }
 
@@ -78,9 +86,13 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 		}
 	}
 	missing := wanted.unmet(func(use secretUse) (err error) {
-		if use.key == "" {
+		switch {
+		case use.key == "":
 			_, err = view.Credentials(ctx, use.namespace, use.name)
-		} else {
+		case use.otherKey == "":
+			_, _, err = view.ForTemplate(ctx, use.namespace, use.name, use.key)
+			return err
+		default:
 			_, _, err = view.Data(ctx, use.namespace, use.name, use.key, use.otherKey)
 		}
 		if use.key == "networkData" && len(view.OtherKeys(ctx, err, use.namespace, use.name, "nmstate")) > 0 {

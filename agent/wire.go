@@ -203,6 +203,7 @@ func (a *Agent) wireSecrets() (err error) {
 	a.wired.Secrets, err = secrets.New(secrets.Options{
 		Dir: settings.Dir, EnvPrefix: settings.EnvPrefix, AgeIdentityFile: settings.Age.IdentityFile, AgeDir: a.wired.AgeDir,
 		Command: settings.Command, VersionKeyFile: settings.VersionKeyFile, Verbatim: settings.Verbatim, Site: a.config.Site,
+		OwnFiles: a.config.Paths(),
 	})
 	return err
 }

@@ -86,6 +86,7 @@ func (c *checker) settle() {
 	c.name()
 	c.bmc()
 	c.identity()
+	chooseDriveSources(c)
 	c.fillDefaults()
 	c.pool()
 	c.goal()
@@ -101,6 +102,7 @@ func (c *checker) settle() {
 	warnOfNetworkKeys(c)
 	describeMetal3(c)
 	warnOfMetal3Differences(c)
+	renderTemplates(c)
 }
 
 // dropEmpty makes "image: {}" and the like mean none.

@@ -9,7 +9,8 @@ func (s Spec) AsPooled() Spec {
 }
 
 // tenantFields are those that AsPooled drops, or for a group one that it must have.
-var tenantFields = []string{"online", "reboot", "image.url", "customDeploy.method", "deploySteps", "userData.name", "networkData.name", "metaData.name"}
+var tenantFields = []string{"online", "reboot", "image.url", "customDeploy.method", "deploySteps", "userData.name", "networkData.name", "metaData.name",
+	"userData.template", "networkData.template", "metaData.template"}
 
 // pool warns only of the host's own fields. Its profile may also serve hosts that we deploy, and
 // Kubernetes requires online in a BareMetalHost.

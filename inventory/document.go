@@ -12,7 +12,7 @@ import (
 	"github.com/metalsync/metalsync/internal/yamldoc"
 )
 
-// APIVersion is that of Host, Profile, Grant and Promotion documents.
+// APIVersion is that of Host, Profile, Template, Grant and Promotion documents.
 const APIVersion = "metalsync/v1"
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	ownKinds     = []string{kindHost, kindProfile, kindGrant, kindPromotion}
+	ownKinds     = []string{kindHost, kindProfile, kindGrant, kindPromotion, kindTemplate}
 	metal3Kinds  = []string{kindMetal3Host, kindSettings, kindComponents, kindUpdatePolicy}
 	laterVersion = regexp.MustCompile(`^metalsync/v([2-9]|[1-9][0-9])\w*$`)
 )
@@ -107,7 +107,7 @@ func (r *reader) document(root *yaml.Node) {
 		r.lose(secondKind(root), `"kind" is given twice; put a line of --- between documents`)
 	case strings.HasSuffix(kind, "List") && yamldoc.Find(root, "items") != nil:
 		r.list(root, version, strings.TrimSuffix(kind, "List"))
-	case isOurs(group, kind):
+	case isOurs(group, kind) && !isOthersTemplate(root, group, kind):
 		r.own(root, version, kind)
 	case group == "metal3.io", slices.Contains(metal3Kinds, kind):
 		r.metal3(root, version, kind)
@@ -185,7 +185,7 @@ func (r *reader) own(root *yaml.Node, version, kind string) {
 		r.keep()
 		return
 	case !slices.Contains(ownKinds, kind):
-		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile, Grant or Promotion"+yamldoc.Suggest(kind, ownKinds))
+		r.lose(yamldoc.Line(root, "kind"), "kind: expected Host, Profile, Template, Grant or Promotion"+yamldoc.Suggest(kind, ownKinds))
 		return
 	}
 	doc, named := r.open(root, kind)
@@ -197,6 +197,8 @@ func (r *reader) own(root *yaml.Node, version, kind string) {
 		r.grant(doc.Spec)
 	case kind == kindPromotion:
 		r.promotion(root, doc.Spec)
+	case named && kind == kindTemplate:
+		r.template(root, doc.Spec)
 	case named:
 		r.spec(doc.Spec)
 		r.annotations(root)

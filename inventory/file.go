@@ -24,6 +24,7 @@ type declarations struct {
 	unparsed []UnparsedFile
 
 	promotions []Promotion
+	templates  []*declaredTemplate
 	// readFailed marks a result that the next attempt may not repeat.
 	readFailed bool
 }
@@ -34,6 +35,7 @@ func (d *declarations) add(other *declarations) {
 	d.firmware = append(d.firmware, other.firmware...)
 	d.grants = append(d.grants, other.grants...)
 	d.promotions = append(d.promotions, other.promotions...)
+	d.templates = append(d.templates, other.templates...)
 	d.secrets = append(d.secrets, other.secrets...)
 	d.appliers = append(d.appliers, other.appliers...)
 	d.problems = append(d.problems, other.problems...)

@@ -65,6 +65,8 @@ type Host struct {
 	Address Address `json:"-"`
 	// Metal3 is nil unless a BareMetalHost declares the host.
 	Metal3 *Metal3 `json:"-"`
+	// Renderings are the parts of the config drive that templates make. A host with Errors may lack some.
+	Renderings []Rendering `json:"-"`
 	// Errors are the problems that make Spec unfit to act on.
 	Errors []Problem `json:"-"`
 	// Contested is set if its only errors are that another host claims its machine, so that Spec is whole.

@@ -62,7 +62,7 @@ func (j judge) forVault(text string) string {
 // proseFields reach no machine, and textFields may hold a command line or a password.
 var (
 	proseFields = []string{"description", "reason", "hold", "retry", "reboot", "reinspect", "consumerRef", "taints"}
-	textFields  = []string{"bios", "settings", "ironic", "deploySteps"}
+	textFields  = []string{"bios", "settings", "ironic", "deploySteps", "vars"}
 )
 
 // placeholders notes the suspect values of a spec. Whether some are honest depends on other files.
@@ -80,7 +80,10 @@ func (r *reader) placeholders(root *yaml.Node) {
 			if n.Value == "" {
 				return false
 			}
-			if what, forms := cmp.Or(test(n.Value), j.forVault(n.Value)), j.forms(n.Value); what != "" || forms != 0 {
+			if key.Value == "vars" && strings.HasPrefix(n.Value, "{{") {
+				// It may be meant for a program on the machine.
+				r.report(Warning, n.Line, "spec.vars: a value looks like a template, and is used as it is")
+			} else if what, forms := cmp.Or(test(n.Value), j.forVault(n.Value)), j.forms(n.Value); what != "" || forms != 0 {
 				r.current.placeholders = append(r.current.placeholders, placeholder{key.Value, n.Line, what, forms})
 			}
 			return false

@@ -13,8 +13,9 @@ type resolver struct {
 	Inventory
 	secrets map[secretName]*declaredSecret
 	// withheld lists by name those secrets whose values are elsewhere.
-	withheld map[string][]*declaredSecret
-	appliers appliers
+	withheld  map[string][]*declaredSecret
+	appliers  appliers
+	templates templates
 	// layers holds, for each host, what its spec is made of. The host's own document is last.
 	layers [][]*layer
 	// found is the only part that a host's own checks change.
@@ -32,8 +33,10 @@ func resolve(all *declarations, hidden *hiddenFiles, last, next *settledHosts) *
 	}
 	res.collectUnparsed(all.unparsed)
 	res.collectSecrets(all.secrets)
+	res.collectTemplates(all.templates)
 	res.collectHosts(all)
 	res.settleHosts(last, next)
+	res.refuseLoginsInTemplates()
 	res.findSharedMachines()
 	res.findSharedNetworks()
 	res.findStaleChecksums()

@@ -40,6 +40,9 @@ func schemas() map[string]object {
 		if kind == kindPromotion {
 			all[name] = documentSchema(kind, Promotion{})
 		}
+		if kind == kindTemplate {
+			all[name] = documentSchema(kind, templateSpec{})
+		}
 		choices = append(choices, object{
 			"if":   object{"required": []string{"kind"}, "properties": object{"kind": object{"const": kind}}},
 			"then": object{"$ref": name},

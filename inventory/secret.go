@@ -141,8 +141,8 @@ func (c *checker) secretNames() {
 		c.secret("image.ociAuthSecretName", c.Namespace, spec.Image.OCIAuthSecretName)
 	}
 	for field, ref := range spec.configDrive() {
-		if ref.Name == "" {
-			c.missing(Error, field, "needs the name of a secret")
+		if ref.Name == "" && ref.Template == "" {
+			c.missing(Error, field, "needs the name of a secret, or a template")
 		}
 		if strings.ContainsAny(ref.Namespace, "/\\.") {
 			c.fail(field+".namespace", "expected the name of a namespace, not a path")

@@ -34,6 +34,9 @@ type Spec struct {
 	InspectionMode        InspectionMode `json:"inspectionMode,omitempty" enum:"agent,fast,disabled"`
 	Reimage               ReimageMode    `json:"reimage,omitempty" enum:"root,full" metal3:"-"`
 
+	// Vars are for templates.
+	Vars map[string]string `json:"vars,omitempty" metal3:"-"`
+
 	RAID             *RAID             `json:"raid,omitempty"`
 	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`
 	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty" metal3:"-"`
@@ -156,10 +159,11 @@ type RootDeviceHints struct {
 	Rotational         *bool  `json:"rotational,omitempty"`
 }
 
-// SecretRef names a secret.
+// SecretRef names a secret, or else a Template.
 type SecretRef struct {
 	Name      string `json:"name,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	Template  string `json:"template,omitempty"`
 }
 
 // RAID declares volumes. A nil hardware list leaves hardware RAID alone; an empty one clears it.

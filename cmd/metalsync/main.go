@@ -74,7 +74,7 @@ Start with "metalsync demo", which needs nothing else.`,
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		newApply(), newCheck(), newConvert(), newDemo(), newDiscover(), newExplain(), newGet(), newGrant(), newHistory(),
-		newImport(), newInit(), newPlan(), newPromote(), newRun(), newValidate(),
+		newImport(), newInit(), newPlan(), newPromote(), newRender(), newRun(), newValidate(),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 
 func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
 	overview := run(t, "--help").exits(0)
-	for _, name := range strings.Fields("demo validate plan apply run grant promote explain import convert init check get history") {
+	for _, name := range strings.Fields("demo validate plan apply run grant promote render explain import convert init check get history") {
 		overview.prints("\n  " + name + " ")
 	}
 	for _, cmd := range commands() {

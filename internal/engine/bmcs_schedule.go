@@ -97,6 +97,7 @@ func (p *bmcPoller) startRead(h *polledHost, node *drift.Node) {
 	if (!pending.awaited || h.brief) && h.sweep&Full == 0 && h.readable() {
 		job.previous = h.reading.machine
 	}
+	job.triedVersions = h.reading.inputs().Secrets.Versions
 	if h.node == "" && h.reading == nil {
 		pending.stamp = unknownStamp
 	}

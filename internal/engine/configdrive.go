@@ -13,19 +13,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/configdrive"
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/secrets"
-	"github.com/metalsync/metalsync/internal/yamldoc"
 	"github.com/metalsync/metalsync/inventory"
 )
 
 // deploymentSecrets are the values whose versions a deployment was decided on.
 type deploymentSecrets struct {
 	// drive is keyed by field, such as "userData".
-	drive map[string]secrets.Value
+	drive        map[string]secrets.Value
+	forTemplates []templateSecret
 	// pull is the registry login, and pullFor the image that it was chosen for.
 	pull    string
 	pullFor inventory.Image
@@ -98,13 +99,19 @@ func (r *readJob) readDeployment(ctx context.Context, spec *inventory.Spec, resu
 		}
 	}
 	refs := hostfield.ConfigDrive(spec)
-	if len(refs) == 0 && !pulls(spec) || spec.ExternallyProvisioned {
+	templated := slices.ContainsFunc(r.host.Renderings, func(r inventory.Rendering) bool { return len(r.Secrets) > 0 })
+	if len(refs) == 0 && !templated && !pulls(spec) || spec.ExternallyProvisioned {
 		return nil
 	}
 	found := &deploymentSecrets{drive: map[string]secrets.Value{}}
 	result.deployment, result.described.Versions = found, map[string]string{}
 	for _, field := range slices.Sorted(maps.Keys(refs)) {
 		if err := r.readDrivePart(ctx, field, refs[field], result); err != nil {
+			return err
+		}
+	}
+	for i := range r.host.Renderings {
+		if err := r.readTemplateSecrets(ctx, &r.host.Renderings[i], result); err != nil {
 			return err
 		}
 	}
@@ -128,20 +135,10 @@ func pulls(spec *inventory.Spec) bool {
 	return image != nil && image.OCIAuthSecretName != "" && strings.HasPrefix(image.URL, "oci://") && !nodespec.Live(spec)
 }
 
-// mappingIn reads values as the inventory's are read, so that 1.10 and 0123 stay as they were typed.
-func mappingIn(value secrets.Value, name string) (mapping map[string]any, _ error) {
-	documents, problem := yamldoc.Parse([]byte(value.Reveal()))
-	if len(documents) > 1 {
-		return nil, fmt.Errorf("the secret %s has a second document at line %d", name, documents[1].Line)
-	}
-	if len(documents) == 1 {
-		if problems := yamldoc.Decode(documents[0], &mapping); len(problems) > 0 {
-			problem = &problems[0]
-		}
-	}
-	if problem != nil {
-		// The parser's own message may quote the secret.
-		return nil, fmt.Errorf("the secret %s is not a YAML or JSON mapping: see its line %d", name, problem.Line)
+func mappingIn(value secrets.Value, name string) (map[string]any, error) {
+	mapping, err := configdrive.Mapping(value.Reveal())
+	if err != nil {
+		return nil, fmt.Errorf("the secret %s %w", name, err)
 	}
 	return mapping, nil
 }
@@ -201,34 +198,10 @@ func registryOf(address string) string {
 }
 
 // configDrive returns what Ironic builds the config drive from, or nil if the host has none.
-func (d *deploymentSecrets) configDrive(host *inventory.Host, node *drift.Node) map[string]any {
-	var parts map[string]secrets.Value
-	if d != nil {
-		parts = d.drive
+func (d *deploymentSecrets) configDrive(host *inventory.Host, node *drift.Node) (map[string]any, error) {
+	texts, err := d.texts(host)
+	if err != nil {
+		return nil, err
 	}
-	network := nodespec.DriveNetworkData(&host.Spec)
-	if len(parts) == 0 && network == nil && host.Metal3 == nil || nodespec.Live(&host.Spec) {
-		return nil
-	}
-	meta := nodespec.MetaData(host, node)
-	drive := map[string]any{"meta_data": meta}
-	if network != nil {
-		drive["network_data"] = network
-	}
-	for field, value := range parts {
-		if field == "userData" {
-			if value.Reveal() != "" {
-				drive["user_data"] = value.Reveal()
-			}
-			continue
-		}
-		// readDeployment has parsed it already.
-		mapping, _ := mappingIn(value, "")
-		if field == "metaData" {
-			maps.Copy(meta, mapping)
-		} else if mapping != nil {
-			drive["network_data"] = mapping
-		}
-	}
-	return drive
+	return configdrive.Assemble(host, node, texts)
 }

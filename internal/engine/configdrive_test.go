@@ -79,7 +79,11 @@ func TestMetaDataArrivesAsItWasTyped(t *testing.T) {
 		if read.described.Missing != "" {
 			t.Fatalf("%q: %s", text, read.described.Missing)
 		}
-		meta := read.deployment.configDrive(&inventory.Host{}, &drift.Node{})["meta_data"].(map[string]any)
+		drive, err := read.deployment.configDrive(&inventory.Host{}, &drift.Node{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		meta := drive["meta_data"].(map[string]any)
 		for _, ours := range []string{"uuid", "name", "hostname", "local-hostname", "local_hostname"} {
 			delete(meta, ours)
 		}

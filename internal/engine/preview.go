@@ -142,9 +142,12 @@ func (r *supposedReadings) readingOf(host *inventory.Host) *facts.Facts {
 // carried returns a reading as far as it is true of another declaration of the host.
 func carried(known *facts.Facts, host *inventory.Host) facts.Inputs {
 	inputs := known.Inputs
-	if was, now := hostfield.ConfigDrive(&known.Host.Spec), hostfield.ConfigDrive(&host.Spec); !maps.Equal(was, now) {
+	if was, now := hostfield.ConfigDrive(&known.Host.Spec), hostfield.ConfigDrive(&host.Spec); !maps.Equal(was, now) ||
+		!sameTemplateSecrets(known.Host, host, "metaData", "networkData", "userData") {
 		versions := maps.Clone(inputs.Secrets.Versions)
-		maps.DeleteFunc(versions, func(field, _ string) bool { return was[field] != now[field] })
+		maps.DeleteFunc(versions, func(field, _ string) bool {
+			return was[field] != now[field] || !sameTemplateSecrets(known.Host, host, field)
+		})
 		inputs.Secrets.Versions, inputs.Secrets.Missing = versions, ""
 		if was["networkData"] != now["networkData"] {
 			inputs.Secrets.NetworkUnused = ""

@@ -57,6 +57,8 @@ type readJob struct {
 	now    time.Time
 	// previous makes it a brief read, which only confirms that machine.
 	previous *drift.Machine
+	// triedVersions are those of the secrets with which the host's templates have been rendered before.
+	triedVersions map[string]string
 	// probe is a read for a pull request, which is not given the secrets of a deployment.
 	probe bool
 }

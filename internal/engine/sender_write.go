@@ -43,7 +43,10 @@ func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, er
 	case action.CheckBMC:
 		err = client.CheckBMC(ctx, uuid)
 	case action.Provision:
-		err = client.Provision(ctx, uuid, job.provision())
+		var request ironic.Provision
+		if request, err = job.provision(); err == nil {
+			err = client.Provision(ctx, uuid, request)
+		}
 	case action.Power:
 		err = client.Power(ctx, uuid, step.Verb)
 	case action.SetSecureBoot:
@@ -56,15 +59,18 @@ func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, er
 	return result, err
 }
 
-func (job *stepJob) provision() ironic.Provision {
-	request := ironic.Provision{Verb: job.step.Verb}
+func (job *stepJob) provision() (request ironic.Provision, err error) {
+	request = ironic.Provision{Verb: job.step.Verb}
 	for _, step := range job.step.Steps {
 		request.Steps = append(request.Steps, ironic.Step(step))
 	}
 	if job.step.Action == drift.Deploy {
-		request.ConfigDrive = job.reading.deployment.configDrive(job.host, job.node)
+		if request.ConfigDrive, err = job.reading.deployment.configDrive(job.host, job.node); err != nil {
+			// Any other kind of error would mean that the request may have been sent.
+			return request, &ironic.Error{Kind: ironic.Refused, Message: "the config drive cannot be made: " + err.Error()}
+		}
 	}
-	return request
+	return request, nil
 }
 
 // reveal fills in the secrets that a plan only names.

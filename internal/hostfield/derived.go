@@ -85,6 +85,8 @@ type Deployment struct {
 	RootDevice map[string]any
 	// Versions are those of the config drive's secrets, by field.
 	Versions map[string]string
+	// Renderings are the host's.
+	Renderings []inventory.Rendering
 }
 
 // VersionMark stands between a secret's name and its version in a setting.
@@ -101,6 +103,10 @@ func (d Deployment) Settings() map[string]string {
 		} else if ref := f.drive(d.Spec); ref != nil {
 			settings[f.name] = ref.Name + VersionMark + d.Versions[f.name]
 		}
+	}
+	for i := range d.Renderings {
+		r := &d.Renderings[i]
+		settings[r.Field] = templatedSetting(r, d.Versions[r.Field])
 	}
 	return settings
 }
@@ -175,7 +181,7 @@ func SameReading(a, b *inventory.Host) bool {
 			return false
 		}
 	}
-	return (len(a.Errors) > 0) == (len(b.Errors) > 0) && a.Namespace == b.Namespace && slices.Equal(Parts(&a.Spec), Parts(&b.Spec))
+	return (len(a.Errors) > 0) == (len(b.Errors) > 0) && a.Namespace == b.Namespace && slices.Equal(Parts(&a.Spec), Parts(&b.Spec)) && SameRenderings(a, b)
 }
 
 // PerHost reports whether a key stays in each host's own document, even if all hosts share its value.

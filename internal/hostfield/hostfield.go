@@ -66,6 +66,8 @@ var table = []field{
 	{name: "networkData", configDrive: networkData},
 	{name: "network", setting: networkSetting},
 	{name: "userData", configDrive: func(s *spec) *inventory.SecretRef { return s.UserData }},
+	// They count through what the templates give.
+	{name: "vars", incidental: func(s *spec) { s.Vars = nil }},
 	{
 		name:    "state",
 		intent:  func(s *spec, _ nodespec.Image) []any { return []any{s.State} },

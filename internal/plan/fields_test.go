@@ -21,7 +21,7 @@ var bearsOnLoss = map[string]bool{
 	// With a digest, the URL only says where the image is.
 	"Image.URL": false, "Image.ChecksumType": false, "Image.OCIAuthSecretName": false,
 	// These are written to the root disk along with the image.
-	"UserData": false, "NetworkData": false, "MetaData": false, "Network": false,
+	"UserData": false, "NetworkData": false, "MetaData": false, "Network": false, "Vars": false,
 	// The machine is named by what its BMC says, which these are checked against.
 	"BMC": false, "BootMACAddress": false, "Expect": false,
 	// These set how the machine boots, and no step for them touches a disk.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -46,7 +47,8 @@ func touchedHosts(before, after *inventory.Inventory) []string {
 
 // sameHost passes over where a host is declared, because paths mean nothing.
 func sameHost(a, b *inventory.Host) bool {
-	return a == b || reflect.DeepEqual(&a.Spec, &b.Spec) && maps.Equal(a.Labels, b.Labels) && sameProblems(a.Errors, b.Errors)
+	return a == b || reflect.DeepEqual(&a.Spec, &b.Spec) && maps.Equal(a.Labels, b.Labels) && sameProblems(a.Errors, b.Errors) &&
+		hostfield.SameRenderings(a, b)
 }
 
 func sameProblems(a, b []inventory.Problem) bool {

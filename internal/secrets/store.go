@@ -37,6 +37,8 @@ type Options struct {
 	Verbatim []string
 	// VersionKeyFile is read once, and makes versions useless for guessing values.
 	VersionKeyFile string
+	// OwnFiles are those of the agent's configuration, which no template may read.
+	OwnFiles []string
 	// Site salts the versions.
 	Site string
 	Now  func() time.Time

@@ -25,6 +25,7 @@ type View struct {
 	declared    declaredSource
 	credentials memo[reference, Credentials]
 	data        memo[dataRequest, versioned]
+	templated   memo[dataRequest, versioned]
 }
 
 type dataRequest struct {

@@ -237,7 +237,8 @@ func (f *Facts) May(rule nodespec.Rule, sinceMicroversion int) bool {
 // AttemptKey changes with anything that could cure a failure.
 func (f *Facts) AttemptKey() string {
 	info := f.SiteDriverInfo()
-	return journal.Digest(hostfield.Attempt(*f.Spec()), f.Host.Name, journal.ShortVersion(f.Secrets.Version), info["deploy_iso"], info["deploy_ramdisk"])
+	values := []any{hostfield.Attempt(*f.Spec()), f.Host.Name, journal.ShortVersion(f.Secrets.Version), info["deploy_iso"], info["deploy_ramdisk"]}
+	return journal.Digest(append(values, hostfield.Rendered(f.Host)...)...)
 }
 
 // AttemptsSpent reports whether a stage has failed as often as the policy allows.

@@ -33,7 +33,7 @@ func ReimageTo(spec *inventory.Spec, image journal.Image) string {
 
 // Deployment is the one rendering that is both deployed and compared.
 func Deployment(f *facts.Facts) *journal.Deployment {
-	wanted := hostfield.Deployment{Spec: f.Spec(), RootDevice: RootDevice(f), Versions: f.Secrets.Versions}
+	wanted := hostfield.Deployment{Spec: f.Spec(), RootDevice: RootDevice(f), Versions: f.Secrets.Versions, Renderings: f.Host.Renderings}
 	return &journal.Deployment{Image: f.WantedImage(), Settings: wanted.Settings()}
 }
 

@@ -23,6 +23,9 @@ import (
 // stop is the purpose of a grant under limits.stopsPerChange.
 const stop = "stop"
 
+// renderedAs puts a digest after a purpose, so that a grant for one edit of a template is none for the next.
+const renderedAs = ", rendered as "
+
 // OnOffer returns the grants that the inventory has for the host or its machine.
 func OnOffer(f *facts.Facts) disks.Grants {
 	grants := f.GrantsAt(f.Now)
@@ -64,7 +67,11 @@ func Purposes(f *facts.Facts) (purposes []string, partial bool) {
 		return nil, false
 	}
 	for _, finding := range compare.FixedByReimage(f, compare.Findings(f)) {
-		purposes = append(purposes, strings.Join(strings.Fields(finding.Code+" "+finding.Field+" "+finding.Git), " "))
+		purpose := strings.Join(strings.Fields(finding.Code+" "+finding.Field+" "+finding.Git), " ")
+		if r := f.Host.Rendering(finding.Field); r != nil && finding.Code == drift.FindingDeployment {
+			purpose += renderedAs + r.Digest
+		}
+		purposes = append(purposes, purpose)
 	}
 	return purposes, f.Unread() || !provision.AtRest(f.Node) || compare.Unread(f) != "" || identity.Check(f) != nil
 }
@@ -119,6 +126,8 @@ func describeGoal(f *facts.Facts, purpose string) string {
 	case spec.State != inventory.Active || spec.ExternallyProvisioned:
 		return string(spec.State)
 	case purpose != "":
+		// Without the digest, hosts share these words.
+		purpose, _, _ = strings.Cut(purpose, renderedAs)
 		return "active with " + f.WantedImage().String() + ", to correct its " + purpose
 	}
 	return "active with " + f.WantedImage().String()
