@@ -125,7 +125,7 @@ func preview(r Review) document {
 	return append(c.opening(r.after().Notices, shortGrant, toGrant), reached, unprobed,
 		problemSection("### Problems", c.problems),
 		groupSection("### Stuck hosts that it touches", stuck.groups()),
-		plannedWaves(c.caused.waves()), longGrant,
+		plannedWaves(c.caused.waves()), longGrant, driveSection(r),
 		staleSection("###", ownStaleGrants(r)), footer(r))
 }
 

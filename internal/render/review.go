@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/configdrive"
 	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/inventory"
@@ -27,6 +28,8 @@ type Review struct {
 	Granted []string
 	// Images are those that the change would deploy, and that Ironic could not fetch or that were not looked for.
 	Images []Image
+	// Drives is what the change does to config drives.
+	Drives []configdrive.Difference
 	// Conflict lists the files that do not merge.
 	Conflict []string
 	// NoPlan, if set, says why there is none, as a clause that holds no outside text. The reports

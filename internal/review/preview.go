@@ -182,6 +182,7 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 		return review.Before.Host(name) == nil && after.Host(name) == nil
 	})
 	review.Granted = granted(inv, after)
+	review.Drives = driveDifferences(site.Inventory, inv, review.Touched)
 	o := outcomeOf(review)
 	o.observed = true
 	return o
