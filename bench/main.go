@@ -30,6 +30,8 @@ var table = []row{
 	{"bmcs", "reading 200 BMCs, and the daemon's power sweep", measureBMCs},
 	{"discover", "discovering 200 BMCs in a /22", measureDiscover},
 	{"validate", "validating 10,000 files", measureValidate},
+	{"templates", "validating 10,000 templated hosts", measureTemplatedValidate},
+	{"templated", "the daemon's memory with and without templates, at 10,000 hosts", measureTemplatedDaemon},
 	{"plan", "a cold plan of 10,000 hosts", measurePlan},
 	{"hanging", "the same with 5% of the BMCs hanging", measureHanging},
 	{"get", "a question to the status branch of 10,000 hosts, with a warm cache", measureGet},
