@@ -29,9 +29,10 @@ func measureDaemon(b *bench) {
 	show("each pull request", fmt.Sprint(previews))
 	peak := peakMB(d.process.Process.Pid)
 	var reimages []time.Duration
+	running := slices.DeleteFunc(slices.Clone(s.machines), func(m machine) bool { return m.State().Running == "" })
 	for i := range repeats {
 		profile := inventoryFiles(nil, fmt.Sprintf("online: true\n  image: {url: '%s?build=%d', format: live-iso}\n  takeOver: true", s.iso, i))
-		reimages = append(reimages, d.timePreview(profile, "reimage", phrase.Grouped.Count(len(s.machines), "host")))
+		reimages = append(reimages, d.timePreview(profile, "reimage", phrase.Grouped.Count(len(running), "host")+" would lose"))
 	}
 	show("each that reimages every host", fmt.Sprint(reimages))
 	show("metalsync run", d.stop())
@@ -100,7 +101,7 @@ func (d *daemon) timePreview(files map[string]string, words ...string) time.Dura
 	took := time.Since(opened).Round(time.Millisecond)
 	for _, word := range words {
 		comment := d.forge.Comments(number)[0].Body
-		require(strings.Contains(comment, word), "the preview does not say %q:\n%s", word, tail([]byte(comment)))
+		require(strings.Contains(comment, word), "the preview does not say %q:\n%.2000s", word, comment)
 	}
 	d.forge.Close(number)
 	// The end of this preview must not count towards the next.

@@ -108,9 +108,9 @@ func (s *simulator) takeOver(configFile string) {
 	cfg := must(config.Load(configFile))
 	allow := must(redfish.ParseAllow(cfg.BMC.Allow))
 	loop := engine.New(engine.Options{
-		Policy: facts.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
-		Repo:   must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
-		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
+		Policy:     facts.Policy{Site: cfg.Site, AtOnce: cfg.Limits.AtOnce, Attempts: cfg.Limits.Attempts, Logins: cfg.Limits.Logins},
+		Repo:       must(gitrepo.Open(gitrepo.Options{URL: cfg.Git.URL})),
+		Repository: gitrepo.Name(cfg.Git.URL), Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
 		Ironic:  must(ironic.New(ironic.Options{URL: cfg.Ironic.URL, Base: s.ironic})),
 		BMCs:    redfish.NewReader(redfish.Options{Allow: allow, Base: s.fleet}),
 		Allow:   allow,
