@@ -38,6 +38,8 @@ discovery: {networks: [127.1.0.1, 127.1.0.2], credentialsName: bmc, profile: spa
 		before := scans()
 		eventually(t, "it has scanned twice more", func() bool { return scans() >= before+2 })
 	}
+	// Gitea lists no pull requests until it has noticed the first push.
+	eventually(t, "it has proposed", func() bool { return strings.Contains(d.stderr(), "opened the discovery pull request") })
 	pull := s.awaitDrift("open")
 	mentions(t, pull.Title+pull.Body, "1 new host, 1 move", fresh.Address(), known.Address())
 	s.awaitComment(pull.Number, "node-"+site.name+"-n")
