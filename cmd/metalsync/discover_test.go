@@ -211,7 +211,8 @@ func TestDiscoverHoldsTheDeliveryAgainstTheOrder(t *testing.T) {
 	must(t, r.machines[0].Overlay(sim.SystemPath, `{"SKU": "7EXMPL3"}`))
 	sheet := r.write("order.csv", "Order 4711\n\nSerial #;Hostname;Rack;PXE MAC;Password\n"+
 		"7exmpl3;r3-01;03;00-00-5E-00-53-02;hunter2\n777;r3-02;03;;hunter2\nLOST1;r3-03;03;;hunter2\n")
-	found := r.discover("--manifest", sheet).exits(0).prints("# Boot MAC: the manifest names it", "# It was not ordered").logs(
+	found := r.discover("--manifest", sheet).exits(0).prints("# Boot MAC: the manifest names it", "# It was not ordered",
+		"# NICs: 00:00:5e:00:53:01 0, 00:00:5e:00:53:02 1").logs(
 		"order.csv:6: r3-03 LOST1 was ordered, and not found", "not ordered: "+r.machines[2].Address()+": EXTRA1", `the column "Password"`,
 		"3 new hosts, 1 not ordered, 1 missing")
 	var got []string

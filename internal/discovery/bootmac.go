@@ -45,7 +45,11 @@ func bootMAC(m *machine, ordered string, shared func(mac string) bool) (mac, why
 func byPreference(a, b redfish.NIC) int {
 	return cmp.Or(
 		trueFirst(a.LinkUp, b.LinkUp), trueFirst(a.BootRank > 0, b.BootRank > 0), cmp.Compare(a.BootRank, b.BootRank),
-		trueFirst(!a.Disabled, !b.Disabled), strings.Compare(sortable(a.ID), sortable(b.ID)), strings.Compare(a.MAC, b.MAC))
+		trueFirst(!a.Disabled, !b.Disabled), byID(a, b))
+}
+
+func byID(a, b redfish.NIC) int {
+	return cmp.Or(strings.Compare(sortable(a.ID), sortable(b.ID)), strings.Compare(a.MAC, b.MAC))
 }
 
 func trueFirst(a, b bool) int {

@@ -138,7 +138,7 @@ func (c *comparison) distinct(others []*machine) (distinct []*machine) {
 func (c *comparison) place(m *machine) {
 	similar := c.hosts.find(m.marks())
 	// A host that has its machine may share a serial with this one, but not what the inventory demands to be unique.
-	similar = slices.DeleteFunc(similar, func(h *inventory.Host) bool { return c.home[h] && !m.HasMAC(h.Spec.BootMACAddress) })
+	similar = slices.DeleteFunc(similar, func(h *inventory.Host) bool { return c.home[h] && !slices.ContainsFunc(declaredMACs(h), m.HasMAC) })
 	c.resembled = append(c.resembled, similar...)
 	holders := slices.DeleteFunc(slices.Clone(m.holders), ended)
 	alike := slices.DeleteFunc(slices.Clone(similar), func(h *inventory.Host) bool {

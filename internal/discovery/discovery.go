@@ -91,7 +91,9 @@ func (r *Result) Pending(inv *inventory.Inventory) *Result {
 	for i := range inv.Hosts {
 		h := &inv.Hosts[i]
 		byName[h.Name] = h
-		taken[h.Spec.BootMACAddress], taken[h.Spec.Expect.UUID] = true, true
+		for _, value := range append(declaredMACs(h), h.Spec.Expect.UUID) {
+			taken[value] = true
+		}
 		if !ended(h) {
 			taken[h.Address.Key()] = true
 		}

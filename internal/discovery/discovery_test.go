@@ -137,6 +137,7 @@ func TestWhoseMachineItIs(t *testing.T) {
 	}{
 		"a move by serial": {machines{a}, []string{"a 9 expect: {serial: a}"}, nil, "move a 1"},
 		"a move by MAC":    {machines{a}, []string{"a 9 bootMACAddress: '" + macA + "'"}, nil, "move a 1"},
+		"a move by a NIC":  {machines{a}, []string{"a 9 network: {ethernets: {eth1: {macAddress: '" + macA + "'}}}"}, nil, "move a 1"},
 		"a move by the journal": {machines{a}, []string{"a 9"}, func(r *rack) {
 			r.site.Seen["a"] = engine.SeenMachine{Identity: journal.Identity{Serial: "A"}, MACs: []string{macA}}
 		}, "move a 1"},

@@ -12,6 +12,7 @@ import (
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/convert"
 	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -28,6 +29,8 @@ type Host struct {
 	Serial, ServiceTag, UUID string
 
 	Model string
+	// NICs words each one of a machine that has several, for whoever declares its network.
+	NICs []string
 	// Unordered is set if there is a manifest, and it lacks the machine.
 	Unordered bool
 	// Remarks are for whoever reviews the host.
@@ -88,6 +91,11 @@ func (c *comparison) hostOf(m *machine, d delivery, shared func(marks []string) 
 	if (m.Serial == "" || shared(marksOf([]string{m.Serial}, "", nil))) && !shared(marksOf(nil, m.UUID, nil)) {
 		h.UUID = m.UUID
 	}
+	if len(m.NICs) > 1 {
+		for _, nic := range slices.SortedFunc(slices.Values(m.NICs), byID) {
+			h.NICs = append(h.NICs, nic.MAC+" "+nic.ID)
+		}
+	}
 	remark := func(applies bool, text string) {
 		if applies {
 			h.Remarks = append(h.Remarks, text)
@@ -109,6 +117,9 @@ func schemeOf(m *machine) string {
 	}
 	return "redfish"
 }
+
+// mostNICs keeps the hundreds of virtual functions of some cards out of a comment.
+const mostNICs = 16
 
 // Document is the host as YAML, with its reasons as comments.
 func (h Host) Document() []byte {
@@ -146,6 +157,9 @@ func (h Host) Document() []byte {
 		comment("  ", "Boot MAC: "+h.WhyBootMAC)
 	}
 	line("  bootMACAddress: %s", h.BootMAC)
+	if len(h.NICs) > 0 {
+		comment("  ", "NICs: "+phrase.Plain.List(h.NICs, mostNICs))
+	}
 	if h.Serial+h.ServiceTag+h.UUID != "" {
 		text = append(text, "  expect:\n"...)
 	}

@@ -75,9 +75,18 @@ func (m *machine) marks() []string {
 	return marksOf([]string{m.Serial, m.ServiceTag}, m.UUID, m.HostMACs())
 }
 
+// declaredMACs lists the boot MAC and those of the host's network.
+func declaredMACs(host *inventory.Host) (macs []string) {
+	macs = append(macs, host.Spec.BootMACAddress)
+	for _, nic := range host.Spec.Network.NICs() {
+		macs = append(macs, nic.MACAddress)
+	}
+	return slices.DeleteFunc(macs, func(mac string) bool { return mac == "" })
+}
+
 func marksOfHost(host *inventory.Host, seen engine.SeenMachine) []string {
 	expect := host.Spec.Expect
-	return append(marksOf([]string{expect.Serial, expect.ServiceTag}, expect.UUID, []string{host.Spec.BootMACAddress}),
+	return append(marksOf([]string{expect.Serial, expect.ServiceTag}, expect.UUID, declaredMACs(host)),
 		marksOf([]string{seen.Identity.Serial}, seen.Identity.UUID, seen.MACs)...)
 }
 
@@ -109,7 +118,7 @@ func (m *machine) likenessTo(host *inventory.Host, seen engine.SeenMachine) jour
 	case expect.ServiceTag != "" && m.ServiceTag != "" && !m.hasLabel(expect.ServiceTag):
 		return journal.OtherBoard
 	}
-	return m.likeness(id, slices.DeleteFunc([]string{host.Spec.BootMACAddress}, func(mac string) bool { return mac == "" }))
+	return m.likeness(id, declaredMACs(host))
 }
 
 // index finds whatever shares a mark with something else, without comparing every pair.
