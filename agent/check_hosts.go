@@ -85,6 +85,11 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 			}
 		}
 	}
+	if settings := a.config.Discovery; settings.Enabled() {
+		for _, name := range settings.Credentials() {
+			wanted.add(secretUse{name: name}, "discovery")
+		}
+	}
 	missing := wanted.unmet(func(use secretUse) (err error) {
 		switch {
 		case use.key == "":

@@ -133,8 +133,8 @@ func (a *Agent) discoveryOptions(o DiscoverOptions) (options discovery.Options, 
 	if len(o.Networks) == 0 {
 		o.Networks = settings.Networks
 	}
-	if len(o.Credentials) == 0 && settings.CredentialsName != "" {
-		o.Credentials = append([]string{settings.CredentialsName}, settings.OtherCredentials...)
+	if len(o.Credentials) == 0 {
+		o.Credentials = settings.Credentials()
 	}
 	options = discovery.Options{
 		Port: cmp.Or(o.Port, settings.Port), HTTP: o.HTTP || settings.HTTP, Insecure: o.Insecure || settings.DisableCertificateVerification,

@@ -121,6 +121,25 @@ spec:
 	}
 }
 
+func TestDiscoverTakesWhatIsLeftOutFromTheConfiguration(t *testing.T) {
+	r := newRack(t, sim.ListenOptions{}, sim.MachineSpec{Password: "another-secret"})
+	r.settings["discovery"] = "{networks: [127.1.0.1], credentialsName: factory, otherCredentials: [second], profile: worker, scheme: redfish, http: true, port: " + r.port + "}"
+	r.run("check").exits(1).prints("discovery: secret second")
+	r.write("secrets/second/username", "admin")
+	r.write("secrets/second/password", "another-secret")
+	r.run("discover").exits(0).prints("profile: worker", "credentialsName: second", "address: redfish+http://127.1.0.1:")
+}
+
+func TestDiscoverSaysNothingOfAnEmptyAddress(t *testing.T) {
+	r := newRack(t, sim.ListenOptions{}, sim.MachineSpec{})
+	must(t, r.machines[0].Listen())
+	r.settings["bmc"] = "{allow: [127.0.0.0/30]}"
+	found := r.run("discover", "--credentials", "factory", "--http", "--port", portOf(t, r.machines[0].Origin()), "127.0.0.1", "127.0.0.2").exits(0)
+	if found.stderr != "Probed 2 addresses: 1 new host.\n" {
+		t.Errorf("got %s", found.stderr)
+	}
+}
+
 func TestDiscoverStaysWithinTheLoginBudgetOverAllRuns(t *testing.T) {
 	r := newRack(t, sim.ListenOptions{}, sim.MachineSpec{Password: "another-secret"}, sim.MachineSpec{})
 	for _, want := range []int{1, 2, 2, 2} {

@@ -29,6 +29,14 @@ type Discovery struct {
 // Enabled reports whether the daemon looks for machines.
 func (d Discovery) Enabled() bool { return len(d.Networks) > 0 }
 
+// Credentials names the secrets, in the order in which they are tried.
+func (d Discovery) Credentials() []string {
+	if d.CredentialsName == "" {
+		return d.OtherCredentials
+	}
+	return append([]string{d.CredentialsName}, d.OtherCredentials...)
+}
+
 // CheckScheme accepts the scheme of a Redfish address without its transport, and the empty one.
 func CheckScheme(scheme string) error {
 	if address, _ := inventory.ParseAddress(scheme + "://bmc"); scheme != "" && (!address.Redfish() || address.Scheme != scheme) {
