@@ -124,7 +124,7 @@ spec:
 func TestDiscoverTakesWhatIsLeftOutFromTheConfiguration(t *testing.T) {
 	r := newRack(t, sim.ListenOptions{}, sim.MachineSpec{Password: "another-secret"})
 	r.settings["discovery"] = "{networks: [127.1.0.1], credentialsName: factory, otherCredentials: [second], profile: worker, scheme: redfish, http: true, port: " + r.port + "}"
-	r.run("check").exits(1).prints("discovery: secret second")
+	r.run("check").exits(1).prints("discovery: the secret second was not found")
 	r.write("secrets/second/username", "admin")
 	r.write("secrets/second/password", "another-secret")
 	r.run("discover").exits(0).prints("profile: worker", "credentialsName: second", "address: redfish+http://127.1.0.1:")
