@@ -65,6 +65,7 @@ ONE_MACHINE = TestADeploymentAndAReimage
 
 e2e-machines:
 	.ci/tools trixie
+	.ci/tools sid
 	.ci/tools machines
 	$(MACHINES) -timeout 0
 

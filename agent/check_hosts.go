@@ -97,6 +97,8 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 		case use.otherKey == "":
 			_, _, err = view.ForTemplate(ctx, use.namespace, use.name, use.key)
 			return err
+		case use.otherKey == "password":
+			_, err = view.Password(ctx, use.namespace, use.name)
 		default:
 			_, _, err = view.Data(ctx, use.namespace, use.name, use.key, use.otherKey)
 		}

@@ -61,7 +61,7 @@ func policyOf(cfg *config.Config) facts.Policy {
 		Backoff: limits.Backoff, Overdue: limits.Overdue, Canary: cfg.Rollout.Canary, MaxFailures: cfg.Rollout.MaxFailures,
 		GrantLifetime: limits.GrantLifetime, StopsPerChange: limits.StopsPerChange, Tenants: cfg.Tenants,
 		Soak: cfg.Rollout.Soak, PromoteManually: cfg.Rollout.Promote == config.PromoteManually,
-		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(),
+		Drain: cfg.Hooks.Drain.Enabled(), Health: cfg.Hooks.Health.Enabled(), Recover: cfg.Hooks.Recover.Enabled(),
 	}
 	policy.DriverInfoFor = map[string]map[string]any{}
 	for architecture, ramdisk := range cfg.Ironic.Ramdisks {
@@ -217,10 +217,11 @@ func (a *Agent) wireImages() error {
 }
 
 func (a *Agent) wireHooks() error {
-	var drainErr, healthErr error
+	var drainErr, healthErr, recoverErr error
 	a.wired.Drain, drainErr = hookOf(a.config.Hooks.Drain)
 	a.wired.Health, healthErr = hookOf(a.config.Hooks.Health)
-	return errors.Join(drainErr, healthErr)
+	a.wired.Recover, recoverErr = hookOf(a.config.Hooks.Recover)
+	return errors.Join(drainErr, healthErr, recoverErr)
 }
 
 func hookOf(settings config.Hook) (hooks.Hook, error) {

@@ -88,6 +88,8 @@ func (m *Machine) Power() string {
 // WantedPower is "on", "off", or empty when the host leaves power alone.
 func WantedPower(spec *inventory.Spec) string {
 	switch {
+	case spec.State == inventory.Rescue:
+		return "on"
 	case spec.Online == nil:
 		return ""
 	case *spec.Online:

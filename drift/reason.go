@@ -41,6 +41,7 @@ const (
 	ReasonDeployWouldFail  Reason = "deploy-would-fail"
 	ReasonInUse            Reason = "in-use"
 	ReasonTooManyDown      Reason = "too-many-down"
+	ReasonNotDeployed      Reason = "not-deployed"
 	ReasonNodeRetired      Reason = "node-retired"
 	ReasonSelfParent       Reason = "node-self-parent"
 	ReasonSiteClaimed      Reason = "site-claimed"
@@ -113,7 +114,7 @@ var meanings = map[Reason]meaning{
 	ReasonAdoptFailed:    {Stuck, "The machine is untouched. Fix what Ironic names, often an image that it cannot reach." + phrase.ThenRetry},
 	ReasonPowerFailed:    {Stuck, "Check the machine's power supply, and that Ironic can reach the BMC." + phrase.ThenRetry},
 	ReasonSettingsFailed: {Stuck, "Check the declared values against what this BMC accepts, and its job queue." + phrase.ThenRetry},
-	ReasonRescueFailed:   {Stuck, "Someone began a rescue in Ironic. End it there with unrescue."},
+	ReasonRescueFailed:   {Stuck, "The disks are kept. Check the rescue ramdisk, and how the machine boots." + phrase.ThenRetry + " Or change its state."},
 	ReasonCheckFailed:    {Stuck, "Ironic cannot log in to the BMC, or cannot reach it. Check the secret and the conductor's network." + phrase.ThenRetry},
 	ReasonDrainFailed:    {Stuck, "The host is still running. Fix what the drain hook reports." + phrase.ThenRetry},
 	ReasonHealthFailed:   {Stuck, "Repair the host or revert the change." + phrase.ThenRetry + " A hold takes the host out of the rollout's count."},
@@ -128,6 +129,7 @@ var meanings = map[Reason]meaning{
 	ReasonDeployWouldFail:  {Blocked, "Fix what Ironic names. For a missing ramdisk, set ironic.driverInfo in the agent's configuration, or the conductor's own default."},
 	ReasonInUse:            {Blocked, "Switch the machine off, or keep what runs there with state: active and externallyProvisioned: true."},
 	ReasonTooManyDown:      {Blocked, "Switch another of these hosts on, hold or retire one that is to stay off, or raise the limit in rollout.perLabel."},
+	ReasonNotDeployed:      {Blocked, "Declare its former state again. If the machine runs a system that Ironic does not know of, add externallyProvisioned: true."},
 	ReasonNodeRetired:      {Blocked, "Declare the host retired too, or clear the mark in Ironic with `baremetal node unset --retired`."},
 	ReasonSelfParent:       {Blocked, "Run an Ironic without that fault, and then clear the node's parent with `baremetal node unset --parent-node`."},
 	ReasonSiteClaimed:      {Blocked, "Stop the agent of one of the two repositories, or give it another site. If the repository has moved, set git.movedFrom to its old URL."},

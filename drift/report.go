@@ -242,6 +242,8 @@ const (
 	Adopt            Action = "adopt"
 	Abort            Action = "abort"
 	Service          Action = "service"
+	Rescue           Action = "rescue"
+	Unrescue         Action = "unrescue"
 	PowerOn          Action = "power-on"
 	PowerOff         Action = "power-off"
 	ShutDown         Action = "shut-down"
@@ -253,6 +255,7 @@ const (
 	Release          Action = "release"
 	Drain            Action = "drain"
 	CheckHealth      Action = "check-health"
+	Recover          Action = "recover"
 )
 
 // Step is one write.

@@ -99,6 +99,7 @@ func (c *checker) settle() {
 	c.nodeSettings()
 	checkNetwork(c)
 	c.secretNames()
+	checkRescue(c)
 	warnOfNetworkKeys(c)
 	describeMetal3(c)
 	warnOfMetal3Differences(c)

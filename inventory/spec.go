@@ -41,12 +41,14 @@ type Spec struct {
 	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`
 	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty" metal3:"-"`
 
-	State State `json:"state,omitempty" enum:"manageable,available,active,pooled,retired,abandoned,released" metal3:"-"`
+	State State `json:"state,omitempty" enum:"manageable,available,active,rescue,pooled,retired,abandoned,released" metal3:"-"`
 	// Reason says why a host is abandoned.
 	Reason   string `json:"reason,omitempty" metal3:"-"`
 	Expect   Expect `json:"expect,omitzero" metal3:"-"`
 	TakeOver bool   `json:"takeOver,omitempty" metal3:"-"`
 	Hold     *Hold  `json:"hold,omitempty" metal3:"-"`
+
+	Rescue RescueLogin `json:"rescue,omitzero" metal3:"-"`
 
 	// Retry, Reboot and Reinspect are tokens: a new value asks for the action once.
 	Retry     string `json:"retry,omitempty" metal3:"-"`
@@ -59,11 +61,13 @@ type Spec struct {
 // State is the goal of a host.
 type State string
 
-// The goals. The first three are Ironic's provision states.
+// The goals. The first four are Ironic's provision states.
 const (
 	Manageable State = "manageable"
 	Available  State = "available"
 	Active     State = "active"
+	// Rescue is a deployed host that runs the rescue ramdisk, with its disks kept.
+	Rescue State = "rescue"
 	// Pooled is hardware that is ours, and that tenants deploy and give back.
 	Pooled    State = "pooled"
 	Retired   State = "retired"

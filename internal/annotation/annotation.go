@@ -16,6 +16,7 @@ var fields = map[string]string{
 	"reinspect": "reinspect", "reimage": "reimage", "expect-serial": "expect.serial", "expect-uuid": "expect.uuid",
 	"deploy-interface":   "ironic.interfaces.deploy",
 	"expect-service-tag": "expect.serviceTag",
+	"rescue-credentials": "rescue.credentialsName",
 }
 
 // Names lists the names that may follow Prefix, sorted.

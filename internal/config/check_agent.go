@@ -48,6 +48,7 @@ func (c *checker) config(cfg *Config) {
 	c.rollout(&cfg.Rollout)
 	c.hook("hooks.drain", &cfg.Hooks.Drain)
 	c.hook("hooks.health", &cfg.Hooks.Health)
+	c.hook("hooks.recover", &cfg.Hooks.Recover)
 	c.images(&cfg.Images)
 	c.alerts(&cfg.Alerts)
 	c.shard(&cfg.Shard)

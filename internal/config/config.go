@@ -187,10 +187,11 @@ type LabelLimit struct {
 	AtOnce int    `json:"atOnce"`
 }
 
-// Hooks run before and after a host in service is disrupted.
+// Hooks run before and after a host in service is disrupted, and for a node that no request can free.
 type Hooks struct {
-	Drain  Hook `json:"drain"`
-	Health Hook `json:"health"`
+	Drain   Hook `json:"drain"`
+	Health  Hook `json:"health"`
+	Recover Hook `json:"recover"`
 }
 
 // Hook is a command or an HTTP call, never both.

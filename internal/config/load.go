@@ -78,7 +78,7 @@ func defaults() *Config {
 		BMC:     BMC{Timeout: 30 * time.Second, Concurrency: 768, PowerSweep: time.Minute},
 		Limits:  Limits{AtOnce: 10, WipesPerHour: 10, Attempts: 3, Backoff: time.Minute, Logins: 2, GrantLifetime: 168 * time.Hour},
 		Rollout: Rollout{Canary: 1, MaxFailures: 1, Promote: "auto"},
-		Hooks:   Hooks{Drain: hook, Health: hook},
+		Hooks:   Hooks{Drain: hook, Health: hook, Recover: hook},
 		Images:  Images{Check: true},
 		Forge:   Forge{DriftPullRequest: true, Commands: true},
 		Lease:   Lease{Duration: 15 * time.Second},

@@ -70,7 +70,7 @@ func TestManualHasEveryKeyAndItsDefault(t *testing.T) {
 	}
 	used := map[string]bool{}
 	for key, value := range leaves(mustParse(t, minimal)) {
-		key = strings.NewReplacer(".drain.", ".<hook>.", ".health.", ".<hook>.").Replace(key)
+		key = strings.NewReplacer(".drain.", ".<hook>.", ".health.", ".<hook>.", ".recover.", ".<hook>.").Replace(key)
 		rows := []string{key}
 		if section, field, found := strings.Cut(key, ".tls."); found {
 			rows = []string{section + ".tls", "tls." + field}

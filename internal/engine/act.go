@@ -85,7 +85,9 @@ func newStepJob(record journal.Record, f *facts.Facts, step *action.Step, polled
 // finishStep hands the result of a step to each part that it concerns.
 func (e *Engine) finishStep(job *stepJob, result stepResult) {
 	logins := &e.journal.logins
-	if e.journal.finishStep(job.record, job.pending, result.Outcome) {
+	if job.step.Action == drift.Recover {
+		e.journal.finishRecovery(job.record, result.Outcome)
+	} else if e.journal.finishStep(job.record, job.pending, result.Outcome) {
 		logins.refused(job.reading.account, 1)
 	}
 	if job.step.Action == drift.CheckBMC && result.Result == action.Accepted {

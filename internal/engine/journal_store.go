@@ -224,6 +224,13 @@ func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome 
 	return loginRefused
 }
 
+// finishRecovery is finishStep for the recover hook.
+func (s *journalStore) finishRecovery(key string, outcome action.Outcome) {
+	if s.working != nil && s.working.Records[key].Recovery.Open() {
+		s.working.Records[key] = track.FinishRecovery(s.working.Records[key], outcome)
+	}
+}
+
 // fetch returns the journal in a commit of the status branch, or nil if there is none.
 func (s *journalStore) fetch(ctx context.Context, commit string) (*journal.Journal, error) {
 	if commit == "" {

@@ -123,7 +123,7 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 		if c.byUUID[result.node.UUID] == nil {
 			c.put(result.node)
 		}
-	case cached == nil || accepted && (request.Hook() || request == action.CheckBMC):
+	case cached == nil || accepted && (request.Hook() && request != action.RecoverHook || request == action.CheckBMC):
 		// No node that we hold has changed.
 	case accepted && result.port != nil:
 		node := *cached

@@ -62,6 +62,7 @@ type Options struct {
 	Images        *hooks.ImageChecker
 	CheckImages   bool
 	Drain, Health hooks.Hook
+	Recover       hooks.Hook
 
 	// Reads and Writes bound the BMC reads and the Ironic writes at once.
 	Reads, Writes int

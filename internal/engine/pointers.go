@@ -23,5 +23,7 @@ func (o *Options) point(report *drift.Report) {
 // retryHelps is false where no attempt of ours has failed.
 func retryHelps(host *drift.HostReport) bool {
 	reason := host.ReasonCode()
-	return reason == drift.ReasonBMCLoginRefused || host.Verdict == drift.Stuck && reason != drift.ReasonRescueFailed && reason != drift.ReasonIronicBusy
+	// A rescue that a person began has a remedy of its own.
+	othersRescue := reason == drift.ReasonRescueFailed && host.Remedy != reason.Remedy()
+	return reason == drift.ReasonBMCLoginRefused || host.Verdict == drift.Stuck && !othersRescue && reason != drift.ReasonIronicBusy
 }

@@ -30,6 +30,8 @@ type reading struct {
 	target     redfish.Target
 	password   secrets.Value
 	deployment *deploymentSecrets
+	// rescue is the password of the rescue ramdisk.
+	rescue secrets.Value
 
 	// account is Ironic's, and readAccount ours. They differ with a separate reader.
 	account, readAccount plan.Account
@@ -75,6 +77,7 @@ func (r *readJob) run(ctx context.Context) *reading {
 	}
 	if !r.probe {
 		r.readDeploymentSecrets(ctx, result)
+		r.readRescuePassword(ctx, result)
 	}
 	if host.Address.Host == "" {
 		return result
@@ -130,6 +133,16 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup || was.State != machine.State
 	}
 	return nil
+}
+
+func (r *readJob) readRescuePassword(ctx context.Context, result *reading) {
+	if r.host.Spec.State != inventory.Rescue {
+		return
+	}
+	var err error
+	if result.rescue, err = r.view.Password(ctx, r.host.Namespace, r.host.Spec.Rescue.CredentialsName); err != nil {
+		result.described.RescueMissing = r.o.Secrets.Scrub("rescue.credentialsName: " + err.Error())
+	}
 }
 
 // withParts asks for all that a host is compared with.

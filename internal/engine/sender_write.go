@@ -53,7 +53,7 @@ func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, er
 		err = client.SetSecureBoot(ctx, uuid, step.On)
 	case action.EjectMedia:
 		err = client.EjectMedia(ctx, uuid)
-	case action.DrainHook, action.HealthHook, action.Unknown:
+	case action.DrainHook, action.HealthHook, action.RecoverHook, action.Unknown:
 		err = errUnknownAction
 	}
 	return result, err
@@ -69,6 +69,9 @@ func (job *stepJob) provision() (request ironic.Provision, err error) {
 			// Any other kind of error would mean that the request may have been sent.
 			return request, &ironic.Error{Kind: ironic.Refused, Message: "the config drive cannot be made: " + err.Error()}
 		}
+	}
+	if job.step.Action == drift.Rescue {
+		request.RescuePassword = job.reading.rescue.Reveal()
 	}
 	return request, nil
 }

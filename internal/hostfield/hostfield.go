@@ -154,6 +154,14 @@ var table = []field{
 			return only(s.BootMode == inventory.UEFI || s.BootMode == inventory.UEFISecureBoot, drift.PartSecureBoot)
 		},
 	},
+	{
+		name: "rescue",
+		// To give a profile a login must not start the attempts of its stuck hosts afresh.
+		incidental: func(s *spec) { s.Rescue = only(s.State == inventory.Rescue, s.Rescue) },
+		unrelated:  func(s *spec) { s.Rescue = inventory.RescueLogin{} },
+		reading:    func(s *spec) any { return only(s.State == inventory.Rescue, s.Rescue.CredentialsName) },
+		secret:     func(s *spec) Secret { return Secret{Name: s.Rescue.CredentialsName, Keys: [2]string{"password", "password"}} },
+	},
 	{name: "reason"},
 	{name: "takeOver"},
 	{name: "hold", incidental: func(s *spec) { s.Hold = nil }, unrelated: func(s *spec) { s.Hold = nil }, perHost: "hold"},

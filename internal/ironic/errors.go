@@ -156,6 +156,8 @@ var faults = []struct {
 	{400, "while it is in state", WrongState},
 	{400, "in maintenance mode", WrongState},
 	{403, "is protected", Refused},
+	{500, "Failed to rescue instance", Refused},
+	{500, "Failed to unrescue instance", Refused},
 	{500, "requires a scope of", Denied},
 	{404, "could not be found", NotFound},
 }

@@ -33,6 +33,8 @@ type Provision struct {
 	// Steps go with clean, service, active, deploy or rebuild.
 	Steps          []Step
 	DisableRamdisk bool
+	// RescuePassword goes with rescue.
+	RescuePassword string
 }
 
 // Create enrols a node that has the given fields. Nil values are left out.
@@ -121,6 +123,9 @@ func (c *Client) Provision(ctx context.Context, uuid string, p Provision) error 
 	body := object{"target": p.Verb}
 	if len(p.ConfigDrive) > 0 {
 		body["configdrive"] = p.ConfigDrive
+	}
+	if p.RescuePassword != "" {
+		body["rescue_password"] = p.RescuePassword
 	}
 	if p.DisableRamdisk {
 		body["disable_ramdisk"] = true

@@ -36,6 +36,8 @@ type stored struct {
 	Rival          string            `json:"rival,omitempty"`
 	BlindSince     time.Time         `json:"blindSince,omitzero"`
 	StopNeedsGrant bool              `json:"stopNeedsGrant,omitempty"`
+	Rescued        bool              `json:"rescued,omitempty"`
+	Recovery       *Recovery         `json:"recovery,omitempty"`
 	Outage         *storedOutage     `json:"outage,omitempty"`
 	Drained        bool              `json:"drained,omitempty"`
 	Completed      string            `json:"completed,omitempty"`
@@ -99,6 +101,7 @@ func toStored(r Record) *stored {
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince, Nameless: r.Watch.Nameless,
 		PowerUnsynced: r.Watch.PowerUnsynced, Rival: r.Watch.Rival,
 		Labels: r.Service.Labels, Drained: r.Service.Drained, Completed: r.Service.Completed, Turns: r.Service.Turns, StopNeedsGrant: r.Service.StopNeedsGrant,
+		Rescued: r.Service.Rescued, Recovery: r.Recovery,
 		Did: r.Succeeded.Write, DidWork: r.Succeeded.Work, Staged: r.Restart.SecureBoot, SoftFailed: r.Restart.Shutdown == Hard,
 		Confirmed: r.Login.Confirmed, Relogin: r.Login.Refused, Faulted: r.Login.Faulted,
 		Inspection: storedInspection{r.Inspection.Owed(), r.Inspection.Requested(), r.Inspection.Token, r.Inspection.After},
@@ -132,6 +135,7 @@ func (s *stored) record() Record {
 		Inspection: Inspection{inspectionState(s.Inspection.Owed, s.Inspection.Asked), s.Inspection.Token, s.Inspection.After},
 		Requests:   Requests{Seeded: s.Primed, Reboot: s.Reboot, Served: s.Served},
 	}
+	r.Service.Rescued, r.Recovery = s.Rescued, s.Recovery
 	if s.WasActive {
 		r.Node.Presence = LostRunning
 	} else if s.Lost {

@@ -11,6 +11,7 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 	`"node":"n","owned":true,"lost":true,"wasActive":true,"provided":true,"ports":[{"mac":"m"}],"properties":{"cpus":"2"},` +
 	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"approval":{"token":"t","commit":"c","pullRequest":1,"url":"u","author":"a","commenter":"b","approvers":["c"]},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +
 	`"powerUnsynced":true,"rival":"w","blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
+	`"rescued":true,"recovery":{"incident":"2030-01-16T00:00:00Z","at":"2030-01-17T00:00:00Z","ended":true,"failure":"f"},` +
 	`"outage":{"change":"c","since":"2030-01-02T00:00:00Z","drained":true,"acted":true,"healthy":true,"failed":true},"drained":true,"completed":"d",` +
 	`"turns":[{"change":"d","since":"2030-01-13T00:00:00Z","back":"2030-01-14T00:00:00Z","acted":true,"follower":true,` +
 	`"checked":"2030-01-15T00:00:00Z","on":true,"faults":["Warning"],"failure":"f","retry":"2"}],` +

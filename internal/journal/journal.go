@@ -276,7 +276,7 @@ func (j *Journal) Advances(before *Journal) bool {
 		record, kept := j.Records[key]
 		old, p := before.Records[key], record.Pending
 		begun := p != nil && (p.Risk != drift.Safe || old.Node.Fingerprint != "") && (old.Pending == nil || !old.Pending.At.Equal(p.At))
-		if begun || kept && !reflect.DeepEqual(&record.Disks, &old.Disks) {
+		if begun || record.Recovery.Open() && !old.Recovery.Open() || kept && !reflect.DeepEqual(&record.Disks, &old.Disks) {
 			return true
 		}
 	}

@@ -53,6 +53,7 @@ type Record struct {
 	Counted   Counted
 	Busy      *Busy
 	Repairs   Repairs
+	Recovery  *Recovery
 
 	Login      Login
 	Inspection Inspection

@@ -19,6 +19,9 @@ type Service struct {
 	Turns Turns
 	// StopNeedsGrant is set once the host's stop has been one of more than limits.stopsPerChange.
 	StopNeedsGrant bool
+	// Rescued is set from when a rescue that Git asked for is seen until it is seen to end. Any other
+	// is left to the person who began it.
+	Rescued bool
 }
 
 // Outage lasts from the first step that takes a host out of service until it is back.
@@ -42,6 +45,9 @@ const (
 	Drained
 	Healthy
 )
+
+// RescueChange names the rollout of the hosts that are to be rescued.
+const RescueChange = "rescue"
 
 const rebootChange = "reboot "
 

@@ -26,7 +26,7 @@ var bearsOnLoss = map[string]bool{
 	"BMC": false, "BootMACAddress": false, "Expect": false,
 	// These set how the machine boots, and no step for them touches a disk.
 	"BootMode": false, "Architecture": false, "DisablePowerOff": false, "PreprovisioningNetworkDataName": false,
-	"InspectionMode": false, "BIOS": false, "FirmwareVersions": false,
+	"InspectionMode": false, "BIOS": false, "FirmwareVersions": false, "Rescue": false,
 	"Profile": false, "Description": false, "Reason": false, "TakeOver": false, "Hold": false, "Retry": false, "Reboot": false, "Reinspect": false,
 	// Only traits in instance_info bring deploy templates in, and we set none there.
 	"Ironic.Traits": false, "Ironic.ResourceClass": false, "Ironic.ConductorGroup": false, "Ironic.Shard": false, "Ironic.Driver": false,

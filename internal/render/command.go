@@ -14,6 +14,7 @@ const CommandHelp = "Write one command on a line of its own.\n\n" +
 	"| `/metalsync reboot HOST... [REASON]` | Reboots it once. |\n" +
 	"| `/metalsync hold HOST... [REASON]` | Takes no step on it. |\n" +
 	"| `/metalsync unhold HOST... [REASON]` | Ends the hold. |\n" +
+	"| `/metalsync rescue HOST... [REASON]` | Boots it into the rescue ramdisk, with its disks kept. |\n" +
 	"| `/metalsync abandon HOST... [REASON]` | Gives up a dead machine, without erasing it. |\n" +
 	"| `/metalsync promote` | Lets a rollout go on from its canaries. |\n" +
 	"| `/metalsync pause [REASON]` | Starts no step at this site, from now on. |\n" +

@@ -77,7 +77,7 @@ func Markdown(r *drift.Report) string {
 func (c change) opening(notices []string, shortGrant section, toGrant string) document {
 	d := document{c.demand(toGrant), paragraph("**" + c.cost() + ".**")}
 	lists := c.caused.byEffect()
-	return append(d, imageSection(c.images), lossSection(c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], reboots, powersOff), noticeSection(notices), shortGrant)
+	return append(d, imageSection(c.images), lossSection(c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], rescued, reboots, powersOff), noticeSection(notices), shortGrant)
 }
 
 // How to give a grant, as the start of a sentence.

@@ -28,6 +28,7 @@ const (
 	wouldLoseRoot
 	wouldLoseSystem
 	wouldLoseIdle
+	rescued
 	reboots
 	powersOff
 	enrolled
@@ -60,6 +61,7 @@ var effectWords = [noEffect]wording{
 	wouldLoseSystem: {"would lose its running system once granted (no disk written)", "would lose their running systems once granted (no disk written)"},
 	losesIdle:       willBe("put to new use (off now; no disk written)"),
 	wouldLoseIdle:   {"would be put to new use once granted (off now; no disk written)", "would be put to new use once granted (off now; no disk written)"},
+	rescued:         {"boots the rescue ramdisk (disks kept)", "boot the rescue ramdisk (disks kept)"},
 	reboots:         {"reboots", "reboot"},
 	powersOff:       willBe("powered off"),
 	enrolled:        willBe("enrolled"),
@@ -129,6 +131,8 @@ func effectOfSteps(h *drift.HostReport) effect {
 	// Power steps cost nothing on an empty machine that is being brought up.
 	comingUp := takes(h, drift.Deploy) || takes(h, drift.Enrol) && !takes(h, drift.Adopt)
 	switch {
+	case takes(h, drift.Rescue):
+		return rescued
 	case !comingUp && takesAny(h, action.Restarts):
 		return reboots
 	case !comingUp && takes(h, drift.PowerOff):

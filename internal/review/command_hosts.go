@@ -58,6 +58,13 @@ var hostVerbs = map[string]hostVerb{
 		func(data []byte, line int, _ order) ([]byte, error) { return yamledit.Unhold(data, line) },
 		func(s *inventory.Spec, _ order) bool { return s.Hold == nil },
 	},
+	"rescue": {
+		"Rescue", "keeps the disks, and boots the rescue ramdisk on",
+		func(data []byte, line int, _ order) ([]byte, error) {
+			return yamledit.SetHost(data, line, map[string]string{"state": string(inventory.Rescue)})
+		},
+		func(s *inventory.Spec, _ order) bool { return s.State == inventory.Rescue },
+	},
 	"abandon": {
 		"Abandon", "erases nothing, and deletes the node of",
 		func(data []byte, line int, o order) ([]byte, error) {

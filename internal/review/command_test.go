@@ -226,6 +226,16 @@ func TestEditsKeepTheFileAndTextStaysText(t *testing.T) {
 	})
 }
 
+func TestARescueIsCommittedOnlyForAHostWithALogin(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	s.takeCommands()
+	n := s.openBranch(files{"hosts/fleet.yaml": s.declare("a", "v1.qcow2") + "  rescue: {credentialsName: rescue}\n" + s.declare("b", "v1.qcow2")})
+	s.command(n, "/metalsync rescue b", "Nothing was done", "rescue.credentialsName")
+	s.command(n, "/metalsync rescue a it does not boot", "Committed", "rescue ramdisk on `a`")
+	expectText(t, s.file("refs/heads/topic", "hosts/fleet.yaml"), "  state: rescue\n")
+	s.command(n, "/metalsync rescue a", "Git says that already")
+}
+
 func TestAMistypedHostIsNoReason(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
 	s.commitToMain(files{"hosts/more.yaml": s.declare("node-07", "v1.qcow2")})

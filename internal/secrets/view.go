@@ -24,6 +24,7 @@ type View struct {
 	sources     []source
 	declared    declaredSource
 	credentials memo[reference, Credentials]
+	passwords   memo[reference, Value]
 	data        memo[dataRequest, versioned]
 	templated   memo[dataRequest, versioned]
 }
@@ -91,6 +92,23 @@ func (v *View) Credentials(ctx context.Context, namespace, name string) (Credent
 		v.store.seen.addLogin(username, password)
 		version, err := v.store.versions.of(ref, "credentials", username+"\n"+password)
 		return Credentials{Username: username, Password: newValue(password), Version: version}, err
+	})
+}
+
+// Password returns the key "password" alone, without the space around it.
+func (v *View) Password(ctx context.Context, namespace, name string) (Value, error) {
+	ref := reference{namespace, name}
+	return v.passwords.get(ctx, ref, func() (Value, error) {
+		found, place, err := v.find(ctx, ref, []string{"password"})
+		if err != nil {
+			return Value{}, err
+		}
+		password, err := found.line("password", v.judge(ref, standin.Value))
+		if err != nil {
+			return Value{}, fmt.Errorf("secret %s: %s: %w", ref, place, err)
+		}
+		v.store.seen.add(password)
+		return newValue(password), nil
 	})
 }
 

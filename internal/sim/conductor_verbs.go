@@ -15,6 +15,7 @@ type order struct {
 	DeploySteps    []step `json:"deploy_steps"`
 	ServiceSteps   []step `json:"service_steps"`
 	DisableRamdisk bool   `json:"disable_ramdisk"`
+	RescuePassword string `json:"rescue_password"`
 }
 
 var (
@@ -93,7 +94,15 @@ func (a *restAPI) provision(c *call) (reply, error) {
 		if strings.HasPrefix(n.ProvisionState, "service") {
 			return accepted, a.conductor.abortService(n)
 		}
+		if n.ProvisionState == rescueWait {
+			a.conductor.abortRescue(n)
+			break
+		}
 		a.conductor.abort(n)
+	case "rescue":
+		return accepted, a.conductor.rescue(n, o.RescuePassword)
+	case "unrescue":
+		return accepted, a.conductor.unrescue(n)
 	case "unhold":
 		a.db.setState(n, afterHold[n.ProvisionState])
 	case "inspect":

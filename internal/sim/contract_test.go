@@ -104,6 +104,21 @@ service_callback_timeout = 40
 			"BIOS password":  biosPassword,
 		},
 	},
+	"network boot": {
+		options: sim.IronicOptions{IPMI: true, CallbackTimeout: 20 * time.Second},
+		conf: `[DEFAULT]
+enabled_boot_interfaces = fake,redfish-virtual-media,ipxe
+[conductor]
+check_rescue_state_interval = 1
+rescue_callback_timeout = 20
+`,
+		clauses: map[string]func(api){
+			"rescue":          rescueAndBack,
+			"rescue fails":    rescueFails,
+			"rescue timeout":  rescueTimeout,
+			"rescue by media": rescueByMedia,
+		},
+	},
 	"runbook and autodetect": {
 		options: sim.IronicOptions{Autodetect: true, CleaningRunbook: runbook, NoEraseSteps: true},
 		conf: `[DEFAULT]

@@ -60,6 +60,8 @@ func (m *Machine) boot() {
 			s.Running = s.Media
 		case s.BootTarget == "Pxe" && m.netboot != "":
 			s.Running = m.netboot
+		case s.BootTarget == "Pxe" && m.offersRamdisk:
+			s.Running = Ramdisk
 		}
 	}
 	if s.BootEnabled == "Once" {

@@ -17,7 +17,7 @@ type driver struct {
 // hardwareTypes are those of the default microversion.
 func hardwareTypes(o IronicOptions) map[string]interfaces {
 	common := interfaces{
-		"console": {"no-console"}, "network": {"noop"}, "rescue": {"no-rescue"}, "storage": {"noop"},
+		"console": {"no-console"}, "network": {"noop"}, "rescue": {"no-rescue", "agent"}, "storage": {"noop"},
 		"vendor": {"no-vendor"}, "bios": {"no-bios"}, "inspect": {"no-inspect"},
 		"deploy": {"direct", "ramdisk", "custom-agent"}, "raid": {"no-raid", "agent"},
 	}

@@ -16,7 +16,7 @@ type historyEntry struct {
 // failureKinds gives the event_type of the error with which a job ends in a state.
 var failureKinds = map[string]string{
 	enroll: "verify", inspectFailed: "introspection", cleanFailed: "cleaning", manageable: "cleaning", deployFailed: "deploying",
-	errorState: "unprovision", adoptFailed: "adoption", serviceFailed: "servicing",
+	errorState: "unprovision", adoptFailed: "adoption", serviceFailed: "servicing", rescueFailed: "rescue", unrescueFailed: "rescue",
 }
 
 // noteError sets last_error, and keeps it in the history.

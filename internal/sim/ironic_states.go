@@ -29,7 +29,8 @@ const (
 	serviceHold   = "service hold"
 	serviceFailed = "service failed"
 
-	// The rescue interface is not simulated, so only Seed and Change lead to these, or to a hold.
+	rescuing       = "rescuing"
+	unrescuing     = "unrescuing"
 	rescue         = "rescue"
 	rescueWait     = "rescue wait"
 	rescueFailed   = "rescue failed"
@@ -49,22 +50,22 @@ var verbs = map[string][]string{
 	deployWait:     {"deleted", "abort"},
 	deployHold:     {"abort", "unhold"},
 	deployFailed:   {"active", "rebuild", "deleted"},
-	active:         {"rebuild", "deleted", "service"},
+	active:         {"rebuild", "deleted", "service", "rescue"},
 	errorState:     {"rebuild", "deleted"},
 	adoptFailed:    {"adopt", "manage"},
 	serviceWait:    {"abort", "deleted"},
 	serviceHold:    {"abort", "unhold", "service"},
-	serviceFailed:  {"abort", "service", "deleted"},
-	rescue:         {"deleted"},
-	rescueWait:     {"deleted"},
-	rescueFailed:   {"deleted"},
-	unrescueFailed: {"deleted"},
+	serviceFailed:  {"abort", "service", "deleted", "rescue"},
+	rescue:         {"deleted", "rescue", "unrescue"},
+	rescueWait:     {"deleted", "abort"},
+	rescueFailed:   {"deleted", "rescue", "unrescue"},
+	unrescueFailed: {"deleted", "rescue", "unrescue"},
 }
 
 // failureOf has the states in which the conductor holds the lock, and where each goes on failure.
 var failureOf = map[string]string{
 	verifying: enroll, inspecting: inspectFailed, cleaning: cleanFailed, deploying: deployFailed,
-	deleting: errorState, adopting: adoptFailed, servicing: serviceFailed,
+	deleting: errorState, adopting: adoptFailed, servicing: serviceFailed, rescuing: rescueFailed, unrescuing: unrescueFailed,
 }
 
 // afterHold gives the state to which the unhold verb leads.
@@ -76,7 +77,7 @@ var targetOf = map[string]string{
 	cleaning: available, cleanWait: available, cleanHold: available, cleanFailed: available, deleting: available,
 	deploying: active, deployWait: active, deployHold: active, deployFailed: active, adopting: active, adoptFailed: active,
 	servicing: active, serviceWait: active, serviceHold: active, serviceFailed: active,
-	rescueWait: rescue, rescueFailed: rescue, unrescueFailed: active,
+	rescuing: rescue, rescueWait: rescue, rescueFailed: rescue, unrescuing: active, unrescueFailed: active,
 }
 
 func (db *store) setState(n *node, state string) {

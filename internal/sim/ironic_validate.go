@@ -20,6 +20,8 @@ func (a *restAPI) validate(c *call) (reply, error) {
 			continue
 		case strings.HasPrefix(name, "no-"):
 			err = n.errUnsupported(kind)
+		case kind == "rescue":
+			err = cmp.Or(a.config.checkRescue(n), n.checkRescuePassword())
 		case kind == "boot":
 			err = a.config.checkBoot(n)
 		case kind == "deploy":

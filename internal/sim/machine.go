@@ -140,6 +140,8 @@ type Faults struct {
 	ReportsBootProgress bool
 	// HangInStep keeps the ramdisk's step running, with heartbeats, until it is switched off.
 	HangInStep bool
+	// FailRescue makes the rescue ramdisk refuse its password.
+	FailRescue bool
 	// NoCallback keeps the ramdisk silent.
 	NoCallback bool
 	// FailCleanStep fails before anything is erased. FailDeployStep fails after the root disk is.
@@ -167,8 +169,10 @@ type Machine struct {
 	faults Faults
 	// netboot is what the network offers to a machine that boots from it.
 	netboot string
-	boots   int
-	tasks   []flashTask
+	// offersRamdisk stands in for the DHCP server of a real Ironic, which does not set netboot.
+	offersRamdisk bool
+	boots         int
+	tasks         []flashTask
 	// lastID numbers sessions and volumes.
 	lastID int
 	// faultChanged releases the requests that hang. It is nil while there are none.

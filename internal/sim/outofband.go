@@ -29,6 +29,12 @@ func (m *Machine) PowerOff() { m.Change(func(s *State) { s.On = false }) }
 // SetMedia inserts an ISO, or with an empty URL ejects it.
 func (m *Machine) SetMedia(url string) { m.Change(func(s *State) { s.Media = url }) }
 
+// OfferRamdisk makes every boot from the network lead to the ramdisk.
+func (m *Machine) OfferRamdisk() {
+	defer m.fleet.lock()()
+	m.offersRamdisk = true
+}
+
 // SetHealth takes "OK", "Warning" or "Critical".
 func (m *Machine) SetHealth(health string) { m.Change(func(s *State) { s.Health = health }) }
 

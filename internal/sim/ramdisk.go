@@ -254,6 +254,10 @@ func (a *agent) execute(name string, c command) (object, error) {
 			node.Instance["image_url"] = urls[0]
 		}
 		return object{"deploy_step": s}, a.machine.runDeployStep(s, node)
+	case "finalize_rescue":
+		err := a.machine.takeRescuePassword()
+		a.lockedDown = err == nil
+		return nil, err
 	case "lockdown":
 		a.lockedDown = true
 	case "power_off":

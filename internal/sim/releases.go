@@ -57,6 +57,7 @@ const (
 	sinceServiceLookup         = 111 // 35.0
 	sinceLiveImageSource       = 111 // 35.0
 	sinceEjectPowersOff        = 113 // 38.0
+	sinceMediaRescue           = 115 // after 29.0, and by 39.0
 	sinceRedfishSerials        = 115 // 39.0
 	sinceWaitForAgentURL       = 115 // 39.0
 )

@@ -70,6 +70,7 @@ rollout:
 hooks:
   drain: {command: [drain, ./argument], timeout: 20m}
   health: {url: "https://hooks.example.com/health", tokenFile: hook-token, tls: {caFile: ca.pem}}
+  recover: {url: "https://hooks.example.com/recover", tokenFile: hook-token}
 images: {check: false, allow: ["https://images.example.com", "oci://registry.example.com"], tls: {caFile: ca.pem}}
 alerts: {urlFile: alert-url, tokenFile: alert-token, tls: {caFile: ca.pem}}
 forge:

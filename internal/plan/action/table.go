@@ -36,6 +36,7 @@ const (
 	EjectMedia
 	DrainHook
 	HealthHook
+	RecoverHook
 )
 
 // Summary is what a preview says of a host that takes an action, where it does not name the action itself.
@@ -100,8 +101,11 @@ var table = map[drift.Action]*Row{
 	drift.Undeploy: verb("deleted", Row{Through: phases{provision.Deleting, provision.Cleaning}, Ends: states{provision.Available}, Power: "off", ResetsBoot: true, Summary: Prepares}),
 	drift.Adopt:    verb("adopt", Row{Through: phases{provision.Adopting}, Ends: states{provision.Active}, Done: adopted, Journaled: true}),
 	drift.Service:  verb("service", Row{Through: phases{provision.Servicing}, Ends: states{provision.Active}, Configures: true, Summary: Restarts}),
+	drift.Rescue:   verb("rescue", Row{Through: phases{provision.Rescuing}, Ends: states{provision.Rescue}, Power: "on", ResetsBoot: true, Summary: Restarts}),
+	drift.Unrescue: verb("unrescue", Row{Through: phases{provision.Rescuing}, Ends: states{provision.Active}, Done: unrescued, Power: "on", ResetsBoot: true, Summary: Restarts}),
 	drift.Abort: verb("abort", Row{
-		Through: phases{provision.Cleaning, provision.Inspecting}, Ends: states{provision.CleanFailed, provision.InspectFailed, provision.Active}, Summary: Prepares,
+		Through: phases{provision.Cleaning, provision.Inspecting, provision.Rescuing},
+		Ends:    states{provision.CleanFailed, provision.InspectFailed, provision.Active, provision.RescueFailed}, Summary: Prepares,
 	}),
 
 	drift.PowerOn:       power("power on", Row{Done: poweredOn, Power: "on"}),
@@ -114,6 +118,7 @@ var table = map[drift.Action]*Row{
 
 	drift.Drain:       {Request: DrainHook, Done: passed(journal.Drained)},
 	drift.CheckHealth: {Request: HealthHook, Done: passed(journal.Healthy), Journaled: true},
+	drift.Recover:     {Request: RecoverHook, Journaled: true},
 }
 
 // SoftPowerOff is the target that asks the system to shut down.
@@ -144,7 +149,7 @@ func (r Request) OnBMC() bool { return r == Power || r == SetSecureBoot || r == 
 func (r Request) Lasts() bool { return r == Provision || r.OnBMC() }
 
 // Hook reports whether the request goes to a hook of the site's, and not to Ironic.
-func (r Request) Hook() bool { return r == DrainHook || r == HealthHook }
+func (r Request) Hook() bool { return r == DrainHook || r == HealthHook || r == RecoverHook }
 
 func inspected(r *journal.Record, _ *journal.Pending, _ time.Time) { r.Inspection.End() }
 
@@ -157,6 +162,9 @@ func deployed(r *journal.Record, p *journal.Pending, stamp time.Time) {
 		r.Pin = p.Pin
 	}
 }
+
+// unrescued owes the health hook, even on a site that drains nothing.
+func unrescued(r *journal.Record, _ *journal.Pending, _ time.Time) { r.Service.Drained = true }
 
 func poweredOn(r *journal.Record, p *journal.Pending, _ time.Time) {
 	r.Requests.Reboot, r.Watch.PowerUnsynced = cmp.Or(p.Token, r.Requests.Reboot), false
@@ -179,7 +187,7 @@ func rebooted(r *journal.Record, p *journal.Pending, _ time.Time) {
 		r.Succeeded.Work, r.Restart.SecureBoot = r.Restart.SecureBoot, ""
 		return
 	}
-	r.Requests.Reboot, r.Restart.Shutdown = p.Token, journal.Soft
+	r.Requests.Reboot, r.Restart.Shutdown, r.Service.Rescued = p.Token, journal.Soft, false
 }
 
 func secureBootStaged(r *journal.Record, p *journal.Pending, _ time.Time) {

@@ -67,7 +67,7 @@ func Decide(f facts.Facts, c route.Choice, ahead Lookahead) Decision {
 		switch checked := check(&f, new(*c.Step), ahead); c.Purpose {
 		case route.Forward:
 			d = checked
-		case route.Protect:
+		case route.Protect, route.LastResort:
 			d.Step, d.Wake = checked.Step, checked.Wake
 		case route.Recover:
 			d.Withheld, d.Grant = checked.Withheld, checked.Grant
@@ -129,7 +129,7 @@ func withhold(f *facts.Facts, step *action.Step, ahead Lookahead) *Decision {
 		}
 		return d
 	}
-	return cmp.Or(ungranted, deploymentUnready(f, step), offerUnready(f, step), backOff(f, step))
+	return cmp.Or(rescueUnready(f, step), ungranted, deploymentUnready(f, step), offerUnready(f, step), backOff(f, step))
 }
 
 func failed(f *facts.Facts, code, stage drift.Reason) *Decision {

@@ -49,10 +49,10 @@ type Request struct {
 	Steps []nodespec.Step
 }
 
-// onRecords are the actions without a verb that leave the machine alone.
+// onRecords are the actions without a verb that leave the machine alone, and the hooks, for which the site answers.
 var onRecords = []drift.Action{
 	drift.Enrol, drift.Update, drift.AddPort, drift.UpdatePort, drift.RemovePort, drift.SetTraits, drift.SetRAID, drift.SetMaintenance,
-	drift.ClearMaintenance, drift.CheckBMC, drift.Delete, drift.Release, drift.Drain, drift.CheckHealth,
+	drift.ClearMaintenance, drift.CheckBMC, drift.Delete, drift.Release, drift.Drain, drift.CheckHealth, drift.Recover,
 }
 
 // CostOf works out what a request costs on a node. Whatever is not known to be harmless costs every
@@ -96,7 +96,7 @@ func verbScope(r Request, node *drift.Node) Scope {
 	switch r.Verb {
 	case "manage", "power on":
 		return Nothing
-	case "power off", "soft power off", "rebooting", "soft rebooting", "abort", "clean", "service":
+	case "power off", "soft power off", "rebooting", "soft rebooting", "abort", "clean", "service", "rescue", "unrescue":
 		return Interruption
 	case "inspect":
 		if slices.Contains([]string{"redfish", "idrac-redfish", "ilo"}, node.Interfaces["inspect"]) {

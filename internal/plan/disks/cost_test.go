@@ -63,6 +63,9 @@ func TestWhatARequestCosts(t *testing.T) {
 		"power off, active":    {request("power off"), object{"state": "active"}, Cost{Scope: Restart}},
 		"abort a servicing":    {request("abort"), object{"state": "service failed"}, Cost{Scope: Restart}},
 		"reboot in rescue":     {request("rebooting"), object{"state": "unrescue failed"}, Cost{Scope: Restart}},
+		"rescue":               {request("rescue"), object{"state": "active"}, Cost{Scope: Restart}},
+		"unrescue":             {request("unrescue"), object{"state": "rescue"}, Cost{Scope: Restart}},
+		"undeploy from rescue": {request("deleted"), object{"state": "rescue", "/automated_clean": false}, Cost{Scope: System, Deployed: true}},
 		"inspect by BMC":       {request("inspect"), nil, Cost{}},
 		"inspect by ramdisk":   {request("inspect"), object{"/inspect_interface": "agent"}, Cost{Scope: Interruption}},
 		"adopt":                {request("adopt"), nil, Cost{}},
@@ -158,6 +161,7 @@ func TestEveryActionSaysWhatItCosts(t *testing.T) {
 		drift.Clean: {"clean", Interruption}, drift.Service: {"service", Interruption}, drift.Abort: {"abort", Interruption},
 		drift.PowerOff: {"power off", Interruption}, drift.ShutDown: {"soft power off", Interruption}, drift.Reboot: {"rebooting", Interruption},
 		drift.SoftReboot: {"soft rebooting", Interruption}, drift.SetSecureBoot: {"", Interruption}, drift.EjectMedia: {"", Interruption},
+		drift.Rescue: {"rescue", Interruption}, drift.Unrescue: {"unrescue", Interruption}, drift.Recover: {},
 	}
 	actions := declaredActions(t)
 	if len(actions) != len(known) {

@@ -80,6 +80,8 @@ type Secrets struct {
 	RamdiskNetwork map[string]any
 	// Missing says which secret of a deployment could not be read.
 	Missing string
+	// RescueMissing says why the password of a rescue could not be read.
+	RescueMissing string
 	// RamdiskLacks is set when that is the ramdisk's network, which cleaning and inspection need too.
 	RamdiskLacks bool
 	// RamdiskUnused and NetworkUnused say that the ramdisk's or the config drive's network secret has
@@ -194,13 +196,13 @@ func (f *Facts) Power() string {
 	return f.Node.Power()
 }
 
-// WantsStop reports whether a running host of ours is to be switched off or abandoned.
+// WantsStop reports whether a running host of ours is to be switched off, rescued or abandoned.
 func (f *Facts) WantsStop() bool {
 	if !f.Declared() || !f.Record.Node.Owned || !f.HoldsSystem() && f.Record.Node.Presence != journal.LostRunning || f.Power() == "off" {
 		return false
 	}
 	spec := f.Spec()
-	return spec.State == inventory.Abandoned || spec.State == inventory.Active && drift.WantedPower(spec) == "off"
+	return spec.State == inventory.Abandoned || spec.State == inventory.Active && drift.WantedPower(spec) == "off" || f.WantsRescue() && !f.InRescue()
 }
 
 // WantedImage is the declared image, as the journal keeps it.

@@ -38,8 +38,8 @@ type Policy struct {
 	// Soak is how long the canaries run before the rest follow, which with PromoteManually takes a Promotion too.
 	Soak            time.Duration
 	PromoteManually bool
-	// Drain and Health say which hooks are configured.
-	Drain, Health bool
+	// Drain, Health and Recover say which hooks are configured.
+	Drain, Health, Recover bool
 }
 
 // DefaultGrantLifetime stands where a policy gives none.

@@ -126,7 +126,10 @@ func supposeGranted(f *facts.Facts, step *action.Step, missing *inventory.Grant)
 // supposeDone takes a step that goes well.
 func supposeDone(f *facts.Facts, step *action.Step) {
 	f.Record.Trouble, f.Record.Busy = journal.Trouble{}, nil
-	f.Record = track.Begin(f, step, f.Now)
+	if f.Record = track.Begin(f, step, f.Now); step.Action == drift.Recover {
+		// What the site's hook does cannot be foreseen.
+		return
+	}
 	predict(f, step)
 	f.Record, _ = track.Finish(f.Record, action.Outcome{Result: action.Accepted, At: f.Now}, f.Backoff)
 }

@@ -60,7 +60,7 @@ func predict(f *facts.Facts, step *action.Step) {
 		predictPower(f, &node, step)
 	case action.Power, action.SetSecureBoot, action.EjectMedia:
 		predictPower(f, &node, step)
-	case action.CheckBMC, action.DrainHook, action.HealthHook, action.Unknown:
+	case action.CheckBMC, action.DrainHook, action.HealthHook, action.RecoverHook, action.Unknown:
 	}
 	f.Node = &node
 }
@@ -77,6 +77,7 @@ func merged(base, over map[string]string) map[string]string {
 //exhaustive:ignore // Nothing else can be aborted.
 var afterAbort = map[provision.Phase]string{
 	provision.Cleaning: provision.CleanFailed, provision.Inspecting: provision.InspectFailed, provision.Servicing: provision.Active,
+	provision.Rescuing: provision.RescueFailed,
 }
 
 func predictState(f *facts.Facts, node *drift.Node, verb drift.Action) {

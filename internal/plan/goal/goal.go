@@ -81,7 +81,7 @@ func CleansOnTheWay(f *facts.Facts) bool {
 	if MustErase(f) {
 		return true
 	}
-	if !CleaningConfigured(f) || f.Record.Node.Provided || f.Contents().Erased != "" {
+	if !CleaningConfigured(f) || f.Record.Node.Provided || f.Contents().Erased != "" || f.WantsRescue() {
 		return false
 	}
 	// On the way to a deployment, only a machine that is new to us is cleaned unasked.

@@ -123,6 +123,8 @@ func describeGoal(f *facts.Facts, purpose string) string {
 	switch spec := f.Spec(); {
 	case purpose == stop && spec.State == inventory.Active:
 		return "switched off"
+	case spec.State == inventory.Rescue:
+		return "rescued"
 	case spec.State != inventory.Active || spec.ExternallyProvisioned:
 		return string(spec.State)
 	case purpose != "":

@@ -22,25 +22,28 @@ func holdsSlot(f *facts.Facts) bool {
 	r, now := &f.Record, f.State()
 	// Work goes on after the step that was to end it has expired unsent, and under a hold.
 	unrecorded := r.Pending == nil && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying) && !f.PoolAtWork()
-	return unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe || r.Service.Outage != nil && !excused(f)
+	return unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe || r.Service.Outage != nil && !excused(f) || recovering(f)
 }
+
+// recovering reports whether the host's recover hook is running.
+func recovering(f *facts.Facts) bool { return f.Sending && f.Record.Recovery.Open() }
 
 // isDown reports whether a host that is to be active is stuck, is off, on purpose or not, or has
 // lost the system that it had.
 func isDown(f *facts.Facts, d *authorise.Decision) bool {
 	if !f.Declared() || f.Spec().State != inventory.Active {
-		return false
+		return f.WantsRescue() && switchedOff(f)
 	}
 	undeployed := f.Record.Service.Completed != "" && !f.InService()
 	return switchedOff(f) || undeployed || f.Node != nil && !f.HoldsSystem() && d.Verdict() == drift.Stuck
 }
 
-// switchedOff reports whether a deployed host serves nothing. A machine that has lost its power
+// switchedOff reports whether a deployed host serves nothing, being off or in rescue. A machine that has lost its power
 // has often lost its BMC too.
 func switchedOff(f *facts.Facts) bool {
 	deployed := f.HoldsSystem() || f.Record.Node.Presence == journal.LostRunning
 	off := f.Power() == "off" || f.Awaited && f.Node.Power() == "off" || f.Power() == "" && f.HoldsSystem() && f.Node.Fault == provision.PowerFault
-	return deployed && f.Spec().State == inventory.Active && off
+	return deployed && (f.Spec().State == inventory.Active || f.WantsRescue()) && (off || f.InRescue())
 }
 
 func labelsOf(f *facts.Facts) map[string]string {

@@ -72,11 +72,13 @@ func Apply(site *facts.Site, hosts []*facts.Facts, decisions []*authorise.Decisi
 
 // tally counts what the limits bound.
 type tally struct {
-	site     *facts.Site
-	busy     int
-	wipes    []time.Time
-	aliases  aliases
-	rollouts map[string]*rollout
+	site *facts.Site
+	busy int
+	// recovering counts the recover hooks apart, since hosts that hang hold their slots already.
+	recovering int
+	wipes      []time.Time
+	aliases    aliases
+	rollouts   map[string]*rollout
 	// parked counts those of down that are off on purpose.
 	down, parked map[labelValue]int
 }
@@ -125,17 +127,22 @@ func (t *tally) count(f *facts.Facts, d *authorise.Decision) {
 	if holdsSlot(f) {
 		t.busy++
 	}
+	if recovering(f) {
+		t.recovering++
+	}
 	if service.Completed != "" && service.Outage == nil {
 		t.rollout(service.Completed).completed++
 	}
 	switch {
 	case excused(f):
+	case recovering(f) && service.Outage == nil && f.InService():
+		t.countLabels(t.down, f)
 	case service.Outage != nil:
 		t.countOutage(f, d)
 		t.countLabels(t.down, f)
 	case len(t.site.PerLabel) > 0 && isDown(f, d):
 		t.countLabels(t.down, f)
-		if drift.WantedPower(f.Spec()) == "off" {
+		if drift.WantedPower(f.Spec()) == "off" || f.WantsRescue() {
 			t.countLabels(t.parked, f)
 		}
 	}
@@ -150,7 +157,7 @@ func (t *tally) countOutage(f *facts.Facts, d *authorise.Decision) {
 		t.rollout(next.Change).begun++
 	}
 	// A host that is down and waits for a person will not come back either.
-	stuck := hasFailed(verdict)
+	stuck := hasFailed(verdict) || facts.RescueOfCasualty(f)
 	if outage.Failed || len(f.Record.Trouble.Failures) > 0 || stuck {
 		r.failed = append(r.failed, f.Key)
 	}
@@ -175,6 +182,9 @@ var pauses = []drift.Reason{drift.ReasonRolloutHalted, drift.ReasonSoaking, drif
 // admit counts a step in, or returns why it must wait.
 func (t *tally) admit(f *facts.Facts, step *action.Step) reason.Status {
 	site := t.site
+	if step.Action == drift.Recover {
+		return t.admitRecovery(f)
+	}
 	if step.BeginsOutage {
 		if wait := t.mayTakeDown(f, step.Change); wait.Reason != "" {
 			if r := t.rollout(step.Change); slices.Contains(pauses, wait.Reason) {
@@ -228,6 +238,12 @@ func (t *tally) mayTakeDown(f *facts.Facts, change string) reason.Status {
 			return wait
 		}
 	}
+	return t.mayDisturb(f)
+}
+
+// mayDisturb is the part of mayTakeDown that holds outside any rollout: the windows and the labels.
+func (t *tally) mayDisturb(f *facts.Facts) reason.Status {
+	site := t.site
 	if opens := nextWindow(site); !opens.IsZero() {
 		return reason.Status{Reason: drift.ReasonWaitingWindow, Message: "the next maintenance window opens at " + opens.UTC().Format(time.RFC3339), Wake: opens}
 	}

@@ -21,6 +21,9 @@ const (
 	AdoptFailed   = "adopt failed"
 	ServiceFailed = "service failed"
 	WaitCallBack  = "wait call-back"
+	Rescue        = "rescue"
+	RescueWait    = "rescue wait"
+	RescueFailed  = "rescue failed"
 )
 
 // PowerFault is the fault of a node whose power Ironic cannot read.
@@ -116,10 +119,10 @@ var states = map[string]State{
 	ServiceFailed:  {Servicing, Failed, 0, drift.ReasonSettingsFailed},
 
 	"rescuing":        {Rescuing, Locked, 30 * time.Minute, drift.ReasonRescueFailed},
-	"rescue wait":     {Rescuing, Waiting, time.Hour, drift.ReasonRescueFailed},
-	"rescue":          {Rescuing, Paused, 0, ""},
+	RescueWait:        {Rescuing, Waiting, time.Hour, drift.ReasonRescueFailed},
+	Rescue:            {Rescuing, Stable, 0, ""},
 	"unrescuing":      {Rescuing, Locked, 30 * time.Minute, drift.ReasonRescueFailed},
-	"rescue failed":   {Rescuing, Failed, 0, drift.ReasonRescueFailed},
+	RescueFailed:      {Rescuing, Failed, 0, drift.ReasonRescueFailed},
 	"unrescue failed": {Rescuing, Failed, 0, drift.ReasonRescueFailed},
 
 	"deleting":    {Deleting, Locked, 30 * time.Minute, drift.ReasonUndeployFailed},

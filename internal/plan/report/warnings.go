@@ -20,7 +20,7 @@ func warnings(f *facts.Facts) []string {
 	case !f.Declared():
 		return nil
 	case f.Spec().State.Ends():
-		return endingWarnings(f)
+		return append(endingWarnings(f), recoveryWarnings(f)...)
 	}
 	var warnings []string
 	spec := f.Spec()
@@ -55,7 +55,7 @@ func warnings(f *facts.Facts) []string {
 			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, "+how)
 		}
 	}
-	return slices.Concat(warnings, bmcWarnings(f), nodeWarnings(f), handOverWarnings(f))
+	return slices.Concat(warnings, bmcWarnings(f), nodeWarnings(f), handOverWarnings(f), rescueWarnings(f), recoveryWarnings(f))
 }
 
 func nodeWarnings(f *facts.Facts) (warnings []string) {

@@ -38,8 +38,16 @@ func towardsGoal(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 		// The failure has left the machine off, and it need not stay so while the host is stuck.
 		return asRepair(f, powerOn("after the failed servicing")), nil
 	}
+	if step, err := enableRescue(f); step != nil || err != nil {
+		return step, err
+	}
 	if step, err := reconcileNode(f, notes); step != nil || err != nil {
 		return step, err
+	}
+	if f.WantsRescue() && f.HoldsSystem() {
+		return rescue(f)
+	} else if f.InRescue() {
+		return leaveRescue(f, notes)
 	}
 	switch f.Node.ProvisionState {
 	case provision.Enroll:
@@ -79,7 +87,7 @@ func leaveFailure(f *facts.Facts) *action.Step {
 }
 
 func adopts(f *facts.Facts) bool {
-	return f.Record.Node.Presence == journal.LostRunning || f.Spec().State == inventory.Active && f.Spec().ExternallyProvisioned
+	return f.Record.Node.Presence == journal.LostRunning || (f.Spec().State == inventory.Active || f.WantsRescue()) && f.Spec().ExternallyProvisioned
 }
 
 func fromManageable(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
@@ -187,6 +195,9 @@ func fromActive(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 		}
 		return undeploy(f, drift.ReasonUndeployFailed)
 	}
+	if step := leaveForgottenRescue(f); step != nil {
+		return step, nil
+	}
 	if step, err := configureRunning(f, notes); step != nil || err != nil {
 		return step, err
 	}
@@ -205,8 +216,7 @@ func wantsReimage(f *facts.Facts) bool {
 	if !f.Record.Disks.Operating() && len(grant.OnOffer(f).Tokens) == 0 || len(compare.FixedByReimage(f, compare.Findings(f))) == 0 {
 		return false
 	}
-	_, missing := grant.Permit(f, goal.Cost(f))
-	return missing == nil
+	return granted(f)
 }
 
 // finish is what remains in the goal's state: the node's own records, then power and media.

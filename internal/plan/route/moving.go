@@ -24,6 +24,9 @@ func UnderWay(r *journal.Record) Choice {
 	if p := r.Pending; p != nil {
 		c.Message, c.Since = string(p.Action)+" is under way", journal.Instant(p.At)
 	}
+	if r.Recovery.Open() {
+		c.Message, c.Since = "the recover hook is running", r.Recovery.At
+	}
 	if r.Busy != nil {
 		c.Message += "; Ironic's last answer was: " + r.Busy.Message
 	}
@@ -140,7 +143,7 @@ func overdue(f *facts.Facts, notes *track.Notes, doing string) Choice {
 		if f.State().Phase == provision.Deleting && f.State().Kind == provision.Locked {
 			c.Remedy += " An Ironic that cleans by runbook also stops here if the node lacks that runbook's trait: add it to ironic.traits."
 		}
-		return c
+		return withLastResort(f, c)
 	}
 	step := endWait(f)
 	if step == nil {
@@ -162,7 +165,7 @@ func endWait(f *facts.Facts) *action.Step {
 		return nil
 	case f.Node.ProvisionState == provision.WaitCallBack:
 		return undeployStep(f, drift.ReasonDeployFailed, f.Node.AutomatedClean)
-	case f.State().Phase.In(provision.Servicing, provision.Rescuing), slices.Contains([]string{"bios", "firmware", "management", "raid"}, kind):
+	case f.State().Phase == provision.Servicing, f.InRescue() && !f.Record.Service.Rescued, slices.Contains([]string{"bios", "firmware", "management", "raid"}, kind):
 		return nil
 	case f.Record.Pending != nil && f.Record.Pending.Stage == drift.ReasonSettingsFailed:
 		stage = drift.ReasonSettingsFailed

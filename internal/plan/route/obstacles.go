@@ -69,9 +69,9 @@ func obstructed(f *facts.Facts) (Choice, bool) {
 	case node == nil:
 	case handsOff(f):
 		return unmanagedState(f), true
-	case now.Phase == provision.Rescuing && now.Kind == provision.Failed:
+	case othersRescue(f) && now.Kind == provision.Failed:
 		c := because(drift.ReasonRescueFailed, "the node is in %s: %s", node.ProvisionState, lastError(f))
-		c.Since = f.Record.Clock.Since
+		c.Since, c.Remedy = f.Record.Clock.Since, "Someone began a rescue in Ironic. End it there with unrescue."
 		return c, true
 	case node.Maintenance && !strings.HasPrefix(node.MaintenanceReason, maintenancePrefix) && !maintenanceIsIronics(f):
 		c := because(drift.ReasonMaintenance, "someone has put its node in maintenance: %s", cmp.Or(reason.Clip(node.MaintenanceReason), "no reason given"))
@@ -88,6 +88,9 @@ func obstructed(f *facts.Facts) (Choice, bool) {
 
 // handsOff reports whether a person must move the node on. A tenant may keep its own in rescue, or on hold.
 func handsOff(f *facts.Facts) bool {
+	if othersRescue(f) && f.Node.ProvisionState == provision.Rescue {
+		return !f.Tenant()
+	}
 	return f.State().Unmanaged() && (f.State().Kind != provision.Paused || !f.Tenant())
 }
 

@@ -4,6 +4,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/metalsync/metalsync/drift"
@@ -51,12 +52,19 @@ const (
 	EndWait
 	// Recover would end a failure, and is only shown with the grant that it lacks.
 	Recover
+	// LastResort is the site's hook for a node that no request can free.
+	LastResort
 )
 
 // Next chooses a host's next step.
 func Next(f facts.Facts) Choice {
 	var notes track.Notes
 	c := choose(&f, &notes)
+	if c.Step != nil && c.Purpose == Forward {
+		if locked, is := lockedOut(&f); is {
+			c = locked
+		}
+	}
 	if c.Step != nil {
 		countFight(&f, c.Step)
 		c.Step = drainFirst(&f, unshieldFirst(&f, c.Step.PricedOn(f.Node)))
@@ -98,7 +106,7 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 	if f.OnHold() {
 		return recallDespite(f, onHold(f, notes))
 	}
-	if step := letGo(f); step != nil {
+	if step := cmp.Or(letGo(f), callOffRescue(f)); step != nil {
 		return take(step)
 	}
 	if c, is := moving(f, notes); is && f.PoolAtWork() {
@@ -116,6 +124,9 @@ func choose(f *facts.Facts, notes *track.Notes) Choice {
 		return because(drift.ReasonNodeVanished, "its node %s, which we did not own, is gone from Ironic", known.UUID)
 	}
 	if c, is := obstructed(f); is {
+		return c
+	}
+	if c, is := nothingToRescue(f); is {
 		return c
 	}
 	if f.Tenant() {
@@ -207,14 +218,14 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 	case owesHealthCheck(f):
 		return take(action.New(drift.CheckHealth, drift.Safe, drift.ReasonHealthFailed, "run the health hook"))
 	}
-	notes.Settled = true
+	notes.Settled = !facts.RescueOfCasualty(f)
 	return Choice{AtGoal: true}
 }
 
 // drainFirst puts the drain hook before a step that takes a running host down.
 func drainFirst(f *facts.Facts, step *action.Step) *action.Step {
 	outage := f.Record.Service.Outage
-	if !f.Drain || step.Change == "" || !f.InService() || f.Power() == "off" || outage != nil && outage.Hooks == journal.Drained {
+	if !f.Drain || step.Change == "" || !f.InService() || f.InRescue() || f.Power() == "off" || outage != nil && outage.Hooks == journal.Drained {
 		return step
 	}
 	drain := step.PreparedBy(action.New(drift.Drain, drift.Disruptive, drift.ReasonDrainFailed, "run the drain hook"))

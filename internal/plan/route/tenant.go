@@ -86,7 +86,7 @@ func withTenant(f *facts.Facts, notes *track.Notes) Choice {
 func besideTenant(f *facts.Facts, notes *track.Notes) *action.Step {
 	node := f.Node
 	switch {
-	case f.State().Kind == provision.Paused && node.ProvisionState != "rescue":
+	case f.State().Kind == provision.Paused:
 		// Ironic takes no patch in the middle of a verb.
 		return nil
 	case node.ProvisionState == provision.Active && (f.Spec().ExternallyProvisioned || joinIsReverted(f)):

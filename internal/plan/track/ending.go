@@ -75,7 +75,7 @@ func reopen(f *facts.Facts) {
 		return
 	}
 	observeAbandoned(f)
-	keepsSystem := state == inventory.Active || state == inventory.Pooled && r.Node.Tenant
+	keepsSystem := state == inventory.Active || state == inventory.Rescue || state == inventory.Pooled && r.Node.Tenant
 	switch revertible := r.Node.Former != ""; {
 	case revertible && f.Awaited:
 	case revertible && keepsSystem && f.Node == nil && f.Now.Sub(r.Ended.At) < revertPeriod:

@@ -20,6 +20,7 @@ func observeNode(f *facts.Facts, u *Update) {
 		r.Node.UUID = node.UUID
 	}
 	observeReplacement(f)
+	forgotten := r.Watch.Rewound || r.Node.UUID == "" && f.Epoch > 1
 	// A lost node that is back without our enrolling it comes from a backup, and may be out of date.
 	if r.Node.UUID != node.UUID || r.Node.Lost() && r.Clock.State == "" && node.ProvisionState != provision.Enroll {
 		meetNode(f)
@@ -38,6 +39,7 @@ func observeNode(f *facts.Facts, u *Update) {
 	observeHandover(f)
 	observeMetal3(f)
 	observePool(f, ourVerb)
+	observeRescue(f, ourVerb)
 	if f.Tag == nil && node.ProvisionState == provision.Active {
 		// Its owner has got past whatever failed, perhaps while we were not looking.
 		r.Tell(disks.OwesWipe(false))
@@ -45,6 +47,7 @@ func observeNode(f *facts.Facts, u *Update) {
 	}
 	restartDeadline(f, ourVerb)
 	observeFailure(f, u)
+	observeRecovery(f, forgotten)
 
 	if node.ProvisionState == provision.Available {
 		r.Node.Provided = true

@@ -37,7 +37,7 @@ func observeTokens(f *facts.Facts) {
 	}
 	if requests.Reboot != spec.Reboot {
 		requests.Serve("reboot", requests.Reboot)
-		cannotApply := !f.HoldsSystem() && r.Node.Presence != journal.LostRunning || drift.WantedPower(spec) == "off"
+		cannotApply := !f.HoldsSystem() && r.Node.Presence != journal.LostRunning || drift.WantedPower(spec) == "off" || f.WantsRescue()
 		// A machine that has been shut down is still to be started.
 		served := requests.WasServed("reboot", spec.Reboot) && r.Restart.Shutdown != journal.Hard
 		if spec.Reboot == "" || cannotApply || served {

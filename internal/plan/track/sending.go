@@ -19,6 +19,10 @@ const StepLife = 15 * time.Second
 // Begin returns the record as it must be stored before a step is sent.
 func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	r := f.Record
+	if step.Action == drift.Recover {
+		r.Recovery = &journal.Recovery{Incident: r.Clock.Since, At: journal.Instant(now)}
+		return r
+	}
 	p := &journal.Pending{
 		Action: step.Action, Risk: step.Risk, Stage: step.Stage, Signature: step.Signature(),
 		At: now.UTC(), Expires: now.UTC().Add(StepLife), Effect: step.Effect,
