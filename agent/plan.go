@@ -30,6 +30,11 @@ type Comparison struct {
 
 // PlanWith compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a BMC.
 func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error) {
+	return a.planThen(ctx, o, func(*engine.Engine, *Comparison) {})
+}
+
+// planThen is PlanWith, and lets more be read before the engine closes.
+func (a *Agent) planThen(ctx context.Context, o PlanOptions, then func(*engine.Engine, *Comparison)) (*Comparison, error) {
 	options := a.wired
 	options.Log = nil
 	if len(o.Hosts) > 0 {
@@ -50,7 +55,9 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 	if err != nil {
 		return nil, err
 	}
-	return &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot, local: options.Local, top: top}, nil
+	comparison := &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot, local: options.Local, top: top}
+	then(loop, comparison)
+	return comparison, nil
 }
 
 // Find returns the entry of a host or an orphaned node. A BareMetalHost may be named
@@ -93,9 +100,14 @@ func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
 	return comparison.Report, nil
 }
 
-// Explain is PlanWith and [Comparison.Find] for one host. It reads no other host's BMC.
+// Explain is PlanWith and [Comparison.Find] for one host, with a timeline if it is in trouble. It reads
+// no other host's BMC.
 func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
-	comparison, err := a.PlanWith(ctx, PlanOptions{Hosts: []string{name}})
+	comparison, err := a.planThen(ctx, PlanOptions{Hosts: []string{name}}, func(loop *engine.Engine, c *Comparison) {
+		if host, err := c.Find(name); err == nil {
+			host.Timeline = loop.Timeline(ctx, host)
+		}
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -127,6 +127,8 @@ type HostReport struct {
 	Attempts   int       `json:"attempts,omitempty"`
 	FirstError string    `json:"firstError,omitempty"`
 	LastError  string    `json:"lastError,omitempty"`
+	// Timeline is set only in the explanation of one host, if that is stuck or has failed.
+	Timeline *Timeline `json:"timeline,omitempty"`
 	// RetryAt is when a backoff ends.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 

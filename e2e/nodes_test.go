@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/metalsync/metalsync/internal/lab"
@@ -193,5 +194,8 @@ func erasedErrorIsFoundInTheHistory(s *site, _ func()) {
 
 	entry := s.plan().expect("stuck inspect-failed", h).of(h)
 	mentions(s.t, entry.Message+entry.LastError, "Processors")
+	h.machine.Log("Critical", "CPU 1 is absent")
+	_, timeline, _ := strings.Cut(s.run("explain", h.name).exits(0).stdout, "Timeline")
+	mentions(s.t, timeline, "Processors", "the node went to inspect failed", "Critical: CPU 1 is absent")
 	s.expectNoWrites()
 }

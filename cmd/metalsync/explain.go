@@ -16,7 +16,8 @@ func newExplain() *cobra.Command {
 		Use:   "explain -c FILE [--history] HOST",
 		Short: "Show all that is known of one host",
 		Long: `Shows Git, Ironic and the BMC side by side for one host or orphaned node, with how long it has
-been in trouble, the attempts, the first error and the step that would come next. It writes nothing.
+been in trouble, the attempts, the first error and the step that would come next. For a stuck host
+it puts Ironic's history, the failed step, and the BMC's log and boot progress on one timeline. It writes nothing.
 
 With --history it shows the host's past instead: what was wanted, seen and done, and by which
 commit. That needs only Git, and works for a host that is no longer declared.`,

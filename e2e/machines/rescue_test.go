@@ -28,7 +28,7 @@ rescue_ramdisk = http://192.0.2.1:8080/ramdisk.initrd
 	s.story("the rescue ramdisk boots, takes its password, and stays on")
 	must(t, s.Write("secrets/rescue/password", password))
 	h.State, h.Rescue.CredentialsName = inventory.Rescue, "rescue"
-	if node := s.converge(unchanged).Host(h.Name).Node; node.ProvisionState != "rescue" {
+	if node := s.converge(unchanged).expect(h, "in-sync").Node; node.ProvisionState != "rescue" {
 		t.Fatalf("its node is in %s", node.ProvisionState)
 	}
 	eventually(t, "the agent has left the ramdisk to the operator", func() bool { return slices.Contains(h.said(), "agent ended") || !h.AsBMCShows().On })

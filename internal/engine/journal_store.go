@@ -227,7 +227,7 @@ func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome 
 // finishRecovery is finishStep for the recover hook.
 func (s *journalStore) finishRecovery(key string, outcome action.Outcome) {
 	if s.working != nil && s.working.Records[key].Recovery.Open() {
-		s.working.Records[key] = track.FinishRecovery(s.working.Records[key], outcome)
+		s.working.Put(key, track.FinishRecovery(s.working.Records[key], outcome))
 	}
 }
 

@@ -40,9 +40,21 @@ type LoggedError struct {
 	Text string
 }
 
-// Errors returns the errors in a node's history, oldest first. It needs API 1.78. Ironic keeps 300
-// events of a node unless it is told otherwise, so one page has them.
+// Errors returns the errors in a node's History.
 func (c *Client) Errors(ctx context.Context, uuid string) ([]LoggedError, error) {
+	events, err := c.History(ctx, uuid)
+	var logged []LoggedError
+	for _, event := range events {
+		if event.Fault {
+			logged = append(logged, LoggedError{event.At, event.Text})
+		}
+	}
+	return logged, err
+}
+
+// History returns what Ironic has noted of a node, oldest first. It needs API 1.78. Ironic keeps 300
+// events of a node unless it is told otherwise, so one page has them.
+func (c *Client) History(ctx context.Context, uuid string) ([]drift.Event, error) {
 	var answer struct {
 		History []struct {
 			At              wireTime `json:"created_at"`
@@ -50,13 +62,11 @@ func (c *Client) Errors(ctx context.Context, uuid string) ([]LoggedError, error)
 		}
 	}
 	err := c.inquire(ctx, uuid, "/history?detail=true", &answer)
-	var logged []LoggedError
-	for _, event := range answer.History {
-		if strings.EqualFold(event.Severity, "error") {
-			logged = append(logged, LoggedError{time.Time(event.At), maskURLs(event.Event)})
-		}
+	var events []drift.Event
+	for _, e := range answer.History {
+		events = append(events, drift.Event{At: time.Time(e.At), Source: drift.SourceHistory, Fault: strings.EqualFold(e.Severity, "error"), Text: maskURLs(e.Event)})
 	}
-	return logged, err
+	return events, err
 }
 
 // InspectedDisks returns the disks that the ramdisk saw at a node's last inspection. It needs API
