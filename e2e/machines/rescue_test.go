@@ -19,6 +19,8 @@ rescue_kernel = http://192.0.2.1:8080/ramdisk.kernel
 rescue_ramdisk = http://192.0.2.1:8080/ramdisk.initrd
 `))
 	h := s.adopt(smallData)
+	// An image that was only adopted would otherwise wait to be deployed.
+	h.ExternallyProvisioned = true
 	root := h.read(h.Root)
 	unchanged := func() {
 		h.expectSame(h.Root, root)
