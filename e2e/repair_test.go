@@ -53,7 +53,7 @@ func TestTheRecoverHookFreesADeploymentThatHangs(t *testing.T) {
 	}))
 	defer hook.Close()
 	s.configure("{hooks: {recover: {url: %q}}, limits: {overdue: {deploying: 5s}}}", hook.URL)
-	eventually(t, "it is deployed", func() bool { return s.apply().Settled() })
+	eventually(t, "it is deployed", func() bool { return s.apply().of(h).Verdict.Settled() })
 	if s.expectVerbs(h, "manage", "provide", "active"); calls.Load() != 1 {
 		t.Errorf("the hook ran %d times", calls.Load())
 	}
