@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -23,6 +24,7 @@ type grantEntry struct {
 	Contents string `json:"contents"`
 	Loses    string `json:"loses"`
 	Becomes  string `json:"becomes"`
+	Disk     string `json:"disk"`
 	Token    string `json:"token"`
 }
 
@@ -36,7 +38,9 @@ func (r *reader) grant(node *yaml.Node) {
 		if e.Host == "" || e.Token == "" {
 			r.report(Error, line, fmt.Sprintf(`spec.hosts[%d]: needs a host and a token, as "metalsync grant" prints them`, i))
 		}
-		grants = append(grants, Grant{Host: e.Host, Machine: e.Machine, Contents: e.Contents, Loses: e.Loses, Becomes: e.Becomes, Token: e.Token, File: r.file, Line: line})
+		grants = append(grants, Grant{
+			Host: e.Host, Machine: e.Machine, Contents: e.Contents, Loses: e.Loses, Becomes: e.Becomes, Disks: e.Disk, Token: e.Token, File: r.file, Line: line,
+		})
 	}
 	if len(r.current.errors) == 0 {
 		r.declared.grants = append(r.declared.grants, grants...)
@@ -54,14 +58,50 @@ const grantPreamble = `---
 func GrantDocument(name string, grants []Grant) ([]byte, error) {
 	hosts := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, g := range grants {
-		hosts.Content = append(hosts.Content, quotedFields(
-			"host", g.Host, "machine", g.Machine, "contents", g.Contents, "loses", g.Loses, "becomes", g.Becomes, "token", g.Token))
+		hosts.Content = append(hosts.Content, wholeEntry(g))
 	}
-	return writeGrant(name, grants, "hosts", hosts)
+	return writeGrant(name, grants, map[string]*yaml.Node{"hosts": hosts})
 }
 
-// writeGrant writes a document whose spec has one key.
-func writeGrant(name string, grants []Grant, key string, entries *yaml.Node) ([]byte, error) {
+func wholeEntry(g Grant) *yaml.Node {
+	return quotedFields("host", g.Host, "machine", g.Machine, "contents", g.Contents, "loses", g.Loses, "becomes", g.Becomes, "token", g.Token)
+}
+
+// ShortGrantDocument is [GrantDocument] with each change that hosts share written once, and one line for
+// each of those hosts. The line takes the change in by a merge key, so a program that reads YAML finds
+// every field in each entry of spec.hosts.
+func ShortGrantDocument(name string, grants []Grant) ([]byte, error) {
+	changeOf := func(g Grant) [3]string { return [3]string{g.Becomes, cmp.Or(g.Effect, g.Loses), g.Contents} }
+	sharers, serials := map[[3]string]int{}, map[string]int{}
+	for _, g := range grants {
+		sharers[changeOf(g)]++
+		serials[serialOf(g.Machine)]++
+	}
+	changes, hosts := &yaml.Node{Kind: yaml.SequenceNode}, &yaml.Node{Kind: yaml.SequenceNode}
+	spec, written := map[string]*yaml.Node{"hosts": hosts}, map[[3]string]*yaml.Node{}
+	for _, g := range grants {
+		c := changeOf(g)
+		if sharers[c] == 1 {
+			hosts.Content = append(hosts.Content, wholeEntry(g))
+			continue
+		}
+		if written[c] == nil {
+			written[c] = quotedFields("becomes", c[0], "loses", c[1], "contents", c[2])
+			written[c].Anchor = fmt.Sprint("c", len(written))
+			changes.Content, spec["changes"] = append(changes.Content, written[c]), changes
+		}
+		if serial := serialOf(g.Machine); serial != "" && serials[serial] == 1 {
+			g.Machine = serialPrefix + serial
+		}
+		line := quotedFields("host", g.Host, "machine", g.Machine, "disk", strings.TrimPrefix(g.Disks, serialPrefix), "token", g.Token)
+		merge := []*yaml.Node{{Kind: yaml.ScalarNode, Value: "<<"}, {Kind: yaml.AliasNode, Value: written[c].Anchor}}
+		line.Style, line.Content = yaml.FlowStyle, append(merge, line.Content...)
+		hosts.Content = append(hosts.Content, line)
+	}
+	return writeGrant(name, grants, spec)
+}
+
+func writeGrant(name string, grants []Grant, spec map[string]*yaml.Node) ([]byte, error) {
 	for i, g := range grants {
 		if g.Host == "" || g.Token == "" {
 			return nil, fmt.Errorf("write grant %s: entry %d needs a host and a token", quote(name), i+1)
@@ -75,7 +115,7 @@ func writeGrant(name string, grants []Grant, key string, entries *yaml.Node) ([]
 		Kind       string
 		Metadata   *yaml.Node
 		Spec       map[string]*yaml.Node
-	}{APIVersion, kindGrant, quotedFields("name", name), map[string]*yaml.Node{key: entries}})
+	}{APIVersion, kindGrant, quotedFields("name", name), spec})
 	if err == nil {
 		err = encoder.Close()
 	}

@@ -92,7 +92,7 @@ func GroupedGrantDocument(name string, grants []Grant) ([]byte, error) {
 			hostsOf[c].Content = append(hostsOf[c].Content, host[1], line)
 		}
 	}
-	return writeGrant(name, grants, "changes", changes)
+	return writeGrant(name, grants, map[string]*yaml.Node{"changes": changes})
 }
 
 // serialOf returns the serial in a machine's name, or "".

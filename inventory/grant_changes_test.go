@@ -29,6 +29,18 @@ func TestTwentyHostsFitOnAScreen(t *testing.T) {
 		Host: "r1-19", Machine: "serial 7EXMP19", Contents: "v1", Loses: "the root disk", Becomes: "v2",
 		Disks: "S3Z8NB0K123419", Token: grants[19].Token, File: "g.yaml", Line: 33,
 	})
+
+	if data, err = ShortGrantDocument("wave", grants); err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, strings.Count(string(data), "\n"), 34)
+	if want := `    - {<<: *c1, host: "r1-00", machine: "serial 7EXMP00", disk: "S3Z8NB0K123400", token: "g0000000000000000000000000"}`; !strings.Contains(string(data), want) {
+		t.Errorf("got:\n%s", data)
+	}
+	for i, g := range load(t, files{"g.yaml": string(data)}).Grants {
+		g.Line--
+		wantEqual(t, g, inv.Grants[i])
+	}
 }
 
 func TestGroupedGrantsAreReadBack(t *testing.T) {

@@ -32,7 +32,7 @@ that you name may also be one whose drift only a reimage would correct.`,
 	config, dir := addConfigFlag(cmd), addDirFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "every host that waits for a grant")
 	write := cmd.Flags().Bool("write", false, "add the grant to --dir, and clear away the spent and void ones there")
-	perHost := cmd.Flags().Bool("per-host", false, "print a whole entry for each host, which every release of the agent reads")
+	perHost := cmd.Flags().Bool("per-host", false, "print a whole entry for each host, even where hosts share a change")
 	cmd.MarkFlagsMutuallyExclusive("write", "per-host")
 	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
 		if *all == (len(hosts) > 0) {
@@ -42,7 +42,12 @@ that you name may also be one whose drift only a reimage would correct.`,
 			return errors.New("--write needs --dir, the clone to write to")
 		}
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
-			comparison, err := a.PlanWith(cmd.Context(), agent.PlanOptions{Dir: *dir})
+			options := agent.PlanOptions{Dir: *dir}
+			// Only clearing old grants away needs the other hosts' BMCs.
+			if !*write {
+				options.Hosts = hosts
+			}
+			comparison, err := a.PlanWith(cmd.Context(), options)
 			if err != nil {
 				return err
 			}
@@ -55,7 +60,7 @@ that you name may also be one whose drift only a reimage would correct.`,
 			case *perHost:
 				return printGrants(cmd.OutOrStdout(), inventory.GrantDocument, grants)
 			}
-			return printGrants(cmd.OutOrStdout(), inventory.GroupedGrantDocument, grants)
+			return printGrants(cmd.OutOrStdout(), inventory.ShortGrantDocument, grants)
 		})
 	}
 	return cmd

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/metalsync/metalsync/internal/sim"
 )
 
@@ -14,7 +16,7 @@ func TestGrantNeedsNoBMCLogin(t *testing.T) {
 	s := newSite(t, sim.IronicOptions{})
 	m, dir := s.deployed("a"), s.path("hosts")
 	s.declare(m, "online: true", s.image("v2.qcow2"))
-	withLogin := s.run("grant", "--dir", dir, "--all").exits(0).prints("changes:").stdout
+	withLogin := s.run("grant", "--dir", dir, "--all").exits(0).prints(`- host: "a"`).stdout
 	s.run("grant", "--dir", dir, "--all", "--per-host").exits(0).prints(`- host: "a"`)
 
 	s.settings["secrets"] = "{dir: " + t.TempDir() + "}"
@@ -23,6 +25,32 @@ func TestGrantNeedsNoBMCLogin(t *testing.T) {
 	s.run("grant", "--dir", dir, "--all").exits(0).prints(withLogin).logs("Skipped new, which is unknown (secret-unreadable)")
 	s.write("hosts/grant.yaml", withLogin)
 	s.run("grant", "--dir", dir, "--all").fails("Skipped new", "unknown whether")
+}
+
+func TestGrantPrintsOneLineAHostThatScriptsForRelease1StillRead(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sim.IronicOptions{})
+	dir := s.path("hosts")
+	for _, m := range []*sim.Machine{s.deployed("a"), s.deployed("b")} {
+		s.declare(m, "online: true", s.image("v2.qcow2"))
+	}
+	printed := s.run("grant", "--dir", dir, "--all").exits(0).stdout
+	var document struct {
+		Spec struct{ Hosts []map[string]string }
+	}
+	if err := yaml.Unmarshal([]byte(printed), &document); err != nil || len(document.Spec.Hosts) != 2 || strings.Count(printed, "v2.qcow2") != 1 {
+		t.Fatalf("%v:\n%s", err, printed)
+	}
+	for i, host := range s.run("plan", "--dir", dir, "-o", "json").exits(2).report().Hosts {
+		got, want := document.Spec.Hosts[i], host.Grant
+		if got["host"] != want.Host || got["token"] != want.Token || got["becomes"] != want.Becomes || got["contents"] != want.Contents ||
+			got["loses"] == "" || got["machine"] == "" || !strings.HasPrefix(want.Machine, got["machine"]) {
+			t.Errorf("the entry is %v, for %+v", got, want)
+		}
+	}
+	s.write("hosts/grant.yaml", printed)
+	s.commit()
+	s.run("apply").exits(0)
 }
 
 func TestGrantWriteClearsAwayTheLast(t *testing.T) {

@@ -131,7 +131,7 @@ func TestAChangeAndItsGrantGoInOneCommit(t *testing.T) {
 		s.run("plan", "--dir", dir).exits(2).prints("wipe-not-granted", "v2.qcow2")
 		// A shell makes the file before the command reads the directory.
 		s.write("hosts/grant.yaml", "")
-		grant := s.run("grant", "--dir", dir, "--all").exits(0).prints("kind: Grant", `"a": {serial: `, m.State().Serial)
+		grant := s.run("grant", "--dir", dir, "--all").exits(0).prints("kind: Grant", `host: "a"`, m.State().Serial)
 		s.write("hosts/grant.yaml", grant.stdout)
 		if host := s.run("plan", "--dir", dir, "-o", "json").exits(2).report().Hosts[0]; host.Grant != nil || host.Loses != drift.RootDisk {
 			t.Errorf("with its grant, the plan says %+v", host)

@@ -177,20 +177,14 @@ func (s *site) grant(h *host) (loses string) {
 	s.t.Helper()
 	text := s.run(nothing, "grant", h.Name)
 	var document struct {
-		Spec struct {
-			Changes []struct {
-				Loses string
-				Hosts map[string]struct{ Disk string }
-			}
-		}
+		Spec struct{ Hosts []inventory.Grant }
 	}
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil || len(document.Spec.Changes) != 1 || len(document.Spec.Changes[0].Hosts) != 1 {
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil || len(document.Spec.Hosts) != 1 {
 		s.t.Fatalf("want a grant for %s, got %v:\n%s", h.Name, err, text)
 	}
 	s.grants++
 	s.writeInventory(fmt.Sprint("grant-", s.grants), text)
-	change := document.Spec.Changes[0]
-	loses = change.Loses + " " + change.Hosts[h.Name].Disk
+	loses = document.Spec.Hosts[0].Loses
 	s.t.Logf("granted that %s loses %s", h.Name, loses)
 	return loses
 }

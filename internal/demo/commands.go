@@ -115,7 +115,7 @@ func (s *story) grant(host string) error {
 		if err != nil {
 			return err
 		}
-		document, err := inventory.GroupedGrantDocument(host, grants)
+		document, err := inventory.ShortGrantDocument(host, grants)
 		if err != nil {
 			return err
 		}

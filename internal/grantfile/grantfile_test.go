@@ -83,6 +83,24 @@ func TestSpentGrantsGoWithTheNext(t *testing.T) {
 	}
 }
 
+func TestHostsThatShareAChangeByAMergeKeyGoOneByOne(t *testing.T) {
+	short := func(tokens ...string) string { return document(t, inventory.ShortGrantDocument, tokens...) }
+	edit, files, tokens := add(t, map[string]string{
+		"hosts/a.yaml":    host + short("a-spent-1", "b-spent-1"),
+		"hosts/part.yaml": short("c-spent-1", "d-lives-1", "e-spent-2", "f-lives-1"),
+	})
+	if tokens != "a-new d-lives-1 f-lives-1" || len(edit.Kept) > 0 || string(files["hosts/a.yaml"].Data) != host {
+		t.Fatalf("left %q, by %+v", tokens, edit)
+	}
+	if got := string(files["hosts/part.yaml"].Data); got != short("d-lives-1", "f-lives-1") {
+		t.Errorf("the file is now:\n%s", got)
+	}
+	_, _, tokens = add(t, map[string]string{"hosts/kustomization.yaml": "resources: [a.yaml]\n", "hosts/a.yaml": host + short("b-lives-1", "c-lives-1")})
+	if tokens != "a-new b-lives-1 c-lives-1" {
+		t.Errorf("under a kustomization there are %q", tokens)
+	}
+}
+
 func TestAGrantStaysWhileItsOperationLasts(t *testing.T) {
 	_, _, tokens := add(t, map[string]string{"hosts/a.yaml": host + document(t, inventory.GroupedGrantDocument, "b-spent-1", "c-spent-1")},
 		drift.HostReport{Name: "b", Verdict: drift.Working}, drift.HostReport{Name: "c", Verdict: drift.InSync})

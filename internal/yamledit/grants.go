@@ -82,11 +82,13 @@ func hasToken(node *yaml.Node) bool {
 	return yamldoc.Scalar(node, "token") != "" || slices.ContainsFunc(node.Content, hasToken)
 }
 
+// lastLine looks at every value, since those that a merge key brings come last and are written earlier.
 func lastLine(node *yaml.Node) int {
-	for len(node.Content) > 0 {
-		node = node.Content[len(node.Content)-1]
+	last := node.Line
+	for _, child := range node.Content {
+		last = max(last, lastLine(child))
 	}
-	return node.Line
+	return last
 }
 
 func (r *removal) remove(first, last int) {
