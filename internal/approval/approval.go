@@ -3,9 +3,11 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,9 +33,9 @@ const mostPages = 10
 type search struct {
 	Finder
 	*history
-	// closed is by the number of pages that were read.
+	// closed is by the number of pages that were read. began and reviews are by pull request.
 	closed  map[int][]forge.PullRequest
-	bases   map[int][]string
+	began   map[int][]string
 	reviews map[int]reviews
 	access  map[string]string
 }
@@ -81,12 +83,8 @@ func (s *search) origin(ctx context.Context, token string, since []gitrepo.Entry
 	}
 	origin.Commenter = name(commenter)
 	for _, approval := range r.approvals {
-		why, err := s.discount(ctx, approval, token)
-		// Whoever had us open a pull request is its author.
-		if pull.Ours && slices.ContainsFunc(requesters, func(login string) bool { return strings.EqualFold(login, approval.Login) }) {
-			why = "asked for the pull request"
-		}
-		switch {
+		why, err := s.discount(ctx, approval, arrival.Parent, token)
+		switch why = cmp.Or(authorship(pull, requesters, approval.Login), why); {
 		case err != nil:
 			return origin, err
 		case why != "":
@@ -97,6 +95,22 @@ func (s *search) origin(ctx context.Context, token string, since []gitrepo.Entry
 	}
 	slices.Sort(origin.Approvers)
 	return origin, nil
+}
+
+// agentBranch matches those of the drift pull request and of a command's, at any site.
+var agentBranch = regexp.MustCompile(`-(drift|command-\d+)$`)
+
+// authorship says why an approver counts as the author of a pull request that the agent opened, or
+// returns "". The forge would let anyone commit a grant there, and approve it.
+func authorship(pull *forge.PullRequest, requesters []string, login string) string {
+	switch {
+	case !pull.Ours:
+	case slices.ContainsFunc(requesters, func(requester string) bool { return strings.EqualFold(requester, login) }):
+		return "asked for the pull request"
+	case len(requesters) == 0 && agentBranch.MatchString(pull.HeadBranch):
+		return "may be its author, since the agent opened it and no comment made its commits"
+	}
+	return ""
 }
 
 // name bounds what Git or the forge calls a person.
@@ -114,7 +128,7 @@ func (s *search) pullThatBrought(ctx context.Context, token string, since []gitr
 		if pull == nil {
 			continue
 		}
-		if brought, err := s.brought(ctx, pull, token, since[len(since)-1].Commit); err != nil {
+		if brought, err := s.brought(ctx, pull, token); err != nil {
 			return nil, fmt.Errorf("pull request %d: %w", pull.Number, err)
 		} else if brought {
 			return pull, nil
@@ -142,26 +156,21 @@ func firstMerged(closed []forge.PullRequest, since []gitrepo.Entry) *forge.PullR
 }
 
 // brought reports whether a token is among a pull request's own changes. One that was opened after a
-// direct push has the token at its head too, though no reviewer was shown it.
-func (s *search) brought(ctx context.Context, pull *forge.PullRequest, token, arrival string) (_ bool, err error) {
-	if pull.MergeCommit != arrival {
-		if s.bases[pull.Number] == nil {
-			if s.bases[pull.Number], err = s.Forge.MergeBases(ctx, pull.Number); err != nil {
-				return false, err
-			}
-		}
-		for _, base := range s.bases[pull.Number] {
-			if had, err := s.holds(ctx, base, token); had || err != nil {
-				return false, err
-			}
+// direct push has the token at its head too, though no reviewer was shown it. So has one into which the
+// branch was merged, and after a fast-forward Git alone would take that merge for the token's arrival.
+func (s *search) brought(ctx context.Context, pull *forge.PullRequest, token string) (_ bool, err error) {
+	if s.began[pull.Number] == nil {
+		if s.began[pull.Number], err = s.Forge.MergeBases(ctx, pull.Number); err != nil {
+			return false, err
 		}
 	}
-	return s.holds(ctx, pull.HeadCommit, token)
+	return s.adds(ctx, pull.HeadCommit, s.began[pull.Number], token)
 }
 
-// discount says why an approval does not count for a token, or returns "".
-func (s *search) discount(ctx context.Context, approval forge.Approval, token string) (string, error) {
-	switch seen, err := s.holds(ctx, approval.Commit, token); {
+// discount says why an approval does not count for a token, or returns "". onto is the branch's commit
+// before the token came.
+func (s *search) discount(ctx context.Context, approval forge.Approval, onto, token string) (string, error) {
+	switch seen, err := s.proposes(ctx, approval.Commit, onto, token); {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case err != nil:
@@ -176,7 +185,7 @@ func (s *search) discount(ctx context.Context, approval forge.Approval, token st
 	}
 	switch writes, err := s.Forge.CanWrite(ctx, approval.Login); {
 	case errors.Is(err, forge.ErrAccessHidden):
-		why = "has access that the forge shows only to an administrator of the repository"
+		why = "has access that the forge hides from the agent: make its account an administrator, and a member of each team that may write"
 	case err != nil:
 		return "", err
 	case !writes:

@@ -32,12 +32,17 @@ func (s *site) must(err error) {
 
 // commit pushes one whose grant has this token, or none.
 func (s *site) commit(parent, token, message string) string {
+	return s.join(parent, "", token, message)
+}
+
+// join is commit with a second parent.
+func (s *site) join(parent, merged, token, message string) string {
 	s.commits++
 	files := map[string][]byte{"README.md": fmt.Append(nil, s.commits), "hosts/grant.yaml": []byte("# token: wipe\n")}
 	if token != "" {
 		files["hosts/grant.yaml"], _ = inventory.GroupedGrantDocument("g", []inventory.Grant{{Host: "a", Token: token}})
 	}
-	commit, err := s.person.Commit(gitrepo.Commit{Parent: parent, Files: files, Message: message})
+	commit, err := s.person.Commit(gitrepo.Commit{Parent: parent, Merged: merged, Files: files, Message: message})
 	s.must(err)
 	s.must(s.person.Push(s.t.Context(), fmt.Sprint("refs/heads/c", s.commits), "", commit))
 	return commit
@@ -46,7 +51,11 @@ func (s *site) commit(parent, token, message string) string {
 func (s *site) push(token string) { s.main = s.commit(s.main, token, "Push") }
 
 func (s *site) open(author, token, message string) int {
-	n := s.Open(forgetest.Pull{Author: author, HeadCommit: s.commit(s.main, token, message)})
+	return s.openFrom("topic", author, token, message)
+}
+
+func (s *site) openFrom(branch, author, token, message string) int {
+	n := s.Open(forgetest.Pull{Author: author, HeadBranch: branch, HeadCommit: s.commit(s.main, token, message)})
 	s.SetMergeBase(n, s.main)
 	return n
 }
@@ -142,20 +151,64 @@ var cases = map[string]struct {
 		})
 	}, "1 alice/ []"},
 	"whoever had the agent open it approves": {func(s *site) {
-		n := s.open(forgetest.User, "wipe", "Abandon\n\nRequested-by: bob")
+		n := s.openFrom("metalsync/lab-command-7", forgetest.User, "wipe", "Abandon\n\nRequested-by: bob")
 		s.Review(n, "bob", approved)
 		s.Review(n, "carol", approved)
 		s.squash(n)
 	}, "1 metalsync/bob [carol]"},
+	"a person adds a grant to the drift pull request, and approves it": {func(s *site) {
+		n := s.openFrom("metalsync/lab-drift", forgetest.User, "", "Report the drift")
+		s.amend(n, "wipe")
+		s.Review(n, "bob", approved)
+		s.squash(n)
+	}, "1 metalsync/ []"},
+	"a forced push hides who had the agent open it": {func(s *site) {
+		n := s.openFrom("metalsync/lab-command-7", forgetest.User, "wipe", "Abandon")
+		s.Review(n, "bob", approved)
+		s.squash(n)
+	}, "1 metalsync/ []"},
+	"a person shares the agent's account": {func(s *site) {
+		n := s.open(forgetest.User, "wipe", "Grant")
+		s.Review(n, "bob", approved)
+		s.squash(n)
+	}, "1 metalsync/ [bob]"},
+	"a merge commit, on a branch that has moved": {func(s *site) {
+		n := s.open("alice", "wipe", "Grant\n\nRequested-by: carol")
+		s.Review(n, "bob", approved)
+		s.push("")
+		s.main = s.join(s.main, s.Pull(n).HeadCommit, "wipe", "Merge")
+		s.Merge(n, s.main)
+		s.push("wipe")
+	}, "1 alice/carol [bob]"},
+	"a direct push is merged into another branch, which is fast-forwarded": {func(s *site) {
+		n := s.open("alice", "", "Correct a word")
+		s.push("wipe")
+		s.Push(n, s.join(s.Pull(n).HeadCommit, s.main, "wipe", "Update the branch"))
+		s.SetMergeBase(n, s.main)
+		s.Review(n, "bob", approved)
+		s.main = s.Pull(n).HeadCommit
+		s.Merge(n, s.main)
+	}, "direct"},
+	"approved while the base had the grant, which the branch then takes over": {func(s *site) {
+		s.push("wipe")
+		n := s.open("alice", "wipe", "Correct a word")
+		s.Review(n, "bob", approved)
+		s.push("")
+		s.Push(n, s.commit(s.main, "wipe", "Correct a word"))
+		s.SetMergeBase(n, s.main)
+		s.squash(n)
+	}, "1 alice/ []"},
 }
 
 func TestWhoApprovedAGrant(t *testing.T) {
-	for _, kind := range forgetest.Kinds {
+	const older = "older "
+	for _, version := range append([]string{older + forgetest.GitLab}, forgetest.Kinds...) {
+		kind, undated := strings.CutPrefix(version, older)
 		for name, c := range cases {
-			t.Run(kind+" "+name, func(t *testing.T) {
+			t.Run(version+" "+name, func(t *testing.T) {
 				s := &site{t: t, remote: gitrepo.NewMemoryRemote(), Forge: forgetest.Start(t, kind)}
 				s.person = s.remote.Open()
-				s.Configure(func(settings *forgetest.Settings) { settings.PageSize = 2 })
+				s.Configure(func(settings *forgetest.Settings) { settings.PageSize, settings.UndatedApprovals = 2, undated })
 				for _, login := range []string{"alice", "bob", "carol", forgetest.User} {
 					s.SetAccess(login, forgetest.Write)
 				}

@@ -21,10 +21,15 @@ type history struct {
 	// tokens is by commit, and own by a pull request's head and the commit that it was merged on to.
 	tokens map[string]map[string]bool
 	own    map[[2]string][]gitrepo.Entry
+	// bases is by the same kind of pair.
+	bases map[[2]string][]string
 }
 
 func newHistory(repo *gitrepo.Repo, dir string) *history {
-	return &history{repo: repo, dir: cmp.Or(dir, "."), tokens: map[string]map[string]bool{}, own: map[[2]string][]gitrepo.Entry{}}
+	return &history{
+		repo: repo, dir: cmp.Or(dir, "."),
+		tokens: map[string]map[string]bool{}, own: map[[2]string][]gitrepo.Entry{}, bases: map[[2]string][]string{},
+	}
 }
 
 func (h *history) holds(ctx context.Context, commit, token string) (bool, error) {
@@ -50,6 +55,32 @@ func (h *history) holds(ctx context.Context, commit, token string) (bool, error)
 	}
 	h.tokens[commit] = tokens
 	return tokens[token], nil
+}
+
+// adds reports whether a commit has a token that some others all lack.
+func (h *history) adds(ctx context.Context, commit string, bases []string, token string) (bool, error) {
+	for _, base := range bases {
+		if had, err := h.holds(ctx, base, token); had || err != nil {
+			return false, err
+		}
+	}
+	return h.holds(ctx, commit, token)
+}
+
+// proposes reports whether the diff of a head against the branch, as that was at onto, has a token.
+func (h *history) proposes(ctx context.Context, head, onto, token string) (_ bool, err error) {
+	pair := [2]string{head, onto}
+	bases, known := h.bases[pair]
+	if !known && onto != "" {
+		if err = h.repo.Fetch(ctx, head); err == nil {
+			bases, err = h.repo.MergeBases(onto, head)
+		}
+		if err != nil {
+			return false, err
+		}
+		h.bases[pair] = bases
+	}
+	return h.adds(ctx, head, bases, token)
 }
 
 // arrivals returns for each token the branch's commits, from the head back to the one that last brought it.

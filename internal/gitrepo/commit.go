@@ -19,6 +19,8 @@ const (
 type Commit struct {
 	// Parent is "" for a root commit.
 	Parent string
+	// Merged, if set, is a second parent. It brings no file.
+	Merged string
 	// Files are by slash-separated path. A nil value removes a file or a directory.
 	Files map[string][]byte
 	// Links are symbolic links, by path, with their targets.
@@ -48,6 +50,13 @@ func (r *Repo) Commit(c Commit) (string, error) {
 			return "", err
 		}
 		before, parents = parent.tree, []id{parent.id}
+	}
+	if c.Merged != "" {
+		merged, err := r.commit(s, c.Merged)
+		if err != nil {
+			return "", err
+		}
+		parents = append(parents, merged.id)
 	}
 	layer := newStore(s)
 	entries, err := changes.apply(layer, before, "")

@@ -68,6 +68,21 @@ func (m *merger) trees(ancestor, ours, theirs id) ([]entry, error) {
 	return m.dir(moved[0], moved[1], moved[2], "")
 }
 
+// MergeBases returns the latest commits that two have in common. Both need their history.
+func (r *Repo) MergeBases(one, other string) (commits []string, err error) {
+	s := r.store.Load()
+	ours, ourErr := r.commit(s, one)
+	theirs, theirErr := r.commit(s, other)
+	if err := errors.Join(ourErr, theirErr); err != nil {
+		return nil, err
+	}
+	bases, err := s.mergeBases([]id{ours.id}, theirs.id)
+	for _, base := range bases {
+		commits = append(commits, base.id.String())
+	}
+	return commits, err
+}
+
 // mergeBases returns the common ancestors that no other common ancestor descends from.
 func (s *store) mergeBases(ours []id, theirs id) ([]*object, error) {
 	reachable := func(tips []id) (map[id]bool, error) {

@@ -41,6 +41,8 @@ type Settings struct {
 	Archived, ReadOnly  bool
 	// SignsMerges is GitHub without "Rebase and merge", and GitLab with the signing of web commits.
 	SignsMerges bool
+	// UndatedApprovals is a GitLab that gives no approved_at.
+	UndatedApprovals bool
 	// Branch, if set, gives a branch's commit, or "" if there is no such branch. Pull requests
 	// that are opened through the API then need their branch, and follow it.
 	Branch func(name string) string

@@ -73,8 +73,8 @@ func (g *gitLabAPI) fitsMergeRequest(c call) bool {
 func (g *gitLabAPI) serveNotes() {
 	const path = gitLabProject + "/merge_requests/{number}/notes"
 	g.forge.route("GET", path, func(c call) (int, any) {
-		notes := g.forge.commentsOn(c.pull.Number)
-		return g.forge.page(c, each(choose(c.FormValue("sort") == "asc", notes, reversed(notes)), g.forge.dated(note)))
+		notes := append(each(g.forge.commentsOn(c.pull.Number), g.forge.dated(note)), g.forge.approvalNotes(c.pull)...)
+		return g.forge.page(c, choose(c.FormValue("sort") == "asc", notes, reversed(notes)))
 	})
 	g.forge.route("POST", path, func(c call) (int, any) {
 		if c.text("body") == "" || g.forge.tooLong(c.text("body")) {
@@ -150,7 +150,7 @@ func gitLabStatus(s Status) object {
 }
 
 func note(c *Comment) object {
-	return object{"id": c.ID, "body": c.Body, "author": object{"username": c.Author}}
+	return object{"id": c.ID, "body": c.Body, "system": false, "author": object{"username": c.Author}}
 }
 
 func (g *gitLabAPI) mergeRequest(p *Pull) object {

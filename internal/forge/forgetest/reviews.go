@@ -98,10 +98,28 @@ func (f *Forge) gitLabApprovals(c call) (int, any) {
 	for i, e := range events {
 		replaced := slices.ContainsFunc(events[i+1:], func(later reviewEvent) bool { return later.login == e.login && later.state != Commented })
 		if e.state == Approved && !e.dismissed && !replaced {
-			approvals = append(approvals, object{"user": object{"username": e.login}, "approved_at": eventTime(i)})
+			approval := object{"user": object{"username": e.login}, "approved_at": eventTime(i)}
+			if f.settings.UndatedApprovals {
+				delete(approval, "approved_at")
+			}
+			approvals = append(approvals, approval)
 		}
 	}
 	return http.StatusOK, object{"approved_by": approvals}
+}
+
+// approvalNotes are the system notes that GitLab writes in each approver's name.
+func (f *Forge) approvalNotes(p *Pull) (notes []object) {
+	const firstID = 1 << 40
+	for i, e := range f.reviewsOf(p).events {
+		if e.state == Approved {
+			notes = append(notes, object{
+				"id": firstID + int64(i), "system": true, "body": "approved this merge request",
+				"author": object{"username": e.login}, "created_at": eventTime(i), "updated_at": eventTime(i),
+			})
+		}
+	}
+	return notes
 }
 
 func (f *Forge) gitLabVersions(c call) (int, any) {
