@@ -92,7 +92,7 @@ func (c *Client) Comments(ctx context.Context, number int) ([]Comment, error) {
 }
 
 // ErrAccessHidden means that Gitea will not tell the token's user what someone else may do.
-var ErrAccessHidden = errors.New("only an administrator of the repository may ask who can write to it")
+var ErrAccessHidden = errors.New("the forge does not tell the agent's account who may write")
 
 // CanWrite asks whether a user may push to the repository. Nothing is remembered.
 func (c *Client) CanWrite(ctx context.Context, login string) (bool, error) {

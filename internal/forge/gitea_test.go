@@ -4,6 +4,7 @@ package forge
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -47,6 +48,50 @@ func TestContractOnGitea(t *testing.T) {
 	}
 	run("AGit", testAGit)
 	run("links", testLinks)
+	t.Run("teams", func(t *testing.T) { testTeams(t, g) })
+}
+
+// Each team has one member, of its own name.
+func testTeams(t *testing.T, g *lab.Gitea) {
+	call := func(method, path string, body, out any) { t.Helper(); ok(t, g.TryAPI(method, path, body, out)) }
+	call("POST", "/orgs", object{"username": "infra"}, nil)
+	call("POST", "/orgs/infra/repos", object{"name": "fleet", "private": true}, nil)
+	addTeam := func(name, code string) string {
+		var team struct{ ID int }
+		call("POST", "/admin/users", object{"username": name, "email": name + "@example.invalid", "password": g.Password}, nil)
+		call("POST", "/orgs/infra/teams", object{"name": name, "units_map": object{"repo.code": code, "repo.pulls": "write"}}, &team)
+		path := fmt.Sprint("/teams/", team.ID)
+		call("PUT", path+"/members/"+name, nil, nil)
+		call("PUT", path+"/repos/infra/fleet", nil, nil)
+		return path
+	}
+	token, _, err := must(gitea.NewClient(g.URL, gitea.SetBasicAuth(bot, g.Password)))(t).CreateAccessToken(gitea.CreateAccessTokenOption{
+		Name: "teams", Scopes: []gitea.AccessTokenScope{"write:repository", "write:issue", "read:user", "read:organization"},
+	})
+	ok(t, err)
+	c := connect(t, Options{Kind: "gitea", URL: g.URL, Repo: "infra/fleet", Token: fixed(token.Token)})
+	expect := func(access string, want map[string]string) {
+		t.Helper()
+		call("PUT", "/repos/infra/fleet/collaborators/"+bot, object{"permission": access}, nil)
+		for login, answer := range want {
+			can, err := c.CanWrite(t.Context(), login)
+			got := fmt.Sprint(can)
+			if errors.Is(err, ErrAccessHidden) {
+				got, err = "hidden", nil
+			}
+			if got != answer || err != nil {
+				t.Errorf("with %s access, %s gives %s (%v), want %s", access, login, got, err, answer)
+			}
+		}
+	}
+	writers := addTeam("writer", "write")
+	expect("write", map[string]string{"writer": "true", stranger: "false"})
+	expect("admin", map[string]string{"writer": "true", stranger: "false"})
+	addTeam("triager", "read")
+	expect("admin", map[string]string{"writer": "hidden", "triager": "hidden", g.User: "true"})
+	call("PUT", writers+"/members/"+bot, nil, nil)
+	expect("admin", map[string]string{"writer": "true", "triager": "false", stranger: "false"})
+	expect("write", map[string]string{"writer": "true", "triager": "hidden"})
 }
 
 // Anyone who can read may open a pull request by pushing to refs/for/.

@@ -211,7 +211,8 @@ func (c *commands) admit(ctx context.Context, req request, lines int) (string, e
 	may, err := c.o.Forge.CanWrite(ctx, req.comment.Author)
 	switch {
 	case errors.Is(err, forge.ErrAccessHidden):
-		return "", c.refuse(req, "The forge does not tell the agent whether you have write access. Make its account an administrator of this repository.")
+		return "", c.refuse(req, "The forge does not tell the agent whether you have write access. Make its account an administrator of "+
+			"this repository and a member of each team that may write, and give its token the scope `read:organization`.")
 	case err != nil:
 		return "", err
 	case !may:

@@ -109,8 +109,12 @@ func (f *Forge) serveGiteaPeople() {
 		if !f.people.readingTeam {
 			return http.StatusMethodNotAllowed, message("repo is not owned by an organization")
 		}
-		return http.StatusOK, []object{{"permission": "owner"}, {"permission": "read", "units_map": object{"repo.code": "read"}}}
+		return http.StatusOK, []object{{"id": 1, "permission": "owner"}, {"id": 2, "permission": "none", "units_map": object{"repo.code": "read"}}}
 	})
+	// The token's user is in no team.
+	for _, path := range []string{"/api/v1/teams/{id}", "/api/v1/teams/{id}/members/{login}"} {
+		f.route("GET", path, func(call) (int, any) { return http.StatusNotFound, notFound })
+	}
 }
 
 // firstPerson is the lowest GitLab ID of anyone but the token's user.
