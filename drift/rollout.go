@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/inventory"
@@ -16,10 +17,17 @@ type Rollout struct {
 	Failed   []string `json:"failed,omitempty"`
 	Canaries []string `json:"canaries,omitempty"`
 	Waiting  []string `json:"waiting"`
+	// Cause says what has halted it.
+	Cause string `json:"cause,omitempty"`
 	// SoakEnds is set while it soaks.
 	SoakEnds time.Time `json:"soakEnds,omitzero"`
 	// Promotion is the one to commit, from when the canaries are back. It does not shorten the soak.
 	Promotion *inventory.Promotion `json:"promotion,omitempty"`
+}
+
+// FailedCanaries returns the canaries that have halted it since they were back. They may be well again.
+func (r Rollout) FailedCanaries() []string {
+	return slices.DeleteFunc(slices.Clone(r.Canaries), func(name string) bool { return !slices.Contains(r.Failed, name) })
 }
 
 // Promotions returns those that the site's rollouts wait for.

@@ -31,6 +31,7 @@ func (m *memory) compare(report *drift.Report, now time.Time, patience time.Dura
 	}
 	covered := next.dropRecovered(report)
 	begun := next.joinStuck(report, covered)
+	begun = append(begun, next.trackHalts(report, covered)...)
 	next.trackUnknown(report, covered, now)
 	begun = append(begun, next.lastingUnknown(report, now.Add(-patience))...)
 
@@ -71,6 +72,8 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 	for id, incident := range m.open {
 		inTrouble := mayBeStuck
 		switch {
+		case isHalt(incident.Reason):
+			continue
 		case verdictOf(incident.Reason) == drift.Unknown:
 			inTrouble = mayBeUnknown
 		case drift.Reason(incident.Reason) == drift.ReasonCameBack:

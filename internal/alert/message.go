@@ -55,6 +55,10 @@ func (c change) headline() string {
 		return "Ironic cannot be used, so no host is checked"
 	case c.ID == outageID:
 		return "Ironic can be used again"
+	case isHalt(c.Reason) && c.status == firing:
+		return "a rollout has halted, since " + phrase.Plain.ListAs(c.Hosts, hostsInText, inert) + " failed as a canary"
+	case isHalt(c.Reason):
+		return "no rollout is halted by " + phrase.Plain.ListAs(c.Hosts, hostsInText, inert) + " any more"
 	}
 	verb := phrase.Agree(len(c.Hosts), "is", "are")
 	if c.status == resolved {

@@ -1,20 +1,30 @@
 package engine
 
-import "github.com/metalsync/metalsync/drift"
+import (
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+)
 
 // point tells a person where each host that raises an alert is declared, and what would free it.
 func (o *Options) point(report *drift.Report) {
 	if o.LineURL == nil {
 		return
 	}
+	var canaries []string
+	for _, rollout := range report.Rollouts {
+		canaries = append(canaries, rollout.FailedCanaries()...)
+	}
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
-		alerts := host.Verdict == drift.Stuck || host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonCameBack
+		halts := slices.Contains(canaries, host.Name)
+		alerts := halts || host.Verdict == drift.Stuck || host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonCameBack
 		if !alerts || host.File == "" || host.Line == 0 {
 			continue
 		}
 		host.URL = o.LineURL(host.File, host.Line)
-		if o.Commands && retryHelps(host) {
+		recovered := halts && (host.Verdict == drift.InSync || host.Verdict == drift.Drifted || host.Verdict == drift.Working)
+		if o.Commands && (recovered || retryHelps(host)) {
 			host.Command = "/metalsync retry " + host.Name
 		}
 	}

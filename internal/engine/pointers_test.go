@@ -7,6 +7,17 @@ import (
 	"github.com/metalsync/metalsync/drift"
 )
 
+func TestACanaryThatHasRecoveredGetsItsCommand(t *testing.T) {
+	o := Options{Commands: true, LineURL: func(file string, _ int) string { return file }}
+	report := &drift.Report{
+		Hosts:    []drift.HostReport{{Name: "a", File: "a.yaml", Line: 7, Verdict: drift.InSync}, {Name: "b", File: "b.yaml", Line: 7, Verdict: drift.InSync}},
+		Rollouts: []drift.Rollout{{Reason: drift.ReasonRolloutHalted, Failed: []string{"a"}, Canaries: []string{"a", "b"}}},
+	}
+	if o.point(report); report.Hosts[0].URL != "a.yaml" || report.Hosts[0].Command != "/metalsync retry a" || report.Hosts[1].Command != "" {
+		t.Errorf("the hosts are %+v", report.Hosts)
+	}
+}
+
 func TestAHostThatAlertsGetsItsLinkAndCommand(t *testing.T) {
 	for _, c := range []struct {
 		reason       drift.Reason

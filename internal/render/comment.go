@@ -165,7 +165,7 @@ func rollout(r Review) document {
 	if len(remaining) > 0 {
 		d = append(d, noticeSection(withoutHalts(r.after())))
 	}
-	return append(d, freeSection("###", remaining), lossSection(remaining),
+	return append(d, freeSection("###", c.caused), lossSection(remaining),
 		groupSection("### Not done", remaining.groupsByUrgency()),
 		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), r.grantSection(c),
 		section{head: "### Done\n\n", items: slices.Concat(namedItems("in sync", done.names()), namedItems("no longer declared", c.gone))},

@@ -19,15 +19,15 @@ func needsPerson(h *drift.HostReport) bool {
 func inNeed(r *drift.Report) hostList {
 	lapsed := map[string]bool{}
 	for _, rollout := range r.Rollouts {
-		for _, name := range rollout.Canaries {
-			lapsed[name] = lapsed[name] || slices.Contains(rollout.Failed, name)
+		for _, name := range rollout.FailedCanaries() {
+			lapsed[name] = true
 		}
 	}
 	hosts := hostsOf(r).where(func(h *drift.HostReport) bool { return needsPerson(h) || lapsed[h.Name] })
 	for i, h := range hosts {
 		if !needsPerson(h) {
 			hosts[i] = &drift.HostReport{
-				Name: h.Name, Verdict: drift.Stuck, File: h.File, Line: h.Line, Wanted: h.Wanted, Node: h.Node, Machine: h.Machine,
+				Name: h.Name, Verdict: drift.Stuck, File: h.File, Line: h.Line, URL: h.URL, Command: h.Command, Wanted: h.Wanted, Node: h.Node, Machine: h.Machine,
 				Message: "it failed as a canary, after it was back", Remedy: drift.ReasonRolloutHalted.Remedy(),
 			}
 		}

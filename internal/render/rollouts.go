@@ -54,16 +54,20 @@ func rolloutSection(rollouts []drift.Rollout, promote string) section {
 	var s section
 	for _, r := range rollouts {
 		waits := count(len(r.Waiting), "host") + " " + predicate(len(r.Waiting), waiting) + " for " + code(r.Change) + "."
-		var lead, soak string
+		var lead, soak, cause string
 		if halted(r) {
 			lead = "**Retry, hold or abandon " + some(r.Failed, aFew, code) + ", or correct the change:** the rollout has halted."
 		} else if r.Promotion != nil {
 			lead = "**" + promote + " if all is well with " + some(r.Canaries, aFew, code) + ".**"
 		}
+		if len(r.FailedCanaries()) > 0 && r.Cause != "" {
+			// The canary's own entry may show nothing wrong.
+			cause = "Cause: " + prose(r.Cause) + "."
+		}
 		if !r.SoakEnds.IsZero() {
 			soak = "The soak of " + some(r.Canaries, aFew, code) + " lasts until " + stamp(r.SoakEnds) + "."
 		}
-		s.items = append(s.items, join(" ", lead, waits, soak)+"\n\n")
+		s.items = append(s.items, join(" ", lead, cause, waits, soak)+"\n\n")
 	}
 	return s
 }

@@ -56,8 +56,14 @@ func TestAHaltedRolloutBlamesOneHostAndShowsTheRestAsWaiting(t *testing.T) {
 }
 
 func TestACanaryThatHasRecoveredStillNeedsAPerson(t *testing.T) {
-	_, body, _ := DriftPullRequest(pausedFleet(drift.ReasonRolloutHalted), Proposal{}, "", 0)
+	r := pausedFleet(drift.ReasonRolloutHalted)
+	r.Hosts[0].URL, r.Hosts[0].Command = "https://git.example.com/r1.yaml#L1", "/metalsync retry r1-01"
+	r.Rollouts[0].Cause = "it was found switched off"
+	_, body, _ := DriftPullRequest(r, Proposal{}, "", 0)
 	expectWords(t, body, "1 host needs a person", "failed as a canary")
+	for _, text := range []string{body, mergedComment(r), string(StatusFiles(r)["README.md"])} {
+		expectWords(t, text, "`/metalsync retry r1-01`", r.Hosts[0].URL, "has halted. Cause: it was found switched off.")
+	}
 }
 
 func TestARolloutSaysWhatItWaitsFor(t *testing.T) {

@@ -199,3 +199,16 @@ func TestEveryKindOfChangeWaitsForItsPromotion(t *testing.T) {
 		})
 	}
 }
+
+func TestAHaltIsReportedWhileTheRestCannotBeRead(t *testing.T) {
+	c, canary := soakingCluster(t)
+	canary.Machine.PowerOff()
+	c.Apply()
+	for _, name := range []string{"h001", "h002"} {
+		c.Hosts[name].Machine.SetFaults(sim.Faults{Down: true})
+	}
+	rollouts := c.Apply().Rollouts
+	if len(rollouts) != 1 || !slices.Equal(rollouts[0].Failed, []string{"h000"}) || !slices.Equal(rollouts[0].Waiting, []string{"h001", "h002"}) {
+		t.Fatalf("the rollouts are %+v", rollouts)
+	}
+}

@@ -17,6 +17,8 @@ import (
 type gate struct {
 	// first and last are when the earliest and the latest of the unfinished hosts began to wait.
 	first, last time.Time
+	// rest names the hosts that have not begun.
+	rest []string
 	// canaries are those that are back, the last of them at back.
 	canaries []canary
 	back     time.Time
@@ -46,10 +48,13 @@ func gatesOf(site *facts.Site, hosts []*facts.Facts, names aliases) map[string]*
 			}
 		}
 	}
-	eachTurn(func(_ int, t journal.Turn, change string) {
+	eachTurn(func(host int, t journal.Turn, change string) {
 		if !t.Done() {
 			g := cmp.Or(gates[change], &gate{})
 			g.first, g.last, gates[change] = journal.Earliest(g.first, t.Since), latest(g.last, t.Since), g
+			if !t.Acted {
+				g.rest = append(g.rest, hosts[host].Host.Name)
+			}
 		}
 	})
 	eachTurn(func(host int, t journal.Turn, change string) {

@@ -68,12 +68,16 @@ func (t *tally) mayFollow(f *facts.Facts, change string, r *rollout) reason.Stat
 // each that has halted.
 func (t *tally) paused() (rollouts []drift.Rollout, notices []string) {
 	for change, r := range t.rollouts {
+		if len(r.waiting) == 0 && len(r.lapsed) > 0 {
+			// A halt lasts while none of the rest has a step, as when their BMCs are read after a restart.
+			r.waiting, r.pause = r.gate.rest, drift.ReasonRolloutHalted
+		}
 		if len(r.waiting) == 0 {
 			continue
 		}
 		paused := drift.Rollout{Change: change, Reason: r.pause, Canaries: r.canaries, Waiting: r.waiting, SoakEnds: r.soakEnds}
 		if r.pause == drift.ReasonRolloutHalted {
-			paused.Failed = slices.Concat(r.failed, r.lapsed)
+			paused.Failed, paused.Cause = slices.Concat(r.failed, r.lapsed), reason.Clip(r.describeFailures())
 			notices = append(notices, fmt.Sprintf("The rollout %q has halted: %s. %s", change, r.describeFailures(), drift.ReasonRolloutHalted.Remedy()))
 		} else if r.unpromoted {
 			paused.Promotion = r.gate.promotion(t.site, change)
