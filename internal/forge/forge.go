@@ -105,14 +105,10 @@ func New(o Options) (*Client, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	c := &Client{
-		repo:     repo,
-		comments: expiring.New[commentKey, writtenComment](memoryLife, o.Now),
-		statuses: expiring.New[statusKey, Status](memoryLife, o.Now),
-		gates:    expiring.New[int, knownGate](memoryLife, o.Now),
-	}
+	c := &Client{repo: repo}
 	var web *http.Client
 	c.gate, web = newGate(o, repo)
+	c.ForgetAll()
 	switch repo.kind {
 	case kindGitea:
 		c.api = giteaAPI{repo, web}
@@ -125,6 +121,14 @@ func New(o Options) (*Client, error) {
 		return nil, fmt.Errorf("forge: %w", err)
 	}
 	return c, nil
+}
+
+// ForgetAll drops what the forge is known to show, for when another agent may have written since.
+// It must not run beside a call that concerns a comment of ours or a status.
+func (c *Client) ForgetAll() {
+	c.comments = expiring.New[commentKey, writtenComment](memoryLife, c.gate.now)
+	c.statuses = expiring.New[statusKey, Status](memoryLife, c.gate.now)
+	c.gates = expiring.New[int, knownGate](memoryLife, c.gate.now)
 }
 
 // Check confirms that the token works and that the repository is visible and writable. GitHub

@@ -88,7 +88,7 @@ func (s *site) say(number int, author, body string) forgetest.Comment {
 
 func (s *site) repliesTo(c forgetest.Comment) (replies []string) {
 	for _, reply := range s.forge.Comments(c.Pull) {
-		if strings.HasPrefix(reply.Body, fmt.Sprintf("<!-- metalsync/lab reply %d -->", c.ID)) {
+		if strings.HasPrefix(reply.Body, fmt.Sprintf("<!-- metalsync/%s reply %d -->", s.name, c.ID)) {
 			replies = append(replies, reply.Body)
 		}
 	}

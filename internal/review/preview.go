@@ -118,7 +118,7 @@ func (r *Reviewer) withImages(ctx context.Context, site baseline, inv *inventory
 
 // compare holds the inventory that a merge would give against the site's.
 func (r *Reviewer) compare(ctx context.Context, site baseline, inv *inventory.Inventory, changed []string, probed *probes) *outcome {
-	review := render.Review{Touched: touchedHosts(site.Inventory, inv), Files: changed}
+	review := render.Review{Touched: touchedHosts(site.Inventory, inv, site.Report.StaleGrants...), Files: changed}
 	if len(review.Touched) == 0 && len(r.inventories.files(changed)) == 0 && sameProblems(site.Inventory.Problems, inv.Problems) {
 		// It has a status all the same, or it could not be merged where one is required.
 		o := noPlan(forge.Success, "it no longer changes the inventory")

@@ -84,6 +84,8 @@ func New(o Options) *Reviewer {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
+	// The client outlasts a term as the leader, and another agent may have led since the last.
+	o.Forge.ForgetAll()
 	r := &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, merged: newMergedReviews()}
 	r.images = newImageFinder(o.Now)
 	r.branches = &branches{&r.o}

@@ -133,5 +133,8 @@ func (r *Reviewer) touchedBy(ctx context.Context, commit string) (hosts, files [
 	if err != nil {
 		return nil, files, err
 	}
-	return touchedHosts(was, is), files, nil
+	// A grant that the merge took away starts nothing that could be followed.
+	kept := *is
+	kept.Grants = slices.Concat(was.Grants, is.Grants)
+	return touchedHosts(was, &kept), files, nil
 }

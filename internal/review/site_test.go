@@ -26,6 +26,9 @@ type site struct {
 	engine   *engine.Engine
 	reviewer *Reviewer
 	adjust   func(*Options)
+	// name is the site's. shard, if set, makes it one of several.
+	name  string
+	shard func(*engine.Options)
 	// gitRequests and pushes count what the agent has asked of the remote.
 	gitRequests int
 	pushes      []string
@@ -50,7 +53,7 @@ func newSite(t testing.TB, kind string) *site {
 }
 
 func emptySite(t testing.TB, kind string) *site {
-	s := &site{world: scenario.New(t, sim.IronicOptions{}), forge: forgetest.Start(t, kind), adjust: func(*Options) {}}
+	s := &site{world: scenario.New(t, sim.IronicOptions{}), forge: forgetest.Start(t, kind), adjust: func(*Options) {}, name: "lab"}
 	s.world.Options.Path = "hosts"
 	s.forge.Configure(func(f *forgetest.Settings) {
 		f.Now, f.Branch = s.world.Now, func(name string) string { return s.world.Ref("refs/heads/" + name) }
@@ -73,6 +76,9 @@ func (s *site) restart(adjust ...func(*engine.Options)) {
 	if s.engine != nil {
 		s.engine.Close()
 	}
+	if s.shard != nil {
+		adjust = append(adjust, s.shard)
+	}
 	repo := s.world.Remote.Open()
 	s.engine = s.world.Engine(append(adjust, func(o *engine.Options) { o.Repo = repo })...)
 	// The client's clock jumps after each write, or it would wait a real second for GitHub.
@@ -92,7 +98,7 @@ func (s *site) restart(adjust ...func(*engine.Options)) {
 	})
 	s.world.Must(err)
 	o := Options{
-		Forge: client, Repo: repo, Site: "lab", Branch: "main", Path: s.world.Options.Path, StatusBranch: s.world.Options.StatusBranch,
+		Forge: client, Repo: repo, Site: s.name, Branch: "main", Path: s.world.Options.Path, StatusBranch: s.world.Options.StatusBranch,
 		Loader: s.engine.Loader(), Note: s.engine.Note, Now: s.world.Now,
 	}
 	s.adjust(&o)

@@ -5,12 +5,14 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/inventory"
 )
 
-// touchedHosts names, in order, the hosts whose resolved declaration or grants differ.
-func touchedHosts(before, after *inventory.Inventory) []string {
+// touchedHosts names, in order, the hosts whose resolved declaration or grants differ. To clear a stale
+// grant away touches no host, or the next plan would ask to wipe one that the change is not about.
+func touchedHosts(before, after *inventory.Inventory, stale ...drift.StaleGrant) []string {
 	touched := map[string]bool{}
 	// Both are in order of name.
 	for was, is := 0, 0; was < len(before.Hosts) || is < len(after.Hosts); {
@@ -37,12 +39,26 @@ func touchedHosts(before, after *inventory.Inventory) []string {
 	for _, g := range after.Grants {
 		grants[grant{g.Host, g.Token}] |= inAfter
 	}
+	for _, g := range staleAmong(before.Grants, stale) {
+		grants[grant{g.Host, g.Token}] |= inAfter
+	}
 	for g, where := range grants {
 		if where != inBefore|inAfter {
 			touched[g.host] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(touched))
+}
+
+func staleAmong(grants []inventory.Grant, stale []drift.StaleGrant) []inventory.Grant {
+	listed := make(map[drift.StaleGrant]bool, len(stale))
+	for _, g := range stale {
+		g.Status = ""
+		listed[g] = true
+	}
+	return slices.DeleteFunc(slices.Clone(grants), func(g inventory.Grant) bool {
+		return !listed[drift.StaleGrant{Host: g.Host, File: g.File, Line: g.Line}]
+	})
 }
 
 // sameHost passes over where a host is declared, because paths mean nothing.
