@@ -106,6 +106,8 @@ type Disk struct {
 	Rotational         *bool
 	// InVolume marks a drive that a controller may hide from the system.
 	InVolume bool
+	// NVMe is set where that is known to be its protocol, and Failed where its health is critical.
+	NVMe, Failed bool
 }
 
 // Media is one virtual media slot.

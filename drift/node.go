@@ -36,6 +36,8 @@ type Node struct {
 
 	// CleanSteps lists the steps of the cleaning that is under way, as Step names them.
 	CleanSteps []string
+	// Erasing is zero until the ramdisk has first been booted to clean.
+	Erasing EraseSettings
 	// RamdiskHeard is the last heartbeat of a ramdisk that Ironic has not powered off since.
 	RamdiskHeard time.Time
 

@@ -34,6 +34,9 @@ const (
 	ReasonIronicBusy    Reason = "ironic-busy"
 	ReasonRepairRepeats Reason = "repair-repeats"
 
+	ReasonBurnInFailed     Reason = "burn-in-failed"
+	ReasonEraseUnconfirmed Reason = "erase-unconfirmed"
+
 	ReasonWipeNotGranted   Reason = "wipe-not-granted"
 	ReasonWipeOwed         Reason = "wipe-owed"
 	ReasonStopNotGranted   Reason = "stop-not-granted"
@@ -121,6 +124,9 @@ var meanings = map[Reason]meaning{
 	ReasonOverdue:        {Stuck, "Look at the machine's console: the ramdisk has not booted, or cannot reach Ironic." + phrase.OrAbandon},
 	ReasonIronicBusy:     {Stuck, "Look at the conductor that holds the lock, or at its free workers. The step is tried again unaided."},
 	ReasonRepairRepeats:  {Stuck, "Find what keeps undoing it: failing hardware, the system itself, or another tool." + phrase.ThenRetry},
+
+	ReasonBurnInFailed:     {Stuck, "Repair the machine, or the ramdisk if that lacks stress-ng." + phrase.ThenRetry + " To use it as it is, remove burnIn."},
+	ReasonEraseUnconfirmed: {Stuck, "Correct that setting of the conductor." + phrase.ThenRetry + " Or ask for a lesser erasure."},
 
 	ReasonWipeNotGranted:   {Blocked, "If the loss is meant, commit the output of `metalsync grant` for this host. Otherwise revert the change, or set externallyProvisioned to keep what runs there."},
 	ReasonWipeOwed:         {Blocked, "Let the wipe finish: declare state: available. Or declare state: abandoned."},

@@ -90,6 +90,7 @@ func (c *checker) settle() {
 	c.fillDefaults()
 	c.pool()
 	c.goal()
+	c.erasure()
 	c.abilities()
 	c.powerOff()
 	c.image()

@@ -37,6 +37,9 @@ type Spec struct {
 	// Vars are for templates.
 	Vars map[string]string `json:"vars,omitempty" metal3:"-"`
 
+	Erase  EraseMode `json:"erase,omitempty" enum:"metadata,full,secure" metal3:"-"`
+	BurnIn BurnIn    `json:"burnIn,omitzero" metal3:"-"`
+
 	RAID             *RAID             `json:"raid,omitempty"`
 	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`
 	FirmwareVersions []Firmware        `json:"firmwareVersions,omitempty" metal3:"-"`

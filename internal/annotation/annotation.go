@@ -14,6 +14,7 @@ const Prefix = "metalsync.io/"
 var fields = map[string]string{
 	"take-over": "takeOver", "state": "state", "retry": "retry", "reason": "reason", "reboot": "reboot",
 	"reinspect": "reinspect", "reimage": "reimage", "expect-serial": "expect.serial", "expect-uuid": "expect.uuid",
+	"erase": "erase", "burn-in-cpu": "burnIn.cpu", "burn-in-memory": "burnIn.memory",
 	"deploy-interface":   "ironic.interfaces.deploy",
 	"expect-service-tag": "expect.serviceTag",
 	"rescue-credentials": "rescue.credentialsName",

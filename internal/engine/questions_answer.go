@@ -31,6 +31,8 @@ func (q *questionJob) run(ctx context.Context) (answer facts.Answer) {
 	switch q.Topic {
 	case facts.AboutDisks:
 		answer.Disks, err = q.disks(ctx)
+	case facts.AboutDrives:
+		answer.Disks, answer.InspectedDisks, err = q.drives(ctx)
 	case facts.AboutDeployment:
 		answer.Objections, err = q.validate(ctx, q.node.UUID)
 		if answer.Tried = q.Trial != nil; err == nil && answer.Tried {

@@ -76,6 +76,8 @@ var table = []field{
 	},
 	{name: "automatedCleaningMode", intent: func(s *spec, _ nodespec.Image) []any { return []any{s.AutomatedCleaningMode} }},
 	{name: "reimage", intent: func(s *spec, _ nodespec.Image) []any { return ifActive(s, s.Reimage) }},
+	{name: "erase", intent: func(s *spec, _ nodespec.Image) []any { return only(s.Erasure() != "", []any{s.Erase}) }},
+	{name: "burnIn"},
 	{
 		name:    "externallyProvisioned",
 		intent:  func(s *spec, _ nodespec.Image) []any { return ifActive(s, s.ExternallyProvisioned) },

@@ -44,6 +44,7 @@ type wireNode struct {
 		AgentURL        string     `json:"agent_url"`
 		Heartbeat       wireTime   `json:"agent_last_heartbeat"`
 		AutomaticLessee bool       `json:"automatic_lessee"`
+		wireErasing
 	} `json:"driver_internal_info"`
 
 	InstanceUUID   string   `json:"instance_uuid"`
@@ -81,6 +82,16 @@ type wireInterfaces struct {
 	Rescue     string `json:"rescue_interface"`
 	Storage    string `json:"storage_interface"`
 	Vendor     string `json:"vendor_interface"`
+}
+
+// wireErasing has the fields of drift.EraseSettings.
+type wireErasing struct {
+	RandomPasses  int  `json:"agent_erase_devices_iterations"`
+	Zeros         bool `json:"agent_erase_devices_zeroize"`
+	NVMe          bool `json:"agent_enable_nvme_secure_erase"`
+	ATA           bool `json:"agent_enable_ata_secure_erase"`
+	FallsBack     bool `json:"agent_continue_if_secure_erase_failed"`
+	SkipsReadOnly bool `json:"agent_erase_skip_read_only"`
 }
 
 type wireStep struct {
@@ -211,6 +222,7 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		Lessee:         d.text(w.Lessee),
 
 		AutomaticLessee: w.Internal.AutomaticLessee,
+		Erasing:         drift.EraseSettings(w.Internal.wireErasing),
 
 		UpdatedAt:            time.Time(w.UpdatedAt),
 		ProvisionUpdatedAt:   time.Time(w.ProvisionUpdatedAt),

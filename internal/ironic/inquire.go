@@ -89,6 +89,7 @@ func (c *Client) InspectedDisks(ctx context.Context, uuid string) ([]drift.Disk,
 		disks = append(disks, drift.Disk{
 			Serial: d.Serial, WWN: cmp.Or(d.LongWWN, d.WWN), Model: d.Model, Vendor: d.Vendor,
 			Name: d.Name, ByPath: d.ByPath, HCTL: d.HCTL, Bytes: d.Size, Rotational: d.Rotational,
+			NVMe: strings.HasPrefix(d.Name, "/dev/nvme"),
 		})
 	}
 	return disks, err

@@ -60,6 +60,7 @@ type stored struct {
 	Served         []string          `json:"served,omitempty"`
 	RAID           string            `json:"raid,omitempty"`
 	Flashed        map[string]string `json:"flashed,omitempty"`
+	BurnIn         BurnIn            `json:"burnIn,omitzero"`
 	Received       time.Time         `json:"received,omitzero"`
 	FormerNode     string            `json:"formerNode,omitempty"`
 	Inherited      bool              `json:"inherited,omitempty"`
@@ -91,7 +92,7 @@ type storedInspection struct {
 func toStored(r Record) *stored {
 	s := &stored{
 		File: r.File, BMC: r.BMC, Identity: r.Identity, MACs: r.MACs, Clock: r.Clock, Disks: r.Disks, Pin: r.Pin, BadPin: r.BadPin,
-		RAID: r.RAID, Flashed: r.Flashed, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,
+		RAID: r.RAID, Flashed: r.Flashed, BurnIn: r.BurnIn, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,
 		Ended: r.Ended, Past: r.Past, Approval: r.Approval,
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
@@ -116,7 +117,7 @@ func toStored(r Record) *stored {
 func (s *stored) record() Record {
 	r := Record{
 		File: s.File, BMC: s.BMC, Identity: s.Identity, MACs: s.MACs, Clock: s.Clock, Disks: s.Disks, Pin: s.Pin, BadPin: s.BadPin,
-		RAID: s.RAID, Flashed: s.Flashed, Pending: s.Pending, Trouble: s.Trouble, Counted: s.Counted, Busy: s.Busy, Repairs: s.Repairs,
+		RAID: s.RAID, Flashed: s.Flashed, BurnIn: s.BurnIn, Pending: s.Pending, Trouble: s.Trouble, Counted: s.Counted, Busy: s.Busy, Repairs: s.Repairs,
 		Ended: s.Ended, Past: s.Past, Approval: s.Approval,
 
 		Node: Node{

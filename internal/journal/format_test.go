@@ -19,7 +19,8 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 	`"did":"1","didWork":"2","staged":"3","softFailed":true,"trouble":{"for":"4","failures":{"s":1}},"counted":"5",` +
 	`"busy":{"since":"2030-01-05T00:00:00Z","until":"2030-01-06T00:00:00Z","message":"6"},"repairs":{"for":"7","counts":{"8":1},"last":"2030-01-07T00:00:00Z"},` +
 	`"confirmed":"9","relogin":true,"faulted":true,"inspection":{"owed":true,"asked":true,"token":"i","after":"2030-01-08T00:00:00Z"},` +
-	`"primed":true,"reboot":"r","served":["v"],"raid":"a","flashed":{"bios":"u"},"received":"2030-01-09T00:00:00Z","formerNode":"o",` +
+	`"primed":true,"reboot":"r","served":["v"],"raid":"a","flashed":{"bios":"u"},` +
+	`"burnIn":{"result":"failed","at":"2030-01-16T00:00:00Z","cause":"c","retry":"1"},"received":"2030-01-09T00:00:00Z","formerNode":"o",` +
 	`"inherited":true,"instance":"i","fingerprint":"f","intrusion":{"at":"2030-01-12T00:00:00Z","fields":["name"],"retry":"1"},"tenant":true,"recalled":true,` +
 	`"ended":{"host":"h","state":"retired","erased":"e","power":"off","at":"2030-01-10T00:00:00Z"},` +
 	`"past":[{"host":"h","state":"released","erased":"e","power":"on","at":"2030-01-11T00:00:00Z"}]}`

@@ -42,6 +42,7 @@ type Record struct {
 	// RAID is a digest of the volumes that were built, and Flashed one of each component's URL.
 	RAID    string
 	Flashed map[string]string
+	BurnIn  BurnIn
 	Watch   Watch
 
 	Service Service

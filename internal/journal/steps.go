@@ -67,6 +67,8 @@ type Effect struct {
 	Flashes    map[string]string `json:"flashes,omitempty"`
 	Token      string            `json:"token,omitempty"`
 	Ending     *drift.Ending     `json:"ending,omitempty"`
+	Erasure    *Erasure          `json:"erasure,omitempty"`
+	BurnsIn    bool              `json:"burnsIn,omitempty"`
 }
 
 // Succeeded holds the signatures of the steps that last ended well. If the very next step is the

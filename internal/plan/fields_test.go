@@ -18,6 +18,8 @@ var bearsOnLoss = map[string]bool{
 	// The deploy interface, root_device and skip_block_devices.
 	"Ironic.Interfaces": true, "Ironic.Properties": true,
 
+	// Only a retirement and a full reimage use the first, and only an empty machine gets the second.
+	"Erase": false, "BurnIn": false,
 	// With a digest, the URL only says where the image is.
 	"Image.URL": false, "Image.ChecksumType": false, "Image.OCIAuthSecretName": false,
 	// These are written to the root disk along with the image.

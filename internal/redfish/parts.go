@@ -264,6 +264,8 @@ func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []
 
 func driveOf(disk document) drift.Disk {
 	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(disk.object("Links").objects("Volumes")) > 0}
+	drive.NVMe = oneOf(disk.scalar("Protocol"), common.NVMeProtocol) != ""
+	drive.Failed = oneOf(string(disk.status().Health), common.CriticalHealth) != ""
 	// A size that cannot be read stays unknown.
 	if size, err := strconv.ParseFloat(disk.text("CapacityBytes"), 64); err == nil && size > 0 && size < 1<<53 {
 		drive.Bytes = int64(size)

@@ -118,7 +118,16 @@ func endedPage(ended []drift.Ending) string {
 	s := tableSection(title, "When", "Host", "State", "Serial", "UUID", "Erased", "Power", "Reason", "Commit", "Grant")
 	for _, e := range slices.SortedStableFunc(slices.Values(ended), func(a, b drift.Ending) int { return b.At.Compare(a.At) }) {
 		s.items = append(s.items, tableRow(stamp(e.At), code(e.Host), prose(string(e.State)), code(e.Serial), code(e.UUID),
-			prose(e.Erased), prose(e.Power), prose(e.Reason), code(shortCommit(e.Commit)), approvalText(e.Approval, code)))
+			erasedText(e.Erased), prose(e.Power), prose(e.Reason), code(shortCommit(e.Commit)), approvalText(e.Approval, code)))
 	}
 	return document{s}.whole()
+}
+
+// erasedText is prose that is not cut short, since it may list a hundred drives.
+func erasedText(erased string) string {
+	parts := strings.Split(erased, ", ")
+	for i := range parts {
+		parts[i] = prose(parts[i])
+	}
+	return strings.Join(parts, ", ")
 }

@@ -79,6 +79,7 @@ func (co *conductor) cleanManually(n *node, o order) error {
 }
 
 func (j *job) clean(steps []step) {
+	j.do(func() { j.node.remember(j.conductor.config.options.Erase.forRamdisk()) })
 	boot := func() { j.bootRamdisk(cleanWait) }
 	j.ifFastTrack(func() {
 		if j.node.usesVirtualMedia() && j.bmc.machine.state.Media == "" {

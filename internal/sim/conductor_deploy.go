@@ -108,7 +108,7 @@ func (j *job) install(steps []step) {
 			j.steps.outOfBandStep(s, deploying, deployWait)
 		default:
 			// The disk is overwritten as the step starts, so leaving the wait does not save it.
-			j.steps.inBandStep(deployWait, func() error {
+			j.steps.inBandStep(deployWait, 0, func() error {
 				m, before := j.bmc.machine, j.bmc.machine.state.Installs
 				err := m.runDeployStep(s, n.assignment())
 				if m.state.Installs > before {

@@ -144,10 +144,13 @@ func (w *stepWork) runSteps(as stepping, steps []step) {
 		case n.outOfBand(s):
 			w.outOfBandStep(s, as.working, as.waiting)
 		default:
-			w.inBandStep(as.waiting, func() error {
+			w.inBandStep(as.waiting, stressTime(s, n.DriverInfo), func() error {
 				err := w.job.bmc.machine.runCleanStep(s, n.assignment())
 				if s.Interface == "raid" && err == nil {
 					w.recordRAID(w.job.bmc.machine)
+					if s.Step == "delete_configuration" {
+						n.forgetRAID()
+					}
 				}
 				return err
 			})
@@ -158,11 +161,11 @@ func (w *stepWork) runSteps(as stepping, steps []step) {
 }
 
 // inBandStep has its effect at once, and Ironic hears how it went at a later heartbeat.
-func (w *stepWork) inBandStep(waiting string, run func() error) {
+func (w *stepWork) inBandStep(waiting string, longer time.Duration, run func() error) {
 	var outcome error
 	w.job.then(w.job.enter(waiting))
 	w.job.do(func() { outcome = run() })
-	w.job.pause(w.job.conductor.config.options.Durations.Step)
+	w.job.pause(w.job.conductor.config.options.Durations.Step + longer)
 	w.job.then(func() error {
 		if w.job.bmc.machine.faults.HangInStep && w.job.conductor.config.hearsRamdisk(w.job.node, w.job.bmc.machine) {
 			return errPending

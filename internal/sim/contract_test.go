@@ -36,6 +36,8 @@ var contracts = map[string]contract{
 		"BIOS not applied":   biosNotApplied,
 		"hardware RAID":      hardwareRAID,
 		"software RAID":      softwareRAID,
+		"erase devices":      eraseDevices,
+		"burn-in":            burnInFails,
 		"power":              powerAndSecureBoot,
 		"staged secure boot": stagedSecureBoot,
 		"wrong password":     wrongPassword,
@@ -88,8 +90,17 @@ power_failure_recovery_interval = 1
 		},
 	},
 	"quiet sync": {
-		options: sim.IronicOptions{PowerSync: time.Second, PowerSyncOnlyRecords: true, NoHistory: true, CallbackTimeout: 40 * time.Second},
-		conf: `[conductor]
+		options: sim.IronicOptions{
+			PowerSync: time.Second, PowerSyncOnlyRecords: true, NoHistory: true, CallbackTimeout: 40 * time.Second,
+			Erase: sim.EraseOptions{SkipReadOnly: true, FallBack: true, NoNVMe: true, NoPasses: true},
+		},
+		conf: `[deploy]
+erase_skip_read_only = true
+continue_if_disk_secure_erase_fails = true
+enable_nvme_secure_erase = false
+shred_random_overwrite_iterations = 0
+shred_final_overwrite_with_zeros = false
+[conductor]
 sync_power_state_interval = 1
 force_power_state_during_sync = false
 node_history = false
@@ -98,6 +109,7 @@ service_callback_timeout = 40
 `,
 		clauses: map[string]func(api){
 			"recorded power": recordedPower,
+			"erases nothing": eraseDevicesErasesNothing,
 			"no history":     noHistory,
 			"power cut":      powerCut,
 			"service lookup": serviceLookup,

@@ -91,6 +91,9 @@ func (st *storage) devices() []device {
 	}
 	for at := range disks {
 		disks[at].name = fmt.Sprintf("/dev/sd%c", 'a'+at)
+		if st.machine.state.NVMe && hidden == 0 {
+			disks[at].name = fmt.Sprintf("/dev/nvme%dn1", at)
+		}
 	}
 	return append(disks, arrays...)
 }
@@ -169,7 +172,7 @@ func (st *storage) writeDevice(d device, contents string) {
 	} else {
 		st.destroyData()
 	}
-	st.machine.state.BootsData = !d.root
+	st.machine.state.BootsData, st.machine.state.Sanitised = !d.root, nil
 	*st.bootDisk() = contents
 }
 
@@ -205,6 +208,12 @@ func (st *storage) volumeOf(drive int) string {
 func (st *storage) drive(at int) object {
 	doc := object{
 		"CapacityBytes": int64(st.machine.state.Disks[at]) * gibibyte, "MediaType": "SSD", "Protocol": "SATA", "Model": diskModel, "Status": healthy,
+	}
+	if st.machine.state.NVMe {
+		doc["Protocol"] = "NVMe"
+	}
+	if st.machine.faults.DeadDisk && at == len(st.machine.state.Disks)-1 {
+		doc["Status"] = object{"State": "Enabled", "Health": "Critical"}
 	}
 	if volume := st.volumeOf(at); volume != "" {
 		doc["Links"] = object{"Volumes": links(volumesPath, []string{volume})}

@@ -20,6 +20,8 @@ type IronicOptions struct {
 	// NoEraseSteps sets the priority of both erase steps to 0: automated cleaning boots the ramdisk,
 	// succeeds and erases nothing.
 	NoEraseSteps bool
+	// Erase changes the conductor's settings for erase_devices.
+	Erase EraseOptions
 	// MaxConcurrentClean refuses undeploys and manual cleaning beyond so many. Zero means no limit.
 	MaxConcurrentClean int
 	// ConductorGroups are served besides the empty one.

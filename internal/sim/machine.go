@@ -30,6 +30,8 @@ type MachineSpec struct {
 	// DiskSerials gives the serial of each drive. The defaults are DISK0000001A, DISK0000001B and so on.
 	DiskSerials     []string
 	MemoryGiB, CPUs int
+	// NVMe is the protocol of every drive. Otherwise they are SATA, and cannot erase themselves.
+	NVMe bool
 	// BIOS defaults to ProcVirtualization, LogicalProc (both Enabled) and SriovGlobalEnable (Disabled).
 	// A number, true or false gives an attribute that type, unless its name ends in Tag. One whose
 	// name ends in Password reads as null.
@@ -64,6 +66,10 @@ type State struct {
 	PendingBIOS    map[string]string
 	Volumes        []Volume
 	Log            []LogEntry
+	// Sanitised says, by serial, what erase_devices has done to each drive or volume since any was last written.
+	Sanitised map[string]Sanitising
+	// Stressed lists the burn-in steps that have run, each with its time.
+	Stressed []string
 	Counts
 }
 
@@ -146,6 +152,10 @@ type Faults struct {
 	NoCallback bool
 	// FailCleanStep fails before anything is erased. FailDeployStep fails after the root disk is.
 	FailCleanStep, FailDeployStep bool
+	// FailBurnIn makes stress-ng find a fault in the memory.
+	FailBurnIn bool
+	// These concern the last drive. One that is dead shows only at the BMC, and only to erase_devices is it gone.
+	DeadDisk, ReadOnlyDisk, RefusesFormat bool
 	// SwapDiskNames makes the kernel call the second drive /dev/sda, and the first /dev/sdb.
 	SwapDiskNames bool
 	// HideDiskSerials makes the BMC show no serial or WWN of a drive, and OtherDiskSerials other

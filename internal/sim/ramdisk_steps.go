@@ -9,8 +9,8 @@ import (
 // It leaves "custom:install_coreos" on the root disk.
 const CustomDeployStep = "install_coreos"
 
-// burnIn is a clean and service step that changes nothing.
-const burnIn = "burnin_cpu"
+// These are clean and service steps that change nothing.
+const burnIn, burnInMemory = "burnin_cpu", "burnin_memory"
 
 // step is a clean, deploy or service step.
 type step struct {
@@ -30,6 +30,7 @@ var (
 	ramdiskCleanSteps = []step{
 		eraseMetadata,
 		{Interface: "deploy", Step: "erase_devices", Abortable: true},
+		{Interface: "deploy", Step: burnInMemory, Abortable: true},
 		{Interface: "deploy", Step: burnIn, Abortable: true},
 		{Interface: "raid", Step: "delete_configuration", Abortable: true},
 		{Interface: "raid", Step: "create_configuration", Abortable: true},
@@ -52,10 +53,12 @@ type assignment struct {
 	RAID       object `json:"target_raid_config"`
 	Instance   object `json:"instance_info"`
 	Properties object `json:"properties"`
+	Info       object `json:"driver_info"`
+	Internal   object `json:"driver_internal_info"`
 }
 
 func (n *node) assignment() assignment {
-	return assignment{n.TargetRAIDConfig, n.InstanceInfo, n.Properties}
+	return assignment{n.TargetRAIDConfig, n.InstanceInfo, n.Properties, n.DriverInfo, n.DriverInternalInfo}
 }
 
 func (m *Machine) runCleanStep(s step, a assignment) error {
@@ -63,7 +66,10 @@ func (m *Machine) runCleanStep(s step, a assignment) error {
 		return errors.New("the disk /dev/sda reported an I/O error")
 	}
 	switch s.Step {
-	case burnIn:
+	case burnIn, burnInMemory:
+		return m.stress(s, a)
+	case "erase_devices":
+		return m.storage.sanitise(a)
 	case "delete_configuration":
 		m.storage.deleteVolumes(func(v Volume) bool { return v.Software })
 	case "create_configuration":

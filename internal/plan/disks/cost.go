@@ -39,6 +39,8 @@ type Cost struct {
 	Spares string `json:"spares,omitempty"`
 	// Deployed marks a request that ends a deployment which Ironic has finished.
 	Deployed bool `json:"deployed,omitempty"`
+	// Sanitises marks a cleaning that we ask to leave nothing to recover. Even empty disks have that to lose.
+	Sanitises bool `json:"sanitises,omitempty"`
 }
 
 // Request is what will be sent to Ironic.
@@ -73,7 +75,7 @@ func CostOf(r Request, node *drift.Node) Cost {
 	for _, step := range r.Steps {
 		name := step.Interface + "." + step.Step
 		if !harmless(step) && (r.Verb != "active" || !slices.Contains(writesRootDisk, name)) {
-			cost.Scope = EveryDisk
+			cost.Scope, cost.Sanitises = EveryDisk, cost.Sanitises || r.Verb == "clean" && name == FullErase
 			if name != MetadataErase && name != FullErase {
 				cost.Spares = ""
 			}
@@ -189,7 +191,7 @@ func DiskOf(hints map[string]any) string {
 // covers reports whether whoever accepts one cost accepts another.
 func (c Cost) covers(other Cost) bool {
 	switch {
-	case other.Scope > System && c.Spares != "" && c.Spares != other.Spares:
+	case other.Scope > System && c.Spares != "" && c.Spares != other.Spares, other.Sanitises && !c.Sanitises:
 		return false
 	case c.Scope == OneDisk && other.Scope == OneDisk:
 		return c.Disk == other.Disk
@@ -205,7 +207,7 @@ func (c Cost) And(other Cost) Cost {
 	} else if !c.covers(other) {
 		both = Cost{Scope: max(c.Scope, other.Scope, AnyDisk)}
 	}
-	both.Deployed = c.Deployed || other.Deployed
+	both.Deployed, both.Sanitises = c.Deployed || other.Deployed, c.Sanitises || other.Sanitises
 	return both
 }
 

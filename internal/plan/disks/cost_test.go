@@ -82,7 +82,7 @@ func TestWhatARequestCosts(t *testing.T) {
 
 		"BIOS":           {request("clean", "bios.apply_configuration"), nil, Cost{Scope: Interruption}},
 		"BIOS, running":  {request("service", "firmware.update", "power.power_on"), object{"state": "active"}, Cost{Scope: Restart}},
-		"erase":          {request("clean", MetadataErase, FullErase), object{skips: skipped}, Cost{Scope: EveryDisk, Spares: skip}},
+		"erase":          {request("clean", MetadataErase, FullErase), object{skips: skipped}, Cost{Scope: EveryDisk, Spares: skip, Sanitises: true}},
 		"RAID":           {request("clean", "raid.delete_configuration"), object{skips: skipped}, Cost{Scope: EveryDisk}},
 		"write, unasked": {request("service", "deploy.write_image"), object{"state": "active"}, Cost{Scope: EveryDisk, Deployed: true}},
 

@@ -147,7 +147,10 @@ func (e Began) apply(v *stored) {
 	if e.Cost.Scope < System {
 		return
 	}
-	c.Deployment, c.Erased = nil, ""
+	c.Deployment, c.Erased, c.Sanitised = nil, "", ""
+	if e.Cost.Sanitises {
+		c.Sanitised = sanitiseBegun
+	}
 	// A step that only might erase every disk has given none of them up.
 	if e.Wipes || e.BuildsRAID {
 		if c.Kind != Empty || c.Spared != "" {

@@ -147,7 +147,7 @@ func (v *stored) operationCovers(c Claim, cost Cost) bool {
 
 // release1Covers reports whether what a grant of release 1 promised is true of a cost.
 func (v *stored) release1Covers(scope drift.Scope, c Claim, cost Cost) bool {
-	return scope == drift.AllDisks || cost.Scope <= System || cost.Scope == OneDisk && (cost.Disk == c.Named || cost.Disk == v.Contents.Root)
+	return scope == drift.AllDisks && !cost.Sanitises || cost.Scope <= System || cost.Scope == OneDisk && (cost.Disk == c.Named || cost.Disk == v.Contents.Root)
 }
 
 // granted returns the living token on offer that fits a claim, or "".
@@ -168,8 +168,12 @@ func (v *stored) granted(c Claim, g Grants) string {
 
 // token is the first for a claim that is not dead, so that a change can be granted afresh.
 func (v *stored) token(c Claim, g Grants) string {
+	kind := "grant 2"
+	if c.Cost.Sanitises {
+		kind += ", beyond recovery"
+	}
 	for n := 0; ; n++ {
-		token := tokenOf("grant 2", c.Site, c.Epoch, c.Machine, c.NIC, v.Contents.Generation, v.Contents.Origin.UnixMicro(), v.Contents.InUse,
+		token := tokenOf(kind, c.Site, c.Epoch, c.Machine, c.NIC, v.Contents.Generation, v.Contents.Origin.UnixMicro(), v.Contents.InUse,
 			c.Intent, c.Details, c.Reason, c.Cost.Scope, c.Cost.Disk, c.Cost.Spares, n)
 		if o, _ := v.offer(token); !o.ended(g) {
 			return token

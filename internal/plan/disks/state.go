@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // Kind is what is known of a machine's disks.
@@ -54,6 +55,8 @@ type Contents struct {
 	// Unconfirmed marks a cleaning that ended well without our seeing it erase.
 	Erased      string `json:"erased,omitempty"`
 	Unconfirmed bool   `json:"unconfirmed,omitempty"`
+	// Sanitised is the full or secure erasure that Erased tells of, or says that one has begun.
+	Sanitised inventory.EraseMode `json:"sanitised,omitempty"`
 	// Spared is the Cost.Spares under which the disks were given up.
 	Spared string `json:"spared,omitempty"`
 }

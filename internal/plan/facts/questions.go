@@ -16,6 +16,8 @@ type Topic int
 const (
 	// AboutDisks is answered from the node's inspection, or else by the BMC.
 	AboutDisks Topic = iota
+	// AboutDrives is both of those lists, for the record of an erasure.
+	AboutDrives
 	// AboutDeployment is what Ironic's validation says.
 	AboutDeployment
 	// AboutErrors is the node's history.
@@ -53,6 +55,8 @@ type Answer struct {
 	Failed string
 
 	Disks []drift.Disk
+	// InspectedDisks are the ramdisk's, where Disks are the BMC's.
+	InspectedDisks []drift.Disk
 	// Objections are keyed by kind of interface. Tried says whether those to a trial are known.
 	Objections, TrialObjections map[string]string
 	Tried                       bool

@@ -92,6 +92,10 @@ func predictState(f *facts.Facts, node *drift.Node, verb drift.Action) {
 	if p := *f.Record.Pending; p.Erases {
 		p.Ran, f.Record.Pending = []string{disks.MetadataErase}, &p
 	}
+	if f.Record.Pending.Vouches() {
+		// These are the conductor's defaults.
+		node.CleanSteps, node.Erasing = nil, drift.EraseSettings{RandomPasses: 1, Zeros: true, NVMe: true, ATA: true}
+	}
 }
 
 func predictPower(f *facts.Facts, node *drift.Node, step *action.Step) {
@@ -121,7 +125,7 @@ func predictMachine(f *facts.Facts, step *action.Step) drift.Machine {
 		for _, update := range goal.FirmwareUpdates(f) {
 			machine.Firmware[update.Component] = update.Version
 		}
-	case row.Configures && p.RAID == "" && !p.Erases:
+	case row.Configures && p.RAID == "" && !p.Erases && !p.BurnsIn:
 		machine.BIOS, machine.PendingBIOS = f.Spec().BIOS, nil
 	}
 	return machine

@@ -65,7 +65,7 @@ func OwesInspection(f *facts.Facts) bool {
 func MustErase(f *facts.Facts) bool {
 	spec, contents := f.Spec(), f.Contents()
 	switch {
-	case f.Record.Disks.WipeOwed():
+	case f.Record.Disks.WipeOwed(), OwesErasure(f):
 		return true
 	case spec.State == inventory.Retired:
 		return CleaningConfigured(f) && contents.Erased == ""
@@ -107,6 +107,9 @@ func Cost(f *facts.Facts) disks.Cost {
 	}
 	if MustErase(f) || spec.State != inventory.Active && CleansOnTheWay(f) || JoinsPool(f) || f.Pooled() && CleanedUnasked(f) {
 		add(drift.Provide, nil)
+	}
+	if OwesErasure(f) {
+		add(drift.Clean, []nodespec.Step{EraseDevices})
 	}
 	if raid, _ := RAIDWork(f); raid != nil {
 		add(drift.Clean, raid.Steps())

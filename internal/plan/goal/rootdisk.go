@@ -91,14 +91,19 @@ const inventorySince = 81
 // false while the list is on its way.
 func ListedDisks(f *facts.Facts) ([]drift.Disk, bool) {
 	q := facts.Question{Topic: facts.AboutDisks, Key: identity.Name(&f.Record, f.Host)}
-	byRamdisk := f.Node != nil && slices.Contains([]string{"agent", "inspector"}, f.Node.Interfaces["inspect"])
-	if byRamdisk && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, inventorySince) {
+	if inspectedByRamdisk(f) {
 		q.Inspected, q.Key = true, q.Key+" "+f.Node.InspectionFinishedAt.String()
 	} else if f.Machine == nil {
 		return nil, true
 	}
 	answer, known := f.Answer(q)
 	return answer.Disks, known
+}
+
+// inspectedByRamdisk reports whether Ironic may have the ramdisk's list of disks for us.
+func inspectedByRamdisk(f *facts.Facts) bool {
+	byRamdisk := f.Node != nil && slices.Contains([]string{"agent", "inspector"}, f.Node.Interfaces["inspect"])
+	return byRamdisk && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, inventorySince)
 }
 
 // smallestRoot is the least that the ramdisk takes for a root disk when it has no hints.

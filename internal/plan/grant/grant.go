@@ -158,6 +158,9 @@ func describeLoss(f *facts.Facts, cost disks.Cost) string {
 	root := f.Contents().Root
 	switch scope, loss := Loss(f.Contents(), cost); loss {
 	case drift.LosesEveryDisk:
+		if cost.Sanitises {
+			return "every disk, data included, beyond recovery (erase: " + string(f.Spec().Erase) + ")"
+		}
 		if cost.Spares != "" {
 			// The ramdisk matches each partition against the hints by itself, and finds no serial on one.
 			return "every disk, data included; even the partitions on " + disks.DescribeSpares(cost.Spares) + " may be erased"

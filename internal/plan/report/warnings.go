@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/identity"
@@ -27,6 +28,9 @@ func warnings(f *facts.Facts) []string {
 	if past := f.Record.Past; len(past) > 0 && past[len(past)-1].State == inventory.Released && f.Node != nil && f.Tag == nil && !spec.TakeOver {
 		// Its next owner may have the node by now, so a revert alone does not take it back.
 		warnings = append(warnings, "it was released, so its node is only watched; set takeOver: true to manage it again")
+	}
+	if goal.SkipsBurnIn(f) && f.Record.BurnIn.Result == "" && f.Contents().Kind != disks.Unseen && (f.Node == nil || f.Ours()) {
+		warnings = append(warnings, "it gets no burn-in, because it is not known to be empty and nothing will clean it")
 	}
 	if identity.LacksBootMAC(f) && identity.SerialVouches(f) {
 		warnings = append(warnings, "the BMC does not list the boot MAC; expect.serial vouches for the machine")

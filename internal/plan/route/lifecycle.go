@@ -120,6 +120,10 @@ func prepare(f *facts.Facts) (*action.Step, error) {
 	if step, err := inspect(f); step != nil || err != nil {
 		return step, err
 	}
+	// New volumes would make the machine count as empty, and may hide what the old ones held.
+	if step, err := sanitise(f); step != nil || err != nil {
+		return step, err
+	}
 	return configureIdle(f)
 }
 
@@ -170,7 +174,10 @@ func needsManageable(f *facts.Facts) (*action.Step, error) {
 	if step := enablePXE(f); step != nil && (f.Deployable() || f.Pooled()) && strings.HasSuffix(f.Node.Interfaces["boot"], "pxe") {
 		return step, nil
 	}
-	return prepare(f)
+	if step, err := prepare(f); step != nil || err != nil {
+		return step, err
+	}
+	return burnIn(f)
 }
 
 func fromActive(f *facts.Facts, notes *track.Notes) (*action.Step, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/disks"
@@ -82,6 +83,8 @@ const (
 	longestOff = time.Minute
 	// longestErase bounds a full erase for as long as the ramdisk keeps calling back.
 	longestErase = 72 * time.Hour
+	// slowestErase, in bytes a second, extends that for large drives: two passes over one slow disk at a time.
+	slowestErase = 25_000_000
 )
 
 // checkPower notices a machine that has lost its power while Ironic waits for its ramdisk, which
@@ -117,9 +120,13 @@ func deadline(f *facts.Facts, clock journal.Clock) (since, due time.Time) {
 	if clock.Progress.After(from) {
 		from = clock.Progress
 	}
-	due = from.Add(allowed)
+	due = from.Add(allowed + nodespec.StressTime(node))
 	if silent := node.ProvisionUpdatedAt.Add(allowed); node.Step == disks.FullErase && silent.After(due) {
-		due = journal.Earliest(silent, from.Add(max(allowed, longestErase)))
+		longest := max(allowed, longestErase)
+		if p := f.Record.Pending; p != nil && p.Erasure != nil {
+			longest = max(longest, time.Duration(p.Erasure.Bytes/slowestErase)*time.Second)
+		}
+		due = journal.Earliest(silent, from.Add(longest))
 	}
 	if !clock.OffSince.IsZero() {
 		due = journal.Earliest(due, clock.OffSince.Add(longestOff))

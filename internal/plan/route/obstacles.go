@@ -83,7 +83,10 @@ func obstructed(f *facts.Facts) (Choice, bool) {
 	case f.Record.Disks.WipeOwed() && spec.ExternallyProvisioned && !spec.State.Ends() && !now.Phase.HoldsSystem():
 		return because(drift.ReasonWipeOwed, "its cleaning did not finish, so it cannot be adopted"), true
 	}
-	return Choice{}, false
+	if c, is := burnInFailed(f); is {
+		return c, true
+	}
+	return erasureUnconfirmed(f)
 }
 
 // handsOff reports whether a person must move the node on. A tenant may keep its own in rescue, or on hold.

@@ -206,6 +206,8 @@ func owned(f *facts.Facts, notes *track.Notes) Choice {
 		return because(drift.ReasonOffline, "%v", err)
 	case errors.Is(err, errListingDisks):
 		return because(drift.ReasonInProgress, "%v", err)
+	case errors.Is(err, errDrivesUnread):
+		return because(drift.ReasonBMCPartial, "%v", err)
 	case errors.Is(err, errDeployOwed):
 		return because(drift.ReasonDeployOwed, "%v", err)
 	case err != nil:

@@ -30,12 +30,12 @@ func enrol(f *facts.Facts) (*action.Step, error) {
 			step.Changes = append(step.Changes, nodespec.Change{Path: path, Value: value})
 		}
 	}
+	if f.Spec().State == inventory.Retired && (known.Lost() || goal.OwesErasure(f)) {
+		// It may have been retired already, and be its next owner's.
+		step.Needs = goal.Cost(f)
+	}
 	if known.Lost() {
 		step.Detail = "create the lost node again"
-		if f.Spec().State == inventory.Retired {
-			// It may have been retired already, and be its next owner's.
-			step.Needs = goal.Cost(f)
-		}
 		set("/uuid", known.NextUUID())
 		for _, key := range slices.Sorted(maps.Keys(known.Properties)) {
 			set("/properties/"+key, restoredProperty(key, known.Properties[key]))
@@ -105,7 +105,7 @@ func inRamdisk(f *facts.Facts, step *action.Step, fields ...nodespec.Field) (*ac
 	named, cleans := f.Spec().Ironic.Interfaces["deploy"], nodespec.CleansItself(f.Node)
 	if f.HoldsSystem() {
 		// The step follows an undeploy, which sets this.
-		cleans = goal.CleansOnTheWay(f) && !f.Capabilities.CleansManually()
+		cleans = goal.CleansOnTheWay(f) && !f.Capabilities.CleansManually() && !goal.OwesErasure(f)
 	}
 	if cleans || cmp.Or(named, f.Node.Interfaces["deploy"]) != "ramdisk" {
 		return step.Requiring(f.Node, fields...), nil
@@ -129,6 +129,12 @@ func protectUse(f *facts.Facts, step *action.Step) {
 
 // provide returns the next step from manageable to available, with cleaning where that is due.
 func provide(f *facts.Facts) (*action.Step, error) {
+	if step, err := sanitise(f); step != nil || err != nil {
+		return step, err
+	}
+	if step, err := burnIn(f); step != nil || err != nil {
+		return step, err
+	}
 	if goal.CleanedUnasked(f) {
 		return provideCleaned(f)
 	}
@@ -194,8 +200,13 @@ func undeploy(f *facts.Facts, stage drift.Reason) (*action.Step, error) {
 	if err := in.CannotBootRamdisk(); err != nil && cleans {
 		return nil, err
 	}
+	if f.HoldsSystem() {
+		if _, err := sanitise(f); err != nil {
+			return nil, err
+		}
+	}
 	// A tenant could take a pooled node before a cleaning that was a step of its own.
-	cleans = cleans && (!f.Capabilities.CleansManually() || f.Pooled())
+	cleans = cleans && (!f.Capabilities.CleansManually() || f.Pooled()) && !goal.OwesErasure(f)
 	step := undeployStep(f, stage, &cleans)
 	if f.HoldsSystem() {
 		// Nothing is taken down for a change that could not be finished.

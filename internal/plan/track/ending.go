@@ -27,7 +27,7 @@ func observeEnding(f *facts.Facts) {
 	case !f.Declared() || !f.Spec().State.Ends() || f.Awaited || f.Conflict != nil || p != nil && p.Action == drift.Enrol:
 		return
 	case f.Spec().State == inventory.Released && !f.Ours() && f.TagErr == nil,
-		f.Node == nil && (f.Spec().State == inventory.Abandoned || !r.Node.Owned && !leftUnwiped(r)):
+		f.Node == nil && (f.Spec().State == inventory.Abandoned || !r.Node.Owned && !leftUnwiped(r) && !goal.OwesErasure(f)):
 		ending = goal.Ending(f)
 	default:
 		return

@@ -39,6 +39,7 @@ func failure(f *facts.Facts, stage drift.Reason, message string) journal.Failure
 
 // observeFailedStep counts a failure, unless the host has been changed since, perhaps to cure just that.
 func observeFailedStep(f *facts.Facts, u *Update, p *journal.Pending, message string) {
+	failBurnIn(f, p, message)
 	failed := failure(f, p.Stage, message)
 	changed := f.Declared() && f.Secrets.Version != "" && p.For != "" && p.For != failed.For
 	if p.Soft || !changed {
@@ -94,6 +95,9 @@ func recallError(f *facts.Facts) bool {
 			return true
 		}
 		key, since = p.At.String()+node.UpdatedAt.String(), p.UpdatedAt
+	case p != nil && p.Vouches() && node.ProvisionState == provision.Manageable && !node.ProvisionUpdatedAt.Equal(p.Stamp):
+		// It may have failed, and someone may have cleared that away.
+		key, since = p.At.String()+node.ProvisionUpdatedAt.String(), p.UpdatedAt
 	case p != nil && !action.Of(p.Action).Request.Lasts(), f.State().Kind != provision.Failed && !stepFault:
 		return true
 	default:

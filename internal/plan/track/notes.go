@@ -63,6 +63,7 @@ func Note(f facts.Facts, notes Notes, step *action.Step) (_ journal.Record, logi
 	if notes.Overdue != "" && r.Counted != journal.MissedDeadline(r.Clock) {
 		loginRefused = r.Fail(failure(&f, notes.OverdueStage, notes.Overdue))
 		r.Counted = journal.MissedDeadline(r.Clock)
+		failBurnIn(&f, r.Pending, notes.Overdue)
 	}
 	if step != nil && repeats(r, step) {
 		message := strings.TrimSuffix("Ironic accepted "+string(step.Action)+", but it did not take effect: "+step.Detail, ": ")

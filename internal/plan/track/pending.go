@@ -84,8 +84,10 @@ func observeVerb(f *facts.Facts, u *Update, p journal.Pending) bool {
 	}
 	r.Pending = nil
 	// A Redfish BIOS step that fails leaves its node manageable, with a fault.
-	if done && (p.Action != drift.Clean || node.Fault == "") {
-		*r = succeed(*r, &p, node, f.Now)
+	if done && (p.Action != drift.Clean || node.Fault == "") && (!p.Vouches() || ranToItsEnd(&p, node)) {
+		if *r = succeed(*r, &p, node, f.Now); p.Erasure != nil {
+			observeErasure(f, p.Erasure)
+		}
 	} else if !dropBadPin(f, &p) {
 		if p.Stage == drift.ReasonUndeployFailed && now.Phase == provision.Cleaning {
 			// The undeploy itself is done, and its cleaning is the first of the attempts at that.
@@ -105,7 +107,7 @@ func beginVerb(f *facts.Facts, p *journal.Pending) {
 		doubtContents(f)
 	}
 	r.Tell(disks.Began{Cost: p.Cost, Deploys: p.Action == drift.Deploy, Wipes: p.Erases, BuildsRAID: p.RAID != ""})
-	if p.RAID != "" {
+	if p.RAID != "" || p.Erasure != nil && p.Erasure.OwesArrays {
 		// The old volumes are gone, whether or not the new ones come.
 		r.RAID, r.Pin = "", ""
 	}

@@ -31,7 +31,7 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	if step.Request().Lasts() && f.Secrets.Version != "" {
 		p.For = f.AttemptKey()
 	}
-	if step.Action == drift.Clean && step.Effect.Erases {
+	if step.Action == drift.Clean && step.Effect.Erases && step.Effect.Erasure == nil {
 		p.Ran = []string{disks.MetadataErase}
 	}
 	if node := f.Node; node != nil {
@@ -104,7 +104,10 @@ func succeed(r journal.Record, p *journal.Pending, node *drift.Node, now time.Ti
 	} else if p.Login != "" {
 		r.Login.Confirmed = p.Login
 	}
-	if p.Erases && (p.Action == drift.Clean || nodespec.CleansItself(node)) {
+	if p.BurnsIn {
+		r.BurnIn = journal.BurnIn{Result: journal.BurnInPassed, At: journal.Instant(now)}
+	}
+	if p.Erases && p.Erasure == nil && (p.Action == drift.Clean || nodespec.CleansItself(node)) {
 		r.Tell(disks.Cleaned{Steps: p.Ran, Spares: p.Cost.Spares})
 	}
 	if p.Repair != "" {

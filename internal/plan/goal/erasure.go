@@ -1,0 +1,121 @@
+package goal
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/oneline"
+	"github.com/metalsync/metalsync/internal/plan/disks"
+	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/inventory"
+)
+
+// EraseDevices is the step of a full or a secure erasure: the ramdisk chooses the method for each disk.
+var EraseDevices = nodespec.Step{Interface: "deploy", Step: "erase_devices"}
+
+// OwesErasure reports whether a full or secure erasure stands between the host and its goal.
+func OwesErasure(f *facts.Facts) bool {
+	method, contents := f.Spec().Erasure(), f.Contents()
+	switch {
+	case method == "" || contents.ErasedAs(method):
+		return false
+	case f.Spec().State == inventory.Retired:
+		return true
+	}
+	// To deploy an empty machine is no reimage, unless it is empty because such an erasure has begun.
+	return f.Deployable() && (contents.Kind != disks.Empty || contents.Sanitised != "")
+}
+
+// Drives is what a machine has, as far as that can be known: Ironic does not say which disks it erased.
+type Drives struct {
+	// Listed are the BMC's. Inspected are any others that the ramdisk saw at the last inspection.
+	Listed, Inspected []drift.Disk
+	// Supposed is set where nobody could look, and a forecast goes on as if all were well.
+	Supposed bool
+	// Failed says why the BMC could not list them this time.
+	Failed string
+}
+
+// ListDrives reports false while the list is on its way.
+func ListDrives(f *facts.Facts) (Drives, bool) {
+	// A grant starts a generation as it is spent, and so has the list read afresh. The machine is still on
+	// then, and some BMCs list no drives once it is off.
+	q := facts.Question{
+		Topic: facts.AboutDrives, Key: fmt.Sprint(identity.Name(&f.Record, f.Host), " ", f.Contents().Generation, " ", f.Spec().Retry),
+		Inspected: inspectedByRamdisk(f),
+	}
+	answer, known := f.Answer(q)
+	// Those who only plan or grant need not reach the BMC.
+	if answer.Key == "" || answer.Failed != "" && f.ReadOnly {
+		return Drives{Supposed: true}, known
+	}
+	drives := Drives{Listed: slices.Clone(answer.Disks), Failed: answer.Failed}
+	for _, seen := range answer.InspectedDisks {
+		if i := slices.IndexFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" && d.Serial == seen.Serial }); i >= 0 {
+			drives.Listed[i].NVMe, drives.Listed[i].InVolume = seen.NVMe, false
+		} else {
+			drives.Inspected = append(drives.Inspected, seen)
+		}
+	}
+	return drives, true
+}
+
+// Unerasable says why Ironic could not confirm an erasure of these drives, or returns "".
+func (d Drives) Unerasable(method inventory.EraseMode) string {
+	failed := slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.Failed })
+	switch {
+	case len(failed) > 0:
+		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk passes over a drive that it cannot find; take that out and change retry"
+	case method != inventory.EraseSecure || d.Supposed:
+	case len(d.Listed)+len(d.Inspected) == 0:
+		return "Ironic confirms a secure erase only of NVMe drives, and no drive is listed; use erase: full"
+	case len(d.notNVMe()) > 0:
+		return "Ironic confirms a secure erase only of NVMe drives that are in no volume, and so not of " + serials(d.notNVMe()) + "; use erase: full"
+	}
+	return ""
+}
+
+// notNVMe returns the drives that the ramdisk overwrites, without a word, if they cannot erase themselves.
+func (d Drives) notNVMe() []drift.Disk {
+	return slices.DeleteFunc(slices.Concat(d.Listed, d.Inspected), func(disk drift.Disk) bool { return disk.NVMe && !disk.InVolume })
+}
+
+// Erasure returns what is kept of the drives while they are erased.
+func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
+	all := slices.Concat(d.Listed, d.Inspected)
+	e := &journal.Erasure{Method: method, Drives: "no drive was listed", AllNVMe: d.Supposed || len(all) > 0 && len(d.notNVMe()) == 0}
+	for _, disk := range all {
+		e.Bytes += disk.Bytes
+	}
+	var lists []string
+	add := func(format string, drives []drift.Disk) {
+		if len(drives) > 0 {
+			lists = append(lists, fmt.Sprintf(format, serials(drives)))
+		}
+	}
+	add("the BMC listed %s", d.Listed)
+	add("of %s, only what a controller's volume shows was reached", slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.InVolume }))
+	add("the last inspection saw %s", d.Inspected)
+	if len(lists) > 0 {
+		e.Drives = strings.Join(lists, "; ")
+	}
+	return e
+}
+
+// These bound outside text, and leave room for the largest storage servers.
+const longestSerial, longestSerials = 64, 8000
+
+func serials(drives []drift.Disk) string {
+	names := make([]string, len(drives))
+	for i, d := range drives {
+		if names[i] = oneline.Cut(strings.Join(strings.Fields(d.Serial), " "), longestSerial, "..."); names[i] == "" {
+			names[i] = "a drive without a serial"
+		}
+	}
+	return oneline.Cut(strings.Join(names, ", "), longestSerials, "...")
+}
