@@ -184,6 +184,8 @@ func (r *run) converge() {
 		correct(m)
 		m.declared, m.Hold, m.Retry, m.TakeOver = true, nil, "last", true
 		m.BootMACAddress = m.Machine.State().MACs[0]
+		// A machine that has failed its burn-in, and has been used since, gets no other.
+		m.BurnIn = inventory.BurnIn{}
 		if m.RAID != nil || len(m.Machine.State().Volumes) > 0 {
 			// A volume has neither the serial nor the size of its drive.
 			m.RootDeviceHints, m.Ironic.Properties = &inventory.RootDeviceHints{DeviceName: "/dev/sda"}, nil

@@ -41,7 +41,7 @@ func (s seed) setup() setup {
 }
 
 // populate makes three machines, of which two may be twins.
-func populate(r *run) {
+func (s seed) populate(r *run) {
 	twins := r.chance(0.15)
 	for n := range 3 {
 		machine := sim.MachineSpec{Disks: pick(r, []int{480, 480}, []int{480, 960}, []int{480, 240})}
@@ -72,6 +72,9 @@ func populate(r *run) {
 		if r.chance(0.4) {
 			m.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: m.Machine.State().DiskSerials[0]}
 		}
+		if s.erases() {
+			changeErasure(r, m)
+		}
 		m.declared, m.earlier = r.chance(0.9), m.Spec
 		r.tell(m.Machine, "starts with %v GiB, holding %q, on: %t; %s", machine.Disks, machine.Root, machine.On, difference(nil, m.describe()))
 	}
@@ -87,8 +90,12 @@ func (s seed) play(t testing.TB) *run {
 	r := newRun(t, s.setup())
 	r.rand, r.routine = s.random(steps+1), s.number%2 == 0
 	r.tell(nil, "%+v", r.setup)
-	populate(r)
+	s.populate(r)
 	var bag []*event
+	events := events
+	if s.erases() {
+		events = slices.Concat(events, erasureEvents)
+	}
 	for i := range events {
 		if e := &events[i]; e.common || r.chance(0.35) {
 			bag = append(bag, slices.Repeat([]*event{e}, e.weight)...)

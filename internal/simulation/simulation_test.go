@@ -33,7 +33,14 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	t.Run("seed", func(t *testing.T) {
+		var numbers []int
 		for number := *firstSeed; number < *firstSeed+*seeds; number++ {
+			// Every fifth has a twin below zero.
+			if numbers = append(numbers, number); number > 0 && number%5 == 0 {
+				numbers = append(numbers, -number/5)
+			}
+		}
+		for _, number := range numbers {
 			t.Run(fmt.Sprint(number), func(t *testing.T) {
 				t.Parallel()
 				if r := (seed{number: number}).play(t); r.oracle.broken != nil {
