@@ -56,6 +56,15 @@ func (d Disk) Seed() error {
 	return d.write([]byte(marker), info.Size()/2)
 }
 
+// Fill writes text into every mebibyte of the disk, where it harms no partition table or superblock.
+func (d Disk) Fill(text string) error {
+	info, err := os.Stat(string(d))
+	for offset := int64(mebibyte / 2); err == nil && offset < info.Size(); offset += mebibyte {
+		err = d.write([]byte(text), offset)
+	}
+	return err
+}
+
 // Install copies a raw guest onto the disk, as if someone else had deployed it.
 func (d Disk) Install(guest string) error {
 	image, err := os.ReadFile(imageFile(guest + ".raw"))
@@ -88,6 +97,9 @@ type Contents struct {
 
 // Erased reports whether nothing is left by which the disk could be mounted, assembled or booted.
 func (c Contents) Erased() bool { return !c.Table && !c.Filesystem && c.Array == "" }
+
+// Zeroed reports whether every byte is zero.
+func (c Contents) Zeroed() bool { return c.Digest == fmt.Sprintf("%x", sha256.Sum256(nil)) }
 
 func (c Contents) String() string {
 	var parts []string

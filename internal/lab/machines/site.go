@@ -22,7 +22,7 @@ const (
 
 const config = `site: %s
 git: {url: ` + Remote + `, path: hosts}
-ironic: {url: %q}
+ironic: {url: %q, driverInfo: {%s}}
 secrets: {dir: secrets}
 bmc: {allow: [127.0.0.0/8], timeout: 30s}
 `
@@ -58,8 +58,11 @@ func (l *Lab) NewSite(name, dir string) (Site, error) {
 }
 
 // Configure writes the configuration afresh, with more top-level keys.
-func (s Site) Configure(extra string) error {
-	return s.Write(ConfigFile, fmt.Sprintf(config, s.Name, s.ironicURL)+extra)
+func (s Site) Configure(extra string) error { return s.ConfigureDriverInfo("", extra) }
+
+// ConfigureDriverInfo is Configure with entries for ironic.driverInfo.
+func (s Site) ConfigureDriverInfo(entries, extra string) error {
+	return s.Write(ConfigFile, fmt.Sprintf(config, s.Name, s.ironicURL, entries)+extra)
 }
 
 // Path names a file of the site.
