@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -36,7 +35,7 @@ type publisher struct {
 	shown *version
 	// files and report are that report. They are outdated once the journal store has loaded another
 	// commit, which loads tells.
-	files  map[string][]byte
+	files  render.Digests
 	report *drift.Report
 	loads  int
 
@@ -122,8 +121,8 @@ func (p *publisher) push(ctx context.Context, j *journal.Journal, report *drift.
 	if j == nil {
 		return nil
 	}
-	store, files := p.journal, render.StatusFiles(report)
-	changed, replace, err := p.changedPages(j, files)
+	store := p.journal
+	changed, replace, files, err := p.changedPages(j, report)
 	if err != nil {
 		return err
 	}
@@ -145,19 +144,22 @@ func (p *publisher) push(ctx context.Context, j *journal.Journal, report *drift.
 	return err
 }
 
-// changedPages returns the files that the status branch lacks, and the directories that they replace.
-func (p *publisher) changedPages(j *journal.Journal, files map[string][]byte) (changed map[string][]byte, replace []string, err error) {
+// changedPages returns the files that the status branch lacks, the directories that they replace, and
+// the digests of all.
+func (p *publisher) changedPages(j *journal.Journal, report *drift.Report) (changed map[string][]byte, replace []string, all render.Digests, err error) {
 	if p.files != nil && p.loads == p.journal.loads {
-		return difference(p.files, files), nil, nil
+		changed, all = render.StatusChanges(p.report, p.files, report)
+		return changed, nil, all, nil
 	}
 	// Someone else wrote the branch last, so only a trial commit shows whether anything differs.
+	changed, all = render.StatusChanges(nil, nil, report)
 	replace = []string{"hosts"}
-	trial, err := p.journal.makeCommit(j, files, replace, "Compare")
+	trial, err := p.journal.makeCommit(j, changed, replace, "Compare")
 	if err != nil || trial == p.journal.commit {
-		return nil, nil, err
+		return nil, nil, all, err
 	}
 	p.report = p.storedReport()
-	return files, replace, nil
+	return changed, replace, all, nil
 }
 
 // storedReport returns the report on the status branch, or nil. It only words a commit message.
@@ -171,19 +173,4 @@ func (p *publisher) storedReport() *drift.Report {
 		return nil
 	}
 	return report
-}
-
-func difference(before, after map[string][]byte) map[string][]byte {
-	changed := map[string][]byte{}
-	for name, data := range after {
-		if !bytes.Equal(before[name], data) {
-			changed[name] = data
-		}
-	}
-	for name := range before {
-		if after[name] == nil {
-			changed[name] = nil
-		}
-	}
-	return changed
 }

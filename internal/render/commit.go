@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -158,7 +159,7 @@ func siteClauses(before, after *drift.Report) []string {
 }
 
 func sameStored(a, b *drift.HostReport) bool {
-	return bytes.Equal(marshal(stored(a)), marshal(stored(b)))
+	return reflect.DeepEqual(a, b) || bytes.Equal(marshal(stored(a)), marshal(stored(b)))
 }
 
 func changeLines(moved hostList, was map[string]*drift.HostReport) string {

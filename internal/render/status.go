@@ -1,7 +1,6 @@
 package render
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,33 +11,6 @@ import (
 
 // maxPage keeps a page well inside what forges will render.
 const maxPage = 100_000
-
-// StatusFiles gives the report's files on the status branch, by path: README.md, report.json,
-// map.svg, ended.md, and everything under hosts/. Any other file under hosts/ is out of date.
-// They do not depend on r.Commit.
-func StatusFiles(r *drift.Report) map[string][]byte {
-	hosts := hostsOf(r)
-	for i, h := range hosts {
-		hosts[i] = stored(h)
-	}
-	// Encoding the full records takes as long as all the rest.
-	records := make(chan map[string][]byte, 1)
-	go func() { records <- hostFiles(hosts) }()
-	racks := hosts.racks()
-	pages := pagesOf(racks)
-	files := map[string][]byte{
-		"README.md":       []byte(readme(r, hosts, pages)),
-		reportFile:        reportJSON(r, hosts),
-		"map.svg":         fleetMap(hosts, racks),
-		"ended.md":        []byte(endedPage(r.Ended)),
-		"hosts/README.md": []byte(indexPage(pages)),
-	}
-	for _, p := range pages {
-		files["hosts/"+p.file] = []byte(p.markdown())
-	}
-	maps.Copy(files, <-records)
-	return files
-}
 
 func readme(r *drift.Report, hosts hostList, pages []page) string {
 	pageOf := map[*drift.HostReport]string{}

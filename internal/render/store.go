@@ -129,21 +129,10 @@ func inUTC[T any](items []T, field func(*T) *time.Time) []T {
 	return items
 }
 
-func hostFiles(hosts hostList) map[string][]byte {
-	shards := map[string]hostList{}
-	for _, h := range hosts {
-		path := HostFile(h.Name)
-		shards[path] = append(shards[path], h)
-	}
-	files := make(map[string][]byte, len(shards))
+func hostRecords(hosts hostList) []byte {
 	var b bytes.Buffer
-	for path, shard := range shards {
-		b.Reset()
-		writeList(&b, shard, func(h *drift.HostReport) any { return h })
-		b.WriteByte('\n')
-		files[path] = bytes.Clone(b.Bytes())
-	}
-	return files
+	writeList(&b, hosts, func(h *drift.HostReport) any { return h })
+	return append(b.Bytes(), '\n')
 }
 
 func readJSON(tree fs.FS, path string, into any) error {

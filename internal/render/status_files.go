@@ -1,0 +1,94 @@
+package render
+
+import (
+	"crypto/sha256"
+	"maps"
+	"reflect"
+	"runtime"
+	"slices"
+
+	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/parallel"
+)
+
+// Digests has one for each file that a report gave, by path.
+type Digests map[string][sha256.Size]byte
+
+// statusFile is rendered only if it may have changed.
+type statusFile struct {
+	// hosts are all that it depends on, or nil if that is the whole report.
+	hosts  hostList
+	render func() []byte
+}
+
+// StatusFiles gives the report's files on the status branch, by path: README.md, report.json,
+// map.svg, ended.md, and everything under hosts/. Any other file under hosts/ is out of date.
+// They do not depend on r.Commit.
+func StatusFiles(r *drift.Report) map[string][]byte {
+	files, _ := StatusChanges(nil, nil, r)
+	return files
+}
+
+// StatusChanges gives those of the files that differ from an earlier report's, with nil for one that
+// has gone. The earlier report and its digests may both be nil.
+func StatusChanges(before *drift.Report, shown Digests, after *drift.Report) (map[string][]byte, Digests) {
+	var old map[string]statusFile
+	if before != nil {
+		same := *before
+		if same.Commit = after.Commit; reflect.DeepEqual(&same, after) {
+			return nil, shown
+		}
+		old = statusFilesOf(before)
+	}
+	files := statusFilesOf(after)
+	paths := slices.Collect(maps.Keys(files))
+	contents, sums := make([][]byte, len(paths)), make([][sha256.Size]byte, len(paths))
+	parallel.Each(len(paths), runtime.GOMAXPROCS(0), func(i int) {
+		if file := files[paths[i]]; file.hosts != nil && reflect.DeepEqual(file.hosts, old[paths[i]].hosts) {
+			sums[i] = shown[paths[i]]
+		} else {
+			contents[i] = file.render()
+			sums[i] = sha256.Sum256(contents[i])
+		}
+	})
+	changed, digests := map[string][]byte{}, make(Digests, len(paths))
+	for i, path := range paths {
+		if digests[path] = sums[i]; sums[i] != shown[path] {
+			changed[path] = contents[i]
+		}
+	}
+	for path := range shown {
+		if _, kept := files[path]; !kept {
+			changed[path] = nil
+		}
+	}
+	return changed, digests
+}
+
+func statusFilesOf(r *drift.Report) map[string]statusFile {
+	hosts := hostsOf(r)
+	for i, h := range hosts {
+		hosts[i] = stored(h)
+	}
+	racks := hosts.racks()
+	pages := pagesOf(racks)
+	files := map[string]statusFile{
+		"README.md":       {render: func() []byte { return []byte(readme(r, hosts, pages)) }},
+		reportFile:        {render: func() []byte { return reportJSON(r, hosts) }},
+		"map.svg":         {render: func() []byte { return fleetMap(hosts, racks) }},
+		"ended.md":        {render: func() []byte { return []byte(endedPage(r.Ended)) }},
+		"hosts/README.md": {render: func() []byte { return []byte(indexPage(pages)) }},
+	}
+	for _, p := range pages {
+		files["hosts/"+p.file] = statusFile{p.hosts, func() []byte { return []byte(p.markdown()) }}
+	}
+	shards := map[string]hostList{}
+	for _, h := range hosts {
+		path := HostFile(h.Name)
+		shards[path] = append(shards[path], h)
+	}
+	for path, shard := range shards {
+		files[path] = statusFile{shard, func() []byte { return hostRecords(shard) }}
+	}
+	return files
+}
