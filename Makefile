@@ -106,3 +106,4 @@ tools:
 	.ci/tools trixie
 	.ci/tools conda
 	.ci/tools promtool
+	.ci/tools cloud-init

@@ -17,7 +17,7 @@ func (f Finding) Kind() FindingCode { return FindingCode(f.Code) }
 // FindingCodes lists every kind of finding.
 func FindingCodes() []FindingCode {
 	return []FindingCode{
-		FindingNode, FindingState, FindingField, FindingPort, FindingImage, FindingDeployment, FindingCredentials,
+		FindingNode, FindingState, FindingField, FindingPort, FindingNIC, FindingCabling, FindingImage, FindingDeployment, FindingCredentials,
 		FindingMaintenance, FindingIdentity, FindingPower, FindingMedia, FindingBootOverride, FindingBootMode, FindingSecureBoot,
 		FindingHealth, FindingHardware, FindingBIOS, FindingBIOSPending, FindingFirmware, FindingRAID, FindingToken,
 	}
@@ -29,6 +29,8 @@ const (
 	FindingState        = "state"
 	FindingField        = "field"
 	FindingPort         = "port"
+	FindingNIC          = "nic"
+	FindingCabling      = "cabling"
 	FindingImage        = "image"
 	FindingDeployment   = "deployment"
 	FindingCredentials  = "credentials"

@@ -59,9 +59,10 @@ type Node struct {
 	InstanceInfo     map[string]any
 	Properties       map[string]any
 	Extra            map[string]any
-	NetworkData      map[string]any
 	RAIDConfig       map[string]any
 	TargetRAIDConfig map[string]any
+	// NetworkData has only its key "metalsync" while it is as a host's network gave it.
+	NetworkData map[string]any
 
 	UpdatedAt time.Time
 	// ProvisionUpdatedAt moves with every change of provision state, and with agent heartbeats.
@@ -69,7 +70,8 @@ type Node struct {
 	InspectionFinishedAt time.Time
 
 	// Ports are sorted by MAC.
-	Ports []Port
+	Ports      []Port
+	PortGroups []PortGroup
 }
 
 // Port is one NIC of a node.
@@ -80,4 +82,21 @@ type Port struct {
 	PXE             bool           `json:"pxe,omitempty"`
 	PhysicalNetwork string         `json:"physicalNetwork,omitempty"`
 	LocalLink       map[string]any `json:"localLink,omitempty"`
+	// Group is the UUID of its port group.
+	Group string `json:"-"`
+}
+
+// PortGroup is a bond of a node's ports.
+type PortGroup struct {
+	UUID, NodeUUID  string
+	Name, MAC, Mode string
+}
+
+// Neighbour is the switch port that a NIC heard from by LLDP. What the switch did not say is empty.
+type Neighbour struct {
+	MAC             string `json:"mac"`
+	Switch          string `json:"switch,omitempty"`
+	SwitchID        string `json:"switchID,omitempty"`
+	Port            string `json:"port,omitempty"`
+	PortDescription string `json:"portDescription,omitempty"`
 }

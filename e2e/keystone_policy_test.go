@@ -40,6 +40,9 @@ func attempts() []attempt {
 		{nodespec.ReadInventory, "GET", "/nodes/NODE/inventory", ""},
 		{nodespec.CreatePort, "POST", "/ports", `{"node_uuid": "NODE", "address": "MAC"}`},
 		{nodespec.UpdatePort, "PATCH", "/ports/PORT", `[{"op": "add", "path": "/pxe_enabled", "value": true}]`},
+		{nodespec.CreatePortGroup, "POST", "/portgroups", `{"node_uuid": "NODE"}`},
+		{nodespec.UpdatePortGroup, "PATCH", "/portgroups/GROUP", `[{"op": "add", "path": "/mode", "value": "802.3ad"}]`},
+		{nodespec.DeletePortGroup, "DELETE", "/portgroups/GROUP", ""},
 	}
 	none := []object{}
 	for path, value := range (object{
@@ -83,7 +86,7 @@ func (o *openStack) testPolicy(t *testing.T) {
 			t.Errorf("%s: %+v, unlisted %t", who, has.Access, has.Unlisted)
 		}
 
-		var made, port struct{ UUID string }
+		var made, port, group struct{ UUID string }
 		mac := fmt.Sprintf("52:54:%02x:ff:ff:%02x", s.number, i)
 		fields := object{"name": login.Name, "driver": "fake-hardware"}
 		for key, id := range map[string]string{"owner": c.owner, "lessee": c.lessee} {
@@ -93,12 +96,13 @@ func (o *openStack) testPolicy(t *testing.T) {
 		}
 		s.person.api(http.MethodPost, "/nodes", fields, &made)
 		s.person.api(http.MethodPost, "/ports", object{"node_uuid": made.UUID, "address": mac}, &port)
+		s.person.api(http.MethodPost, "/portgroups", object{"node_uuid": made.UUID}, &group)
 		node := listed(t, client, made.UUID)
 		if node.Redacted != (c.lessee != "") || node.Reservation != "" || node.LastError != "" || len(node.Ports) != 1 {
 			t.Errorf("%s sees %+v", who, node)
 		}
 
-		token, fill := o.Token(t, login), strings.NewReplacer("NODE", made.UUID, "PORT", port.UUID, "MAC", mac, "OWNER", c.owner, "LESSEE", c.lessee)
+		token, fill := o.Token(t, login), strings.NewReplacer("NODE", made.UUID, "PORT", port.UUID, "GROUP", group.UUID, "MAC", mac, "OWNER", c.owner, "LESSEE", c.lessee)
 		for _, a := range attempts() {
 			on := node
 			if a.rule == nodespec.CreateNode {

@@ -150,21 +150,64 @@ func (n *Network) NICs() iter.Seq2[string, *Ethernet] {
 
 // MainAddress returns one of the addresses, always the same one, or "".
 func (n *Network) MainAddress() (main string) {
-	consider := func(a *Addressing) {
-		if len(a.Addresses) > 0 && (main == "" || a.Addresses[0] < main) {
-			main = a.Addresses[0]
+	for link := range n.unordered() {
+		if len(link.Addresses) > 0 && (main == "" || link.Addresses[0] < main) {
+			main = link.Addresses[0]
 		}
 	}
-	for _, nic := range n.Ethernets {
-		consider(&nic.Addressing)
-	}
-	for _, bond := range n.Bonds {
-		consider(&bond.Addressing)
-	}
-	for _, vlan := range n.VLANs {
-		consider(&vlan.Addressing)
-	}
 	return main
+}
+
+// unordered is Links without the cost of sorting.
+func (n *Network) unordered() iter.Seq[*Addressing] {
+	return func(yield func(*Addressing) bool) {
+		more := true
+		for _, nic := range n.Ethernets {
+			more = more && yield(&nic.Addressing)
+		}
+		for _, bond := range n.Bonds {
+			more = more && yield(&bond.Addressing)
+		}
+		for _, vlan := range n.VLANs {
+			more = more && yield(&vlan.Addressing)
+		}
+	}
+}
+
+// NICWith returns the name of the NIC that has a MAC, or "". The network may be nil.
+func (n *Network) NICWith(mac string) string {
+	if n == nil {
+		return ""
+	}
+	for name, nic := range n.Ethernets {
+		if nic.MACAddress == mac {
+			return name
+		}
+	}
+	return ""
+}
+
+// Cabled reports whether some NIC has its switch port declared. The network may be nil.
+func (n *Network) Cabled() bool {
+	if n == nil {
+		return false
+	}
+	for _, nic := range n.Ethernets {
+		if nic.Port != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// UsesDHCP reports whether some link asks for an address.
+func (n *Network) UsesDHCP() bool {
+	for link := range n.unordered() {
+		if link.DHCP4 || link.DHCP6 {
+			return true
+		}
+	}
+	return false
 }
 
 // BondOf returns the name of the bond that a NIC is in, or "".

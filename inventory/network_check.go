@@ -289,7 +289,7 @@ func (c networkChecker) uses() {
 // digest is stored with each deployment, so it must be the same in every release.
 func (n *Network) digest() string {
 	addressed := false
-	for _, link := range n.Links() {
+	for link := range n.unordered() {
 		addressed = addressed || link.addressed()
 	}
 	if !addressed {

@@ -179,6 +179,10 @@ func (h *polledHost) redeclare(host *inventory.Host) bool {
 	if !h.outdated && h.reading != nil && h.reading.unreadable == nil && !reflect.DeepEqual(&h.host.Spec, &host.Spec) {
 		h.outdated, h.brief = true, true
 	}
+	// A BMC that was worked on under a hold may answer now.
+	if h.reading != nil && h.reading.unreadable != nil && (h.host.Spec.Hold == nil) != (host.Spec.Hold == nil) {
+		h.outdated, h.brief = true, false
+	}
 	h.host = host
 	return true
 }

@@ -124,6 +124,7 @@ func (p *bmcPoller) run(lane Lane, job *readJob, done func(*reading)) {
 			}
 			p.logins.refused(result.readAccount, result.refusals)
 			p.logins.explain(result.readAccount, result.refusal)
+			p.logins.noteHold(result.readAccount)
 			done(result)
 		}
 	})

@@ -30,6 +30,14 @@ func (l *loginCounts) refused(account plan.Account, refusals int) {
 	}
 }
 
+// noteHold is for an account whose BMC has been read, or would have been if the budget allowed.
+func (l *loginCounts) noteHold(account plan.Account) {
+	if logins, counted := l.byAccount[account.Key]; counted && account.NoteHold(logins, l.now()) != logins {
+		l.byAccount[account.Key] = account.NoteHold(logins, l.now())
+		l.edits++
+	}
+}
+
 // explain keeps the BMC's words for the refusal that was counted last. That may be nil.
 func (l *loginCounts) explain(account plan.Account, refusal *redfish.Error) {
 	if logins, counted := l.byAccount[account.Key]; counted && refusal != nil && refusal.Logins > 0 {

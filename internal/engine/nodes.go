@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -115,7 +114,7 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 	case accepted && job.step.Action == drift.Release && c.o.Ironic.Narrowed():
 		// The node may have left our listing.
 		c.invalidate()
-	case result.relist || !accepted && result.Result != action.NotSent && (cached == nil || result.port != nil):
+	case result.relist || !accepted && result.Result != action.NotSent && (cached == nil || result.wired != nil):
 		c.invalidate()
 	case accepted && request == action.DeleteNode:
 		c.remove(job.node.UUID)
@@ -125,17 +124,11 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 		}
 	case cached == nil || accepted && (request.Hook() && request != action.RecoverHook || request == action.CheckBMC):
 		// No node that we hold has changed.
-	case accepted && result.port != nil:
-		node := *cached
-		node.Ports = slices.DeleteFunc(slices.Clone(node.Ports), func(p drift.Port) bool { return p.MAC == result.port.MAC })
-		if request != action.DeletePort {
-			node.Ports = append(node.Ports, *result.port)
-			slices.SortFunc(node.Ports, func(a, b drift.Port) int { return strings.Compare(a.MAC, b.MAC) })
-		}
-		c.put(&node)
+	case accepted && result.wired != nil:
+		c.put(new(result.wired.Rewired(*cached)))
 	case accepted && job.step.Action == drift.Update && !result.node.UpdatedAt.Before(cached.UpdatedAt):
 		// The answer is written while the update still holds the lock.
-		result.node.Ports, result.node.Reservation = cached.Ports, ""
+		result.node.Ports, result.node.PortGroups, result.node.Reservation = cached.Ports, cached.PortGroups, ""
 		c.put(result.node)
 	default:
 		c.outdated[job.node.UUID] = true

@@ -200,13 +200,16 @@ func (c *nodeCache) store(ctx context.Context, nodes []*drift.Node, began time.T
 		old := c.byUUID[node.UUID]
 		switch {
 		case old != nil && keepsPorts(old, node):
-			node.Ports = old.Ports
+			node.Ports, node.PortGroups = old.Ports, old.PortGroups
 		case portReads == singleReads:
 			return true, errRelist
 		default:
 			portReads++
 			var err error
 			if node.Ports, err = c.o.Ironic.Ports(ctx, node.UUID); err != nil {
+				return true, err
+			}
+			if node.PortGroups, err = c.o.Ironic.PortGroups().Of(ctx, node.UUID, node.Ports); err != nil {
 				return true, err
 			}
 		}

@@ -44,6 +44,8 @@ func (q *questionJob) run(ctx context.Context) (answer facts.Answer) {
 		for _, entry := range logged {
 			answer.Errors = append(answer.Errors, facts.LoggedError{At: entry.At, Text: q.o.Secrets.Scrub(withoutBIOSSecrets(entry.Text, q.host))})
 		}
+	case facts.AboutCabling:
+		answer.Neighbours, err = q.o.Ironic.Neighbours(ctx, q.node.UUID)
 	case facts.AboutPower:
 		var machine drift.Machine
 		machine, err = q.readBMC(ctx)

@@ -116,9 +116,9 @@ func (s *sender) start(job *stepJob, done func(*stepJob, stepResult)) {
 // stepResult is what came of a step.
 type stepResult struct {
 	action.Outcome
-	// node and port are Ironic's answer. port is set for every step on a port.
-	node *drift.Node
-	port *drift.Port
+	// node is Ironic's answer. wired is set for every step on a port or port group, and has the answer in it.
+	node  *drift.Node
+	wired *action.Step
 	// relist and reread say that Ironic or the BMC is not as we thought.
 	relist, reread bool
 	// refusals are the logins that the BMC refused to account.
@@ -186,7 +186,7 @@ func (s *sender) send(job *stepJob) stepResult {
 // resultOf says what a failed request means for the step.
 func (job *stepJob) resultOf(failure ironic.Kind) action.Result {
 	switch request := job.step.Request(); {
-	case failure == ironic.Duplicate && (request == action.CreateNode || request == action.CreatePort):
+	case failure == ironic.Duplicate && (request == action.CreateNode || job.step.Action == drift.AddPort || job.step.Action == drift.AddPortGroup):
 		// Someone else was first. The next listing shows who.
 		return action.TurnedAway
 	case failure == ironic.WrongState && job.step.Action == drift.Abort && provision.AtRest(job.node):

@@ -15,7 +15,7 @@ var errUnknownAction = errors.New("this metalsync has no request for the action"
 
 // write makes the request that the action's row names.
 func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, err error) {
-	client, step, uuid, port := s.o.Ironic, job.step, uuidOf(job.node), job.step.Port
+	client, step, uuid := s.o.Ironic, job.step, uuidOf(job.node)
 	switch step.Request() {
 	case action.CreateNode:
 		result.node, err = client.Create(ctx, job.reveal(step.Changes))
@@ -23,15 +23,8 @@ func (s *sender) write(ctx context.Context, job *stepJob) (result stepResult, er
 		result.node, err = client.Patch(ctx, uuid, job.reveal(step.Changes))
 	case action.DeleteNode:
 		err = client.Delete(ctx, uuid)
-	case action.CreatePort:
-		port.NodeUUID = uuid
-		port, err = client.CreatePort(ctx, port)
-		result.port = &port
-	case action.EnablePXE:
-		port.PXE = true
-		result.port, err = &port, client.SetPortPXE(ctx, port.UUID, true)
-	case action.DeletePort:
-		result.port, err = &port, client.DeletePort(ctx, port.UUID)
+	case action.WritePort, action.WritePortGroup:
+		result.wired, err = writeWiring(ctx, client, job.node, *step)
 	case action.SetTraits:
 		err = client.SetTraits(ctx, uuid, step.Traits)
 	case action.SetRAID:

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -62,6 +63,8 @@ type Client struct {
 	scope   scope
 	api     *api
 	policy  *policy
+	// hasGroups is set once a port group has been seen or made.
+	hasGroups atomic.Bool
 }
 
 // New checks the options and reads the files that they name. It sends no request.

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/nodespec"
 )
 
-const portFields = "uuid,node_uuid,address,pxe_enabled,physical_network,local_link_connection"
+const portFields = "uuid,node_uuid,address,pxe_enabled,physical_network,local_link_connection,portgroup_uuid"
 
 type wireNode struct {
 	UUID   string `json:"uuid"`
@@ -125,6 +126,7 @@ type wirePort struct {
 	PXE             bool            `json:"pxe_enabled"`
 	PhysicalNetwork string          `json:"physical_network,omitempty"`
 	LocalLink       json.RawMessage `json:"local_link_connection,omitempty"`
+	Group           string          `json:"portgroup_uuid,omitempty"`
 }
 
 // decoder turns one answer into nodes and ports. A fleet repeats itself, so equal strings and
@@ -160,6 +162,7 @@ func (d *decoder) node(w *wireNode) (*drift.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %s: %w", w.UUID, err)
 	}
+	n.NetworkData = nodespec.CompactNetworkData(n.NetworkData)
 	for _, step := range w.Internal.CleanSteps {
 		n.CleanSteps = append(n.CleanSteps, d.text(step.name()))
 	}
@@ -244,7 +247,7 @@ func (d *decoder) port(w *wirePort) (drift.Port, error) {
 	}
 	port := drift.Port{
 		UUID: w.UUID, NodeUUID: d.text(w.NodeUUID), MAC: strings.ToLower(w.Address),
-		PXE: w.PXE, PhysicalNetwork: d.text(w.PhysicalNetwork),
+		PXE: w.PXE, PhysicalNetwork: d.text(w.PhysicalNetwork), Group: d.text(w.Group),
 	}
 	err := d.object(&port.LocalLink, w.LocalLink)
 	return port, err

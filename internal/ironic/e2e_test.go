@@ -3,6 +3,7 @@
 package ironic
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -131,7 +132,7 @@ func (r *realIronic) records(t *testing.T) {
 	port, err := r.client.CreatePort(ctx, drift.Port{NodeUUID: someUUID, MAC: "52:54:00:ff:00:01", PhysicalNetwork: "p",
 		LocalLink: map[string]any{"switch_id": "52:54:00:ff:ff:ff", "port_id": "1"}})
 	must(t, err)
-	must(t, r.client.SetPortPXE(ctx, port.UUID, true))
+	must(t, setPXE(ctx, r.client, port))
 	if ports, err := r.client.Ports(ctx, someUUID); err != nil || len(ports) != 1 || !ports[0].PXE || ports[0].LocalLink["port_id"] != "1" {
 		t.Errorf("got %+v, %v", ports, err)
 	}
@@ -234,7 +235,7 @@ func (r *realIronic) updatedAt(t *testing.T) {
 			port, err = r.client.CreatePort(ctx, drift.Port{NodeUUID: node.UUID, MAC: "52:54:00:ff:00:03"})
 			return err
 		}},
-		{"change port", func() error { return r.client.SetPortPXE(ctx, port.UUID, true) }},
+		{"change port", func() error { return setPXE(ctx, r.client, port) }},
 		{"delete port", func() error { return r.client.DeletePort(ctx, port.UUID) }},
 		{"manage", func() error { return r.client.Provision(ctx, node.UUID, Provision{Verb: "manage"}) }},
 	} {
@@ -279,4 +280,9 @@ func (r *realIronic) bmc(t *testing.T) {
 	fake := r.enrol(t, "reachable")
 	must(t, r.client.CheckBMC(ctx, fake.UUID))
 	must(t, r.client.SetSecureBoot(ctx, fake.UUID, true))
+}
+
+func setPXE(ctx context.Context, client *Client, port drift.Port) error {
+	_, err := client.UpdatePort(ctx, drift.Port{UUID: port.UUID}, drift.Port{PXE: true})
+	return err
 }

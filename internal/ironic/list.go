@@ -26,11 +26,12 @@ func (in scope) portFilter(version int) url.Values {
 	return url.Values{}
 }
 
-// listing is the answer for either collection.
+// listing is the answer for any collection.
 type listing struct {
-	Nodes []wireNode `json:"nodes"`
-	Ports []wirePort `json:"ports"`
-	Next  string     `json:"next"`
+	Nodes      []wireNode      `json:"nodes"`
+	Ports      []wirePort      `json:"ports"`
+	PortGroups []wirePortGroup `json:"portgroups"`
+	Next       string          `json:"next"`
 }
 
 func (a *api) list(ctx context.Context, version int, collection string, query url.Values, marker string, limit int) (*listing, error) {

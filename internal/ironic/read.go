@@ -33,12 +33,16 @@ func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	attachPorts(nodes, ports)
+	groups, err := c.PortGroups().list(ctx, url.Values{}, ports)
+	if err != nil {
+		return nil, err
+	}
+	attachPorts(nodes, ports, groups)
 	return nodes, nil
 }
 
-// attachPorts passes over the ports of other nodes.
-func attachPorts(nodes []*drift.Node, ports []drift.Port) {
+// attachPorts passes over the ports and port groups of other nodes.
+func attachPorts(nodes []*drift.Node, ports []drift.Port, groups []drift.PortGroup) {
 	byUUID := make(map[string]*drift.Node, len(nodes))
 	for _, node := range nodes {
 		byUUID[node.UUID] = node
@@ -47,6 +51,12 @@ func attachPorts(nodes []*drift.Node, ports []drift.Port) {
 		if node := byUUID[port.NodeUUID]; node != nil {
 			port.NodeUUID = node.UUID // one copy of the text
 			node.Ports = append(node.Ports, port)
+		}
+	}
+	for _, group := range groups {
+		if node := byUUID[group.NodeUUID]; node != nil {
+			group.NodeUUID = node.UUID
+			node.PortGroups = append(node.PortGroups, group)
 		}
 	}
 	for _, node := range nodes {

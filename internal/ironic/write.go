@@ -8,7 +8,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/baremetal/v1/nodes"
-	"github.com/gophercloud/gophercloud/v2/openstack/baremetal/v1/ports"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
@@ -187,40 +186,6 @@ func (c *Client) SetSecureBoot(ctx context.Context, uuid string, on bool) error 
 func (c *Client) EjectMedia(ctx context.Context, uuid string) error {
 	cd := nodes.DetachVirtualMediaOpts{DeviceTypes: []nodes.VirtualMediaDeviceType{nodes.VirtualMediaCD}}
 	return c.write(ctx, uuid, func(s *service) result { return nodes.DetachVirtualMedia(ctx, s, uuid, cd).Result })
-}
-
-// CreatePort adds a port to port.NodeUUID. Ironic chooses the UUID if it is empty.
-func (c *Client) CreatePort(ctx context.Context, port drift.Port) (drift.Port, error) {
-	body := wirePort{
-		UUID: port.UUID, NodeUUID: port.NodeUUID, Address: port.MAC,
-		PXE: port.PXE, PhysicalNetwork: port.PhysicalNetwork,
-	}
-	if len(port.LocalLink) > 0 {
-		var err error
-		if body.LocalLink, err = json.Marshal(port.LocalLink); err != nil {
-			return drift.Port{}, fail(Refused, "the port's link cannot be written as JSON: %v", err)
-		}
-	}
-	return callFor(ctx, c, newDecoder().port, request{write: func(s *service) (r result) {
-		// gophercloud's options for a new port have no UUID.
-		_, r.Err = s.Post(ctx, s.ServiceURL("ports"), body, &r.Body, nil) //nolint:bodyclose // gophercloud closes it
-		return r
-	}})
-}
-
-// SetPortPXE says whether a port may boot from the network.
-func (c *Client) SetPortPXE(ctx context.Context, portUUID string, on bool) error {
-	if err := checkUUID(portUUID); err != nil {
-		return err
-	}
-	patch := ports.UpdateOpts{ports.UpdateOperation{Op: ports.AddOp, Path: "/pxe_enabled", Value: on}}
-	_, err := callFor(ctx, c, newDecoder().port, request{write: func(s *service) result { return ports.Update(ctx, s, portUUID, patch).Result }})
-	return err
-}
-
-// DeletePort removes a port. One that is already gone is a success.
-func (c *Client) DeletePort(ctx context.Context, portUUID string) error {
-	return unlessGone(c.write(ctx, portUUID, func(s *service) result { return ports.Delete(ctx, s, portUUID).Result }))
 }
 
 // put makes a write to a node for which gophercloud has no function.

@@ -23,6 +23,8 @@ type stored struct {
 	Provided       bool              `json:"provided,omitempty"`
 	Ports          []drift.Port      `json:"ports,omitempty"`
 	Properties     map[string]string `json:"properties,omitempty"`
+	Replaced       map[string]string `json:"replaced,omitempty"`
+	Cabling        *Cabling          `json:"cabling,omitempty"`
 	Clock          Clock             `json:"clock,omitzero"`
 	Disks          disks.State       `json:"disks,omitzero"`
 	Approval       *drift.Approval   `json:"approval,omitempty"`
@@ -97,6 +99,7 @@ func toStored(r Record) *stored {
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
+		Replaced: r.Node.Replaced, Cabling: r.Node.Cabling,
 		Inherited: r.Node.Inherited, Instance: r.Node.Instance, Fingerprint: r.Node.Fingerprint, Intrusion: r.Node.Intrusion,
 		Tenant: r.Node.Tenant, Recalled: r.Node.Recalled,
 		Rewound: r.Watch.Rewound, LeftOff: r.Watch.ExpectOff, SeenOffInUse: r.Watch.SeenOffInUse, BlindSince: r.Watch.UnreadSince, Nameless: r.Watch.Nameless,
@@ -123,6 +126,7 @@ func (s *stored) record() Record {
 		Node: Node{
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided, Tenant: s.Tenant, Recalled: s.Recalled,
 			BootMAC: s.BootMAC, Ports: s.Ports, Properties: s.Properties, Received: s.Received, Former: s.FormerNode,
+			Replaced: s.Replaced, Cabling: s.Cabling,
 			Inherited: s.Inherited, Instance: s.Instance, Fingerprint: s.Fingerprint, Intrusion: s.Intrusion,
 		},
 		Watch: Watch{

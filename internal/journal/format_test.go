@@ -9,6 +9,7 @@ import (
 // everyField is a record in which nothing is zero, as the files hold it.
 const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"},"identity":{"serial":"S"},"macs":["m"],"bootMAC":"m",` +
 	`"node":"n","owned":true,"lost":true,"wasActive":true,"provided":true,"ports":[{"mac":"m"}],"properties":{"cpus":"2"},` +
+	`"replaced":{"m":"n"},"cabling":{"at":"2030-01-16T00:00:00Z","neighbours":[{"mac":"m","switch":"s","switchID":"i","port":"p","portDescription":"d"}],"retry":"1","waived":true},` +
 	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"approval":{"token":"t","commit":"c","pullRequest":1,"url":"u","author":"a","commenter":"b","approvers":["c"]},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +
 	`"powerUnsynced":true,"rival":"w","blindSince":"2030-01-01T00:00:00Z","stopNeedsGrant":true,` +
 	`"rescued":true,"recovery":{"incident":"2030-01-16T00:00:00Z","at":"2030-01-17T00:00:00Z","ended":true,"failure":"f"},` +

@@ -113,6 +113,8 @@ type Logins struct {
 	// Said and Refusal are the BMC's last answer, which is reported while it may not be asked again.
 	Said    string        `json:"said,omitempty"`
 	Refusal drift.Refusal `json:"refusal,omitempty"`
+	// Held names a host that was on hold while the account was refused, until it has been tried after that hold.
+	Held string `json:"held,omitempty"`
 }
 
 // New returns an empty journal.

@@ -29,6 +29,11 @@ type Node struct {
 	Ports      []drift.Port
 	Properties map[string]string
 
+	// Replaced gives, for each port whose NIC went with an old board, the MAC in its place.
+	Replaced map[string]string
+	// Cabling is kept for a host that declares its own.
+	Cabling *Cabling
+
 	// Received is the stamp of the tag with which another shard handed the node over.
 	Received time.Time
 	// Former is the node of a host that was abandoned running, while a revert could bring it back.
@@ -41,6 +46,15 @@ type Node struct {
 	// Fingerprint sums up the node as it was when it last needed no step, unless one has begun since.
 	Fingerprint string
 	Intrusion   *Intrusion
+}
+
+// Cabling is what one inspection heard by LLDP.
+type Cabling struct {
+	At         time.Time         `json:"at"`
+	Neighbours []drift.Neighbour `json:"neighbours,omitempty"`
+	// Retry is the host's token. Waived is set once that has changed while a running host was miscabled.
+	Retry  string `json:"retry,omitempty"`
+	Waived bool   `json:"waived,omitempty"`
 }
 
 // Presence says whether Ironic has the node as we left it.

@@ -111,9 +111,7 @@ func (in Input) Owned() []Field {
 	if in.Capabilities.Microversion >= DisablePowerOffSince {
 		fields = append(fields, Field{Path: "/disable_power_off", Value: in.Host.Spec.DisablePowerOff})
 	}
-	if in.NetworkData != nil {
-		fields = append(fields, Field{Path: "/network_data", Value: in.NetworkData})
-	}
+	fields = append(fields, in.ramdiskFields()...)
 	return append(fields, in.forTenants()...)
 }
 
@@ -169,6 +167,7 @@ func (in Input) Unsupported() error {
 
 // The microversions that brought optional features.
 const (
+	InventorySince         = 81
 	FirmwareSince          = 86
 	ServicingSince         = 87
 	FirmwareServicingSince = 91

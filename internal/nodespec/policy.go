@@ -43,6 +43,9 @@ const (
 	CreatePort            Rule = "baremetal:port:create"
 	UpdatePort            Rule = "baremetal:port:update"
 	DeletePort            Rule = "baremetal:port:delete"
+	CreatePortGroup       Rule = "baremetal:portgroup:create"
+	UpdatePortGroup       Rule = "baremetal:portgroup:update"
+	DeletePortGroup       Rule = "baremetal:portgroup:delete"
 )
 
 // passers lists the roles that pass a rule, the usual one first: with system scope, in the
@@ -69,7 +72,7 @@ var policy = func() map[Rule]passers {
 		UpdateInterfaces: ownerManager, SetTraits: ownerManager, GetBootDevice: ownerManager, UpdatePort: ownerManager,
 		UpdateInstanceInfo: deployer, SetProvisionState: deployer, SetMaintenance: deployer, ClearMaintenance: deployer, ValidateNode: deployer,
 		ReadHistory: ownerReader, ReadInventory: ownerReader,
-		CreatePort: portManager, DeletePort: portManager,
+		CreatePort: portManager, DeletePort: portManager, CreatePortGroup: portManager, DeletePortGroup: portManager, UpdatePortGroup: ownerManager,
 		UpdateConductorGroup: {system: "member"}, UpdateOwner: {system: "member"},
 		UpdateShard: systemAdmin, UpdateDisablePowerOff: systemAdmin, DisableCleaning: systemAdmin,
 	}

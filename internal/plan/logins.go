@@ -20,6 +20,7 @@ type Account struct {
 	Key string
 	// attempt changes with the secret and the retry token.
 	attempt string
+	host    *inventory.Host
 }
 
 // AccountOf returns the account that some credentials log in to on a host's BMC.
@@ -28,12 +29,12 @@ func AccountOf(host *inventory.Host, credentialsName, version string) Account {
 	if host.Spec.Retry != "" {
 		attempt += " " + journal.Digest(host.Spec.Retry)
 	}
-	return Account{Key: journal.Endpoint(host.Address) + " " + credentialsName, attempt: attempt}
+	return Account{Key: journal.Endpoint(host.Address) + " " + credentialsName, attempt: attempt, host: host}
 }
 
 // MayTry reports whether the budget allows a login now.
 func (a Account) MayTry(logins journal.Logins, budget int, now time.Time) bool {
-	if a.Left(logins, budget) > 0 {
+	if a.Left(logins, budget) > 0 || a.released(logins, now) {
 		return true
 	}
 	wait := min(firstLoginRetry<<min(logins.Failures-budget, 8), lastLoginRetry)
@@ -53,6 +54,27 @@ func (a Account) Refused(logins journal.Logins, refusals int, now time.Time) jou
 	if logins.For != a.attempt {
 		logins = journal.Logins{For: a.attempt}
 	}
+	if a.released(logins, now) {
+		logins.Held = ""
+	}
 	logins.Failures, logins.Last = logins.Failures+refusals, journal.Instant(now)
 	return logins
+}
+
+// NoteHold returns the count with its host marked, if that is on hold. A BMC that is being worked on
+// may have another password for a while, so the end of the hold allows one more try.
+func (a Account) NoteHold(logins journal.Logins, now time.Time) journal.Logins {
+	if logins.Held == "" && a.host != nil && a.held(now) {
+		logins.Held = a.host.Name
+	}
+	return logins
+}
+
+func (a Account) held(now time.Time) bool {
+	hold := a.host.Spec.Hold
+	return hold != nil && (hold.Until.IsZero() || now.Before(hold.Until))
+}
+
+func (a Account) released(logins journal.Logins, now time.Time) bool {
+	return logins.Held != "" && a.host != nil && logins.Held == a.host.Name && !a.held(now)
 }

@@ -312,7 +312,7 @@ func TestAPortWithoutNetworkBootStopsNoReimage(t *testing.T) {
 			return nodes[0].Ports[0]
 		}
 		s.Ironic.Change("edge~static", func(n *sim.Node) { n.Maintenance, n.Interfaces["boot"] = true, boot })
-		s.Must(s.Client().SetPortPXE(t.Context(), port().UUID, false))
+		disablePXE(s.World, port().UUID)
 		s.Ironic.Change("edge~static", func(n *sim.Node) { n.Maintenance = false })
 		if enabled {
 			s.edit("static", "redfish-virtualmedia", "redfish")

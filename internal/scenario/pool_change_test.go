@@ -297,7 +297,7 @@ func TestThePortsOfAPoolAreKept(t *testing.T) {
 	w.Expect(applyReadOnly(w), verdicts{"a": "in-sync"})
 
 	nova.must(nova.verb("manage") && nova.patch(nodespec.Change{Path: "/automated_clean", Value: false}))
-	w.Must(w.Client().SetPortPXE(t.Context(), port().UUID, false))
+	disablePXE(w, port().UUID)
 	nova.must(nova.verb("provide"))
 	w.Sleep(5 * time.Minute)
 	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})

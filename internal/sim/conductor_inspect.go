@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -69,7 +70,14 @@ func (m *Machine) ramdiskInventory() object {
 	for _, d := range m.storage.devices() {
 		disks = append(disks, d.document())
 	}
-	return m.inventory(disks)
+	inventory := m.inventory(disks)
+	for _, nic := range inventory["interfaces"].([]object) {
+		if cable, plugged := m.state.Cables[text(nic["mac_address"])]; plugged {
+			// A chassis ID that is a MAC, a port ID that is a name, and the system's name.
+			nic["lldp"] = []any{[]any{1, "0400005e005300"}, []any{2, fmt.Sprintf("05%x", cable[1])}, []any{5, fmt.Sprintf("%x", cable[0])}}
+		}
+	}
+	return inventory
 }
 
 // redfishInventory has the drives that the BMC lists, also those inside a volume.

@@ -135,6 +135,32 @@ func ports(a api) {
 	a.expect(404, "could not be found", "GET", path, nil)
 }
 
+func portGroups(a api) {
+	h := a.managed(sim.MachineSpec{}, nil)
+	bond := object{"node_uuid": h.uuid, "address": "52:54:02:ab:00:01", "mode": "802.3ad"}
+	group := a.ok("POST", "/v1/portgroups", bond)["uuid"]
+	groupPath := fmt.Sprint("/v1/portgroups/", group)
+	a.expect(409, "already exists", "POST", "/v1/portgroups", bond)
+	listed := a.ok("GET", "/v1/portgroups?fields=uuid,node_uuid,name,address,mode&node="+h.uuid, nil)["portgroups"].([]any)
+	h.has(listed[0].(object), bond)
+
+	member := object{"node_uuid": h.uuid, "address": "52:54:02:ab:00:01", "portgroup_uuid": group, "physical_network": "a"}
+	path := fmt.Sprint("/v1/ports/", a.ok("POST", "/v1/ports", member)["uuid"])
+	member["address"], member["physical_network"] = "52:54:02:ab:00:02", "b"
+	a.expect(409, "cannot become a member", "POST", "/v1/ports", member)
+	a.expect(400, "", "PATCH", path, add("/local_link_connection", object{"switch_info": "leaf", "port_id": "1"}))
+	a.expect(400, "datapath", "PATCH", path, add("/local_link_connection", object{"switch_id": "leaf", "port_id": "1"}))
+	a.expect(400, "contains ports", "DELETE", groupPath, nil)
+
+	h.move("adopt", "active")
+	h.has(a.ok("PATCH", groupPath, add("/mode", "balance-xor")), object{"mode": "balance-xor"})
+	a.expect(409, "connectivity attributes", "PATCH", path, remove("/portgroup_uuid"))
+	a.ok("PUT", h.path+"/maintenance", object{})
+	h.has(a.ok("PATCH", path, append(add("/pxe_enabled", false), remove("/portgroup_uuid")...)), object{"portgroup_uuid": group})
+	h.has(a.ok("PATCH", path, remove("/portgroup_uuid")), object{"portgroup_uuid": nil})
+	a.expect(204, "", "DELETE", groupPath, nil)
+}
+
 func deployValidation(a api) {
 	h := a.available(used, nil)
 	deploy, provision := object{"target": "active"}, h.path+"/states/provision"

@@ -55,6 +55,7 @@ var contracts = map[string]contract{
 		"masking":            masking,
 		"records":            records,
 		"ports":              ports,
+		"port groups":        portGroups,
 		"deploy validation":  deployValidation,
 		"validate":           validation,
 		"heartbeats":         heartbeats,

@@ -74,6 +74,10 @@ var routes = map[string]handler{
 	"GET ports/*":                        (*restAPI).getPort,
 	"PATCH ports/*":                      (*restAPI).patchPort,
 	"DELETE ports/*":                     (*restAPI).deletePort,
+	"GET portgroups":                     (*restAPI).listPortGroups,
+	"POST portgroups":                    (*restAPI).createPortGroup,
+	"PATCH portgroups/*":                 (*restAPI).patchPortGroup,
+	"DELETE portgroups/*":                (*restAPI).deletePortGroup,
 }
 
 var errNotAcceptable = refuse(http.StatusNotAcceptable, "Request not acceptable.")

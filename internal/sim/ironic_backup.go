@@ -1,6 +1,9 @@
 package sim
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Backup is a copy of an Ironic's database. It can be restored any number of times.
 type Backup struct{ database database }
@@ -53,6 +56,7 @@ func (co *conductor) awaitTimeout(n *node) {
 
 func (d database) clone() database {
 	c := newDatabase()
+	c.groups = slices.Clone(d.groups)
 	for _, n := range d.nodes {
 		copied := &node{Node: n.clone(), id: n.id, revision: n.revision, history: n.history, inventory: n.inventory, phantom: n.phantom}
 		c.nodes = append(c.nodes, copied)

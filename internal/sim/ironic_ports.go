@@ -16,14 +16,17 @@ type port struct {
 	uuid                     string
 	node                     *node
 	address, physicalNetwork string
-	pxe                      bool
-	localLink, extra         object
-	createdAt, updatedAt     time.Time
+	// group is the UUID of its port group.
+	group                string
+	pxe                  bool
+	localLink, extra     object
+	createdAt, updatedAt time.Time
 }
 
 var (
 	validMAC           = regexp.MustCompile(`^[0-9a-f]{2}(:[0-9a-f]{2}){5}$`)
-	writablePortFields = []string{"address", "pxe_enabled", "physical_network", "local_link_connection", "extra"}
+	validSwitchID      = regexp.MustCompile(`(?i)^([0-9a-f]{2}(:[0-9a-f]{2}){5}|[0-9a-f]{16})$`)
+	writablePortFields = []string{"address", "pxe_enabled", "physical_network", "local_link_connection", "extra", "portgroup_uuid"}
 	// rewirable are the states in which a port's connectivity may change without maintenance.
 	rewirable = []string{enroll, inspecting, inspectWait, manageable}
 )
@@ -32,7 +35,7 @@ func (p *port) document() object {
 	return object{
 		"uuid": p.uuid, "node_uuid": p.node.UUID, "address": p.address, "pxe_enabled": p.pxe,
 		"physical_network": nullable(p.physicalNetwork), "local_link_connection": orEmpty(p.localLink),
-		"extra": orEmpty(p.extra), "internal_info": object{}, "portgroup_uuid": nil, "is_smartnic": false,
+		"extra": orEmpty(p.extra), "internal_info": object{}, "portgroup_uuid": nullable(p.group), "is_smartnic": false,
 		"created_at": timestamp(p.createdAt), "updated_at": timestamp(p.updatedAt),
 	}
 }
@@ -43,8 +46,14 @@ func (p *port) read(doc object) error {
 	p.pxe = doc["pxe_enabled"] != false // it is on unless it is turned off
 	p.localLink = child(doc["local_link_connection"])
 	p.extra = child(doc["extra"])
+	p.group = text(doc["portgroup_uuid"])
 	if !validMAC.MatchString(p.address) {
 		return badRequest("Expected valid MAC address for address: %s", text(doc["address"]))
+	}
+	if id, given := p.localLink["switch_id"].(string); given && !validSwitchID.MatchString(id) {
+		return badRequest("Expected a MAC address or OpenFlow datapath ID but received %s.", id)
+	} else if p.localLink["switch_info"] != nil && (!given || p.localLink["port_id"] == nil) {
+		return badRequest("Schema error for local_link_connection: %v is not valid under any of the given schemas", p.localLink)
 	}
 	return nil
 }
@@ -105,7 +114,7 @@ func (a *restAPI) createPort(c *call) (reply, error) {
 	if p.node == nil {
 		return reply{}, badRequest("Node %s could not be found.", text(doc["node_uuid"]))
 	}
-	if err := cmp.Or(p.read(doc), p.node.checkUnlocked()); err != nil {
+	if err := cmp.Or(p.read(doc), p.node.checkUnlocked(), a.db.checkMember(p)); err != nil {
 		return reply{}, err
 	}
 	if err := a.db.insertPort(p); err != nil {
@@ -127,8 +136,12 @@ func (a *restAPI) patchPort(c *call) (reply, error) {
 			return reply{}, o.notPatchable()
 		}
 	}
+	if len(patch) > 0 && patch[0].field() != "portgroup_uuid" {
+		// Ironic looks for a change of group only in the first operation.
+		patch = slices.DeleteFunc(patch, func(o operation) bool { return o.field() == "portgroup_uuid" })
+	}
 	to, doc := *p, child(deepCopy(p.document()))
-	if err := cmp.Or(applyPatch(doc, patch), to.read(doc), p.node.checkUnlocked(), p.checkChange(&to)); err != nil {
+	if err := cmp.Or(applyPatch(doc, patch), to.read(doc), p.node.checkUnlocked(), p.checkChange(&to), a.db.checkMember(&to)); err != nil {
 		return reply{}, err
 	}
 	if other := a.db.portByMAC[to.address]; other != nil && other != p {
@@ -145,7 +158,7 @@ func (a *restAPI) patchPort(c *call) (reply, error) {
 func (p *port) checkChange(to *port) error {
 	n := p.node
 	sameLink := reflect.DeepEqual(orEmpty(to.localLink), orEmpty(p.localLink))
-	rewired := to.pxe != p.pxe || to.physicalNetwork != p.physicalNetwork || !sameLink
+	rewired := to.pxe != p.pxe || to.physicalNetwork != p.physicalNetwork || to.group != p.group || !sameLink
 	switch {
 	case n.Maintenance:
 		return nil

@@ -97,9 +97,10 @@ type store struct {
 }
 
 type database struct {
-	// nodes and ports are in the order of their IDs.
+	// nodes, ports and groups are in the order of their IDs.
 	nodes                      []*node
 	ports                      []*port
+	groups                     []portGroup
 	byUUID, byName, byInstance map[string]*node
 	portByUUID, portByMAC      map[string]*port
 	indexes                    map[string]*index
@@ -183,6 +184,7 @@ func (db *store) remove(n *node) {
 	for len(n.ports) > 0 {
 		db.removePort(n.ports[0])
 	}
+	db.groups = slices.DeleteFunc(db.groups, func(g portGroup) bool { return g.node == n.UUID })
 	at, _ := slices.BinarySearchFunc(db.nodes, n, byID)
 	db.nodes = slices.Delete(db.nodes, at, at+1)
 	db.replace(n, Node{})

@@ -15,6 +15,8 @@ type MachineSpec struct {
 	Manufacturer, Model string
 	// MACs defaults to one address.
 	MACs []string
+	// Cables gives, by MAC, the switch and its port that the ramdisk hears by LLDP.
+	Cables map[string][2]string
 	// Username and Password default to "admin" and "sim-bmc-secret".
 	Username, Password string
 
@@ -252,7 +254,7 @@ func numberedUUID(kind, number int) string {
 
 func (s MachineSpec) clone() MachineSpec {
 	s.MACs, s.Disks, s.DiskSerials = slices.Clone(s.MACs), slices.Clone(s.Disks), slices.Clone(s.DiskSerials)
-	s.BIOS, s.Firmware = maps.Clone(s.BIOS), maps.Clone(s.Firmware)
+	s.BIOS, s.Firmware, s.Cables = maps.Clone(s.BIOS), maps.Clone(s.Firmware), maps.Clone(s.Cables)
 	return s
 }
 

@@ -17,7 +17,9 @@ type Step struct {
 
 	// Changes are those of an enrolment, an update or a release.
 	Changes []nodespec.Change
-	Port    drift.Port
+	// Port or Group is as it should become.
+	Port  drift.Port
+	Group drift.PortGroup
 	// Verb is the target of a provision or power request, and Steps go with it.
 	Verb   string
 	Steps  []nodespec.Step

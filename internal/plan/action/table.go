@@ -22,9 +22,8 @@ const (
 	CreateNode
 	PatchNode
 	DeleteNode
-	CreatePort
-	EnablePXE
-	DeletePort
+	WritePort
+	WritePortGroup
 	SetTraits
 	SetRAID
 	SetMaintenance
@@ -84,9 +83,12 @@ var table = map[drift.Action]*Row{
 	drift.Update:           {Request: PatchNode},
 	drift.Release:          {Request: PatchNode, Journaled: true, Summary: Leaves},
 	drift.Delete:           {Request: DeleteNode, Rule: nodespec.DeleteNode, Journaled: true, Summary: Leaves},
-	drift.AddPort:          {Request: CreatePort, Rule: nodespec.CreatePort},
-	drift.UpdatePort:       {Request: EnablePXE, Rule: nodespec.UpdatePort},
-	drift.RemovePort:       {Request: DeletePort, Rule: nodespec.DeletePort},
+	drift.AddPort:          {Request: WritePort, Rule: nodespec.CreatePort},
+	drift.UpdatePort:       {Request: WritePort, Rule: nodespec.UpdatePort},
+	drift.RemovePort:       {Request: WritePort, Rule: nodespec.DeletePort},
+	drift.AddPortGroup:     {Request: WritePortGroup, Rule: nodespec.CreatePortGroup},
+	drift.UpdatePortGroup:  {Request: WritePortGroup, Rule: nodespec.UpdatePortGroup},
+	drift.RemovePortGroup:  {Request: WritePortGroup, Rule: nodespec.DeletePortGroup},
 	drift.SetTraits:        {Request: SetTraits, Rule: nodespec.SetTraits},
 	drift.SetRAID:          {Request: SetRAID, Rule: nodespec.SetRAIDState},
 	drift.SetMaintenance:   {Request: SetMaintenance, Rule: nodespec.SetMaintenance},

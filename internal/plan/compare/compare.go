@@ -40,7 +40,7 @@ func Findings(f *facts.Facts) []drift.Finding {
 	if node.Maintenance && !f.OnHold() {
 		findings = append(findings, drift.Finding{Code: drift.FindingMaintenance, Ironic: cmp.Or(node.Fault, reason.Clip(node.MaintenanceReason), "on")})
 	}
-	findings = append(findings, nodeFindings(f)...)
+	findings = append(append(findings, nodeFindings(f)...), networkFindings(f)...)
 	if f.HoldsSystem() && spec.State == inventory.Active {
 		findings = append(findings, deploymentFindings(f)...)
 	}
@@ -105,7 +105,7 @@ func nodeFindings(f *facts.Facts) []drift.Finding {
 	if missing := MissingTraits(f); len(missing) > 0 {
 		add(drift.FindingField, "traits", strings.Join(missing, ", "), strings.Join(node.Traits, ", "))
 	}
-	if mac := spec.BootMACAddress; mac != "" && nodespec.PortOf(node, mac) == nil {
+	if mac := spec.BootMACAddress; mac != "" && nodespec.PortOf(node, mac) == nil && spec.Network.NICWith(mac) == "" {
 		add(drift.FindingPort, "", mac, cmp.Or(strings.Join(nodespec.MACs(node), ", "), "none"))
 	}
 	if PasswordIsOld(f) {

@@ -28,6 +28,8 @@ var kinds = map[drift.FindingCode]kind{
 	drift.FindingState:        {takesDown: true},
 	drift.FindingField:        {reimage: lockedWhileDeployed, byField: true},
 	drift.FindingPort:         {},
+	drift.FindingNIC:          {},
+	drift.FindingCabling:      {},
 	drift.FindingImage:        {reimage: always, takesDown: true},
 	drift.FindingDeployment:   {reimage: always, takesDown: true, byField: true},
 	drift.FindingCredentials:  {},

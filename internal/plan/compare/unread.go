@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -96,9 +97,9 @@ func BootsFromMedia(f *facts.Facts) bool {
 }
 
 // Undeployable says what the BMC refuses that a deployment needs, or is zero: the settings that go
-// before it, or the licence for the drive that it boots from.
+// before it, or the licence for the drive that it boots from. So does a declared NIC that it lacks.
 func Undeployable(f *facts.Facts) reason.Status {
-	return refused(f, "deployed", drift.PartBIOS, drift.PartFirmware, drift.PartMedia)
+	return cmp.Or(refused(f, "deployed", drift.PartBIOS, drift.PartFirmware, drift.PartMedia), lacksNIC(f))
 }
 
 // Unofferable says which of the settings that an idle machine is to be offered with cannot be read, or is zero.

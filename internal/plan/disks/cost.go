@@ -55,6 +55,7 @@ type Request struct {
 var onRecords = []drift.Action{
 	drift.Enrol, drift.Update, drift.AddPort, drift.UpdatePort, drift.RemovePort, drift.SetTraits, drift.SetRAID, drift.SetMaintenance,
 	drift.ClearMaintenance, drift.CheckBMC, drift.Delete, drift.Release, drift.Drain, drift.CheckHealth, drift.Recover,
+	drift.AddPortGroup, drift.UpdatePortGroup, drift.RemovePortGroup,
 }
 
 // CostOf works out what a request costs on a node. Whatever is not known to be harmless costs every

@@ -154,6 +154,7 @@ func TestEveryActionSaysWhatItCosts(t *testing.T) {
 		want Scope
 	}
 	known := map[drift.Action]priced{
+		drift.AddPortGroup: {}, drift.UpdatePortGroup: {}, drift.RemovePortGroup: {},
 		drift.Enrol: {}, drift.Update: {}, drift.AddPort: {}, drift.UpdatePort: {}, drift.RemovePort: {}, drift.SetTraits: {}, drift.SetRAID: {},
 		drift.SetMaintenance: {}, drift.ClearMaintenance: {}, drift.CheckBMC: {}, drift.Delete: {}, drift.Release: {}, drift.Drain: {}, drift.CheckHealth: {},
 		drift.Manage: {"manage", Nothing}, drift.Inspect: {"inspect", Nothing}, drift.Adopt: {"adopt", Nothing}, drift.PowerOn: {"power on", Nothing},

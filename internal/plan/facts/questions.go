@@ -24,6 +24,8 @@ const (
 	AboutErrors
 	// AboutPower is the BMC's word while Ironic is at work.
 	AboutPower
+	// AboutCabling is what the node's last inspection heard by LLDP.
+	AboutCabling
 )
 
 // Question asks the engine to find something out.
@@ -57,6 +59,7 @@ type Answer struct {
 	Disks []drift.Disk
 	// InspectedDisks are the ramdisk's, where Disks are the BMC's.
 	InspectedDisks []drift.Disk
+	Neighbours     []drift.Neighbour
 	// Objections are keyed by kind of interface. Tried says whether those to a trial are known.
 	Objections, TrialObjections map[string]string
 	Tried                       bool

@@ -3,7 +3,6 @@ package forecast
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
@@ -43,12 +42,8 @@ func predict(f *facts.Facts, step *action.Step) {
 	case action.DeleteNode:
 		f.Node = nil
 		return
-	case action.CreatePort, action.EnablePXE, action.DeletePort:
-		node.Ports = slices.DeleteFunc(slices.Clone(node.Ports), func(p drift.Port) bool { return p.MAC == step.Port.MAC })
-		if port := step.Port; request != action.DeletePort {
-			port.PXE = port.PXE || request == action.EnablePXE
-			node.Ports = append(node.Ports, port)
-		}
+	case action.WritePort, action.WritePortGroup:
+		node = step.Rewired(node)
 	case action.SetTraits:
 		node.Traits = step.Traits
 	case action.SetRAID:

@@ -84,9 +84,6 @@ func AwaitsDiskList(f *facts.Facts) bool {
 	return !known
 }
 
-// inventorySince is the microversion from which Ironic gives out what an inspection found.
-const inventorySince = 81
-
 // ListedDisks returns the machine's disks, which are none where nothing can list them. It reports
 // false while the list is on its way.
 func ListedDisks(f *facts.Facts) ([]drift.Disk, bool) {
@@ -103,7 +100,7 @@ func ListedDisks(f *facts.Facts) ([]drift.Disk, bool) {
 // inspectedByRamdisk reports whether Ironic may have the ramdisk's list of disks for us.
 func inspectedByRamdisk(f *facts.Facts) bool {
 	byRamdisk := f.Node != nil && slices.Contains([]string{"agent", "inspector"}, f.Node.Interfaces["inspect"])
-	return byRamdisk && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, inventorySince)
+	return byRamdisk && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, nodespec.InventorySince)
 }
 
 // smallestRoot is the least that the ramdisk takes for a root disk when it has no hints.

@@ -23,7 +23,7 @@ import (
 // stop is the purpose of a grant under limits.stopsPerChange.
 const stop = "stop"
 
-// renderedAs puts a digest after a purpose, so that a grant for one edit of a template is none for the next.
+// renderedAs puts a digest after a purpose, so that a grant for one edit of a template or a network is none for the next.
 const renderedAs = ", rendered as "
 
 // OnOffer returns the grants that the inventory has for the host or its machine.
@@ -70,6 +70,8 @@ func Purposes(f *facts.Facts) (purposes []string, partial bool) {
 		purpose := strings.Join(strings.Fields(finding.Code+" "+finding.Field+" "+finding.Git), " ")
 		if r := f.Host.Rendering(finding.Field); r != nil && finding.Code == drift.FindingDeployment {
 			purpose += renderedAs + r.Digest
+		} else if n := f.Spec().DriveNetwork(); n != nil && finding.Code == drift.FindingDeployment && finding.Field == "network" {
+			purpose += renderedAs + n.Digest
 		}
 		purposes = append(purposes, purpose)
 	}

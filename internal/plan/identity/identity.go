@@ -131,9 +131,7 @@ func otherBoard(f *facts.Facts, want journal.Identity, source string) *Mismatch 
 	if contradictsTag(f) {
 		set["expect.serviceTag"] = shownTag(f.Machine)
 	}
-	if LacksBootMAC(f) {
-		set["bootMACAddress"] = MACs(f.Machine)[0]
-	}
+	proposeNICs(f, set)
 	return &Mismatch{
 		Status:  reason.Because(drift.ReasonIdentityMismatch, "the BMC shows %s, but %s %s", Describe(seen), source, Describe(want)),
 		Finding: drift.Finding{Code: drift.FindingIdentity, Git: Describe(want), BMC: Describe(seen)},

@@ -114,6 +114,11 @@ func (m *matcher) nodeConflict(f *facts.Facts) *reason.Status {
 	if node := m.byMAC[f.Host.Spec.BootMACAddress]; node != nil && node != f.Node {
 		return cmp.Or(waitFor(m.holder(node), "boot MAC"), conflictWith(drift.ReasonMACTaken, "the node %s holds its boot MAC", node))
 	}
+	for name, nic := range f.Host.Spec.Network.NICs() {
+		if node := m.byMAC[nic.MACAddress]; node != nil && node != f.Node {
+			return cmp.Or(waitFor(m.holder(node), "NIC "+name), conflictWith(drift.ReasonMACTaken, "the node %s holds the MAC of its NIC "+name, node))
+		}
+	}
 	return nil
 }
 

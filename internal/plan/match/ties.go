@@ -33,6 +33,9 @@ func (t Ties) withIdentity(id journal.Identity) Ties {
 // WithHost adds those of a host and of its machine, which may be nil.
 func (t Ties) WithHost(host *inventory.Host, machine *drift.Machine) Ties {
 	t = t.with(host.Name, cmp.Or(journal.BMCOf(host.Address).Controller(), "no BMC"), host.Spec.BootMACAddress)
+	for _, nic := range host.Spec.Network.NICs() {
+		t = t.with(nic.MACAddress)
+	}
 	return t.with(identity.MACs(machine)...).withIdentity(identity.Of(machine))
 }
 

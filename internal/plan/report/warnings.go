@@ -10,6 +10,7 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/identity"
+	"github.com/metalsync/metalsync/internal/plan/ports"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
@@ -59,7 +60,7 @@ func warnings(f *facts.Facts) []string {
 			warnings = append(warnings, "the BIOS attribute "+name+" cannot be read back, "+how)
 		}
 	}
-	return slices.Concat(warnings, bmcWarnings(f), nodeWarnings(f), handOverWarnings(f), rescueWarnings(f), recoveryWarnings(f))
+	return slices.Concat(warnings, bmcWarnings(f), nodeWarnings(f), networkWarnings(f), handOverWarnings(f), rescueWarnings(f), recoveryWarnings(f))
 }
 
 func nodeWarnings(f *facts.Facts) (warnings []string) {
@@ -79,6 +80,24 @@ func nodeWarnings(f *facts.Facts) (warnings []string) {
 	pathOf := func(url string) string { return slices.Concat(strings.SplitN(url, "/", 4), make([]string, 4))[3] }
 	if have, want := f.Contents().Deployment, f.WantedImage(); have != nil && have.Image.URL != want.URL && f.RunsWantedImage() && pathOf(have.Image.URL) != pathOf(want.URL) {
 		warnings = append(warnings, "image.url has changed and its checksum has not, so it is not reimaged and still runs "+have.Image.URL+"; if that is a new image, give its checksum")
+	}
+	return warnings
+}
+
+func networkWarnings(f *facts.Facts) (warnings []string) {
+	if f.Spec().Network == nil {
+		return nil
+	}
+	if (f.Node == nil || f.Ours()) && f.Rendering().RamdiskLacksLACP() {
+		warnings = append(warnings, "this Ironic may refuse the mode 802.3ad, so the ramdisk gets active-backup, which needs LACP fallback on the switch")
+	}
+	if failed := f.UsedAnswers()[facts.AboutCabling].Failed; failed != "" {
+		warnings = append(warnings, "its cabling is not compared, because its inspection could not be read: "+reason.Clip(failed))
+	}
+	for _, finding := range ports.Miscabled(f) {
+		if ports.Recabled(f) {
+			warnings = append(warnings, "at its last inspection, "+finding.Field+" was cabled to "+finding.Ironic+"; retry has changed since, so it is taken to be in "+finding.Git)
+		}
 	}
 	return warnings
 }

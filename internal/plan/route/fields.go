@@ -11,7 +11,6 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/facts"
-	"github.com/metalsync/metalsync/internal/plan/goal"
 	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/internal/plan/track"
@@ -26,7 +25,8 @@ func reconcileNode(f *facts.Facts, notes *track.Notes) (*action.Step, error) {
 	if err := f.Rendering().Unsupported(); err != nil && !f.HoldsSystem() && !f.Spec().State.Ends() {
 		return nil, err
 	}
-	return cmp.Or(confirmLogin(f), leaveMaintenance(f), reconcilePorts(f, notes), reconcileTraits(f)), nil
+	port := reconcilePorts(f, notes)
+	return cmp.Or(confirmLogin(f), rewireInMaintenance(f, port), leaveMaintenance(f), port, reconcileTraits(f)), nil
 }
 
 // asRepair marks a step that corrects drift with no change in Git, so that its repeats are counted.
@@ -165,49 +165,6 @@ func confirmLogin(f *facts.Facts) *action.Step {
 	step := action.New(drift.CheckBMC, drift.Safe, drift.ReasonCheckFailed, "confirm that Ironic can reach the BMC")
 	step.Effect.Login = cmp.Or(journal.ShortVersion(f.Tag.Login), "any")
 	return step
-}
-
-func portStep(a drift.Action, port drift.Port) *action.Step {
-	step := action.New(a, drift.Safe, drift.ReasonUpdateFailed, port.MAC)
-	step.Port = port
-	return step
-}
-
-func reconcilePorts(f *facts.Facts, notes *track.Notes) *action.Step {
-	known, mac := &f.Record.Node, f.Spec().BootMACAddress
-	if missing := known.MissingPort(f.Node); missing != nil {
-		return portStep(drift.AddPort, *missing)
-	}
-	// The ramdisk of a last cleaning finds its node by a port.
-	if mac == "" || f.Spec().State.Ends() && (len(f.Node.Ports) > 0 || !goal.MustErase(f)) {
-		return nil
-	}
-	if known.BootMAC != "" && known.BootMAC != mac {
-		// Ironic keeps the ports of a node with an instance, unless it is in maintenance.
-		if old := nodespec.PortOf(f.Node, known.BootMAC); old != nil && (changeable(f) || f.Node.InstanceUUID == "") &&
-			(f.Machine == nil || !f.Machine.HasMAC(old.MAC)) {
-			return portStep(drift.RemovePort, *old)
-		}
-		notes.OldPortGone = true
-	}
-	switch port := nodespec.PortOf(f.Node, mac); {
-	case port == nil:
-		step := portStep(drift.AddPort, drift.Port{MAC: mac, PXE: true})
-		step.Effect.BootMAC = mac
-		return asRepair(f, step)
-	case changeable(f) && f.Node.ProvisionState != provision.Available:
-		return enablePXE(f)
-	}
-	return nil
-}
-
-// enablePXE returns the step that lets the boot port boot from the network, or nil. Ironic refuses it
-// for an available node.
-func enablePXE(f *facts.Facts) *action.Step {
-	if port := nodespec.PortOf(f.Node, f.Spec().BootMACAddress); port != nil && !port.PXE {
-		return asRepair(f, portStep(drift.UpdatePort, *port))
-	}
-	return nil
 }
 
 func reconcileTraits(f *facts.Facts) *action.Step {

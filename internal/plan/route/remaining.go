@@ -55,6 +55,11 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 		if goal.OnlyStaged(f, finding) {
 			status.Message += fmt.Sprintf("; at the next boot %s becomes %s", finding.Field, finding.BMC)
 			status.Remedy = "Clear the pending BIOS settings, or their job, at the BMC. Or declare the staged value."
+		} else if finding.Code == drift.FindingNIC {
+			status.Remedy = compare.MissingNICRemedy
+		} else if finding.Code == drift.FindingCabling {
+			status.Message += fmt.Sprintf("; %s is cabled to %s, and should be to %s", finding.Field, finding.Ironic, finding.Git)
+			status.Remedy = "Correct switch and port. Or move the cable, and change reinspect on an idle host, or retry on a running one."
 		} else if finding.Field == drift.CurrentBoot {
 			status.Remedy = "The setting of secure boot is right, and not in force. Reboot the host by spec.reboot; if that does not help, check that its keys are enrolled."
 		}

@@ -56,6 +56,7 @@ const macsKept = 8
 func pinIdentity(f *facts.Facts) {
 	r, seen, macs := &f.Record, identity.Of(f.Machine), identity.MACs(f.Machine)
 	if r.Likeness(seen, macs).Other() {
+		noteNewNICs(f)
 		r.Identity, r.MACs = seen, nil
 		doubtMachine(f)
 	}

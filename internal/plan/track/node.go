@@ -113,6 +113,7 @@ func rememberNode(known *journal.Node, node *drift.Node) {
 				known.Ports[i].LocalLink = port.LocalLink
 			}
 		}
+		forgetReplacedPorts(known)
 	}
 	var properties map[string]string
 	for _, key := range []string{"cpus", "cpu_arch", "memory_mb", "local_gb", "capabilities", "vendor", "root_device"} {
@@ -130,7 +131,7 @@ func rememberNode(known *journal.Node, node *drift.Node) {
 
 func samePort(a, b drift.Port) bool {
 	return a.MAC == b.MAC && a.PXE == b.PXE && a.PhysicalNetwork == b.PhysicalNetwork &&
-		(len(a.LocalLink)+len(b.LocalLink) == 0 || nodespec.Text(a.LocalLink) == nodespec.Text(b.LocalLink))
+		nodespec.SameLink(a.LocalLink, b.LocalLink)
 }
 
 // observeAbsence notes that a node has gone without our deleting it.

@@ -36,7 +36,7 @@ func observePending(f *facts.Facts, u *Update) bool {
 		} else {
 			*r = succeed(*r, p, node, f.Now)
 		}
-	case request == action.CreateNode, request == action.CreatePort && !p.Accepted && p.BootMAC != "" && nodespec.PortOf(node, p.BootMAC) != nil:
+	case request == action.CreateNode, request == action.WritePort && !p.Accepted && p.BootMAC != "" && nodespec.PortOf(node, p.BootMAC) != nil:
 		// The answer was lost, but what it made is there.
 		r.Pending = nil
 		*r = succeed(*r, p, node, f.Now)

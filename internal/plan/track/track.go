@@ -69,6 +69,7 @@ func observe(f *facts.Facts, u *Update) {
 		observeUseInPool(f)
 		observeTokens(f)
 		observeBurnIn(f)
+		observeCabling(f)
 		// A host stays among too many stops, so that granting some does not free the rest.
 		r.Service.StopNeedsGrant = f.StopsPerChange != nil && f.WantsStop() && (r.Service.StopNeedsGrant || f.TooManyStops && r.Service.Outage == nil)
 	}
