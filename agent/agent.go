@@ -82,6 +82,8 @@ func (a *Agent) Close() error { return a.wired.Repo.Close() }
 type ApplyOptions struct {
 	// Timeout bounds the time in which steps are started and followed.
 	Timeout time.Duration
+	// Parts reads the parts of every machine afresh, and lists them in [drift.Machine].
+	Parts bool
 }
 
 // Apply is ApplyWith for a timeout alone.
@@ -94,7 +96,7 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 // [drift.Report.Settled]. With an error it may still return the report that it committed.
 func (a *Agent) ApplyWith(ctx context.Context, o ApplyOptions) (*drift.Report, error) {
 	options := a.wired
-	options.OnStep = a.tellStep
+	options.OnStep, options.AllParts = a.tellStep, o.Parts
 	if a.options.OnReport != nil {
 		options.OnReport = func(snapshot *engine.Snapshot) { a.options.OnReport(snapshot.Report) }
 	}

@@ -14,6 +14,8 @@ type PlanOptions struct {
 	Dir string
 	// Hosts narrows the BMCs that are read. The other hosts are reported as unread. Names are as for [Comparison.Find].
 	Hosts []string
+	// Parts reads the parts of each of those machines afresh, and lists them in [drift.Machine].
+	Parts bool
 }
 
 // Comparison is a plan, with what it was made from. Nothing in it may be changed.
@@ -36,7 +38,7 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 // planThen is PlanWith, and lets more be read before the engine closes.
 func (a *Agent) planThen(ctx context.Context, o PlanOptions, then func(*engine.Engine, *Comparison)) (*Comparison, error) {
 	options := a.wired
-	options.Log = nil
+	options.Log, options.AllParts = nil, o.Parts
 	if len(o.Hosts) > 0 {
 		options.Only = meantBy(o.Hosts)
 	}
@@ -103,7 +105,7 @@ func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
 // Explain is PlanWith and [Comparison.Find] for one host, with a timeline if it is in trouble. It reads
 // no other host's BMC.
 func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
-	comparison, err := a.planThen(ctx, PlanOptions{Hosts: []string{name}}, func(loop *engine.Engine, c *Comparison) {
+	comparison, err := a.planThen(ctx, PlanOptions{Hosts: []string{name}, Parts: true}, func(loop *engine.Engine, c *Comparison) {
 		if host, err := c.Find(name); err == nil {
 			host.Timeline = loop.Timeline(ctx, host)
 		}

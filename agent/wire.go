@@ -30,7 +30,7 @@ func (a *Agent) wire() error {
 		Branch: cfg.Git.Branch, Path: cfg.Git.Path, StatusBranch: cfg.Git.StatusBranch,
 		Repository: gitrepo.Name(cfg.Git.URL), RepositoryWas: gitrepo.Name(cfg.Git.MovedFrom),
 		ReaderCredentials: cfg.BMC.CredentialsName, CheckImages: cfg.Images.Check,
-		Reads: cfg.BMC.Concurrency, Writes: cfg.Ironic.Concurrency,
+		PartsEvery: cfg.BMC.PartsEvery, Reads: cfg.BMC.Concurrency, Writes: cfg.Ironic.Concurrency,
 	}
 	if cfg.PauseFile != "" {
 		a.wired.Paused = func() bool {

@@ -60,7 +60,7 @@ func newYear(s *scope, hosts int) *year {
 	open := func() *gitrepo.Repo { return must(gitrepo.Open(gitrepo.Options{URL: string(y.repo)})) }
 	y.Person = open()
 	for i := range hosts {
-		y.hosts = append(y.hosts, y.Add(machineName(i), "first.qcow2", sim.MachineSpec{}))
+		y.hosts = append(y.hosts, y.Add(machineName(i), "first.qcow2", sim.MachineSpec{Parts: sim.ServerParts(i)}))
 	}
 	y.engine = y.Engine(func(o *engine.Options) { o.Repo = open() })
 	s.Cleanup(y.engine.Close)

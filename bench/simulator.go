@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"net/http"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -69,7 +68,7 @@ func startSimulator(owner *scope, o fleetOptions) *simulator {
 	check(s.fleet.Images().Listen())
 	s.iso = s.fleet.Images().URL("live.iso")
 	for i := range o.hosts {
-		spec := sim.MachineSpec{Name: machineName(i)}
+		spec := sim.MachineSpec{Name: machineName(i), Parts: sim.ServerParts(i)}
 		if o.inService {
 			spec.On, spec.Media = true, s.iso
 		}
@@ -116,8 +115,8 @@ func (s *simulator) takeOver(configFile string) {
 		Allow:   allow,
 		Secrets: must(secrets.New(secrets.Options{Dir: cfg.Secrets.Dir, Site: cfg.Site, VersionKeyFile: cfg.Secrets.VersionKeyFile})),
 		Images:  must(hooks.NewImageChecker(nil, nil, s.fleet)),
-		Reads:   runtime.GOMAXPROCS(0),
-		Writes:  len(s.machines),
+		Reads:   cfg.BMC.Concurrency, PartsEvery: cfg.BMC.PartsEvery,
+		Writes: len(s.machines),
 	})
 	defer loop.Close()
 	requireInSync(must(loop.Apply(context.Background(), time.Now().Add(time.Hour))).Report, len(s.machines))

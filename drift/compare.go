@@ -19,7 +19,7 @@ func FindingCodes() []FindingCode {
 	return []FindingCode{
 		FindingNode, FindingState, FindingField, FindingPort, FindingNIC, FindingCabling, FindingImage, FindingDeployment, FindingCredentials,
 		FindingMaintenance, FindingIdentity, FindingPower, FindingMedia, FindingBootOverride, FindingBootMode, FindingSecureBoot,
-		FindingHealth, FindingHardware, FindingBIOS, FindingBIOSPending, FindingFirmware, FindingRAID, FindingToken,
+		FindingHealth, FindingPart, FindingHardware, FindingBIOS, FindingBIOSPending, FindingFirmware, FindingRAID, FindingToken,
 	}
 }
 
@@ -42,6 +42,7 @@ const (
 	FindingBootMode     = "boot-mode"
 	FindingSecureBoot   = "secure-boot"
 	FindingHealth       = "health"
+	FindingPart         = "part"
 	FindingHardware     = "hardware"
 	FindingBIOS         = "bios"
 	FindingBIOSPending  = "bios-pending"

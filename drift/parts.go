@@ -1,6 +1,11 @@
 package drift
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
 
 // PartKind says what a HardwarePart is.
 type PartKind string
@@ -107,6 +112,29 @@ type LogEntry struct {
 	Severity string `json:"severity,omitempty"`
 	// Message is one line of about 256 bytes at most.
 	Message string `json:"message"`
+}
+
+// Names reports whether the entry has the words of a part's slot, or its serial.
+func (e LogEntry) Names(p HardwarePart) bool {
+	words := func(text string) string {
+		apart := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), apart), " ") + " "
+	}
+	message := words(e.Message)
+	return strings.Contains(message, words(p.Slot)) || p.Serial != "" && strings.Contains(message, words(p.Serial))
+}
+
+// LogOf returns the latest entry of BMCLog that names a part, or else the latest of all, or a zero one.
+func (h *HostReport) LogOf(p HardwarePart) (latest LogEntry) {
+	for _, entry := range slices.Backward(h.BMCLog) {
+		if entry.Names(p) {
+			return entry
+		}
+		if latest.Message == "" {
+			latest = entry
+		}
+	}
+	return latest
 }
 
 // BootProgress is how far the machine has come in starting.

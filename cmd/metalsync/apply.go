@@ -26,6 +26,7 @@ run picks it up.
 	config, output := addConfigFlag(cmd), addOutputFlag(cmd)
 	timeout := cmd.Flags().Duration("timeout", 30*time.Minute, "stop waiting for hosts after this long")
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit 0 instead of 2, for schedulers that take 2 for a crash")
+	parts := addPartsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *timeout <= 0 {
 			return errors.New("--timeout must be more than zero")
@@ -33,7 +34,7 @@ run picks it up.
 		progress := &progress{out: cmd.ErrOrStderr(), width: styleOf(cmd.ErrOrStderr()).Width, began: time.Now()}
 		warnings := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 		return config.withAgent(agent.Options{Log: warnings, OnStep: progress.step, OnReport: progress.report}, func(a *agent.Agent) error {
-			report, err := a.Apply(cmd.Context(), *timeout)
+			report, err := a.ApplyWith(cmd.Context(), agent.ApplyOptions{Timeout: *timeout, Parts: *parts})
 			progress.clear()
 			if err != nil {
 				return err

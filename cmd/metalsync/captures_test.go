@@ -74,6 +74,9 @@ func TestPlanReadsEveryCapturedSystem(t *testing.T) {
 			t.Errorf("%s was not read: %s", host.Name, host.Message)
 			continue
 		}
+		if len(m.Parts) == 0 || len(m.UnreadParts) > 0 {
+			t.Errorf("%s lists %d parts, and not %v", host.Name, len(m.Parts), m.UnreadParts)
+		}
 		// A URL for a manufacturer is filler, and so is a serial of spaces.
 		if strings.HasPrefix(want.Manufacturer, "https://") {
 			want.Manufacturer = ""

@@ -88,3 +88,7 @@ func (f *outputFlag) Set(format string) error {
 }
 
 func (f *outputFlag) json() bool { return f.format == "json" }
+
+func addPartsFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("parts", false, "read every machine's parts afresh, and list them in JSON")
+}

@@ -36,14 +36,15 @@ func newPlan() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	config, dir, output := addConfigFlag(cmd), addDirFlag(cmd), addOutputFlag(cmd, "markdown")
+	parts := addPartsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		defer collectAt(planGCPercent)()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
-			report, err := a.Plan(cmd.Context(), *dir)
+			comparison, err := a.PlanWith(cmd.Context(), agent.PlanOptions{Dir: *dir, Parts: *parts})
 			if err != nil {
 				return err
 			}
-			return printReport(cmd.OutOrStdout(), report, output, render.Plan)
+			return printReport(cmd.OutOrStdout(), comparison.Report, output, render.Plan)
 		})
 	}
 	return cmd

@@ -1,7 +1,7 @@
 // Package alert announces each incident once when it begins and once when it ends: hosts that are
-// stuck for one cause, hosts that stay unknown, machines that come back after leaving, a rollout that a
-// canary has halted, or an Ironic that cannot be used. It posts first and records afterwards, so a crash
-// between the two repeats a message and never loses one.
+// stuck for one cause, hosts that stay unknown, failed parts, machines that come back after leaving, a
+// rollout that a canary has halted, or an Ironic that cannot be used. It posts first and records afterwards,
+// so a crash between the two repeats a message and never loses one.
 package alert
 
 import (

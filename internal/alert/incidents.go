@@ -17,6 +17,8 @@ const outageID = "ironic"
 type change struct {
 	status string
 	drift.Incident
+	// parts are set for an incident of failed parts that begins.
+	parts []FailedPart
 }
 
 // compare returns the memory brought up to date with a report, and what must be announced. A host
@@ -27,26 +29,27 @@ func (m *memory) compare(report *drift.Report, now time.Time, patience time.Dura
 		if _, told := m.open[outageID]; told {
 			return next, nil
 		}
-		return next, []change{{firing, outage}}
+		return next, []change{{status: firing, Incident: outage}}
 	}
 	covered := next.dropRecovered(report)
 	begun := next.joinStuck(report, covered)
 	begun = append(begun, next.trackHalts(report, covered)...)
 	next.trackUnknown(report, covered, now)
 	begun = append(begun, next.lastingUnknown(report, now.Add(-patience))...)
+	failures := next.followParts(report)
 
 	var changes []change
 	for _, id := range slices.Sorted(maps.Keys(m.open)) {
 		if was := m.open[id]; len(next.open[id].Hosts) == 0 {
 			// It stays open, as it was, until its end has been posted.
 			next.open[id] = was
-			changes = append(changes, change{resolved, drift.Incident{ID: id, Reason: was.Reason, Hosts: was.Hosts}})
+			changes = append(changes, change{status: resolved, Incident: drift.Incident{ID: id, Reason: was.Reason, Hosts: was.Hosts}})
 		}
 	}
 	for _, incident := range begun {
-		changes = append(changes, change{firing, incident})
+		changes = append(changes, change{status: firing, Incident: incident})
 	}
-	return next, changes
+	return next, append(changes, failures...)
 }
 
 // outageOf recognises the report of a site whose Ironic cannot be compared with, in which every
@@ -72,7 +75,7 @@ func (m *memory) dropRecovered(report *drift.Report) (covered map[string]bool) {
 	for id, incident := range m.open {
 		inTrouble := mayBeStuck
 		switch {
-		case isHalt(incident.Reason):
+		case isHalt(incident.Reason), incident.Reason == partFailed:
 			continue
 		case verdictOf(incident.Reason) == drift.Unknown:
 			inTrouble = mayBeUnknown

@@ -29,7 +29,9 @@ func (m *memory) clone() *memory {
 }
 
 func (m *memory) equal(other *memory) bool {
-	sameAlert := func(a, b journal.Alert) bool { return a.Reason == b.Reason && slices.Equal(a.Hosts, b.Hosts) }
+	sameAlert := func(a, b journal.Alert) bool {
+		return a.Reason == b.Reason && slices.Equal(a.Hosts, b.Hosts) && slices.Equal(a.Parts, b.Parts)
+	}
 	return maps.EqualFunc(m.open, other.open, sameAlert) && maps.EqualFunc(m.unknownSince, other.unknownSince, time.Time.Equal)
 }
 
@@ -40,6 +42,8 @@ func (m *memory) record(c change) {
 		delete(m.open, c.ID)
 	case c.ID == outageID:
 		m.open[c.ID] = journal.Alert{Reason: c.Reason, Hosts: []string{}}
+	case c.Reason == partFailed:
+		m.open[c.ID] = journal.Alert{Reason: c.Reason, Hosts: c.Hosts, Parts: c.partKeys()}
 	default:
 		m.open[c.ID] = journal.Alert{Reason: c.Reason, Hosts: c.Hosts}
 		for _, name := range c.Hosts {

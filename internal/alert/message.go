@@ -33,6 +33,8 @@ type Message struct {
 	// Hosts are the first of HostCount.
 	Hosts     []string `json:"hosts"`
 	HostCount int      `json:"hostCount"`
+	// Parts are the first of those that have failed.
+	Parts []FailedPart `json:"parts,omitempty"`
 	// Places say where Hosts are declared. Command would free them, as a comment on a pull request at CommentAt.
 	Places    []Place `json:"places,omitempty"`
 	Command   string  `json:"command,omitempty"`
@@ -45,7 +47,8 @@ func (c change) message(site string) Message {
 	return Message{
 		Site: site, Status: c.status, ID: c.ID, Reason: c.Reason, Cause: c.Cause, Remedy: c.Remedy, Since: c.Since.UTC(),
 		Hosts: append([]string{}, c.Hosts[:min(len(c.Hosts), hostsListed)]...), HostCount: len(c.Hosts),
-		Text: fmt.Sprintf("metalsync at %s: %s (%s).", site, c.headline(), inert(c.Reason)),
+		Parts: c.parts[:min(len(c.parts), hostsListed)],
+		Text:  fmt.Sprintf("metalsync at %s: %s (%s).", site, c.headline(), inert(c.Reason)),
 	}
 }
 
@@ -55,6 +58,8 @@ func (c change) headline() string {
 		return "Ironic cannot be used, so no host is checked"
 	case c.ID == outageID:
 		return "Ironic can be used again"
+	case c.Reason == partFailed:
+		return c.partHeadline(phrase.Plain.ListAs(c.Hosts, hostsInText, inert))
 	case isHalt(c.Reason) && c.status == firing:
 		return "a rollout has halted, since " + phrase.Plain.ListAs(c.Hosts, hostsInText, inert) + " failed as a canary"
 	case isHalt(c.Reason):

@@ -20,6 +20,10 @@ func (m *Message) point(report *drift.Report, pullsURL string) {
 		return
 	}
 	var links []string
+	command, when := func(h *drift.HostReport) string { return h.Command }, "Once the cause is fixed"
+	if m.Reason == partFailed {
+		command, when = func(h *drift.HostReport) string { return h.HoldCommand }, "Before the repair"
+	}
 	for _, name := range m.Hosts {
 		host := report.Host(name)
 		if host == nil || host.File == "" {
@@ -30,7 +34,7 @@ func (m *Message) point(report *drift.Report, pullsURL string) {
 			links = append(links, inert(name)+": "+host.URL)
 		}
 		// The hosts of an incident share their reason, and so their verb.
-		if verb, named := strings.CutSuffix(host.Command, " "+name); named && name == inert(name) {
+		if verb, named := strings.CutSuffix(command(host), " "+name); named && name == inert(name) {
 			if m.Command == "" {
 				m.Command = verb
 			}
@@ -39,7 +43,7 @@ func (m *Message) point(report *drift.Report, pullsURL string) {
 	}
 	if m.Command != "" {
 		m.CommentAt = pullsURL
-		links = append(links, "Once the cause is fixed, comment `"+m.Command+"` on the drift pull request or a merged one: "+pullsURL)
+		links = append(links, when+", comment `"+m.Command+"` on the drift pull request or a merged one: "+pullsURL)
 	}
 	m.Text = strings.Join(append([]string{m.Text}, links...), "\n")
 }

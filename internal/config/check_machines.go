@@ -109,4 +109,5 @@ func (c *checker) bmc(b *BMC) {
 	c.positive("bmc.timeout", b.Timeout)
 	c.atLeast("bmc.concurrency", b.Concurrency, 1)
 	c.positive("bmc.powerSweep", b.PowerSweep)
+	c.positive("bmc.partsEvery", b.PartsEvery)
 }

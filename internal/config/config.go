@@ -144,6 +144,7 @@ type BMC struct {
 	// CredentialsName, if set, is a read-only account that is used in place of each host's.
 	CredentialsName string        `json:"credentialsName"`
 	PowerSweep      time.Duration `json:"powerSweep"`
+	PartsEvery      time.Duration `json:"partsEvery"`
 }
 
 // Limits bound the work that the agent starts.

@@ -75,7 +75,7 @@ func defaults() *Config {
 	return &Config{
 		Git:     Git{Timeout: 2 * time.Minute, Poll: 15 * time.Second},
 		Ironic:  Ironic{Timeout: time.Minute, Concurrency: 8},
-		BMC:     BMC{Timeout: 30 * time.Second, Concurrency: 768, PowerSweep: time.Minute},
+		BMC:     BMC{Timeout: 30 * time.Second, Concurrency: 768, PowerSweep: time.Minute, PartsEvery: 24 * time.Hour},
 		Limits:  Limits{AtOnce: 10, WipesPerHour: 10, Attempts: 3, Backoff: time.Minute, Logins: 2, GrantLifetime: 168 * time.Hour},
 		Rollout: Rollout{Canary: 1, MaxFailures: 1, Promote: "auto"},
 		Hooks:   Hooks{Drain: hook, Health: hook, Recover: hook},

@@ -76,6 +76,9 @@ func newStepJob(record journal.Record, f *facts.Facts, step *action.Step, polled
 	if record.Service.Outage != nil {
 		job.change = record.Service.Outage.Change
 	}
+	if step.Risk == drift.Destructive {
+		job.drives = record.Parts.Known().Drives
+	}
 	if polled != nil {
 		job.reading = polled.reading
 	}
@@ -97,6 +100,9 @@ func (e *Engine) finishStep(job *stepJob, result stepResult) {
 	logins.refused(result.account, result.refusals)
 	if job.polled != nil {
 		job.polled.noteStep(job.step, result)
+	}
+	if result.newDrives != nil {
+		e.parts.takeDrives(job.polled, result.newDrives)
 	}
 	e.nodes.noteWrite(job, result)
 	if e.o.OnStep != nil && result.Result != action.NotSent {

@@ -69,6 +69,8 @@ type polledHost struct {
 	pending *pendingRead
 	retries int
 	retryAt time.Time
+
+	parts hostParts
 }
 
 func (h *polledHost) readable() bool { return h.reading != nil && h.reading.machine != nil }

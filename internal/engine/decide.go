@@ -87,12 +87,14 @@ func (e *Engine) decide() {
 	r.took = e.o.Now().Sub(began)
 	e.last = r
 	e.bmcs.startReads()
+	e.parts.startReads()
 }
 
 // followUp does what a decision asks for besides its step. polled is nil without a host.
 func (e *Engine) followUp(f *facts.Facts, d *authorise.Decision, polled *polledHost) {
 	if polled != nil {
 		polled.overdue = d.Reason == drift.ReasonOverdue
+		e.parts.follow(polled, f, d, e.planning)
 		if d.LoginRefused {
 			e.journal.logins.refused(polled.reading.account, 1)
 		}

@@ -41,6 +41,7 @@ type Engine struct {
 	journal   *journalStore
 	nodes     *nodeCache
 	bmcs      *bmcPoller
+	parts     *partsPoller
 	images    *imageChecks
 	questions *questions
 	origins   *origins
@@ -68,6 +69,7 @@ func New(options Options) *Engine {
 	o := options.withDefaults()
 	e := &Engine{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o}, journal: newJournalStore(o), nodes: &nodeCache{o: o}, triggers: Full}
 	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins, byHost: map[string]*polledHost{}, byNode: map[string]*polledHost{}}
+	e.parts = &partsPoller{o: o, jobs: e.jobs, bmcs: e.bmcs, journal: e.journal}
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
 	e.questions = &questions{o: o, jobs: e.jobs, nodes: e.nodes, bmcs: e.bmcs, byHost: map[string]*hostQuestions{}}
 	e.bmcs.onMove = e.questions.forgetNames
@@ -144,7 +146,7 @@ func (e *Engine) progress() Progress {
 
 // awaitsReads reports whether some decision waits for a read that is out.
 func (e *Engine) awaitsReads() bool {
-	return e.bmcs.awaited+e.images.out+e.questions.out+e.origins.out > 0
+	return e.bmcs.awaited+e.parts.out+e.images.out+e.questions.out+e.origins.out > 0
 }
 
 // Wait returns when the engine is woken, at a time, or when the context ends. A zero time is never.

@@ -16,7 +16,7 @@ func (r readings) Inputs(host int) facts.Inputs {
 	e, h := r.e, r.e.bmcs.inOrder[host]
 	inputs := h.reading.inputs()
 	inputs.Image, inputs.Answers, inputs.Earlier = e.images.input(h, e.nodes, r.now), e.questions.answers(h.host.Name), e.source.earlier[h.host.Name]
-	inputs.Forgotten = e.source.forgotten[h.host.Name]
+	inputs.Forgotten, inputs.Parts = e.source.forgotten[h.host.Name], e.parts.input(h)
 	if h.reading != nil {
 		inputs.Awaited, inputs.LoginsSpent = h.outdated, r.loginsSpent(h)
 	}

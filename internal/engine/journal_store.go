@@ -10,10 +10,14 @@ import (
 
 	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/parts"
 	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/track"
 	"github.com/metalsync/metalsync/internal/render"
 )
+
+// journalOnly is the message of a commit that changes no page and starts no step.
+const journalOnly = "Update the journal"
 
 // errJournalMoved means that another agent has written since we last looked.
 var errJournalMoved = errors.New("the journal has moved")
@@ -25,6 +29,8 @@ type journalStore struct {
 	highWater highWater
 	// logins outlives a working journal, because a refusal has happened whoever pushes first.
 	logins loginCounts
+	// So do the readings of parts.
+	parts unstoredParts
 	// These count the listings of the remote, the commits that were taken from it, and the calls of note.
 	reads, loads, edits int
 	changes             changes
@@ -266,7 +272,14 @@ func (s *journalStore) makeCommit(j *journal.Journal, files map[string][]byte, r
 		return "", err
 	}
 	maps.Copy(all, files)
-	return s.o.Repo.Commit(gitrepo.Commit{Parent: s.commit, Files: all, Replace: replace, Message: message, Time: s.o.Now()})
+	changed, err := s.addParts(all)
+	if err != nil {
+		return "", err
+	}
+	if message == journalOnly && len(changed) > 0 {
+		message = render.PartsMessage(changed)
+	}
+	return s.o.Repo.Commit(gitrepo.Commit{Parent: s.commit, Files: all, Replace: replace, Cold: parts.Dir, Message: message, Time: s.o.Now()})
 }
 
 // push moves the status branch, unless someone else has, and then the high-water mark.
@@ -281,6 +294,6 @@ func (s *journalStore) push(ctx context.Context, commit string, j *journal.Journ
 		}
 		s.commit, s.unsure, s.unsureJournal = commit, "", nil
 	}
-	s.stored = j.Saved(s.stored)
+	s.stored, s.parts = j.Saved(s.stored), nil
 	return s.highWater.push(ctx, j.Site)
 }

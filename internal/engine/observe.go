@@ -35,6 +35,7 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	if triggers&Full != 0 {
 		e.questions.forgetFailures()
 		e.images.forget()
+		e.parts.sweep()
 		if routine {
 			e.nodes.refresh(e.jobs)
 			// The hosts that are awake are decided again, and the report is brought up to date.

@@ -53,6 +53,10 @@ type Options struct {
 	Allow redfish.Allow
 	// LookUp resolves the name of a BMC. It defaults to the system's resolver.
 	LookUp func(ctx context.Context, name string) ([]string, error)
+	// PartsEvery is the period in which each machine's parts are read, unless something calls for them sooner.
+	// With zero they are never read. AllParts reads them all at once, and lists them in a plan or an apply.
+	PartsEvery time.Duration
+	AllParts   bool
 	// ReaderCredentials names a separate account for our own reads.
 	ReaderCredentials string
 	Secrets           *secrets.Store

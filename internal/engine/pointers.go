@@ -18,7 +18,7 @@ func (o *Options) point(report *drift.Report) {
 	for i := range report.Hosts {
 		host := &report.Hosts[i]
 		halts := slices.Contains(canaries, host.Name)
-		alerts := halts || host.Verdict == drift.Stuck || host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonCameBack
+		alerts := halts || len(host.FailedParts) > 0 || host.Verdict == drift.Stuck || host.Verdict == drift.Unknown || host.ReasonCode() == drift.ReasonCameBack
 		if !alerts || host.File == "" || host.Line == 0 {
 			continue
 		}
@@ -26,6 +26,9 @@ func (o *Options) point(report *drift.Report) {
 		recovered := halts && (host.Verdict == drift.InSync || host.Verdict == drift.Drifted || host.Verdict == drift.Working)
 		if o.Commands && (recovered || retryHelps(host)) {
 			host.Command = "/metalsync retry " + host.Name
+		}
+		if o.Commands && len(host.FailedParts) > 0 && host.ReasonCode() != drift.ReasonOnHold {
+			host.HoldCommand = "/metalsync hold " + host.Name
 		}
 	}
 }

@@ -126,7 +126,7 @@ func (p *publisher) push(ctx context.Context, j *journal.Journal, report *drift.
 	if err != nil {
 		return err
 	}
-	message := "Update the journal"
+	message := journalOnly
 	if len(changed) > 0 {
 		message = render.StatusMessage(p.report, report)
 		// Only with other news, or each commit to the repository would make one here.

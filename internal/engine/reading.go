@@ -130,7 +130,7 @@ func (r *readJob) readBMC(ctx context.Context, result *reading) *reason.Status {
 	if was := r.previous; was != nil {
 		result.machine = was
 		result.differs = identity.Of(was) != identity.Of(&machine) || was.PowerState != machine.PowerState ||
-			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup || was.State != machine.State
+			was.Health != machine.Health || was.HealthRollup != machine.HealthRollup || was.PartsHealth != machine.PartsHealth || was.State != machine.State
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (e *Engine) Plan(ctx context.Context) (*Snapshot, error) {
 		if retry := e.bmcs.nextRetry; !retry.IsZero() {
 			e.Wait(ctx, retry)
 		} else if !e.awaitsReads() {
-			return e.Snapshot(), nil
+			return e.withParts(e.Snapshot()), nil
 		}
 	}
 }
@@ -61,6 +61,9 @@ func (e *Engine) Apply(ctx context.Context, deadline time.Time) (*Snapshot, erro
 			}
 			// Another agent is at work, and its report stands.
 			publishErr = nil
+		}
+		if snapshot != nil {
+			snapshot = e.withParts(snapshot)
 		}
 		return snapshot, errors.Join(err, publishErr)
 	}

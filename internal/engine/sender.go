@@ -51,6 +51,8 @@ type stepJob struct {
 	node    *drift.Node
 	reading *reading
 	polled  *polledHost
+	// drives are those that a destructive step was decided on, if they are known.
+	drives journal.Drives
 }
 
 // targets names what a step writes to: its node, or the place of one that is yet to be made.
@@ -121,6 +123,8 @@ type stepResult struct {
 	wired *action.Step
 	// relist and reread say that Ironic or the BMC is not as we thought.
 	relist, reread bool
+	// newDrives is the machine as it was just read, if it has a drive that the step was not decided on.
+	newDrives *drift.Machine
 	// refusals are the logins that the BMC refused to account.
 	refusals int
 	account  plan.Account

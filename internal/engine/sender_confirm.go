@@ -30,6 +30,9 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	if was.UUID == "" && !changesSettings && len(was.MACs) > 0 {
 		target.Parts = []drift.Part{drift.PartNICs}
 	}
+	if job.drives != "" {
+		target.Parts = slices.Concat(target.Parts, driveSource)
+	}
 	machine, err := s.o.BMCs.Read(s.jobs.ctx, target)
 	otherNICs := identity.Likeness(&machine, &journal.Record{MACs: identity.MACs(was)}).Other()
 	var refusal stepResult
@@ -40,6 +43,9 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 		(machine.PowerState != was.PowerState || machine.State == "Updating") && provision.AtRest(job.node),
 		changesSettings && provision.AtRest(job.node) && !sameSettings(&machine, was, spec.FirmwareVersions):
 		refusal = outcome(action.NotSent, "")
+	case s.o.hasNewDrive(&machine, job.drives):
+		refusal = outcome(action.NotSent, "")
+		refusal.newDrives = &machine
 	default:
 		return nil
 	}

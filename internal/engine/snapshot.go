@@ -52,6 +52,7 @@ func (e *Engine) Snapshot() *Snapshot {
 		s.Nodes, s.round, s.resting = append([]*drift.Node{}, e.nodes.list()...), r.Clone(), e.resting.Clone()
 		s.hosts = s.round.Hosts[:len(src.hosts)]
 	}
+	e.keepLastKnown(s.Report)
 	e.o.point(s.Report)
 	s.Report.Notices, s.Report.Problems = e.notices(), src.inventory.Problems
 	s.Report.StaleGrants = ownGrants(s.Report.StaleGrants, src.others)

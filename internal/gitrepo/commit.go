@@ -27,6 +27,8 @@ type Commit struct {
 	Links map[string]string
 	// Replace names directories that are emptied first. "." is the whole tree.
 	Replace []string
+	// Cold names a directory whose files are seldom read again, and so are held compressed.
+	Cold    string
 	Message string
 	// Time defaults to now.
 	Time time.Time

@@ -17,7 +17,9 @@ type edit struct {
 	remove  bool
 	content []byte
 	// link means that content is the target of a symbolic link.
-	link  bool
+	link bool
+	// cold means that content is held compressed.
+	cold  bool
 	below map[string]*edit
 }
 
@@ -39,7 +41,7 @@ func (c Commit) edits() (*edit, error) {
 		if err != nil {
 			return nil, err
 		}
-		e.content = content
+		e.content, e.cold = content, strings.HasPrefix(name, c.Cold+"/")
 		e.remove = e.remove || content == nil
 	}
 	for name, target := range c.Links {
@@ -122,6 +124,9 @@ func (e *edit) applyTo(s *store, old entry, file string) (entry, error) {
 	} else if old.isFile() {
 		mode = old.mode
 	}
-	blob := s.add(newObject(plumbing.BlobObject, slices.Clone(e.content)))
-	return entry{path.Base(file), mode, blob.id}, nil
+	blob := newObject(plumbing.BlobObject, slices.Clone(e.content))
+	if e.cold {
+		blob = blob.asDeflated()
+	}
+	return entry{path.Base(file), mode, s.add(blob).id}, nil
 }

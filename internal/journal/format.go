@@ -15,6 +15,7 @@ type stored struct {
 	BMC            BMC               `json:"bmc,omitzero"`
 	Identity       Identity          `json:"identity,omitzero"`
 	MACs           []string          `json:"macs,omitempty"`
+	Parts          *Parts            `json:"parts,omitempty"`
 	BootMAC        string            `json:"bootMAC,omitempty"`
 	Node           string            `json:"node,omitempty"`
 	Owned          bool              `json:"owned,omitempty"`
@@ -95,7 +96,7 @@ func toStored(r Record) *stored {
 	s := &stored{
 		File: r.File, BMC: r.BMC, Identity: r.Identity, MACs: r.MACs, Clock: r.Clock, Disks: r.Disks, Pin: r.Pin, BadPin: r.BadPin,
 		RAID: r.RAID, Flashed: r.Flashed, BurnIn: r.BurnIn, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,
-		Ended: r.Ended, Past: r.Past, Approval: r.Approval,
+		Ended: r.Ended, Past: r.Past, Approval: r.Approval, Parts: r.Parts,
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
@@ -121,7 +122,7 @@ func (s *stored) record() Record {
 	r := Record{
 		File: s.File, BMC: s.BMC, Identity: s.Identity, MACs: s.MACs, Clock: s.Clock, Disks: s.Disks, Pin: s.Pin, BadPin: s.BadPin,
 		RAID: s.RAID, Flashed: s.Flashed, BurnIn: s.BurnIn, Pending: s.Pending, Trouble: s.Trouble, Counted: s.Counted, Busy: s.Busy, Repairs: s.Repairs,
-		Ended: s.Ended, Past: s.Past, Approval: s.Approval,
+		Ended: s.Ended, Past: s.Past, Approval: s.Approval, Parts: s.Parts,
 
 		Node: Node{
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided, Tenant: s.Tenant, Recalled: s.Recalled,

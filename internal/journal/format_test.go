@@ -7,7 +7,9 @@ import (
 )
 
 // everyField is a record in which nothing is zero, as the files hold it.
-const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"},"identity":{"serial":"S"},"macs":["m"],"bootMAC":"m",` +
+const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"},"identity":{"serial":"S"},"macs":["m"],` +
+	`"parts":{"for":"k","health":"Critical","since":"2030-01-16T00:00:00Z","incomplete":true,"failed":[{"kind":"memory","slot":"A1"}],` +
+	`"log":[{"message":"m"}],"drives":"0\tD","disks":"1 x 480 GB","bmc":"1","cards":"2"},"bootMAC":"m",` +
 	`"node":"n","owned":true,"lost":true,"wasActive":true,"provided":true,"ports":[{"mac":"m"}],"properties":{"cpus":"2"},` +
 	`"replaced":{"m":"n"},"cabling":{"at":"2030-01-16T00:00:00Z","neighbours":[{"mac":"m","switch":"s","switchID":"i","port":"p","portDescription":"d"}],"retry":"1","waived":true},` +
 	`"clock":{"state":"active"},"disks":{"wipeOwed":true},"approval":{"token":"t","commit":"c","pullRequest":1,"url":"u","author":"a","commenter":"b","approvers":["c"]},"pin":"p","badPin":"q","rewound":true,"seenOffInUse":true,"nameless":true,"leftOff":true,` +

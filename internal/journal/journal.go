@@ -102,6 +102,8 @@ type Review struct {
 type Alert struct {
 	Reason string   `json:"reason"`
 	Hosts  []string `json:"hosts"`
+	// Parts has a digest of each part, in an incident of failed parts.
+	Parts []string `json:"parts,omitempty"`
 }
 
 // Logins counts the refusals of one BMC account in a row.

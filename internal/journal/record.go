@@ -30,6 +30,9 @@ type Record struct {
 	// MACs are those that the BMC has listed. They tell apart twins that share a serial.
 	MACs []string
 
+	// Parts is nil until they have been read.
+	Parts *Parts
+
 	Node  Node
 	Clock Clock
 

@@ -48,8 +48,13 @@ func needsPower(kind drift.PartKind) bool {
 	return kind == drift.KindDrive || kind == drift.KindNIC || kind == drift.KindGPU
 }
 
-func (r *Reading) of(kind drift.PartKind) []drift.HardwarePart {
-	return slices.DeleteFunc(slices.Clone(r.parts), func(p drift.HardwarePart) bool { return p.Kind != kind })
+func (r *Reading) of(kind drift.PartKind) (parts []drift.HardwarePart) {
+	for _, p := range r.parts {
+		if p.Kind == kind {
+			parts = append(parts, p)
+		}
+	}
+	return parts
 }
 
 func (r *Reading) isWhole(kind drift.PartKind) bool { return slices.Contains(r.whole, kind) }
@@ -73,6 +78,10 @@ func replaces(now, was drift.HardwarePart) bool {
 // Take brings the list up to a reading, notes what has changed, and reports whether anything differs.
 // What the reading could not have shown stays as it was.
 func (h *Host) Take(r *Reading) (differs bool) {
+	if r.at.Before(h.Since) {
+		// Another agent has stored a later one, or a push that seemed to fail has stored this.
+		return false
+	}
 	was := *h
 	h.Parts = nil
 	for _, now := range r.parts {
@@ -147,6 +156,7 @@ func (h *Host) takeKinds(r *Reading) {
 			unread[kind] = why
 		}
 	}
+	// A reading of the drives alone reveals no other kind.
 	h.Listed, h.Unread, h.SeenOn = listed, nil, h.SeenOn || r.on && len(r.whole) > 1
 	if len(unread) > 0 {
 		h.Unread = unread

@@ -61,3 +61,6 @@ func Agree(n int, one, many string) string {
 	}
 	return many
 }
+
+// ReplaceThePart is the remedy for a failed part, in a report and in an alert.
+const ReplaceThePart = "Hold the host, replace the part, and lift the hold."

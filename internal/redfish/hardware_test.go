@@ -14,7 +14,7 @@ import (
 
 var hardware = []drift.Part{drift.PartProcessors, drift.PartMemory, drift.PartDrives, drift.PartAdapters, drift.PartPowerSupplies}
 
-func listed(m drift.Machine) (lines []string) {
+func partLines(m drift.Machine) (lines []string) {
 	for _, p := range m.Parts {
 		lines = append(lines, fmt.Sprintf("%s|%s|%s|%s|%s|%s|%d", p.Kind, p.Slot, p.Model, p.Serial, p.Firmware, p.Health, p.Size))
 	}
@@ -54,7 +54,7 @@ func TestPartsOfEveryCapturedSystem(t *testing.T) {
 				}
 			}
 			if got := fmt.Sprint(counts["cpu"], counts["memory"], counts["drive"], counts["nic"], counts["gpu"]) + failed; got != want[key] {
-				t.Errorf("%s has %s, want %s:\n%s", key, got, want[key], strings.Join(listed(m), "\n"))
+				t.Errorf("%s has %s, want %s:\n%s", key, got, want[key], strings.Join(partLines(m), "\n"))
 			}
 			maps.DeleteFunc(m.Unread, func(part drift.Part, _ string) bool { return m.Refusals[part].Absent() })
 			if len(m.Unread) > 0 {
@@ -103,7 +103,7 @@ func TestParts(t *testing.T) {
 		"drive|a/Drives/0||Da|r|OK|5", "drive|b/Drives/0||Db|r|Warning|5", "memory|A1||M1|||1073741824", "memory|A3 | x||||Critical|0",
 		"cpu|CPU 1|Fast|||OK|0", "gpu|G|P-1|1325|9.1||0", "power-supply|0||P0|||0", "power-supply|1||||Warning|0", "nic|PCIe 4||N1|22||0",
 	}
-	if got := listed(m); !slices.Equal(got, want) || len(m.Unread) > 0 || m.PartsHealth != "Critical" {
+	if got := partLines(m); !slices.Equal(got, want) || len(m.Unread) > 0 || m.PartsHealth != "Critical" {
 		t.Errorf("got %q, %v, %q", got, m.Unread, m.PartsHealth)
 	}
 }
@@ -124,7 +124,7 @@ func TestPartsAreSoughtElsewhereOnlyWhereTheyAreNotOffered(t *testing.T) {
 		b := serverWithParts()
 		b.fail(rootPath+c.path, c.status, "")
 		m := mustRead(t, b.reader(t), target(c.part))
-		if got := listed(m); !slices.Equal(got, c.want) || (m.Unread[c.part] != "") != (c.want == nil) {
+		if got := partLines(m); !slices.Equal(got, c.want) || (m.Unread[c.part] != "") != (c.want == nil) {
 			t.Errorf("with %d for %s: got %q, %v", c.status, c.path, got, m.Unread)
 		}
 	}

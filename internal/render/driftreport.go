@@ -124,7 +124,7 @@ func driftSections(r *drift.Report, hosts hostList) document {
 	incidents := slices.DeleteFunc(slices.Clone(r.Incidents), func(i drift.Incident) bool {
 		return !slices.ContainsFunc(i.Hosts, func(name string) bool { return index[name] != nil })
 	})
-	d := document{noticeSection(r.Notices), incidentSection("### Incidents", incidents)}
+	d := document{noticeSection(r.Notices), failedPartSection("###", hosts), incidentSection("### Incidents", incidents)}
 	for _, verdict := range verdictOrder {
 		d = append(d, groupSection("### "+capital(verdictWord(verdict)), hosts.shownAs(verdict).groups()))
 	}

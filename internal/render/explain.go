@@ -21,6 +21,7 @@ func Explain(w io.Writer, h *drift.HostReport, now time.Time, s Style) error {
 	out.table(allRows(h))
 	out.line("")
 	out.facts(explainFacts(h, now))
+	explainParts(out, h)
 	out.timeline(h.Timeline)
 	return out.flush(w)
 }

@@ -38,7 +38,7 @@ func factList(facts []fact, reason string) string {
 	var b strings.Builder
 	for _, f := range facts {
 		text := prose(f.text)
-		if strings.HasSuffix(f.label, "error") || f.label == "Maintenance" {
+		if strings.HasSuffix(f.label, "error") || f.label == "Maintenance" || f.label == logLabel {
 			text = code(f.text)
 		} else if f.label == "Cause" && quotesAnError(drift.Reason(reason)) {
 			text = quoting(f.text)

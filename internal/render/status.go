@@ -30,6 +30,7 @@ func readme(r *drift.Report, hosts hostList, pages []page) string {
 		rolloutSection(r.Rollouts, promoteByCommit),
 		noticeSection(withoutHalts(r)),
 		freeSection("##", hosts),
+		failedPartSection("##", hosts),
 		abandonedSection(hosts),
 		poolSection(r.Pools),
 		mapAbove,

@@ -60,13 +60,21 @@ func outline(h *drift.HostReport) *drift.HostReport {
 			UUID: n.UUID, ProvisionState: n.ProvisionState, PowerState: n.PowerState, LockedBy: n.LockedBy, Maintenance: n.Maintenance,
 		}
 	}
-	if m := h.Machine; m != nil {
-		short.Machine = &drift.Machine{
-			Manufacturer: m.Manufacturer, Model: m.Model, Serial: m.Serial, UUID: m.UUID, ServiceTag: m.ServiceTag,
-			PowerState: m.PowerState, Health: m.Health, BIOSVersion: m.BIOSVersion, MACs: m.MACs,
-		}
+	short.Machine = machineOutline(h.Machine)
+	if known := h.LastKnown; known != nil {
+		short.LastKnown = &drift.LastKnown{Until: known.Until, Machine: machineOutline(known.Machine)}
 	}
 	return &short
+}
+
+func machineOutline(m *drift.Machine) *drift.Machine {
+	if m == nil {
+		return nil
+	}
+	return &drift.Machine{
+		Manufacturer: m.Manufacturer, Model: m.Model, Serial: m.Serial, UUID: m.UUID, ServiceTag: m.ServiceTag,
+		PowerState: m.PowerState, Health: m.Health, BIOSVersion: m.BIOSVersion, MACs: m.MACs,
+	}
 }
 
 // marshal is for the report's types, which fail only on a time past the year 9999.

@@ -159,6 +159,7 @@ func troubleFacts(h *drift.HostReport) []fact {
 		facts = append(facts, fact{"First error", h.FirstError}, fact{"Latest error", h.LastError})
 	}
 	facts = append(facts, fact{"Next attempt", stamp(h.RetryAt)}, fact{"BMC error", h.BMCError})
+	facts = append(facts, hardwareFacts(h)...)
 	if n := h.Node; n != nil {
 		facts = append(facts, fact{"Ironic's step", n.Step}, fact{"Fault", n.Fault})
 		if n.Maintenance {

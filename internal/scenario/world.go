@@ -82,6 +82,7 @@ func New(t testing.TB, options sim.IronicOptions) *World {
 	w.Ironic, w.Person = sim.NewIronic(w.Fleet, options), w.Remote.Open()
 	w.Options = engine.Options{
 		Branch: "main", StatusBranch: strings.TrimPrefix(StatusRef, "refs/heads/"), CheckImages: true, Now: w.Now, Reads: 8, Writes: 64,
+		PartsEvery: 24 * time.Hour,
 		LookUp: func(_ context.Context, name string) ([]string, error) {
 			if name != "localhost" {
 				return nil, &net.DNSError{Name: name, IsNotFound: true}

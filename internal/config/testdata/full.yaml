@@ -50,6 +50,7 @@ bmc:
   concurrency: 64
   credentialsName: reader
   powerSweep: 2m
+  partsEvery: 12h
 limits:
   atOnce: 2
   wipesPerHour: 0

@@ -31,7 +31,7 @@ func Findings(f *facts.Facts) []drift.Finding {
 	}
 	spec, node := f.Spec(), f.Node
 	if node == nil {
-		return append([]drift.Finding{{Code: drift.FindingNode, Git: string(spec.State), Ironic: "absent"}}, drift.CompareMachine(f.Host, nil, f.Machine)...)
+		return append([]drift.Finding{{Code: drift.FindingNode, Git: string(spec.State), Ironic: "absent"}}, machineFindings(f, nil)...)
 	}
 	var findings []drift.Finding
 	if !inGoalState(f) {
@@ -59,7 +59,7 @@ func Findings(f *facts.Facts) []drift.Finding {
 		return append(findings, poolMachineFindings(f)...)
 	}
 	if provision.AtRest(node) && !f.Awaited {
-		findings = append(findings, drift.CompareMachine(f.Host, node, f.Machine)...)
+		findings = append(findings, machineFindings(f, node)...)
 	}
 	if len(findings) > 0 && goal.KeepsRamdisk(f) {
 		findings = slices.DeleteFunc(findings, func(finding drift.Finding) bool { return finding.Code == drift.FindingMedia })

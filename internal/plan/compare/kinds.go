@@ -41,6 +41,7 @@ var kinds = map[drift.FindingCode]kind{
 	drift.FindingBootMode:     {reimage: always},
 	drift.FindingSecureBoot:   {reimage: func(_ *facts.Facts, f drift.Finding) bool { return f.Field != drift.CurrentBoot }, servicing: true},
 	drift.FindingHealth:       {},
+	drift.FindingPart:         {byField: true},
 	drift.FindingHardware:     {byField: true},
 	drift.FindingBIOS:         {reimage: always, servicing: true},
 	drift.FindingBIOSPending:  {reimage: func(f *facts.Facts, p drift.Finding) bool { return !goal.OnlyStaged(f, p) }, servicing: true},

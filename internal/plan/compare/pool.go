@@ -28,7 +28,7 @@ func poolMachineFindings(f *facts.Facts) []drift.Finding {
 	if f.Awaited || !provision.AtRest(f.Node) && !f.PoolAtWork() {
 		return nil
 	}
-	return drift.CompareMachine(f.Host, nil, f.Machine)
+	return machineFindings(f, nil)
 }
 
 // FixedWhenIdle returns the findings that a step can fix once no tenant has the machine.

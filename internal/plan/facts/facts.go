@@ -58,6 +58,9 @@ type Inputs struct {
 	// LoginsSpent is set while the account that Ironic uses must not be tried.
 	LoginsSpent bool
 
+	// Parts sums up this agent's last reading of the machine's parts. It is nil if it has made none.
+	Parts *journal.Parts
+
 	Secrets Secrets
 	Image   ImageCheck
 	Answers map[Topic]Answer

@@ -33,6 +33,9 @@ func Host(f *facts.Facts, d authorise.Decision, way forecast.Forecast) drift.Hos
 		Attempts: r.Trouble.Failures[r.Trouble.Stage], FirstError: r.Trouble.First, LastError: r.Trouble.Last,
 	}
 	host.Pool, host.Approval = poolMember(f, host.Verdict), r.Approval
+	if r.Parts != nil && f.Host != nil {
+		host.FailedParts, host.BMCLog = r.Parts.Failed, r.Parts.Log
+	}
 	if r.Ended != nil && f.SeenBefore {
 		// What the BMC shows is now another host's.
 		host.Machine = nil

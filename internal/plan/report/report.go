@@ -35,6 +35,7 @@ func Site(round Round) *drift.Report {
 	report := &drift.Report{Site: round.Site.Site, Commit: round.Site.Commit, Rollouts: round.Rollouts, Hosts: round.Entries[:0]}
 	placeInWaves(round)
 	warnOfSharedRamdisk(round.Site, round.Hosts, round.Entries)
+	pointOutOutliers(round.Hosts, round.Entries)
 	tokens := map[string]string{}
 	for i := range round.Hosts {
 		f := round.Hosts[i]

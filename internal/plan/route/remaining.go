@@ -6,6 +6,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
+	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
@@ -47,6 +48,9 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 		return needsReimage(f, fixable)
 	}
 	status := reason.Because(drift.ReasonDesynced, "it differs in %s", compare.Subjects(findings))
+	if slices.ContainsFunc(findings, isPart) {
+		status = partsFailed(f, findings)
+	}
 	isFirmware := func(finding drift.Finding) bool { return finding.Kind() == drift.FindingFirmware }
 	if f.Capabilities.Microversion < nodespec.FirmwareSince && slices.ContainsFunc(findings, isFirmware) {
 		status.Message += fmt.Sprintf("; to flash firmware needs Ironic API 1.%d", nodespec.FirmwareSince)
@@ -65,6 +69,24 @@ func remaining(f *facts.Facts) (reason.Status, *inventory.Grant) {
 		}
 	}
 	return status, nil
+}
+
+func isPart(finding drift.Finding) bool { return finding.Kind() == drift.FindingPart }
+
+// partsFailed names the parts in place of the health that they explain.
+func partsFailed(f *facts.Facts, findings []drift.Finding) reason.Status {
+	const named = 3
+	var failures []string
+	for _, p := range f.Record.Parts.Failed {
+		failures = append(failures, p.String()+" is "+p.Health)
+	}
+	status := reason.Because(drift.ReasonDesynced, "its %s", phrase.Plain.List(failures, named))
+	explained := func(finding drift.Finding) bool { return isPart(finding) || finding.Kind() == drift.FindingHealth }
+	if others := slices.DeleteFunc(slices.Clone(findings), explained); len(others) > 0 {
+		status.Message += "; it also differs in " + compare.Subjects(others)
+	}
+	status.Remedy = phrase.ReplaceThePart
+	return status
 }
 
 func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Status, offer *inventory.Grant) {

@@ -29,6 +29,7 @@ func observeMachine(f *facts.Facts) {
 	}
 	if f.Machine != nil {
 		pinIdentity(f)
+		observeParts(f)
 	}
 	r.BMC, r.Watch.Rival = journal.BMCOf(f.Host.Address), f.Rival
 	r.Watch.PowerUnsynced = f.Machine == nil && f.Ours() && f.HoldsSystem() && (r.Watch.PowerUnsynced || f.Node.Maintenance)
