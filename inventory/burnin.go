@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -22,7 +23,7 @@ func (t StressTime) MarshalText() ([]byte, error) { return []byte(time.Duration(
 
 // UnmarshalText takes only whole seconds, as the ramdisk does. Less would round to zero, which is no limit there.
 func (t *StressTime) UnmarshalText(text []byte) error {
-	d, err := time.ParseDuration(string(text))
+	d, err := time.ParseDuration(strings.ReplaceAll(string(text), " ", ""))
 	switch {
 	case err != nil:
 		return errors.New("expected a duration with its unit, s, m or h, such as 90s or 1h30m")

@@ -26,7 +26,7 @@ func TestWhereEraseApplies(t *testing.T) {
 
 func TestBurnInTimes(t *testing.T) {
 	inv := load(t, files{
-		"a.yaml": profileDoc("p", "burnIn: {cpu: 10m, memory: 1h30m}") + hostDoc("a", bmcAt(1), "profile: p") +
+		"a.yaml": profileDoc("p", "burnIn: {cpu: 10m, memory: 1h 30m}") + hostDoc("a", bmcAt(1), "profile: p") +
 			hostDoc("b", bmcAt(2), "profile: p", "burnIn: {memory: 0s}") + hostDoc("c", bmcAt(3), "profile: p", "burnIn: {}"),
 		"d.yaml": strings.Replace(metal3Doc("d", bmcAt(4), "online: false"), "{name: d}", "{name: d, annotations: {metalsync.io/burn-in-memory: 10m}}", 1),
 	})
