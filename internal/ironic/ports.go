@@ -88,8 +88,8 @@ type wirePortGroup struct {
 }
 
 func (d *decoder) portGroup(w *wirePortGroup) (drift.PortGroup, error) {
-	if w.UUID == "" || w.NodeUUID == "" {
-		return drift.PortGroup{}, errors.New("a port group lacks its uuid or node_uuid")
+	if w.UUID == "" {
+		return drift.PortGroup{}, errors.New("a port group lacks its uuid")
 	}
 	return drift.PortGroup{UUID: w.UUID, NodeUUID: w.NodeUUID, Name: w.Name, MAC: strings.ToLower(w.Address), Mode: d.text(w.Mode)}, nil
 }
@@ -149,5 +149,9 @@ func (g PortGroups) list(ctx context.Context, query url.Values, known []drift.Po
 		}, func(group drift.PortGroup) string { return group.UUID })
 		return err
 	})
+	if KindOf(err) == Denied {
+		// A site's own policy may hide them. That should stop only the hosts that declare bonds.
+		return nil, nil
+	}
 	return groups, err
 }

@@ -3,12 +3,14 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/engine"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -373,6 +375,44 @@ func TestTheEndOfAHoldAllowsOneMoreLogin(t *testing.T) {
 	if failed := a.Machine.State().FailedLogins; failed != 3 {
 		t.Fatalf("%d failed logins", failed)
 	}
+}
+
+func TestARunningAgentTriesTheBMCAsSoonAsItsHoldIsLifted(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.Hold = &inventory.Hold{Reason: "new board", Maintenance: true}
+	w.Apply()
+	a.Machine.SetPassword("from the factory")
+	w.Apply()
+	w.Apply()
+	agent := w.Engine()
+	defer agent.Close()
+	_, err := agent.Apply(t.Context(), w.Now().Add(time.Minute))
+	w.Must(err)
+
+	a.Machine.SetPassword("sim-bmc-secret")
+	a.Hold = nil
+	w.Commit()
+	agent.Wake(engine.Changes)
+	for range 10 {
+		_, err := agent.Round(t.Context())
+		w.Must(err)
+		w.Sleep(time.Second)
+	}
+	if node, _ := w.Ironic.Node("a"); node.Maintenance {
+		t.Fatalf("the host is still in maintenance: %+v", w.Journal().Logins)
+	}
+}
+
+func TestAPolicyThatHidesPortGroupsStopsNoHostWithoutBonds(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	importWired(w)
+	w.Ironic.SetHooks(sim.Hooks{Before: func(r sim.Request) (i sim.Interference) {
+		if strings.Contains(r.Path, "portgroups") {
+			i.Status = http.StatusForbidden
+		}
+		return i
+	}})
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 }
 
 func TestATenantsPortsWaitUntilItHasLeft(t *testing.T) {
