@@ -4,7 +4,7 @@ VERSION ?= $(shell packaging/version)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The other targets need only Go, and may run while the tools are half installed.
-lint e2e e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
+lint e2e e2e-machines e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
 .PHONY: build test race race-quick lint bench soak mutate simulate dist api-check install-check tools
 .PHONY: e2e e2e-oldest e2e-newest contract-oldest e2e-machines e2e-one-machine lab
@@ -64,6 +64,7 @@ MACHINES = go test -tags e2e,machines -count 1 -v ./e2e/machines
 ONE_MACHINE = TestADeploymentAndAReimage
 
 e2e-machines:
+	.ci/tools conda
 	.ci/tools trixie
 	.ci/tools sid
 	.ci/tools machines
