@@ -77,7 +77,7 @@ func Markdown(r *drift.Report) string {
 func (c change) opening(notices []string, shortGrant section, toGrant string) document {
 	d := document{c.demand(toGrant), paragraph("**" + c.cost() + ".**")}
 	lists := c.caused.byEffect()
-	return append(d, imageSection(c.images), lossSection(c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], rescued, reboots, powersOff), noticeSection(notices), shortGrant)
+	return append(d, imageSection(c.images), lossSection("### Disks lost", c.caused), c.doubtSection(), effectSection("### Reboots and power", lists[:], rescued, reboots, powersOff), noticeSection(notices), shortGrant)
 }
 
 // How to give a grant, as the start of a sentence.
@@ -165,7 +165,7 @@ func rollout(r Review) document {
 	if len(remaining) > 0 {
 		d = append(d, noticeSection(withoutHalts(r.after())))
 	}
-	return append(d, freeSection("###", c.caused), lossSection(remaining),
+	return append(d, freeSection("###", c.caused), lossSection("### What the remaining hosts lose", remaining),
 		groupSection("### Not done", remaining.groupsByUrgency()),
 		problemSection("### Problems", c.problems), waveSection(c.caused.waves()), r.grantSection(c),
 		section{head: "### Done\n\n", items: slices.Concat(namedItems("in sync", done.names()), namedItems("no longer declared", c.gone))},

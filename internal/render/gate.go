@@ -42,7 +42,8 @@ func (r Review) gate(c change, was map[string]*drift.HostReport) gate {
 	})
 	g.atRisk = slices.Concat(c.caused, c.unmoved).where(func(h *drift.HostReport) bool {
 		stopped := h.Verdict == drift.Unknown || h.Verdict == drift.Blocked || h.Verdict == drift.Held
-		return granted[h.Name] && stopped && h.Loses == "" && !needsGrant(h)
+		// No other count has a stuck host's loss, which follows as soon as it is freed.
+		return granted[h.Name] && (stopped && h.Loses == "" || h.Verdict == drift.Stuck) && !needsGrant(h)
 	})
 	g.remembered = c.caused.where(func(h *drift.HostReport) bool { return h.BMCError != "" && len(h.Steps) > 0 })
 	return g

@@ -11,8 +11,8 @@ import (
 )
 
 // lossSection has a row for each distinct loss while the hosts are few, and otherwise lists their names.
-func lossSection(hosts hostList) section {
-	const title, maxRows = "### Disks lost", 20
+func lossSection(title string, hosts hostList) section {
+	const maxRows = 20
 	losing := hosts.where(func(h *drift.HostReport) bool { return effectOf(h).destroys() })
 	var rows [][4]string
 	names := map[[4]string][]string{}

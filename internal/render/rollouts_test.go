@@ -42,7 +42,7 @@ func expectWords(t *testing.T, text string, phrases ...string) {
 func TestAHaltedRolloutBlamesOneHostAndShowsTheRestAsWaiting(t *testing.T) {
 	r := pausedFleet(drift.ReasonRolloutHalted)
 	stuck(&r.Hosts[0])
-	expectWords(t, mergedComment(r), "^**Retry, hold or abandon `r1-01`", "halted because of `r1-01`", "1 stuck, 13 waiting", "!rolling out", "!blocked")
+	expectWords(t, mergedComment(r), "^**Retry, hold or abandon `r1-01`", "halted because of `r1-01`", "1 stuck, 13 waiting", "!rolling out", "!blocked", "!Disks lost")
 	if Followed(Review{After: r, Touched: hostsOf(r).names(), Merged: true}) {
 		t.Error("the comment would not show the rollout resume")
 	}
@@ -64,6 +64,17 @@ func TestACanaryThatHasRecoveredStillNeedsAPerson(t *testing.T) {
 	for _, text := range []string{body, mergedComment(r), string(StatusFiles(r)["README.md"])} {
 		expectWords(t, text, "`/metalsync retry r1-01`", r.Hosts[0].URL, "has halted. Cause: it was found switched off.")
 	}
+}
+
+func TestAStuckHostWithAGrantCountsAmongTheLosses(t *testing.T) {
+	r := touchingAll(fleet(2, 2), fleet(2, 2))
+	for _, h := range hostsOf(r.After) {
+		reimaging(h)
+	}
+	stuck(&r.After.Hosts[1])
+	r.Granted = r.Touched
+	_, description := ReviewStatus(r)
+	expectWords(t, description, "1 host loses", "1 host cannot be planned yet, and may lose disks")
 }
 
 func TestARolloutSaysWhatItWaitsFor(t *testing.T) {
