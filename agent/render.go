@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/configdrive"
@@ -21,14 +22,14 @@ func (a *Agent) Render(ctx context.Context, dir, name string) (map[string]any, e
 	}
 	host, err := findDeclared(inv, name)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, unreadFiles(inv))
 	}
 	if len(host.Errors) > 0 {
 		problems := []error{fmt.Errorf("%s has errors, so it has no config drive", host.Name)}
 		for _, problem := range host.Errors {
 			problems = append(problems, errors.New(problem.String()))
 		}
-		return nil, errors.Join(problems...)
+		return nil, errors.Join(append(problems, unreadFiles(inv))...)
 	}
 	if state := host.Spec.State; state.Ends() || state == inventory.Pooled {
 		return nil, nil
@@ -72,11 +73,20 @@ func findDeclared(inv *inventory.Inventory, name string) (*inventory.Host, error
 		named.Hosts, byName[host.Name] = append(named.Hosts, drift.HostReport{Name: host.Name}), host
 	}
 	found, err := find(&named, name)
-	if err == nil {
-		return byName[found.Name], nil
+	if err != nil {
+		return nil, err
 	}
-	if inv.HasErrors() {
-		err = errors.Join(err, errors.New(`the inventory has errors, which "metalsync validate" lists`))
+	return byName[found.Name], nil
+}
+
+// unreadFiles says what is wrong with the first files that may hold a missing host or template.
+func unreadFiles(inv *inventory.Inventory) error {
+	const most = 5
+	var causes []error
+	for _, problem := range inv.Problems {
+		if len(causes) < most && problem.Severity == inventory.Error && slices.Contains(inv.Unparsed, inventory.UnparsedFile{Path: problem.File, Ours: true}) {
+			causes = append(causes, errors.New(problem.String()))
+		}
 	}
-	return nil, err
+	return errors.Join(causes...)
 }

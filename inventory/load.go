@@ -33,7 +33,12 @@ func Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 //
 //	Hash(path string) (string, bool)
 //
-// whose result changes whenever the file does. The zero value is ready, and safe for concurrent use.
+// whose result changes whenever the file does. If the file system has the method
+//
+//	GivenUp() error
+//
+// then no more templates are rendered once that fails, and Load returns its error. The zero value is
+// ready, and safe for concurrent use.
 type Loader struct {
 	// KustomizeTimeout bounds the rendering of one kustomization. The default is ten minutes.
 	KustomizeTimeout time.Duration
@@ -111,7 +116,14 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 			settled.context = append(settled.context, j.declared)
 		}
 	}
-	inv := resolve(&all, &hiddenFiles{t, map[string]hiddenIn{}}, cmp.Or(l.Base, l).lastSettled(), &settled)
+	givenUp := func() error { return nil }
+	if stoppable, ok := fsys.(interface{ GivenUp() error }); ok {
+		givenUp = stoppable.GivenUp
+	}
+	inv := resolve(&all, &hiddenFiles{t, map[string]hiddenIn{}}, cmp.Or(l.Base, l).lastSettled(), &settled, givenUp)
+	if err := givenUp(); err != nil {
+		return nil, err
+	}
 	inv.Stable = settled.stable(inv.Hosts)
 	l.keepSettled(settled)
 	return inv, nil

@@ -16,6 +16,8 @@ type resolver struct {
 	withheld  map[string][]*declaredSecret
 	appliers  appliers
 	templates templates
+	// givenUp fails once nobody waits for the result. Each rendering is bounded, but a fleet has many.
+	givenUp func() error
 	// layers holds, for each host, what its spec is made of. The host's own document is last.
 	layers [][]*layer
 	// found is the only part that a host's own checks change.
@@ -26,8 +28,8 @@ type resolver struct {
 type problemList struct{ problems []Problem }
 
 // resolve fills in next.
-func resolve(all *declarations, hidden *hiddenFiles, last, next *settledHosts) *Inventory {
-	res := &resolver{found: &problemList{[]Problem{}}, appliers: indexAppliers(all.appliers)}
+func resolve(all *declarations, hidden *hiddenFiles, last, next *settledHosts, givenUp func() error) *Inventory {
+	res := &resolver{found: &problemList{[]Problem{}}, appliers: indexAppliers(all.appliers), givenUp: givenUp}
 	for _, problem := range all.problems {
 		res.report(problem)
 	}

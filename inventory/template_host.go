@@ -91,7 +91,7 @@ func renderTemplates(c *checker) {
 			continue
 		}
 		// A variable that seems to be missing may be in what could not be read.
-		if t := templateFor(c, field, ref.Template); t != nil && whole {
+		if t := templateFor(c, field, ref.Template); t != nil && whole && c.res.givenUp() == nil {
 			renderTemplate(c, field, t)
 		}
 	}
@@ -120,14 +120,17 @@ func renderTemplate(c *checker, field string, t *declaredTemplate) {
 	}
 }
 
-// refuseLoginsInTemplates tells at once what the secret store would refuse after the merge.
+// refuseLoginsInTemplates tells before a merge what the secret store would refuse after it. It also
+// knows a rescue login, which may be a password alone.
 func (res *resolver) refuseLoginsInTemplates() {
 	if len(res.templates.byName) == 0 {
 		return
 	}
 	logins := map[secretName]bool{}
 	for i := range res.Hosts {
-		logins[secretName{res.Hosts[i].Namespace, res.Hosts[i].Spec.BMC.CredentialsName}] = true
+		host := &res.Hosts[i]
+		logins[secretName{host.Namespace, host.Spec.BMC.CredentialsName}] = true
+		logins[secretName{host.Namespace, host.Spec.Rescue.CredentialsName}] = true
 	}
 	for i := range res.Hosts {
 		host := &res.Hosts[i]
@@ -135,7 +138,7 @@ func (res *resolver) refuseLoginsInTemplates() {
 			for _, used := range r.Secrets {
 				if slices.Contains(loginKeys, used.Key) && logins[secretName{host.Namespace, used.Name}] {
 					t := res.templates.byName[r.Template.Name]
-					message := "spec.text: the secret " + quote(used.Name) + " is a BMC's login, which no template may read"
+					message := "spec.text: the secret " + quote(used.Name) + " is a BMC's login or a rescue login, which no template may read"
 					host.Errors = append(host.Errors, res.report(t.document.problem(Error, t.firstLine, message)))
 				}
 			}

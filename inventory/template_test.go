@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"errors"
+	"io/fs"
 	"strings"
 	"testing"
 )
@@ -46,7 +48,7 @@ a: [c, "no", "1.10", "[secret s/k]"]
 }
 
 func TestAFaultyTemplateBlocksOnlyItsHosts(t *testing.T) {
-	hosts := hostDoc("a", bmcAt(1), "userData: {template: t}", "vars: {zone: z}") + hostDoc("b", bmcAt(2), "userData: {template: t}") + hostDoc("c", bmcAt(3))
+	hosts := hostDoc("a", bmcAt(1), "userData: {template: t}", "vars: {zone: z}") + hostDoc("b", bmcAt(2), "userData: {template: t}") + hostDoc("c", bmcAt(3), "rescue: {credentialsName: r}")
 	for _, c := range []struct {
 		template, hosts string
 		problems        []string
@@ -56,6 +58,7 @@ func TestAFaultyTemplateBlocksOnlyItsHosts(t *testing.T) {
 		{templateDoc("t", "#cloud-config", "a: {{ .Name }}", "a: b"), "a! b! c", []string{`t.yaml:9: error: Template "t"*does not parse*twice`}},
 		{templateDoc("t", "{{ range 99999999 }}{{ end }}"), "a! b! c", []string{`t.yaml:7: error*steps`}},
 		{templateDoc("t", `{{ secret "c" "password" }}`), "a! b! c", []string{`t.yaml:7: error*"c" is a BMC's login`}},
+		{templateDoc("t", `{{ secret "r" "password" }}`), "a! b! c", []string{`t.yaml:7: error*"r"*rescue login`}},
 		{templateDoc("t", "ENC[AES256_GCM,data:x]"), "a! b! c", []string{`t.yaml:7: error*encrypted`}},
 		{doc(APIVersion, "Template", "t", "txt: a"), "a! b! c", []string{`t.yaml:6: error*did you mean "text"`}},
 		{doc(APIVersion, "Template", "t", "text: ''"), "a! b! c", []string{`t.yaml:6: error*is required`}},
@@ -98,4 +101,27 @@ func TestATemplateSeesTheNetwork(t *testing.T) {
 	wantProblems(t, with("a: {{ .Network.VLANs.prod.Gateway | quote }}"), "t.yaml:7: a field of the network is not set")
 	wantProblems(t, with("a: {{ range $v := .Network.VLANs }}{{ $v.MTU }}{{ end }}"), "is not set")
 	wantProblems(t, with("a: {{ .Network.VLANs.test.IP }}"), `there is no "test"`)
+}
+
+// lateFiles is given up on from the start, if it has an error.
+type lateFiles struct {
+	fs.FS
+	err error
+}
+
+func (lateFiles) Hash(name string) (string, bool) { return name, true }
+func (f lateFiles) GivenUp() error                { return f.err }
+
+func TestALoadThatIsGivenUpOnLeavesNoHostWithoutItsDrive(t *testing.T) {
+	var l Loader
+	fsys := files{"t.yaml": templateDoc("t", "a: b"), "h.yaml": hostDoc("a", bmcAt(1), "userData: {template: t}")}.fs()
+	late := errors.New("too late")
+	if inv, err := l.Load(lateFiles{fsys, late}); inv != nil || !errors.Is(err, late) {
+		t.Fatalf("got %v, %v", inv, err)
+	}
+	inv, err := l.Load(lateFiles{fsys, nil})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, rendered(t, &inv.Hosts[0], "userData"), "a: b\n")
 }

@@ -47,6 +47,8 @@ spec: {text: "zone: {{ .Vars.zone }}"}
 			}
 		}
 		s.run("render", "broken").fails("hosts/broken.yaml:1", "hosts/templates.yaml:7", `there is no "zone"`)
+		s.write("hosts/a.yaml", "kind: Host\n\tspec: {}")
+		s.run("render", "--dir", s.path("hosts"), "a").fails("a.yaml:2")
 		s.run("render", "namd").fails("did you mean named")
 	})
 }

@@ -157,6 +157,9 @@ func (t *meteredTree) admit(name string) error {
 	return t.stopped
 }
 
+// GivenUp ends the rendering of templates, which opens no files.
+func (t *meteredTree) GivenUp() error { return t.stop(nil) }
+
 // stop returns the first reason that there was.
 func (t *meteredTree) stop(why error) error {
 	t.mu.Lock()

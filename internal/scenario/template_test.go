@@ -105,18 +105,22 @@ func TestTheDaemonSendsTheTemplateAsItNowIs(t *testing.T) {
 	w, a := templated(t)
 	agent := w.Engine()
 	defer agent.Close()
-	apply := func() {
+	apply := func(want string) {
 		w.Commit()
 		agent.Wake(engine.Changes)
 		snapshot, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
 		w.Must(err)
-		w.Expect(snapshot.Report, verdicts{"a": "in-sync"})
+		w.Expect(snapshot.Report, verdicts{"a": want})
 	}
-	apply()
+	apply("in-sync")
+	// No host's spec changes, and the secrets are read again all the same.
+	setTemplate(w, "#cloud-config\na: {{ secret `absent` `key` }}")
+	apply("unknown secret-unreadable")
+
 	w.SetSecret("other", "key", "second")
 	setTemplate(w, "#cloud-config\na: {{ secret `other` `key` }}")
 	a.Image = w.Image("v2.qcow2")
 	w.Grant()
-	apply()
+	apply("in-sync")
 	expectUserData(w, "#cloud-config\na: second")
 }
