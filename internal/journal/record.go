@@ -85,7 +85,11 @@ func (r *Record) Endings() []drift.Ending {
 }
 
 // forgetProgress drops what held only for the node as it was last seen.
-func (r *Record) forgetProgress() { r.Pending, r.Clock, r.Node.Fingerprint = nil, Clock{}, "" }
+func (r *Record) forgetProgress() {
+	// The way out of a rescue may have been taken, and no running system is restarted on a guess.
+	r.Service.Rescued = r.Service.Rescued && !r.Pending.LeavesRescue()
+	r.Pending, r.Clock, r.Node.Fingerprint = nil, Clock{}, ""
+}
 
 // forgetFailures drops the failures of a node that the host no longer has.
 func (r *Record) forgetFailures() { r.Trouble, r.Counted = Trouble{For: r.Trouble.For}, "" }

@@ -49,6 +49,11 @@ func (p *Pending) LastArrival() time.Time { return p.Expires.Add(Grace) }
 // Expired reports whether that time has come.
 func (p *Pending) Expired(now time.Time) bool { return !now.Before(p.LastArrival()) }
 
+// LeavesRescue reports whether the step takes a machine out of the rescue ramdisk. The Pending may be nil.
+func (p *Pending) LeavesRescue() bool {
+	return p != nil && p.Stage == drift.ReasonRescueFailed && (p.Action == drift.Unrescue || p.Action == drift.Reboot)
+}
+
 // Effect is what becomes true when a step ends well.
 type Effect struct {
 	// Cost is that of the request itself.

@@ -327,6 +327,41 @@ func TestARescueThatIronicHasForgottenStillEnds(t *testing.T) {
 	}
 }
 
+func TestALiveSystemWhoseRescueIronicHasForgottenIsNotInSync(t *testing.T) {
+	for _, way := range []string{"rescue", "grant"} {
+		w := New(t, rescuingIronic)
+		a := w.Add("a", "live.iso", sim.MachineSpec{})
+		equipForRescue(w)
+		a.State = inventory.Rescue
+		w.Apply()
+		w.Ironic.EraseDatabase()
+		a.State = ""
+		w.Expect(w.Apply(), verdicts{"a": "drifted needs-reimage"})
+		w.Quiet()
+		if way == "grant" {
+			grantOffered(w, "a")
+		} else {
+			a.State = inventory.Rescue
+			w.Apply()
+			a.State = ""
+		}
+		w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+		expectRuns(t, a, a.Image.URL)
+	}
+}
+
+func TestTheRebootOutOfAForgottenRescueIsNotRepeated(t *testing.T) {
+	w, a := rescued(t)
+	w.Ironic.EraseDatabase()
+	a.State = ""
+	dieAfter(w, "a rebooting")
+	w.Sleep(time.Minute)
+	w.Ironic.EraseDatabase()
+	harmless(w)
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	expectRuns(t, a, a.Image.URL)
+}
+
 func TestARescueIsDrainedAndCountsAsDownUntilItIsBack(t *testing.T) {
 	c := newCluster(t, 2, 1, rescuingIronic)
 	equipForRescue(c.World)

@@ -189,7 +189,8 @@ func rebooted(r *journal.Record, p *journal.Pending, _ time.Time) {
 		r.Succeeded.Work, r.Restart.SecureBoot = r.Restart.SecureBoot, ""
 		return
 	}
-	r.Requests.Reboot, r.Restart.Shutdown, r.Service.Rescued = p.Token, journal.Soft, false
+	r.Requests.Reboot, r.Restart.Shutdown = p.Token, journal.Soft
+	r.Service.Rescued = r.Service.Rescued && !p.LeavesRescue()
 }
 
 func secureBootStaged(r *journal.Record, p *journal.Pending, _ time.Time) {

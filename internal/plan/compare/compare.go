@@ -151,6 +151,9 @@ func AddressDiffers(f *facts.Facts) bool {
 // deploymentFindings compares the rendering that was deployed with the one that is wanted.
 func deploymentFindings(f *facts.Facts) []drift.Finding {
 	spec, deployed := f.Spec(), f.Contents().Deployment
+	if facts.LiveISOLostToRescue(f) {
+		return []drift.Finding{{Code: drift.FindingImage, Git: f.WantedImage().String(), Ironic: "a rescue that it has forgotten"}}
+	}
 	if spec.Image == nil && spec.CustomDeploy == nil || deployed == nil && (spec.ExternallyProvisioned || !f.Ours() && spec.Image == nil) {
 		return nil
 	}

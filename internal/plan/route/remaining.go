@@ -108,7 +108,10 @@ func needsReimage(f *facts.Facts, findings []drift.Finding) (status reason.Statu
 		status.Message += "; as under Metal3, a running BareMetalHost gets new settings only when metalsync.io/reboot changes, " +
 			"and those of a HostFirmwareSettings or HostFirmwareComponents only if its HostUpdatePolicy says onReboot"
 	}
-	if len(findings) == 1 && findings[0].Code == drift.FindingMedia {
+	if facts.LiveISOLostToRescue(f) {
+		status.Message = "Ironic has forgotten that it was in rescue, so it does not boot its live ISO"
+		status.Remedy = "Declare state: rescue and then remove it again, or commit the output of `metalsync grant` for this host to deploy it afresh."
+	} else if len(findings) == 1 && findings[0].Code == drift.FindingMedia {
 		status.Message = "its live ISO has been ejected, so it will not boot again"
 		status.Remedy = "Insert the ISO at the BMC, or commit the output of `metalsync grant` for this host to deploy it afresh."
 	}

@@ -111,10 +111,10 @@ func callOffRescue(f *facts.Facts) *action.Step {
 // leaveForgottenRescue returns the reboot of a machine that was in rescue when Ironic lost its node
 // or went back to a backup, or nil. Ironic takes no unrescue for a node that it calls active.
 func leaveForgottenRescue(f *facts.Facts) *action.Step {
-	if !f.Record.Service.Rescued || f.Node.ProvisionState != provision.Active || drift.WantedPower(f.Spec()) == "off" {
+	if !f.Record.Service.Rescued || facts.LiveISOLostToRescue(f) || f.Node.ProvisionState != provision.Active || drift.WantedPower(f.Spec()) == "off" {
 		return nil
 	}
-	step := action.New(drift.Reboot, drift.Disruptive, drift.ReasonPowerFailed, "leave the rescue ramdisk, which Ironic has forgotten")
+	step := action.New(drift.Reboot, drift.Disruptive, drift.ReasonRescueFailed, "leave the rescue ramdisk, which Ironic has forgotten")
 	step.Effect.Token = f.Spec().Reboot
 	return step
 }

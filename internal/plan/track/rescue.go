@@ -17,7 +17,8 @@ func observeRescue(f *facts.Facts, ourVerb *journal.Pending) {
 		asked := ourVerb != nil && ourVerb.Action == drift.Rescue || f.WantsRescue()
 		r.Service.Rescued = f.Ours() && !f.Tenant() && (r.Service.Rescued || asked)
 	case !r.Service.Rescued:
-	case provision.Named(r.Clock.State).Phase == provision.Rescuing, r.Watch.Rewound, f.FreshPower() == "off", !f.HoldsSystem() && !r.Node.Lost():
+	case provision.Named(r.Clock.State).Phase == provision.Rescuing, r.Watch.Rewound, !f.HoldsSystem() && !r.Node.Lost(),
+		f.FreshPower() == "off" && f.HoldsSystem() && !facts.LiveISOLostToRescue(f):
 		r.Service.Rescued = false
 	}
 }
