@@ -32,11 +32,11 @@ type Comparison struct {
 
 // PlanWith compares the inventory with Ironic and the BMCs, and writes nothing to Git, Ironic or a BMC.
 func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error) {
-	return a.planThen(ctx, o, func(*engine.Engine, *Comparison) {})
+	return planThen(ctx, a, o, func(*engine.Engine, *Comparison) {})
 }
 
 // planThen is PlanWith, and lets more be read before the engine closes.
-func (a *Agent) planThen(ctx context.Context, o PlanOptions, then func(*engine.Engine, *Comparison)) (*Comparison, error) {
+func planThen(ctx context.Context, a *Agent, o PlanOptions, then func(*engine.Engine, *Comparison)) (*Comparison, error) {
 	options := a.wired
 	options.Log, options.AllParts = nil, o.Parts
 	if len(o.Hosts) > 0 {
@@ -105,7 +105,7 @@ func (a *Agent) Plan(ctx context.Context, dir string) (*drift.Report, error) {
 // Explain is PlanWith and [Comparison.Find] for one host, with a timeline if it is in trouble. It reads
 // no other host's BMC.
 func (a *Agent) Explain(ctx context.Context, name string) (*drift.HostReport, error) {
-	comparison, err := a.planThen(ctx, PlanOptions{Hosts: []string{name}, Parts: true}, func(loop *engine.Engine, c *Comparison) {
+	comparison, err := planThen(ctx, a, PlanOptions{Hosts: []string{name}, Parts: true}, func(loop *engine.Engine, c *Comparison) {
 		if host, err := c.Find(name); err == nil {
 			host.Timeline = loop.Timeline(ctx, host)
 		}

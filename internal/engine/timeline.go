@@ -33,7 +33,7 @@ func (e *Engine) Timeline(ctx context.Context, entry *drift.HostReport) *drift.T
 	for i := range history {
 		history[i].Text = scrub(history[i].Text)
 	}
-	machine, unread := e.readLog(ctx, f)
+	machine, unread := readBMCLog(ctx, e, f)
 	if unread != "" {
 		timeline.Unread = append(timeline.Unread, "the BMC's log: "+reason.Clip(scrub(unread)))
 	}
@@ -44,8 +44,8 @@ func (e *Engine) Timeline(ctx context.Context, entry *drift.HostReport) *drift.T
 	return timeline
 }
 
-// readLog asks only a BMC that has just answered, and is the host's, so that no login is refused for its sake.
-func (e *Engine) readLog(ctx context.Context, f *facts.Facts) (_ *drift.Machine, unread string) {
+// readBMCLog asks only a BMC that has just answered, and is the host's, so that no login is refused for its sake.
+func readBMCLog(ctx context.Context, e *Engine, f *facts.Facts) (_ *drift.Machine, unread string) {
 	polled := e.bmcs.byHost[f.Host.Name]
 	switch {
 	case f.Unreadable != nil:

@@ -77,13 +77,13 @@ func (co *conductor) rescue(n *node, password string) error {
 	}, j.bmc.bootFrom(image, "Once"), j.bmc.syncBootMode, j.bmc.startInstance, j.enter(rescueWait))
 	j.do(func() { j.fail = j.failInRescueRamdisk })
 	j.pause(co.config.options.Durations.Boot)
-	j.then(j.heartbeat, func() error { return j.bmc.machine.takeRescuePassword() }, j.enter(rescuing))
+	j.then(j.heartbeat, func() error { return takeRescuePassword(j.bmc.machine) }, j.enter(rescuing))
 	j.do(n.forgetRescuePassword)
 	j.then(j.bmc.cleanUpRamdisk, j.finish(rescue))
 	return nil
 }
 
-func (m *Machine) takeRescuePassword() error {
+func takeRescuePassword(m *Machine) error {
 	if m.faults.FailRescue {
 		return errors.New("the password file cannot be written")
 	}

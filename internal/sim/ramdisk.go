@@ -255,7 +255,7 @@ func (a *agent) execute(name string, c command) (object, error) {
 		}
 		return object{"deploy_step": s}, a.machine.runDeployStep(s, node)
 	case "finalize_rescue":
-		err := a.machine.takeRescuePassword()
+		err := takeRescuePassword(a.machine)
 		a.lockedDown = err == nil
 		return nil, err
 	case "lockdown":
