@@ -11,7 +11,7 @@ import (
 type Imported struct {
 	// Files are relative to the directory.
 	Files []string
-	// Warnings each name a host.
+	// Warnings each name the hosts that they are about.
 	Warnings []string
 	// Credentials must be supplied, because Ironic never shows a password.
 	Credentials []ImportedCredential
@@ -41,7 +41,7 @@ func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 	if err := inventory.Write(dir); err != nil {
 		return nil, err
 	}
-	imported := &Imported{Warnings: inventory.Warnings}
+	imported := &Imported{Warnings: append(inventory.Warnings, inventory.Undeclared...)}
 	for _, file := range inventory.Files {
 		imported.Files = append(imported.Files, file.Path)
 	}

@@ -34,6 +34,10 @@ type Node struct {
 	// Parent is the UUID of the node that this one is part of, as a DPU is of its server.
 	Parent string
 
+	// Description is a person's text, and Chassis the UUID of Ironic's record of an enclosure.
+	Description, Chassis string
+	ConsoleEnabled       bool
+
 	// CleanSteps lists the steps of the cleaning that is under way, as Step names them.
 	CleanSteps []string
 	// Erasing is zero until the ramdisk has first been booted to clean.

@@ -165,6 +165,7 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 		s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{{"op": "remove", "path": "/instance_uuid"}}, nil)
 	}
 	all := []*host{live, disk, spare, parked}
+	describeAndBond(s, parked)
 
 	s.commit()
 	s.run("plan").exits(1)
@@ -176,7 +177,10 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	}
 	s.write("ironic-password", password+"\n")
 
-	mentions(t, s.run("import", "--out", s.path("imported")).exits(0).stdout, `bmc-admin: user "admin", 4 hosts`)
+	imported := s.run("import", "--out", s.path("imported")).exits(0)
+	mentions(t, imported.stdout, `bmc-admin: user "admin", 4 hosts`)
+	mentions(t, imported.stderr, parked.name+`": "extra.asset" stays on the node`)
+	mentions(t, readFile(t, s.path("imported", parked.name+".yaml")), "description: By the door", "mode: 802.3ad", "switch: leaf-1", "port: Ethernet1/1")
 	must(t, os.Rename(s.path("secrets", "bmc"), s.path("secrets", "bmc-admin")))
 	declareImported(s, "")
 	for _, entry := range s.plan().expect("in-sync", all...).Hosts {
@@ -200,6 +204,18 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 	}
 	untouched()
 	s.quiet()
+}
+
+// describeAndBond gives a node a description, extra, and a cabled port in a port group.
+func describeAndBond(s *site, h *host) {
+	add := func(path string, value any) object { return object{"op": "add", "path": path, "value": value} }
+	var node, group struct{ UUID string }
+	s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{add("/description", "By the door"), add("/extra/asset", "A-17")}, &node)
+	s.person.api(http.MethodPost, "/portgroups", object{"node_uuid": node.UUID, "mode": "802.3ad"}, &group)
+	var listed struct{ Ports []struct{ UUID string } }
+	s.person.api(http.MethodGet, "/ports?node_uuid="+node.UUID, nil, &listed)
+	link := object{"switch_id": "00:00:5e:00:53:aa", "switch_info": "leaf-1", "port_id": "Ethernet1/1"}
+	s.person.api(http.MethodPatch, "/ports/"+listed.Ports[0].UUID, []object{add("/portgroup_uuid", group.UUID), add("/local_link_connection", link)}, nil)
 }
 
 // declareImported declares what import wrote, with further lines in the spec of each host.

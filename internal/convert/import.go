@@ -22,6 +22,8 @@ type Imported struct {
 	Files []File
 	// Warnings each name a host.
 	Warnings []string
+	// Undeclared each name something that stays on the nodes of some hosts.
+	Undeclared []string
 	// Credentials are the secrets that the user must supply: Ironic never shows a password.
 	Credentials []Credential
 }
@@ -48,6 +50,11 @@ func (site Importer) Import(nodes []*drift.Node) (*Imported, error) {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.UUID, b.UUID))
 	})
 	im := newImporter(site.Tenants || slices.ContainsFunc(nodes, showsTenants))
+	for _, node := range nodes {
+		for _, port := range node.Ports {
+			im.switchPorts[switchPortOf(port)]++
+		}
+	}
 	hosts := make([]*host, len(nodes))
 	for i, node := range nodes {
 		hosts[i] = im.host(node)
@@ -81,7 +88,7 @@ func (site Importer) Import(nodes []*drift.Node) (*Imported, error) {
 			im.warnings = append(im.warnings, toMend(p))
 		}
 	}
-	out.Warnings, out.Credentials = im.warnings, im.credentials
+	out.Warnings, out.Undeclared, out.Credentials = im.warnings, im.undeclaredLines(), im.credentials
 	return out, nil
 }
 
@@ -98,10 +105,17 @@ type importer struct {
 	byUsername  map[string]int
 	secretNames names
 	validImages map[inventory.Image]bool
+	// undeclared lists the hosts by what stays on their nodes.
+	undeclared map[string][]string
+	// switchPorts counts the ports that name each. The inventory lets only one host do so.
+	switchPorts map[string]int
 }
 
 func newImporter(tenants bool) *importer {
-	return &importer{tenants: tenants, byUsername: map[string]int{}, validImages: map[inventory.Image]bool{}}
+	return &importer{
+		tenants: tenants, byUsername: map[string]int{}, validImages: map[inventory.Image]bool{},
+		undeclared: map[string][]string{}, switchPorts: map[string]int{},
+	}
 }
 
 func (im *importer) warn(h *host, format string, args ...any) {
@@ -132,6 +146,9 @@ func (im *importer) host(node *drift.Node) *host {
 	if pooled {
 		h.spec = asPooled(h.spec, node)
 	}
+	im.description(h, node)
+	im.cabling(h, node)
+	im.leaveFields(h, node)
 	return h
 }
 
@@ -188,9 +205,7 @@ func (im *importer) contents(h *host, node *drift.Node) {
 func (im *importer) valid(image inventory.Image) bool {
 	valid, known := im.validImages[image]
 	if !known {
-		trial := inventory.Spec{Image: &image, ExternallyProvisioned: true, Ironic: inventory.NodeSettings{Driver: "any"}}
-		_, problems, err := marshalChecked([]*host{{name: "trial", spec: trial}})
-		valid = err == nil && len(problems) == 0
+		valid = tryOut(inventory.Spec{Image: &image, ExternallyProvisioned: true}) != nil
 		im.validImages[image] = valid
 	}
 	return valid

@@ -40,6 +40,10 @@ type wireNode struct {
 	Retired           bool   `json:"retired"`
 	ParentNode        string `json:"parent_node"`
 
+	Description    string `json:"description"`
+	ChassisUUID    string `json:"chassis_uuid"`
+	ConsoleEnabled bool   `json:"console_enabled"`
+
 	Internal struct {
 		CleanSteps      []wireStep `json:"clean_steps"`
 		AgentURL        string     `json:"agent_url"`
@@ -215,6 +219,10 @@ func (d *decoder) plainFields(w *wireNode) *drift.Node {
 		DisablePowerOff:   w.DisablePowerOff,
 		Retired:           w.Retired,
 		Parent:            w.ParentNode,
+
+		Description:    d.text(w.Description),
+		Chassis:        d.text(w.ChassisUUID),
+		ConsoleEnabled: w.ConsoleEnabled,
 
 		InstanceUUID:   w.InstanceUUID,
 		ResourceClass:  d.text(w.ResourceClass),
