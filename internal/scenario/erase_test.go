@@ -113,6 +113,14 @@ func TestTheRecordNamesEveryDriveOfALargeServer(t *testing.T) {
 	expectPhrases(t, string(filesIn(w, w.Status())["ended.md"]), serials...)
 }
 
+func TestTheRecordNamesTheDrivesOfABMCThatNoLongerShowsTheirSerials(t *testing.T) {
+	t.Parallel()
+	w, a := toErase(t, inventory.EraseFull, false, sim.IronicOptions{})
+	a.Machine.SetFaults(sim.Faults{HideDiskSerials: true})
+	w.Grant()
+	expectPhrases(t, expectRetired(w, w.Apply()), "the BMC had earlier listed D1, D2")
+}
+
 func TestAGrantForALesserErasureDoesNotCoverIt(t *testing.T) {
 	t.Parallel()
 	w, a := toErase(t, "", true, sim.IronicOptions{})

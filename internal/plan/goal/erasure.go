@@ -35,6 +35,8 @@ func OwesErasure(f *facts.Facts) bool {
 type Drives struct {
 	// Listed are the BMC's. Inspected are any others that the ramdisk saw at the last inspection.
 	Listed, Inspected []drift.Disk
+	// Remembered are those of an earlier reading, where the BMC gives no serial now.
+	Remembered []drift.Disk
 	// Supposed is set where nobody could look, and a forecast goes on as if all were well.
 	Supposed bool
 	// Failed says why the BMC could not list them this time.
@@ -60,6 +62,13 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 			drives.Listed[i].NVMe, drives.Listed[i].InVolume = seen.NVMe, false
 		} else {
 			drives.Inspected = append(drives.Inspected, seen)
+		}
+	}
+	if !slices.ContainsFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" }) {
+		for _, d := range f.Record.Parts.Known().Drives.List() {
+			if d.Serial != "" && !d.Gone {
+				drives.Remembered = append(drives.Remembered, drift.Disk{Serial: d.Serial})
+			}
 		}
 	}
 	return drives, true
@@ -100,6 +109,7 @@ func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	}
 	add("the BMC listed %s", d.Listed)
 	add("of %s, only what a controller's volume shows was reached", slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.InVolume }))
+	add("the BMC had earlier listed %s", d.Remembered)
 	add("the last inspection saw %s", d.Inspected)
 	if len(lists) > 0 {
 		e.Drives = strings.Join(lists, "; ")
