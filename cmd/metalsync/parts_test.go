@@ -31,6 +31,8 @@ func TestAFailedPartFromTheCommandLine(t *testing.T) {
 	}
 	m.ReplacePart("DIMM A1", "M2")
 	s.run("apply").exits(0)
+	s.run("history").exits(0).prints("memory DIMM A1 (serial M1) was replaced by serial M2")
+	s.run("get", "-o", "json").exits(0).prints(`"slot"`, `"M2"`)
 
 	// Nothing shows this swap, so only a fresh reading finds it.
 	m.ReplacePart("DIMM A1", "M3")
