@@ -58,7 +58,7 @@ func Open(path string, options Options) (*Agent, error) {
 		return nil, kindError{err, ErrConfig}
 	}
 	a := &Agent{config: cfg, options: options, log: cmp.Or(options.Log, newLogger(cfg.Log))}
-	if err := a.wire(); err != nil {
+	if err := (wiring{a}).wire(); err != nil {
 		return nil, kindError{fmt.Errorf("%s: %w", path, err), ErrConfig}
 	}
 	return a, nil

@@ -15,7 +15,7 @@ import (
 const recordTimeout = 20 * time.Second
 
 // wireApprovals lets the engine ask the forge, if there is one, how a grant came.
-func (a *Agent) wireApprovals() error {
+func (a wiring) wireApprovals() error {
 	a.forge = sync.OnceValues(a.openForge)
 	if a.config.Forge.Enabled() {
 		a.wired.Policy.Approvals, a.wired.FindOrigins = a.config.Approvals.Destructive, a.findOrigins

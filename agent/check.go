@@ -57,7 +57,12 @@ func checkFailed(subject string, err error, remedy string) CheckResult {
 
 // Check tries Git, Ironic, the forge, each secret that the inventory names, and whether bmc.allow
 // covers each BMC. It changes nothing, and logs in to no BMC.
-func (a *Agent) Check(ctx context.Context) []CheckResult {
+func (a *Agent) Check(ctx context.Context) []CheckResult { return checkup{a}.run(ctx) }
+
+// checkup is an agent that tries what it is configured with.
+type checkup struct{ *Agent }
+
+func (a checkup) run(ctx context.Context) []CheckResult {
 	files, git := a.checkGit(ctx)
 	push := checkSkipped("git push", "the branch was not read")
 	if !git.Failed() {
@@ -80,7 +85,7 @@ func (a *Agent) Check(ctx context.Context) []CheckResult {
 const gitAccess = "Check git.url, and the token or key that goes with it."
 
 // checkGit returns the files of the inventory's branch, or nil.
-func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
+func (a checkup) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	const subject = "git"
 	repo, branch := a.wired.Repo, a.config.Git.Branch
 	refs, err := repo.Refs(ctx)
@@ -106,7 +111,7 @@ func (a *Agent) checkGit(ctx context.Context) (fs.FS, CheckResult) {
 	return tree, checkPassed(subject, fmt.Sprintf("%s is at %.10s", branch, head))
 }
 
-func (a *Agent) checkPush(ctx context.Context) CheckResult {
+func (a checkup) checkPush(ctx context.Context) CheckResult {
 	const subject = "git push"
 	refs, err := a.wired.Repo.Refs(ctx)
 	if err != nil {
@@ -125,7 +130,7 @@ func (a *Agent) checkPush(ctx context.Context) CheckResult {
 	return checkPassed(subject, "allowed, unless a rule protects "+branch+" or tags")
 }
 
-func (a *Agent) checkForge(ctx context.Context) CheckResult {
+func (a checkup) checkForge(ctx context.Context) CheckResult {
 	const subject = "forge"
 	settings := a.config.Forge
 	if settings.WebhookSecretFile != "" {
@@ -149,7 +154,7 @@ func (a *Agent) checkForge(ctx context.Context) CheckResult {
 	return checkPassed(subject, "the token works on "+settings.Repo)
 }
 
-func (a *Agent) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
+func (a checkup) checkInventory(ctx context.Context, files fs.FS) []CheckResult {
 	const subject, remedy = "inventory", "Correct the files, or git.path. `metalsync validate` lists every problem."
 	unread := func(first CheckResult) []CheckResult {
 		const why = "the inventory was not read"

@@ -49,7 +49,7 @@ func (n *needs[T]) unmet(try func(T) error) []string {
 type secretUse struct{ namespace, name, key, otherKey string }
 
 // secretsOf lists what a pass reads for a host.
-func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
+func (a checkup) secretsOf(host *inventory.Host) []secretUse {
 	var uses []secretUse
 	spec, reader := &host.Spec, a.wired.ReaderCredentials
 	witnessed := host.Address.Redfish()
@@ -74,7 +74,7 @@ func (a *Agent) secretsOf(host *inventory.Host) []secretUse {
 	return uses
 }
 
-func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*inventory.Host) CheckResult {
+func (a checkup) checkSecrets(ctx context.Context, view *secrets.View, hosts []*inventory.Host) CheckResult {
 	const subject = "secrets"
 	var wanted needs[secretUse]
 	for _, host := range hosts {
@@ -118,7 +118,7 @@ func (a *Agent) checkSecrets(ctx context.Context, view *secrets.View, hosts []*i
 	return result
 }
 
-func (a *Agent) checkAllow(ctx context.Context, hosts []*inventory.Host) CheckResult {
+func (a checkup) checkAllow(ctx context.Context, hosts []*inventory.Host) CheckResult {
 	const subject = "bmc.allow"
 	var bmcs needs[string]
 	for _, host := range hosts {

@@ -14,7 +14,7 @@ import (
 )
 
 // checkIronic adds the login's permissions where Ironic is behind Keystone.
-func (a *Agent) checkIronic(ctx context.Context) []CheckResult {
+func (a checkup) checkIronic(ctx context.Context) []CheckResult {
 	const subject = "ironic"
 	has, err := a.wired.Ironic.Capabilities(ctx)
 	var nodes []*drift.Node
@@ -37,7 +37,7 @@ func (a *Agent) checkIronic(ctx context.Context) []CheckResult {
 	return results
 }
 
-func (a *Agent) ironicRemedy(err error) string {
+func (a checkup) ironicRemedy(err error) string {
 	denied, settings := ironic.KindOf(err) == ironic.Denied, a.config.Ironic
 	switch {
 	case ironic.FromKeystone(err) && denied:

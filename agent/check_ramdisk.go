@@ -6,7 +6,7 @@ import (
 )
 
 // checkRamdisk has a result only if hosts that declare different architectures would get the same ramdisk.
-func (a *Agent) checkRamdisk(hosts []*inventory.Host) []CheckResult {
+func (a checkup) checkRamdisk(hosts []*inventory.Host) []CheckResult {
 	settings, architectures := a.config.Ironic, map[string]bool{}
 	for _, host := range hosts {
 		if name := host.Spec.Architecture; name != "" && settings.Ramdisks[name] == nil && !host.Spec.State.Ends() {

@@ -9,7 +9,7 @@ import (
 )
 
 // checkSigning gives a result for our own key, if there is one, and warns of merges that git.signers would refuse.
-func (a *Agent) checkSigning(ctx context.Context) (results []CheckResult) {
+func (a checkup) checkSigning(ctx context.Context) (results []CheckResult) {
 	git := a.config.Git
 	if git.SigningKeyFile != "" {
 		const subject = "signing key"

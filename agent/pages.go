@@ -3,7 +3,7 @@ package agent
 import "github.com/metalsync/metalsync/internal/forge"
 
 // wirePages lets reports and alerts link to the forge.
-func (a *Agent) wirePages() error {
+func (a wiring) wirePages() error {
 	settings := a.config.Forge
 	if !settings.Enabled() {
 		return nil

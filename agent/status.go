@@ -48,10 +48,10 @@ func openGit(cfg config.Config, cache string) (*Agent, error) {
 		cfg.CacheDir = filepath.Join(cfg.CacheDir, cache)
 	}
 	a := &Agent{config: &cfg}
-	if err := a.wireApp(); err != nil {
+	if err := (wiring{a}).wireApp(); err != nil {
 		return nil, err
 	}
-	return a, a.wireGit()
+	return a, wiring{a}.wireGit()
 }
 
 // Close is as for an Agent.

@@ -22,8 +22,11 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
+// wiring is an agent that is being put together.
+type wiring struct{ *Agent }
+
 // wire makes the adapters that the configuration describes.
-func (a *Agent) wire() error {
+func (a wiring) wire() error {
 	cfg := a.config
 	a.wired = engine.Options{
 		Policy: policyOf(cfg), Observe: cfg.Mode == config.ModeObserve, Selects: selectorOf(cfg.Shard), Log: a.log,
@@ -102,7 +105,7 @@ func tokenIn(path string) func() (string, error) {
 	return secrets.File(path)
 }
 
-func (a *Agent) wireGit() error {
+func (a wiring) wireGit() error {
 	git := a.config.Git
 	tls, err := git.TLS.Config()
 	if err != nil {
@@ -129,7 +132,7 @@ func (a *Agent) observeGit(operation string, ok bool) {
 	a.observer("git")(operation, status)
 }
 
-func (a *Agent) wireSigners() error {
+func (a wiring) wireSigners() error {
 	files := a.config.Git.Signers
 	if files == (config.Signers{}) {
 		return nil
@@ -146,7 +149,7 @@ func (a *Agent) wireSigners() error {
 	return err
 }
 
-func (a *Agent) wireIronic() error {
+func (a wiring) wireIronic() error {
 	settings := a.config.Ironic
 	tls, err := settings.TLS.Config()
 	if err != nil {
@@ -180,7 +183,7 @@ func asJournaled(address string) string {
 	return client.Address()
 }
 
-func (a *Agent) wireBMCs() error {
+func (a wiring) wireBMCs() error {
 	settings := a.config.BMC
 	tls, err := settings.TLS.Config()
 	if err != nil {
@@ -195,7 +198,7 @@ func (a *Agent) wireBMCs() error {
 	return nil
 }
 
-func (a *Agent) wireSecrets() (err error) {
+func (a wiring) wireSecrets() (err error) {
 	settings := a.config.Secrets
 	if settings.Age.IdentityFile != "" {
 		a.wired.AgeDir = settings.Age.Dir
@@ -208,7 +211,7 @@ func (a *Agent) wireSecrets() (err error) {
 	return err
 }
 
-func (a *Agent) wireImages() error {
+func (a wiring) wireImages() error {
 	tls, err := a.config.Images.TLS.Config()
 	if err == nil {
 		a.wired.Images, err = hooks.NewImageChecker(a.config.Images.Allow, tls, nil)
@@ -216,7 +219,7 @@ func (a *Agent) wireImages() error {
 	return err
 }
 
-func (a *Agent) wireHooks() error {
+func (a wiring) wireHooks() error {
 	var drainErr, healthErr, recoverErr error
 	a.wired.Drain, drainErr = hookOf(a.config.Hooks.Drain)
 	a.wired.Health, healthErr = hookOf(a.config.Hooks.Health)

@@ -14,7 +14,7 @@ func (a *Agent) forgeOptions() (forge.Options, error) {
 	}, err
 }
 
-func (a *Agent) wireApp() error {
+func (a wiring) wireApp() error {
 	app := a.config.Forge.App
 	if !app.Enabled() {
 		return nil

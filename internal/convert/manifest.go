@@ -33,7 +33,7 @@ var identifying = []column{colSerial, colServiceTag, colMAC, colAddress}
 
 // ReadManifest reads a spreadsheet as Read does, but needs no BMC address and takes no login.
 func ReadManifest(name string, data []byte) (*Manifest, error) {
-	r, m := &reader{file: name, repeated: map[string]*tally{}}, &Manifest{File: name}
+	r, m := manifestReader{&reader{file: name, repeated: map[string]*tally{}}}, &Manifest{File: name}
 	if text, ok := r.readText(data); ok {
 		r.readManifest(string(text), m)
 	}
@@ -47,7 +47,9 @@ func ReadManifest(name string, data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-func (r *reader) readManifest(text string, m *Manifest) {
+type manifestReader struct{ *reader }
+
+func (r manifestReader) readManifest(text string, m *Manifest) {
 	// A lone known heading is the last resort, since a title above the header may look like one.
 	s := findHeader(text, func(h header) bool { return h.identifies() && len(h.columns)+len(h.labels) > 1 })
 	if s = cmp.Or(s, findHeader(text, header.identifies)); s == nil {
@@ -77,7 +79,7 @@ func (h header) identifies() bool {
 	})
 }
 
-func (r *reader) readOrdered(w row) (Ordered, bool) {
+func (r manifestReader) readOrdered(w row) (Ordered, bool) {
 	if !r.unrounded(w) {
 		return Ordered{}, false
 	}
@@ -108,7 +110,7 @@ func (w row) given(c column) string {
 }
 
 // checkOrdered refuses rows that cannot be told apart, and what the inventory would refuse of names and labels.
-func (r *reader) checkOrdered(rows []Ordered) error {
+func (r manifestReader) checkOrdered(rows []Ordered) error {
 	first := map[[4]string]int{}
 	var named []*host
 	for _, o := range rows {

@@ -12,7 +12,7 @@ import (
 )
 
 // halted says why no step starts, or is empty.
-func (e *Engine) halted() string {
+func (e *state) halted() string {
 	switch {
 	case e.o.Observe:
 		return "This site only observes: the steps are shown, and not taken."
@@ -86,7 +86,7 @@ func newStepJob(record journal.Record, f *facts.Facts, step *action.Step, polled
 }
 
 // finishStep hands the result of a step to each part that it concerns.
-func (e *Engine) finishStep(job *stepJob, result stepResult) {
+func (e *state) finishStep(job *stepJob, result stepResult) {
 	logins := &e.journal.logins
 	if job.step.Action == drift.Recover {
 		e.journal.finishRecovery(job.record, result.Outcome)

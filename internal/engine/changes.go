@@ -34,7 +34,7 @@ type partChanges struct {
 	*changes
 }
 
-func (e *Engine) changesByPart() [8]partChanges {
+func (e *state) changesByPart() [8]partChanges {
 	return [...]partChanges{
 		{"inventory", &e.source.changes}, {"journal", &e.journal.changes}, {"nodes", &e.nodes.changes}, {"readings", &e.bmcs.changes},
 		{"images", &e.images.changes}, {"answers", &e.questions.changes}, {"results", &e.sender.changes},
@@ -69,7 +69,7 @@ func (e *Engine) wakeChanged() {
 }
 
 // clearChanges is called once a round has taken them all into account.
-func (e *Engine) clearChanges() {
+func (e *state) clearChanges() {
 	var counts []any
 	for _, part := range e.changesByPart() {
 		if part.any() {

@@ -91,7 +91,7 @@ func (e *Engine) decide() {
 }
 
 // followUp does what a decision asks for besides its step. polled is nil without a host.
-func (e *Engine) followUp(f *facts.Facts, d *authorise.Decision, polled *polledHost) {
+func (e *state) followUp(f *facts.Facts, d *authorise.Decision, polled *polledHost) {
 	if polled != nil {
 		polled.overdue = d.Reason == drift.ReasonOverdue
 		e.parts.follow(polled, f, d, e.planning)
@@ -131,7 +131,7 @@ func (e *Engine) planRound(now time.Time) plan.Output {
 	return out
 }
 
-func (e *Engine) decideMatched(in plan.Input) plan.Output {
+func (e *state) decideMatched(in plan.Input) plan.Output {
 	for n := range in.Matched.Hosts {
 		var polled *polledHost
 		if n < len(in.Awake) {
@@ -143,7 +143,7 @@ func (e *Engine) decideMatched(in plan.Input) plan.Output {
 }
 
 // polled returns the poller's host for an entry of a round, or nil if that is not a host of this site.
-func (e *Engine) polled(index int) *polledHost {
+func (e *state) polled(index int) *polledHost {
 	if index < len(e.bmcs.inOrder) {
 		return e.bmcs.inOrder[index]
 	}
@@ -152,7 +152,7 @@ func (e *Engine) polled(index int) *polledHost {
 
 // noteMatch tells the parts which node a host has, and adds to its facts what they make of that:
 // whether a step is out, and whether the BMC's reading is older than the node.
-func (e *Engine) noteMatch(f *facts.Facts, polled *polledHost) {
+func (e *state) noteMatch(f *facts.Facts, polled *polledHost) {
 	f.Node = e.o.scrubbed(f.Node, f.Host)
 	f.Sending = e.sender.follow(cmp.Or(uuidOf(f.Node), f.Record.Node.UUID), f.Host, f.Key) || e.nodes.outdated[uuidOf(f.Node)]
 	if polled != nil {

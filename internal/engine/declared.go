@@ -57,7 +57,7 @@ func (e *Engine) Declared(ctx context.Context) (*Declared, error) {
 	}
 }
 
-func (e *Engine) declared() *Declared {
+func (e *state) declared() *Declared {
 	src, records := e.source, e.journal.latest().Records
 	d := &Declared{
 		Inventory: src.inventory, Seen: make(map[string]SeenMachine, len(records)),

@@ -34,6 +34,15 @@ const (
 
 // Engine is one site's loop. Only Wake, Note and a Snapshot's methods may be called from other goroutines.
 type Engine struct {
+	state
+	// triggers are those that no round has served yet.
+	triggers Trigger
+	last     round
+	resting  plan.Resting
+}
+
+// state is the engine's parts. Its methods pass news between them, and know nothing of rounds.
+type state struct {
 	o    *Options
 	jobs *jobs
 
@@ -48,10 +57,6 @@ type Engine struct {
 	sender    *sender
 	publisher *publisher
 
-	// triggers are those that no round has served yet.
-	triggers Trigger
-	last     round
-	resting  plan.Resting
 	// unobserved is nil while Ironic can be compared with.
 	unobserved *unobserved
 	// planning is set for an engine that writes nothing.
@@ -67,7 +72,7 @@ type unobserved struct {
 // New returns an engine that has read nothing yet.
 func New(options Options) *Engine {
 	o := options.withDefaults()
-	e := &Engine{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o}, journal: newJournalStore(o), nodes: &nodeCache{o: o}, triggers: Full}
+	e := &Engine{state: state{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o}, journal: newJournalStore(o), nodes: &nodeCache{o: o}}, triggers: Full}
 	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins, byHost: map[string]*polledHost{}, byNode: map[string]*polledHost{}}
 	e.parts = &partsPoller{o: o, jobs: e.jobs, bmcs: e.bmcs, journal: e.journal}
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
@@ -145,7 +150,7 @@ func (e *Engine) progress() Progress {
 }
 
 // awaitsReads reports whether some decision waits for a read that is out.
-func (e *Engine) awaitsReads() bool {
+func (e *state) awaitsReads() bool {
 	return e.bmcs.awaited+e.parts.out+e.images.out+e.questions.out+e.origins.out > 0
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // keepLastKnown gives each host that lacks a reading the one that the status branch shows for it.
-func (e *Engine) keepLastKnown(report *drift.Report) {
+func (e *state) keepLastKnown(report *drift.Report) {
 	var unread []*drift.HostReport
 	for i := range report.Hosts {
 		h := &report.Hosts[i]

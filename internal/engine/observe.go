@@ -62,7 +62,7 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 }
 
 // readGit takes in whatever has moved on the remote, and reports whether anything had.
-func (e *Engine) readGit(ctx context.Context) (moved bool, err error) {
+func (e *state) readGit(ctx context.Context) (moved bool, err error) {
 	// A ref may move between the listing and the fetch.
 	for range 3 {
 		var once bool
@@ -78,7 +78,7 @@ func (e *Engine) readGit(ctx context.Context) (moved bool, err error) {
 	return moved, nil
 }
 
-func (e *Engine) readRefs(ctx context.Context) (bool, error) {
+func (e *state) readRefs(ctx context.Context) (bool, error) {
 	refs, err := e.o.Repo.Refs(ctx)
 	if err != nil {
 		return false, err
@@ -103,7 +103,7 @@ func (e *Engine) readRefs(ctx context.Context) (bool, error) {
 }
 
 // hostsNeedingNodes leaves out the hosts that have ended.
-func (e *Engine) hostsNeedingNodes(yield func(*inventory.Host) bool) {
+func (e *state) hostsNeedingNodes(yield func(*inventory.Host) bool) {
 	stored := e.journal.stored
 	for _, host := range e.source.hosts {
 		ended := host.Spec.State.Ends() && stored != nil && stored.Records[host.Name].Ended != nil
@@ -129,7 +129,7 @@ func (e *Engine) readIronic(ctx context.Context, triggers Trigger) error {
 }
 
 // openJournal readies the working journal, and stops the site if that is another Ironic's or repository's.
-func (e *Engine) openJournal() {
+func (e *state) openJournal() {
 	store := e.journal
 	fresh := store.open(e.nodes, e.source.commit)
 	if cause := store.bindIronic(e.o.Ironic.Address()); cause != nil {
@@ -148,7 +148,7 @@ func (e *Engine) openJournal() {
 	e.unobserved = nil
 }
 
-func (e *Engine) noteUnobserved(cause reason.Status) {
+func (e *state) noteUnobserved(cause reason.Status) {
 	cause.Message = e.o.Secrets.Scrub(cause.Message)
 	// The first words stand for the whole outage, so that it stays one incident.
 	if e.unobserved == nil {

@@ -84,7 +84,7 @@ func (s *journalStore) addParts(files map[string][]byte) (changed []string, _ er
 
 // withParts returns the snapshot with the parts in its report: of every host at a small site or if they
 // were asked for, and otherwise of those that a plan has just read.
-func (e *Engine) withParts(s *Snapshot) *Snapshot {
+func (e *state) withParts(s *Snapshot) *Snapshot {
 	all := e.parts.small() || e.o.AllParts
 	if e.o.PartsEvery <= 0 || !all && len(e.journal.parts) == 0 {
 		return s

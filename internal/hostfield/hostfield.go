@@ -162,7 +162,9 @@ var table = []field{
 		incidental: func(s *spec) { s.Rescue = only(s.State == inventory.Rescue, s.Rescue) },
 		unrelated:  func(s *spec) { s.Rescue = inventory.RescueLogin{} },
 		reading:    func(s *spec) any { return only(s.State == inventory.Rescue, s.Rescue.CredentialsName) },
-		secret:     func(s *spec) Secret { return Secret{Name: s.Rescue.CredentialsName, Keys: [2]string{"password", "password"}} },
+		secret: func(s *spec) Secret {
+			return Secret{Name: s.Rescue.CredentialsName, Keys: [2]string{"password", "password"}}
+		},
 	},
 	{name: "reason"},
 	{name: "takeOver"},

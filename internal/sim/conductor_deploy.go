@@ -110,7 +110,7 @@ func (j *job) install(steps []step) {
 			// The disk is overwritten as the step starts, so leaving the wait does not save it.
 			j.steps.inBandStep(deployWait, 0, func() error {
 				m, before := j.bmc.machine, j.bmc.machine.state.Installs
-				err := m.runDeployStep(s, n.assignment())
+				err := inRamdisk{m}.runDeployStep(s, n.assignment())
 				if m.state.Installs > before {
 					m.storage.writingUntil = m.fleet.now.Add(j.conductor.config.options.Durations.Step)
 				}

@@ -33,7 +33,7 @@ func (co *conductor) inspect(n *node) error {
 		}
 		co.db.recordHardware(n, m)
 		if inBand {
-			n.inventory = m.ramdiskInventory()
+			n.inventory = inRamdisk{m}.ramdiskInventory()
 		} else if co.config.has(sinceRedfishInventory) && n.Interfaces["inspect"] == "redfish" {
 			n.inventory = co.config.redfishInventory(m)
 		}
@@ -65,7 +65,7 @@ func (j *job) inspectInBand() {
 }
 
 // ramdiskInventory has the disks that the ramdisk sees.
-func (m *Machine) ramdiskInventory() object {
+func (m inRamdisk) ramdiskInventory() object {
 	disks := []object{}
 	for _, d := range m.storage.devices() {
 		disks = append(disks, d.document())

@@ -145,7 +145,7 @@ func (w *stepWork) runSteps(as stepping, steps []step) {
 			w.outOfBandStep(s, as.working, as.waiting)
 		default:
 			w.inBandStep(as.waiting, stressTime(s, n.DriverInfo), func() error {
-				err := w.job.bmc.machine.runCleanStep(s, n.assignment())
+				err := inRamdisk{w.job.bmc.machine}.runCleanStep(s, n.assignment())
 				if s.Interface == "raid" && err == nil {
 					w.recordRAID(w.job.bmc.machine)
 					if s.Step == "delete_configuration" {

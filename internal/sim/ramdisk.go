@@ -131,7 +131,7 @@ func (r *ramdisks) run(a *agent, macs string) {
 // sendInventory reports whether Ironic took it.
 func (r *ramdisks) sendInventory(a *agent) bool {
 	unlock := r.fleet.lock()
-	body := appendJSON(nil, object{"inventory": a.machine.ramdiskInventory()})
+	body := appendJSON(nil, object{"inventory": inRamdisk{a.machine}.ramdiskInventory()})
 	unlock()
 	return r.call(http.MethodPost, "/v1/continue_inspection", inspectionAPIVersion, body) != nil
 }
@@ -244,16 +244,16 @@ func (a *agent) execute(name string, c command) (object, error) {
 	case "get_service_steps":
 		return object{"service_steps": object{"generic": ramdiskServiceSteps}, "hardware_manager_version": version}, nil
 	case "execute_service_step":
-		return object{"service_step": s, "service_result": node.RAID}, a.machine.runCleanStep(s, node)
+		return object{"service_step": s, "service_result": node.RAID}, inRamdisk{a.machine}.runCleanStep(s, node)
 	case "execute_clean_step":
-		return object{"clean_step": s, "clean_result": node.RAID}, a.machine.runCleanStep(s, node)
+		return object{"clean_step": s, "clean_result": node.RAID}, inRamdisk{a.machine}.runCleanStep(s, node)
 	case "execute_deploy_step":
 		// Ironic masks the URL in the node, and gives it in the arguments.
 		node.Instance = merged(node.Instance, object{"image_url": nil})
 		if urls, _ := child(s.Args["image_info"])["urls"].([]any); len(urls) > 0 {
 			node.Instance["image_url"] = urls[0]
 		}
-		return object{"deploy_step": s}, a.machine.runDeployStep(s, node)
+		return object{"deploy_step": s}, inRamdisk{a.machine}.runDeployStep(s, node)
 	case "finalize_rescue":
 		err := takeRescuePassword(a.machine)
 		a.lockedDown = err == nil

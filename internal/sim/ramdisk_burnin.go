@@ -14,7 +14,7 @@ func stressTime(s step, info object) time.Duration {
 	return d
 }
 
-func (m *Machine) stress(s step, a assignment) error {
+func (m inRamdisk) stress(s step, a assignment) error {
 	m.state.Stressed = append(slices.Clone(m.state.Stressed), fmt.Sprint(s.Step, " ", stressTime(s, a.Info)))
 	if m.faults.FailBurnIn && s.Step == burnInMemory {
 		return failf("stress-ng (vm) failed with error Unexpected error while running command.\nExit code: 2\n" +

@@ -61,7 +61,10 @@ func (n *node) assignment() assignment {
 	return assignment{n.TargetRAIDConfig, n.InstanceInfo, n.Properties, n.DriverInfo, n.DriverInternalInfo}
 }
 
-func (m *Machine) runCleanStep(s step, a assignment) error {
+// inRamdisk is a machine as its ramdisk works on it.
+type inRamdisk struct{ *Machine }
+
+func (m inRamdisk) runCleanStep(s step, a assignment) error {
 	if m.faults.FailCleanStep {
 		return errors.New("the disk /dev/sda reported an I/O error")
 	}
@@ -82,7 +85,7 @@ func (m *Machine) runCleanStep(s step, a assignment) error {
 	return nil
 }
 
-func (m *Machine) runDeployStep(s step, a assignment) error {
+func (m inRamdisk) runDeployStep(s step, a assignment) error {
 	image := cmp.Or(text(a.Instance["image_url"]), text(a.Instance["image_source"]))
 	switch s.Step {
 	case CustomDeployStep:

@@ -43,7 +43,7 @@ func (f *Forge) InstallApp() (keyPEM string) {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
 }
 
-func (f *Forge) issueToken(c call) (int, any) {
+func (f *server) issueToken(c call) (int, any) {
 	now := f.settings.Now()
 	switch {
 	case !f.app.accepts(strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer "), now):

@@ -44,18 +44,18 @@ func (f *Forge) EditComment(id int64, body string) {
 	f.editComment(f.comment(strconv.FormatInt(id, 10)), body)
 }
 
-func (f *Forge) editComment(c *Comment, body string) {
+func (f *server) editComment(c *Comment, body string) {
 	c.Body = body
 	f.people.updated[c.ID] = f.settings.Now()
 }
 
-func (f *Forge) dateComment(p *Pull, c *Comment) {
+func (f *server) dateComment(p *Pull, c *Comment) {
 	now := f.settings.Now()
 	p.updated, f.people.created[c.ID], f.people.updated[c.ID] = now, now, now
 }
 
 // dated shows a comment with its times.
-func (f *Forge) dated(show func(*Comment) object) func(*Comment) object {
+func (f *server) dated(show func(*Comment) object) func(*Comment) object {
 	return func(c *Comment) object {
 		shown := show(c)
 		shown["created_at"], shown["updated_at"] = wholeSeconds(f.people.created[c.ID]), wholeSeconds(f.people.updated[c.ID])
@@ -78,7 +78,7 @@ func (f *Forge) CommentDelivery(url, secret string, c Comment, isNew bool) *http
 	})
 }
 
-func (f *Forge) servePeople() {
+func (f *server) servePeople() {
 	f.people = people{access: map[string]Access{Colleague: Write}, created: map[int64]time.Time{}, updated: map[int64]time.Time{}}
 	switch f.Kind {
 	case Gitea:
@@ -93,9 +93,9 @@ func (f *Forge) servePeople() {
 	}
 }
 
-func (f *Forge) logins() []string { return slices.Sorted(maps.Keys(f.people.access)) }
+func (f *server) logins() []string { return slices.Sorted(maps.Keys(f.people.access)) }
 
-func (f *Forge) serveGiteaPeople() {
+func (f *server) serveGiteaPeople() {
 	const repo = "/api/v1/repos/{owner}/{repo}"
 	f.route("GET", repo+"/collaborators/{login}/permission", func(call) (int, any) {
 		return http.StatusForbidden, message("collaborators can query only their own")
@@ -120,7 +120,7 @@ func (f *Forge) serveGiteaPeople() {
 // firstPerson is the lowest GitLab ID of anyone but the token's user.
 const firstPerson = 100
 
-func (f *Forge) serveGitLabPeople() {
+func (f *server) serveGitLabPeople() {
 	f.route("GET", "/api/v4/users", func(c call) (int, any) {
 		if i := slices.Index(f.logins(), c.FormValue("username")); i >= 0 {
 			return http.StatusOK, []object{{"id": firstPerson + i, "username": c.FormValue("username")}}

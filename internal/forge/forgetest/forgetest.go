@@ -79,7 +79,10 @@ type Status struct {
 }
 
 // Forge is a fake that lasts as long as one test. It is safe for concurrent use.
-type Forge struct {
+type Forge struct{ *server }
+
+// server is what the API reads and changes. A Forge is the test's way to the same.
+type server struct {
 	// URL is the web address, on loopback.
 	Kind, URL string
 
@@ -106,7 +109,7 @@ type Forge struct {
 // Start starts a fake of one of the Kinds.
 func Start(t testing.TB, kind string) *Forge {
 	t.Helper()
-	f := &Forge{Kind: kind, t: t, routes: http.NewServeMux(), settings: Settings{Token: Token, User: User, Now: time.Now}}
+	f := &server{Kind: kind, t: t, routes: http.NewServeMux(), settings: Settings{Token: Token, User: User, Now: time.Now}}
 	f.hub.forge, f.lab.forge = f, f
 	switch kind {
 	case Gitea:
@@ -120,14 +123,14 @@ func Start(t testing.TB, kind string) *Forge {
 	}
 	f.servePeople()
 	f.serveReviews()
-	server := httptest.NewServer(http.HandlerFunc(f.serve))
-	t.Cleanup(server.Close)
-	f.URL = server.URL
-	return f
+	web := httptest.NewServer(http.HandlerFunc(f.serve))
+	t.Cleanup(web.Close)
+	f.URL = web.URL
+	return &Forge{f}
 }
 
 // lock returns the function that unlocks.
-func (f *Forge) lock() func() {
+func (f *server) lock() func() {
 	f.mu.Lock()
 	return f.mu.Unlock
 }
@@ -168,7 +171,7 @@ func (f *Forge) Pull(number int) (found Pull) {
 	return found
 }
 
-func (f *Forge) withPull(number int, use func(*Pull)) {
+func (f *server) withPull(number int, use func(*Pull)) {
 	defer f.lock()()
 	if number < 1 || number > len(f.pulls) {
 		f.t.Errorf("the fake %s has no pull request %d", f.Kind, number)

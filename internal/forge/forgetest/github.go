@@ -10,7 +10,7 @@ import (
 )
 
 // gitHubAPI shows a forge through GitHub's API, or through Gitea's, which mostly follows it.
-type gitHubAPI struct{ forge *Forge }
+type gitHubAPI struct{ forge *server }
 
 const gitHubGraphQL = "/api/graphql"
 

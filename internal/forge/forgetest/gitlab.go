@@ -12,7 +12,7 @@ import (
 
 // gitLabAPI shows a forge through GitLab's API.
 type gitLabAPI struct {
-	forge        *Forge
+	forge        *server
 	quickActions []string
 	pipelines    []*pipeline
 }

@@ -49,14 +49,14 @@ func (f *Forge) Dismiss(number int, login string) {
 	})
 }
 
-func (f *Forge) reviewsOf(p *Pull) *reviewed {
+func (f *server) reviewsOf(p *Pull) *reviewed {
 	if f.reviewed[p.Number] == nil {
 		f.reviewed[p.Number] = &reviewed{}
 	}
 	return f.reviewed[p.Number]
 }
 
-func (f *Forge) serveReviews() {
+func (f *server) serveReviews() {
 	f.reviewed = map[int]*reviewed{}
 	list := func(c call, show func(reviewEvent) object) (int, any) {
 		return f.page(c, each(filter(f.reviewsOf(c.pull).events, func(e reviewEvent) bool { return e.login != "" }), show))
@@ -93,7 +93,7 @@ func (f *Forge) serveReviews() {
 func eventTime(i int) time.Time { return time.Date(2030, 1, 1, 0, 0, i, 0, time.UTC) }
 
 // gitLabApprovals keeps approvals across pushes, as GitLab's free edition does.
-func (f *Forge) gitLabApprovals(c call) (int, any) {
+func (f *server) gitLabApprovals(c call) (int, any) {
 	events, approvals := f.reviewsOf(c.pull).events, []object{}
 	for i, e := range events {
 		replaced := slices.ContainsFunc(events[i+1:], func(later reviewEvent) bool { return later.login == e.login && later.state != Commented })
@@ -109,7 +109,7 @@ func (f *Forge) gitLabApprovals(c call) (int, any) {
 }
 
 // approvalNotes are the system notes that GitLab writes in each approver's name.
-func (f *Forge) approvalNotes(p *Pull) (notes []object) {
+func (f *server) approvalNotes(p *Pull) (notes []object) {
 	const firstID = 1 << 40
 	for i, e := range f.reviewsOf(p).events {
 		if e.state == Approved {
@@ -122,7 +122,7 @@ func (f *Forge) approvalNotes(p *Pull) (notes []object) {
 	return notes
 }
 
-func (f *Forge) gitLabVersions(c call) (int, any) {
+func (f *server) gitLabVersions(c call) (int, any) {
 	r := f.reviewsOf(c.pull)
 	var versions []object
 	for i, e := range append(slices.Clone(r.events), reviewEvent{commit: c.pull.HeadCommit}) {

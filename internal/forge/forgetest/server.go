@@ -32,7 +32,7 @@ func isWrite(r *http.Request) bool {
 	return r.Method != http.MethodGet && r.URL.Path != gitHubGraphQL
 }
 
-func (f *Forge) serve(w http.ResponseWriter, r *http.Request) {
+func (f *server) serve(w http.ResponseWriter, r *http.Request) {
 	defer f.lock()()
 	f.requests++
 	if isWrite(r) {
@@ -54,7 +54,7 @@ func (f *Forge) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *Forge) refuseForRate(w http.ResponseWriter) {
+func (f *server) refuseForRate(w http.ResponseWriter) {
 	w.Header().Set("Retry-After", fmt.Sprint(int(math.Ceil(f.retryAfter.Seconds()))))
 	if f.Kind == GitHub {
 		reply(w, http.StatusForbidden, message("You have exceeded a secondary rate limit."))
@@ -64,7 +64,7 @@ func (f *Forge) refuseForRate(w http.ResponseWriter) {
 	http.Error(w, "Retry later", http.StatusTooManyRequests)
 }
 
-func (f *Forge) authorised(r *http.Request) bool {
+func (f *server) authorised(r *http.Request) bool {
 	given, token := r.Header.Get("Authorization"), f.settings.Token
 	switch {
 	case f.app != nil && strings.HasPrefix(r.URL.Path, installations):
@@ -78,7 +78,7 @@ func (f *Forge) authorised(r *http.Request) bool {
 }
 
 // route serves a pattern, once the repository and the pull request that its path names are found.
-func (f *Forge) route(method, path string, handle func(call) (status int, body any)) {
+func (f *server) route(method, path string, handle func(call) (status int, body any)) {
 	f.routes.HandleFunc(method+" "+path, func(w http.ResponseWriter, r *http.Request) {
 		f.followBranches()
 		c := call{Request: r, header: w.Header()}
@@ -113,7 +113,7 @@ func message(text string) object { return object{"message": text} }
 var notFound = message("Not Found")
 
 // page answers with one page of a listing, and says where the next is.
-func (f *Forge) page(c call, items []object) (int, any) {
+func (f *server) page(c call, items []object) (int, any) {
 	sizeParameter, size := "per_page", 30
 	switch f.Kind {
 	case Gitea:

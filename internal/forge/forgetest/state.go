@@ -11,7 +11,7 @@ import (
 
 // The methods here need the lock to be held.
 
-func (f *Forge) addPull(p Pull) *Pull {
+func (f *server) addPull(p Pull) *Pull {
 	p.Number, p.Open = len(f.pulls)+1, true
 	p.Author, p.BaseBranch = cmp.Or(p.Author, Colleague), cmp.Or(p.BaseBranch, "main")
 	p.HeadBranch = cmp.Or(p.HeadBranch, "change-"+strconv.Itoa(p.Number))
@@ -22,7 +22,7 @@ func (f *Forge) addPull(p Pull) *Pull {
 }
 
 // propose opens the token's own pull request. It returns nil if the branches have an open one.
-func (f *Forge) propose(head, base, title, body string) *Pull {
+func (f *server) propose(head, base, title, body string) *Pull {
 	if slices.ContainsFunc(f.listed("open", base), func(p *Pull) bool { return p.HeadBranch == head && !p.Fork }) {
 		return nil
 	}
@@ -31,11 +31,11 @@ func (f *Forge) propose(head, base, title, body string) *Pull {
 	return p
 }
 
-func (f *Forge) hasBranch(name string) bool {
+func (f *server) hasBranch(name string) bool {
 	return name != "" && (f.settings.Branch == nil || f.settings.Branch(name) != "")
 }
 
-func (f *Forge) followBranches() {
+func (f *server) followBranches() {
 	for _, p := range f.pulls {
 		if p.Open && p.followsBranch && f.settings.Branch != nil {
 			p.HeadCommit = cmp.Or(f.settings.Branch(p.HeadBranch), p.HeadCommit)
@@ -44,7 +44,7 @@ func (f *Forge) followBranches() {
 }
 
 // listed takes GitHub's states, and "" for any base. All states are listed by their last update.
-func (f *Forge) listed(state, base string) []*Pull {
+func (f *server) listed(state, base string) []*Pull {
 	pulls := filter(f.pulls, func(p *Pull) bool {
 		return (state == "all" || p.Open != (state == "closed")) && (base == "" || p.BaseBranch == base)
 	})
@@ -54,7 +54,7 @@ func (f *Forge) listed(state, base string) []*Pull {
 	return pulls
 }
 
-func (f *Forge) addComment(p *Pull, author, body string) *Comment {
+func (f *server) addComment(p *Pull, author, body string) *Comment {
 	f.lastComment++
 	// Identifiers on the hosted forges have outgrown 32 bits.
 	c := &Comment{ID: 1<<32 + f.lastComment, Pull: p.Number, Author: author, Body: body}
@@ -63,7 +63,7 @@ func (f *Forge) addComment(p *Pull, author, body string) *Comment {
 	return c
 }
 
-func (f *Forge) comment(id string) *Comment {
+func (f *server) comment(id string) *Comment {
 	for _, c := range f.comments {
 		if strconv.FormatInt(c.ID, 10) == id {
 			return c
@@ -72,21 +72,21 @@ func (f *Forge) comment(id string) *Comment {
 	return nil
 }
 
-func (f *Forge) commentsOn(number int) []*Comment {
+func (f *server) commentsOn(number int) []*Comment {
 	return filter(f.comments, func(c *Comment) bool { return c.Pull == number })
 }
 
-func (f *Forge) addStatus(commit string, s Status) Status {
+func (f *server) addStatus(commit string, s Status) Status {
 	s.id, s.commit = len(f.statuses)+1, commit
 	f.statuses = append(f.statuses, s)
 	return s
 }
 
-func (f *Forge) statusesOf(commit string) []Status {
+func (f *server) statusesOf(commit string) []Status {
 	return filter(f.statuses, func(s Status) bool { return s.commit == commit })
 }
 
-func (f *Forge) tooLong(body string) bool {
+func (f *server) tooLong(body string) bool {
 	return f.settings.BodyLimit > 0 && utf8.RuneCountInString(body) > f.settings.BodyLimit
 }
 

@@ -27,7 +27,7 @@ func (f *Forge) PullDelivery(url, secret string, number int) *http.Request {
 	return f.delivery(url, secret, "pull_request", object{"action": "synchronized", "number": number, "pull_request": f.hub.giteaPull(&p)})
 }
 
-func (f *Forge) delivery(url, secret, event string, payload object) *http.Request {
+func (f *server) delivery(url, secret, event string, payload object) *http.Request {
 	body, _ := json.Marshal(payload)
 	req, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
