@@ -8,8 +8,7 @@ import (
 	"github.com/metalsync/metalsync/inventory"
 )
 
-// unknownSwitch is the switch_id of a switch that is known only by name. Ironic demands one, and
-// networking-generic-switch looks for the name in switch_info first.
+// unknownSwitch is the switch_id of a switch that is known only by name. Ironic demands one.
 const unknownSwitch = "00:00:00:00:00:00"
 
 // LocalLink returns a port's local_link_connection with a NIC's cabling laid over it.
