@@ -47,6 +47,8 @@ type Agent struct {
 	forge func() (*forge.Client, error)
 	// app is nil unless the forge is logged in to as a GitHub App.
 	app *forge.App
+	// shortLived is set for one that answers a question from the tip of a branch.
+	shortLived bool
 	// onRequest, once set, is told of each request to another service.
 	onRequest func(service, method string, status int)
 }

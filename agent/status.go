@@ -1,6 +1,10 @@
 package agent
 
 import (
+	"cmp"
+	"maps"
+	"runtime"
+	"github.com/metalsync/metalsync/internal/parallel"
 	"context"
 	"errors"
 	"fmt"
@@ -32,26 +36,23 @@ func OpenStatus(path string) (*Status, error) {
 	if err != nil {
 		return nil, kindError{err, ErrConfig}
 	}
-	s := &Status{}
-	if s.latest, err = openGit(*cfg, "get"); err == nil {
-		s.past, err = openGit(*cfg, "history")
-	}
-	if err != nil {
+	s := &Status{latest: &Agent{shortLived: true}, past: &Agent{}}
+	if err := cmp.Or(wiring{s.latest}.wireGitAlone(*cfg, "get"), wiring{s.past}.wireGitAlone(*cfg, "history")); err != nil {
 		return nil, kindError{fmt.Errorf("%s: git: %w", path, err), ErrConfig}
 	}
 	return s, nil
 }
 
-func openGit(cfg config.Config, cache string) (*Agent, error) {
+func (a wiring) wireGitAlone(cfg config.Config, cache string) error {
 	cfg.Git.SigningKeyFile, cfg.Git.Signers = "", config.Signers{}
 	if cfg.CacheDir != "" {
 		cfg.CacheDir = filepath.Join(cfg.CacheDir, cache)
 	}
-	a := &Agent{config: &cfg}
-	if err := (wiring{a}).wireApp(); err != nil {
-		return nil, err
+	a.config = &cfg
+	if err := a.wireApp(); err != nil {
+		return err
 	}
-	return a, wiring{a}.wireGit()
+	return a.wireGit()
 }
 
 // Close is as for an Agent.
@@ -103,7 +104,14 @@ func (s *Status) AddParts(hosts []*drift.HostReport) error {
 	if s.tree == nil {
 		return errors.New("no report has been read")
 	}
-	return parts.ShowAll(s.tree, hosts)
+	byFile := map[string][]*drift.HostReport{}
+	for _, h := range hosts {
+		file := parts.File(h.Name)
+		byFile[file] = append(byFile[file], h)
+	}
+	files, errs := slices.Sorted(maps.Keys(byFile)), make([]error, len(byFile))
+	parallel.Each(len(files), runtime.GOMAXPROCS(0), func(i int) { errs[i] = parts.ShowAll(s.tree, byFile[files[i]]) })
+	return cmp.Or(errs...)
 }
 
 // ChangeOptions adjust Changes. All may be left out, and more may be added.

@@ -115,7 +115,7 @@ func (a wiring) wireGit() error {
 	a.wired.Repo, err = gitrepo.Open(gitrepo.Options{
 		URL: git.URL, Username: username, Token: token, SSHKeyFile: git.SSHKeyFile, KnownHostsFile: git.KnownHostsFile,
 		Author: gitrepo.Author{Name: git.Author.Name, Email: git.Author.Email, SigningKeyFile: git.SigningKeyFile},
-		TLS:    tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir, Observe: a.observeGit,
+		TLS:    tls, Timeout: git.Timeout, CacheDir: a.config.CacheDir, ShortLived: a.shortLived, Observe: a.observeGit,
 	})
 	if err != nil {
 		return err

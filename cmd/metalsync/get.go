@@ -1,6 +1,11 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"runtime"
+	"github.com/metalsync/metalsync/internal/parallel"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +19,9 @@ import (
 	"github.com/metalsync/metalsync/internal/query"
 	"github.com/metalsync/metalsync/internal/render"
 )
+
+// getGCPercent is high, since nearly all that get reads is needed until it ends.
+const getGCPercent = 400
 
 func newGet() *cobra.Command {
 	cmd := &cobra.Command{
@@ -33,6 +41,7 @@ Versions are compared as versions. Exits 0 even if no host is found.`,
 	selectors := cmd.Flags().StringArrayP("selector", "l", nil, "only hosts whose labels match this Kubernetes `selector`")
 	where := cmd.Flags().StringArray("where", nil, "only hosts that meet this `condition`, and any other that is given")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		defer collectAt(getGCPercent)()
 		selector, err := parseSelectors(*selectors)
 		if err != nil {
 			return err
@@ -98,8 +107,7 @@ func selectHosts(status *agent.Status, hosts []*drift.HostReport, q *query.Query
 func printHosts(out io.Writer, report *drift.Report, hosts []*drift.HostReport, q *query.Query, format string) error {
 	switch format {
 	case "json":
-		// An empty list is [], never null.
-		return writeJSON(out, map[string]any{"hosts": append([]*drift.HostReport{}, hosts...)})
+		return writeHostsJSON(out, hosts)
 	case "ansible":
 		return writeJSON(out, query.Ansible(report.Site, hosts))
 	case "prometheus":
@@ -115,4 +123,29 @@ func printHosts(out io.Writer, report *drift.Report, hosts []*drift.HostReport, 
 		return render.CSV(out, q.Rows(hosts, columns))
 	}
 	return render.Table(out, q.Rows(hosts, columns), styleOf(out))
+}
+
+// writeHostsJSON encodes a batch at a time, on every core. With their parts, a fleet's hosts are very long.
+func writeHostsJSON(out io.Writer, hosts []*drift.HostReport) error {
+	const batchSize, indent = 256, "    "
+	// The writer keeps its first error for Flush.
+	w := bufio.NewWriterSize(out, 64<<10)
+	_, _ = w.WriteString("{\n  \"hosts\": [")
+	texts, errs, separator := make([]bytes.Buffer, batchSize), make([]error, batchSize), ""
+	for batch := range slices.Chunk(hosts, batchSize) {
+		parallel.Each(len(batch), runtime.GOMAXPROCS(0), func(i int) {
+			texts[i].Reset()
+			errs[i] = newEncoder(&texts[i], indent).Encode(batch[i])
+		})
+		if err := cmp.Or(errs...); err != nil {
+			return err
+		}
+		for i := range batch {
+			_, _ = w.WriteString(separator + "\n" + indent)
+			_, _ = w.Write(bytes.TrimSuffix(texts[i].Bytes(), []byte("\n")))
+			separator = ","
+		}
+	}
+	_, _ = w.WriteString("\n  ]\n}\n")
+	return w.Flush()
 }

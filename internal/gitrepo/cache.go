@@ -17,6 +17,7 @@ import (
 // tells damage, so it needs no lock.
 type cache struct {
 	file   string
+	plain  bool
 	loaded sync.Once
 	// stale means that the store has objects that the file lacks.
 	stale atomic.Bool
@@ -33,6 +34,7 @@ func newCache(dir, address string) *cache {
 func (c *cache) load(into *store) []id {
 	pack, err := os.ReadFile(c.file)
 	layer := newStore(nil)
+	layer.plain = c.plain
 	if err != nil || readPack(context.Background(), pack, layer) != nil {
 		return nil
 	}

@@ -124,7 +124,7 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	case plumbing.REFDeltaObject:
 		base = p.into.find(e.Reference)
 	default:
-		return p.into.add(newObject(e.Type, e.data).asDeflated()), nil
+		return p.into.add(p.held(newObject(e.Type, e.data))), nil
 	}
 	if base == nil {
 		key := deltaBase{e.OffsetReference, e.Reference}
@@ -140,12 +140,19 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := p.into.add(newObject(base.kind, content).asDelta(base, e.data).asDeflated())
+	o := p.into.add(p.held(newObject(base.kind, content).asDelta(base, e.data)))
 	if o.base == nil {
 		return o, p.charge(len(content))
 	}
 	p.inflater.remember(o, content)
 	return o, nil
+}
+
+func (p *packReader) held(o *object) *object {
+	if p.into.plain {
+		return o
+	}
+	return o.asDeflated()
 }
 
 // writePack also returns where each object is. A delta stays one if its base is in the pack.

@@ -65,6 +65,8 @@ type Options struct {
 	// CacheDir spares the next process a download. Without it nothing is written to disk. It may
 	// be shared, damaged or deleted at any time.
 	CacheDir string
+	// ShortLived spends memory to save time, for a process that reads what is cached once and ends.
+	ShortLived bool
 	// Observe is told of each "refs", "fetch" and "push" that went to the remote.
 	Observe func(operation string, ok bool)
 }
@@ -97,6 +99,7 @@ func Open(o Options) (*Repo, error) {
 	r.observe, r.author = o.Observe, o.Author
 	if o.CacheDir != "" {
 		r.cache = newCache(o.CacheDir, address)
+		r.cache.plain = o.ShortLived
 	}
 	return r, nil
 }

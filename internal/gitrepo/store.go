@@ -15,6 +15,8 @@ import (
 // Work that may fail goes into a layer over the store, which is absorbed once it is whole.
 type store struct {
 	under *store
+	// plain keeps a pack's files from being deflated as they are added.
+	plain bool
 
 	mu      sync.RWMutex
 	objects map[id]*object

@@ -86,7 +86,8 @@ func Ansible(site string, hosts []*drift.HostReport) map[string]Group {
 		for key, value := range h.Labels {
 			labels[key], groups = literal(value), append(groups, key+"_"+value)
 		}
-		vars := map[string]any{"metalsync_labels": labels}
+		vars := make(map[string]any, len(exported)+4)
+		vars["metalsync_labels"] = labels
 		describe(site, h, func(name, value string) { vars["metalsync_"+name] = literal(value) })
 		if name := hostName(h); name != h.Name {
 			vars["ansible_host"] = name
@@ -121,7 +122,7 @@ type TargetGroup struct {
 func Prometheus(site string, hosts []*drift.HostReport) []TargetGroup {
 	groups := []TargetGroup{}
 	for _, h := range declared(hosts) {
-		labels := map[string]string{}
+		labels := make(map[string]string, len(exported)+len(h.Labels)+3)
 		// Two keys may come to one name.
 		for _, key := range slices.Sorted(maps.Keys(h.Labels)) {
 			labels[identifier(key)] = h.Labels[key]

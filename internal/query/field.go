@@ -201,8 +201,8 @@ func (f Field) items(h *drift.HostReport) []reflect.Value {
 	}
 	var items []reflect.Value
 	if list := follow(host, f.list); list.IsValid() {
-		for _, item := range list.Seq2() {
-			items = append(items, item)
+		for i := range list.Len() {
+			items = append(items, list.Index(i))
 		}
 	}
 	return items
@@ -217,8 +217,8 @@ func (f Field) valuesIn(item reflect.Value) (values []string) {
 	switch {
 	case !v.IsValid():
 	case v.Kind() == reflect.Slice:
-		for _, element := range v.Seq2() {
-			values = append(values, fmt.Sprint(element))
+		for i := range v.Len() {
+			values = append(values, fmt.Sprint(v.Index(i)))
 		}
 	case f.kind == boolKind:
 		values = []string{strconv.FormatBool(v.Bool())}
@@ -240,8 +240,12 @@ func (f Field) zeroIsUnknown() bool {
 
 // Text returns the field's values for a host, each once, with commas between them.
 func (f Field) Text(h *drift.HostReport) string {
+	items := f.items(h)
+	if len(items) == 1 {
+		return strings.Join(f.valuesIn(items[0]), ",")
+	}
 	var values []string
-	for _, item := range f.items(h) {
+	for _, item := range items {
 		for _, value := range f.valuesIn(item) {
 			if !slices.Contains(values, value) {
 				values = append(values, value)
