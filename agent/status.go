@@ -2,16 +2,17 @@ package agent
 
 import (
 	"cmp"
-	"maps"
-	"runtime"
-	"github.com/metalsync/metalsync/internal/parallel"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/changelog"

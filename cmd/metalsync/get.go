@@ -4,11 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"runtime"
-	"github.com/metalsync/metalsync/internal/parallel"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
+
+	"github.com/metalsync/metalsync/internal/parallel"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"

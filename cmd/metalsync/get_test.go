@@ -125,6 +125,27 @@ func TestHistoryTellsEachChangeOnce(t *testing.T) {
 	s.run("history", "--ask-forge").fails("no forge")
 }
 
+func TestAReplacedPartShowsInHistoryAndInGet(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sim.IronicOptions{})
+	m := s.machine(sim.MachineSpec{Name: "web"})
+	m.Change(func(state *sim.State) { state.Parts = []sim.Part{{Kind: "memory", Slot: "DIMM A1", Serial: "OLD1"}} })
+	s.declare(m, "online: true", s.image("v1.qcow2"))
+	s.commit()
+	s.run("apply").exits(0)
+	m.FailPart("DIMM A1", "Uncorrectable ECC")
+	s.run("apply").exits(2)
+	s.run("get", "--where", "parts.kind=memory,parts.health!=OK").exits(0).prints("\nweb ", "Critical")
+	m.ReplacePart("DIMM A1", "NEW1")
+	s.run("apply").exits(0)
+
+	s.run("history", "web").exits(0).prints("web: memory DIMM A1 (serial OLD1) failed", "web: memory DIMM A1 (serial OLD1) was replaced by serial NEW1")
+	s.run("get", "-o", "json").exits(0).prints(`"serial": "NEW1"`)
+	m.SetFaults(sim.Faults{Down: true})
+	s.run("apply").exits(2)
+	s.run("get", "--where", "parts.serial=NEW1,biosVersion<2", "--where", "power=").exits(0).prints("\nweb ", "unknown")
+}
+
 func TestAPeriodTakesDatesTimesAndAges(t *testing.T) {
 	now := time.Date(2030, 1, 20, 12, 0, 0, 0, time.UTC)
 	for text, want := range map[string]string{

@@ -205,6 +205,25 @@ func TestABrokenFileIsNoRemoval(t *testing.T) {
 	}
 }
 
+func TestAnEditOfATemplateIsAChangeOfItsHosts(t *testing.T) {
+	s := newSite(t)
+	template := func(text string) {
+		document := "apiVersion: metalsync/v1\nkind: Template\nmetadata: {name: t}\nspec: {text: \"#cloud-config\\nfqdn: " + text + "\"}\n"
+		s.Inventory = s.commit(s.Inventory, "Edit the template", map[string][]byte{"hosts/template.yaml": []byte(document)})
+	}
+	template("old")
+	s.edit("Add", "userData: {template: t}, image: {url: 'http://a.example/a.img', checksum: "+strings.Repeat("a", 64)+"}", "a")
+	s.edit("Add", "online: true", "b")
+	s.report("", "a", "b")
+	template("new")
+	s.expect(s.read(s.now, time.Time{}), `
+2030-01-07 09:04 UTC: Edit the template
+  By        commit ID by metalsync
+  Hosts     a
+  Changed   what its templates render
+`)
+}
+
 func TestAGrantHasItsRecordedApproversAndAPartItsEntry(t *testing.T) {
 	s := newSite(t)
 	s.edit("Add", "online: true", "a")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/internal/redact"
 	"github.com/metalsync/metalsync/inventory"
@@ -80,8 +81,11 @@ func newGrants(before, after *inventory.Inventory) map[string]string {
 }
 
 func changedFields(was, is *inventory.Host) (changes []drift.FieldChange) {
+	if !hostfield.SameRenderings(was, is) {
+		changes = append(changes, drift.FieldChange{Field: "what its templates render"})
+	}
 	if reflect.DeepEqual(&was.Spec, &is.Spec) && maps.Equal(was.Labels, is.Labels) {
-		return nil
+		return changes
 	}
 	before, after := fieldsOf(was), fieldsOf(is)
 	both := maps.Clone(before)

@@ -6,6 +6,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Table aligns rows under the first. No cell is empty, so that the columns can be told apart.
@@ -44,7 +46,9 @@ func CSV(w io.Writer, rows [][]string) error {
 	for i, row := range rows {
 		safe[i] = make([]string, len(row))
 		for c, cell := range row {
-			if cell = Line(cell); strings.ContainsAny(cell, "=+-@＝＋－＠") {
+			// The pattern is slow, and most cells begin with a letter or a digit.
+			cell = Line(cell)
+			if first, _ := utf8.DecodeRuneInString(cell); strings.Contains(cell, ";") || !unicode.IsLetter(first) && !unicode.IsDigit(first) {
 				cell = formula.ReplaceAllString(cell, "$1'$2")
 			}
 			safe[i][c] = cell
