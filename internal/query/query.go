@@ -9,7 +9,7 @@ import (
 
 // Query is conditions that must all hold.
 type Query struct {
-	// together holds those on one list of objects, which one object must meet. The rest are on the host.
+	// together holds those on one list of objects, which one object must meet. Each other stands alone.
 	together [][]condition
 	fields   []Field
 }
@@ -23,7 +23,7 @@ func Parse(texts []string, hosts []drift.HostReport) (*Query, error) {
 			return nil, fmt.Errorf("%q: %w", text, err)
 		}
 		for _, c := range conditions {
-			i := slices.IndexFunc(q.together, func(group []condition) bool { return slices.Equal(group[0].list, c.list) })
+			i := slices.IndexFunc(q.together, func(group []condition) bool { return c.list != nil && slices.Equal(group[0].list, c.list) })
 			if i < 0 {
 				i, q.together = len(q.together), append(q.together, nil)
 			}

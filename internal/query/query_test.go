@@ -45,6 +45,8 @@ func TestConditions(t *testing.T) {
 		"biosVersion<2.10.0":                    "old dead ipmi?",
 		"machine.biosVersion >= 2.10":           "new ipmi?",
 		"biosVersion<=2.10.0,biosVersion>2":     "new old ipmi?",
+		"biosVersion<2,power=,verdict=unknown":  "dead",
+		"biosVersion<2,health=OK":               "",
 		"biosVersion=2.10":                      "new",
 		"biosVersion!=2.10.0":                   "old dead ipmi",
 		"biosVersion<2.10.0 and labels.rack=r2": "old",
