@@ -15,12 +15,13 @@ import (
 func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [--keep]",
-		Short: "See the whole story on a simulated fleet",
+		Short: "Take a tour on a simulated fleet",
 		Long: `Runs the real agent against a simulated Ironic, simulated BMCs and a temporary Git repository.
-It brings up a small fleet, and meets a host that differs from its BMC, a reimage that needs a grant,
-a stuck deploy and a dead machine. It uses only loopback, needs no other program, and leaves nothing behind.
+It deploys a small fleet with user data and static addresses, and then meets a host that differs from
+its BMC, a failed DIMM, a reimage that needs a grant, a stuck deploy and a dead machine. It uses only
+loopback, needs no other program, and leaves nothing behind.
 
-Exits 1 if the story does not go as told.`,
+Exits 1 if a result is not the expected one.`,
 		Example: "  metalsync demo\n  metalsync demo --keep   # then edit, plan and apply by hand",
 		Args:    cobra.NoArgs,
 	}

@@ -29,7 +29,7 @@ func TestDemoTellsItsStoryAndHandsOverAWorkingSite(t *testing.T) {
 	run(t, "plan", "-c", config).exits(0)
 	writeFile(t, host, strings.Replace(readFile(t, host), "online: true", "online: false", 1))
 	run(t, "plan", "-c", config, "--dir", clone).exits(2).prints("power-off")
-	stop().exits(0).prints("web-1 has drifted", "db-1 is blocked: wipe-not-granted", "edge-1 is stuck: overdue", "cp-1 is stuck: clean-failed", "not wiped")
+	stop().exits(0).prints("web-1 has drifted", "DIMM A1 (serial 2E67A642)", "db-1 is blocked: wipe-not-granted", "edge-1 is stuck: overdue", "cp-1 is stuck: clean-failed", "not wiped")
 }
 
 func TestInterruptedDemoFailsAndCleansUp(t *testing.T) {

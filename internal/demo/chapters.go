@@ -22,7 +22,8 @@ var chapters = []struct {
 	tell  func(*story) error
 }{
 	{"A commit brings up a fleet", (*story).bringUp},
-	{"Ironic is wrong about a host", (*story).desync},
+	{"Ironic is wrong about a host", (*story).poweredOff},
+	{"A DIMM fails", (*story).failedPart},
 	{"A new image waits for a grant", (*story).reimage},
 	{"A host is stuck in deploying", (*story).stuckDeploy},
 	{"A dead machine cannot be cleaned", (*story).deadMachine},
@@ -38,7 +39,7 @@ func (s *story) runs(name, image string) error {
 }
 
 func (s *story) bringUp() error {
-	s.say("Git declares three hosts. Their machines are blank and off.")
+	s.say("Git declares three hosts, each with a disk image, a static address and user data from one template. Their machines are blank and off.")
 	for _, name := range []string{"cp-1", "db-1", "web-1"} {
 		if err := s.rack(name, oldImage); err != nil {
 			return err
@@ -50,13 +51,25 @@ func (s *story) bringUp() error {
 	return cmp.Or(s.apply(inSync("web-1")), s.runs("cp-1", oldImage), s.runs("db-1", oldImage), s.runs("web-1", oldImage))
 }
 
-func (s *story) desync() error {
+func (s *story) poweredOff() error {
 	s.say("Someone switches web-1 off at the rack. Only its BMC knows.")
 	s.hosts["web-1"].PowerOff()
 	if err := s.plan(expectation{"web-1", "drifted steps-planned"}); err != nil {
 		return err
 	}
 	return cmp.Or(s.apply(inSync("web-1")), s.runs("web-1", oldImage))
+}
+
+func (s *story) failedPart() error {
+	s.say("A DIMM of web-1 fails. Ironic knows nothing of it, and the report names the slot and the serial.")
+	web := s.hosts["web-1"]
+	web.FailPart(dimmSlot, "Uncorrectable ECC error in "+dimmSlot)
+	if err := s.apply(expectation{"web-1", "drifted desynced"}); err != nil {
+		return err
+	}
+	s.say("A technician replaces it. metalsync get and metalsync history now have the new part, from Git alone.")
+	web.ReplacePart(dimmSlot, "50D28751")
+	return s.apply(inSync("web-1"))
 }
 
 func (s *story) reimage() error {
@@ -71,7 +84,7 @@ func (s *story) reimage() error {
 	if err := cmp.Or(s.apply(expectation{"db-1", "blocked wipe-not-granted"}), s.runs("db-1", oldImage)); err != nil {
 		return err
 	}
-	s.say("The loss is meant, so the operator commits a grant. It fits this machine and this change, once.")
+	s.say("The loss is meant, so the operator commits a grant. It fits this machine and this change, once. On a pull request, the comment /metalsync grant does that.")
 	s.command("metalsync grant db-1 > hosts/grant.yaml   # then commit and push")
 	if err := s.grant("db-1"); err != nil {
 		return err

@@ -20,6 +20,7 @@ const (
 	mainRef    = "refs/heads/" + mainBranch
 	statusRef  = "refs/heads/metalsync/demo"
 	password   = "demo-bmc-password"
+	dimmSlot   = "DIMM A1"
 )
 
 const configuration = `site: demo
@@ -98,6 +99,23 @@ func (s *site) close() (err error) {
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, filepath.FromSlash(name)) }
 
+const userData = `apiVersion: metalsync/v1
+kind: Template
+metadata: {name: server}
+spec:
+  text: |
+    #cloud-config
+    fqdn: {{ .Name }}.example.com
+`
+
+// configDrive takes the MAC and the last byte of the address.
+const configDrive = `  userData: {template: server}
+  network:
+    ethernets:
+      eth0: {macAddress: %q, addresses: [192.0.2.%d/24], gateway: 192.0.2.1}
+    ramdisk: dhcp
+`
+
 // hostDocument takes the name, the BMC's address and the MAC. The image follows it.
 const hostDocument = `apiVersion: metalsync/v1
 kind: Host
@@ -113,12 +131,17 @@ spec:
 
 // rack adds a blank machine, and a host that is to run an image on it.
 func (s *site) rack(name, image string) error {
-	machine := s.fleet.Add(sim.MachineSpec{Name: name, Password: password})
+	dimm := sim.Part{Kind: "memory", Slot: dimmSlot, Serial: fmt.Sprintf("2E67A64%d", len(s.hosts))}
+	machine := s.fleet.Add(sim.MachineSpec{Name: name, Password: password, Parts: []sim.Part{dimm}})
 	// A port of its own, because on macOS only 127.0.0.1 is loopback.
 	if err := machine.Listen(); err != nil {
 		return err
 	}
-	document := fmt.Sprintf(hostDocument, name, machine.Address(), machine.State().MACs[0]) + s.image(image)
+	mac := machine.State().MACs[0]
+	document := fmt.Sprintf(hostDocument, name, machine.Address(), mac) + s.image(image)
+	if image != liveISO {
+		document += fmt.Sprintf(configDrive, mac, 11+len(s.hosts))
+	}
 	s.hosts[name] = &host{Machine: machine, document: document}
 	return nil
 }
@@ -136,7 +159,7 @@ func (h *host) edit(before, after string) { h.document = strings.Replace(h.docum
 
 // push commits the hosts as they stand. A nil grant removes the one before.
 func (s *site) push(ctx context.Context, message string, grant []byte) error {
-	files := map[string][]byte{"hosts/grant.yaml": grant}
+	files := map[string][]byte{"hosts/grant.yaml": grant, "hosts/user-data.yaml": []byte(userData)}
 	for name, host := range s.hosts {
 		files["hosts/"+name+".yaml"] = []byte(host.document)
 	}
