@@ -164,7 +164,7 @@ func TestAFileThatIsCiphertextIsNotEmpty(t *testing.T) {
 		"LFS pointer": "version https://git-lfs.github.com/spec/v1\nsize 1\n", "SOPS": `{"data": "ENC[AES256_GCM,data:eA==]", "sops": {}}`,
 	} {
 		inv := load(t, files{"h.yaml": text})
-		wantProblems(t, inv, "h.yaml:1: warning: passed over*"+want)
+		wantProblems(t, inv, "h.yaml:1: warning: skipped*"+want)
 		wantEqual(t, inv.Unparsed, []UnparsedFile{{Path: "h.yaml"}})
 	}
 }

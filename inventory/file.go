@@ -74,7 +74,7 @@ func namesOurKinds(data []byte) bool {
 func unparsed(file UnparsedFile, line int, message string) *declarations {
 	problem := Problem{file.Path, line, Error, message}
 	if !file.Ours {
-		problem.Severity, problem.Message = Warning, "passed over: "+message
+		problem.Severity, problem.Message = Warning, "skipped: "+message
 	}
 	return &declarations{problems: []Problem{problem}, unparsed: []UnparsedFile{file}}
 }

@@ -18,13 +18,13 @@ func (r *reader) foreign(root *yaml.Node, kind string) {
 	case kind == "" && yamldoc.Find(root, "provision_state") != nil:
 		r.report(Warning, root.Line, `passed over: this looks like an Ironic node; "metalsync import" writes Host documents from Ironic itself`)
 	case strings.HasPrefix(cmp.Or(kind, yamldoc.Scalar(root, "data")), sopsPrefix):
-		r.report(Warning, root.Line, "passed over: SOPS has encrypted even the kind of this document; encrypt only data and stringData")
+		r.report(Warning, root.Line, "skipped: SOPS has encrypted even the kind of this document; encrypt only data and stringData")
 		r.declared.unparsed = append(r.declared.unparsed, UnparsedFile{Path: r.file})
 	case kind == "" && yamldoc.Find(root, "spec", "bmc") != nil:
 		r.lose(root.Line, fmt.Sprintf(`this looks like a host, but has no kind; start it with "apiVersion: %s" and "kind: Host"`, APIVersion))
 	case kind != "":
 		if inner := search(root, holdsHost); inner != nil {
-			r.report(Warning, inner.Line, "passed over: a BareMetalHost inside a "+quote(kind)+" is not read; give it a document of its own")
+			r.report(Warning, inner.Line, "skipped: a BareMetalHost inside a "+quote(kind)+" is not read; give it a document of its own")
 		}
 	}
 }

@@ -114,7 +114,7 @@ func TestKustomizeFetchesNothing(t *testing.T) {
 	} {
 		inv := load(t, files{"app/kustomization.yaml": fmt.Sprintf(field, server.URL+"/a/b"), "a.yaml": hostDoc("a", bmcAt(1))})
 		wantHosts(t, inv, "a")
-		wantProblems(t, inv, "app/kustomization.yaml:1: warning: passed over*are not")
+		wantProblems(t, inv, "app/kustomization.yaml:1: warning: skipped*are not")
 	}
 	for _, name := range []string{"git@example.com:a/b", "GitHub.com/a/b", "ssh://example.com/a/b", "file:///a/b", "git::https://example.com/a/b"} {
 		if !remote.MatchString(name) {

@@ -53,7 +53,7 @@ func warnOfMetal3Differences(c *checker) {
 func warnOfRAIDDifferences(c *checker) {
 	raid := c.Spec.RAID
 	if raid.HardwareRAIDVolumes != nil && raid.SoftwareRAIDVolumes != nil && len(raid.SoftwareRAIDVolumes) == 0 {
-		c.warn("raid.hardwareRAIDVolumes", "metalsync acts on this list, and Metal3 passes over it beside softwareRAIDVolumes; remove one of them")
+		c.warn("raid.hardwareRAIDVolumes", "metalsync acts on this list, and Metal3 ignores it beside softwareRAIDVolumes; remove one of them")
 	}
 	if len(raid.HardwareRAIDVolumes)+len(raid.SoftwareRAIDVolumes) > 0 && c.Spec.State != Active {
 		c.warn("raid", "if its idle node has no record of these volumes, Metal3 trusts the host's status; metalsync reports drift, and builds them again with a grant")

@@ -26,7 +26,7 @@ func TestEachDifferenceFromMetal3IsAWarningOnTheHostsThatItTouches(t *testing.T)
 		"cleaning":               {metadata: claimed + "}", spec: disk, want: "automatedCleaningMode*keeps the data disks"},
 		"cleaning, chosen":       {metadata: claimed + ", metalsync.io/reimage: root}", spec: disk},
 		"no cleaning":            {metadata: claimed + "}", spec: disk + "|automatedCleaningMode: disabled"},
-		"both lists":             {spec: "raid: {hardwareRAIDVolumes: [], softwareRAIDVolumes: []}", want: "hardwareRAIDVolumes*passes over"},
+		"both lists":             {spec: "raid: {hardwareRAIDVolumes: [], softwareRAIDVolumes: []}", want: "hardwareRAIDVolumes*Metal3 ignores"},
 		"Kubernetes' empty list": {spec: "raid: {hardwareRAIDVolumes: null, softwareRAIDVolumes: []}"},
 		"detached":               {metadata: claimed + ", " + detachedAnnotation + ": ''}", want: "hold*takes nothing over"},
 		"settings":               {metadata: claimed + "}", beside: settings},

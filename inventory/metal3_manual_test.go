@@ -45,7 +45,7 @@ func TestValidateWarnsOfEachDifferenceThatTheManualLists(t *testing.T) {
 		{row: "A secret of another namespace", metadata: "a, namespace: n", spec: disk + "|userData: {name: u, namespace: o}", says: "own namespace"},
 		{row: "no, 0123 or 1.10", spec: disk + "|metaData: {name: s}", beside: plainSecret("s", "{value: 'a: no'}"), says: "stays text"},
 		{row: "No namespace", spec: disk + "|userData: {name: u}", beside: plainSecret("u", "{userData: metal3-namespace}"), says: "no namespace"},
-		{row: "hardwareRAIDVolumes beside", spec: "raid: {hardwareRAIDVolumes: [], softwareRAIDVolumes: []}", says: "passes over"},
+		{row: "hardwareRAIDVolumes beside", spec: "raid: {hardwareRAIDVolumes: [], softwareRAIDVolumes: []}", says: "Metal3 ignores"},
 		{row: "RAID volumes, and no image", spec: "raid: {softwareRAIDVolumes: [{level: '1'}]}", says: "trusts the host's status"},
 		{row: "No architecture", spec: "inspectionMode: disabled|" + bootMAC, says: "the operator's own"},
 		{row: "A claim, an image and externallyProvisioned", metadata: claimed + "}", spec: disk + "|externallyProvisioned: true", says: "grant to reimage"},

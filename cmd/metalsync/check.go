@@ -18,7 +18,11 @@ func newCheck() *cobra.Command {
 		Short: "Try Git, Ironic, the forge and the secrets, and say what to fix",
 		Long: `Reads Git and asks whether it may push, lists Ironic's nodes, names the permissions that a
 Keystone login lacks, tries the forge's token, reads each secret that the inventory names, and
-holds each BMC against bmc.allow. It changes nothing, and logs in to no BMC.
+checks each BMC against bmc.allow. It changes nothing, and logs in to no BMC.
+
+It cannot tell whether a rule protects the status branch or tags, whether a login without Keystone may
+write, whether webhooks arrive, or whether a BMC accepts its secret: plan shows the last. A local
+repository gets the empty file metalsync.lock.
 
 Exits 0 when nothing failed, and otherwise 1.`,
 		Example: "  metalsync check -c metalsync.yaml\n  metalsync check -c metalsync.yaml -o json",

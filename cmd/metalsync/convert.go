@@ -21,7 +21,28 @@ func newConvert() *cobra.Command {
 instackenv or "baremetal create" file, or a CSV. The contents decide the format, and "-" is
 standard input. No password is ever printed.
 
-A bad value is an error with its line, and a field that is not carried over is a warning.`,
+A bad value is an error with its line, and a field that is not carried over is a warning.
+So is a login that is ciphertext or a placeholder, which is not written. --secrets writes files of
+mode 0600, and none if one of them already holds another value.
+
+OpenShift's roles and cluster names become labels. A SiteConfig or ClusterInstance gets what the standard
+templates add: no certificate check, and UEFI and no cleaning unless it says otherwise. Its secrets keep
+their names, in the cluster's namespace, and a name that two sites use becomes namespace~name.
+
+A CSV is UTF-8 or UTF-16, of up to 128 MiB, separated by commas, semicolons, tabs, bars or what a "sep="
+line names. Its header is in the first 50 lines, with a BMC address and one more of these columns.
+Case, spaces and punctuation do not count, but a remark such as "IP (iDRAC)" does.
+
+  bmc (BMC address, IPMI IP, iDRAC IP)   a bare address means IPMI, and https:// means Redfish
+  protocol, bmc port, system id          complete the address; a system ID means Redfish
+  name (hostname, host, node, server), mac (boot MAC, PXE MAC), serial (SN), service tag
+  username, password, credentials        the last names the secret, by default NAME-bmc
+  online, insecure                       true or false
+  profile, state, boot mode, image, checksum, format, root device
+  label:KEY, rack, role, site, row, zone, cluster, labels (as in "rack=r1 gpu=yes")
+
+A column named address, URL or IP may be the host's own, so it counts only where the rows show that it
+is a BMC's. Format columns as text: a rounded number is refused, but a lost leading zero cannot be seen.`,
 		Example: `  metalsync convert install-config.yaml > hosts/cluster.yaml
   metalsync convert servers.csv --secrets secrets/ > hosts/servers.yaml`,
 		Args: cobra.ExactArgs(1),

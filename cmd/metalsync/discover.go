@@ -25,7 +25,16 @@ Nothing is enrolled or committed.
 
 The hosts go to standard output. Standard error lists declared machines at new addresses, BMCs that
 refuse, and with --manifest what is missing and what was not ordered. What is left out here is taken
-from the configuration's discovery section.`,
+from the configuration's discovery section.
+
+A host is named "node-" and its service tag or serial, or else after its BMC. Each blade and each DPU
+is a host; GPU trays, empty bays and a machine's second address are skipped. The boot MAC is the
+sheet's, unless the BMC shows that the machine lacks it. Otherwise it is that of a NIC with a link,
+then the first in the boot order, then the first that is enabled. A comment says why.
+
+The sheet is a CSV as for convert, with a serial, service tag, MAC or BMC address to match by. It gives
+names, labels and profiles. Up to 256 addresses are probed at once, and an empty one takes up to 2.5 s.
+It needs Git and no Ironic, and exits 0 whatever it finds.`,
 		Example: `  metalsync discover -c metalsync.yaml --credentials factory --insecure 10.20.3.0/24 > hosts/r3.yaml
   metalsync discover -c metalsync.yaml --credentials factory --manifest order.csv --profile worker 10.20.3.0/24`,
 	}
@@ -71,7 +80,7 @@ func printDiscovered(log io.Writer, found *agent.Discovered, manifest string) {
 	for _, warning := range found.Warnings {
 		line("warning: %s", warning)
 	}
-	notes("passed over", found.PassedOver)
+	notes("skipped", found.PassedOver)
 	for _, move := range found.Moves {
 		line("moved: %s: change bmc.address from %s to %s", move.Host, move.From, move.To)
 	}

@@ -32,7 +32,21 @@ func newGet() *cobra.Command {
 
 A condition is a field, one of = != < <= > >= =~ !~, and a value. A field is a path in the JSON, such as
 verdict, machine.model, firmware.bmc or labels.rack; "machine.", "node." and "wanted." can be left out.
-Versions are compared as versions. Exits 0 even if no host is found.`,
+state, bmc, power and bmcVersion are short for wanted.state, wanted.bmc, machine.powerState and firmware.bmc.
+
+= and != ignore case: "model=" finds hosts without one, and "health!=OK" includes unknown health. =~ and !~
+look for a regular expression. The others order numbers, times and versions, so 2.9 is below 2.10; hosts
+whose value has no order are left out, and named on standard error. A list meets a condition if one item
+does, and all conditions on parts must be met by one part.
+
+  -o wide, csv    more columns; in CSV, a ' precedes what a spreadsheet would take for a formula
+  -o json         {"hosts": [...]}, each as in the report, with its parts
+  -o ansible      an inventory with groups such as rack_r1, metalsync_state_active and
+                  metalsync_verdict_stuck, and variables such as metalsync_serial
+  -o prometheus   a file for file_sd_configs; to scrape BMCs, relabel from __meta_metalsync_bmc_host
+
+The last two leave out orphans, and address a host by its name without the namespace. A host whose BMC
+is dead has its last known facts, except power and health. Exits 0 even if no host is found.`,
 		Example: `  metalsync get -c metalsync.yaml -l rack=r1 -o wide
   metalsync get -c metalsync.yaml --where 'biosVersion<2.10.0' --where 'model=~R650'
   metalsync get -c metalsync.yaml --where state=active -o ansible > inventory.json`,

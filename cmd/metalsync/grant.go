@@ -25,7 +25,12 @@ contents and the declared change, once.
 
 It needs no BMC login: a host whose BMC cannot be read is taken to be the machine in the journal.
 With --all, each host that is left out and may need a grant is named on standard error. A host
-that you name may also be one whose drift only a reimage would correct.`,
+that you name may also be one whose drift only a reimage would correct.
+--all exits 1 if it has no grant to write and some host is unknown.
+
+--write puts the file in grants/ below the inventory, or, under a kustomization, appends the grant to
+its first host's file. The printed form lists spec.hosts, one line each, with YAML merge keys;
+--per-host suits a parser that lacks those.`,
 		Example: `  metalsync grant -c metalsync.yaml r1-01 r1-02 > hosts/grant.yaml
   metalsync grant -c metalsync.yaml --dir . --all --write   # with an uncommitted change`,
 	}

@@ -22,7 +22,11 @@ func newHistory() *cobra.Command {
 followed no edit, and each part that failed or was replaced. It reads only Git.
 
 Git knows who approved a grant that was spent, and otherwise what a merge's message says. --ask-forge
-asks the forge about every pull request.`,
+asks the forge about every pull request in its last 20 pages of closed ones. Whoever can push can write
+a Reviewed-by line, so each entry's source (status, commit or forge) says where its approvers come from.
+
+Steps are grouped with edits by time, which is no proof of cause. With --since, edits are looked for up to
+30 days earlier. Every commit in the period is read, so give --since on a large fleet.`,
 		Example: `  metalsync history -c metalsync.yaml --since 7d
   metalsync history -c metalsync.yaml --since 2030-01-08 --until 2030-01-08 --ask-forge
   metalsync history -c metalsync.yaml -o json r1-01`,

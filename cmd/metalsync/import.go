@@ -21,7 +21,17 @@ func newImport() *cobra.Command {
 steps. It only reads Ironic, and overwrites no file. The hosts are watched until they say takeOver.
 
 Ironic never shows a password, so the secrets to supply are listed. Hosts with the same BMC user
-name share one.`,
+name share one.
+
+An active node becomes externallyProvisioned, with its image and root device hints. An available or
+manageable one keeps its state, and one in any other state is put on hold. Where Ironic has tenants,
+nodes on offer or in use become pooled. Cabled or grouped ports become a network without addresses,
+whose links are numbered by MAC. A node without a name becomes node-UUID.
+
+What is not declared stays on the node, and a warning names it: keys of extra, driver_info and
+instance_info, a RAID target, an image with an unusable checksum or a URL with credentials, and whatever
+looks like a secret. Only the names and extra of ports and groups, a group's MAC and properties, and
+volume connectors and targets go unnamed.`,
 		Example: "  metalsync import -c metalsync.yaml --out hosts/\n  metalsync plan -c metalsync.yaml --dir hosts/",
 		Args:    cobra.NoArgs,
 	}

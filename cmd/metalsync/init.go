@@ -28,7 +28,7 @@ func newInit() *cobra.Command {
 		Use:   "init [-c FILE] [--git URL] [--ironic URL] [--allow NETWORK]",
 		Short: "Write a commented first configuration, in observe mode",
 		Long: `Writes a configuration that reports to Git and never writes to Ironic. A flag that is left out
-gets a stand-in to edit. It never overwrites a file, and "-c -" prints instead.`,
+gets a placeholder to edit. It never overwrites a file, and "-c -" prints instead.`,
 		Example: `  metalsync init
   metalsync init --site lab --git https://git.example.com/infra/fleet.git \
     --ironic https://ironic.example.com:6385 --allow 10.20.0.0/16`,

@@ -10,7 +10,7 @@ func newRun() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run -c FILE",
 		Short: "Reconcile until stopped: webhooks, polling, schedule, pull requests and metrics",
-		Long: `Reconciles on each push, on the schedule and while hosts are in motion, and outlasts outages of
+		Long: `Reconciles on each push, on the schedule and while hosts are changing, and survives outages of
 Git, Ironic and the forge. It serves /webhook, /metrics, /healthz and /readyz on the listen
 address, and logs to standard error.
 

@@ -25,6 +25,7 @@ ironic:
   url: %s
   # username: metalsync
   # passwordFile: secrets/ironic-password
+  # driverInfo: {deploy_iso: URL} # the ramdisk, unless Ironic has a default
 
 secrets:
   dir: secrets                   # <credentialsName>/username and <credentialsName>/password

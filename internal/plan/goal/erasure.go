@@ -79,7 +79,7 @@ func (d Drives) Unerasable(method inventory.EraseMode) string {
 	failed := slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.Failed })
 	switch {
 	case len(failed) > 0:
-		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk passes over a drive that it cannot find; take that out and change retry"
+		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry"
 	case method != inventory.EraseSecure || d.Supposed:
 	case len(d.Listed)+len(d.Inspected) == 0:
 		return "Ironic confirms a secure erase only of NVMe drives, and no drive is listed; use erase: full"

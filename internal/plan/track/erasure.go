@@ -26,7 +26,7 @@ func observeErasure(f *facts.Facts, e *journal.Erasure) {
 	case s == (drift.EraseSettings{}):
 		doubt("the node does not show how the conductor had the disks erased")
 	case s.SkipsReadOnly:
-		doubt("with the conductor's erase_skip_read_only, a disk that takes no writes is passed over")
+		doubt("with the conductor's erase_skip_read_only, a disk that takes no writes is skipped")
 	case s.RandomPasses == 0 && !s.Zeros:
 		doubt("with the conductor's shred_random_overwrite_iterations at 0 and shred_final_overwrite_with_zeros off, nothing is overwritten")
 	case e.AllNVMe && s.NVMe && !s.FallsBack:
