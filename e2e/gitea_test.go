@@ -76,6 +76,16 @@ func newToken(t *testing.T, g *lab.Gitea, user string, scopes ...string) string 
 	return token.SHA1
 }
 
+// addUsers takes each one's access to the repository.
+func (s *giteaSite) addUsers(access map[string]string) {
+	for user, permission := range access {
+		s.gitea.API(http.MethodPost, "/admin/users", object{
+			"username": user, "email": user + "@example.com", "password": s.gitea.Password, "must_change_password": false,
+		}, nil)
+		s.gitea.API(http.MethodPut, s.repo+"/collaborators/"+user, object{"permission": permission}, nil)
+	}
+}
+
 func (s *giteaSite) startAgent() *daemon {
 	d := startDaemon(s.site.t, s.site.configFile())
 	s.gitea.API(http.MethodPost, s.repo+"/hooks", object{
