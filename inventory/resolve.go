@@ -22,6 +22,8 @@ type resolver struct {
 	layers [][]*layer
 	// found is the only part that a host's own checks change.
 	found *problemList
+	// clashes counts the values that two hosts have both claimed.
+	clashes int
 }
 
 // problemList may have a problem many times, such as a profile's for each of its hosts.
@@ -39,8 +41,11 @@ func resolve(all *declarations, hidden *hiddenFiles, last, next *settledHosts, g
 	res.collectHosts(all)
 	res.settleHosts(last, next)
 	res.refuseLoginsInTemplates()
-	res.findSharedMachines()
-	res.findSharedNetworks()
+	if next.apart = last.apart && sameClaims(last.hosts, next.hosts); !next.apart {
+		res.findSharedMachines()
+		res.findSharedNetworks()
+		next.apart = res.clashes == 0
+	}
 	res.findStaleChecksums()
 	res.compareWithAppliers(all, hidden)
 	res.collectGrants(all.grants)

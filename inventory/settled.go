@@ -15,6 +15,8 @@ type settledHosts struct {
 	context []*declarations
 	// hosts is in order of name.
 	hosts []*settledHost
+	// apart is set if no two hosts claim one machine, NIC, switch port or address.
+	apart bool
 }
 
 type settledHost struct {

@@ -7,6 +7,7 @@ import (
 
 func TestOnlyAHostThatChangesGetsANewAddress(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: data}\nstringData: {userData: '{{ name }}'}\n"
+	const nic = `network: {ethernets: {eth0: {macAddress: "00:00:5e:00:53:01", dhcp4: true}}}`
 	var main Loader
 	g := &gitLike{MapFS: files{
 		"a.yaml": hostDoc("a", "profile: p", bmcAt(1)), "b.yaml": hostDoc("b", bmcAt(2), diskImage, "userData: {name: data}"),
@@ -23,6 +24,11 @@ func TestOnlyAHostThatChangesGetsANewAddress(t *testing.T) {
 		{"s.yaml", secret, nil},
 		{"d.yaml", hostDoc("d", bmcAt(1)), []string{"a", "d"}},
 		{"d.yaml", hostDoc("d", bmcAt(4)), []string{"a", "d"}},
+		{"d.yaml", hostDoc("d", bmcAt(2)), []string{"b", "d"}},
+		{"d.yaml", hostDoc("d", bmcAt(2), "online: false"), []string{"b", "d"}},
+		{"d.yaml", hostDoc("d", bmcAt(4), nic), []string{"b", "d"}},
+		{"c.yaml", hostDoc("c", bmcAt(3), nic), []string{"c", "d"}},
+		{"c.yaml", hostDoc("c", bmcAt(3)), []string{"c", "d"}},
 		{"p.yaml", profileDoc("q"), []string{"a"}},
 	} {
 		g.MapFS[edit.file] = &fstest.MapFile{Data: []byte(edit.text)}

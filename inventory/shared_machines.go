@@ -1,6 +1,21 @@
 package inventory
 
-import "fmt"
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// sameClaims reports whether two loads have the same in all that findSharedMachines and
+// findSharedNetworks read.
+func sameClaims(before, after []*settledHost) bool {
+	claims := func(h *Host) []any {
+		return []any{h.Address, h.Spec.State.Ends(), h.Spec.BootMACAddress, h.Spec.Expect.UUID, h.Spec.Network}
+	}
+	return slices.EqualFunc(before, after, func(a, b *settledHost) bool {
+		return a == b || a.host == b.host || reflect.DeepEqual(claims(a.host), claims(b.host))
+	})
+}
 
 // findSharedMachines breaks hosts that claim one machine. A host that is ending may share its
 // machine with its successor.
@@ -46,6 +61,7 @@ func (res *resolver) clash(a, b int, field, message string) {
 func (res *resolver) blame(i int, other *Host, field, message string) {
 	// A value in a profile can clash with every host, so the first host is told of only a few.
 	const enough = 10
+	res.clashes++
 	c := res.checker(i)
 	if len(c.Errors) >= enough {
 		return
