@@ -63,7 +63,7 @@ forge: {kind: github, url: %[1]s, repo: infra/fleet, app: {id: %d, installationI
 	a, err := Open(filepath.Join(dir, "metalsync.yaml"), Options{})
 	must(err)
 
-	if _, result := checkup{a}.checkGit(t.Context()); len(gitLogins) == 0 || <-gitLogins != "x-access-token:fake-app-token-1" {
+	if _, result := (checkup{a}).checkGit(t.Context()); len(gitLogins) == 0 || <-gitLogins != "x-access-token:fake-app-token-1" {
 		t.Errorf("Git did not log in as the app: %+v", result)
 	}
 	commit, err := a.wired.Repo.Commit(gitrepo.Commit{Files: map[string][]byte{"report": {}}})

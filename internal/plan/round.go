@@ -107,7 +107,8 @@ func Round(in Input) Output {
 		stored, found := in.fleet.Records[f.Key]
 		out.rewritten[n] = !found || !reflect.DeepEqual(&stored, &f.Record)
 	})
-	if !in.Unlimited && slices.ContainsFunc(out.Awake, func(i int) bool { return out.Decisions[i].Step != nil }) {
+	// The limits look at every host, and without a step have only a failed soak to tell of.
+	if !in.Unlimited && (out.Site.Gated() || slices.ContainsFunc(out.Awake, func(i int) bool { return out.Decisions[i].Step != nil })) {
 		limited := limit.Apply(out.Site, out.Hosts, out.Decisions, in.Wipes)
 		for _, wait := range limited.Waits {
 			out.Decisions[wait.Host].Postpone(wait.Status, wait.Validating)
