@@ -109,7 +109,10 @@ type Alert struct {
 // Logins counts the refusals of one BMC account in a row.
 type Logins struct {
 	// For is the short version of the secret, with the retry token. Another one renews the budget.
-	For      string    `json:"for"`
+	For string `json:"for"`
+	// Earlier lists, each with a comma after it, the others that have done so with the same secret.
+	// Hosts that share a BMC may differ in their tokens, and must not renew it by turns.
+	Earlier  string    `json:"earlier,omitempty"`
 	Failures int       `json:"failures"`
 	Last     time.Time `json:"last"`
 	// Said and Refusal are the BMC's last answer, which is reported while it may not be asked again.

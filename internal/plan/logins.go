@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
@@ -43,16 +44,28 @@ func (a Account) MayTry(logins journal.Logins, budget int, now time.Time) bool {
 
 // Left returns how many more refusals the budget has room for.
 func (a Account) Left(logins journal.Logins, budget int) int {
-	if logins.For != a.attempt {
+	if a.renews(logins) {
 		return budget
 	}
 	return budget - logins.Failures
 }
 
+func (a Account) renews(logins journal.Logins) bool {
+	return logins.For != a.attempt && !strings.Contains(","+logins.Earlier, ","+a.attempt+",")
+}
+
+func secretOf(attempt string) string {
+	version, _, _ := strings.Cut(attempt, " ")
+	return version
+}
+
 // Refused returns the count after some more refusals.
 func (a Account) Refused(logins journal.Logins, refusals int, now time.Time) journal.Logins {
-	if logins.For != a.attempt {
+	if was := logins; a.renews(was) {
 		logins = journal.Logins{For: a.attempt}
+		if was.Failures > 0 && secretOf(was.For) == secretOf(a.attempt) {
+			logins.Earlier = was.Earlier + was.For + ","
+		}
 	}
 	if a.released(logins, now) {
 		logins.Held = ""
