@@ -287,7 +287,7 @@ func TestDiscoverGivesOneHostForEachCapturedServer(t *testing.T) {
 			r.commit()
 			r.run("discover", args...).exits(0).logs(fmt.Sprintf("0 new hosts, %d declared already.", len(got)))
 			for _, host := range r.run("plan", "-o", "json").exits(2).report().Hosts {
-				if strings.Contains(string(host.Reason), "mismatch") || host.Machine == nil {
+				if strings.Contains(host.Reason, "mismatch") || host.Machine == nil {
 					t.Errorf("%s is %s: %s", host.Name, host.Reason, host.Message)
 				}
 			}

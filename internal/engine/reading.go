@@ -202,7 +202,7 @@ func causeOf(err error) *reason.Status {
 		cause.Reason = drift.ReasonBMCNotAllowed
 	case redfish.NoSuchSystem, redfish.Ambiguous:
 		cause.Reason = drift.ReasonBMCSystem
-	case redfish.Unreachable, redfish.LoginRefused, redfish.Malformed, redfish.OldTLS:
+	case redfish.Unreachable, redfish.LoginRefused, redfish.Malformed, redfish.OldTLS, redfish.Silent, redfish.NoBMC:
 	}
 	return cause
 }

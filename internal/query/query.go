@@ -44,9 +44,10 @@ func (q *Query) Select(hosts []*drift.HostReport) (selected []*drift.HostReport,
 		for _, group := range q.together {
 			all = min(all, meets(h, group))
 		}
-		if all == yes {
+		switch all {
+		case yes:
 			selected = append(selected, h)
-		} else if all == unknown {
+		case unknown:
 			undecided = append(undecided, h.Name)
 		}
 	}
