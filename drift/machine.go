@@ -53,7 +53,7 @@ type Machine struct {
 	// Drives are those that were counted.
 	Drives []Disk `json:"-"`
 
-	// Parts are listed by kind and slot. A report has them only where docs/parts.md says so.
+	// Parts are listed by kind and slot. A report has them only where docs/hardware.md says so.
 	Parts []HardwarePart `json:"parts,omitempty"`
 	// UnreadParts gives the error for each kind of which Parts may lack some, or hold old ones.
 	UnreadParts map[PartKind]string `json:"unreadParts,omitempty"`

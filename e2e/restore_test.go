@@ -29,7 +29,7 @@ func TestRestoringIronicsDatabase(t *testing.T) {
 	})
 }
 
-// restoreLosesNothing follows the procedure in docs/safety.md.
+// restoreLosesNothing follows the procedure in docs/operations.md.
 func restoreLosesNothing(s *site, next func(), withStatus bool) {
 	spare, reimaged := s.addQuick("spare", "live.iso"), s.addQuick("reimaged", "live.iso")
 	spare.Online = new(false)

@@ -1,4 +1,4 @@
-# Save as .github/workflows/plan.yaml. See "In your own CI" in docs/review.md.
+# Save as .github/workflows/plan.yaml. See "The comment and the status" in docs/review.md.
 name: plan
 
 on:

@@ -1,4 +1,4 @@
-# Add to .gitlab-ci.yml. See "In your own CI" in docs/review.md.
+# Add to .gitlab-ci.yml. See "The comment and the status" in docs/review.md.
 plan:
   # The runner has metalsync and /etc/metalsync, and reaches Git, Ironic and the BMCs.
   tags: [metalsync]

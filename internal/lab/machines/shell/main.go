@@ -1,7 +1,7 @@
 //go:build linux
 
 // Shell brings up the lab of virtual machines, and opens a shell in it. Leaving the shell removes
-// the lab. docs/lab.md says what to do there.
+// the lab. docs/getting-started.md says what to do there.
 package main
 
 import (
