@@ -125,3 +125,35 @@ func TestALoadThatIsGivenUpOnLeavesNoHostWithoutItsDrive(t *testing.T) {
 	}
 	wantEqual(t, rendered(t, &inv.Hosts[0], "userData"), "a: b\n")
 }
+
+func TestWhatATemplateMayDoWithTheNetwork(t *testing.T) {
+	const network = `network: {ethernets: {` + nic0 + `, eth1: {macAddress: "00:00:5e:00:53:02", addresses: [192.0.2.11/24]}}}`
+	const nic, unset = ".Network.Ethernets.eth1", "error*a field of the network is not set"
+	for text, want := range map[string]string{
+		"{{ range $name, $_ := .Network.NICs }}{{ $name }}{{ end }}":                        "eth0eth1",
+		"{{ printf `%s-%s` .Name " + nic + ".IP | upper }}":                                 "A-192.0.2.11",
+		"{{ (index .Network.Ethernets `eth1`).IP }}":                                        "192.0.2.11",
+		"{{ upper (or " + nic + ".Gateway `none`) }}":                                       "NONE",
+		"{{ .Network.NICWith " + nic + ".MACAddress }}":                                     "eth1",
+		strings.Repeat("{{ range $.Network.Links }}", 16) + strings.Repeat("{{ end }}", 16): "error*more than 20000 steps",
+		"{{ " + nic + ".Gateway | quote }}":                                                 unset,
+		"{{ quote " + nic + ".Gateway }}":                                                   unset,
+		"{{ upper (printf `%d` " + nic + ".MTU) }}":                                         unset,
+		"{{ (index .Network.Ethernets `eth1`).Gateway }}":                                   unset,
+		"{{ int " + nic + ".IP }}":                                                          "error*: int " + nic + ".IP: the value is not a whole number",
+		"{{ .Network.vlans }}":                                                              "error*no field vlans; the network's fields have Go's names",
+		"{{ " + nic + ".addresses }}":                                                       "error*no field addresses; the network's fields have Go's names",
+		"{{ .Name | default `a` }}":                                                         "error*test it with hasKey",
+		"{{ .Name | nindent 2 }}":                                                           "error*the rest is indented alike",
+	} {
+		t.Run(want, func(t *testing.T) {
+			inv := load(t, files{"t.yaml": templateDoc("t", "#cloud-config", "a: "+text), "h.yaml": hostDoc("a", bmcAt(1), "userData: {template: t}", network)})
+			if strings.HasPrefix(want, "error") {
+				wantProblems(t, inv, "*"+want)
+				return
+			}
+			wantProblems(t, inv)
+			wantEqual(t, rendered(t, &inv.Hosts[0], "userData"), "#cloud-config\na: "+want+"\n")
+		})
+	}
+}

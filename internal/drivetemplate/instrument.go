@@ -77,23 +77,41 @@ func isLiteral(pipe *parse.PipeNode) bool {
 	return len(pipe.Cmds) == 1 && len(pipe.Cmds[0].Args) == 1 && pipe.Cmds[0].Args[0].Type() == parse.NodeString
 }
 
+// tests are the functions that may be given what is not set, as in {{ or .Gateway "none" }}.
+var tests = []string{"and", "or", "not", "eq", "ne", "lt", "le", "gt", "ge", "len"}
+
 // demandFields refuses to print a field of the network that is not set, which would be empty text.
 func demandFields(pipe *parse.PipeNode) {
+	for i, command := range pipe.Cmds {
+		if function, is := command.Args[0].(*parse.IdentifierNode); is && slices.Contains(tests, function.Ident) {
+			continue
+		}
+		for j, arg := range command.Args {
+			isCalled := j == 0 && (i > 0 || len(command.Args) > 1)
+			if inner, is := arg.(*parse.PipeNode); is {
+				demandFields(inner)
+			} else if !isCalled && namesField(arg) {
+				alone := &parse.CommandNode{NodeType: parse.NodeCommand, Pos: arg.Position(), Args: []parse.Node{arg}}
+				demanded := &parse.PipeNode{NodeType: parse.NodePipe, Pos: arg.Position(), Cmds: []*parse.CommandNode{alone}}
+				pipeInto(demanded, setFunction)
+				command.Args[j] = demanded
+			}
+		}
+	}
+}
+
+// namesField leaves out variables and labels, which may be set to be empty.
+func namesField(node parse.Node) bool {
 	var names []string
-	switch first := pipe.Cmds[0].Args[0].(type) {
+	switch n := node.(type) {
 	case *parse.FieldNode:
-		names = first.Ident
+		names = n.Ident
 	case *parse.VariableNode:
-		names = first.Ident[1:]
+		names = n.Ident[1:]
+	case *parse.ChainNode:
+		names = n.Field
 	}
-	// A variable or a label may be set to be empty.
-	if len(names) == 0 || !unicode.IsUpper(rune(names[len(names)-1][0])) || slices.Contains(names, "Vars") || slices.Contains(names, "Labels") {
-		return
-	}
-	rest := slices.Clone(pipe.Cmds[1:])
-	pipe.Cmds = pipe.Cmds[:1]
-	pipeInto(pipe, setFunction)
-	pipe.Cmds = append(pipe.Cmds, rest...)
+	return len(names) > 0 && unicode.IsUpper(rune(names[len(names)-1][0])) && !slices.Contains(names, "Vars") && !slices.Contains(names, "Labels")
 }
 
 func pipeInto(pipe *parse.PipeNode, function string, numbers ...int) {

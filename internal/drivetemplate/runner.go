@@ -98,6 +98,11 @@ func (r *runner) payForLoop(steps int, over any) (any, error) {
 		times = int(min(v.Uint(), maxSteps))
 	case v.Kind() == reflect.Map, v.Kind() == reflect.Slice:
 		times = v.Len()
+	case v.Kind() == reflect.Func && v.Type().CanSeq2():
+		// Such as .Network.Links.
+		for range v.Seq2() {
+			times++
+		}
 	}
 	return over, r.pay(steps, times)
 }

@@ -134,7 +134,13 @@ var (
 	placed     = regexp.MustCompile(`(?s)^template: text:(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(?:error calling \w+: )?(.*)$`)
 	ownWording = strings.NewReplacer(
 		"map has no entry for key", "there is no", "can't evaluate field", "there is no field", " in type drivetemplate.Data", "; use .Name, .Labels, .Vars or .Network",
-		"drivetemplate.value", "a secret or quoted text")
+		"drivetemplate.value", "a secret or quoted text",
+		`"default" not defined`, `"default" not defined; give the variable in a profile, or test it with hasKey`,
+		`indent" not defined`, `indent" not defined; put the value where its first line belongs, and the rest is indented alike`)
+	// inNetwork is how text/template ends its error for a field that the network lacks.
+	inNetwork = regexp.MustCompile(` in type (interface \{\}|\*?inventory\.\w+)$`)
+	// demanded is what demandFields has made of the author's words.
+	demanded = regexp.MustCompile(`\(([^()]*|\([^()]*\)[\w.]*) \| ` + setFunction + `\)`)
 )
 
 // explain takes the line out of an error of text/template, which has it only in its text.
@@ -144,8 +150,8 @@ func explain(err error) *Error {
 		return &Error{Line: 1, Message: err.Error(), OfText: errors.Is(err, errTooLarge)}
 	}
 	line, _ := strconv.Atoi(match[1])
-	message := ownWording.Replace(match[3])
-	if action := match[2]; action != "" && !strings.HasPrefix(action, "_") {
+	message := inNetwork.ReplaceAllString(ownWording.Replace(match[3]), "; the network's fields have Go's names, as in .Network.VLANs.prod.Addresses")
+	if action := demanded.ReplaceAllString(match[2], "$1"); action != "" && !strings.HasPrefix(action, "_") {
 		message = oneline.Cut(action, 100, "...") + ": " + message
 	}
 	return &Error{Line: line, Message: oneline.Cut(message, 300, "..."), OfText: errors.Is(err, errTooLong)}
