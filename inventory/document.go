@@ -86,7 +86,7 @@ func (r *reader) report(severity Severity, line int, message string) {
 
 func (r *reader) decode(node *yaml.Node, into any, at ...string) {
 	for _, problem := range yamldoc.Decode(node, into, at...) {
-		r.report(Error, problem.Line, problem.Message)
+		r.report(Error, problem.Line, withNetplanAdvice(problem.Message))
 	}
 }
 

@@ -278,6 +278,8 @@ func (c networkChecker) uses() {
 		c.conflict(Warning, "network.ramdisk", "preprovisioningNetworkDataName", "not acted on, because preprovisioningNetworkDataName is set")
 	case c.Digest == "" && len(c.Nameservers) > 0 && c.deploys():
 		c.lacks(Warning, "network.nameservers", "network", "not acted on, because no link has addresses, dhcp4 or dhcp6")
+	case c.Digest == "" && len(c.VLANs) > 0 && c.deploys() && s.NetworkData == nil && len(c.Errors) == 0:
+		c.lacks(Warning, "network.vlans", "network", "not acted on, because no link has addresses, dhcp4 or dhcp6")
 	case c.Digest == "" || !c.deploys():
 	case s.Image != nil && s.Image.Format == LiveISO:
 		c.conflict(Warning, "network", "image.format", "a live ISO has no config drive, so it is not given these addresses")

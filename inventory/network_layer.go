@@ -18,6 +18,9 @@ type linkKey struct {
 	line int
 }
 
+// emptyLink ends the path of a link that is given as {}. One whose keys are all blank says nothing.
+const emptyLink = " {}"
+
 // recordLinks notes the keys of one of the network's maps, which are not fields of Spec.
 func (l *layer) recordLinks(path string, links *yaml.Node) {
 	for name, link := range yamldoc.Entries(links) {
@@ -26,6 +29,9 @@ func (l *layer) recordLinks(path string, links *yaml.Node) {
 		}
 		at := path + "." + name.Value
 		l.linkKeys = append(l.linkKeys, linkKey{unique.Make(at), name.Line})
+		if len(link.Content) == 0 {
+			l.linkKeys = append(l.linkKeys, linkKey{unique.Make(at + emptyLink), name.Line})
+		}
 		for key, value := range yamldoc.Entries(link) {
 			if !yamldoc.IsNull(value) {
 				l.linkKeys = append(l.linkKeys, linkKey{unique.Make(at + "." + key.Value), key.Line})
@@ -55,16 +61,16 @@ func mergeLinks[T any](l *layer, path string, under, over map[string]*T) map[str
 		merged, shared = maps.Clone(under), false
 	}
 	for name, link := range over {
-		given := l.keysOf(path + "." + name + ".")
+		at := path + "." + name
 		switch inherited := under[name]; {
-		case len(given) == 0:
+		case l.linkLine(at+emptyLink) != 0:
 			if shared {
 				merged, shared = maps.Clone(over), false
 			}
 			delete(merged, name)
 		case inherited != nil:
 			merged[name] = new(*inherited)
-			copyFields(reflect.ValueOf(merged[name]).Elem(), reflect.ValueOf(link).Elem(), given)
+			copyFields(reflect.ValueOf(merged[name]).Elem(), reflect.ValueOf(link).Elem(), l.keysOf(at+"."))
 		case !shared:
 			merged[name] = link
 		}

@@ -52,6 +52,11 @@ func TestAHostsNetworkIsMergedOverItsProfiles(t *testing.T) {
 	wantEqual(t, inv.Hosts[2].Spec.Network, nil)
 }
 
+func TestAnAddressThatIsLeftBlankDropsNoLink(t *testing.T) {
+	inv := load(t, files{"p.yaml": bonded, "a.yaml": worker(1, nics(1), "vlans: {prod: {addresses: }}")})
+	wantProblems(t, inv, "a.yaml:10: error*prod has no IPv4 address")
+}
+
 func TestOnlyWhatTheSystemIsToldChangesTheDigest(t *testing.T) {
 	digest := func(nics string) string {
 		inv := load(t, files{"a.yaml": hostDoc("a", bmcAt(1), "network: {ethernets: {"+nics+"}}")})
@@ -127,6 +132,12 @@ func TestMistakesInOneNetwork(t *testing.T) {
 		bond + "vlans:|  b.1: {link: b, id: 1}|  w: {link: b, id: 1}":                "13: error*b.1 has the same ID",
 		eth0("dhcp4: true") + "|nameservers: [dns.example]":                          "10: error*nameservers[0]: expected an IP",
 		both + "nameservers: [192.0.2.53]":                                           "10: warning*no link has addresses",
+		bond + "vlans: {v: {link: b, id: 1}}":                                        "11: warning*vlans: not acted on",
+		both + "version: 2":                                                          `10: error*"version"; leave it out`,
+		eth0("match: {name: en0}"):                                                   "9: error*give the NIC a macAddress",
+		eth0("nameservers: {addresses: [192.0.2.53]}"):                               "9: error*as network.nameservers",
+		both + "nameservers: {addresses: [192.0.2.53]}":                              "10: error*list the addresses alone",
+		both + "bonds: {b: {interfaces: [eth0], parameters: {mode: 802.3ad}}}":       "10: error*on the bond itself",
 		both + "ramdisk: declared":                                                   "10: error*needs a link with addresses",
 	} {
 		t.Run(want, func(t *testing.T) {
