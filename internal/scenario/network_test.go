@@ -210,6 +210,17 @@ func TestNoHostIsDeployedWithANICThatItsBMCDoesNotList(t *testing.T) {
 	w.Expect(w.Apply(), verdicts{"a": "blocked mac-mismatch"})
 }
 
+func TestAMistypedMACTakesNothingFromARunningHostsPorts(t *testing.T) {
+	w := New(t, ironic29)
+	a := addBonded(w, "v1.qcow2")
+	a.Network.Bonds["bond0"].Interfaces = []string{"eth1", "eth0"}
+	w.Apply()
+	a.Network.Ethernets["eth1"].MACAddress = newMAC2
+	expectFinding(t, w.Apply().Host("a"), drift.Finding{Code: drift.FindingNIC, Field: "eth1", Git: newMAC2, BMC: mac1 + ", " + mac2})
+	expectWiring(w, "01 leaf-1 Ethernet1 pxe bonded", "02 leaf-2 Ethernet1 bonded", "group 02 802.3ad")
+	w.Quiet()
+}
+
 func TestANICThatAnotherNodeHasIsNamed(t *testing.T) {
 	w := New(t, ironic29)
 	w.Add("b", "", sim.MachineSpec{MACs: []string{newMAC1, newMAC2}})

@@ -60,8 +60,8 @@ func (w *wiring) groupChanges() (changes []Change) {
 		if want.MAC = w.successor(have.MAC); bond != "" {
 			want.Mode = w.network.Bonds[bond].Mode
 		}
-		if bond != "" && w.made(&have) {
-			want.MAC = nodespec.MACOf(w.network, bond)
+		if first := w.network.Ethernets[w.network.NICWith(nodespec.MACOf(w.network, bond))]; bond != "" && first != nil && w.made(&have) && !Lacks(w.f, first) {
+			want.MAC = first.MACAddress
 		}
 		if want != have {
 			changes = append(changes, Change{Action: drift.UpdatePortGroup, Group: want, Subject: w.subject(have), Want: describeGroup(want), Have: describeGroup(have)})

@@ -108,8 +108,13 @@ func (w *wiring) peers(port drift.Port) (peers []drift.Port) {
 
 // leftOverPorts finds the ports of undeclared NICs that hold a declared NIC's switch port, or a place in a bond.
 func (w *wiring) leftOverPorts() (changes []Change) {
+	// While a declared NIC is not in the machine, one that is there may be what was meant.
+	mistyped := false
+	for _, nic := range w.network.Ethernets {
+		mistyped = mistyped || Lacks(w.f, nic)
+	}
 	for _, have := range w.node.Ports {
-		if w.network.NICWith(have.MAC) != "" || w.replaced(have.MAC) {
+		if w.network.NICWith(have.MAC) != "" || w.replaced(have.MAC) || mistyped && !gone(w.f, have.MAC) {
 			continue
 		}
 		want := have
