@@ -272,6 +272,12 @@ func TestDiscoverGivesOneHostForEachCapturedServer(t *testing.T) {
 		t.Run(file, func(t *testing.T) {
 			r := newRack(t, sim.ListenOptions{}, sim.MachineSpec{})
 			args := []string{"--credentials", "factory", "--http", "--port", portOf(t, serveCapture(t, filepath.Join(dir, file))), "127.0.0.1/32"}
+			if file == "nvidia-bluefield3.json" {
+				if card := r.run("discover", args...).exits(0).logs("it is a DPU", "0 new hosts"); card.stdout != "" {
+					t.Errorf("a card has a host:\n%s", card.stdout)
+				}
+				args = append(args, "--manifest", r.write("cards.csv", "bmc,name\n127.0.0.1,card\n"))
+			}
 			found, got := r.run("discover", args...).exits(0), map[string]string{}
 			for _, h := range found.hosts() {
 				mac, want := h.Spec.BootMACAddress, tree.Systems[h.Address.System]

@@ -218,6 +218,14 @@ func (c *comparison) move() {
 
 func (c *comparison) result() *Result {
 	c.move()
-	c.declare(c.matchManifest())
+	deliveries := c.matchManifest()
+	c.fresh = slices.DeleteFunc(c.fresh, func(m *machine) bool {
+		isCard := m.DPU && deliveries[m].row == nil
+		if isCard {
+			note(&c.PassedOver, m.url(), "it is a DPU with %s, a card in another server; to have a host for it, list it in a manifest", m.describe())
+		}
+		return isCard
+	})
+	c.declare(deliveries)
 	return new(c.Result) // a copy, so that the readings can be collected
 }

@@ -129,6 +129,7 @@ func TestWhoseMachineItIs(t *testing.T) {
 	double.UUID = "4c4c4544-0000-4000-8000-000000000001"
 	const isA = `expect: {serial: A}, bootMACAddress: "` + macA + `"`
 	type machines = []sim.MachineSpec
+	asDPU := func(r *rack) { must(t, r.machines[0].Overlay(sim.SystemPath, `{"SystemType": "DPU"}`)) }
 	for name, c := range map[string]struct {
 		machines machines
 		hosts    []string
@@ -172,6 +173,8 @@ func TestWhoseMachineItIs(t *testing.T) {
 		"a name that leads to it": {machines{a}, []string{"a redfish+http://a.invalid:8000"}, func(r *rack) {
 			r.o.LookUp = func(context.Context, string) ([]string, error) { return []string{"127.1.0.1"}, nil }
 		}, ""},
+		"a DPU":                {machines{a, b}, nil, asDPU, "new 2 node-b|1: it is a DPU with serial A, a card in another server; to have a host for it, list it in a manifest"},
+		"a DPU that has moved": {machines{a}, []string{"a 9 " + isA}, asDPU, "move a 1"},
 		"a name that is taken": {machines{a}, []string{"node-a 9"}, nil, "new 1 node-127-1-0-1-8000-1"},
 		"NICs that cannot be read for now": {machines{a}, nil, func(r *rack) {
 			must(t, r.machines[0].Refuse(sim.SystemPath+"/EthernetInterfaces", 503, `{}`))

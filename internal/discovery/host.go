@@ -105,7 +105,7 @@ func (c *comparison) hostOf(m *machine, d delivery, shared func(marks []string) 
 	remark(d.ambiguous, "The manifest does not tell it from another machine, so nothing is taken from there.")
 	remark(row.MAC != "" && h.BootMAC != row.MAC, "The manifest gives the MAC "+row.MAC+", which this machine lacks, or shares with another.")
 	remark(m.Serial == "" && m.ServiceTag == "", "The BMC shows no serial.")
-	remark(m.DPU, "It is a DPU, a card in another server. Leave it out unless you deploy it.")
+	remark(m.DPU, "It is a DPU, a card in another server.")
 	return h
 }
 
