@@ -169,9 +169,15 @@ func (k *discoveryKeeper) propose(ctx context.Context, found *discovery.Result) 
 	if err != nil {
 		return nil, shown, err
 	}
-	after, works := hostsByName(inv), discovery.Result{}
-	takesEffect := func(name, address, why string) bool {
-		if host := after[name]; host != nil && host.Spec.BMC.Address == address {
+	// A kustomization may rename a new host, so each is known by its address.
+	holders, works := map[string]string{}, discovery.Result{}
+	for i := range inv.Hosts {
+		if host := &inv.Hosts[i]; !host.Spec.State.Ends() {
+			holders[host.Spec.BMC.Address] = host.Name
+		}
+	}
+	takesEffect := func(effect bool, address, why string) bool {
+		if effect {
 			return true
 		}
 		k.o.Log.Warn("discovery proposes nothing for an address", "address", address, "reason", why)
@@ -179,15 +185,15 @@ func (k *discoveryKeeper) propose(ctx context.Context, found *discovery.Result) 
 		return false
 	}
 	for _, h := range found.Hosts {
-		if takesEffect(h.Name, h.Address, "a new file in git.path would not be read: declare this machine with `metalsync discover`") {
+		if takesEffect(holders[h.Address] != "", h.Address, "a new file in git.path would not take effect: declare this machine with `metalsync discover`") {
 			works.Hosts = append(works.Hosts, h)
 			shown.Hosts = append(shown.Hosts, render.DiscoveredHost{
-				Name: h.Name, Address: h.Address, Model: h.Model, Serial: h.Serial, ServiceTag: h.ServiceTag, BootMAC: h.BootMAC, Why: h.WhyBootMAC, Remarks: h.Remarks,
+				Name: holders[h.Address], Address: h.Address, Model: h.Model, Serial: h.Serial, ServiceTag: h.ServiceTag, BootMAC: h.BootMAC, Why: h.WhyBootMAC, Remarks: h.Remarks,
 			})
 		}
 	}
 	for _, move := range found.Moves {
-		if takesEffect(move.Host, move.To, "this is the machine of "+move.Host+", whose bmc.address cannot be edited in place") {
+		if takesEffect(holders[move.To] == move.Host, move.To, "this is the machine of "+move.Host+", whose bmc.address cannot be edited in place") {
 			works.Moves, shown.Moves = append(works.Moves, move), append(shown.Moves, render.DiscoveredMove(move))
 		}
 	}
@@ -205,8 +211,16 @@ func (k *discoveryKeeper) files(base *gitrepo.Tree, found *discovery.Result) map
 			k.o.Log.Debug("no edit is proposed", "host", host.Name, "error", err)
 		}
 	}
+	var added []string
 	for _, h := range found.Hosts {
-		p.declare(base, k.o.Path, h.Name, "discovered", h.Document())
+		if name := p.declare(base, k.o.Path, h.Name, "discovered", h.Document()); name != "" {
+			added = append(added, name)
+		}
+	}
+	if len(added) > 0 {
+		if err := p.list(base, added); err != nil {
+			k.o.Log.Warn("the kustomization cannot be given the discovered hosts", "error", err)
+		}
 	}
 	return p.files
 }

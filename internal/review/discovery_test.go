@@ -98,7 +98,20 @@ func TestDiscoveryRespectsWhatAPersonDoes(t *testing.T) {
 
 func TestDiscoveryProposesNoFileThatWouldNotBeRead(t *testing.T) {
 	s := newSite(t, forgetest.Gitea)
-	s.commitToMain(files{"hosts/kustomization.yaml": "resources: [fleet.yaml]\n"})
+	s.commitToMain(files{"hosts/kustomization.yaml": "resources: [fleet.yaml]\n" +
+		`patches: [{target: {name: c}, patch: '[{"op": "replace", "path": "/spec/bmc/address", "value": "ipmi://127.1.0.99"}]'}]`})
 	s.settle()
 	s.expectNoWrites(func() { s.discover(discovery.Result{Hosts: []discovery.Host{foundHost("c", "127.1.0.8")}}) })
+}
+
+func TestDiscoveryListsItsFilesInAKustomization(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	s.commitToMain(files{"hosts/kustomization.yaml": "resources:\n- fleet.yaml # rack 1\n"})
+	s.settle()
+	found := discovery.Result{Hosts: []discovery.Host{foundHost("c", "127.1.0.8"), foundHost("d", "127.1.0.9")}}
+	s.discover(found)
+	expectText(t, s.expectDiscovery(1, true).Title, "2 new hosts")
+	expectText(t, s.file(discoveryRef, "hosts/kustomization.yaml"), "- fleet.yaml # rack 1\n- c.yaml\n- d.yaml\n")
+	s.settle()
+	s.expectNoWrites(func() { s.discover(found) })
 }

@@ -170,9 +170,9 @@ func (t *meteredTree) stop(why error) error {
 	return t.stopped
 }
 
-func isKustomization(name string) bool {
-	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, path.Base(name))
-}
+var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+func isKustomization(name string) bool { return slices.Contains(kustomizationNames, path.Base(name)) }
 
 // files keeps those that the loader would read without being led there by a link or a
 // kustomization.

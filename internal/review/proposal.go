@@ -107,16 +107,16 @@ func (k *driftKeeper) apply(base *gitrepo.Tree, suggestions []suggestion) propos
 }
 
 // declare adds a file to the inventory's directory. An inventory that is a single file gets none.
-// suffix tells the file from one that has the host's name already.
-func (p *proposal) declare(base *gitrepo.Tree, dir, host, suffix string, document []byte) {
+// suffix tells the file from one that has the host's name already. It returns the file's path, or "".
+func (p *proposal) declare(base *gitrepo.Tree, dir, host, suffix string, document []byte) string {
 	if info, err := base.Stat(dir); err == nil && !info.IsDir() {
-		return
+		return ""
 	}
 	// A commit cannot write through a link.
 	if resolved, err := base.Resolve(dir); err == nil {
 		dir = resolved
 	} else if hasLink(base, dir) {
-		return
+		return ""
 	}
 	stem := fileName(host)
 	for _, stem := range []string{stem, stem + "-" + fileName(suffix)} {
@@ -124,9 +124,33 @@ func (p *proposal) declare(base *gitrepo.Tree, dir, host, suffix string, documen
 		if _, err := base.Lstat(name); err != nil && p.files[name] == nil {
 			p.files[name] = document
 			p.Declared = append(p.Declared, host)
-			return
+			return name
 		}
 	}
+	return ""
+}
+
+// list adds new files of one directory to its kustomization, if it has one that is no link.
+func (p *proposal) list(base *gitrepo.Tree, files []string) error {
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = path.Base(file)
+	}
+	for _, name := range kustomizationNames {
+		name = path.Join(path.Dir(files[0]), name)
+		if info, err := base.Lstat(name); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		data, err := base.ReadFile(name)
+		if err == nil {
+			data, err = yamledit.AddResources(data, names)
+		}
+		if err != nil {
+			return err
+		}
+		p.files[name] = data
+	}
+	return nil
 }
 
 // hasLink reports whether any element of a path is a symbolic link.
