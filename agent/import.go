@@ -3,15 +3,17 @@ package agent
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/metalsync/metalsync/internal/convert"
+	"github.com/metalsync/metalsync/internal/ironic"
 )
 
 // Imported describes the inventory that Import wrote.
 type Imported struct {
 	// Files are relative to the directory.
 	Files []string
-	// Warnings each name the hosts that they are about.
+	// Warnings each name the hosts that they are about, unless that is all of them.
 	Warnings []string
 	// Credentials must be supplied, because Ironic never shows a password.
 	Credentials []ImportedCredential
@@ -34,7 +36,15 @@ func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 	if len(nodes) == 0 {
 		return &Imported{}, nil
 	}
-	inventory, err := convert.Importer{Tenants: a.config.Tenants}.Import(nodes)
+	importer := convert.Importer{Tenants: a.config.Tenants, Attached: map[string][]convert.Attached{}}
+	attached, unlisted := a.wired.Ironic.Attached(ctx)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	for uuid, all := range attached {
+		importer.Attached[uuid] = mapped(all, func(one ironic.Attached) convert.Attached { return convert.Attached(one) })
+	}
+	inventory, err := importer.Import(nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +52,10 @@ func (a *Agent) Import(ctx context.Context, dir string) (*Imported, error) {
 		return nil, err
 	}
 	imported := &Imported{Warnings: append(inventory.Warnings, inventory.Undeclared...)}
+	if unlisted != nil {
+		// A policy may hide volumes from a login that can read all that a host declares.
+		imported.Warnings = append(imported.Warnings, "more may stay on the nodes than is named here: "+strings.ReplaceAll(unlisted.Error(), "\n", "; "))
+	}
 	for _, file := range inventory.Files {
 		imported.Files = append(imported.Files, file.Path)
 	}

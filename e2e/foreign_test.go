@@ -179,7 +179,13 @@ func TestImportThenTakeOverOnAnIronicWithBasicAuth(t *testing.T) {
 
 	imported := s.run("import", "--out", s.path("imported")).exits(0)
 	mentions(t, imported.stdout, `bmc-admin: user "admin", 4 hosts`)
-	mentions(t, imported.stderr, parked.name+`": "extra.asset" stays on the node`)
+	mentions(t, imported.stderr, parked.name+`": "extra.asset" stays on the node`, `a port's "extra.slot" stays`, `a port group's "properties.miimon" stays`,
+		parked.name+`": a volume connector stays`, parked.name+`": a volume target stays`)
+	for _, never := range []string{"cannot be listed", "is_smartnic", "standalone", "volume-secret"} {
+		if strings.Contains(imported.stderr, never) {
+			t.Errorf("import speaks of %s:\n%s", never, imported.stderr)
+		}
+	}
 	mentions(t, readFile(t, s.path("imported", parked.name+".yaml")), "description: By the door", "mode: 802.3ad", "switch: leaf-1", "port: Ethernet1/1")
 	must(t, os.Rename(s.path("secrets", "bmc"), s.path("secrets", "bmc-admin")))
 	declareImported(s, "")
@@ -211,11 +217,15 @@ func describeAndBond(s *site, h *host) {
 	add := func(path string, value any) object { return object{"op": "add", "path": path, "value": value} }
 	var node, group struct{ UUID string }
 	s.person.api(http.MethodPatch, "/nodes/"+h.name, []object{add("/description", "By the door"), add("/extra/asset", "A-17")}, &node)
-	s.person.api(http.MethodPost, "/portgroups", object{"node_uuid": node.UUID, "mode": "802.3ad"}, &group)
+	s.person.api(http.MethodPost, "/portgroups", object{"node_uuid": node.UUID, "mode": "802.3ad", "properties": object{"miimon": 100}}, &group)
+	s.person.api(http.MethodPost, "/volume/connectors", object{"node_uuid": node.UUID, "type": "iqn", "connector_id": "iqn.2030-01.example:" + h.name}, nil)
+	s.person.api(http.MethodPost, "/volume/targets", object{
+		"node_uuid": node.UUID, "volume_type": "iscsi", "volume_id": "data", "boot_index": 1, "properties": object{"auth_password": "volume-secret"},
+	}, nil)
 	var listed struct{ Ports []struct{ UUID string } }
 	s.person.api(http.MethodGet, "/ports?node_uuid="+node.UUID, nil, &listed)
 	link := object{"switch_id": "00:00:5e:00:53:aa", "switch_info": "leaf-1", "port_id": "Ethernet1/1"}
-	s.person.api(http.MethodPatch, "/ports/"+listed.Ports[0].UUID, []object{add("/portgroup_uuid", group.UUID), add("/local_link_connection", link)}, nil)
+	s.person.api(http.MethodPatch, "/ports/"+listed.Ports[0].UUID, []object{add("/portgroup_uuid", group.UUID), add("/local_link_connection", link), add("/extra/slot", 1)}, nil)
 }
 
 // declareImported declares what import wrote, with further lines in the spec of each host.

@@ -41,6 +41,9 @@ func (im *importer) cabling(h *host, node *drift.Node) {
 	for _, group := range node.PortGroups {
 		if bond := bondOf(group, node, network); bond != nil && mirrors(withBond(network, bond), node) {
 			network = withBond(network, bond)
+			if group.MAC != "" && group.MAC != network.Ethernets[bond.Interfaces[0]].MACAddress {
+				im.leave(h, "a port group's own MAC")
+			}
 		} else {
 			im.leave(h, "a port group")
 		}
@@ -106,6 +109,9 @@ func (im *importer) leavePorts(h *host, node *drift.Node, undeclared []drift.Por
 		declared := false
 		if name := h.spec.Network.NICWith(port.MAC); name != "" {
 			declared = h.spec.Network.Ethernets[name].Port != ""
+			if port.PXE && port.MAC != h.spec.BootMACAddress {
+				im.leave(h, "pxe_enabled of a port beside the boot port")
+			}
 		}
 		for key := range port.LocalLink {
 			if !declared || !slices.Contains([]string{"switch_id", "switch_info", "port_id"}, key) {

@@ -42,6 +42,14 @@ func Import(nodes []*drift.Node) (*Imported, error) { return Importer{}.Import(n
 type Importer struct {
 	// Tenants says that it has tenants, even if no node shows one.
 	Tenants bool
+	// Attached has, by node UUID, what the nodes do not show of their ports, port groups and volumes.
+	Attached map[string][]Attached
+}
+
+// Attached is a "port", a "port group" or another thing of a node's, with the names of its fields that are set.
+type Attached struct {
+	Kind   string
+	Fields []string
 }
 
 // Import declares nodes as they are, so that a plan has no steps. It changes no node.
@@ -58,6 +66,7 @@ func (site Importer) Import(nodes []*drift.Node) (*Imported, error) {
 	hosts := make([]*host, len(nodes))
 	for i, node := range nodes {
 		hosts[i] = im.host(node)
+		im.leaveAttached(hosts[i], node, site.Attached[node.UUID])
 	}
 	specs, profiles, err := factor(hosts)
 	if err != nil {

@@ -3,6 +3,7 @@ package convert
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/nodespec"
@@ -96,6 +97,24 @@ func (im *importer) leaveFields(h *host, node *drift.Node) {
 			im.leave(h, what)
 		}
 	}
+}
+
+func (im *importer) leaveAttached(h *host, node *drift.Node, attached []Attached) {
+	for _, a := range attached {
+		// A node is read without its groups where none has a port.
+		if a.Kind != "port" && (a.Kind != "port group" || len(node.PortGroups) == 0) {
+			im.leave(h, "a "+a.Kind)
+		}
+		for _, field := range a.Fields {
+			im.leave(h, "a "+a.Kind+"'s "+keyName(splitAfterDot(field)))
+		}
+	}
+}
+
+// splitAfterDot parts Ironic's name of a field from a key in it, which anyone may have written.
+func splitAfterDot(field string) (prefix, key string) {
+	at := strings.IndexByte(field, '.') + 1
+	return field[:at], field[at:]
 }
 
 // declaredDriverInfo lists the keys that a host's bmc stands for.

@@ -90,3 +90,25 @@ func TestImportKeepsCablingAndBonds(t *testing.T) {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}
 }
+
+func TestImportNamesWhatBelongsToANode(t *testing.T) {
+	nodes := fleet()[:2]
+	a, b := nodes[0], nodes[1]
+	a.Name, a.ProvisionState, b.Name, b.ProvisionState, b.Ports = "a", "active", "b", "active", b.Ports[1:]
+	a.PortGroups = []drift.PortGroup{{UUID: "g", MAC: "00:00:5e:00:53:ff", Mode: "802.3ad"}}
+	for i := range a.Ports {
+		a.Ports[i].Group, a.Ports[i].PXE = "g", true
+	}
+	imported, err := Importer{Attached: map[string][]Attached{
+		a.UUID: {{"port", []string{"name", "extra.a hunter2"}}, {"port", nil}, {"port group", []string{"properties.miimon"}}},
+		b.UUID: {{"port group", nil}, {"volume target", nil}},
+	}}.Import(nodes)
+	must(t, err)
+	want := []string{
+		`Host "b": a port group`, `Host "a": a port group's "properties.miimon"`, `Host "a": a port group's own MAC`, `Host "a": a port's "extra.(a malformed key)"`,
+		`Host "a": a port's "name"`, `Host "b": a volume target`, `Host "a": pxe_enabled of a port beside the boot port`,
+	}
+	if got := undeclaredOf(imported); !slices.Equal(got, want) {
+		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}

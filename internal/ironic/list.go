@@ -35,17 +35,22 @@ type listing struct {
 }
 
 func (a *api) list(ctx context.Context, version int, collection string, query url.Values, marker string, limit int) (*listing, error) {
+	var answer listing
+	err := a.listInto(ctx, version, collection, query, marker, limit, &answer)
+	return &answer, err
+}
+
+func (a *api) listInto(ctx context.Context, version int, collection string, query url.Values, marker string, limit int, answer any) error {
 	query = maps.Clone(query)
 	query.Set("limit", strconv.Itoa(limit))
 	if marker != "" {
 		query.Set("marker", marker)
 	}
-	var answer listing
-	err := a.send(ctx, version, request{path: collection + "?" + query.Encode(), into: &answer})
+	err := a.send(ctx, version, request{path: collection + "?" + query.Encode(), into: answer})
 	if marker != "" && KindOf(err) == NotFound {
-		return nil, errMarkerGone
+		return errMarkerGone
 	}
-	return &answer, err
+	return err
 }
 
 func decodePage[W, T any](wire []W, next string, decode func(*W) (T, error)) (page[T], error) {

@@ -74,6 +74,7 @@ var routes = map[string]handler{
 	"GET ports/*":                        (*restAPI).getPort,
 	"PATCH ports/*":                      (*restAPI).patchPort,
 	"DELETE ports/*":                     (*restAPI).deletePort,
+	"GET volume/*":                       (*restAPI).listVolumes,
 	"GET portgroups":                     (*restAPI).listPortGroups,
 	"POST portgroups":                    (*restAPI).createPortGroup,
 	"PATCH portgroups/*":                 (*restAPI).patchPortGroup,

@@ -232,3 +232,11 @@ func (a *restAPI) listPorts(c *call) (reply, error) {
 	}
 	return ok(doc), nil
 }
+
+// listVolumes has none to list, since no simulated machine boots from one.
+func (a *restAPI) listVolumes(c *call) (reply, error) {
+	if c.ident != "connectors" && c.ident != "targets" {
+		return notFound(), nil
+	}
+	return ok(object{c.ident: []object{}}), nil
+}
