@@ -34,7 +34,8 @@ func bootMAC(m *machine, ordered string, shared func(mac string) bool) (mac, why
 		return "", "the BMC lists no NIC"
 	}
 	slices.SortFunc(nics, byPreference)
-	name := nics[0].ID
+	// A BMC may give a NIC neither an ID nor a path.
+	name := cmp.Or(strings.Trim(nics[0].ID, "/."), nics[0].MAC)
 	if !strings.HasPrefix(name, "NIC") {
 		name = "NIC " + name
 	}

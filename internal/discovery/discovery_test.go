@@ -234,6 +234,7 @@ func TestBootMAC(t *testing.T) {
 		ordered, want string
 	}{
 		{[]redfish.NIC{a, b}, "", macB + " NIC.2 is the first of 2; none shows a link, so check it"},
+		{[]redfish.NIC{{ID: "/", MAC: macA}}, "", macA + " NIC " + macA + " is the only one"},
 		{[]redfish.NIC{linked(a), ranked(b)}, "", macA + " NIC.10 is the only one of 2 with a link"},
 		{[]redfish.NIC{linked(ranked(a)), linked(b)}, "", macA + " NIC.10 is first in the boot order, of 2 with a link"},
 		{[]redfish.NIC{ranked(a), b}, "", macA + " NIC.10 is first in the boot order; none shows a link"},
