@@ -2,6 +2,7 @@ package redfish
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,8 +116,40 @@ func (p partReader) eachIn(owner document, collection, key string, use func(docu
 const idKey = "Id"
 
 func (p partReader) readProcessors() error {
-	var found partList
-	err := p.eachIn(p.system.document, "Processors", idKey, func(d document) {
+	found, err := p.listProcessors(p.system.document)
+	if err == nil && !slices.ContainsFunc(found, isGPU) {
+		var onTrays partList
+		onTrays, err = p.listTrayGPUs()
+		found = append(found, onTrays...)
+	}
+	return p.keep(found, err)
+}
+
+func isGPU(part foundPart) bool { return part.Kind == drift.KindGPU }
+
+func isGPUTray(system string) bool { return strings.HasPrefix(path.Base(system), "HGX_") }
+
+// listTrayGPUs is for NVIDIA's servers, whose BMC shows the GPU tray as a system beside the only real one.
+func (p partReader) listTrayGPUs() (gpus partList, _ error) {
+	systems, err := p.tree.listSystems()
+	if refusalOf(err).Lasts() {
+		return nil, nil
+	}
+	trays := slices.DeleteFunc(slices.Clone(systems), func(system string) bool { return !isGPUTray(system) })
+	if err != nil || isGPUTray(p.system.path) || len(systems) != len(trays)+1 {
+		return nil, err
+	}
+	for _, link := range trays {
+		tray, trayErr := p.tree.conn.get(link)
+		found, listErr := p.listProcessors(tray)
+		gpus = append(gpus, slices.DeleteFunc(found, func(part foundPart) bool { return !isGPU(part) })...)
+		err = cmp.Or(err, ofMember(cmp.Or(trayErr, listErr)))
+	}
+	return gpus, err
+}
+
+func (p partReader) listProcessors(system document) (found partList, _ error) {
+	err := p.eachIn(system, "Processors", idKey, func(d document) {
 		part := drift.HardwarePart{Kind: drift.KindCPU, Firmware: d.text("FirmwareVersion")}
 		switch kind := d.text("ProcessorType"); {
 		case oneOf(kind, schema.GPUProcessorType, schema.AcceleratorProcessorType) != "":
@@ -126,7 +159,7 @@ func (p partReader) readProcessors() error {
 		}
 		found.add(d, part, d.text("Socket"), d.label())
 	})
-	return p.keep(found, err)
+	return found, err
 }
 
 func (p partReader) readMemory() error {

@@ -85,7 +85,21 @@ func (p partReader) readNetworkAdapters() error {
 	return p.keep(found, err)
 }
 
-func (p partReader) readPowerSupplies() error { return p.keep(p.inChassis(p.listPowerSupplies)) }
+// readPowerSupplies turns to the enclosure for a blade, which has none and says that it is powered from there.
+func (p partReader) readPowerSupplies() error {
+	var enclosure string
+	found, err := p.inChassis(func(chassis document, found *partList) error {
+		if links := chassis.object("Links"); len(links.objects("PoweredBy")) > 0 {
+			enclosure = cmp.Or(enclosure, links.link("ContainedBy"))
+		}
+		return p.listPowerSupplies(chassis, found)
+	})
+	if len(found) == 0 && enclosure != "" && (err == nil || refusalOf(err).Lasts()) {
+		chassis, chassisErr := p.tree.conn.getOnce(enclosure)
+		err = cmp.Or(chassisErr, p.listPowerSupplies(chassis, &found))
+	}
+	return p.keep(found, err)
+}
 
 // listPowerSupplies prefers the older resource, which has them all in one answer.
 func (p partReader) listPowerSupplies(chassis document, found *partList) (err error) {

@@ -3,7 +3,6 @@ package redfish
 import (
 	"context"
 	"net/http"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -117,7 +116,7 @@ func (s system) whyNoServer(someBoot bool) string {
 	switch kind := s.scalar("SystemType"); {
 	case oneOf(string(s.status().State), common.AbsentState) != "":
 		return "an empty bay"
-	case strings.HasPrefix(path.Base(s.path), "HGX_"):
+	case isGPUTray(s.path):
 		return "a GPU tray"
 	case oneOf(kind, schema.OSSystemType) != "":
 		return "an operating system's view of a machine"
