@@ -77,7 +77,9 @@ func newStepJob(record journal.Record, f *facts.Facts, step *action.Step, polled
 		job.change = record.Service.Outage.Change
 	}
 	if step.Risk == drift.Destructive {
-		job.drives = record.Parts.Known().Drives
+		// Some BMCs answer only with errors about the drives of a machine that is off.
+		waited := f.Record.Busy != nil && f.Now.Sub(f.Record.Busy.Since) >= drivesPatience
+		job.drives, job.needsDrives = record.Parts.Known().Drives, f.Power() != "off" || !waited
 	}
 	if polled != nil {
 		job.reading = polled.reading

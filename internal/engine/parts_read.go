@@ -69,3 +69,13 @@ func (o *Options) hasNewDrive(machine *drift.Machine, known journal.Drives) bool
 	arrived, _ := parts.ReadingOf(machine, driveSource, o.Now()).Drives(known).Since(known)
 	return arrived
 }
+
+// hidesDrive reports whether a failure that may pass keeps a known slot out of a machine's list of drives.
+func hidesDrive(machine *drift.Machine, known journal.Drives) bool {
+	if machine.Unread[drift.PartDrives] == "" || machine.Refusals[drift.PartDrives].Lasts() {
+		return false
+	}
+	return slices.ContainsFunc(known.List(), func(d journal.Drive) bool {
+		return !d.Gone && !slices.ContainsFunc(machine.Parts, func(p drift.HardwarePart) bool { return p.Slot == d.Slot })
+	})
+}

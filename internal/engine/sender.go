@@ -53,6 +53,8 @@ type stepJob struct {
 	polled  *polledHost
 	// drives are those that a destructive step was decided on, if they are known.
 	drives journal.Drives
+	// needsDrives says that the step waits for a BMC that fails to list them again.
+	needsDrives bool
 }
 
 // targets names what a step writes to: its node, or the place of one that is yet to be made.

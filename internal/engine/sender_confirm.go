@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
@@ -16,6 +17,9 @@ import (
 	"github.com/metalsync/metalsync/internal/redfish"
 	"github.com/metalsync/metalsync/inventory"
 )
+
+// drivesPatience is how long a destructive step waits for the drives of a machine that is off.
+const drivesPatience = 2 * time.Minute
 
 // confirmMachine asks the BMC once more, and returns nil if the step may go.
 func (s *sender) confirmMachine(job *stepJob) *stepResult {
@@ -46,6 +50,8 @@ func (s *sender) confirmMachine(job *stepJob) *stepResult {
 	case s.o.hasNewDrive(&machine, job.drives):
 		refusal = outcome(action.NotSent, "")
 		refusal.newDrives = &machine
+	case job.needsDrives && hidesDrive(&machine, job.drives):
+		refusal = outcome(action.TurnedAway, "the BMC could not list the drives just before the step: "+machine.Unread[drift.PartDrives])
 	default:
 		return nil
 	}

@@ -308,3 +308,42 @@ func TestAListOfPartsThatCannotBeReadStopsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestARunningHostIsNotWipedWhileItsBMCFailsToListTheDrives(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.State = inventory.Retired
+	w.Grant()
+	a.Machine.ReplaceDisk(1)
+	a.Machine.Change(func(s *sim.State) { s.Data = "another host's data" })
+	w.Must(a.Machine.Refuse(sim.SystemPath+"/Storage", http.StatusServiceUnavailable, "{}"))
+	host := w.ApplyFor(20 * time.Minute).Host("a")
+	if s := a.Machine.State(); s.Data == "" || s.Running == "" || !strings.Contains(host.Message, "could not list the drives") {
+		t.Fatalf("%s, after %q", host.Message, w.Writes(0))
+	}
+	w.Must(a.Machine.Overlay(sim.SystemPath+"/Storage", "{}"))
+	w.Expect(w.Apply(), verdicts{"a": "blocked wipe-not-granted"})
+}
+
+func TestAMachineThatIsOffWaitsOnlyAWhileForItsDrives(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "", sim.MachineSpec{})
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	w.Must(a.Machine.Refuse(sim.SystemPath+"/Storage", http.StatusServiceUnavailable, "{}"))
+	a.Image, a.Online = w.Image("v1.qcow2"), new(true)
+	if w.ApplyFor(time.Minute); timesAsked(w, "a active") > 0 {
+		t.Fatal("it did not wait")
+	}
+	if w.Expect(w.Apply(), verdicts{"a": "in-sync"}); timesAsked(w, "a active") != 1 {
+		t.Errorf("it was not deployed: %q", w.Writes(0))
+	}
+}
+
+func TestADriveThatTheBMCCouldNeverShowHoldsNothingUp(t *testing.T) {
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
+	w.Must(a.Machine.Refuse(sim.SystemPath+"/Storage/1/Drives/1", http.StatusInternalServerError, "{}"))
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	a.State = inventory.Retired
+	w.Grant()
+	expectRetired(w, w.Apply())
+}
