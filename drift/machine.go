@@ -106,8 +106,13 @@ type Disk struct {
 	Rotational         *bool
 	// InVolume marks a drive that a controller may hide from the system.
 	InVolume bool
-	// NVMe is set where that is known to be its protocol, and Failed where its health is critical.
+	// NVMe is set where the system is known to reach it by that protocol, and Failed where its health is critical.
 	NVMe, Failed bool
+	// OwnVolume marks a volume that only stands for the drive itself.
+	OwnVolume bool
+	// Withheld is set where the BMC says that a controller keeps the drive from the system, as it does a spare.
+	// Unassigned marks one that is in no volume of a controller that has some, and so may be withheld.
+	Withheld, Unassigned bool
 }
 
 // Media is one virtual media slot.

@@ -8,11 +8,12 @@ type Erasure struct {
 	// Drives words those that the machine had, and Bytes is their size.
 	Drives string `json:"drives"`
 	Bytes  int64  `json:"bytes,omitempty"`
+	// Serials are those that the BMC listed, which it must still list afterwards.
+	Serials []string `json:"serials,omitempty"`
 	// AllNVMe says that the ramdisk reaches each of them as an NVMe device.
 	AllNVMe bool `json:"allNVMe,omitempty"`
-	// DeletesArrays is set if software RAID is deleted first, and OwesArrays if the host declares some.
-	DeletesArrays bool `json:"deletesArrays,omitempty"`
-	OwesArrays    bool `json:"owesArrays,omitempty"`
+	// OwesArrays is set if the host declares volumes, which Ironic forgets as it deletes software RAID.
+	OwesArrays bool `json:"owesArrays,omitempty"`
 }
 
 // Vouches reports whether the step's success is kept as a fact about the machine, and so needs proof.

@@ -25,7 +25,7 @@ func partLines(m drift.Machine) (lines []string) {
 func TestPartsOfEveryCapturedSystem(t *testing.T) {
 	// Each has the number of CPUs, memory modules, drives, NICs and GPUs, and then the slots of those that have failed.
 	want := map[string]string{
-		"ami-nvidia-dgx-h100 DGX": "2 32 10 12 0", "ami-nvidia-dgx-h100 HGX_Baseboard_0": "0 8 0 0 8",
+		"ami-nvidia-dgx-h100 DGX": "2 32 10 12 8", "ami-nvidia-dgx-h100 HGX_Baseboard_0": "0 8 0 0 8",
 		"dell-idrac9-r750-fw6 System.Embedded.1": "2 16 3 4 1", "dell-idrac9-r750-fw7 System.Embedded.1": "2 8 2 3 0",
 		"dmtf-public-bladed 529QB9450R6": "1 0 2 0 0", "dmtf-public-bladed 529QB9451R6": "1 0 2 0 0",
 		"dmtf-public-bladed 529QB9452R6": "1 0 2 0 0", "dmtf-public-bladed 529QB9453R6": "1 0 2 0 0",
@@ -35,7 +35,7 @@ func TestPartsOfEveryCapturedSystem(t *testing.T) {
 		"dmtf-public-rackmount1 437XR1138R2":               "1 3 2 2 0 SATA Bay 2",
 		"hpe-ilo5-dl385 1":                                 "2 16 18 3 0 Box 2:Bay 5", "hpe-ilo7-dl380a-gen12 1": "2 16 6 5 4",
 		"lenovo-xcc-sr670v2 1": "2 16 4 2 8", "nvidia-bluefield3 Bluefield": "0 0 0 1 0",
-		"nvidia-gb200 HGX_Baseboard_0": "2 6 0 0 4", "nvidia-gb200 System_0": "2 2 9 6 0",
+		"nvidia-gb200 HGX_Baseboard_0": "2 6 0 0 4", "nvidia-gb200 System_0": "2 2 9 6 4",
 		"supermicro-sys-821ge 1": "2 32 8 10 0", "supermicro-x10 1": "1 4 0 4 0",
 	}
 	var expected map[string]struct{ Systems map[string]struct{} }
@@ -193,5 +193,55 @@ func TestAManagersLogOfLinksIsBounded(t *testing.T) {
 	b.set("~/Log", logPage(1, 2, `"Members@odata.nextLink": "~/Log",`))
 	if m := mustRead(t, b.reader(t), target(drift.PartLog)); len(m.Log) > 0 || !strings.Contains(m.Unread[drift.PartLog], "over 8 pages away") {
 		t.Errorf("a log without end gave %v, %v", m.Log, m.Unread)
+	}
+}
+
+func TestABladeHasTheSuppliesOfItsEnclosure(t *testing.T) {
+	for links, want := range map[string]int{`"PoweredBy": [{"@odata.id": "~/Power#/PowerSupplies/0"}],`: 2, "": 0} {
+		b := serverWithParts()
+		b.set("~/Chassis/1", `{"Links": {`+links+` "ContainedBy": {"@odata.id": "~/Enclosure"}}}`)
+		b.set("~/Enclosure", `{"Power": {"@odata.id": "~/Power"}}`)
+		if m := mustRead(t, b.reader(t), target(drift.PartPowerSupplies)); len(m.Parts) != want {
+			t.Errorf("with %q: got %q, %v", links, partLines(m), m.Unread)
+		}
+	}
+}
+
+func TestOnlyTheSoleServerHasTheGPUsOfATray(t *testing.T) {
+	for want, systems := range [][]string{{"~/Systems/1", "~/Systems/2", "~/Systems/HGX_0"}, {"~/Systems/1", "~/Systems/HGX_0"}} {
+		b := serverWithParts()
+		b.set("~/Systems", listing(systems...))
+		b.set("~/CPUs", listing("~/CPUs/1"))
+		b.set("~/Systems/HGX_0", `{"Processors": {"@odata.id": "~/Tray"}}`)
+		b.set("~/Tray", listing("~/CPUs/1", "~/CPUs/3"))
+		if m := mustRead(t, b.reader(t), target(drift.PartProcessors).at("", systemsPath+"/1")); len(m.Parts) != 1+want || len(m.Unread) > 0 {
+			t.Errorf("of %q: got %q, %v", systems, partLines(m), m.Unread)
+		}
+	}
+}
+
+func TestHowTheSystemReachesADrive(t *testing.T) {
+	const inVolume = `"Links": {"Volumes": [{"@odata.id": "~/Volumes/Disk.0"}]}`
+	const ready = `"Oem": {"Dell": {"DellPhysicalDisk": {"RaidStatus": "Ready"}}}`
+	for _, c := range []struct {
+		drive, neighbour, raid string
+		want                   drift.Disk
+	}{
+		{drive: `"Protocol": "NVMe", "HotspareType": "None"`, want: drift.Disk{NVMe: true}},
+		{drive: `"Protocol": "NVMe"`, raid: `"RAID1"`},
+		{drive: `"HotspareType": "Dedicated", ` + inVolume, want: drift.Disk{InVolume: true, Withheld: true}},
+		{drive: `"Status": {"State": "StandbySpare"}`, want: drift.Disk{Withheld: true}},
+		{drive: ready, want: drift.Disk{Withheld: true}},
+		{drive: `"Id": "Disk.0", ` + ready + ", " + inVolume, want: drift.Disk{InVolume: true, OwnVolume: true}},
+		{drive: `"Id": "0"`, neighbour: ", " + inVolume, want: drift.Disk{Unassigned: true}},
+	} {
+		b := serverWithParts()
+		b.set("~/Storage", listing("~/Storage/a"))
+		b.set("~/Storage/a", `{"StorageControllers": [{"SupportedRAIDTypes": [`+c.raid+`]}], "Drives": [{"@odata.id": "~/D/0"}, {"@odata.id": "~/D/1"}]}`)
+		b.set("~/D/0", "{"+c.drive+"}")
+		b.set("~/D/1", `{"Id": "1"`+c.neighbour+"}")
+		if m := mustRead(t, b.reader(t), target(drift.PartDisks)); len(m.Drives) != 2 || m.Drives[0] != c.want {
+			t.Errorf("%+v: got %+v", c, m.Drives)
+		}
 	}
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/stmcginnis/gofish/common"
 	schema "github.com/stmcginnis/gofish/redfish"
 
 	"github.com/metalsync/metalsync/drift"
@@ -209,69 +207,4 @@ func pickAttributes(attributes document, names []string) map[string]string {
 		}
 	}
 	return picked
-}
-
-// storageLayouts name a system's link to its controllers, and each controller's list of disks.
-var storageLayouts = []struct{ controllers, disks string }{{"Storage", "Drives"}, {"SimpleStorage", "Devices"}}
-
-// readDisks leaves the count unknown on a BMC that shows no controller, since it cannot see disks.
-func (p partReader) readDisks() error {
-	for _, layout := range storageLayouts {
-		if !p.system.has(layout.controllers) {
-			continue
-		}
-		var drives []drift.Disk
-		controllers := 0
-		seen := map[string]bool{}
-		err := p.tree.eachMember(p.system.link(layout.controllers), layout.disks, func(controller document) error {
-			found, err := p.listDisks(controller.objects(layout.disks), seen)
-			controllers++
-			drives = append(drives, found...)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if controllers > 0 {
-			p.machine.Disks, p.machine.Drives = new(len(drives)), drives
-			break
-		}
-	}
-	return nil
-}
-
-// listDisks leaves out empty bays, and disks that were seen through another controller.
-func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []drift.Disk, firstErr error) {
-	for _, disk := range disks {
-		id := strings.TrimSuffix(disk.self(), "/")
-		if describedInPlace := id == "" && len(disk) > 0; !describedInPlace {
-			if seen[id] {
-				continue
-			}
-			seen[id] = true
-			var err error
-			if disk, err = p.tree.resolve(disk, "Status"); err != nil {
-				firstErr = cmp.Or(firstErr, ofMember(err))
-				continue
-			}
-		}
-		if oneOf(string(disk.status().State), common.AbsentState) == "" {
-			drives = append(drives, driveOf(disk))
-		}
-	}
-	return drives, firstErr
-}
-
-func driveOf(disk document) drift.Disk {
-	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(disk.object("Links").objects("Volumes")) > 0}
-	drive.NVMe = oneOf(disk.scalar("Protocol"), common.NVMeProtocol) != ""
-	drive.Failed = oneOf(string(disk.status().Health), common.CriticalHealth) != ""
-	// A size that cannot be read stays unknown.
-	if size, err := strconv.ParseFloat(disk.text("CapacityBytes"), 64); err == nil && size > 0 && size < 1<<53 {
-		drive.Bytes = int64(size)
-	}
-	if medium := oneOf(disk.scalar("MediaType"), schema.HDDMediaType, schema.SSDMediaType, schema.SMRMediaType); medium != "" {
-		drive.Rotational = new(medium != schema.SSDMediaType)
-	}
-	return drive
 }

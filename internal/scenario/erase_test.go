@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -175,6 +176,16 @@ func TestNothingIsTakenDownForAnErasureThatCannotBeConfirmed(t *testing.T) {
 			a.Machine.Change(func(s *sim.State) { s.Disks = nil })
 		},
 		"lists as failed D2": func(a *Host) { a.Machine.SetFaults(sim.Faults{DeadDisk: true}) },
+		"keeps D2 from the ramdisk": func(a *Host) {
+			_ = a.Machine.Overlay(sim.SystemPath+"/Storage/1/Drives/1", `{"HotspareType": "Global"}`)
+		},
+		"has no volume on D3": func(a *Host) {
+			a.Machine.Change(func(s *sim.State) {
+				s.Disks, s.DiskSerials = []int{480, 480, 480}, []string{"D1", "D2", "D3"}
+				s.Volumes = []sim.Volume{{ID: "1", Level: "RAID1", Bytes: 480 << 30}}
+			})
+		},
+		"needs the raid interface agent": func(a *Host) { a.Ironic.Interfaces = map[string]string{"raid": "redfish"} },
 		"skip_block_devices": func(a *Host) {
 			a.Ironic.Properties = map[string]any{"skip_block_devices": []any{map[string]any{"serial": "D2"}}}
 		},
@@ -313,4 +324,93 @@ func TestAnErasureSurvivesAKillAtAnyMoment(t *testing.T) {
 			expectSanitised(t, a, sim.Overwritten)
 		}
 	})
+}
+
+func TestADriveThatChangesDuringTheErasureRetiresNothing(t *testing.T) {
+	t.Parallel()
+	for cause, change := range map[string]func(*sim.Machine){
+		"now lists as failed D2":                            func(m *sim.Machine) { m.SetFaults(sim.Faults{DeadDisk: true}) },
+		"no longer lists D2, and the BMC newly lists SPARE": func(m *sim.Machine) { m.ReplaceDisk(1) },
+		"no longer lists D2": func(m *sim.Machine) {
+			m.Change(func(s *sim.State) { s.Disks, s.DiskSerials = s.Disks[:1], s.DiskSerials[:1] })
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			w, a := toErase(t, inventory.EraseFull, false, sim.IronicOptions{})
+			w.Grant()
+			applyUntilStep(w, "erase_devices")
+			change(a.Machine)
+			expectNotRetired(w, "stuck erase-unconfirmed", cause)
+
+			a.Machine.SetFaults(sim.Faults{})
+			a.Retry = "1"
+			if strings.Contains(cause, "SPARE") {
+				expectNotRetired(w, "blocked wipe-not-granted", "beyond recovery")
+				w.Grant()
+			}
+			if erased := expectRetired(w, w.Apply()); !strings.HasSuffix(erased, "listed "+strings.Join(a.Machine.State().DiskSerials, ", ")) {
+				t.Errorf("the record says %q", erased)
+			}
+		})
+	}
+}
+
+func TestTheRecordSaysThatTheDrivesWereNotSeenAfterwards(t *testing.T) {
+	t.Parallel()
+	w, a := toErase(t, inventory.EraseFull, false, sim.IronicOptions{})
+	w.Grant()
+	applyUntilStep(w, "erase_devices")
+	w.Must(a.Machine.Refuse(sim.SystemPath+"/Storage", http.StatusServiceUnavailable, "{}"))
+	expectPhrases(t, expectRetired(w, w.Apply()), "D1, D2; it did not list them afterwards")
+}
+
+func TestAFullReimageOnHardwareRAIDDeletesSoftwareArraysToo(t *testing.T) {
+	t.Parallel()
+	w := New(t, sim.IronicOptions{})
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{DiskSerials: []string{"D1", "D2"}})
+	a.RAID = &inventory.RAID{HardwareRAIDVolumes: []inventory.HardwareVolume{{Level: "1"}}}
+	a.Reimage, a.Erase = inventory.ReimageFull, inventory.EraseFull
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	a.Machine.Change(func(s *sim.State) {
+		s.Volumes = append(slices.Clone(s.Volumes), sim.Volume{ID: "md", Level: "RAID0", Bytes: 100 << 30, Software: true})
+	})
+
+	a.Image = w.Image("v2.qcow2")
+	w.Grant()
+	applyUntilKilled(w, func() bool { return len(a.Machine.State().Sanitised) > 0 })
+	if len(a.Machine.State().Sanitised) == 0 {
+		t.Fatalf("the volume was not erased: %q", w.Writes(0))
+	}
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+	if s := a.Machine.State(); len(s.Volumes) != 1 || s.Running != a.Image.URL || len(nodeOf(w, "a").RAIDConfig) == 0 {
+		t.Errorf("it has %v and runs %s, after %q", s.Volumes, s.Running, w.Writes(0))
+	}
+	w.Quiet()
+}
+
+func TestAnErasureDoesNotLoseTheOnlyChoiceOfRootDisk(t *testing.T) {
+	t.Parallel()
+	w, a := toErase(t, inventory.EraseFull, false, sim.IronicOptions{})
+	w.Ironic.Change("a", func(n *sim.Node) {
+		n.Properties = maps.Clone(n.Properties)
+		n.Properties["root_device"] = map[string]any{"serial": "D1"}
+	})
+	a.State, a.Online, a.Reimage, a.Image = inventory.Active, new(true), inventory.ReimageFull, w.Image("v2.qcow2")
+	expectNotRetired(w, "blocked unsupported", "declare that in rootDeviceHints")
+	a.RootDeviceHints = &inventory.RootDeviceHints{SerialNumber: "D1"}
+	w.Grant()
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
+}
+
+func TestAHostInRescueIsErasedOnlyUnderItsGrant(t *testing.T) {
+	t.Parallel()
+	w, a := rescued(t)
+	w.Fleet.OnHarm(func(sim.Harm) {})
+	a.State, a.Online, a.Erase = inventory.Retired, nil, inventory.EraseFull
+	expectNotRetired(w, "blocked wipe-not-granted", "beyond recovery")
+	if state := nodeOf(w, "a").ProvisionState; state != "rescue" {
+		t.Errorf("it waits in %s", state)
+	}
+	w.Grant()
+	expectPhrases(t, expectRetired(w, w.Apply()), a.Machine.State().DiskSerials...)
 }

@@ -115,9 +115,13 @@ func (b *bmc) resource(target string) object {
 	case biosPath + "/Settings":
 		return object{"Attributes": attributes(s.PendingBIOS)}
 	case storagePath:
+		levels := raidTypes
+		if s.NVMe {
+			levels = []string{}
+		}
 		return object{
 			"Drives": links(storagePath+"/Drives", numbered(len(s.Disks))), "Volumes": link(volumesPath), "Status": healthy,
-			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": raidTypes}},
+			"StorageControllers": []object{{"MemberId": "0", "Name": "RAID controller", "SupportedRAIDTypes": levels}},
 		}
 	}
 	return nil

@@ -59,7 +59,9 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 	drives := Drives{Listed: slices.Clone(answer.Disks), Failed: answer.Failed}
 	for _, seen := range answer.InspectedDisks {
 		if i := slices.IndexFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" && d.Serial == seen.Serial }); i >= 0 {
-			drives.Listed[i].NVMe, drives.Listed[i].InVolume = seen.NVMe, false
+			// It may have gone into a controller's volume since.
+			d := &drives.Listed[i]
+			d.NVMe, d.Unassigned, d.InVolume = seen.NVMe, false, d.InVolume && !d.OwnVolume
 		} else {
 			drives.Inspected = append(drives.Inspected, seen)
 		}
@@ -76,17 +78,29 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 
 // Unerasable says why Ironic could not confirm an erasure of these drives, or returns "".
 func (d Drives) Unerasable(method inventory.EraseMode) string {
-	failed := slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.Failed })
+	failed := d.listed(func(disk drift.Disk) bool { return disk.Failed })
+	withheld := d.listed(func(disk drift.Disk) bool { return disk.Withheld })
+	unassigned := d.listed(func(disk drift.Disk) bool { return disk.Unassigned })
 	switch {
 	case len(failed) > 0:
 		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry"
+	case len(withheld) > 0:
+		return "the RAID controller keeps " + serials(withheld) + " from the ramdisk, as spare or unconfigured" + reachIt
+	case len(unassigned) > 0:
+		return "the RAID controller has no volume on " + serials(unassigned) + ", and no agent inspection shows that the ramdisk finds that" + reachIt
 	case method != inventory.EraseSecure || d.Supposed:
 	case len(d.Listed)+len(d.Inspected) == 0:
 		return "Ironic confirms a secure erase only of NVMe drives, and no drive is listed; use erase: full"
 	case len(d.notNVMe()) > 0:
-		return "Ironic confirms a secure erase only of NVMe drives that are in no volume, and so not of " + serials(d.notNVMe()) + "; use erase: full"
+		return "Ironic confirms a secure erase only of NVMe drives that are behind no RAID controller, and so not of " + serials(d.notNVMe()) + "; use erase: full"
 	}
 	return ""
+}
+
+const reachIt = "; give that a volume or take it out, and change retry"
+
+func (d Drives) listed(where func(drift.Disk) bool) []drift.Disk {
+	return slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !where(disk) })
 }
 
 // notNVMe returns the drives that the ramdisk overwrites, without a word, if they cannot erase themselves.
@@ -97,7 +111,7 @@ func (d Drives) notNVMe() []drift.Disk {
 // Erasure returns what is kept of the drives while they are erased.
 func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	all := slices.Concat(d.Listed, d.Inspected)
-	e := &journal.Erasure{Method: method, Drives: "no drive was listed", AllNVMe: d.Supposed || len(all) > 0 && len(d.notNVMe()) == 0}
+	e := &journal.Erasure{Method: method, Serials: d.Serials(), Drives: "no drive was listed", AllNVMe: d.Supposed || len(all) > 0 && len(d.notNVMe()) == 0}
 	for _, disk := range all {
 		e.Bytes += disk.Bytes
 	}
@@ -108,7 +122,7 @@ func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 		}
 	}
 	add("the BMC listed %s", d.Listed)
-	add("of %s, only what a controller's volume shows was reached", slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !disk.InVolume }))
+	add("of %s, only what a controller's volume shows was reached", d.listed(func(disk drift.Disk) bool { return disk.InVolume && !disk.OwnVolume }))
 	add("the BMC had earlier listed %s", d.Remembered)
 	add("the last inspection saw %s", d.Inspected)
 	if len(lists) > 0 {
@@ -117,13 +131,48 @@ func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	return e
 }
 
+// Serials returns those that the BMC gives.
+func (d Drives) Serials() (given []string) {
+	for _, disk := range d.Listed {
+		if serial := serialOf(disk); serial != "" {
+			given = append(given, serial)
+		}
+	}
+	return given
+}
+
+// ChangeSince says why drives that are listed after an erasure may not all have had it, or returns "".
+// It says nothing of a BMC that gives no serial, as many do while the machine is off.
+func (d Drives) ChangeSince(e *journal.Erasure) string {
+	if failed := d.listed(func(disk drift.Disk) bool { return disk.Failed }); len(failed) > 0 {
+		return "the BMC now lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find"
+	}
+	now := d.Serials()
+	if len(now) == 0 || len(e.Serials) == 0 {
+		return ""
+	}
+	var changes []string
+	note := func(what string, these, others []string) {
+		if only := slices.DeleteFunc(slices.Clone(these), func(serial string) bool { return slices.Contains(others, serial) }); len(only) > 0 {
+			changes = append(changes, what+strings.Join(only, ", "))
+		}
+	}
+	note("the BMC no longer lists ", e.Serials, now)
+	note("the BMC newly lists ", now, e.Serials)
+	return strings.Join(changes, ", and ")
+}
+
+func serialOf(d drift.Disk) string {
+	return oneline.Cut(strings.Join(strings.Fields(d.Serial), " "), longestSerial, "...")
+}
+
 // These bound outside text, and leave room for the largest storage servers.
 const longestSerial, longestSerials = 64, 8000
 
 func serials(drives []drift.Disk) string {
 	names := make([]string, len(drives))
 	for i, d := range drives {
-		if names[i] = oneline.Cut(strings.Join(strings.Fields(d.Serial), " "), longestSerial, "..."); names[i] == "" {
+		if names[i] = serialOf(d); names[i] == "" {
 			names[i] = "a drive without a serial"
 		}
 	}

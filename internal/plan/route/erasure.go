@@ -37,18 +37,10 @@ func sanitise(f *facts.Facts) (*action.Step, error) {
 	}
 	step := action.New(drift.Clean, drift.Destructive, drift.ReasonCleanFailed, string(method)+" erasure of every disk")
 	erasure := drives.Erasure(method)
-	step.Steps, step.Change, step.Effect.Erases, step.Effect.Erasure = []nodespec.Step{goal.EraseDevices}, goal.Change(f), true, erasure
-
-	// The ramdisk skips each disk that has a part in a software array, whoever built that.
-	declared := nodespec.RAIDOf(f.Spec())
-	erasure.OwesArrays = declared != nil && declared.Software
-	switch raid, _ := f.Rendering().Interface("raid", "agent"); {
-	case raid != "agent" && (erasure.OwesArrays || nodespec.HasSoftwareRAID(f.Node)):
-		return nil, errors.New("the ramdisk does not erase the disks of a software RAID array, and to delete that first needs the raid interface agent")
-	case raid != "agent" || keepsRootChoice(f):
-		return inRamdisk(f, step)
-	}
-	erasure.DeletesArrays, step.Steps = true, []nodespec.Step{{Interface: "raid", Step: "delete_configuration"}, goal.EraseDevices}
+	erasure.OwesArrays = nodespec.RAIDOf(f.Spec()) != nil
+	step.Change, step.Effect.Erases, step.Effect.Erasure = goal.Change(f), true, erasure
+	// The ramdisk skips each disk that has a part in a software array, whoever built that, and does not say so.
+	step.Steps = []nodespec.Step{{Interface: "raid", Step: "delete_configuration"}, goal.EraseDevices}
 	return inRamdisk(f, step, nodespec.Field{Path: "/raid_interface", Value: "agent"})
 }
 
@@ -56,7 +48,16 @@ func cannotSanitise(f *facts.Facts, method inventory.EraseMode) error {
 	if skipped := nodespec.Text(f.Node.Properties["skip_block_devices"]); skipped != "" && skipped != "[]" {
 		return fmt.Errorf("erase: %s is for every disk, and the node's skip_block_devices leaves some out", method)
 	}
+	const needsAgent = "the ramdisk silently skips the disks of any software RAID array, and to delete those first needs the raid interface agent"
+	if raid, err := f.Rendering().Interface("raid", "agent"); f.Spec().Ironic.Interfaces["raid"] != "" && raid != "agent" {
+		return errors.New(needsAgent + "; remove ironic.interfaces.raid")
+	} else if err != nil {
+		return errors.New(needsAgent + "; add it to Ironic's enabled_raid_interfaces")
+	}
 	if f.Deployable() {
+		if losesRootChoice(f) {
+			return errors.New("the erasure makes Ironic forget the node's root_device; declare that in rootDeviceHints")
+		}
 		if _, err := goal.DeploymentFields(f); err != nil {
 			return err
 		}
@@ -64,11 +65,11 @@ func cannotSanitise(f *facts.Facts, method inventory.EraseMode) error {
 	return f.Rendering().CannotBootRamdisk()
 }
 
-// keepsRootChoice reports whether the coming deployment needs what Ironic forgets as it deletes
-// software arrays: the node's hardware volumes, and a root_device that nothing declares.
-func keepsRootChoice(f *facts.Facts) bool {
-	undeclared := f.Node.Properties["root_device"] != nil && f.Spec().Ironic.Properties["root_device"] == nil
-	return f.Deployable() && !nodespec.HasSoftwareRAID(f.Node) && (len(f.Node.RAIDConfig) > 0 || undeclared)
+// losesRootChoice reports whether only the node's root_device says which disk the coming deployment writes.
+func losesRootChoice(f *facts.Facts) bool {
+	spec := f.Spec()
+	declared := spec.Ironic.Properties["root_device"] != nil || len(goal.RootDevice(f)) > 0 || spec.RAID.NamesRoot()
+	return f.Node.Properties["root_device"] != nil && !declared && !nodespec.HasSoftwareRAID(f.Node) && !nodespec.Live(spec)
 }
 
 // erasureUnconfirmed holds a host whose erasure ended well and proves too little. With the conductor as

@@ -6,6 +6,8 @@ import (
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
+	"github.com/metalsync/metalsync/internal/plan/goal"
+	"github.com/metalsync/metalsync/internal/plan/provision"
 	"github.com/metalsync/metalsync/inventory"
 )
 
@@ -15,14 +17,38 @@ func ranToItsEnd(p *journal.Pending, node *drift.Node) bool {
 	return (p.Accepted || len(p.Ran) > 0) && node.LastError == "" && len(node.CleanSteps) == 0
 }
 
+// drivesAfter returns the BMC's list once an erasure has ended, and false while that is on its way.
+// Over those hours a drive can die or be swapped, and the ramdisk says nothing of one that it did not find.
+func drivesAfter(f *facts.Facts) (goal.Drives, bool) {
+	p := f.Record.Pending
+	if p == nil || p.Erasure == nil || f.Node == nil || f.Node.ProvisionState != provision.Manageable || !changedSince(f.Node, p.State, p.Stamp) {
+		return goal.Drives{}, true
+	}
+	if !f.Declared() || f.Machine == nil {
+		return goal.Drives{}, !f.Awaited
+	}
+	answer, known := f.Answer(facts.Question{Topic: facts.AboutDrives, Key: "after " + p.At.String()})
+	return goal.Drives{Listed: answer.Disks, Supposed: answer.Key == ""}, known
+}
+
+func hasDrivesAfter(f *facts.Facts) bool {
+	_, known := drivesAfter(f)
+	return known
+}
+
 // observeErasure is for an erase_devices that has ended well. What that proves depends on the settings
 // that the conductor gave the ramdisk, which no request shows beforehand.
-func observeErasure(f *facts.Facts, e *journal.Erasure) {
-	s := f.Node.Erasing
+func observeErasure(f *facts.Facts, e journal.Erasure, after goal.Drives) {
+	s, change := f.Node.Erasing, after.ChangeSince(&e)
+	if len(e.Serials) > 0 && len(after.Serials()) == 0 && !after.Supposed {
+		e.Drives += "; it did not list them afterwards, so one that died or was swapped meanwhile went unseen"
+	}
 	doubt := func(why string) {
 		f.Record.Fail(failure(f, drift.ReasonEraseUnconfirmed, "Ironic's erase_devices succeeded, but that is no proof of a "+string(e.Method)+" erasure: "+why))
 	}
 	switch {
+	case change != "":
+		doubt(change)
 	case s == (drift.EraseSettings{}):
 		doubt("the node does not show how the conductor had the disks erased")
 	case s.SkipsReadOnly:
@@ -55,10 +81,7 @@ func describeOverwrite(s drift.EraseSettings) string {
 	return text
 }
 
-func sanitised(f *facts.Facts, e *journal.Erasure, method inventory.EraseMode, how string) {
+func sanitised(f *facts.Facts, e journal.Erasure, method inventory.EraseMode, how string) {
 	text := string(method) + ", by " + disks.FullErase + ": " + how + "; " + e.Drives
-	if !e.DeletesArrays {
-		text += "; software RAID was not deleted first, so any disk with a part in an array was skipped"
-	}
 	f.Record.Tell(disks.Sanitised{Method: method, Erased: text})
 }

@@ -82,11 +82,12 @@ func observeVerb(f *facts.Facts, u *Update, p journal.Pending) bool {
 	if !now.Ended() || node.Reservation != "" {
 		return true
 	}
+	drives, _ := drivesAfter(f)
 	r.Pending = nil
 	// A Redfish BIOS step that fails leaves its node manageable, with a fault.
 	if done && (p.Action != drift.Clean || node.Fault == "") && (!p.Vouches() || ranToItsEnd(&p, node)) {
 		if *r = succeed(*r, &p, node, f.Now); p.Erasure != nil {
-			observeErasure(f, p.Erasure)
+			observeErasure(f, *p.Erasure, drives)
 		}
 	} else if !dropBadPin(f, &p) {
 		if p.Stage == drift.ReasonUndeployFailed && now.Phase == provision.Cleaning {

@@ -15,7 +15,7 @@ type Update struct {
 	Record journal.Record
 	// Node has back the last error that Ironic may have erased.
 	Node *drift.Node
-	// Deferred is set if nothing could be observed: a step is out, or the node's history is being read.
+	// Deferred is set if nothing could be observed: a step is out, or the node's history or the drives are being read.
 	Deferred bool
 	// LoginRefused says that a failure which has just been counted was a refused password.
 	LoginRefused bool
@@ -24,7 +24,7 @@ type Update struct {
 
 // Observe returns the record as it follows from the facts. To observe the same again changes nothing.
 func Observe(f facts.Facts) Update {
-	u := Update{Deferred: f.Sending || !recallError(&f)}
+	u := Update{Deferred: f.Sending || !recallError(&f) || !hasDrivesAfter(&f)}
 	if !u.Deferred {
 		observe(&f, &u)
 	}
