@@ -119,6 +119,8 @@ type HostReport struct {
 	// FailedParts stay while the BMC cannot be read. BMCLog is what it logged of the trouble, the oldest first.
 	FailedParts []HardwarePart `json:"failedParts,omitempty"`
 	BMCLog      []LogEntry     `json:"bmcLog,omitempty"`
+	// BMCVersion is the BMC's firmware at the last reading of the parts. Machine.Firmware has only what the host declares.
+	BMCVersion string `json:"bmcVersion,omitempty"`
 	// HoldCommand is a comment that would hold a host with a failed part.
 	HoldCommand string `json:"holdCommand,omitempty"`
 	// PartChanges come with Machine.Parts, the oldest first.

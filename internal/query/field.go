@@ -192,6 +192,9 @@ func (f Field) ofParts() bool {
 
 // items returns the objects that hold the field: those of its list, or else the host.
 func (f Field) items(h *drift.HostReport) []reflect.Value {
+	if f.path == "machine.firmware" && f.key == "bmc" && h.BMCVersion != "" && (h.Machine == nil || h.Machine.Firmware["bmc"] == "") {
+		h = &drift.HostReport{Machine: &drift.Machine{Firmware: map[string]string{"bmc": h.BMCVersion}}}
+	}
 	if h.Machine == nil && h.LastKnown != nil && f.lasting() {
 		h = &drift.HostReport{Machine: h.LastKnown.Machine}
 	}

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/changelog"
 	"github.com/metalsync/metalsync/internal/hooks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/sim"
@@ -92,6 +94,21 @@ func TestTheRecoverHookFreesEachHangAndTheDeploymentGoesOn(t *testing.T) {
 	w.Grant()
 	w.Apply()
 	hook.expectCalls(t, 2)
+
+	source := changelog.Source{Repo: w.Person, Inventory: w.Ref(MainRef), Status: w.Ref(StatusRef), Selects: func(*inventory.Host) bool { return true }}
+	w.Must(w.Person.Fetch(t.Context(), source.Inventory))
+	w.Must(w.Person.Fetch(t.Context(), source.Status))
+	log, err := source.Read(t.Context(), time.Time{}, time.Time{})
+	w.Must(err)
+	told := 0
+	for _, change := range log.Changes {
+		if slices.ContainsFunc(change.Hosts[0].Steps, func(s drift.Step) bool { return s.Action == drift.Recover }) {
+			told++
+		}
+	}
+	if told != 2 {
+		t.Errorf("the history has the hook in %d changes", told)
+	}
 }
 
 func TestTheRecoverHookRunsOnceForAnIncident(t *testing.T) {

@@ -34,7 +34,7 @@ func Host(f *facts.Facts, d authorise.Decision, way forecast.Forecast) drift.Hos
 	}
 	host.Pool, host.Approval = poolMember(f, host.Verdict), r.Approval
 	if r.Parts != nil && f.Host != nil {
-		host.FailedParts, host.BMCLog = r.Parts.Failed, r.Parts.Log
+		host.FailedParts, host.BMCLog, host.BMCVersion = r.Parts.Failed, r.Parts.Log, r.Parts.BMC
 	}
 	if r.Ended != nil && f.SeenBefore {
 		// What the BMC shows is now another host's.
