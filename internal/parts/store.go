@@ -12,11 +12,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 const (
@@ -158,18 +160,18 @@ func ShowAll(tree fs.FS, entries []*drift.HostReport) error {
 		file := File(entry.Name)
 		byFile[file] = append(byFile[file], entry)
 	}
-	for _, file := range slices.Sorted(maps.Keys(byFile)) {
-		hosts, err := Read(tree, file)
-		if err != nil {
-			return err
-		}
-		for _, entry := range byFile[file] {
+	files := slices.Sorted(maps.Keys(byFile))
+	errs := make([]error, len(files))
+	parallel.Each(len(files), runtime.GOMAXPROCS(0), func(i int) {
+		var hosts map[string]*Host
+		hosts, errs[i] = Read(tree, files[i])
+		for _, entry := range byFile[files[i]] {
 			if h := hosts[entry.Name]; h != nil {
 				h.Show(entry)
 			}
 		}
-	}
-	return nil
+	})
+	return cmp.Or(errs...)
 }
 
 // Changes returns every stored change by host, also of hosts that are no longer declared.
