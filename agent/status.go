@@ -125,6 +125,9 @@ type ChangeOptions struct {
 	AskForge bool
 }
 
+// HasForge reports whether the configuration names a forge that Changes could ask.
+func (s *Status) HasForge() bool { return s.past.config.Forge.Enabled() }
+
 // Changes tells what was changed and done, oldest first. It fetches all of the status and inventory branches.
 func (s *Status) Changes(ctx context.Context, o ChangeOptions) ([]*drift.Change, error) {
 	source, err := s.source(ctx, o)

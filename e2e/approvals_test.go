@@ -79,6 +79,6 @@ func TestAGrantNeedsAnApprovedPullRequest(t *testing.T) {
 		}
 	}
 	approved := fmt.Sprintf("pull request %d by %s, approved by bob (commit ", number, s.gitea.User)
-	mentions(t, s.site.run("history", web.name).exits(0).stdout, approved)
-	mentions(t, s.site.run("history", "--ask-forge").exits(0).stdout, ": Upgrade the web server By "+approved)
+	mentions(t, s.site.run("history", "--ask-forge=false", web.name).exits(0).stdout, approved)
+	mentions(t, s.site.run("history").exits(0).stdout, ": Upgrade the web server By "+approved)
 }

@@ -162,3 +162,21 @@ func TestAPeriodTakesDatesTimesAndAges(t *testing.T) {
 		}
 	}
 }
+
+func TestHistoryAsksTheForgeIfItCan(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sim.IronicOptions{})
+	s.deployed("web")
+	s.useForge()
+	if r := s.run("history").exits(0).prints("Change the fleet"); r.stderr != "" {
+		t.Error(r.stderr)
+	}
+	s.write("forge-token", "expired")
+	s.run("history").exits(0).prints("Change the fleet").logs("The forge could not be asked")
+	must(t, os.Remove(s.path("forge-token")))
+	s.run("history").exits(0).prints("Change the fleet").logs("The forge could not be asked", "forge-token")
+	s.run("history", "--ask-forge").fails("forge-token")
+	if r := s.run("history", "--ask-forge=false").exits(0); r.stderr != "" {
+		t.Error(r.stderr)
+	}
+}

@@ -19,22 +19,23 @@ func newHistory() *cobra.Command {
 		Use:   "history -c FILE [--since WHEN] [--until WHEN] [HOST...]",
 		Short: "Show what was changed and done, and who approved it",
 		Long: `Shows, oldest first, each edit of the inventory with the steps that followed, trouble and repairs that
-followed no edit, and each part that failed or was replaced. It reads only Git.
+followed no edit, and each part that failed or was replaced.
 
-Git knows who approved a grant that was spent, and otherwise what a merge's message says. --ask-forge
-asks the forge about every pull request in its last 20 pages of closed ones. Whoever can push can write
+A configured forge is asked who approved each pull request in its last 20 pages of closed ones. If it
+cannot be, history says so and goes on from Git alone; with --ask-forge it fails instead. Git knows who
+approved a grant that was spent, and otherwise what a merge's message says. Whoever can push can write
 a Reviewed-by line, so each entry's source (status, commit or forge) says where its approvers come from.
 
 Steps are grouped with edits by time, which is no proof of cause. With --since, edits are looked for up to
 30 days earlier. Every commit in the period is read, so give --since on a large fleet.`,
 		Example: `  metalsync history -c metalsync.yaml --since 7d
-  metalsync history -c metalsync.yaml --since 2030-01-08 --until 2030-01-08 --ask-forge
+  metalsync history -c metalsync.yaml --since 2030-01-08 --until 2030-01-08 --ask-forge=false
   metalsync history -c metalsync.yaml -o json r1-01`,
 	}
 	config, output := addConfigFlag(cmd), addOutputFlag(cmd)
 	since := cmd.Flags().String("since", "", "from this `time`: 2030-01-08, 2030-01-08T18:00:00Z, or 36h, 7d or 2w ago")
 	until := cmd.Flags().String("until", "", "up to this `time`; a date is in UTC, and counts whole")
-	askForge := cmd.Flags().Bool("ask-forge", false, "ask the forge for pull requests and approvals, with its token")
+	askForge := cmd.Flags().Bool("ask-forge", false, "require the forge's word on approvals; =false reads only Git (default: ask it if possible)")
 	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
 		options := agent.ChangeOptions{Hosts: hosts, AskForge: *askForge}
 		var err error
@@ -42,7 +43,7 @@ Steps are grouped with edits by time, which is no proof of cause. With --since, 
 			return err
 		}
 		return config.withStatus(func(status *agent.Status) error {
-			changes, err := status.Changes(cmd.Context(), options)
+			changes, err := readChanges(cmd, status, options)
 			if err != nil {
 				return err
 			}
@@ -54,6 +55,24 @@ Steps are grouped with edits by time, which is no proof of cause. With --since, 
 		})
 	}
 	return cmd
+}
+
+// readChanges prefers the forge's word unless the flag decides, since Git knows few approvers.
+func readChanges(cmd *cobra.Command, status *agent.Status, options agent.ChangeOptions) ([]*drift.Change, error) {
+	if cmd.Flags().Changed("ask-forge") || !status.HasForge() {
+		return status.Changes(cmd.Context(), options)
+	}
+	asking := options
+	asking.AskForge = true
+	changes, forgeErr := status.Changes(cmd.Context(), asking)
+	if forgeErr == nil {
+		return changes, nil
+	}
+	changes, err := status.Changes(cmd.Context(), options)
+	if err == nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The forge could not be asked, so approvers are only those that Git knows: %s\n", render.Line(forgeErr.Error()))
+	}
+	return changes, err
 }
 
 const day = 24 * time.Hour
