@@ -112,16 +112,16 @@ func (b *bench) siteOnDisks(hosts int) *site {
 }
 
 // restingDaemon runs one until some collections have followed its first pass. Go's goal for the
-// next is twice what the last found alive, and the least of those has no work in flight.
+// next is what the last found alive and the daemon's 40%, and the least of those has no work in flight.
 func (s *site) restingDaemon(owner *scope) (liveMB float64, cost usage) {
-	const collections = 3
+	const collections, goal = 3, 1.4
 	d := s.startDaemon(owner, "", "schedule: '@every 24h'\n")
 	d.awaitRest()
 	first := d.metrics().sum("go_gc_duration_seconds_count", "")
 	liveMB = math.Inf(1)
 	await("the daemon to collect its garbage", 10*time.Minute, 100*time.Millisecond, func() bool {
 		scrape := d.metrics()
-		liveMB = min(liveMB, scrape.sum("go_memstats_next_gc_bytes", "")/2/megabyte)
+		liveMB = min(liveMB, scrape.sum("go_memstats_next_gc_bytes", "")/goal/megabyte)
 		return scrape.sum("go_gc_duration_seconds_count", "") >= first+collections
 	})
 	return liveMB, d.stop()
