@@ -27,8 +27,8 @@ The hosts go to standard output. Standard error lists declared machines at new a
 refuse, and with --manifest what is missing and what was not ordered. What is left out here is taken
 from the configuration's discovery section.
 
-A host is named "node-" and its service tag or serial, or else after its BMC. Each blade and each DPU
-is a host; GPU trays, empty bays and a machine's second address are skipped. The boot MAC is the
+A host is named "node-" and its service tag or serial, or else after its BMC. Each blade is a host.
+GPU trays, empty bays, second addresses and DPUs that the sheet lacks are skipped. The boot MAC is the
 sheet's, unless the BMC shows that the machine lacks it. Otherwise it is that of a NIC with a link,
 then the first in the boot order, then the first that is enabled. A comment says why.
 

@@ -30,8 +30,7 @@ whose links are numbered by MAC. A node without a name becomes node-UUID.
 
 What is not declared stays on the node, and a warning names it: keys of extra, driver_info and
 instance_info, a RAID target, an image with an unusable checksum or a URL with credentials, and whatever
-looks like a secret. Only the names and extra of ports and groups, a group's MAC and properties, and
-volume connectors and targets go unnamed.`,
+looks like a secret. The same goes for the rest of its ports, and for volume connectors and targets.`,
 		Example: "  metalsync import -c metalsync.yaml --out hosts/\n  metalsync plan -c metalsync.yaml --dir hosts/",
 		Args:    cobra.NoArgs,
 	}
