@@ -32,7 +32,8 @@ func newGet() *cobra.Command {
 
 A condition is a field, one of = != < <= > >= =~ !~, and a value. A field is a path in the JSON, such as
 verdict, machine.model, firmware.bmc or labels.rack; "machine.", "node." and "wanted." can be left out.
-state, bmc and power are short for wanted.state, wanted.bmc and machine.powerState.
+state, bmc and power are short for wanted.state, wanted.bmc and machine.powerState. bmcVersion is the
+firmware of the BMC, whether or not the host declares it.
 
 = and != ignore case: "model=" finds hosts without one, and "health!=OK" includes unknown health. =~ and !~
 look for a regular expression. The others order numbers, times and versions, so 2.9 is below 2.10; hosts
