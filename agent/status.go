@@ -6,13 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
-
-	"github.com/metalsync/metalsync/internal/parallel"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/changelog"
@@ -105,14 +101,7 @@ func (s *Status) AddParts(hosts []*drift.HostReport) error {
 	if s.tree == nil {
 		return errors.New("no report has been read")
 	}
-	byFile := map[string][]*drift.HostReport{}
-	for _, h := range hosts {
-		file := parts.File(h.Name)
-		byFile[file] = append(byFile[file], h)
-	}
-	files, errs := slices.Sorted(maps.Keys(byFile)), make([]error, len(byFile))
-	parallel.Each(len(files), runtime.GOMAXPROCS(0), func(i int) { errs[i] = parts.ShowAll(s.tree, byFile[files[i]]) })
-	return cmp.Or(errs...)
+	return parts.ShowAll(s.tree, hosts)
 }
 
 // ChangeOptions adjust Changes. All may be left out, and more may be added.

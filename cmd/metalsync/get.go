@@ -4,18 +4,18 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"runtime"
 	"slices"
-
-	"github.com/metalsync/metalsync/internal/parallel"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/metalsync/metalsync/agent"
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/parallel"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/query"
 	"github.com/metalsync/metalsync/internal/render"
@@ -125,9 +125,9 @@ func printHosts(out io.Writer, report *drift.Report, hosts []*drift.HostReport, 
 	case "json":
 		return writeHostsJSON(out, hosts)
 	case "ansible":
-		return writeJSON(out, query.Ansible(report.Site, hosts))
+		return encoderFor(out, len(hosts), "").Encode(query.Ansible(report.Site, hosts))
 	case "prometheus":
-		return writeJSON(out, query.Prometheus(report.Site, hosts))
+		return encoderFor(out, len(hosts), "").Encode(query.Prometheus(report.Site, hosts))
 	case "table":
 		return render.Table(out, q.Rows(hosts, query.Narrow), styleOf(out))
 	}
@@ -141,6 +141,16 @@ func printHosts(out io.Writer, report *drift.Report, hosts []*drift.HostReport, 
 	return render.Table(out, q.Rows(hosts, columns), styleOf(out))
 }
 
+// encoderFor indents only an answer that a person may read. For a fleet that takes longer than the encoding.
+func encoderFor(w io.Writer, hosts int, prefix string) *json.Encoder {
+	const mostIndented = 100
+	encoder := newEncoder(w, prefix)
+	if hosts > mostIndented {
+		encoder.SetIndent("", "")
+	}
+	return encoder
+}
+
 // writeHostsJSON encodes a batch at a time, on every core. With their parts, a fleet's hosts are very long.
 func writeHostsJSON(out io.Writer, hosts []*drift.HostReport) error {
 	const batchSize, indent = 256, "    "
@@ -151,7 +161,7 @@ func writeHostsJSON(out io.Writer, hosts []*drift.HostReport) error {
 	for batch := range slices.Chunk(hosts, batchSize) {
 		parallel.Each(len(batch), runtime.GOMAXPROCS(0), func(i int) {
 			texts[i].Reset()
-			errs[i] = newEncoder(&texts[i], indent).Encode(batch[i])
+			errs[i] = encoderFor(&texts[i], len(hosts), indent).Encode(batch[i])
 		})
 		if err := cmp.Or(errs...); err != nil {
 			return err
