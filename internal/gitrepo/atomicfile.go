@@ -1,9 +1,11 @@
 package gitrepo
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,12 +23,13 @@ const (
 var errLocked = errors.New("another program holds a lock")
 
 // replaceFile writes a file whole or not at all, in a directory that exists.
-func replaceFile(name string, content []byte, mode os.FileMode) error {
+func replaceFile(name string, mode os.FileMode, write func(io.Writer) error) error {
 	f, err := os.CreateTemp(filepath.Dir(name), temporaryPrefix+filepath.Base(name))
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(f.Chmod(mode), writeAndClose(f, content)); err == nil {
+	buffered := bufio.NewWriter(f)
+	if err = errors.Join(f.Chmod(mode), write(buffered), buffered.Flush(), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(f.Name(), name)
 	}
 	if err != nil {

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,10 +34,14 @@ func newCache(dir, address string) *cache {
 
 // load returns the commits that it found no child of. A file that cannot be read is no cache.
 func (c *cache) load(into *store) []id {
-	pack, err := os.ReadFile(c.file)
-	layer := newStore(nil)
+	pack, err := os.Open(c.file)
+	if err != nil {
+		return nil
+	}
+	defer pack.Close()
+	layer := into.sibling()
 	layer.plain = c.plain
-	if err != nil || readPack(context.Background(), pack, layer) != nil {
+	if readPack(context.Background(), pack, layer) != nil {
 		return nil
 	}
 	objects := layer.all()
@@ -58,12 +64,14 @@ func (c *cache) load(into *store) []id {
 func (c *cache) save(s *store) error {
 	c.tried = true
 	c.removeLeftovers()
-	pack, _, err := writePack(s.all())
+	err := os.MkdirAll(filepath.Dir(c.file), 0o700)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(c.file), 0o700)
-	}
-	if err == nil {
-		err = replaceFile(c.file, pack, 0o600)
+		err = replaceFile(c.file, 0o600, func(w io.Writer) error {
+			// A delta that came before its base would wait in memory when the file is read.
+			objects := slices.SortedFunc(slices.Values(s.all()), func(a, b *object) int { return a.chain - b.chain })
+			_, err := streamPack(w, objects, func(*object) {})
+			return err
+		})
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) { // else it was deleted just now, as it may be
 		return fmt.Errorf("writing the Git cache: %w", err)

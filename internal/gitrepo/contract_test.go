@@ -25,11 +25,12 @@ func TestLocalRemote(t *testing.T) {
 // runContract holds every kind of remote to the same behaviour.
 func runContract(t *testing.T, newRemote newRemoteFunc) {
 	for name, test := range map[string]func(*testing.T, func() *Repo){
-		"empty, then pushed to": testFirstPush,
-		"compare and swap":      testCompareAndSwap,
-		"force push":            testForcePush,
-		"one winner":            testOneWinner,
-		"shallow":               testShallow,
+		"empty, then pushed to":  testFirstPush,
+		"compare and swap":       testCompareAndSwap,
+		"force push":             testForcePush,
+		"one winner":             testOneWinner,
+		"a branch that moves on": testBusyBranch,
+		"shallow":                testShallow,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newRemote(t)) })
 	}
@@ -90,6 +91,27 @@ func testForcePush(t *testing.T, client func() *Repo) {
 	check(t, reader.Fetch(ctx, unrelated))
 	wantFiles(t, reader, unrelated, files{"b": "1"})
 	wantContains(t, reader, unrelated, first, false)
+}
+
+func testBusyBranch(t *testing.T, client func() *Repo) {
+	writer, reader, ctx := client(), client(), t.Context()
+	listed := advance(t, writer, mainRef, "", files{"a": "1"})
+	second := advance(t, writer, mainRef, listed, files{"a": "2"})
+	fetched, err := reader.FetchBranch(ctx, mainRef, listed)
+	if check(t, err); fetched != second {
+		t.Fatalf("fetched %s, and the branch is at %s", fetched, second)
+	}
+	wantFiles(t, reader, second, files{"a": "2"})
+
+	third := advance(t, writer, mainRef, second, files{"a": "3"})
+	check(t, reader.Fetch(ctx, second))
+	wantFiles(t, reader, listed, files{"a": "1"})
+
+	other := client()
+	_, err = other.FetchBranch(ctx, mainRef, third)
+	check(t, err)
+	check(t, writer.Push(ctx, mainRef, third, commit(t, writer, "", files{"b": "1"})))
+	wantIs(t, other.Fetch(ctx, third), ErrMoved)
 }
 
 func testOneWinner(t *testing.T, client func() *Repo) {

@@ -3,7 +3,6 @@ package gitrepo
 import (
 	"bytes"
 	"compress/zlib"
-	"fmt"
 	"io"
 	"sync"
 
@@ -23,7 +22,7 @@ var deflaters = sync.Pool{New: func() any {
 // asDeflated returns a large file compressed, if that is worth it. Most of what is fetched is the
 // status branch, which is read once at most and shrinks to a fraction.
 func (o *object) asDeflated() *object {
-	if o.kind != plumbing.BlobObject || o.size < worthShrinking || o.base != nil || o.deflated {
+	if o.kind != plumbing.BlobObject || o.size < worthShrinking || o.base != nil || o.deflated || o.spooled != nil {
 		return o
 	}
 	var stream bytes.Buffer
@@ -36,22 +35,33 @@ func (o *object) asDeflated() *object {
 	return held
 }
 
-func (o *object) inflate() []byte {
-	content := make([]byte, o.size)
-	stream, err := zlib.NewReader(bytes.NewReader(o.data))
-	if err == nil {
-		_, err = io.ReadFull(stream, content)
-	}
+func inflate(data []byte, size int) ([]byte, error) {
+	stream, err := zlib.NewReader(bytes.NewReader(data))
 	if err != nil {
-		panic(fmt.Sprintf("%s was deflated here, and now: %v", o.id, err))
+		return nil, err
 	}
-	return content
+	content := make([]byte, size)
+	_, err = io.ReadFull(stream, content)
+	return content, err
 }
 
 func deflate(to *bytes.Buffer, data []byte) {
+	_ = deflateFrom(to, writing(data)) // a buffer takes everything
+}
+
+func deflateFrom(to io.Writer, write func(io.Writer) error) error {
 	deflater := deflaters.Get().(*zlib.Writer)
 	defer deflaters.Put(deflater)
 	deflater.Reset(to)
-	_, _ = deflater.Write(data) // a buffer takes everything
-	deflater.Close()
+	if err := write(deflater); err != nil {
+		return err
+	}
+	return deflater.Close()
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
 }

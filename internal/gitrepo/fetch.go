@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 // extent is how much of a commit is needed.
@@ -34,6 +33,9 @@ type fetchRequest struct {
 	into *store
 	// boundary is set by a remote that is itself a shallow clone: the commits whose parents it lacks.
 	boundary []id
+	// branchOf is empty for a commit whose branch is not known. overtaken are those that catchUp has replaced.
+	branchOf  func(id) string
+	overtaken []id
 }
 
 // Fetch makes commits that the remote advertises available, with their history. It makes no
@@ -48,6 +50,15 @@ func (r *Repo) FetchTip(ctx context.Context, commit string) error {
 }
 
 func (r *Repo) fetch(ctx context.Context, commits []string, e extent) error {
+	req, err := r.receive(ctx, commits, e)
+	if err != nil {
+		return err
+	}
+	return req.missed()
+}
+
+// receive returns the request as it was served.
+func (r *Repo) receive(ctx context.Context, commits []string, e extent) (*fetchRequest, error) {
 	r.adding.RLock()
 	defer r.adding.RUnlock()
 	s := r.store.Load()
@@ -55,11 +66,11 @@ func (r *Repo) fetch(ctx context.Context, commits []string, e extent) error {
 		r.cache.loaded.Do(func() { r.usage.shared(r.cache.load(s)...) })
 	}
 
-	req := &fetchRequest{extent: e, into: newStore(s), recent: r.usage.sharedTips()}
+	req := &fetchRequest{extent: e, into: newStore(s), recent: r.usage.sharedTips(), branchOf: r.usage.branchOf}
 	for _, commit := range commits {
 		name, err := parseID(commit)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		r.usage.use(name, e)
 		if !s.holds(name, e) && !slices.Contains(req.wants, name) {
@@ -67,7 +78,7 @@ func (r *Repo) fetch(ctx context.Context, commits []string, e extent) error {
 		}
 	}
 	if len(req.wants) == 0 {
-		return nil
+		return req, nil
 	}
 	err := r.request(ctx, "fetch", func(ctx context.Context) error {
 		if err := r.remote.fetch(ctx, req); err != nil {
@@ -76,15 +87,15 @@ func (r *Repo) fetch(ctx context.Context, commits []string, e extent) error {
 		return req.check()
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if e == withHistory && slices.ContainsFunc(req.wants, s.has) {
+	if e == withHistory && slices.ContainsFunc(slices.Concat(req.wants, req.overtaken), s.has) {
 		// This history was left out and is needed after all, so it is no reason to trim again.
 		r.usage.needed(req.into.bytes())
 	}
 	r.absorb(req.into)
 	r.usage.shared(req.wants...)
-	return nil
+	return req, nil
 }
 
 func (r *Repo) absorb(layer *store) {
@@ -122,15 +133,16 @@ func (req *fetchRequest) check() error {
 
 // copyFrom serves the request from a remote whose objects can be read directly.
 func (req *fetchRequest) copyFrom(ctx context.Context, offered refs, from source) error {
+	req.catchUp(offered)
 	for _, want := range req.wants {
 		if _, err := offered.offering(want); err != nil {
 			return err
 		}
 	}
-	versions := pathVersions{}
+	versions := pathVersions{byPath: map[string]pathVersion{}}
 	walk := treeWalk{from: from, skip: req.into.has, visit: func(path string, o *object) error {
 		if !req.into.has(o.id) {
-			req.into.add(versions.shrink(path, o))
+			versions.add(req.into, path, o)
 		}
 		if req.into.bytes() > maxFetch {
 			return errFetchTooLarge
@@ -151,27 +163,4 @@ func (req *fetchRequest) copyFrom(ctx context.Context, offered refs, from source
 		}
 		return walk.commit(c)
 	})
-}
-
-// pathVersions holds the last version seen of each large file or directory.
-type pathVersions map[string]pathVersion
-
-type pathVersion struct {
-	held    *object
-	content []byte
-}
-
-// shrink turns an object into a delta on the last one at its path, as a server would have, or
-// else deflates it.
-func (v pathVersions) shrink(path string, o *object) *object {
-	if o.size < worthShrinking || o.base != nil || o.kind == plumbing.CommitObject {
-		return o
-	}
-	held, content := o, o.content()
-	if last, ok := v[path]; ok && last.held.kind == o.kind {
-		held = o.asDelta(last.held, packfile.DiffDelta(last.content, content))
-	}
-	held = held.asDeflated()
-	v[path] = pathVersion{held, content}
-	return held
 }

@@ -5,6 +5,7 @@ package gitrepo
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -124,8 +125,10 @@ func (g *gitea) testSmallFetches(t *testing.T) {
 		check(t, r.remote.(*server).talk(t.Context(), uploadPack, func(s *session) error {
 			request, err := s.uploadRequest(&fetchRequest{wants: []id{name}, extent: e, recent: r.usage.sharedTips(), into: newStore(r.store.Load())})
 			check(t, err)
-			pack, err = s.download(t.Context(), request)
-			return err
+			return s.download(t.Context(), request, func(answer io.Reader) (err error) {
+				pack, err = io.ReadAll(answer)
+				return err
+			})
 		}))
 		if len(pack) > 1000 {
 			t.Errorf("extent %d: a one-file change took %d bytes", e, len(pack))

@@ -58,7 +58,7 @@ func BenchmarkAgainstGoGit(b *testing.B) {
 
 	for name, pair := range map[string][2]func() (any, error){
 		"hold history": {
-			func() (any, error) { s := newStore(nil); return s, readPack(b.Context(), pack, s) },
+			func() (any, error) { s := newStore(nil); return s, readPack(b.Context(), bytes.NewReader(pack), s) },
 			func() (any, error) {
 				s := memory.NewStorage()
 				return s, packfile.UpdateObjectStorage(s, bytes.NewReader(pack))

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -22,12 +24,16 @@ const maxLoose = 100
 var errSHA256 = errors.New("the repository uses SHA-256 ids, which are not supported")
 
 // localRemote is a repository on disk, bare or not. Its hooks are not run.
-type localRemote struct{ path string }
+type localRemote struct {
+	path string
+	// peeled holds the commit of each tag's object, since to look that up loads the index of every pack.
+	peeled sync.Map
+}
 
 func (*localRemote) close() {}
 
 func (l *localRemote) refs(context.Context) (refs, error) {
-	d, err := openGitDir(l.path)
+	d, err := l.open()
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +42,7 @@ func (l *localRemote) refs(context.Context) (refs, error) {
 }
 
 func (l *localRemote) fetch(ctx context.Context, req *fetchRequest) error {
-	d, err := openGitDir(l.path)
+	d, err := l.open()
 	if err != nil {
 		return err
 	}
@@ -48,17 +54,21 @@ func (l *localRemote) fetch(ctx context.Context, req *fetchRequest) error {
 	if req.boundary, err = d.Shallow(); err != nil {
 		return err
 	}
+	d.spool = req.into.spool
 	return req.copyFrom(ctx, offered, d)
 }
 
 func (l *localRemote) push(ctx context.Context, u update) error {
-	d, err := openGitDir(l.path)
+	d, err := l.open()
 	if err != nil {
 		return err
 	}
 	defer d.Close()
 	return d.updateRef(ctx, u, func() error {
-		objects, err := u.objects(func(commit id) bool { return d.HasEncodedObject(commit) == nil })
+		// To look for a commit that is not there loads the index of every pack.
+		objects, err := u.objects(func(commit id) bool {
+			return commit == u.old || !u.unpushed(commit) && d.HasEncodedObject(commit) == nil
+		})
 		if err != nil {
 			return err
 		}
@@ -70,18 +80,21 @@ func (l *localRemote) push(ctx context.Context, u update) error {
 // packs that others add.
 type gitDir struct {
 	*filesystem.Storage
-	path string
-	bare bool
+	path   string
+	bare   bool
+	peeled *sync.Map
+	// spool takes the large files that are read. It may be nil.
+	spool *spool
 }
 
-func openGitDir(path string) (*gitDir, error) {
-	dir, err := findGitDir(path)
+func (l *localRemote) open() (*gitDir, error) {
+	dir, err := findGitDir(l.path)
 	if err != nil {
 		return nil, err
 	}
-	const objectCache = 16 * gitcache.MiByte
-	options := filesystem.Options{KeepDescriptors: true, AlternatesFS: osfs.New("/")}
-	d := &gitDir{path: dir, Storage: filesystem.NewStorageWithOptions(osfs.New(dir), gitcache.NewObjectLRU(objectCache), options)}
+	const objectCache = 8 * gitcache.MiByte
+	options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: largeFile, AlternatesFS: osfs.New("/")}
+	d := &gitDir{path: dir, peeled: &l.peeled, Storage: filesystem.NewStorageWithOptions(osfs.New(dir), gitcache.NewObjectLRU(objectCache), options)}
 	config, err := d.Config()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, "config"), err)
@@ -131,7 +144,7 @@ func (d *gitDir) get(kind plumbing.ObjectType, name id) (*object, error) {
 	encoded, err := d.EncodedObject(kind, name)
 	var o *object
 	if err == nil {
-		o, err = fromGoGit(encoded)
+		o, err = d.read(encoded)
 	}
 	if err == nil && o.id != name {
 		err = errors.New("it is damaged")
@@ -142,15 +155,35 @@ func (d *gitDir) get(kind plumbing.ObjectType, name id) (*object, error) {
 	return o, nil
 }
 
+func (d *gitDir) read(encoded plumbing.EncodedObject) (*object, error) {
+	var at *span
+	if size := encoded.Size(); encoded.Type() == plumbing.BlobObject && size >= largeFile && size <= maxObject {
+		at = d.spool.reserve(size)
+	}
+	if at == nil {
+		return fromGoGit(encoded)
+	}
+	content, err := encoded.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return at.fill(func(w io.Writer) (int64, error) { return io.CopyN(w, content, at.length) })
+}
+
 // write syncs each file, which go-git does not: a ref must never outlive its objects.
 func (d *gitDir) write(objects []*object) error {
 	if len(objects) >= maxLoose {
 		return d.writePack(objects)
 	}
 	for _, o := range objects {
+		content, err := o.read()
+		if err != nil {
+			return err
+		}
 		header := fmt.Appendf(nil, "%s %d\x00", o.kind, o.size)
 		var loose bytes.Buffer
-		deflate(&loose, append(header, o.content()...))
+		deflate(&loose, append(header, content...))
 		name := o.id.String()
 		if err := d.writeObjectFile(name[:2], name[2:], loose.Bytes()); err != nil {
 			return err
@@ -185,5 +218,5 @@ func (d *gitDir) writeObjectFile(dir, name string, content []byte) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(dir, name), content, 0o444)
+	return replaceFile(filepath.Join(dir, name), 0o444, writing(content))
 }

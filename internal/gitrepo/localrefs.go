@@ -85,10 +85,20 @@ func (d *gitDir) packedRefs() (string, error) {
 
 func (d *gitDir) peel(name string, target id) (ref, error) {
 	r := ref{target, target}
-	for strings.HasPrefix(name, "refs/tags/") {
+	if !strings.HasPrefix(name, "refs/tags/") {
+		return r, nil
+	}
+	if commit, known := d.peeled.Load(target); known {
+		return ref{target, commit.(id)}, nil
+	}
+	for {
 		o, err := d.EncodedObject(plumbing.AnyObject, r.commit)
-		if err != nil || o.Type() != plumbing.TagObject {
+		if err != nil {
 			return r, err
+		}
+		if o.Type() != plumbing.TagObject {
+			d.peeled.Store(target, r.commit)
+			return r, nil
 		}
 		tag, err := gitobject.DecodeTag(d, o)
 		if err != nil {
@@ -96,7 +106,6 @@ func (d *gitDir) peel(name string, target id) (ref, error) {
 		}
 		r.commit = tag.Target
 	}
-	return r, nil
 }
 
 // updateRef compares and swaps. Our own processes queue on a lock that dies with its holder, and

@@ -196,7 +196,11 @@ func (m *merger) both(ancestor, ours, theirs entry, file string) (entry, error) 
 			if err != nil {
 				return entry{}, err
 			}
-			texts[side] = string(o.content())
+			content, err := o.read()
+			if err != nil {
+				return entry{}, err
+			}
+			texts[side] = string(content)
 		}
 		if text, ok := mergeLines(texts[0], texts[1], texts[2]); ok {
 			return entry{ours.name, mode, m.store.add(newObject(plumbing.BlobObject, []byte(text))).id}, nil

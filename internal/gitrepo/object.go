@@ -16,7 +16,7 @@ const (
 	// objectOverhead is roughly what an object costs in memory beyond its data.
 	objectOverhead = 200
 	// inflaterBudget bounds the content that one inflater remembers.
-	inflaterBudget = 32 << 20
+	inflaterBudget = 8 << 20
 )
 
 func parseID(text string) (id, error) {
@@ -38,6 +38,8 @@ type object struct {
 	chain int
 	// deflated means that data is the content as a zlib stream.
 	deflated bool
+	// spooled is set in place of data, for files only.
+	spooled *span
 
 	// Commits only.
 	tree    id
@@ -74,32 +76,46 @@ func (o *object) asDelta(base *object, delta []byte) *object {
 func (o *object) heldAs(base *object, data []byte) *object {
 	c := *o
 	c.data, c.base = data, base
-	c.chain = 0
-	c.deflated = false
+	c.chain, c.deflated, c.spooled = 0, false, nil
 	if base != nil {
 		c.chain = base.chain + 1
 	}
 	return &c
 }
 
-// cost counts a deflated object in full, so that limits also bound what reading it takes.
+// cost counts a deflated or spooled object in full, so that limits also bound what reading it takes.
 func (o *object) cost() int {
-	if o.deflated {
+	switch {
+	case o.deflated:
 		return o.size + objectOverhead
+	case o.spooled != nil:
+		return int(o.spooled.length) + objectOverhead
 	}
 	return len(o.data) + objectOverhead
 }
 
-// content must not be changed.
-func (o *object) content() []byte {
-	switch {
-	case o.deflated:
-		return o.inflate()
-	case o.base == nil:
-		return o.data
+// held returns data, wherever that is.
+func (o *object) held() ([]byte, error) {
+	if o.spooled != nil {
+		return o.spooled.read()
 	}
-	return new(inflater).content(o)
+	return o.data, nil
 }
+
+// read returns the content, which must not be changed.
+func (o *object) read() ([]byte, error) {
+	if o.base != nil {
+		return new(inflater).read(o)
+	}
+	data, err := o.held()
+	if err != nil || !o.deflated {
+		return data, err
+	}
+	return inflate(data, o.size)
+}
+
+// content is read for a commit or a directory. Those are always in memory, so it cannot fail.
+func (o *object) content() []byte { return new(inflater).content(o) }
 
 // inflater reads many related objects without applying each chain of deltas from its start.
 type inflater struct {
@@ -108,18 +124,33 @@ type inflater struct {
 }
 
 func (f *inflater) content(o *object) []byte {
+	content, err := f.read(o)
+	if err != nil {
+		panic(fmt.Sprintf("%s could be read once, and now: %v", o.id, err))
+	}
+	return content
+}
+
+func (f *inflater) read(o *object) ([]byte, error) {
 	if content, ok := f.known[o]; ok {
-		return content
+		return content, nil
 	}
 	if o.base == nil {
-		return o.content()
+		return o.read()
 	}
-	content, err := packfile.PatchDelta(f.content(o.base), o.data)
+	base, err := f.read(o.base)
 	if err != nil {
-		panic(fmt.Sprintf("the delta of %s applied once, and now: %v", o.id, err))
+		return nil, err
 	}
-	f.remember(o, content)
-	return content
+	delta, err := o.held()
+	if err != nil {
+		return nil, err
+	}
+	content, err := packfile.PatchDelta(base, delta)
+	if err == nil {
+		f.remember(o, content)
+	}
+	return content, err
 }
 
 func (f *inflater) remember(o *object, content []byte) {

@@ -3,50 +3,44 @@ package gitrepo
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"io"
+	"io/fs"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 const (
 	maxObject = 256 << 20
 	maxFetch  = 1 << 30
-	// maxDeflateRatio is the best that the format can do, so a size beyond it is false.
-	maxDeflateRatio = 1032
 )
 
 var (
 	errObjectTooLarge = fmt.Errorf("a file is larger than %d MiB", maxObject>>20)
-	errFetchTooLarge  = fmt.Errorf("the repository needs more than %d MiB of memory", maxFetch>>20)
+	errFetchTooLarge  = fmt.Errorf("the repository is larger than %d MiB", maxFetch>>20)
 	errDamagedPack    = errors.New("the pack is cut short or damaged")
 )
 
-// readPack adds the objects of a pack to a layer. Deltas may be on objects beneath the layer.
-func readPack(ctx context.Context, pack []byte, into *store) error {
-	end := len(pack) - sha1.Size
-	if end < 0 || sha1.Sum(pack[:end]) != [sha1.Size]byte(pack[end:]) {
-		return errDamagedPack
-	}
-	scanner := packfile.NewScanner(bytes.NewReader(pack))
+// readPack adds the objects of a pack to a layer, as they arrive. Deltas may be on objects beneath the
+// layer. The checksum comes last, so the layer is to be dropped after an error.
+func readPack(ctx context.Context, pack io.Reader, into *store) error {
+	scanner := packfile.NewScanner(pack)
 	_, count, err := scanner.Header()
 	if err != nil {
-		return err
+		return damaged(err)
 	}
 	p := packReader{into: into, at: map[int64]*object{}, waiting: map[deltaBase][]packEntry{}}
 	for range count {
 		header, err := scanner.NextObjectHeader()
 		switch {
 		case err != nil:
-			return err
+			return damaged(err)
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case header.Length < 0 || header.Length/maxDeflateRatio > int64(len(pack)):
+		case header.Length < 0:
 			return errDamagedPack
 		case header.Length > maxObject:
 			return errObjectTooLarge
@@ -54,13 +48,16 @@ func readPack(ctx context.Context, pack []byte, into *store) error {
 		if err := p.charge(int(header.Length) + objectOverhead); err != nil {
 			return err
 		}
-		data := bytes.NewBuffer(make([]byte, 0, header.Length))
-		if _, _, err := scanner.NextObject(data); err != nil {
+		entry, err := p.next(scanner, header)
+		if err != nil {
+			return damaged(err)
+		}
+		if err := p.add(entry); err != nil {
 			return err
 		}
-		if err := p.add(packEntry{header, data.Bytes()}); err != nil {
-			return err
-		}
+	}
+	if _, err := scanner.Checksum(); err != nil {
+		return damaged(err)
 	}
 	if len(p.waiting) > 0 {
 		return errors.New("the pack has a delta on an object that is not here")
@@ -68,9 +65,36 @@ func readPack(ctx context.Context, pack []byte, into *store) error {
 	return nil
 }
 
+// damaged leaves an error of the disk, such as a full one, as it is.
+func damaged(err error) error {
+	if _, ours := errors.AsType[*fs.PathError](err); ours {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errDamagedPack, err)
+}
+
+func (p *packReader) next(scanner *packfile.Scanner, header *packfile.ObjectHeader) (packEntry, error) {
+	write := func(w io.Writer) (int64, error) {
+		written, _, err := scanner.NextObject(w)
+		return written, err
+	}
+	if header.Type == plumbing.BlobObject && header.Length >= largeFile {
+		if at := p.into.spool.reserve(header.Length); at != nil {
+			o, err := at.fill(write)
+			return packEntry{ObjectHeader: header, spooled: o}, err
+		}
+	}
+	// The length may be false, so it is not allocated before the data has come.
+	data := bytes.NewBuffer(make([]byte, 0, min(header.Length, largeFile)))
+	_, err := write(data)
+	return packEntry{ObjectHeader: header, data: data.Bytes()}, err
+}
+
 type packEntry struct {
 	*packfile.ObjectHeader
 	data []byte
+	// spooled is set in place of data, for a large file.
+	spooled *object
 }
 
 // deltaBase is named by offset or by id.
@@ -117,6 +141,9 @@ func (p *packReader) add(first packEntry) error {
 
 // resolve returns nil for a delta that has to wait.
 func (p *packReader) resolve(e packEntry) (*object, error) {
+	if e.spooled != nil {
+		return p.into.add(e.spooled), nil
+	}
 	var base *object
 	switch e.Type {
 	case plumbing.OFSDeltaObject:
@@ -124,7 +151,7 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	case plumbing.REFDeltaObject:
 		base = p.into.find(e.Reference)
 	default:
-		return p.into.add(p.held(newObject(e.Type, e.data))), nil
+		return p.into.hold(newObject(e.Type, e.data)), nil
 	}
 	if base == nil {
 		key := deltaBase{e.OffsetReference, e.Reference}
@@ -136,59 +163,17 @@ func (p *packReader) resolve(e packEntry) (*object, error) {
 	if size, _ := binary.Uvarint(e.data[max(skip, 0):]); size > maxObject {
 		return nil, errObjectTooLarge
 	}
-	content, err := packfile.PatchDelta(p.inflater.content(base), e.data)
+	content, err := p.inflater.read(base)
+	if err == nil {
+		content, err = packfile.PatchDelta(content, e.data)
+	}
 	if err != nil {
 		return nil, err
 	}
-	o := p.into.add(p.held(newObject(base.kind, content).asDelta(base, e.data)))
+	o := p.into.hold(newObject(base.kind, content).asDelta(base, e.data))
 	if o.base == nil {
 		return o, p.charge(len(content))
 	}
 	p.inflater.remember(o, content)
 	return o, nil
-}
-
-func (p *packReader) held(o *object) *object {
-	if p.into.plain {
-		return o
-	}
-	return o.asDeflated()
-}
-
-// writePack also returns where each object is. A delta stays one if its base is in the pack.
-func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
-	included := make(map[id]*object, len(objects))
-	for _, o := range objects {
-		included[o.id] = o
-	}
-	pack := bytes.NewBuffer(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(objects))))
-	index := new(idxfile.Writer)
-	for _, o := range objects {
-		start := pack.Len()
-		switch {
-		case o.base != nil && included[o.base.id] == o.base:
-			writeEntryHeader(pack, plumbing.REFDeltaObject, len(o.data))
-			pack.Write(o.base.id[:])
-			deflate(pack, o.data)
-		case o.deflated:
-			writeEntryHeader(pack, o.kind, o.size)
-			pack.Write(o.data)
-		default:
-			writeEntryHeader(pack, o.kind, o.size)
-			deflate(pack, o.content())
-		}
-		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.Bytes()[start:]))
-	}
-	sum := sha1.Sum(pack.Bytes())
-	return append(pack.Bytes(), sum[:]...), index, index.OnFooter(sum)
-}
-
-// writeEntryHeader writes the type and the low four bits of the size, then the rest as a varint.
-func writeEntryHeader(pack *bytes.Buffer, kind plumbing.ObjectType, size int) {
-	header := append(pack.AvailableBuffer(), byte(kind)<<4|byte(size&0x0f))
-	if size>>4 > 0 {
-		header[0] |= 0x80
-		header = binary.AppendUvarint(header, uint64(size>>4))
-	}
-	pack.Write(header)
 }

@@ -22,7 +22,7 @@ func FuzzReadPack(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, body []byte) {
 		sum, s := sha1.Sum(body), newStore(nil)
-		if readPack(t.Context(), append(body[:len(body):len(body)], sum[:]...), s) != nil {
+		if readPack(t.Context(), bytes.NewReader(append(body[:len(body):len(body)], sum[:]...)), s) != nil {
 			return
 		}
 		for _, o := range s.all() {
@@ -42,7 +42,7 @@ func TestLargeFilesAreHeldDeflatedAndSurviveAPack(t *testing.T) {
 		t.Fatal(err)
 	}
 	read := newStore(nil)
-	if err := readPack(t.Context(), pack, read); err != nil {
+	if err := readPack(t.Context(), bytes.NewReader(pack), read); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[id][]byte{base.id: text, longer.id: longer.data} {

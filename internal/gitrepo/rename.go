@@ -35,7 +35,11 @@ func (m *merger) followRenames(ancestor, ours, theirs id, contested []string) ([
 				continue
 			}
 			for _, i := range []int{0, editor} {
-				moves[i][from], moves[i][to] = nil, []byte(trees[i].text(from))
+				content, err := trees[i].content(from, trees[i].fileAt(from))
+				if err != nil {
+					return roots, err
+				}
+				moves[i][from], moves[i][to] = nil, append([]byte{}, content...)
 			}
 		}
 	}
@@ -140,7 +144,7 @@ func (t *Tree) fileAt(name string) entry {
 	return entry{}
 }
 
-// text is for a file that fileAt has found, whose content a tree always has.
+// text is only for comparing. A file that cannot be read is like no other, so its conflict stays.
 func (t *Tree) text(name string) string {
 	content, _ := t.content(name, t.fileAt(name))
 	return string(content)

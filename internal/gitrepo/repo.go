@@ -1,6 +1,7 @@
 // Package gitrepo reads and writes one remote Git repository, without a work tree or a git binary.
 //
-// Objects live in memory, so nothing that happens to the cache directory can change an answer.
+// Objects live in memory or in files without a name, so nothing that happens to the cache directory
+// can change an answer.
 // A failed or partial read is always an error, never an empty result, and no error holds a
 // credential. Every method is safe for concurrent use. Commit ids are 40 hexadecimal digits.
 //
@@ -62,8 +63,8 @@ type Options struct {
 	Author                     Author
 	// Timeout bounds one whole Refs, Fetch or Push. The default is a minute.
 	Timeout time.Duration
-	// CacheDir spares the next process a download. Without it nothing is written to disk. It may
-	// be shared, damaged or deleted at any time.
+	// CacheDir spares the next process a download. It may be shared, damaged or deleted at any time.
+	// The files of a large repository are kept there too, or else in the temporary directory.
 	CacheDir string
 	// ShortLived spends memory to save time, for a process that reads what is cached once and ends.
 	ShortLived bool
@@ -97,6 +98,7 @@ func Open(o Options) (*Repo, error) {
 	r := newRepo(remote, address)
 	r.timeout = cmp.Or(o.Timeout, defaultTimeout)
 	r.observe, r.author = o.Observe, o.Author
+	r.store.Load().spool = &spool{dir: o.CacheDir}
 	if o.CacheDir != "" {
 		r.cache = newCache(o.CacheDir, address)
 		r.cache.plain = o.ShortLived

@@ -131,5 +131,6 @@ func (t *Tree) target(link entry) (string, error) {
 	if o.size == 0 || o.size > maxLinkTarget {
 		return "", errLinkTarget
 	}
-	return string(o.content()), nil
+	target, err := o.read()
+	return string(target), err
 }

@@ -15,18 +15,32 @@ import (
 // Work that may fail goes into a layer over the store, which is absorbed once it is whole.
 type store struct {
 	under *store
-	// plain keeps a pack's files from being deflated as they are added.
+	// plain keeps a pack's files from being deflated or spooled as they are added.
 	plain bool
+	// spool is nil if everything stays in memory.
+	spool *spool
 
 	mu      sync.RWMutex
 	objects map[id]*object
-	size    int
+	// size is what the objects cost, and fileBytes what of the files among them is in memory.
+	size, fileBytes int
 	// deep holds commits that are known to have all their history here.
 	deep map[id]bool
 }
 
 func newStore(under *store) *store {
-	return &store{under: under, objects: map[id]*object{}, deep: map[id]bool{}}
+	s := &store{under: under, objects: map[id]*object{}, deep: map[id]bool{}}
+	if under != nil {
+		s.spool = under.spool
+	}
+	return s
+}
+
+// sibling returns an empty store with the same spool.
+func (s *store) sibling() *store {
+	empty := newStore(nil)
+	empty.spool = s.spool
+	return empty
 }
 
 func (s *store) find(name id) *object {
@@ -69,6 +83,9 @@ func (s *store) addAll(objects []*object) {
 		if s.objects[o.id] == nil {
 			s.objects[o.id] = o
 			s.size += o.cost()
+			if o.kind == plumbing.BlobObject {
+				s.fileBytes += len(o.data)
+			}
 		}
 	}
 }
@@ -84,6 +101,17 @@ func (s *store) bytes() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.size
+}
+
+// filesInMemory includes the store underneath.
+func (s *store) filesInMemory() int {
+	if s == nil {
+		return 0
+	}
+	beneath := s.under.filesInMemory()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.fileBytes + beneath
 }
 
 func (s *store) knownDeep(commit id) bool {

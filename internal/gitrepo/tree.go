@@ -108,10 +108,14 @@ func (t *Tree) content(path string, e entry) ([]byte, error) {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: errNotFile}
 	}
 	o, err := t.store.get(plumbing.BlobObject, e.id)
+	var content []byte
+	if err == nil {
+		content, err = o.read()
+	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
 	}
-	return o.content(), nil
+	return content, nil
 }
 
 // ReadDir implements fs.ReadDirFS.

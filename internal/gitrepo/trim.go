@@ -45,7 +45,7 @@ var errHistoryTooLarge = errors.New("too much history to keep")
 
 // retain returns a store with only what the commits need.
 func (s *store) retain(commits map[id]extent) *store {
-	kept := newStore(nil)
+	kept := s.sibling()
 	// The history of the first can decide whether that of the second fits.
 	tips := slices.SortedFunc(maps.Keys(commits), func(a, b id) int { return bytes.Compare(a[:], b[:]) })
 	keep := func(do func(*treeWalk, *store) error) {
@@ -80,7 +80,7 @@ func (s *store) retain(commits map[id]extent) *store {
 
 // detached returns a copy in which no delta holds on to an object outside the store.
 func (s *store) detached() *store {
-	result := newStore(nil)
+	result := s.sibling()
 	var f inflater
 	var carry func(o *object) *object
 	carry = func(o *object) *object {
@@ -90,9 +90,16 @@ func (s *store) detached() *store {
 		case o.base == nil:
 			return result.add(o)
 		case s.find(o.base.id) == o.base:
-			return result.add(o.heldAs(carry(o.base), o.data))
+			moved := *o
+			moved.base = carry(o.base)
+			moved.chain = moved.base.chain + 1
+			return result.add(&moved)
 		}
-		return result.add(o.heldAs(nil, f.content(o)))
+		content, err := f.read(o)
+		if err != nil {
+			return result.add(o) // whoever reads it is told why
+		}
+		return result.hold(o.heldAs(nil, content))
 	}
 	for _, o := range s.all() {
 		carry(o)

@@ -20,11 +20,12 @@ import (
 func (s *server) fetch(ctx context.Context, req *fetchRequest) error {
 	return s.talk(ctx, uploadPack, func(s *session) error {
 		req.boundary = s.advertised.Shallows
+		req.catchUp(s.refs)
 		request, err := s.uploadRequest(req)
 		if err != nil {
 			return err
 		}
-		pack, err := s.download(ctx, request)
+		err = s.download(ctx, request, func(pack io.Reader) error { return readPack(ctx, pack, req.into) })
 		if errors.Is(err, transport.ErrEmptyUploadPackRequest) {
 			return nil // another goroutine has fetched it all, or the caller's check will fail
 		}
@@ -32,10 +33,7 @@ func (s *server) fetch(ctx context.Context, req *fetchRequest) error {
 			// Over HTTP the ref can move between the list and the request.
 			return fmt.Errorf("%w: %w", ErrMoved, err)
 		}
-		if err != nil {
-			return err
-		}
-		return readPack(ctx, pack, req.into)
+		return err
 	})
 }
 
@@ -95,10 +93,10 @@ func (s *session) agreeToOneOf(ours *capability.List, wanted ...capability.Capab
 	}
 }
 
-func (s *session) download(ctx context.Context, request *packp.UploadPackRequest) ([]byte, error) {
+func (s *session) download(ctx context.Context, request *packp.UploadPackRequest, read func(pack io.Reader) error) error {
 	response, err := s.git.(transport.UploadPackSession).UploadPack(ctx, request)
 	if err != nil {
-		return nil, cmp.Or(s.failure, err)
+		return cmp.Or(s.failure, err)
 	}
 	var said remarks
 	var answer io.Reader = response
@@ -106,9 +104,13 @@ func (s *session) download(ctx context.Context, request *packp.UploadPackRequest
 		demuxer := sideband.NewDemuxer(sideband.Sideband64k, response)
 		answer, demuxer.Progress = demuxer, &said
 	}
-	pack, err := io.ReadAll(io.LimitReader(answer, maxFetch+1))
-	if len(pack) > maxFetch {
-		return nil, errFetchTooLarge
+	limited := &io.LimitedReader{R: answer, N: maxFetch + 1}
+	if err = read(limited); err == nil {
+		// A server may still report a failure.
+		_, err = io.Copy(io.Discard, limited)
 	}
-	return pack, said.explain(err)
+	if limited.N == 0 {
+		return errFetchTooLarge
+	}
+	return said.explain(err)
 }

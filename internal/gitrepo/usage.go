@@ -19,12 +19,14 @@ type usage struct {
 	thisPass, lastPass map[id]extent
 	unpushed           map[id]bool
 	tips               []id // fetched or pushed, newest last
+	// branches names the ref that FetchBranch found a commit on.
+	branches map[id]string
 	// floor is the bytes that the store is known to need.
 	floor, slack int
 }
 
 func newUsage() usage {
-	return usage{thisPass: map[id]extent{}, unpushed: map[id]bool{}, slack: defaultSlack}
+	return usage{thisPass: map[id]extent{}, unpushed: map[id]bool{}, branches: map[id]string{}, slack: defaultSlack}
 }
 
 func (u *usage) use(commit id, e extent) {
@@ -47,6 +49,18 @@ func (u *usage) recent() map[id]extent {
 	maps.Copy(both, u.lastPass)
 	maps.Copy(both, u.thisPass)
 	return both
+}
+
+func (u *usage) onBranch(commit id, ref string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.branches[commit] = ref
+}
+
+func (u *usage) branchOf(commit id) string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.branches[commit]
 }
 
 func (u *usage) made(commit id) {
@@ -111,4 +125,5 @@ func (u *usage) trimmed(s *store) {
 	defer u.mu.Unlock()
 	u.floor = s.bytes()
 	maps.DeleteFunc(u.unpushed, func(commit id, _ bool) bool { return !s.has(commit) })
+	maps.DeleteFunc(u.branches, func(commit id, _ string) bool { return !s.has(commit) })
 }

@@ -1,0 +1,87 @@
+package gitrepo
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+)
+
+// writePack also returns where each object is.
+func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
+	var pack bytes.Buffer
+	index, start := new(idxfile.Writer), len(packStart)+4
+	sum, err := streamPack(&pack, objects, func(o *object) {
+		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.Bytes()[start:]))
+		start = pack.Len()
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return pack.Bytes(), index, index.OnFooter(sum)
+}
+
+// packStart is followed by the number of objects, in four bytes.
+const packStart = "PACK\x00\x00\x00\x02"
+
+// streamPack calls written after each object, and returns the checksum. A delta stays one if its base is in the pack.
+func streamPack(to io.Writer, objects []*object, written func(*object)) (id, error) {
+	included := make(map[id]*object, len(objects))
+	for _, o := range objects {
+		included[o.id] = o
+	}
+	hash := sha1.New()
+	pack := io.MultiWriter(to, hash)
+	if _, err := pack.Write(binary.BigEndian.AppendUint32([]byte(packStart), uint32(len(objects)))); err != nil {
+		return id{}, err
+	}
+	for _, o := range objects {
+		if o.base != nil && included[o.base.id] != o.base {
+			content, err := o.read()
+			if err != nil {
+				return id{}, err
+			}
+			o = o.heldAs(nil, content)
+		}
+		if err := writeEntry(pack, o); err != nil {
+			return id{}, err
+		}
+		written(o)
+	}
+	sum := id(hash.Sum(nil))
+	_, err := to.Write(sum[:])
+	return sum, err
+}
+
+// writeEntry writes an object in the form in which it is held.
+func writeEntry(pack io.Writer, o *object) error {
+	data, length := writing(o.data), len(o.data)
+	if o.spooled != nil {
+		data, length = o.spooled.copyTo, int(o.spooled.length)
+	}
+	header := entryHeader(o.kind, o.size)
+	if o.base != nil {
+		header = append(entryHeader(plumbing.REFDeltaObject, length), o.base.id[:]...)
+	}
+	if _, err := pack.Write(header); err != nil {
+		return err
+	}
+	if o.deflated {
+		return data(pack)
+	}
+	return deflateFrom(pack, data)
+}
+
+// entryHeader is the type and the low four bits of the size, then the rest as a varint.
+func entryHeader(kind plumbing.ObjectType, size int) []byte {
+	header := []byte{byte(kind)<<4 | byte(size&0x0f)}
+	if size>>4 > 0 {
+		header[0] |= 0x80
+		header = binary.AppendUvarint(header, uint64(size>>4))
+	}
+	return header
+}
