@@ -74,6 +74,8 @@ type reader struct {
 	// current is the document being read. Its errors block whatever depends on it.
 	current      *layer
 	warnedStatus bool
+	// claimed is set once a document has been of a kind that is read.
+	claimed bool
 }
 
 func (r *reader) report(severity Severity, line int, message string) {
@@ -103,10 +105,12 @@ func (r *reader) document(root *yaml.Node) {
 	switch {
 	case root.Kind == yaml.SequenceNode:
 		r.items(root, "", "")
+		return
 	case secondKind(root) != 0:
 		r.lose(secondKind(root), `"kind" is given twice; put a line of --- between documents`)
 	case strings.HasSuffix(kind, "List") && yamldoc.Find(root, "items") != nil:
 		r.list(root, version, strings.TrimSuffix(kind, "List"))
+		return
 	case isOurs(group, kind) && !isOthersTemplate(root, group, kind):
 		r.own(root, version, kind)
 	case group == "metal3.io", slices.Contains(metal3Kinds, kind):
@@ -119,7 +123,9 @@ func (r *reader) document(root *yaml.Node) {
 		r.madeSecret(root, kind)
 	case !r.applier(root, group, kind):
 		r.foreign(root, kind)
+		return
 	}
+	r.claimed = true
 }
 
 // isOurs also catches the ways in which our apiVersion is mistyped.

@@ -47,6 +47,9 @@ func parseFile(name string, data []byte) *declarations {
 		return unparsed(UnparsedFile{Path: name}, 1, "this file "+what)
 	}
 	declared := &declarations{}
+	if len(data) >= largeFile && declaresNothing(name, data) {
+		return declared
+	}
 	r := reader{declared: declared, file: name}
 	if problem := yamldoc.Each(data, r.document); problem != nil {
 		declared = unparsed(UnparsedFile{Path: name, Ours: namesOurKinds(data)}, problem.Line, problem.Message)

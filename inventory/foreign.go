@@ -11,6 +11,7 @@ import (
 )
 
 // foreign passes over a document of no kind that we read, with a word if it seems to describe hosts.
+// Each key that it looks at must be in outline.
 func (r *reader) foreign(root *yaml.Node, kind string) {
 	switch format := otherFormat(root, kind); {
 	case format != "":

@@ -21,16 +21,28 @@ type jsonReader struct {
 
 var errTooDeep = errors.New(tooDeep)
 
+func startsLikeJSON(text []byte) bool {
+	start := bytes.TrimLeft(text, " \t\n")
+	return len(start) > 0 && (start[0] == '{' || start[0] == '[')
+}
+
+func newJSONReader(text []byte) *jsonReader {
+	r := &jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+	r.decoder.UseNumber()
+	return r
+}
+
+// more reports whether another document follows.
+func (r *jsonReader) more() bool { return len(bytes.TrimLeft(r.text[r.offset:], " \t\n")) > 0 }
+
 // parseJSON returns neither roots nor a problem for text that does not start like JSON.
 func parseJSON(text []byte) ([]*yaml.Node, *Problem) {
-	start := bytes.TrimLeft(text, " \t\n")
-	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
+	if !startsLikeJSON(text) {
 		return nil, nil
 	}
-	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
-	r.decoder.UseNumber()
+	r := newJSONReader(text)
 	var roots []*yaml.Node
-	for len(bytes.TrimLeft(text[r.offset:], " \t\n")) > 0 {
+	for r.more() {
 		if len(roots) == maxDocuments {
 			return nil, &Problem{r.line, tooManyDocuments}
 		}
@@ -59,6 +71,23 @@ func (r *jsonReader) value(depth int) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	node := r.node(token)
+	if node.Kind == yaml.ScalarNode {
+		return node, nil
+	}
+	for r.decoder.More() {
+		child, err := r.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err = r.token()
+	return node, err
+}
+
+// node returns the value that starts with a token, without what it holds.
+func (r *jsonReader) node(token json.Token) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
 	switch token := token.(type) {
 	case nil:
@@ -70,19 +99,11 @@ func (r *jsonReader) value(depth int) (*yaml.Node, error) {
 		if token == '{' {
 			node.Kind, node.Tag = yaml.MappingNode, "!!map"
 		}
-		for r.decoder.More() {
-			child, err := r.value(depth + 1)
-			if err != nil {
-				return nil, err
-			}
-			node.Content = append(node.Content, child)
-		}
-		_, err = r.token()
 	default:
 		node.Value = fmt.Sprint(token)
 		node.Tag = node.ShortTag()
 	}
-	return node, err
+	return node
 }
 
 func (r *jsonReader) problem(err error) *Problem {
