@@ -40,6 +40,7 @@ func (e *Engine) act(ctx context.Context) error {
 		return nil
 	}
 	// The decisions hold only if nobody has withdrawn a grant, or taken a step, since we looked.
+	// A commit that declares the same is no reason to wait: in a busy repository there is always one.
 	if moved, err := e.readGit(ctx); err != nil {
 		return err
 	} else if moved {
@@ -59,7 +60,7 @@ func (e *Engine) act(ctx context.Context) error {
 			journaled = append(journaled, render.HostStep{Host: f.Host.Name, Step: step.Step})
 		}
 	}
-	if err := e.journal.recordSteps(ctx, begun, wipes, journaled, e.source.commit); err != nil {
+	if err := e.journal.recordSteps(ctx, begun, wipes, journaled, r.Site.Commit); err != nil {
 		return err
 	}
 	r.steps = r.steps[len(chosen):]

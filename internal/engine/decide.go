@@ -112,7 +112,7 @@ func (e *Engine) planRound(now time.Time) plan.Output {
 	j := e.journal.working
 	site := e.o.site(&e.source.declared, j, e.nodes.capabilities, e.nodes.polled)
 	site.ReadOnly = e.planning || e.halted() != ""
-	site.Origins = e.origins.of(e.source.commit)
+	site.Origins = e.origins.of(&e.source.declared)
 	fleet := e.source.fleet(e.nodes.list(), j.Records)
 	fleet.Unlisted, fleet.Names = e.nodes.unlisted, e.questions.names
 	pair := func(resting *plan.Resting) plan.Input {

@@ -131,17 +131,22 @@ func (e *Engine) Round(ctx context.Context) (Progress, error) {
 }
 
 func (e *Engine) takeTriggers() (triggers Trigger) {
-	triggers, e.triggers = e.triggers, 0
+	if !e.settling() {
+		triggers, e.triggers = e.triggers, 0
+	}
 	return triggers
 }
 
 func (e *Engine) progress() Progress {
-	more := e.jobs.Ready() || e.triggers != 0 || e.mustDecide()
+	more := e.jobs.Ready() || e.triggers != 0 && !e.settling() || e.mustDecide()
 	polling := e.last.moving || e.nodes.incomplete()
 	p := Progress{Busy: more || polling || e.nodes.refreshing || e.sender.out > 0 || e.awaitsReads(), Retry: e.last.retry}
 	p.Next = journal.Earliest(e.last.wake, e.bmcs.nextRetry)
 	if polling {
 		p.Next = journal.Earliest(p.Next, e.nodes.nextPoll)
+	}
+	if e.settling() {
+		p.Next = journal.Earliest(p.Next, e.source.settlesBy)
 	}
 	if more {
 		p.Next = e.o.Now()

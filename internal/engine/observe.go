@@ -61,7 +61,7 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 	return nil
 }
 
-// readGit takes in whatever has moved on the remote, and reports whether anything had.
+// readGit takes in whatever has moved on the remote, and reports whether that outdates the last decisions.
 func (e *state) readGit(ctx context.Context) (moved bool, err error) {
 	// A ref may move between the listing and the fetch.
 	for range 3 {
@@ -95,7 +95,7 @@ func (e *state) readRefs(ctx context.Context) (bool, error) {
 	inventoryMoved, err := e.source.read(ctx, refs, e.journal)
 	if e.source.inventory != before {
 		e.questions.forget(e.bmcs.redeclare(&e.source.declared))
-		if len(e.nodes.unlistedHosts(e.nodes.list(), e.hostsNeedingNodes)) > 0 {
+		if inventoryMoved && len(e.nodes.unlistedHosts(e.nodes.list(), e.hostsNeedingNodes)) > 0 {
 			e.nodes.invalidate()
 		}
 	}

@@ -27,9 +27,10 @@ const (
 // origins holds what the forge has said of the grants of one commit. It asks only about a grant
 // that is about to be spent, or whose record lacks the answer.
 type origins struct {
-	o      *Options
-	jobs   *jobs
-	commit string
+	o    *Options
+	jobs *jobs
+	// commit is the one to ask about. The answers hold from the commit since on.
+	commit, since string
 	// byToken is replaced, never changed, since snapshots share it.
 	byToken map[string]facts.Origin
 	tries   map[string]int
@@ -39,14 +40,17 @@ type origins struct {
 	changes changes
 }
 
-// of returns nil where no forge is asked. A new commit may have withdrawn a grant and brought it
-// again, so nothing is kept from the last.
-func (c *origins) of(commit string) map[string]facts.Origin {
+// of returns nil where no forge is asked. A new inventory may have withdrawn a grant and brought it
+// again, so nothing is kept from the last. After any other commit the answers stand until they are renewed.
+func (c *origins) of(d *declared) map[string]facts.Origin {
 	if c.o.FindOrigins == nil {
 		return nil
 	}
-	if c.byToken == nil || c.commit != commit {
-		c.commit, c.byToken, c.tries, c.retryAt = commit, map[string]facts.Origin{}, map[string]int{}, map[string]time.Time{}
+	if c.byToken == nil || c.commit != d.commit || c.since != d.since {
+		c.commit, c.tries, c.retryAt = d.commit, map[string]int{}, map[string]time.Time{}
+	}
+	if c.byToken == nil || c.since != d.since {
+		c.since, c.byToken = d.since, map[string]facts.Origin{}
 	}
 	return c.byToken
 }
@@ -90,12 +94,12 @@ func wantedOrigins(out *plan.Output) map[string]bool {
 
 // open reports whether to ask again could give another answer.
 func (c *origins) open(token string) bool {
-	origin, known := c.byToken[token]
-	return !known || origin.Failed != "" || origin.PullRequest == 0 && c.tries[token] < mostOriginTries
+	origin := c.byToken[token]
+	return c.tries[token] == 0 || origin.Failed != "" || origin.PullRequest == 0 && c.tries[token] < mostOriginTries
 }
 
 func (c *origins) start(grants []inventory.Grant) {
-	commit := c.commit
+	commit, since := c.commit, c.since
 	c.out++
 	// No lane of reads: a fleet's worth of BMCs must not come first.
 	c.jobs.start(StepLane, func() func() {
@@ -105,7 +109,7 @@ func (c *origins) start(grants []inventory.Grant) {
 		return func() {
 			c.out--
 			c.changes.add(commit)
-			if c.commit == commit {
+			if c.since == since {
 				c.note(grants, found, err)
 			}
 		}

@@ -103,10 +103,13 @@ func (e *Engine) publishIfDue(ctx context.Context, p Progress) time.Time {
 	}
 	var again time.Time
 	var err error
-	if allowed := e.publisher.pace.allowedAt(p); allowed.After(e.o.Now()) && e.publisher.canWithhold() {
-		again, err = allowed, e.withholdReport(ctx)
+	if allowed := e.reportAllowedAt(p); allowed.After(e.o.Now()) && e.publisher.canWithhold() {
+		again, err = allowed, e.withholdReport(ctx, p)
 	} else {
-		_, err = e.Publish(ctx)
+		mark := e.journal.highWater.mark
+		if _, err = e.Publish(ctx); p.Busy && e.journal.highWater.mark != mark {
+			e.publisher.pace.markPushed(e.o.Now())
+		}
 	}
 	if err != nil && !errors.Is(err, errJournalMoved) && ctx.Err() == nil {
 		e.o.Log.Warn("the report could not be pushed", "error", err)

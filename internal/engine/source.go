@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -28,11 +29,15 @@ type source struct {
 	forgotten   map[string][]facts.Requests
 	forgottenIn int
 	changes     changes
+	// settlesBy is soon after a change of the inventory that followed an unrelated commit.
+	settlesBy time.Time
 }
 
 // declared is an inventory, sorted for the planner. It does not change.
 type declared struct {
-	commit    string
+	commit string
+	// since is the first of the commits up to this one that all declare the same.
+	since     string
 	files     fs.FS
 	inventory *inventory.Inventory
 	// hosts are this site's, and others belong to another shard.
@@ -44,7 +49,7 @@ type declared struct {
 }
 
 func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
-	d := declared{commit: commit, files: files, inventory: inv, offers: facts.OffersOf(inv.Grants), unparsed: map[string]bool{}}
+	d := declared{commit: commit, since: commit, files: files, inventory: inv, offers: facts.OffersOf(inv.Grants), unparsed: map[string]bool{}}
 	d.hosts = make([]*inventory.Host, 0, len(inv.Hosts))
 	for i := range inv.Hosts {
 		if host := inv.HostAt(i); o.Selects == nil || o.Selects(host) {
@@ -66,7 +71,7 @@ func (d *declared) fleet(nodes []*drift.Node, records map[string]journal.Record)
 
 func branchRef(branch string) string { return "refs/heads/" + branch }
 
-// read takes in the inventory branch, and reports whether that has moved.
+// read takes in the inventory branch, and reports whether that has changed what earlier decisions rest on.
 func (src *source) read(ctx context.Context, refs map[string]string, store *journalStore) (bool, error) {
 	if local := src.o.Local; local != nil {
 		if src.inventory != nil {
@@ -85,9 +90,14 @@ func (src *source) read(ctx context.Context, refs map[string]string, store *jour
 	if head == src.head && src.inventory != nil && !src.refusalEnded() {
 		return false, nil
 	}
-	if err := src.o.Repo.FetchTip(ctx, head); err != nil {
+	head, err := src.o.Repo.FetchBranch(ctx, branchRef(src.o.Branch), head)
+	if err != nil {
 		return false, err
 	}
+	return src.readCommit(ctx, head, store)
+}
+
+func (src *source) readCommit(ctx context.Context, head string, store *journalStore) (bool, error) {
 	if src.o.Verify != nil {
 		if err := src.o.Verify(head); err != nil {
 			return true, src.refuse(head, err)
@@ -105,10 +115,19 @@ func (src *source) read(ctx context.Context, refs map[string]string, store *jour
 	if d.earlier, err = src.readSkipped(ctx, &d, store); err != nil {
 		return false, err
 	}
+	same, err := src.declaresTheSame(ctx, &d, store.latest())
+	if err != nil {
+		return false, err
+	}
+	if same {
+		d.since = src.since
+	} else if src.since != src.commit {
+		src.settlesBy = src.o.Now().Add(settleTime)
+	}
 	src.head, src.refused = head, ""
 	src.set(d)
 	src.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Hosts))
-	return true, nil
+	return !same, nil
 }
 
 // LoadInventory reads the inventory directory of a commit. Git has no empty directories, so one

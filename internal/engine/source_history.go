@@ -54,7 +54,7 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 	versions := map[string][]facts.Version{}
 	// A grant that the journal knows of may be older than a commit that lacks it.
 	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
-	return versions, src.walkBack(ctx, head, last, func(then *inventory.Inventory) bool {
+	_, err := src.walkBack(ctx, head, last, func(then *inventory.Inventory) bool {
 		offers, formerly := facts.OffersOf(then.Grants), hostFinder(then)
 		for _, host := range hosts {
 			// A host whose file could not be parsed has not been called off.
@@ -64,6 +64,7 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 		}
 		return watched || slices.ContainsFunc(grants, func(g inventory.Grant) bool { return slices.Contains(offers.ForHost(g.Host), g.Token) })
 	})
+	return versions, err
 }
 
 // readForgotten finds the requests that hosts had before the journal was rebuilt, if some record
@@ -74,7 +75,7 @@ func (src *source) readForgotten(ctx context.Context, j *journal.Journal) error 
 		return nil
 	}
 	forgotten := map[string][]facts.Requests{}
-	err := src.walkBack(ctx, src.commit, "", func(then *inventory.Inventory) bool {
+	_, err := src.walkBack(ctx, src.commit, "", func(then *inventory.Inventory) bool {
 		formerly := hostFinder(then)
 		for _, host := range src.hosts {
 			if was := formerly(host); was != nil {
@@ -92,28 +93,29 @@ func (src *source) readForgotten(ctx context.Context, j *journal.Journal) error 
 }
 
 // walkBack visits each version of the inventory before head, back to the commit last or until visit returns false.
-func (src *source) walkBack(ctx context.Context, head, last string, visit func(*inventory.Inventory) bool) error {
+// It reports whether it came to last.
+func (src *source) walkBack(ctx context.Context, head, last string, visit func(*inventory.Inventory) bool) (reached bool, _ error) {
 	if err := src.o.Repo.Fetch(ctx, head); err != nil {
-		return err
+		return false, err
 	}
-	var loader inventory.Loader
+	loader := inventory.Loader{Base: &src.loader}
 	var later string
 	for commit, read := src.parentOf(head), 0; commit != "" && read < mostSkipped; commit = src.parentOf(commit) {
 		tree, err := src.o.Repo.Tree(commit)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if hash, _ := tree.Hash(cmp.Or(src.o.Path, ".")); hash == "" || hash != later {
 			later, read = hash, read+1
 			if then, err := LoadInventory(&loader, tree, src.o.Path); err != nil || !visit(then) {
-				return err
+				return false, err
 			}
 		}
 		if commit == last {
-			break
+			return true, nil
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // hostFinder finds a host in an earlier inventory, where it may have had another name.
