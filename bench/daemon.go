@@ -121,6 +121,7 @@ func (d *daemon) awaitRest() {
 // push changes files on the main branch, and returns when that was done, just before the webhook.
 func (d *daemon) push(files map[string]string) time.Time {
 	d.site.repo.commit(mainRef, mainRef, files)
+	d.site.upload()
 	pushed := time.Now()
 	d.send(d.forge.PushDelivery(d.url+"/webhook", webhookSecret, mainRef))
 	return pushed
@@ -130,6 +131,7 @@ func (d *daemon) push(files map[string]string) time.Time {
 func (d *daemon) propose(files map[string]string) (number int, opened time.Time) {
 	head := d.site.repo.commit("refs/heads/proposal", mainRef, files)
 	d.site.repo.git("update-ref", pullRef(len(d.forge.Pulls())+1), head)
+	d.site.upload()
 	number = d.forge.Open(forgetest.Pull{Title: "Change a host", HeadBranch: "proposal", HeadCommit: head})
 	opened = time.Now()
 	d.send(d.forge.PullDelivery(d.url+"/webhook", webhookSecret, number))

@@ -38,6 +38,9 @@ var table = []row{
 	{"daemon", "the daemon's answer to a push and to a pull request, at 10,000 hosts", measureDaemon},
 	{"command", "the daemon's answer to a command in a comment, at 10,000 hosts", measureCommand},
 	{"busy", "100 pushes while full passes never stop, at 10,000 hosts", measureBusy},
+	{"monorepo", "the daemon's memory beside other people's files, locally and on a real Gitea", measureMonorepo},
+	{"unrelated", "a step amid one unrelated push a second, with 300 ms to the Git server", measureUnrelated},
+	{"pushes", "the pushes of a rollout of 100 hosts, with 300 ms to the Git server", measurePushes},
 	{"huge", "a cold plan and a push at 100,000 hosts", measureHuge},
 }
 

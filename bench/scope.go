@@ -76,6 +76,7 @@ func (s *scope) TempDir() string {
 	return dir
 }
 
+func (*scope) Failed() bool                      { return false }
 func (*scope) Helper()                           {}
 func (*scope) Fatal(args ...any)                 { require(false, "%s", fmt.Sprint(args...)) }
 func (*scope) Fatalf(format string, args ...any) { require(false, format, args...) }

@@ -31,6 +31,9 @@ type site struct {
 	repo        repository
 	binary, dir string
 	ironicURL   string
+	// gitURL is where the agent finds the repository, and upload brings its branches there.
+	gitURL string
+	upload func()
 }
 
 type siteOptions struct {
@@ -39,6 +42,8 @@ type siteOptions struct {
 	ironicURL string
 	// manageable declares hosts with no image.
 	manageable bool
+	// serve may put a server between the repository and the agent.
+	serve func(*site)
 }
 
 // newSite leaves a fleet that is in service taken over and in sync.
@@ -46,6 +51,10 @@ func (b *bench) newSite(owner *scope, o siteOptions) *site {
 	s := &site{simulator: startSimulator(owner, o.fleetOptions), binary: b.binary, dir: owner.TempDir()}
 	s.ironicURL = cmp.Or(o.ironicURL, s.ironic.URL())
 	s.repo = newRepository(s.dir)
+	s.gitURL, s.upload = string(s.repo), func() {}
+	if o.serve != nil {
+		o.serve(s)
+	}
 	writeFiles(s.dir, map[string]string{
 		"secrets/bmc/username": bmcUser, "secrets/bmc/password": bmcPassword, "version-key": strings.Repeat("k", 64), "bmc-ca.pem": string(s.ca),
 	})
@@ -54,6 +63,7 @@ func (b *bench) newSite(owner *scope, o siteOptions) *site {
 		goal = "state: manageable"
 	}
 	s.repo.commit(mainRef, "", inventoryFiles(s.machines, goal))
+	s.upload()
 	if o.inService {
 		s.takeOver(s.configure("", ""))
 	}
@@ -127,7 +137,7 @@ ironic: {url: %q}
 secrets: {dir: secrets, versionKeyFile: version-key}
 bmc: {allow: [127.0.0.0/8], %s}
 %s
-`, s.repo, s.ironicURL, bmc, rest)})
+`, s.gitURL, s.ironicURL, bmc, rest)})
 	return filepath.Join(s.dir, "metalsync.yaml")
 }
 
