@@ -69,7 +69,7 @@ func (c *cache) save(s *store) error {
 		err = replaceFile(c.file, 0o600, func(w io.Writer) error {
 			// A delta that came before its base would wait in memory when the file is read.
 			objects := slices.SortedFunc(slices.Values(s.all()), func(a, b *object) int { return a.chain - b.chain })
-			_, err := streamPack(w, objects, func(*object) {})
+			_, err := streamPack(w, objects, c.plain, func(*object) {})
 			return err
 		})
 	}

@@ -12,13 +12,6 @@ import (
 // worthShrinking is the size from which a fetched object is not held as it is.
 const worthShrinking = 4 << 10
 
-// deflaters are a megabyte each.
-var deflaters = sync.Pool{New: func() any {
-	// Only an unknown level is an error.
-	deflater, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed)
-	return deflater
-}}
-
 // asDeflated returns a large file compressed, if that is worth it. Most of what is fetched is the
 // status branch, which is read once at most and shrinks to a fraction.
 func (o *object) asDeflated() *object {
@@ -49,14 +42,27 @@ func deflate(to *bytes.Buffer, data []byte) {
 	_ = deflateFrom(to, writing(data)) // a buffer takes everything
 }
 
-func deflateFrom(to io.Writer, write func(io.Writer) error) error {
-	deflater := deflaters.Get().(*zlib.Writer)
-	defer deflaters.Put(deflater)
-	deflater.Reset(to)
-	if err := write(deflater); err != nil {
-		return err
+// compressor writes a zlib stream. That of storeFrom is no smaller than its content, and far quicker to read.
+type compressor func(to io.Writer, write func(io.Writer) error) error
+
+var deflateFrom, storeFrom = compressorAt(zlib.BestSpeed), compressorAt(zlib.NoCompression)
+
+func compressorAt(level int) compressor {
+	// Each is a megabyte.
+	deflaters := sync.Pool{New: func() any {
+		// Only an unknown level is an error.
+		deflater, _ := zlib.NewWriterLevel(nil, level)
+		return deflater
+	}}
+	return func(to io.Writer, write func(io.Writer) error) error {
+		deflater := deflaters.Get().(*zlib.Writer)
+		defer deflaters.Put(deflater)
+		deflater.Reset(to)
+		if err := write(deflater); err != nil {
+			return err
+		}
+		return deflater.Close()
 	}
-	return deflater.Close()
 }
 
 func writing(data []byte) func(io.Writer) error {

@@ -15,7 +15,7 @@ import (
 func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
 	var pack bytes.Buffer
 	index, start := new(idxfile.Writer), len(packStart)+4
-	sum, err := streamPack(&pack, objects, func(o *object) {
+	sum, err := streamPack(&pack, objects, false, func(o *object) {
 		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.Bytes()[start:]))
 		start = pack.Len()
 	})
@@ -29,25 +29,29 @@ func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
 const packStart = "PACK\x00\x00\x00\x02"
 
 // streamPack calls written after each object, and returns the checksum. A delta stays one if its base is in the pack.
-func streamPack(to io.Writer, objects []*object, written func(*object)) (id, error) {
+// A plain pack is not compressed.
+func streamPack(to io.Writer, objects []*object, plain bool, written func(*object)) (id, error) {
 	included := make(map[id]*object, len(objects))
 	for _, o := range objects {
 		included[o.id] = o
 	}
-	hash := sha1.New()
+	hash, compress := sha1.New(), deflateFrom
+	if plain {
+		compress = storeFrom
+	}
 	pack := io.MultiWriter(to, hash)
 	if _, err := pack.Write(binary.BigEndian.AppendUint32([]byte(packStart), uint32(len(objects)))); err != nil {
 		return id{}, err
 	}
 	for _, o := range objects {
-		if o.base != nil && included[o.base.id] != o.base {
+		if o.base != nil && included[o.base.id] != o.base || plain && o.deflated {
 			content, err := o.read()
 			if err != nil {
 				return id{}, err
 			}
 			o = o.heldAs(nil, content)
 		}
-		if err := writeEntry(pack, o); err != nil {
+		if err := writeEntry(pack, o, compress); err != nil {
 			return id{}, err
 		}
 		written(o)
@@ -58,7 +62,7 @@ func streamPack(to io.Writer, objects []*object, written func(*object)) (id, err
 }
 
 // writeEntry writes an object in the form in which it is held.
-func writeEntry(pack io.Writer, o *object) error {
+func writeEntry(pack io.Writer, o *object, compress compressor) error {
 	data, length := writing(o.data), len(o.data)
 	if o.spooled != nil {
 		data, length = o.spooled.copyTo, int(o.spooled.length)
@@ -73,7 +77,7 @@ func writeEntry(pack io.Writer, o *object) error {
 	if o.deflated {
 		return data(pack)
 	}
-	return deflateFrom(pack, data)
+	return compress(pack, data)
 }
 
 // entryHeader is the type and the low four bits of the size, then the rest as a varint.

@@ -121,7 +121,11 @@ func decode(data []byte) (map[string]*Host, error) {
 	}
 	hosts := make(map[string]*Host, len(file.Hosts))
 	for _, stored := range file.Hosts {
-		h := stored.Host
+		h, count := stored.Host, 0
+		for _, g := range stored.Groups {
+			count += len(g.Serials)
+		}
+		h.Parts = slices.Grow(h.Parts, count)
 		for _, g := range stored.Groups {
 			for slot, serial := range g.Serials {
 				h.Parts = append(h.Parts, drift.HardwarePart{Kind: g.Kind, Slot: slot, Model: g.Model, Serial: serial, Firmware: g.Firmware, Health: g.Health, Size: g.Size})
