@@ -92,11 +92,19 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 	l.run(jobs)
 
 	all := t.skipped
-	for i, j := range jobs {
-		if i >= firstFile && !t.named[j.key.path] {
-			j.declared = overlays.unlessLeftOut(j.key.path, j.declared)
+	var settled settledHosts
+	add := func(declared, taken *declarations) {
+		all.add(taken)
+		if declared.isContext() {
+			settled.context = append(settled.context, contextFile{declared, taken != declared})
 		}
-		all.add(j.declared)
+	}
+	for i, j := range jobs {
+		taken := j.declared
+		if i >= firstFile && !t.named[j.key.path] {
+			taken = overlays.unlessLeftOut(j.key.path, taken)
+		}
+		add(j.declared, taken)
 	}
 	if len(all.hosts) == 0 && t.template != "" {
 		all.problems = append(all.problems, Problem{t.template, 1, Warning, "no host was found: templates are not rendered; commit what they give"})
@@ -105,17 +113,10 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 		outside := t.outside()
 		l.run(outside)
 		for _, j := range outside {
-			all.add(j.declared)
+			add(j.declared, j.declared)
 		}
-		jobs = append(jobs, outside...)
 	}
 	l.forgetUnused()
-	var settled settledHosts
-	for _, j := range jobs {
-		if j.declared.isContext() {
-			settled.context = append(settled.context, j.declared)
-		}
-	}
 	givenUp := func() error { return nil }
 	if stoppable, ok := fsys.(interface{ GivenUp() error }); ok {
 		givenUp = stoppable.GivenUp

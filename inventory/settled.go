@@ -12,11 +12,19 @@ import (
 // It never changes.
 type settledHosts struct {
 	// context holds the files with something, such as a secret, that the checks of any host may read.
-	context []*declarations
+	context []contextFile
+	// unparsed is named in the error of a host whose template is missing.
+	unparsed []UnparsedFile
 	// hosts is in order of name.
 	hosts []*settledHost
 	// apart is set if no two hosts claim one machine, NIC, switch port or address.
 	apart bool
+}
+
+// contextFile is leftOut while its directory has a kustomization that does not list it.
+type contextFile struct {
+	declared *declarations
+	leftOut  bool
 }
 
 type settledHost struct {
@@ -36,7 +44,8 @@ func (d *declarations) isContext() bool {
 
 // settleHosts merges and checks each host. It fills in next, and takes what it can from last.
 func (res *resolver) settleHosts(last, next *settledHosts) {
-	sameContext, earlier := slices.Equal(last.context, next.context), last.hosts
+	next.unparsed = res.Unparsed
+	sameContext, earlier := slices.Equal(last.context, next.context) && slices.Equal(last.unparsed, next.unparsed), last.hosts
 	next.hosts = make([]*settledHost, len(res.Hosts))
 	var changed []int
 	for i := range res.Hosts {

@@ -36,7 +36,8 @@ func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
 		e.questions.forgetFailures()
 		e.images.forget()
 		e.parts.sweep()
-		if routine {
+		// Only the loop's own listing looks for a host's node in other conductor groups and shards.
+		if routine && len(e.nodes.unlistedHosts(e.nodes.list(), e.hostsNeedingNodes)) == 0 {
 			e.nodes.refresh(e.jobs)
 			// The hosts that are awake are decided again, and the report is brought up to date.
 			e.nodes.changes.add("")

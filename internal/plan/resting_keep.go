@@ -57,7 +57,9 @@ func idle(f *facts.Facts, d *authorise.Decision) bool {
 		f.Record.Pending != nil || f.Record.Service.Outage != nil || len(f.CanaryOf) > 0
 	asks := !d.Wake.IsZero() || d.CheckImage || d.LoginRefused || len(d.Asked.Questions) > 0
 	passing := f.Sending || f.Awaited || f.LoginsSpent || len(f.Earlier) > 0 || f.Node != nil && f.Node.LastError+f.Node.MaintenanceReason != ""
-	return !busy && !asks && !passing && match.Local(f)
+	// The limits excuse a host until its hold ends, even if something weightier has decided it.
+	timed := f.OnHold() && !f.Spec().Hold.Until.IsZero()
+	return !busy && !asks && !passing && !timed && match.Local(f)
 }
 
 // anotherDay is a site that differs in all that changes from round to round without waking anyone.

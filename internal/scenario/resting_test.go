@@ -8,7 +8,10 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/engine"
+	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/sim"
+	"github.com/metalsync/metalsync/inventory"
 )
 
 // restingSite is one agent that lives on, beside hosts that are in sync. The world's audit holds
@@ -148,4 +151,78 @@ func TestARoutineListingFindsANodeThatHasGone(t *testing.T) {
 	if report := s.pass(engine.Routine); !report.Settled() || len(report.Hosts) != restingHosts {
 		t.Errorf("once it has gone, h2 is %s among %d hosts", report.Host("h2").Verdict, len(report.Hosts))
 	}
+}
+
+// passesOf returns a function that commits, and makes a pass of one agent that lives on.
+func passesOf(w *World, adjust ...func(*engine.Options)) func(engine.Trigger) *drift.Report {
+	agent := w.Engine(adjust...)
+	w.T.Cleanup(agent.Close)
+	return func(trigger engine.Trigger) *drift.Report {
+		w.T.Helper()
+		w.Commit()
+		agent.Wake(trigger)
+		snapshot, err := agent.Apply(w.T.Context(), w.Now().Add(time.Hour))
+		w.Must(err)
+		return snapshot.Report
+	}
+}
+
+func TestAnAgentThatLivesOnSeesWhatANewOneWould(t *testing.T) {
+	t.Run("the end of a hold that an unreadable tag outranks", func(t *testing.T) {
+		c := newCluster(t, 4, 2, sim.IronicOptions{})
+		c.Options.Policy.PerLabel = []facts.LabelLimit{{Label: "rack", AtOnce: 1}}
+		c.Hosts["h000"].Hold = &inventory.Hold{Reason: "new power supply", Until: c.Now().Add(3 * time.Hour).Truncate(time.Second)}
+		c.Hosts["h000"].Machine.PowerOff()
+		c.Ironic.Change("h000", func(n *sim.Node) { n.PowerState, n.Extra = "power off", map[string]any{"metalsync": "garbled"} })
+		pass := passesOf(c.World)
+		pass(engine.Full)
+		if held := pass(engine.Full).Host("h000"); held.ReasonCode() != drift.ReasonTagUnreadable {
+			t.Fatalf("h000 is %s: %s", held.Verdict, held.Message)
+		}
+		c.Sleep(4 * time.Hour)
+		c.reimage("v2.qcow2", "h002")
+		c.Expect(pass(engine.Routine), verdicts{"h002": "working waiting-turn"})
+	})
+
+	t.Run("a template that a kustomization leaves out", func(t *testing.T) {
+		w, _ := templated(t)
+		w.Files["templates/t.yaml"] = w.Files["template.yaml"]
+		delete(w.Files, "template.yaml")
+		w.Files["templates/other.yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}"
+		pass := passesOf(w)
+		w.Expect(pass(engine.Full), verdicts{"a": "in-sync"})
+		w.Files["templates/kustomization.yaml"] = "resources: [other.yaml]"
+		if a := pass(engine.Changes).Host("a"); a.ReasonCode() != drift.ReasonInvalidHost {
+			t.Errorf("without its template, a is %s: %s", a.Verdict, a.Message)
+		}
+		delete(w.Files, "templates/kustomization.yaml")
+		w.Expect(pass(engine.Changes), verdicts{"a": "in-sync"})
+	})
+
+	t.Run("a broken file that is taken away", func(t *testing.T) {
+		w, _ := templated(t)
+		w.Files["template.yaml"] = "apiVersion: metalsync/v1\nkind: Template\nspec: [\n"
+		pass := passesOf(w)
+		before := pass(engine.Full).Host("a").Message
+		delete(w.Files, "template.yaml")
+		if after := pass(engine.Changes).Host("a").Message; after == before {
+			t.Errorf("it still says: %s", after)
+		}
+	})
+
+	t.Run("the first node of another conductor group", func(t *testing.T) {
+		w := New(t, sim.IronicOptions{ConductorGroups: []string{"east", "west"}})
+		a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
+		a.Ironic.ConductorGroup = "east"
+		a.Machine.SetFaults(sim.Faults{Down: true})
+		client, err := ironic.New(ironic.Options{URL: w.Ironic.URL(), Base: w.Ironic, ConductorGroup: "east"})
+		w.Must(err)
+		pass := passesOf(w, func(o *engine.Options) { o.Ironic = client })
+		pass(engine.Full)
+		seedNode(w, "a", "active", func(n *sim.Node) { n.Name, n.MACs, n.ConductorGroup = "theirs", nil, "west" })
+		a.Machine.SetFaults(sim.Faults{})
+		if pass(engine.Routine); len(w.Ironic.Nodes()) != 1 || a.Machine.State().Installs != 0 {
+			t.Errorf("another group's machine was taken for new: %q", w.Writes(0))
+		}
+	})
 }
