@@ -158,6 +158,10 @@ func (p *bmcPoller) finishRead(h *polledHost, pending *pendingRead, result *read
 	if result.machine == nil || !wasReadable || result.machine != h.reading.machine {
 		h.stamp, h.began = pending.stamp, pending.began
 	}
+	if h.node == "" && h.reading != nil && !wasReadable && result.machine != nil && p.o.Ironic.Narrowed() {
+		// While it was out of sight it may have got a node in another conductor group or shard, which no poll shows.
+		p.nodes.invalidate()
+	}
 	if h.reading != nil && identity.Of(h.reading.machine) != identity.Of(result.machine) {
 		p.onMove()
 	}

@@ -20,6 +20,8 @@ func (r readings) Inputs(host int) facts.Inputs {
 	if h.reading != nil {
 		inputs.Awaited, inputs.LoginsSpent = h.outdated, r.loginsSpent(h)
 	}
+	// Only the listing that is due can show that the host has no node elsewhere.
+	inputs.Awaited = inputs.Awaited || !e.nodes.listed && h.node == "" && e.o.Ironic.Narrowed()
 	return inputs
 }
 

@@ -210,19 +210,21 @@ func TestAnAgentThatLivesOnSeesWhatANewOneWould(t *testing.T) {
 		}
 	})
 
-	t.Run("the first node of another conductor group", func(t *testing.T) {
-		w := New(t, sim.IronicOptions{ConductorGroups: []string{"east", "west"}})
-		a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
-		a.Ironic.ConductorGroup = "east"
-		a.Machine.SetFaults(sim.Faults{Down: true})
-		client, err := ironic.New(ironic.Options{URL: w.Ironic.URL(), Base: w.Ironic, ConductorGroup: "east"})
-		w.Must(err)
-		pass := passesOf(w, func(o *engine.Options) { o.Ironic = client })
-		pass(engine.Full)
-		seedNode(w, "a", "active", func(n *sim.Node) { n.Name, n.MACs, n.ConductorGroup = "theirs", nil, "west" })
-		a.Machine.SetFaults(sim.Faults{})
-		if pass(engine.Routine); len(w.Ironic.Nodes()) != 1 || a.Machine.State().Installs != 0 {
-			t.Errorf("another group's machine was taken for new: %q", w.Writes(0))
-		}
-	})
+	for name, trigger := range map[string]engine.Trigger{"a full pass": engine.Routine, "a power sweep": engine.Power} {
+		t.Run("the first node of another conductor group, in "+name, func(t *testing.T) {
+			w := New(t, sim.IronicOptions{ConductorGroups: []string{"east", "west"}})
+			a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
+			a.Ironic.ConductorGroup = "east"
+			a.Machine.SetFaults(sim.Faults{Down: true})
+			client, err := ironic.New(ironic.Options{URL: w.Ironic.URL(), Base: w.Ironic, ConductorGroup: "east"})
+			w.Must(err)
+			pass := passesOf(w, func(o *engine.Options) { o.Ironic = client })
+			pass(engine.Full)
+			seedNode(w, "a", "active", func(n *sim.Node) { n.Name, n.MACs, n.ConductorGroup = "theirs", nil, "west" })
+			a.Machine.SetFaults(sim.Faults{})
+			if pass(trigger); len(w.Ironic.Nodes()) != 1 || a.Machine.State().Installs != 0 {
+				t.Errorf("another group's machine was taken for new: %q", w.Writes(0))
+			}
+		})
+	}
 }
