@@ -153,3 +153,14 @@ func TestRenderingIsCached(t *testing.T) {
 	g.MapFS["prod/on.yaml"] = &fstest.MapFile{Data: []byte(metal3Doc("b", "online: false"))}
 	wantEqual(t, g.load(t, &l, all...).Hosts[1].Spec.Online, new(false))
 }
+
+func TestATemplateThatAKustomizationLeavesOutIsNamed(t *testing.T) {
+	inv, err := Load(files{
+		"kustomization.yaml": "resources: [a.yaml]", "a.yaml": hostDoc("a", bmcAt(1)),
+		"t.yaml": "{apiVersion: metalsync/v1, kind: Template, metadata: {name: t}, spec: {text: hello}}",
+	}.fs())
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantProblems(t, inv, "t.yaml:1: warning*does not list this file")
+}

@@ -117,7 +117,7 @@ func (o *overlays) unlessLeftOut(name string, declared *declarations) *declarati
 	if k == nil {
 		return declared
 	}
-	ours := len(declared.hosts)+len(declared.profiles)+len(declared.firmware)+len(declared.grants) > 0 ||
+	ours := len(declared.hosts)+len(declared.profiles)+len(declared.firmware)+len(declared.grants)+len(declared.templates)+len(declared.promotions) > 0 ||
 		slices.Contains(declared.unparsed, UnparsedFile{Path: name, Ours: true})
 	switch {
 	case !ours:
