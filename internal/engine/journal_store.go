@@ -91,6 +91,7 @@ func (s *journalStore) read(ctx context.Context, refs map[string]string) (bool, 
 	s.reads++
 	if s.unsure != "" && commit == s.unsure {
 		s.commit, s.stored = commit, s.unsureJournal
+		s.unsure, s.unsureJournal = "", nil
 		s.loads++
 	}
 	if s.loaded && commit == s.commit && (s.working == nil || s.working.Site.Epoch >= s.highWater.epoch()) {

@@ -27,8 +27,6 @@ type spool struct {
 	mu   sync.Mutex
 	file *os.File
 	size int64
-	// unusable is set where no file can be made, as on a read-only system. All then stays in memory.
-	unusable bool
 }
 
 // span is a part of a spool's file.
@@ -37,18 +35,17 @@ type span struct {
 	offset, length int64
 }
 
-// reserve returns nil if there is no spool to use.
+// reserve returns nil while no file can be made, as on a read-only system. All then stays in memory.
 func (s *spool) reserve(length int64) *span {
 	if s == nil {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.unusable && (s.file == nil || s.size >= spoolFileSize) {
+	if s.file == nil || s.size >= spoolFileSize {
 		s.file, s.size = namelessFile(s.dir), 0
-		s.unusable = s.file == nil
 	}
-	if s.unusable {
+	if s.file == nil {
 		return nil
 	}
 	s.size += length
