@@ -74,6 +74,7 @@ func main() {
 	flag.StringVar(&b.binary, "binary", "", "the metalsync to measure (default: build this checkout)")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply every number of hosts by this; targets are judged only at 1")
 	flag.DurationVar(&b.duration, "duration", 20*time.Minute, "how long the soak lasts")
+	flag.BoolVar(&withParts, "parts", true, "give each simulated machine 24 parts")
 	keep := flag.Bool("keep", false, "keep the repositories, configurations and logs")
 	flag.Usage = printUsage
 	rows, err := parseArguments()

@@ -25,6 +25,9 @@ import (
 // simulatorGCPercent spends memory to save time, since the simulator shares the agent's cores.
 const simulatorGCPercent = 300
 
+// withParts can be turned off, to show what they cost.
+var withParts bool
+
 // fleetOptions describe the machines of a simulator.
 type fleetOptions struct {
 	hosts int
@@ -68,7 +71,10 @@ func startSimulator(owner *scope, o fleetOptions) *simulator {
 	check(s.fleet.Images().Listen())
 	s.iso = s.fleet.Images().URL("live.iso")
 	for i := range o.hosts {
-		spec := sim.MachineSpec{Name: machineName(i), Parts: sim.ServerParts(i)}
+		spec := sim.MachineSpec{Name: machineName(i)}
+		if withParts {
+			spec.Parts = sim.ServerParts(i)
+		}
 		if o.inService {
 			spec.On, spec.Media = true, s.iso
 		}
