@@ -150,7 +150,11 @@ func portGroups(a api) {
 	a.expect(409, "cannot become a member", "POST", "/v1/ports", member)
 	a.expect(400, "", "PATCH", path, add("/local_link_connection", object{"switch_info": "leaf", "port_id": "1"}))
 	a.expect(400, "datapath", "PATCH", path, add("/local_link_connection", object{"switch_id": "leaf", "port_id": "1"}))
-	a.expect(400, "contains ports", "DELETE", groupPath, nil)
+	if a.release < sim.Ironic29Microversion {
+		a.expect(500, "FOREIGN KEY", "DELETE", groupPath, nil)
+	} else {
+		a.expect(400, "contains ports", "DELETE", groupPath, nil)
+	}
 
 	h.move("adopt", "active")
 	h.has(a.ok("PATCH", groupPath, add("/mode", "balance-xor")), object{"mode": "balance-xor"})

@@ -94,6 +94,10 @@ func (a *restAPI) deletePortGroup(c *call) (reply, error) {
 	}
 	n := a.db.byUUID[g.node]
 	if slices.ContainsFunc(n.ports, func(p *port) bool { return p.group == g.uuid }) {
+		if !a.config.has(sinceFullGroupRefused) {
+			// Its own check compares the ports' numbers with the UUID, so only the database objects.
+			return reply{}, refuse(http.StatusInternalServerError, "(sqlite3.IntegrityError) FOREIGN KEY constraint failed")
+		}
 		return reply{}, badRequest("Cannot complete the requested action because portgroup %s contains ports.", g.uuid)
 	}
 	return noContent, a.db.edit(n, func(*node) {

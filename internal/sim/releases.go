@@ -41,6 +41,7 @@ const (
 	sinceRebuildCrash          = 93  // 26.1
 	sinceFamilyPower           = 95  // 28.0
 	sinceOCI                   = 96  // 29.0
+	sinceFullGroupRefused      = 96  // after 21.4, and by 29.0
 	sinceTemporaryRedirects    = 96  // 29.0.5
 	sinceSyncErasesError       = 99  // 31.0
 	sinceStepsInHistory        = 99  // 31.0
