@@ -3,21 +3,33 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 )
+
+var machineNames = regexp.MustCompile(`r\d{4}-\d\d`)
 
 // measureGet times each output for every host. The first run fills the cache.
 func measureGet(b *bench) {
-	s := b.largeSite()
+	s, dir := b.largeSite(), b.TempDir()
 	config := s.configure("", fmt.Sprintf("cacheDir: %q", b.TempDir()))
 	get := func(args ...string) usage {
-		stdout, cost := measure(exec.Command(s.binary, append([]string{"get", "-c", config}, args...)...), 0)
-		first, last := s.machines[0].Name(), s.machines[len(s.machines)-1].Name()
-		require(bytes.Contains(stdout, []byte(first)) && bytes.Contains(stdout, []byte(last)) && bytes.Count(stdout, []byte("\n")) > len(s.machines),
-			"get %q lacks some hosts:\n%s", args, tail(stdout))
-		return cost
+		// Through a pipe, the time would include this program's gathering of tens of megabytes.
+		answer := must(os.Create(filepath.Join(dir, "answer")))
+		defer answer.Close()
+		cmd := exec.Command(s.binary, append([]string{"get", "-c", config}, args...)...)
+		cmd.Stdout, cmd.Stderr = answer, os.Stderr
+		p := start(cmd)
+		<-p.ended
+		names := map[string]bool{}
+		for _, name := range machineNames.FindAll(must(os.ReadFile(answer.Name())), -1) {
+			names[string(name)] = true
+		}
+		require(p.ProcessState.Success() && len(names) == len(s.machines), "get %q: %s, with %d hosts", args, p.ProcessState, len(names))
+		return p.usage
 	}
 	show("with a cold cache", get())
 	var slowest float64
