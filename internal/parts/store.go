@@ -206,6 +206,13 @@ func byPlace(a, b drift.HardwarePart) int {
 	if a.Kind != b.Kind {
 		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), cmp.Compare(a.Kind, b.Kind))
 	}
-	stem := func(slot string) string { return strings.TrimRight(slot, "0123456789") }
-	return cmp.Or(cmp.Compare(stem(a.Slot), stem(b.Slot)), cmp.Compare(len(a.Slot), len(b.Slot)), cmp.Compare(a.Slot, b.Slot))
+	return cmp.Or(strings.Compare(stem(a.Slot), stem(b.Slot)), cmp.Compare(len(a.Slot), len(b.Slot)), strings.Compare(a.Slot, b.Slot))
+}
+
+// stem is a slot without its number. A cutset would be set up anew for each comparison.
+func stem(slot string) string {
+	for slot != "" && '0' <= slot[len(slot)-1] && slot[len(slot)-1] <= '9' {
+		slot = slot[:len(slot)-1]
+	}
+	return slot
 }

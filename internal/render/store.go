@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -171,25 +170,22 @@ func ReadStatus(tree fs.FS) (*drift.Report, error) {
 		drift.Report
 		Hosts []struct{ Name string } `json:"hosts"`
 	}
-	if err := readJSON(tree, reportFile, &file); err != nil {
-		return nil, err
-	}
-	paths := map[string]bool{}
-	for _, h := range file.Hosts {
-		paths[HostFile(h.Name)] = true
-	}
-	r := &file.Report
-	names := slices.Sorted(maps.Keys(paths))
+	// The pattern is sound, and a directory that cannot be listed leaves hosts missing, which is noticed.
+	names, _ := fs.Glob(tree, "hosts/data/*/*.json")
+	// The report is the largest file, so it is begun first, and read beside the others.
+	names = slices.Insert(names, 0, reportFile)
 	shards, errs := make([][]drift.HostReport, len(names)), make([]error, len(names))
 	parallel.Each(len(names), runtime.GOMAXPROCS(0), func(i int) {
-		if err := readJSON(tree, names[i], &shards[i]); !errors.Is(err, fs.ErrNotExist) {
-			errs[i] = err
+		if i == 0 {
+			errs[i] = readJSON(tree, names[i], &file)
+		} else {
+			errs[i] = readJSON(tree, names[i], &shards[i])
 		}
 	})
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
-	hosts := make(hostList, 0, len(file.Hosts))
+	r, hosts := &file.Report, make(hostList, 0, len(file.Hosts))
 	for _, shard := range shards {
 		hosts = append(hosts, hostsOf(&drift.Report{Hosts: shard})...)
 	}
