@@ -29,11 +29,7 @@ func (r *Reviewer) Propose(found *discovery.Result) {
 
 // discoveryKeeper keeps the one pull request that proposes new hosts and moves.
 type discoveryKeeper struct {
-	o           *Options
-	view        *view
-	branches    *branches
-	inventories *inventories
-	wake        func()
+	keeper
 
 	found atomic.Pointer[discovery.Result]
 	kept  discoveryState
@@ -125,17 +121,7 @@ func (k *discoveryKeeper) awaitsMerge(last forge.PullRequest) (bool, error) {
 
 func (k *discoveryKeeper) post(ctx context.Context, pull forge.PullRequest, shown render.Discovery, mark string) error {
 	title, body := render.DiscoveryPullRequest(k.o.Site, shown, k.o.Forge.BodyLimit()-markRoom)
-	body += "\n" + mark
-	if pull.Open {
-		return k.o.Forge.EditPullRequest(ctx, pull.Number, title, body)
-	}
-	opened, err := k.o.Forge.CreatePullRequest(ctx, DiscoveryBranch(k.o.StatusBranch), k.o.Branch, title, body)
-	if err != nil {
-		return err
-	}
-	k.o.Log.Info("opened the discovery pull request", "url", opened.URL)
-	k.wake() // it needs a plan
-	return nil
+	return k.describe(ctx, pull, "discovery", DiscoveryBranch(k.o.StatusBranch), title, body+"\n"+mark)
 }
 
 // withdraw leaves a pull request open that a person is working on.

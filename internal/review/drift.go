@@ -18,11 +18,7 @@ const (
 
 // driftKeeper keeps the one pull request that carries the drift.
 type driftKeeper struct {
-	o           *Options
-	view        *view
-	branches    *branches
-	inventories *inventories
-	wake        func()
+	keeper
 
 	kept driftState
 }
@@ -131,17 +127,7 @@ func (k *driftKeeper) offer(ctx context.Context, pull forge.PullRequest, content
 // post describes the drift in the open pull request, or opens one.
 func (k *driftKeeper) post(ctx context.Context, pull forge.PullRequest, p render.Proposal, mark string) error {
 	title, body, _ := render.DriftPullRequest(k.view.Report, p, k.o.reportURL(), k.o.Forge.BodyLimit()-markRoom)
-	body += "\n" + mark
-	if pull.Open {
-		return k.o.Forge.EditPullRequest(ctx, pull.Number, title, body)
-	}
-	opened, err := k.o.Forge.CreatePullRequest(ctx, DriftBranch(k.o.StatusBranch), k.o.Branch, title, body)
-	if err != nil {
-		return err
-	}
-	k.o.Log.Info("opened the drift pull request", "url", opened.URL)
-	k.wake() // it needs a status too
-	return nil
+	return k.describe(ctx, pull, "drift", DriftBranch(k.o.StatusBranch), title, body+"\n"+mark)
 }
 
 // lastClosed returns the newest pull request of ours with a mark that is closed or merged, or a zero one.

@@ -90,8 +90,8 @@ func New(o Options) *Reviewer {
 	r.images = newImageFinder(o.Now)
 	r.branches = &branches{&r.o}
 	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time, Base: o.Loader}}
-	r.drift = driftKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
-	r.discovery = &discoveryKeeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
+	r.drift.keeper = keeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
+	r.discovery = &discoveryKeeper{keeper: r.drift.keeper}
 	r.commands = newCommands(r)
 	return r
 }
