@@ -24,18 +24,28 @@ var errLocked = errors.New("another program holds a lock")
 
 // replaceFile writes a file whole or not at all, in a directory that exists.
 func replaceFile(name string, mode os.FileMode, write func(io.Writer) error) error {
-	f, err := os.CreateTemp(filepath.Dir(name), temporaryPrefix+filepath.Base(name))
+	temporary, err := writeTemporary(name, mode, write)
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriter(f)
-	if err = errors.Join(f.Chmod(mode), write(buffered), buffered.Flush(), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), name)
-	}
-	if err != nil {
-		os.Remove(f.Name())
+	if err = os.Rename(temporary, name); err != nil {
+		os.Remove(temporary)
 	}
 	return err
+}
+
+// writeTemporary writes a file beside the named one, and returns its path. It leaves none after an error.
+func writeTemporary(name string, mode os.FileMode, write func(io.Writer) error) (string, error) {
+	f, err := os.CreateTemp(filepath.Dir(name), temporaryPrefix+filepath.Base(name))
+	if err != nil {
+		return "", err
+	}
+	buffered := bufio.NewWriter(f)
+	if err = errors.Join(f.Chmod(mode), write(buffered), buffered.Flush(), f.Sync(), f.Close()); err != nil {
+		os.Remove(f.Name())
+		return "", err
+	}
+	return f.Name(), nil
 }
 
 func writeAndClose(f *os.File, content []byte) error {

@@ -124,9 +124,9 @@ func (e *edit) applyTo(s *store, old entry, file string) (entry, error) {
 	} else if old.isFile() {
 		mode = old.mode
 	}
-	blob := newObject(plumbing.BlobObject, slices.Clone(e.content))
-	if e.cold {
+	blob := newObject(plumbing.BlobObject, e.content)
+	if e.cold && !s.has(blob.id) {
 		blob = blob.asDeflated()
 	}
-	return entry{path.Base(file), mode, s.add(blob).id}, nil
+	return entry{path.Base(file), mode, s.holdCopy(blob).id}, nil
 }

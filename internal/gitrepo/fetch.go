@@ -91,7 +91,7 @@ func (r *Repo) receive(ctx context.Context, commits []string, e extent) (*fetchR
 	}
 	if e == withHistory && slices.ContainsFunc(slices.Concat(req.wants, req.overtaken), s.has) {
 		// This history was left out and is needed after all, so it is no reason to trim again.
-		r.usage.needed(req.into.bytes())
+		r.usage.needed(req.into)
 	}
 	r.absorb(req.into)
 	r.usage.shared(req.wants...)

@@ -31,7 +31,7 @@ func BenchmarkAgainstGoGit(b *testing.B) {
 	check(b, r.Fetch(b.Context(), tip))
 	ours, history := r.store.Load(), r.store.Load().all()
 	slices.SortFunc(history, func(a, b *object) int { return a.chain - b.chain }) // go-git needs bases first
-	pack, _, err := writePack(history)
+	pack, err := writePack(history)
 	check(b, err)
 	inMemory, packed := memory.NewStorage(), filesystem.NewStorage(memfs.New(), gitcache.NewObjectLRU(0))
 	check(b, packfile.UpdateObjectStorage(inMemory, bytes.NewReader(pack)))
@@ -73,7 +73,7 @@ func BenchmarkAgainstGoGit(b *testing.B) {
 			func() (any, error) { return revlist.Objects(inMemory, []id{u.new}, had) },
 		},
 		"write a pack": {
-			func() (any, error) { pack, _, err := writePack(change); return pack, err },
+			func() (any, error) { pack, err := writePack(change); return pack, err },
 			func() (any, error) { return packfile.NewEncoder(io.Discard, inMemory, false).Encode(changed, 0) },
 		},
 		"decode and encode a directory": {

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -152,4 +153,10 @@ func countRequests(r *Repo) *int {
 	n := new(int)
 	r.observe = func(string, bool) { *n++ }
 	return n
+}
+
+func writePack(objects []*object) ([]byte, error) {
+	var pack bytes.Buffer
+	_, err := streamPack(&pack, objects, false, func(*object) {})
+	return pack.Bytes(), err
 }

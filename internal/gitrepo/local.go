@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -177,15 +176,16 @@ func (d *gitDir) write(objects []*object) error {
 		return d.writePack(objects)
 	}
 	for _, o := range objects {
-		content, err := o.read()
-		if err != nil {
-			return err
-		}
-		header := fmt.Appendf(nil, "%s %d\x00", o.kind, o.size)
-		var loose bytes.Buffer
-		deflate(&loose, append(header, content...))
 		name := o.id.String()
-		if err := d.writeObjectFile(name[:2], name[2:], loose.Bytes()); err != nil {
+		err := d.writeObjectFile(name[:2], name[2:], func(file io.Writer) error {
+			return deflateFrom(file, func(w io.Writer) error {
+				if _, err := fmt.Fprintf(w, "%s %d\x00", o.kind, o.size); err != nil {
+					return err
+				}
+				return o.copyTo(w)
+			})
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -193,30 +193,35 @@ func (d *gitDir) write(objects []*object) error {
 }
 
 func (d *gitDir) writePack(objects []*object) error {
-	pack, positions, err := writePack(objects)
+	dir := filepath.Join(d.path, "objects", "pack")
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	var index *idxfile.MemoryIndex
+	pack, err := writeTemporary(filepath.Join(dir, "pack"), 0o444, func(w io.Writer) (err error) {
+		index, err = writeIndexedPack(w, objects)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	index, err := positions.Index()
-	if err != nil {
-		return err
-	}
-	var encoded bytes.Buffer
-	if _, err := idxfile.NewEncoder(&encoded).Encode(index); err != nil {
-		return err
-	}
+	defer os.Remove(pack)
 	// go-git looks for packs, and fails on one that has no index yet.
 	name := fmt.Sprintf("pack-%x", index.PackfileChecksum)
-	if err := d.writeObjectFile("pack", name+".idx", encoded.Bytes()); err != nil {
+	err = d.writeObjectFile("pack", name+".idx", func(w io.Writer) error {
+		_, err := idxfile.NewEncoder(w).Encode(index)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	return d.writeObjectFile("pack", name+".pack", pack)
+	return os.Rename(pack, filepath.Join(dir, name+".pack"))
 }
 
-func (d *gitDir) writeObjectFile(dir, name string, content []byte) error {
+func (d *gitDir) writeObjectFile(dir, name string, write func(io.Writer) error) error {
 	dir = filepath.Join(d.path, "objects", dir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(dir, name), 0o444, writing(content))
+	return replaceFile(filepath.Join(dir, name), 0o444, write)
 }

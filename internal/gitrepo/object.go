@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"fmt"
+	"io"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -112,6 +113,18 @@ func (o *object) read() ([]byte, error) {
 		return data, err
 	}
 	return inflate(data, o.size)
+}
+
+// copyTo writes the content, without holding a spooled file whole.
+func (o *object) copyTo(w io.Writer) error {
+	if o.spooled != nil && o.base == nil && !o.deflated {
+		return o.spooled.copyTo(w)
+	}
+	content, err := o.read()
+	if err == nil {
+		_, err = w.Write(content)
+	}
+	return err
 }
 
 // content is read for a commit or a directory. Those are always in memory, so it cannot fail.

@@ -16,7 +16,7 @@ func FuzzReadPack(f *testing.F) {
 	base := newObject(plumbing.BlobObject, []byte(fleet(1)["hosts/h000000.yaml"]))
 	longer := newObject(plumbing.BlobObject, []byte(string(base.data)+"more\n"))
 	delta := longer.heldAs(base, packfile.DiffDelta(base.data, longer.data))
-	seed, _, err := writePack(append(r.store.Load().all(), delta, base))
+	seed, err := writePack(append(r.store.Load().all(), delta, base))
 	check(f, err)
 	f.Add(seed[:len(seed)-sha1.Size])
 
@@ -37,7 +37,7 @@ func TestLargeFilesAreHeldDeflatedAndSurviveAPack(t *testing.T) {
 	text := bytes.Repeat([]byte("one line of a report\n"), 1000)
 	base := newObject(plumbing.BlobObject, text).asDeflated()
 	longer := newObject(plumbing.BlobObject, append(bytes.Clone(text), "more\n"...))
-	pack, _, err := writePack([]*object{base, longer.heldAs(base, packfile.DiffDelta(text, longer.data))})
+	pack, err := writePack([]*object{base, longer.heldAs(base, packfile.DiffDelta(text, longer.data))})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -77,11 +76,13 @@ func (s *session) push(ctx context.Context, u update, probablyHas func(commit id
 		if err != nil {
 			return err
 		}
-		pack, _, err := writePack(objects)
-		if err != nil {
-			return err
-		}
-		request.Packfile = io.NopCloser(bytes.NewReader(pack))
+		pack, writer := io.Pipe()
+		defer pack.Close()
+		go func() {
+			_, err := streamPack(writer, objects, false, func(*object) {})
+			writer.CloseWithError(err)
+		}()
+		request.Packfile = pack
 	}
 	return s.upload(ctx, request)
 }

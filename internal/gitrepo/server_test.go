@@ -139,7 +139,7 @@ func TestFetchFromAServerThatDemandsMultiAck(t *testing.T) {
 	tip, acks := "", packet("NAK\n")
 	for _, text := range []string{"first", "second"} {
 		tip = commit(t, writer, tip, files{"a": text})
-		pack, _, err := writePack(writer.store.Load().all())
+		pack, err := writePack(writer.store.Load().all())
 		check(t, err)
 		list.Store(packet("# service=git-upload-pack\n") + "0000" + packet(tip+" "+mainRef+"\x00"+offer+"\n") + "0000")
 		answer.Store(acks + string(pack))
@@ -153,7 +153,7 @@ func TestIncompleteFetchLeavesNothing(t *testing.T) {
 	tip := commit(t, writer, commit(t, writer, "", files{"a": "1"}), files{"d/b": "2"})
 	objects := writer.store.Load().all()
 	pack := func(without string) string {
-		pack, _, err := writePack(slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return o.id.String() == without }))
+		pack, err := writePack(slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return o.id.String() == without }))
 		check(t, err)
 		return packet("NAK\n") + string(pack)
 	}

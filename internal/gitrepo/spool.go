@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,8 @@ import (
 const (
 	// memoryForFiles is how many bytes of files a store holds before fetched ones go to its spool.
 	memoryForFiles = 8 << 20
+	// memoryForCommits is the same for those that are committed here, which are seldom read but to push them.
+	memoryForCommits = 1 << 20
 	// largeFile is the size from which a file goes to the spool without ever being in memory whole.
 	largeFile = 4 << 20
 	// spoolFileSize is where a spool starts another file, so that Trim can free the earlier ones.
@@ -108,6 +111,52 @@ func (s *store) hold(o *object) *object {
 		}
 	}
 	return s.add(o.asDeflated())
+}
+
+// holdCopy is add for a file that is committed here, whose data is still the caller's.
+func (s *store) holdCopy(o *object) *object {
+	if known := s.find(o.id); known != nil {
+		return known
+	}
+	if s.filesInMemory()+len(o.data) > memoryForCommits {
+		if spooled := s.spool.take(o); spooled != nil {
+			return s.add(spooled)
+		}
+	}
+	o.data = bytes.Clone(o.data)
+	return s.add(o)
+}
+
+// sparse returns the full files of which these objects use little. A few files that never change
+// would otherwise keep every old report on the disk.
+func (s *spool) sparse(objects []*object) map[*os.File]bool {
+	if s == nil {
+		return nil
+	}
+	used := map[*os.File]int64{}
+	for _, o := range objects {
+		if o.spooled != nil {
+			used[o.spooled.file] += o.spooled.length
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sparse := map[*os.File]bool{}
+	for file, length := range used {
+		sparse[file] = file != s.file && length < spoolFileSize/2
+	}
+	return sparse
+}
+
+// moved returns the object with its data in the spool's newest file, or as it is if that fails.
+func (s *spool) moved(o *object) *object {
+	at := s.reserve(o.spooled.length)
+	if at == nil || o.spooled.copyTo(io.NewOffsetWriter(at.file, at.offset)) != nil {
+		return o
+	}
+	c := *o
+	c.spooled = at
+	return &c
 }
 
 // take returns the object with its data in the spool, or nil if that has no room.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func TestALargeRepositoryIsNotHeldInMemory(t *testing.T) {
 	writer := open(t, Options{URL: dir})
 	first := advance(t, writer, mainRef, "", older)
 	tip := advance(t, writer, mainRef, first, newer)
-	pack, _, err := writePack(writer.store.Load().all())
+	pack, err := writePack(writer.store.Load().all())
 	check(t, err)
 	for name, url := range map[string]string{"local": dir, "http": serve(t, canned(advertise(tip), packet("NAK\n")+string(pack)))} {
 		o := Options{URL: url, CacheDir: t.TempDir()}
@@ -82,4 +83,54 @@ func TestAPushLoadsNoIndexOfAPack(t *testing.T) {
 	indexes, _ := filepath.Glob(filepath.Join(dir, "objects", "pack", "*.idx"))
 	check(t, os.Remove(indexes[0]))
 	advance(t, r, mainRef, tip, files{"a": "1"})
+}
+
+func TestWhatIsCommittedDoesNotStayInMemory(t *testing.T) {
+	dir, all := bareDir(t), fleet(2*maxLoose)
+	maps.Copy(all, bulk())
+	r := open(t, Options{URL: dir})
+	tip := advance(t, r, statusRef, "", all)
+	all["z/large"] = noise(99, largeFile)
+	tip = advance(t, r, statusRef, tip, files{"z/large": all["z/large"]})
+	if held := r.store.Load().filesInMemory(); held > memoryForCommits {
+		t.Errorf("%d bytes of files are in memory", held)
+	}
+	wantFiles(t, r, tip, all)
+	other := open(t, Options{URL: dir})
+	check(t, other.FetchTip(t.Context(), tip))
+	wantFiles(t, other, tip, all)
+}
+
+func TestOldDirectoriesLeaveMemoryHoweverMuchIsSpooled(t *testing.T) {
+	r, all := open(t, Options{URL: bareDir(t)}), fleet(1000)
+	maps.Copy(all, bulk())
+	r.usage.slack = 100 << 10
+	tip := commit(t, r, "", all)
+	needed := r.store.Load().bytesInMemory()
+	for range 100 {
+		tip = commit(t, r, tip, files{"hosts/h000001.yaml": tip})
+		check(t, r.Trim(tip))
+	}
+	if held := r.store.Load().bytesInMemory(); held > 3*needed/2 {
+		t.Errorf("%d bytes are in memory, and %d are needed", held, needed)
+	}
+}
+
+func TestAFileThatNeverChangesKeepsNoOldOnesOnTheDisk(t *testing.T) {
+	r, all := open(t, Options{URL: bareDir(t)}), files{}
+	r.usage.slack = -1 << 30
+	spool, tip := r.store.Load().spool, ""
+	for i := range byte(4) {
+		spool.size = spoolFileSize
+		name := fmt.Sprint("host", i)
+		all[name] = noise(i, memoryForCommits+1)
+		tip = commit(t, r, tip, files{name: all[name]})
+	}
+	check(t, r.Trim(tip))
+	for _, o := range r.store.Load().all() {
+		if o.kind == plumbing.BlobObject && o.spooled.file != spool.file {
+			t.Errorf("%s holds on to an old file", o.id)
+		}
+	}
+	wantFiles(t, r, tip, all)
 }

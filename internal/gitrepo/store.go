@@ -22,8 +22,8 @@ type store struct {
 
 	mu      sync.RWMutex
 	objects map[id]*object
-	// size is what the objects cost, and fileBytes what of the files among them is in memory.
-	size, fileBytes int
+	// size is what the objects cost, memory what of that is in memory, and fileBytes the files' part of that.
+	size, memory, fileBytes int
 	// deep holds commits that are known to have all their history here.
 	deep map[id]bool
 }
@@ -83,6 +83,7 @@ func (s *store) addAll(objects []*object) {
 		if s.objects[o.id] == nil {
 			s.objects[o.id] = o
 			s.size += o.cost()
+			s.memory += len(o.data) + objectOverhead
 			if o.kind == plumbing.BlobObject {
 				s.fileBytes += len(o.data)
 			}
@@ -90,7 +91,7 @@ func (s *store) addAll(objects []*object) {
 	}
 }
 
-// all leaves out the store underneath, and so does bytes.
+// all leaves out the store underneath, and so do bytes and bytesInMemory.
 func (s *store) all() []*object {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -101,6 +102,12 @@ func (s *store) bytes() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.size
+}
+
+func (s *store) bytesInMemory() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.memory
 }
 
 // filesInMemory includes the store underneath.

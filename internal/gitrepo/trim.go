@@ -28,8 +28,8 @@ func (r *Repo) Trim(keep ...string) error {
 		}
 	}
 	used := r.usage.endPass()
-	grown := r.usage.outgrown(s.bytes())
-	if grown {
+	grown, crowded := r.usage.outgrown(s)
+	if grown || crowded {
 		s = s.retain(used)
 		r.store.Store(s)
 		r.usage.trimmed(s)
@@ -78,22 +78,31 @@ func (s *store) retain(commits map[id]extent) *store {
 	return kept.detached()
 }
 
-// detached returns a copy in which no delta holds on to an object outside the store.
+// detached returns a copy in which no delta holds on to an object outside the store, and no object to
+// a file of the spool that is mostly unused.
 func (s *store) detached() *store {
 	result := s.sibling()
 	var f inflater
+	objects := s.all()
+	sparse := s.spool.sparse(objects)
+	add := func(o *object) *object {
+		if o.spooled != nil && sparse[o.spooled.file] {
+			o = s.spool.moved(o)
+		}
+		return result.add(o)
+	}
 	var carry func(o *object) *object
 	carry = func(o *object) *object {
 		switch done := result.find(o.id); {
 		case done != nil:
 			return done
 		case o.base == nil:
-			return result.add(o)
+			return add(o)
 		case s.find(o.base.id) == o.base:
 			moved := *o
 			moved.base = carry(o.base)
 			moved.chain = moved.base.chain + 1
-			return result.add(&moved)
+			return add(&moved)
 		}
 		content, err := f.read(o)
 		if err != nil {
@@ -101,7 +110,7 @@ func (s *store) detached() *store {
 		}
 		return result.hold(o.heldAs(nil, content))
 	}
-	for _, o := range s.all() {
+	for _, o := range objects {
 		carry(o)
 	}
 	return result

@@ -21,8 +21,8 @@ type usage struct {
 	tips               []id // fetched or pushed, newest last
 	// branches names the ref that FetchBranch found a commit on.
 	branches map[id]string
-	// floor is the bytes that the store is known to need.
-	floor, slack int
+	// floor is the bytes that the store is known to need, and memoryFloor what of them is in memory.
+	floor, memoryFloor, slack int
 }
 
 func newUsage() usage {
@@ -108,22 +108,25 @@ func (u *usage) sharedTips() []id {
 }
 
 // needed raises the floor by what had to be fetched again.
-func (u *usage) needed(bytes int) {
+func (u *usage) needed(s *store) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.floor += bytes
+	u.floor += s.bytes()
+	u.memoryFloor += s.bytesInMemory()
 }
 
-func (u *usage) outgrown(bytes int) bool {
+// outgrown judges memory by itself too. Old versions of directories stay there, and are little beside
+// the files in the spool.
+func (u *usage) outgrown(s *store) (inAll, inMemory bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return bytes > u.floor+u.floor/2+u.slack
+	return s.bytes() > u.floor+u.floor/2+u.slack, s.bytesInMemory() > u.memoryFloor+u.memoryFloor/4+u.slack/4
 }
 
 func (u *usage) trimmed(s *store) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.floor = s.bytes()
+	u.floor, u.memoryFloor = s.bytes(), s.bytesInMemory()
 	maps.DeleteFunc(u.unpushed, func(commit id, _ bool) bool { return !s.has(commit) })
 	maps.DeleteFunc(u.branches, func(commit id, _ string) bool { return !s.has(commit) })
 }

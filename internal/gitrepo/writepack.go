@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"crypto/sha1"
 	"encoding/binary"
 	"hash/crc32"
@@ -11,22 +10,42 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 )
 
-// writePack also returns where each object is.
-func writePack(objects []*object) ([]byte, *idxfile.Writer, error) {
-	var pack bytes.Buffer
-	index, start := new(idxfile.Writer), len(packStart)+4
-	sum, err := streamPack(&pack, objects, false, func(o *object) {
-		index.Add(o.id, uint64(start), crc32.ChecksumIEEE(pack.Bytes()[start:]))
-		start = pack.Len()
+// writeIndexedPack also returns where each object is.
+func writeIndexedPack(to io.Writer, objects []*object) (*idxfile.MemoryIndex, error) {
+	var index idxfile.Writer
+	entry := entrySum{start: packHeaderSize}
+	sum, err := streamPack(io.MultiWriter(to, &entry), objects, false, func(o *object) {
+		index.Add(o.id, entry.start, entry.crc)
+		entry.start, entry.crc = entry.end, 0
 	})
-	if err != nil {
-		return nil, nil, err
+	if err == nil {
+		err = index.OnFooter(sum)
 	}
-	return pack.Bytes(), index, index.OnFooter(sum)
+	if err != nil {
+		return nil, err
+	}
+	return index.Index()
+}
+
+// entrySum follows the entry of a pack that is being written.
+type entrySum struct {
+	start, end uint64
+	crc        uint32
+}
+
+func (e *entrySum) Write(data []byte) (int, error) {
+	if e.end >= e.start { // else this is the pack's header
+		e.crc = crc32.Update(e.crc, crc32.IEEETable, data)
+	}
+	e.end += uint64(len(data))
+	return len(data), nil
 }
 
 // packStart is followed by the number of objects, in four bytes.
-const packStart = "PACK\x00\x00\x00\x02"
+const (
+	packStart      = "PACK\x00\x00\x00\x02"
+	packHeaderSize = uint64(len(packStart)) + 4
+)
 
 // streamPack calls written after each object, and returns the checksum. A delta stays one if its base is in the pack.
 // A plain pack is not compressed.
