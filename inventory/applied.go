@@ -88,7 +88,7 @@ func (res *resolver) compareWithAppliers(all *declarations, hidden *hiddenFiles)
 			}
 			concerned[a] = concerned[a] || applies || a.amends
 		}
-		if anyApplied = anyApplied || applied; res.Hosts[i].Spec.TakeOver {
+		if anyApplied = anyApplied || applied; res.Stable[i].Spec.TakeOver {
 			continue
 		}
 		if !applied {
@@ -116,7 +116,7 @@ func (res *resolver) reportAppliers(all *declarations, concerned map[*applier]bo
 	}
 	matters := func(a *applier) bool { return concerned[a] || a.aboutHosts }
 	// With no host at all, any chart may be where they are, and one word is enough.
-	if first := slices.IndexFunc(all.appliers, func(a *applier) bool { return a.helm }); first >= 0 && len(res.Hosts) == 0 && !slices.ContainsFunc(all.appliers, matters) {
+	if first := slices.IndexFunc(all.appliers, func(a *applier) bool { return a.helm }); first >= 0 && len(res.Stable) == 0 && !slices.ContainsFunc(all.appliers, matters) {
 		concerned[all.appliers[first]] = true
 	}
 	for _, a := range all.appliers {
@@ -124,7 +124,7 @@ func (res *resolver) reportAppliers(all *declarations, concerned map[*applier]bo
 			continue
 		}
 		for _, note := range a.notes {
-			if len(res.Hosts) == 0 {
+			if len(res.Stable) == 0 {
 				note.Message = "no host was found: " + note.Message
 			}
 			res.report(note)

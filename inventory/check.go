@@ -19,7 +19,7 @@ type checker struct {
 }
 
 func (res *resolver) checker(i int) *checker {
-	host := &res.Hosts[i]
+	host := res.Stable[i]
 	return &checker{Host: host, res: res, layers: res.layers[i], incomplete: len(host.Errors) > 0}
 }
 

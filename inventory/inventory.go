@@ -36,6 +36,18 @@ type Inventory struct {
 	Unparsed []UnparsedFile `json:"-"`
 }
 
+// All returns the hosts, at their Stable addresses if they have any.
+func (i *Inventory) All() []*Host {
+	if i.Stable != nil {
+		return i.Stable
+	}
+	all := make([]*Host, len(i.Hosts))
+	for n := range all {
+		all[n] = &i.Hosts[n]
+	}
+	return all
+}
+
 // HostAt returns one of Hosts, at its Stable address if it has one.
 func (i *Inventory) HostAt(index int) *Host {
 	if i.Stable != nil {

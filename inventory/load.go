@@ -47,6 +47,8 @@ type Loader struct {
 	// Base, if set, is a loader of similar files, such as another branch's. What that remembers is
 	// used, and left as it is.
 	Base *Loader
+	// OnlyStable leaves Hosts nil in its results, which spares a copy of every host. All gives them.
+	OnlyStable bool
 
 	mu    sync.Mutex
 	loads int
@@ -125,7 +127,12 @@ func (l *Loader) Load(fsys fs.FS, paths ...string) (*Inventory, error) {
 	if err := givenUp(); err != nil {
 		return nil, err
 	}
-	inv.Stable = settled.stable(inv.Hosts)
+	if !l.OnlyStable {
+		inv.Hosts = make([]Host, len(inv.Stable))
+		for i, host := range inv.Stable {
+			inv.Hosts[i] = *host
+		}
+	}
 	l.keepSettled(settled)
 	return inv, nil
 }

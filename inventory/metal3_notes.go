@@ -23,8 +23,8 @@ var metal3Notes = []struct {
 func (i *Inventory) Notes() (notes []Note) {
 	for _, difference := range metal3Notes {
 		note := Note{Message: difference.message}
-		for n := range i.Hosts {
-			if h := &i.Hosts[n]; h.Metal3 != nil && !h.Spec.State.Ends() && difference.touches(&h.Spec) {
+		for _, h := range i.All() {
+			if h.Metal3 != nil && !h.Spec.State.Ends() && difference.touches(&h.Spec) {
 				note.Hosts = append(note.Hosts, h.Name)
 			}
 		}

@@ -25,8 +25,8 @@ func (c claim) field() string {
 // ending may hand them on.
 func (res *resolver) findSharedNetworks() {
 	all, declared := claims{res, map[string]claim{}}, false
-	for i := range res.Hosts {
-		spec := &res.Hosts[i].Spec
+	for i := range res.Stable {
+		spec := &res.Stable[i].Spec
 		if spec.Network == nil || spec.State.Ends() {
 			continue
 		}
@@ -43,9 +43,9 @@ func (res *resolver) findSharedNetworks() {
 			}
 		}
 	}
-	for i := range res.Hosts {
+	for i := range res.Stable {
 		// Two boot MACs are compared with each other elsewhere, so none is added here.
-		if spec := &res.Hosts[i].Spec; declared && !spec.State.Ends() {
+		if spec := &res.Stable[i].Spec; declared && !spec.State.Ends() {
 			all.check("MAC", spec.BootMACAddress, claim{host: i, key: "bootMACAddress"})
 		}
 	}
@@ -62,8 +62,8 @@ func (all claims) check(what, value string, c claim) bool {
 	other, taken := all.first[what+value]
 	if taken && other.host != c.host {
 		message := "duplicate " + what + " " + quote(value)
-		all.res.blame(c.host, &all.res.Hosts[other.host], c.field(), message)
-		all.res.blame(other.host, &all.res.Hosts[c.host], other.field(), message)
+		all.res.blame(c.host, all.res.Stable[other.host], c.field(), message)
+		all.res.blame(other.host, all.res.Stable[c.host], other.field(), message)
 	}
 	return taken
 }

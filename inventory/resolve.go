@@ -20,6 +20,8 @@ type resolver struct {
 	givenUp func() error
 	// layers holds, for each host, what its spec is made of. The host's own document is last.
 	layers [][]*layer
+	// inherited holds each host's errors from before it is checked.
+	inherited [][]Problem
 	// found is the only part that a host's own checks change.
 	found *problemList
 	// clashes counts the values that two hosts have both claimed.
@@ -86,22 +88,18 @@ func (res *resolver) declaredTwice(first, second *layer) []Problem {
 func (res *resolver) collectHosts(all *declarations) {
 	profiles := newProfiles(res, all.profiles)
 	slices.SortStableFunc(all.hosts, func(a, b *layer) int { return strings.Compare(a.name, b.name) })
-	res.Hosts = make([]Host, 0, len(all.hosts))
-	res.layers = make([][]*layer, 0, len(all.hosts))
+	res.layers, res.inherited = make([][]*layer, 0, len(all.hosts)), make([][]Problem, 0, len(all.hosts))
 	var first *layer
 	for _, l := range all.hosts {
 		if first != nil && first.name == l.name {
-			host := &res.Hosts[len(res.Hosts)-1]
-			host.Errors = append(host.Errors, res.declaredTwice(first, l)...)
+			errors := &res.inherited[len(res.inherited)-1]
+			*errors = append(*errors, res.declaredTwice(first, l)...)
 			continue
 		}
 		first = l
 		inherited := profiles.of(l)
 		res.layers = append(res.layers, append(slices.Clip(inherited.layers), l))
-		res.Hosts = append(res.Hosts, Host{
-			Name: l.name, File: l.file, Line: l.line, Labels: l.labels, Namespace: l.namespace,
-			Errors: slices.Concat(l.errors, inherited.errors),
-		})
+		res.inherited = append(res.inherited, slices.Concat(l.errors, inherited.errors))
 	}
 	for _, l := range all.firmware {
 		res.attach(l)
@@ -115,10 +113,10 @@ func (res *resolver) attach(l *layer) {
 		res.report(l.problem(Warning, l.nameLine, "not acted on, because no host has this name and namespace"))
 		return
 	}
-	host, layers := &res.Hosts[i], res.layers[i]
-	host.Errors = append(host.Errors, l.errors...)
+	layers := res.layers[i]
+	res.inherited[i] = append(res.inherited[i], l.errors...)
 	if twin := slices.IndexFunc(layers, func(other *layer) bool { return other.kind == l.kind }); twin >= 0 {
-		host.Errors = append(host.Errors, res.declaredTwice(layers[twin], l)...)
+		res.inherited[i] = append(res.inherited[i], res.declaredTwice(layers[twin], l)...)
 		return
 	}
 	res.layers[i] = slices.Insert(layers, len(layers)-1, l)

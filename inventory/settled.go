@@ -46,22 +46,23 @@ func (d *declarations) isContext() bool {
 func (res *resolver) settleHosts(last, next *settledHosts) {
 	next.unparsed = res.Unparsed
 	sameContext, earlier := slices.Equal(last.context, next.context) && slices.Equal(last.unparsed, next.unparsed), last.hosts
-	next.hosts = make([]*settledHost, len(res.Hosts))
+	next.hosts, res.Stable = make([]*settledHost, len(res.layers)), make([]*Host, len(res.layers))
 	var changed []int
-	for i := range res.Hosts {
-		for len(earlier) > 0 && earlier[0].host.Name < res.Hosts[i].Name {
+	for i, layers := range res.layers {
+		name := layers[len(layers)-1].name
+		for len(earlier) > 0 && earlier[0].host.Name < name {
 			earlier = earlier[1:]
 		}
-		if len(earlier) > 0 && earlier[0].host.Name == res.Hosts[i].Name {
+		if len(earlier) > 0 && earlier[0].host.Name == name {
 			next.hosts[i] = earlier[0]
 		}
-		if h := next.hosts[i]; h == nil || !sameContext || !slices.Equal(h.layers, res.layers[i]) || !slices.Equal(h.inherited, res.Hosts[i].Errors) {
+		if h := next.hosts[i]; h == nil || !sameContext || !slices.Equal(h.layers, layers) || !slices.Equal(h.inherited, res.inherited[i]) {
 			changed = append(changed, i)
 		}
 	}
 	parallel.Each(len(changed), runtime.GOMAXPROCS(0), func(n int) { next.hosts[changed[n]] = res.settleHost(changed[n], next.hosts[changed[n]]) })
 	for i, h := range next.hosts {
-		res.Hosts[i] = *h.host
+		res.Stable[i] = h.host
 		for _, problem := range h.problems {
 			res.report(problem)
 		}
@@ -70,26 +71,20 @@ func (res *resolver) settleHosts(last, next *settledHosts) {
 
 // settleHost keeps the address of a host that comes out as it was. was may be nil.
 func (res *resolver) settleHost(i int, was *settledHost) *settledHost {
-	h, own := &settledHost{layers: res.layers[i], inherited: slices.Clip(res.Hosts[i].Errors)}, *res
-	own.found = &problemList{}
+	h, own := &settledHost{layers: res.layers[i], inherited: slices.Clip(res.inherited[i])}, *res
+	l := h.layers[len(h.layers)-1]
+	h.host = &Host{Name: l.name, File: l.file, Line: l.line, Labels: l.labels, Namespace: l.namespace, Errors: h.inherited}
+	res.Stable[i], own.found = h.host, &problemList{}
 	own.checker(i).settle()
-	host := &res.Hosts[i]
-	host.Errors, h.problems = slices.Clip(host.Errors), own.found.problems
-	if was != nil && reflect.DeepEqual(was.host, host) {
+	h.host.Errors, h.problems = slices.Clip(h.host.Errors), own.found.problems
+	if was != nil && reflect.DeepEqual(was.host, h.host) {
 		h.host = was.host
-	} else {
-		h.host = new(*host)
 	}
 	return h
 }
 
-// stable returns the hosts at their lasting addresses. One that another host has given an error has none.
-func (s *settledHosts) stable(hosts []Host) []*Host {
-	stable := make([]*Host, len(hosts))
-	for i, h := range s.hosts {
-		if stable[i] = h.host; len(hosts[i].Errors) != len(h.host.Errors) {
-			stable[i] = new(hosts[i])
-		}
-	}
-	return stable
+// amend is for an error that comes of another host. It goes into a copy, since other loads share the settled one.
+func (res *resolver) amend(i int) *checker {
+	res.Stable[i] = new(*res.Stable[i])
+	return res.checker(i)
 }

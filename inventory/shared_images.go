@@ -14,10 +14,10 @@ func (res *resolver) findStaleChecksums() {
 		digits int
 	}
 	seen, byURL, byDigest := map[[2]string]bool{}, map[digestOf]int{}, map[string]int{}
-	for i := range res.Hosts {
-		spec := &res.Hosts[i].Spec
+	for i := range res.Stable {
+		spec := &res.Stable[i].Spec
 		image := spec.Image
-		if image == nil || image.Format == LiveISO || image.Checksum == "" || !isHex(image.Checksum) || spec.State.Ends() || len(res.Hosts[i].Errors) > 0 {
+		if image == nil || image.Format == LiveISO || image.Checksum == "" || !isHex(image.Checksum) || spec.State.Ends() || len(res.Stable[i].Errors) > 0 {
 			continue
 		}
 		// One host speaks for all that declare the same pair.
@@ -34,7 +34,7 @@ func (res *resolver) findStaleChecksums() {
 		}
 		if other, found := byDigest[image.Checksum]; !found {
 			byDigest[image.Checksum] = i
-		} else if fileName(image) != fileName(res.Hosts[other].Spec.Image) {
+		} else if fileName(image) != fileName(res.Stable[other].Spec.Image) {
 			// Mirrors keep the file's name.
 			res.disagree(i, other, "image.url", "gives this digest to a file of another name, so both count as one image; if they differ, change the checksum too")
 		}
@@ -49,5 +49,5 @@ func fileName(image *Image) string {
 // disagree warns at the later host, and names the place of the earlier one. Either may be right.
 func (res *resolver) disagree(i, other int, field, message string) {
 	l, line := res.checker(other).locate(field)
-	res.checker(i).warn(field, fmt.Sprintf("%s at %s:%d %s", quote(res.Hosts[other].Name), l.file, line, message))
+	res.checker(i).warn(field, fmt.Sprintf("%s at %s:%d %s", quote(res.Stable[other].Name), l.file, line, message))
 }

@@ -26,8 +26,8 @@ func (res *resolver) findSharedMachines() {
 
 	// An address without a system means the BMC's only one, which another host may name in full.
 	const unnamed = "duplicate BMC, and one address does not say which system it means"
-	for i := range res.Hosts {
-		if h := &res.Hosts[i]; h.Address.System != "" && !h.Spec.State.Ends() {
+	for i := range res.Stable {
+		if h := res.Stable[i]; h.Address.System != "" && !h.Spec.State.Ends() {
 			if other, found := systems[h.Address.endpoint()]; found {
 				res.clash(i, other, "bmc.address", unnamed)
 			}
@@ -37,9 +37,9 @@ func (res *resolver) findSharedMachines() {
 
 // findShared returns the first host with each key.
 func (res *resolver) findShared(field, message string, keyOf func(*Host) string) map[string]int {
-	first := make(map[string]int, len(res.Hosts))
-	for i := range res.Hosts {
-		h := &res.Hosts[i]
+	first := make(map[string]int, len(res.Stable))
+	for i := range res.Stable {
+		h := res.Stable[i]
 		key := keyOf(h)
 		if key == "" || h.Spec.State.Ends() {
 			continue
@@ -54,18 +54,18 @@ func (res *resolver) findShared(field, message string, keyOf func(*Host) string)
 }
 
 func (res *resolver) clash(a, b int, field, message string) {
-	res.blame(a, &res.Hosts[b], field, message)
-	res.blame(b, &res.Hosts[a], field, message)
+	res.blame(a, res.Stable[b], field, message)
+	res.blame(b, res.Stable[a], field, message)
 }
 
 func (res *resolver) blame(i int, other *Host, field, message string) {
 	// A value in a profile can clash with every host, so the first host is told of only a few.
 	const enough = 10
 	res.clashes++
-	c := res.checker(i)
-	if len(c.Errors) >= enough {
+	if len(res.Stable[i].Errors) >= enough {
 		return
 	}
+	c := res.amend(i)
 	c.Contested = c.Contested || len(c.Errors) == 0
 	own := c.own()
 	line := own.line

@@ -127,19 +127,20 @@ func (res *resolver) refuseLoginsInTemplates() {
 		return
 	}
 	logins := map[secretName]bool{}
-	for i := range res.Hosts {
-		host := &res.Hosts[i]
+	for i := range res.Stable {
+		host := res.Stable[i]
 		logins[secretName{host.Namespace, host.Spec.BMC.CredentialsName}] = true
 		logins[secretName{host.Namespace, host.Spec.Rescue.CredentialsName}] = true
 	}
-	for i := range res.Hosts {
-		host := &res.Hosts[i]
+	for i := range res.Stable {
+		host := res.Stable[i]
 		for _, r := range host.Renderings {
 			for _, used := range r.Secrets {
 				if slices.Contains(loginKeys, used.Key) && logins[secretName{host.Namespace, used.Name}] {
 					t := res.templates.byName[r.Template.Name]
 					message := "spec.text: the secret " + quote(used.Name) + " is a BMC's login or a rescue login, which no template may read"
-					host.Errors = append(host.Errors, res.report(t.document.problem(Error, t.firstLine, message)))
+					c := res.amend(i)
+					c.Errors = append(c.Errors, res.report(t.document.problem(Error, t.firstLine, message)))
 				}
 			}
 		}

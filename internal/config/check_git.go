@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
+
+// longestAuthor is not in the patterns, since a counted Unicode class takes megabytes.
+const longestAuthor = 202
 
 var (
 	// The rules of git check-ref-format --branch.
@@ -14,8 +18,8 @@ var (
 	passwordLike = regexp.MustCompile(`^[^/@]*:[^/]*@`)
 	repoName     = regexp.MustCompile(`^[\w.-]+(/[\w.-]+)+$`)
 	// A commit has its author on one line, with the address in angle brackets.
-	authorName  = regexp.MustCompile(`^[^<>\pC\s]([^<>\p{Cc}]{0,200}[^<>\pC\s])?$`)
-	authorEmail = regexp.MustCompile(`^[^<>@\pC\s]{1,200}@[^<>@\pC\s]{1,200}$`)
+	authorName  = regexp.MustCompile(`^[^<>\pC\s]([^<>\p{Cc}]*[^<>\pC\s])?$`)
+	authorEmail = regexp.MustCompile(`^[^<>@\pC\s]+@[^<>@\pC\s]+$`)
 )
 
 func validBranch(name string) bool { return !badBranch.MatchString(name) }
@@ -55,10 +59,10 @@ func (c *checker) git(g *Git, site string) {
 
 func (c *checker) author(a *Author) {
 	a.Name, a.Email = cmp.Or(a.Name, "metalsync"), cmp.Or(a.Email, "metalsync@localhost")
-	if !authorName.MatchString(a.Name) {
+	if !authorName.MatchString(a.Name) || utf8.RuneCountInString(a.Name) > longestAuthor {
 		c.fail("git.author.name", "expected a name on one line, without angle brackets; the address goes in git.author.email")
 	}
-	if !authorEmail.MatchString(a.Email) {
+	if !authorEmail.MatchString(a.Email) || utf8.RuneCountInString(a.Email) > 2*longestAuthor {
 		c.fail("git.author.email", "expected an address alone, such as metalsync@example.com")
 	}
 }

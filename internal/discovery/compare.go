@@ -36,8 +36,7 @@ func newComparison(o Options, site *engine.Declared, bmcs []*bmc) *comparison {
 		o: o, site: site, bmcs: bmcs, hosts: index[*inventory.Host]{},
 		visited: map[*inventory.Host]bool{}, home: map[*inventory.Host]bool{}, claims: map[*inventory.Host][]*machine{},
 	}
-	for i := range site.Inventory.Hosts {
-		host := &site.Inventory.Hosts[i]
+	for _, host := range site.Inventory.All() {
 		c.hosts.add(host, marksOfHost(host, site.Seen[host.Name]))
 	}
 	var others []*machine

@@ -88,8 +88,7 @@ func Run(ctx context.Context, o Options, site *engine.Declared) (*Result, error)
 func (r *Result) Pending(inv *inventory.Inventory) *Result {
 	pending := *r
 	byName, taken := map[string]*inventory.Host{}, map[string]bool{}
-	for i := range inv.Hosts {
-		h := &inv.Hosts[i]
+	for _, h := range inv.All() {
 		byName[h.Name] = h
 		for _, value := range append(declaredMACs(h), h.Spec.Expect.UUID) {
 			taken[value] = true

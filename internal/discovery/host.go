@@ -43,7 +43,7 @@ func (c *comparison) declare(deliveries map[*machine]delivery) {
 	for _, m := range c.machines {
 		machines.add(m, m.marks())
 	}
-	for _, host := range c.site.Inventory.Hosts {
+	for _, host := range c.site.Inventory.All() {
 		taken[strings.ToLower(host.Name)] = true
 	}
 	for _, m := range c.fresh {

@@ -60,13 +60,13 @@ func newScanner(ctx context.Context, o Options, site *engine.Declared) (*scanner
 			s.logins = append(s.logins, login{name: name, Credentials: credentials})
 		}
 	}
-	hosts := site.Inventory.Hosts
+	hosts := site.Inventory.All()
 	ips := make([][]string, len(hosts))
 	parallel.Each(len(hosts), s.reads(), func(i int) { ips[i] = s.ipsOf(ctx, hosts[i].Address.Host) })
 	for i := range hosts {
 		for _, ip := range ips[i] {
 			key := controller(inventory.Address{Host: ip, Port: hosts[i].Address.Port})
-			s.declared[key] = append(s.declared[key], &hosts[i])
+			s.declared[key] = append(s.declared[key], hosts[i])
 		}
 	}
 	return s, nil

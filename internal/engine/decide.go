@@ -125,19 +125,21 @@ func (e *Engine) planRound(now time.Time) plan.Output {
 	out := e.decideMatched(in)
 	audit(&out)
 	if !e.planning {
-		e.resting.Keep(in, &out)
+		for _, f := range e.resting.Keep(in, &out) {
+			j.Share(f.Key, &f.Record, e.journal.stored)
+		}
 	}
 	out.Store(in, j)
 	return out
 }
 
 func (e *state) decideMatched(in plan.Input) plan.Output {
-	for n := range in.Matched.Hosts {
+	for n, f := range in.Matched.Hosts {
 		var polled *polledHost
 		if n < len(in.Awake) {
 			polled = e.polled(in.Awake[n])
 		}
-		e.noteMatch(&in.Matched.Hosts[n], polled)
+		e.noteMatch(f, polled)
 	}
 	return plan.Round(in)
 }

@@ -72,7 +72,7 @@ type unobserved struct {
 // New returns an engine that has read nothing yet.
 func New(options Options) *Engine {
 	o := options.withDefaults()
-	e := &Engine{state: state{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o}, journal: newJournalStore(o), nodes: &nodeCache{o: o}}, triggers: Full}
+	e := &Engine{state: state{o: o, jobs: newJobs(o.Scheduler), source: &source{o: o, loader: inventory.Loader{OnlyStable: true}}, journal: newJournalStore(o), nodes: &nodeCache{o: o}}, triggers: Full}
 	e.bmcs = &bmcPoller{o: o, jobs: e.jobs, nodes: e.nodes, logins: &e.journal.logins, byHost: map[string]*polledHost{}, byNode: map[string]*polledHost{}}
 	e.parts = &partsPoller{o: o, jobs: e.jobs, bmcs: e.bmcs, journal: e.journal}
 	e.images = &imageChecks{o: o, jobs: e.jobs, byImage: map[inventory.Image]*imageCheck{}}
@@ -110,6 +110,7 @@ type Progress struct {
 
 // Round takes in what has happened, decides for the hosts that it bears on, and starts the steps that may start.
 func (e *Engine) Round(ctx context.Context) (Progress, error) {
+	defer e.jobs.Hurry()()
 	e.jobs.collect()
 	gitReads, ironicReads := e.journal.reads, e.nodes.reads
 	if err := e.observe(ctx, e.takeTriggers()); err != nil {

@@ -22,7 +22,7 @@ func (s *journalStore) noteUnclaimed(src *declared, hosts []*facts.Facts, now ti
 	}
 	declared := map[string]bool{}
 	for _, grant := range src.inventory.Grants {
-		_, declared[grant.Host] = slices.BinarySearchFunc(src.inventory.Hosts, grant.Host, func(h inventory.Host, name string) int { return strings.Compare(h.Name, name) })
+		_, declared[grant.Host] = slices.BinarySearchFunc(src.inventory.All(), grant.Host, func(h *inventory.Host, name string) int { return strings.Compare(h.Name, name) })
 	}
 	if slices.ContainsFunc(src.inventory.Grants, func(g inventory.Grant) bool { return !declared[g.Host] }) {
 		// A renamed host's grant goes by its machine.

@@ -134,8 +134,8 @@ func (s *journalStore) open(nodes *nodeCache, inventoryCommit string) (fresh boo
 		j.Site.Epoch = max(j.Site.Epoch, last) + 1
 		j.Site.Rebuilt, j.Site.RebuiltAt, j.Incomplete = why, inventoryCommit, false
 		for key, record := range j.Records {
-			record.Rewind()
-			j.Records[key] = record
+			j.Records[key] = new(*record)
+			j.Records[key].Rewind()
 		}
 		s.o.Log.Warn("the journal "+why+": older grants are void", "branch", s.o.StatusBranch)
 	}
@@ -183,7 +183,7 @@ func (s *journalStore) recordSteps(ctx context.Context, begun map[string]journal
 	j, site, replaced := s.working, s.working.Site, map[string]journal.Record{}
 	j.Site.Wipes = wipes
 	for key, record := range begun {
-		replaced[key] = j.Records[key]
+		replaced[key] = *j.Records.Of(key)
 		j.Put(key, record)
 	}
 	switch was := s.stored; {
@@ -223,7 +223,7 @@ func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome 
 	if s.working == nil {
 		return false
 	}
-	record := s.working.Records[key]
+	record := *s.working.Records.Of(key)
 	if now := record.Pending; now != nil && !now.Arrived && now.Signature == pending.Signature && now.At.Equal(pending.At) {
 		record, loginRefused = track.Finish(record, outcome, s.o.Policy.Backoff)
 		s.working.Put(key, record)
@@ -233,8 +233,8 @@ func (s *journalStore) finishStep(key string, pending *journal.Pending, outcome 
 
 // finishRecovery is finishStep for the recover hook.
 func (s *journalStore) finishRecovery(key string, outcome action.Outcome) {
-	if s.working != nil && s.working.Records[key].Recovery.Open() {
-		s.working.Put(key, track.FinishRecovery(s.working.Records[key], outcome))
+	if s.working != nil && s.working.Records.Of(key).Recovery.Open() {
+		s.working.Put(key, track.FinishRecovery(*s.working.Records[key], outcome))
 	}
 }
 

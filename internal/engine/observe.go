@@ -107,7 +107,7 @@ func (e *state) readRefs(ctx context.Context) (bool, error) {
 func (e *state) hostsNeedingNodes(yield func(*inventory.Host) bool) {
 	stored := e.journal.stored
 	for _, host := range e.source.hosts {
-		ended := host.Spec.State.Ends() && stored != nil && stored.Records[host.Name].Ended != nil
+		ended := host.Spec.State.Ends() && stored != nil && stored.Records.Of(host.Name).Ended != nil
 		if !ended && !yield(host) {
 			return
 		}

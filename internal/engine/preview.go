@@ -51,8 +51,7 @@ func (s *Snapshot) preview(inv *inventory.Inventory, probes Probes, resting *pla
 	in := resting.Pair(site, d.fleet(s.Nodes, j.Records), supposed)
 	in.Wipes = j.Site.Wipes
 	unread := map[string]string{}
-	for n := range in.Matched.Hosts {
-		f := &in.Matched.Hosts[n]
+	for n, f := range in.Matched.Hosts {
 		f.Node = o.scrubbed(f.Node, f.Host)
 		if n < len(in.Awake) {
 			known := supposed.readingOf(f.Host)

@@ -50,9 +50,9 @@ type declared struct {
 
 func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) declared {
 	d := declared{commit: commit, since: commit, files: files, inventory: inv, offers: facts.OffersOf(inv.Grants), unparsed: map[string]bool{}}
-	d.hosts = make([]*inventory.Host, 0, len(inv.Hosts))
-	for i := range inv.Hosts {
-		if host := inv.HostAt(i); o.Selects == nil || o.Selects(host) {
+	d.hosts = make([]*inventory.Host, 0, len(inv.Stable))
+	for _, host := range inv.All() {
+		if o.Selects == nil || o.Selects(host) {
 			d.hosts = append(d.hosts, host)
 		} else {
 			d.others = append(d.others, host)
@@ -65,7 +65,7 @@ func (o *Options) declare(commit string, files fs.FS, inv *inventory.Inventory) 
 }
 
 // fleet returns what the planner matches. It has no inputs.
-func (d *declared) fleet(nodes []*drift.Node, records map[string]journal.Record) match.Fleet {
+func (d *declared) fleet(nodes []*drift.Node, records journal.Records) match.Fleet {
 	return match.Fleet{Hosts: d.hosts, Others: d.others, Nodes: nodes, Records: records}
 }
 
@@ -126,7 +126,7 @@ func (src *source) readCommit(ctx context.Context, head string, store *journalSt
 	}
 	src.head, src.refused = head, ""
 	src.set(d)
-	src.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Hosts))
+	src.o.Log.Info("read the inventory", "commit", head, "hosts", len(inv.Stable))
 	return !same, nil
 }
 

@@ -23,7 +23,7 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 	}
 	named, machines := map[string]bool{}, map[string]bool{}
 	for _, grant := range d.inventory.Grants {
-		if state := j.Records[grant.Host].Disks; !elsewhere[grant.Host] && (state.Operating() || !state.Ended(grant.Token, terms)) {
+		if state := j.Records.Of(grant.Host).Disks; !elsewhere[grant.Host] && (state.Operating() || !state.Ended(grant.Token, terms)) {
 			grants, named[grant.Host], machines[grant.Machine] = append(grants, grant), true, true
 		}
 	}
@@ -32,7 +32,7 @@ func (src *source) livingGrants(d *declared, j *journal.Journal) (grants []inven
 	}
 	for _, host := range d.hosts {
 		record, known := j.Records[host.Name]
-		if named[host.Name] || !known || slices.ContainsFunc(identity.Names(&record, host), func(name string) bool { return machines[name] }) {
+		if named[host.Name] || !known || slices.ContainsFunc(identity.Names(record, host), func(name string) bool { return machines[name] }) {
 			hosts = append(hosts, host)
 		}
 	}
@@ -53,7 +53,7 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 	}
 	versions := map[string][]facts.Version{}
 	// A grant that the journal knows of may be older than a commit that lacks it.
-	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records[host.Name].Disks.Watching() })
+	watched := slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return j.Records.Of(host.Name).Disks.Watching() })
 	_, err := src.walkBack(ctx, head, last, func(then *inventory.Inventory) bool {
 		offers, formerly := facts.OffersOf(then.Grants), hostFinder(then)
 		for _, host := range hosts {
@@ -70,7 +70,9 @@ func (src *source) readSkipped(ctx context.Context, d *declared, store *journalS
 // readForgotten finds the requests that hosts had before the journal was rebuilt, if some record
 // is still to be told of them. Otherwise a revert to one would repeat it.
 func (src *source) readForgotten(ctx context.Context, j *journal.Journal) error {
-	unseeded := func(host *inventory.Host) bool { return len(host.Errors) == 0 && !j.Records[host.Name].Requests.Seeded }
+	unseeded := func(host *inventory.Host) bool {
+		return len(host.Errors) == 0 && !j.Records.Of(host.Name).Requests.Seeded
+	}
 	if j.Site.RebuiltAt == "" || src.forgottenIn == j.Site.Epoch || !slices.ContainsFunc(src.hosts, unseeded) {
 		return nil
 	}
@@ -98,7 +100,7 @@ func (src *source) walkBack(ctx context.Context, head, last string, visit func(*
 	if err := src.o.Repo.Fetch(ctx, head); err != nil {
 		return false, err
 	}
-	loader := inventory.Loader{Base: &src.loader}
+	loader := inventory.Loader{Base: &src.loader, OnlyStable: true}
 	var later string
 	for commit, read := src.parentOf(head), 0; commit != "" && read < mostSkipped; commit = src.parentOf(commit) {
 		tree, err := src.o.Repo.Tree(commit)
@@ -120,9 +122,8 @@ func (src *source) walkBack(ctx context.Context, head, last string, visit func(*
 
 // hostFinder finds a host in an earlier inventory, where it may have had another name.
 func hostFinder(then *inventory.Inventory) func(*inventory.Host) *inventory.Host {
-	byName, byBMC := make(map[string]*inventory.Host, len(then.Hosts)), map[string]*inventory.Host{}
-	for i := range then.Hosts {
-		host := &then.Hosts[i]
+	byName, byBMC := make(map[string]*inventory.Host, len(then.Stable)), map[string]*inventory.Host{}
+	for _, host := range then.All() {
 		byName[host.Name], byBMC[host.Address.Key()] = host, host
 	}
 	return func(host *inventory.Host) *inventory.Host {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/journal"
@@ -38,13 +39,8 @@ func (src *source) declaresTheSame(ctx context.Context, d *declared, j *journal.
 
 // sameInventory is quick for hosts that a loader has left at their addresses.
 func sameInventory(a, b *inventory.Inventory) bool {
-	if len(a.Hosts) != len(b.Hosts) {
+	if !slices.EqualFunc(a.All(), b.All(), func(one, other *inventory.Host) bool { return one == other || reflect.DeepEqual(one, other) }) {
 		return false
-	}
-	for i := range a.Hosts {
-		if one, other := a.HostAt(i), b.HostAt(i); one != other && !reflect.DeepEqual(one, other) {
-			return false
-		}
 	}
 	rest := func(inv inventory.Inventory) inventory.Inventory {
 		inv.Hosts, inv.Stable = nil, nil

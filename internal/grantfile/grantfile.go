@@ -78,11 +78,11 @@ func besideHosts(src Source, grants []inventory.Grant) string {
 	if info, err := fs.Stat(src.Files, path.Clean(src.Dir)); err == nil && !info.IsDir() {
 		return src.Dir
 	}
-	i := slices.IndexFunc(src.Inventory.Hosts, func(h inventory.Host) bool { return h.Name == grants[0].Host })
+	i := slices.IndexFunc(src.Inventory.All(), func(h *inventory.Host) bool { return h.Name == grants[0].Host })
 	if i < 0 || !kustomized(src.Files, src.Dir) {
 		return ""
 	}
-	return src.Inventory.Hosts[i].File
+	return src.Inventory.HostAt(i).File
 }
 
 func kustomized(files fs.FS, dir string) bool {

@@ -92,7 +92,7 @@ type storedInspection struct {
 	After time.Time `json:"after,omitzero"`
 }
 
-func toStored(r Record) *stored {
+func toStored(r *Record) *stored {
 	s := &stored{
 		File: r.File, BMC: r.BMC, Identity: r.Identity, MACs: r.MACs, Clock: r.Clock, Disks: r.Disks, Pin: r.Pin, BadPin: r.BadPin,
 		RAID: r.RAID, Flashed: r.Flashed, BurnIn: r.BurnIn, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,

@@ -37,7 +37,7 @@ func TestARecordIsWrittenAsItWasRead(t *testing.T) {
 		if err := json.Unmarshal([]byte(text), &read); err != nil {
 			t.Fatal(err)
 		}
-		if written, err := json.Marshal(toStored(read.record())); err != nil || string(written) != text {
+		if written, err := json.Marshal(toStored(new(read.record()))); err != nil || string(written) != text {
 			t.Errorf("read\n%s\nand wrote\n%s (%v)", text, written, err)
 		}
 		if text == everyField {

@@ -39,9 +39,8 @@ var ErrAbsent = errors.New("no journal")
 
 // Journal is one site's memory.
 type Journal struct {
-	Site Site
-	// Records is keyed by host name. A record that no name belongs to has a key that starts with "@".
-	Records map[string]Record
+	Site    Site
+	Records Records
 	// Logins is keyed by BMC endpoint and credentials name: hosts on one BMC share an account.
 	Logins map[string]Logins
 
@@ -126,7 +125,7 @@ type Logins struct {
 func New(site string, epoch int) *Journal {
 	return &Journal{
 		Site:    Site{Version: Version, Name: site, Epoch: epoch},
-		Records: map[string]Record{},
+		Records: Records{},
 		Logins:  map[string]Logins{},
 	}
 }
@@ -185,7 +184,7 @@ func (j *Journal) readRecords(tree fs.FS) error {
 			return err
 		}
 		for key, entry := range entries {
-			j.Records[key] = entry.record()
+			j.Records[key] = new(entry.record())
 		}
 		if j.Site.Version > 1 {
 			return nil
@@ -280,8 +279,8 @@ func (j *Journal) Advances(before *Journal) bool {
 		return true
 	}
 	for key := range j.mayDiffer(before) {
-		record, kept := j.Records[key]
-		old, p := before.Records[key], record.Pending
+		record, kept := j.Records.Of(key), j.Records[key] != nil
+		old, p := before.Records.Of(key), record.Pending
 		begun := p != nil && (p.Risk != drift.Safe || old.Node.Fingerprint != "") && (old.Pending == nil || !old.Pending.At.Equal(p.At))
 		if begun || record.Recovery.Open() && !old.Recovery.Open() || kept && !reflect.DeepEqual(&record.Disks, &old.Disks) {
 			return true

@@ -34,7 +34,7 @@ func store(t *testing.T, tree fstest.MapFS, j, before *Journal) map[string][]byt
 func TestOneHostsChangeWritesOneSmallFile(t *testing.T) {
 	j, tree := New("lab", 1), fstest.MapFS{}
 	for i := range 10_000 {
-		j.Records[fmt.Sprint("host-", i)] = Record{Node: Node{UUID: fmt.Sprint(i)}, Clock: Clock{State: "active", Since: time.Unix(int64(i), 0).UTC()}}
+		j.Records[fmt.Sprint("host-", i)] = &Record{Node: Node{UUID: fmt.Sprint(i)}, Clock: Clock{State: "active", Since: time.Unix(int64(i), 0).UTC()}}
 	}
 	j.Logins["10.0.0.1:443 bmc"] = Logins{For: "ab12", Failures: 1}
 	store(t, tree, j, nil)
@@ -42,7 +42,7 @@ func TestOneHostsChangeWritesOneSmallFile(t *testing.T) {
 		t.Fatalf("an equal journal wrote %d files", len(files))
 	}
 	next := j.Clone()
-	next.Records["host-7"] = Record{Disks: disks.State{}.Apply(disks.OwesWipe(true)), Pending: &Pending{Action: drift.Deploy, Effect: Effect{Erases: true}}}
+	next.Records["host-7"] = &Record{Disks: disks.State{}.Apply(disks.OwesWipe(true)), Pending: &Pending{Action: drift.Deploy, Effect: Effect{Erases: true}}}
 	if files := store(t, tree, next, j); len(files) != 2 || files[siteFile] == nil || len(files[fileOf("host-7")]) > 4096 {
 		t.Fatalf("wrote %d files", len(files))
 	}
@@ -83,10 +83,10 @@ func TestANewerOrDamagedJournalIsNeverEmpty(t *testing.T) {
 
 func TestAJournalKnowsWhenAPartIsMissingOrOld(t *testing.T) {
 	j, tree := New("lab", 1), fstest.MapFS{}
-	j.Records["a"], j.Records["b"] = Record{Node: Node{UUID: "1"}}, Record{Node: Node{UUID: "2"}}
+	j.Records["a"], j.Records["b"] = &Record{Node: Node{UUID: "1"}}, &Record{Node: Node{UUID: "2"}}
 	old := store(t, tree, j, nil)[fileOf("a")]
 	next := j.Clone()
-	next.Records["a"] = Record{Node: Node{UUID: "3"}}
+	next.Records["a"] = &Record{Node: Node{UUID: "3"}}
 	store(t, tree, next, j)
 	for name, damage := range map[string]func(fstest.MapFS){
 		"":        func(fstest.MapFS) {},

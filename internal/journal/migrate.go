@@ -17,7 +17,7 @@ func (j *Journal) migrate(name string, data []byte) error {
 		return err
 	}
 	for key, entry := range entries {
-		record := j.Records[key]
+		record := *j.Records.Of(key)
 		var err error
 		if record.Disks, err = disks.FromFormat1(entry); err != nil {
 			return fmt.Errorf("%s is damaged: %w", name, err)
@@ -28,7 +28,7 @@ func (j *Journal) migrate(name string, data []byte) error {
 		// Format 1 did not keep who had switched an idle machine on, so any that is on may be in use.
 		idle := record.Clock.State == "available" || record.Clock.State == "manageable"
 		record.Watch.ExpectOff = idle && record.Pending == nil && !record.Disks.Operating()
-		j.Records[key] = record
+		j.Records[key] = &record
 	}
 	return nil
 }

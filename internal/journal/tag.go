@@ -52,15 +52,17 @@ type Tag struct {
 	Lessee string `json:"lessee,omitempty"`
 }
 
-// ReadTag returns the tag of a node, or nil if it has none.
+// ReadTag returns the tag of a node, or nil if it has none. Others may share it, so it must not be changed.
 func ReadTag(node *drift.Node) (*Tag, error) {
-	var tag Tag
 	switch value := node.Extra[tagKey].(type) {
 	case nil:
 		return nil, nil
+	case *Tag:
+		return value, nil
 	case Tag:
 		return &value, nil
 	default:
+		var tag Tag
 		text, err := json.Marshal(value)
 		if err == nil {
 			err = json.Unmarshal(text, &tag)
@@ -71,18 +73,18 @@ func ReadTag(node *drift.Node) (*Tag, error) {
 		if err != nil || tag.Version < 1 {
 			return nil, fmt.Errorf("extra.%s on the node is not a tag that metalsync wrote", tagKey)
 		}
+		return &tag, nil
 	}
-	return &tag, nil
 }
 
 // Decoded returns the node with its tag decoded in place, which makes ReadTag cheap.
 // A tag that is decoded already is not written again, since other goroutines may share its map.
 func Decoded(node *drift.Node) *drift.Node {
-	if _, done := node.Extra[tagKey].(Tag); done {
+	if _, done := node.Extra[tagKey].(*Tag); done {
 		return node
 	}
 	if tag, err := ReadTag(node); err == nil && tag != nil {
-		node.Extra[tagKey] = *tag
+		node.Extra[tagKey] = tag
 	}
 	return node
 }

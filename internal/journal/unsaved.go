@@ -1,17 +1,36 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
 	"reflect"
 )
 
+// Records is keyed by host name. A record that no name belongs to has a key that starts with "@".
+// Journals, rounds and snapshots share the records, so one is replaced and never changed.
+type Records map[string]*Record
+
+var blank Record
+
+// Of returns a blank record for a key that has none.
+func (r Records) Of(key string) *Record { return cmp.Or(r[key], &blank) }
+
 // Put stores a record. A journal that has been saved must be changed only by Put and Drop, since a
 // push then looks at no other record.
 func (j *Journal) Put(key string, record Record) {
-	j.Records[key] = record
+	j.Records[key] = &record
 	j.touch(key)
+}
+
+// Share replaces a record with an equal one that is held anyway, here and in the copy from the last
+// push, which may be nil.
+func (j *Journal) Share(key string, equal *Record, pushed *Journal) {
+	if pushed != nil && pushed.Records[key] == j.Records[key] {
+		pushed.Records[key] = equal
+	}
+	j.Records[key] = equal
 }
 
 // Drop removes a record.
@@ -67,9 +86,7 @@ func (j *Journal) everyKey(other *Journal) iter.Seq[string] {
 }
 
 func (j *Journal) sameRecord(other *Journal, key string) bool {
-	ours, has := j.Records[key]
-	theirs, had := other.Records[key]
-	return has == had && reflect.DeepEqual(&ours, &theirs)
+	return reflect.DeepEqual(j.Records[key], other.Records[key])
 }
 
 // Audit names a record that differs from the one which was last pushed, and that the next push would miss.

@@ -20,7 +20,7 @@ func TestASavedJournalWritesWhatWasPutAndDropped(t *testing.T) {
 	pushed := j.Saved(nil)
 
 	j.Put("a", Record{File: "moved"})
-	j.Put("c", j.Records["c"])
+	j.Put("c", *j.Records["c"])
 	j.Drop("b")
 	if j.Advances(pushed) {
 		t.Error("a file's name counts as knowledge of the disks")
@@ -36,7 +36,7 @@ func TestASavedJournalWritesWhatWasPutAndDropped(t *testing.T) {
 	}
 
 	doubted := Record{Disks: disks.State{}.Apply(disks.Doubted{})}
-	if j.Records["c"] = doubted; j.Audit(pushed) == nil {
+	if j.Records["c"] = &doubted; j.Audit(pushed) == nil {
 		t.Error("the audit misses a record that was changed without Put")
 	}
 	if j.Put("c", doubted); j.Audit(pushed) != nil || !j.Advances(pushed) {

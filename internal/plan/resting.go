@@ -31,8 +31,8 @@ type restingHost struct {
 	host *inventory.Host
 	// origin is the token of a grant whose pull request the record has yet to learn.
 	origin   string
-	facts    facts.Facts
-	decision authorise.Decision
+	facts    *facts.Facts
+	decision *authorise.Decision
 	entry    drift.HostReport
 }
 
@@ -110,7 +110,7 @@ func (r *Resting) add(h *restingHost, ties match.Ties) {
 }
 
 // wakeTiedTo wakes the hosts that are tied to a node or a record which no resting host has.
-func (r *Resting) wakeTiedTo(nodes []*drift.Node, records map[string]journal.Record) {
+func (r *Resting) wakeTiedTo(nodes []*drift.Node, records journal.Records) {
 	var ties match.Ties
 	for _, node := range nodes {
 		if !r.nodes[node] {
@@ -118,9 +118,9 @@ func (r *Resting) wakeTiedTo(nodes []*drift.Node, records map[string]journal.Rec
 			r.Wake(ties...)
 		}
 	}
-	for key := range records {
+	for key, record := range records {
 		if r.byName[key] == nil {
-			ties = ties[:0].WithRecord(key, new(records[key]))
+			ties = ties[:0].WithRecord(key, record)
 			r.Wake(ties...)
 		}
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/metalsync/metalsync/internal/plan/report"
 )
 
-// Keep lets the hosts of a round rest that can. It comes before the round's records are stored.
-func (r *Resting) Keep(in Input, out *Output) {
+// Keep lets the hosts of a round rest that can. It comes before the round's records are stored, and
+// returns facts that never change, whose records equal the stored ones.
+func (r *Resting) Keep(in Input, out *Output) (lasting []*facts.Facts) {
 	if r.site = out.Site; r.byName == nil {
 		r.byName, r.nodes, r.byTie = map[string]*restingHost{}, map[*drift.Node]bool{}, map[string]*group{}
 	}
@@ -25,7 +26,7 @@ func (r *Resting) Keep(in Input, out *Output) {
 	forEach(len(in.Awake), func(n int) {
 		f, d := out.Hosts[in.Awake[n]], out.Decisions[in.Awake[n]]
 		if !out.rewritten[n] && idle(f, d) && standsOn(other, f, d) {
-			hosts[n] = &restingHost{host: in.fleet.Hosts[n], facts: *f, decision: *d, entry: report.Host(f, *d, forecast.Forecast{})}
+			hosts[n] = &restingHost{host: in.fleet.Hosts[n], facts: f, decision: d, entry: report.Host(f, *d, forecast.Forecast{})}
 			hosts[n].entry.Warnings = slices.Clip(hosts[n].entry.Warnings)
 			if a := f.Record.Approval; a != nil && a.PullRequest == 0 {
 				hosts[n].origin = a.Token
@@ -33,14 +34,14 @@ func (r *Resting) Keep(in Input, out *Output) {
 			ties[n] = tiesOf(f)
 		}
 	})
-	before := r.Len()
 	for n, h := range hosts {
 		if h != nil {
 			r.add(h, ties[n])
+			out.resting[in.Awake[n]], lasting = h, append(lasting, h.facts)
 		}
 	}
-	if r.Len() == before {
-		return
+	if len(lasting) == 0 {
+		return nil
 	}
 	for n, i := range out.Awake {
 		if n >= len(hosts) || hosts[n] == nil {
@@ -48,6 +49,7 @@ func (r *Resting) Keep(in Input, out *Output) {
 		}
 	}
 	r.wakeTiedTo(in.fleet.Nodes, in.fleet.Records)
+	return lasting
 }
 
 // idle reports whether nothing is under way, due or asked for, and whether the facts hold only what

@@ -45,7 +45,7 @@ func (r *Resting) wakeChanged(site *facts.Site, fleet match.Fleet, readings Read
 	var ties match.Ties
 	for i, host := range fleet.Hosts {
 		h := r.byName[host.Name]
-		if h == nil || h.host != host || readings.Outdated(i, &h.facts) || newOffers && offersDiffer(h.facts, site) || h.originDiffers(site) {
+		if h == nil || h.host != host || readings.Outdated(i, h.facts) || newOffers && offersDiffer(*h.facts, site) || h.originDiffers(site) {
 			ties = ties[:0].WithHost(host, readings.Inputs(i).Machine)
 			r.Wake(ties...)
 		}
@@ -63,8 +63,8 @@ func (h *restingHost) originDiffers(site *facts.Site) bool {
 	return h.origin != "" && !reflect.DeepEqual(h.facts.Origins[h.origin], site.Origins[h.origin])
 }
 
-func (r *Resting) awakeRecords(all map[string]journal.Record) map[string]journal.Record {
-	records := make(map[string]journal.Record, len(r.awake))
+func (r *Resting) awakeRecords(all journal.Records) journal.Records {
+	records := make(journal.Records, len(r.awake))
 	for key := range r.awake {
 		if record, found := all[key]; found {
 			records[key] = record

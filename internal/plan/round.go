@@ -55,12 +55,11 @@ func (in *Input) merged() Output {
 		Site: in.Matched.Site, Hosts: make([]*facts.Facts, count), Decisions: make([]*authorise.Decision, count),
 		Unresolved: in.Matched.Unresolved, resting: in.resting,
 	}
-	decisions := make([]authorise.Decision, len(matched))
 	for i := range count {
 		if h, n := out.restingAt(i), len(out.Awake); h != nil {
-			out.Hosts[i], out.Decisions[i] = &h.facts, &h.decision
+			out.Hosts[i], out.Decisions[i] = h.facts, h.decision
 		} else {
-			out.Hosts[i], out.Decisions[i], out.Awake = &matched[n], &decisions[n], append(out.Awake, i)
+			out.Hosts[i], out.Awake = matched[n], append(out.Awake, i)
 		}
 	}
 	return out
@@ -82,6 +81,7 @@ type Output struct {
 	// Unresolved are the names of BMCs that some host waits to have looked up.
 	Unresolved []string
 
+	// resting also has those that Keep has let rest after this round.
 	resting []*restingHost
 	// rewritten is in the order of Awake, and says whether the record differs from the one that was stored.
 	rewritten []bool
@@ -103,9 +103,8 @@ func Round(in Input) Output {
 	out.rewritten = make([]bool, len(out.Awake))
 	forEach(len(out.Awake), func(n int) {
 		f := out.Hosts[out.Awake[n]]
-		*out.Decisions[out.Awake[n]] = decide(f)
-		stored, found := in.fleet.Records[f.Key]
-		out.rewritten[n] = !found || !reflect.DeepEqual(&stored, &f.Record)
+		out.Decisions[out.Awake[n]] = new(decide(f))
+		out.rewritten[n] = !reflect.DeepEqual(in.fleet.Records[f.Key], &f.Record)
 	})
 	// The limits look at every host, and without a step have only a failed soak to tell of.
 	if !in.Unlimited && (out.Site.Gated() || slices.ContainsFunc(out.Awake, func(i int) bool { return out.Decisions[i].Step != nil })) {
@@ -161,11 +160,11 @@ func forEach(hosts int, do func(i int)) {
 }
 
 // Records returns those that the journal keeps after the round, by key.
-func (out *Output) Records() map[string]journal.Record {
-	records := make(map[string]journal.Record, len(out.Hosts))
+func (out *Output) Records() journal.Records {
+	records := make(journal.Records, len(out.Hosts))
 	for _, f := range out.Hosts {
 		if track.Keep(f) {
-			records[f.Key] = f.Record
+			records[f.Key] = &f.Record
 		}
 	}
 	return records
@@ -208,18 +207,20 @@ func (out *Output) Started(host int, record journal.Record) {
 
 // Report describes the round, with each host's way to its goal. grants are the inventory's.
 func (out *Output) Report(grants []inventory.Grant) *drift.Report {
-	entries, forecasts := make([]drift.HostReport, len(out.Hosts)), make([]forecast.Forecast, len(out.Hosts))
+	entries, ways := make([]drift.HostReport, len(out.Hosts)), make([]report.Way, len(out.Hosts))
 	for i, h := range out.resting {
 		if h != nil {
 			entries[i] = h.entry
 		}
 	}
 	forEach(len(out.Awake), func(n int) {
-		i := out.Awake[n]
-		forecasts[i] = forecast.From(out.Hosts[i], *out.Decisions[i], decide)
-		entries[i] = report.Host(out.Hosts[i], *out.Decisions[i], forecasts[i])
+		if i := out.Awake[n]; out.restingAt(i) == nil {
+			way := forecast.From(out.Hosts[i], *out.Decisions[i], decide)
+			entries[i] = report.Host(out.Hosts[i], *out.Decisions[i], way)
+			ways[i] = report.Way{Change: way.Change, Tokens: way.Tokens}
+		}
 	})
-	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Forecasts: forecasts, Grants: grants, Rollouts: out.Rollouts})
+	return report.Site(report.Round{Site: out.Site, Hosts: out.Hosts, Decisions: out.Decisions, Entries: entries, Ways: ways, Grants: grants, Rollouts: out.Rollouts})
 }
 
 // Offers returns, by host, the grants that would allow a reimage which nothing demands.

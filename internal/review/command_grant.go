@@ -110,11 +110,11 @@ func (c *commands) freshPlan(ctx context.Context, pull forge.PullRequest) (*outc
 // chooseGrants returns those of the hosts that a command names, or all. It takes no reason, since a
 // mistyped name must not mean every host.
 func (c *commands) chooseGrants(req request, plan awaited) (grants []inventory.Grant, names []string, err error) {
-	known := &inventory.Inventory{Hosts: slices.Clone(c.r.view.Inventory.Hosts)}
+	known := &inventory.Inventory{Stable: slices.Clone(c.r.view.Inventory.All())}
 	waiting, declared := map[string]bool{}, hostsByName(c.r.view.Inventory)
 	for _, grant := range plan.grants {
 		if waiting[grant.Host] = true; declared[grant.Host] == nil {
-			known.Hosts = append(known.Hosts, inventory.Host{Name: grant.Host})
+			known.Stable = append(known.Stable, &inventory.Host{Name: grant.Host})
 		}
 	}
 	hosts, rest, err := hostsNamed(known, req.words)

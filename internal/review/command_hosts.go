@@ -166,14 +166,14 @@ func (c *commands) ownHosts(hosts []*inventory.Host) []*inventory.Host {
 func hostsNamed(inv *inventory.Inventory, words []string) (hosts []*inventory.Host, rest []string, err error) {
 	// A BareMetalHost may be named without its namespace.
 	meanings := map[string][]*inventory.Host{}
-	for i := range inv.Hosts {
-		if _, short, namespaced := strings.Cut(inv.Hosts[i].Name, "~"); namespaced {
-			meanings[short] = append(meanings[short], &inv.Hosts[i])
+	for _, host := range inv.All() {
+		if _, short, namespaced := strings.Cut(host.Name, "~"); namespaced {
+			meanings[short] = append(meanings[short], host)
 		}
 	}
-	names := make([]string, len(inv.Hosts))
-	for i := range inv.Hosts {
-		names[i], meanings[inv.Hosts[i].Name] = inv.Hosts[i].Name, []*inventory.Host{&inv.Hosts[i]}
+	names := make([]string, len(inv.All()))
+	for i, host := range inv.All() {
+		names[i], meanings[host.Name] = host.Name, []*inventory.Host{host}
 	}
 	for i, word := range words {
 		name := strings.Replace(strings.Trim(word, "`,:"), "/", "~", 1)

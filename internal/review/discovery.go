@@ -157,8 +157,8 @@ func (k *discoveryKeeper) propose(ctx context.Context, found *discovery.Result) 
 	}
 	// A kustomization may rename a new host, so each is known by its address.
 	holders, works := map[string]string{}, discovery.Result{}
-	for i := range inv.Hosts {
-		if host := &inv.Hosts[i]; !host.Spec.State.Ends() {
+	for _, host := range inv.All() {
+		if !host.Spec.State.Ends() {
 			holders[host.Spec.BMC.Address] = host.Name
 		}
 	}

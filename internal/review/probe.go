@@ -36,8 +36,8 @@ func (r *Reviewer) probe(ctx context.Context, s *engine.Snapshot, hosts []*inven
 
 // validFor drops the readings of hosts that a moved base has given another BMC.
 func (p *probes) validFor(inv *inventory.Inventory) engine.Probes {
-	for i := range inv.Hosts {
-		if host := &inv.Hosts[i]; p.of[host.Name] != host.Spec.BMC {
+	for _, host := range inv.All() {
+		if p.of[host.Name] != host.Spec.BMC {
 			delete(p.readings, host.Name)
 		}
 	}

@@ -89,7 +89,7 @@ func New(o Options) *Reviewer {
 	r := &Reviewer{o: o, woken: make(chan struct{}, 1), open: map[int]*openPull{}, merged: newMergedReviews()}
 	r.images = newImageFinder(o.Now)
 	r.branches = &branches{&r.o}
-	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time, Base: o.Loader}}
+	r.inventories = &inventories{o: &r.o, loader: inventory.Loader{KustomizeTimeout: ownLimits.time, Base: o.Loader, OnlyStable: true}}
 	r.drift.keeper = keeper{o: &r.o, view: &r.view, branches: r.branches, inventories: r.inventories, wake: r.Wake}
 	r.discovery = &discoveryKeeper{keeper: r.drift.keeper}
 	r.commands = newCommands(r)

@@ -15,19 +15,17 @@ import (
 func touchedHosts(before, after *inventory.Inventory, stale ...drift.StaleGrant) []string {
 	touched := map[string]bool{}
 	// Both are in order of name.
-	for was, is := 0, 0; was < len(before.Hosts) || is < len(after.Hosts); {
+	for was, is := before.All(), after.All(); len(was)+len(is) > 0; {
 		switch {
-		case is == len(after.Hosts) || was < len(before.Hosts) && before.Hosts[was].Name < after.Hosts[is].Name:
-			touched[before.Hosts[was].Name] = true
-			was++
-		case was == len(before.Hosts) || before.Hosts[was].Name > after.Hosts[is].Name:
-			touched[after.Hosts[is].Name] = true
-			is++
+		case len(is) == 0 || len(was) > 0 && was[0].Name < is[0].Name:
+			touched[was[0].Name], was = true, was[1:]
+		case len(was) == 0 || was[0].Name > is[0].Name:
+			touched[is[0].Name], is = true, is[1:]
 		default:
-			if !sameHost(before.HostAt(was), after.HostAt(is)) {
-				touched[after.Hosts[is].Name] = true
+			if !sameHost(was[0], is[0]) {
+				touched[is[0].Name] = true
 			}
-			was, is = was+1, is+1
+			was, is = was[1:], is[1:]
 		}
 	}
 	type grant struct{ host, token string }
@@ -72,9 +70,9 @@ func sameProblems(a, b []inventory.Problem) bool {
 }
 
 func hostsByName(inv *inventory.Inventory) map[string]*inventory.Host {
-	hosts := make(map[string]*inventory.Host, len(inv.Hosts))
-	for i := range inv.Hosts {
-		hosts[inv.Hosts[i].Name] = &inv.Hosts[i]
+	hosts := make(map[string]*inventory.Host, len(inv.Stable))
+	for _, host := range inv.All() {
+		hosts[host.Name] = host
 	}
 	return hosts
 }

@@ -19,9 +19,8 @@ const (
 // view is the site as the pull requests are to show it.
 type view struct {
 	*engine.Snapshot
-	// revision changes when what was written may be out of date. It began with the snapshot first.
+	// revision changes when what was written may be out of date, as it last did at began.
 	revision int
-	first    *engine.Snapshot
 	began    time.Time
 	// pending is set while a change waits for the next revision, which may begin at next.
 	pending bool
@@ -30,17 +29,17 @@ type view struct {
 
 // advance takes in a snapshot, and reports whether it begins a revision.
 func (v *view) advance(s *engine.Snapshot, now time.Time) bool {
-	if s != v.Snapshot && v.first != nil {
-		v.pending = v.pending || now.Sub(v.began) >= staleAfter || !reflect.DeepEqual(s.Report, v.first.Report)
-	}
+	last := v.Snapshot
 	v.Snapshot = s
-	urgent := v.first == nil || s.Report.Commit != v.first.Report.Commit || ironicDown(s) != ironicDown(v.first)
+	urgent := last == nil || s.Report.Commit != last.Report.Commit || ironicDown(s) != ironicDown(last)
+	if !urgent && s != last {
+		v.pending = v.pending || now.Sub(v.began) >= staleAfter || !reflect.DeepEqual(s.Report, last.Report)
+	}
 	if !urgent && (!v.pending || now.Before(v.next)) {
 		return false
 	}
 	v.revision++
-	v.first, v.began = s, now
-	v.pending = false
+	v.began, v.pending = now, false
 	return true
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -360,8 +359,7 @@ func TestAPreviewOfACorrectedComponentIsNoLongerInDoubt(t *testing.T) {
 	w.Expect(w.Apply(), verdicts{"a": "unknown bmc-partial"})
 	snapshot := w.Plan()
 	proposed := *snapshot.Inventory
-	proposed.Hosts = slices.Clone(proposed.Hosts)
-	proposed.Stable = nil
+	proposed.Hosts, proposed.Stable = []inventory.Host{*proposed.HostAt(0)}, nil
 	proposed.Hosts[0].Spec.FirmwareVersions = []inventory.Firmware{{Component: "bios", Version: "1.0.0"}}
 	report, _ := snapshot.Preview(&proposed, nil)
 	w.Expect(report, verdicts{"a": "in-sync"})

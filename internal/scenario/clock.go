@@ -34,6 +34,8 @@ func (v *virtualTime) Start(ctx context.Context, lane engine.Lane, job func() fu
 	})
 }
 
+func (*virtualTime) Hurry() (done func()) { return func() {} }
+
 func (v *virtualTime) Join() {
 	if v.roundEnded != nil {
 		close(v.roundEnded)

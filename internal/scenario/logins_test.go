@@ -60,7 +60,7 @@ func TestRefusedIPMILoginsCountOnlyInARow(t *testing.T) {
 		a.Machine.SetPassword("for a moment")
 		w.ApplyFor(20 * time.Second)
 		if len(w.Journal().Logins) == 0 {
-			t.Fatalf("the refusal was not counted: %+v", w.Journal().Records["a"].Trouble)
+			t.Fatalf("the refusal was not counted: %+v", w.Journal().Records.Of("a").Trouble)
 		}
 		a.Machine.SetPassword("sim-bmc-secret")
 		w.Sleep(61 * time.Minute)

@@ -117,7 +117,7 @@ func TestAJournalFromDuringACleaningOwesNoWipeOfTheSystemDeployedSince(t *testin
 	w := New(t, ironic29)
 	a := w.Add("a", "v1.qcow2", sim.MachineSpec{})
 	w.ApplyFor(20 * time.Second)
-	if !w.Journal().Records["a"].Disks.WipeOwed() {
+	if !w.Journal().Records.Of("a").Disks.WipeOwed() {
 		t.Fatalf("it is not being cleaned: %q", w.Writes(0))
 	}
 	restore := backUpStatus(w)

@@ -322,7 +322,7 @@ func TestTheDocumentedBoardSwapKeepsAnImportedNodesPorts(t *testing.T) {
 	acceptBoard(w, a)
 	w.Expect(applyAsPlanned(w), verdicts{"a": "in-sync"})
 	expectWiring(w, "11 leaf p1 fabric bonded", "12 leaf p2 fabric pxe bonded", "group 11 802.3ad")
-	if left := w.Journal().Records["a"].Node.Replaced; left != nil {
+	if left := w.Journal().Records.Of("a").Node.Replaced; left != nil {
 		t.Errorf("the journal keeps %v", left)
 	}
 	w.Quiet()

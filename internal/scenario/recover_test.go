@@ -39,7 +39,7 @@ func newRecoverHook(w *World) *recoverHook {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		var input recoverInput
-		if err := json.NewDecoder(r.Body).Decode(&input); err != nil || !w.Journal().Records[input.Host.Name].Recovery.Open() {
+		if err := json.NewDecoder(r.Body).Decode(&input); err != nil || !w.Journal().Records.Of(input.Host.Name).Recovery.Open() {
 			w.T.Errorf("the hook ran for %+v, and is not in the journal (%v)", input, err)
 		}
 		if h.calls = append(h.calls, input); h.cures {

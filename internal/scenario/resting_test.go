@@ -79,13 +79,13 @@ func TestAHostWithADeadlineAheadDoesNotRest(t *testing.T) {
 	}
 	s.Sleep(time.Minute)
 	s.pass(engine.Full)
-	repaired := s.Journal().Records["h1"].Repairs
+	repaired := s.Journal().Records.Of("h1").Repairs
 	for range 3 {
 		s.Sleep(30 * 24 * time.Hour)
 		s.Hosts["h5"].Online = new(!*s.Hosts["h5"].Online)
 		s.pass(engine.Changes)
 	}
-	if later := s.Journal().Records["h1"].Repairs; len(repaired.Counts) == 0 || len(later.Counts) > 0 {
+	if later := s.Journal().Records.Of("h1").Repairs; len(repaired.Counts) == 0 || len(later.Counts) > 0 {
 		t.Errorf("the repairs were counted as %v, and months later as %v", repaired, later)
 	}
 }

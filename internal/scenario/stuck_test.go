@@ -228,7 +228,7 @@ func TestOverdueCleaningCountsAgainstTheLimitAfterItsAbortHasExpired(t *testing.
 	w.Add("b", "", sim.MachineSpec{}).Machine.SetFaults(sim.Faults{NoCallback: true})
 	applyUntilKilled(w, func() bool {
 		j := w.Journal()
-		return j != nil && j.Records["b"].Pending != nil && j.Records["b"].Pending.Action == drift.Abort
+		return j != nil && j.Records.Of("b").Pending != nil && j.Records.Of("b").Pending.Action == drift.Abort
 	})
 	w.Sleep(time.Minute)
 	// This host comes first in every round, and b's cleaning cannot be ended.

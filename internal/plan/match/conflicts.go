@@ -23,12 +23,12 @@ func (m *matcher) findConflicts() {
 	first := make(map[machine]*facts.Facts, len(m.fleet.Hosts))
 	live, leaving := make(map[string]bool, len(m.fleet.Hosts)), map[string]*facts.Facts{}
 	for i := range m.fleet.Hosts {
-		if f := &m.hosts[i]; removesNode(f) && f.Host.Address.Host != "" {
+		if f := m.hosts[i]; removesNode(f) && f.Host.Address.Host != "" {
 			leaving[f.Host.Address.Key()] = f
 		}
 	}
 	for i := range m.fleet.Hosts {
-		f := &m.hosts[i]
+		f := m.hosts[i]
 		if !f.Declared() || f.Host.Spec.State.Ends() {
 			continue
 		}
@@ -48,7 +48,7 @@ func (m *matcher) findConflicts() {
 		}
 	}
 	for i := range m.fleet.Hosts {
-		if f := &m.hosts[i]; f.Record.Ended != nil && f.Host.Spec.State.Ends() {
+		if f := m.hosts[i]; f.Record.Ended != nil && f.Host.Spec.State.Ends() {
 			f.SeenBefore = live[f.Host.Address.Key()]
 		}
 	}
@@ -59,12 +59,12 @@ func (m *matcher) findConflicts() {
 func (m *matcher) findMixUps() {
 	strange := map[journal.Identity]*facts.Facts{}
 	for i := range m.fleet.Hosts {
-		if f := &m.hosts[i]; f.Record.Identity != identity.Of(f.Machine) && identity.Likeness(f.Machine, &f.Record) == journal.OtherBoard {
+		if f := m.hosts[i]; f.Record.Identity != identity.Of(f.Machine) && identity.Likeness(f.Machine, &f.Record) == journal.OtherBoard {
 			strange[identity.Of(f.Machine)] = f
 		}
 	}
 	for i := range m.fleet.Hosts {
-		if owner := &m.hosts[i]; owner.Record.Ended == nil && strange[owner.Record.Identity] != nil {
+		if owner := m.hosts[i]; owner.Record.Ended == nil && strange[owner.Record.Identity] != nil {
 			strange[owner.Record.Identity].MachineOf = owner.Host.Name
 		}
 	}
@@ -135,7 +135,7 @@ func (m *matcher) leftBehind(f *facts.Facts, node *drift.Node) bool {
 
 func (m *matcher) holder(node *drift.Node) *facts.Facts {
 	if i, ok := m.takenNodes[node.UUID]; ok {
-		return &m.hosts[i]
+		return m.hosts[i]
 	}
 	return nil
 }

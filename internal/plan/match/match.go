@@ -31,7 +31,7 @@ type Fleet struct {
 	Unlisted []*drift.Node
 	// Names holds the addresses of the BMC names that have been looked up. If it is nil, none will be.
 	Names   map[string][]string
-	Records map[string]journal.Record
+	Records journal.Records
 }
 
 // Result is a fleet, paired up.
@@ -39,7 +39,7 @@ type Result struct {
 	Site *facts.Site
 	// Hosts begins with the fleet's, in their order. The records and nodes that none has follow.
 	// Each record is in one entry, whose Key may be new.
-	Hosts []facts.Facts
+	Hosts []*facts.Facts
 	// Unresolved are the names of BMCs that some host waits to have looked up.
 	Unresolved []string
 }
@@ -48,9 +48,9 @@ type Result struct {
 func Pair(site facts.Site, fleet Fleet) Result {
 	fleet.Nodes, fleet.Unlisted = withoutTrials(fleet.Nodes), withoutTrials(fleet.Unlisted)
 	m := &matcher{site: &site, fleet: fleet, takenRecords: make(map[string]bool, len(fleet.Records))}
-	m.hosts = make([]facts.Facts, len(fleet.Hosts), len(fleet.Hosts)+16)
+	m.hosts = make([]*facts.Facts, len(fleet.Hosts), len(fleet.Hosts)+16)
 	for i, host := range fleet.Hosts {
-		m.hosts[i] = facts.Facts{Site: m.site, Key: host.Name, Host: host, Inputs: fleet.Inputs[i]}
+		m.hosts[i] = &facts.Facts{Site: m.site, Key: host.Name, Host: host, Inputs: fleet.Inputs[i]}
 	}
 	nameImages(m.hosts)
 	m.indexNodes()
@@ -72,7 +72,7 @@ func Pair(site facts.Site, fleet Fleet) Result {
 type matcher struct {
 	site         *facts.Site
 	fleet        Fleet
-	hosts        []facts.Facts
+	hosts        []*facts.Facts
 	takenRecords map[string]bool
 	takenNodes   map[string]int
 	byUUID       map[string]*drift.Node
@@ -100,7 +100,7 @@ func withoutTrials(nodes []*drift.Node) []*drift.Node {
 }
 
 // nameImages works out each declared image once, since a fleet has few.
-func nameImages(hosts []facts.Facts) {
+func nameImages(hosts []*facts.Facts) {
 	type declared struct {
 		inventory.Image
 		inventory.CustomDeploy
@@ -122,9 +122,9 @@ func nameImages(hosts []facts.Facts) {
 
 // countStops counts all that are still to be made, since Git does not say which of them one person
 // meant as one change.
-func countStops(hosts []facts.Facts) (stops int) {
-	for i := range hosts {
-		if f := &hosts[i]; f.WantsStop() || f.Host != nil && f.Host.Contested && f.Uncontested().WantsStop() {
+func countStops(hosts []*facts.Facts) (stops int) {
+	for _, f := range hosts {
+		if f.WantsStop() || f.Host != nil && f.Host.Contested && f.Uncontested().WantsStop() {
 			stops++
 		}
 	}
@@ -161,11 +161,11 @@ func (m *matcher) addRest() {
 		if host == nil && node != nil {
 			host = cmp.Or(others[node.Name], otherAt(node))
 		}
-		m.hosts = append(m.hosts, facts.Facts{Site: m.site, Key: key, Record: record, Host: host, Leaving: host != nil})
+		m.hosts = append(m.hosts, &facts.Facts{Site: m.site, Key: key, Record: record, Host: host, Leaving: host != nil})
 		m.pair(len(m.hosts)-1, node)
 	}
 	for _, key := range m.freeRecords() {
-		record := m.fleet.Records[key]
+		record := *m.fleet.Records[key]
 		node := m.byUUID[record.Node.UUID]
 		if node != nil && (!m.free(node) || m.elsewhere(node)) {
 			record.GiveUpNode()

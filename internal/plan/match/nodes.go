@@ -28,8 +28,7 @@ func (m *matcher) matchNodes() {
 	// A host that has ended leaves its BMC and MAC to whichever replaces it, so it chooses last.
 	for _, ended := range []bool{false, true} {
 		for _, find := range []func(*facts.Facts) *drift.Node{m.nodeByNameAndBMC, m.nodeByTag, m.nodeByBMC, m.nodeByName, m.nodeByMAC} {
-			for i := range m.hosts {
-				f := &m.hosts[i]
+			for i, f := range m.hosts {
 				justDeleted := f.Record.Pending != nil && f.Record.Pending.Ending != nil && f.Host.Spec.State.Ends()
 				if f.Node != nil || f.Conflict != nil || justDeleted || ended != (f.Record.Ended != nil && f.Host.Spec.State.Ends()) {
 					continue

@@ -18,8 +18,7 @@ import (
 // the strongest evidence first.
 func (m *matcher) matchRecords() {
 	var rest []*facts.Facts
-	for i := range m.hosts {
-		f := &m.hosts[i]
+	for _, f := range m.hosts {
 		if record, ok := m.fleet.Records[f.Key]; ok && fits(f, record) {
 			m.take(f, f.Key)
 		} else {
@@ -40,20 +39,20 @@ func (m *matcher) matchRecords() {
 		}
 		// One value in common is enough for doubt, unless that record's machine is another host's.
 		f.SeenBefore = len(index.sameBMC(f)) > 0 || slices.ContainsFunc(index.related(f), func(key string) bool {
-			return !m.takenRecords[key] || !identity.Likeness(f.Machine, new(m.fleet.Records[key])).Other()
+			return !m.takenRecords[key] || !identity.Likeness(f.Machine, m.fleet.Records[key]).Other()
 		})
 	}
 }
 
 // fits reports whether the record of a host's own name can be taken without a search.
-func fits(f *facts.Facts, record journal.Record) bool {
+func fits(f *facts.Facts, record *journal.Record) bool {
 	unplaced := record.BMC.Endpoint == "" && (!record.Blank() || f.Host.Address.Host == "")
 	return (len(f.Host.Errors) > 0 || unplaced || record.BMC.Same(journal.BMCOf(f.Host.Address))) && !replaced(f, record)
 }
 
 // replaced reports whether a host's name and BMC address have passed to another machine.
-func replaced(f *facts.Facts, record journal.Record) bool {
-	return record.Ended != nil && !f.Host.Spec.State.Ends() && identity.Likeness(f.Machine, &record).Other()
+func replaced(f *facts.Facts, record *journal.Record) bool {
+	return record.Ended != nil && !f.Host.Spec.State.Ends() && identity.Likeness(f.Machine, record).Other()
 }
 
 func (m *matcher) takeFirst(f *facts.Facts, keys []string) bool {
@@ -74,16 +73,16 @@ func (m *matcher) takeFirst(f *facts.Facts, keys []string) bool {
 }
 
 func (m *matcher) take(f *facts.Facts, key string) {
-	f.Record, m.takenRecords[key] = m.fleet.Records[key], true
+	f.Record, m.takenRecords[key] = *m.fleet.Records[key], true
 }
 
 // recordIndex finds the keys of the records that may be a host's.
 type recordIndex struct {
-	records             map[string]journal.Record
+	records             journal.Records
 	byValue, byEndpoint map[string][]string
 }
 
-func indexRecords(records map[string]journal.Record) recordIndex {
+func indexRecords(records journal.Records) recordIndex {
 	x := recordIndex{records: records, byValue: map[string][]string{}, byEndpoint: map[string][]string{}}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
@@ -98,7 +97,7 @@ func indexRecords(records map[string]journal.Record) recordIndex {
 }
 
 // macsOf goes by the node's ports where the BMC has listed none.
-func macsOf(record journal.Record) []string {
+func macsOf(record *journal.Record) []string {
 	if len(record.MACs) > 0 {
 		return record.MACs
 	}
@@ -121,7 +120,7 @@ func (x recordIndex) related(f *facts.Facts) (keys []string) {
 func (x recordIndex) sameMachine(f *facts.Facts) []string {
 	return slices.DeleteFunc(x.related(f), func(key string) bool {
 		record := x.records[key]
-		return identity.Likeness(f.Machine, &record) != journal.Alike || identity.Likeness(f.Machine, &journal.Record{MACs: macsOf(record)}).Other()
+		return identity.Likeness(f.Machine, record) != journal.Alike || identity.Likeness(f.Machine, &journal.Record{MACs: macsOf(record)}).Other()
 	})
 }
 
@@ -135,7 +134,7 @@ func (x recordIndex) sameBMC(f *facts.Facts) []string {
 	return slices.DeleteFunc(slices.Clone(x.byEndpoint[bmc.Controller()]), func(key string) bool {
 		record := x.records[key]
 		gone := record.Ended != nil || record.Node.UUID == ""
-		return !record.BMC.Same(bmc) || gone && identity.Likeness(f.Machine, &record).Other()
+		return !record.BMC.Same(bmc) || gone && identity.Likeness(f.Machine, record).Other()
 	})
 }
 

@@ -107,7 +107,7 @@ func (m *matcher) findRivals() (lookUp []string) {
 	var x *rivals
 	var unresolved []string
 	for i := range m.fleet.Hosts {
-		f := &m.hosts[i]
+		f := m.hosts[i]
 		if f.Node != nil || !f.Declared() || !mayNeedNode(f) {
 			continue
 		}

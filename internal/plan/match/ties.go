@@ -41,7 +41,7 @@ func (t Ties) WithHost(host *inventory.Host, machine *drift.Machine) Ties {
 
 // WithRecord adds those of a record.
 func (t Ties) WithRecord(key string, record *journal.Record) Ties {
-	return t.with(key, record.BMC.Controller(), record.Node.UUID).with(macsOf(*record)...).withIdentity(record.Identity)
+	return t.with(key, record.BMC.Controller(), record.Node.UUID).with(macsOf(record)...).withIdentity(record.Identity)
 }
 
 // WithNode adds those of a node.

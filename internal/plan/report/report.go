@@ -10,7 +10,6 @@ import (
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan/authorise"
 	"github.com/metalsync/metalsync/internal/plan/facts"
-	"github.com/metalsync/metalsync/internal/plan/forecast"
 	"github.com/metalsync/metalsync/internal/plan/limit"
 	"github.com/metalsync/metalsync/internal/plan/reason"
 	"github.com/metalsync/metalsync/inventory"
@@ -21,12 +20,18 @@ type Round struct {
 	Site      *facts.Site
 	Hosts     []*facts.Facts
 	Decisions []*authorise.Decision
-	// Entries are what Host has said of each, and Forecasts what it was given.
-	Entries   []drift.HostReport
-	Forecasts []forecast.Forecast
+	// Entries are what Host has said of each, and Ways come from the forecasts that it was given.
+	Entries []drift.HostReport
+	Ways    []Way
 	// Grants are the inventory's.
 	Grants   []inventory.Grant
 	Rollouts []drift.Rollout
+}
+
+// Way is as much of a host's forecast as bears on other hosts.
+type Way struct {
+	Change string
+	Tokens []string
 }
 
 // Site puts the hosts' entries together, with their waves, incidents, endings and stale grants. It
@@ -43,7 +48,7 @@ func Site(round Round) *drift.Report {
 		for _, token := range f.Record.Disks.Spent() {
 			tokens[token] = "spent"
 		}
-		for _, token := range round.Forecasts[i].Tokens {
+		for _, token := range round.Ways[i].Tokens {
 			tokens[token] = "wanted"
 		}
 		if round.listed(i) {
@@ -68,12 +73,12 @@ func placeInWaves(round Round) {
 		f, entry := round.Hosts[i], &round.Entries[i]
 		if outage := f.Record.Service.Outage; outage != nil && f.Host != nil && round.listed(i) {
 			entry.Wave, entry.Canary = waves.Place(f, outage.Change)
-		} else if round.Forecasts[i].Change != "" {
+		} else if round.Ways[i].Change != "" {
 			later = append(later, i)
 		}
 	}
 	for _, i := range later {
-		round.Entries[i].Wave, round.Entries[i].Canary = waves.Place(round.Hosts[i], round.Forecasts[i].Change)
+		round.Entries[i].Wave, round.Entries[i].Canary = waves.Place(round.Hosts[i], round.Ways[i].Change)
 	}
 }
 
@@ -96,7 +101,7 @@ func wayIsKnown(host *drift.HostReport) bool {
 }
 
 // Unobserved is the report for when Ironic cannot be compared with at all.
-func Unobserved(site, commit string, hosts []*inventory.Host, records map[string]journal.Record, why reason.Status) *drift.Report {
+func Unobserved(site, commit string, hosts []*inventory.Host, records journal.Records, why reason.Status) *drift.Report {
 	report := &drift.Report{Site: site, Commit: commit, Hosts: make([]drift.HostReport, len(hosts))}
 	for i, host := range hosts {
 		report.Hosts[i] = drift.HostReport{
