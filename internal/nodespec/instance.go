@@ -147,12 +147,17 @@ func Source(image *inventory.Image) []Field {
 			values["image_pull_secret"] = PullSecret
 		}
 	}
-	keys := []string{"boot_iso", "image_source", "image_disk_format", "image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_pull_secret", sentSource}
-	fields := make([]Field, len(keys), len(keys)+4)
-	for i, key := range keys {
-		fields[i] = Field{Path: "/instance_info/" + key, Value: values[key]}
+	// A deployment adds up to six.
+	fields := make([]Field, len(sourcePaths), len(sourcePaths)+6)
+	for i, path := range sourcePaths {
+		fields[i] = Field{Path: path, Value: values[strings.TrimPrefix(path, "/instance_info/")]}
 	}
 	return fields
+}
+
+var sourcePaths = []string{
+	"/instance_info/boot_iso", "/instance_info/image_source", "/instance_info/image_disk_format", "/instance_info/image_checksum",
+	"/instance_info/image_os_hash_algo", "/instance_info/image_os_hash_value", "/instance_info/image_pull_secret", "/instance_info/" + sentSource,
 }
 
 // algorithmOf tells the algorithm by the digest's length where the host names none, because

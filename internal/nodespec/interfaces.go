@@ -20,35 +20,34 @@ type family struct {
 	boot []string
 }
 
-func familyOf(address inventory.Address) family {
-	network := []string{"ipxe", "pxe"}
-	switch address.Scheme {
-	case "redfish", "ilo5-redfish":
-		return family{"redfish", "redfish", network}
-	case "redfish-virtualmedia", "ilo5-virtualmedia":
-		return family{"redfish", "redfish", []string{"redfish-virtual-media"}}
-	case "redfish-uefihttp":
-		return family{"redfish", "redfish", []string{"redfish-https"}}
-	case "idrac-redfish":
-		return family{"idrac", "redfish", network}
-	case "idrac-virtualmedia":
-		return family{"idrac", "redfish", []string{"idrac-redfish-virtual-media"}}
-	case "idrac":
-		return family{"idrac", "drac", network}
-	case "ilo4", "ilo":
-		return family{"ilo", "ilo", []string{"ilo-ipxe", "ilo-pxe"}}
-	case "ilo4-virtualmedia":
-		return family{"ilo", "ilo", []string{"ilo-virtual-media"}}
-	case "ilo5":
-		return family{"ilo5", "ilo", []string{"ilo-ipxe", "ilo-pxe"}}
-	case "irmc":
-		return family{"irmc", "irmc", network}
-	case "ibmc":
-		return family{"ibmc", "ibmc", network}
-	case "":
-		return family{}
+var (
+	networkBoot = []string{"ipxe", "pxe"}
+	iloBoot     = []string{"ilo-ipxe", "ilo-pxe"}
+	// families is keyed by scheme. One that it lacks is IPMI's.
+	families = map[string]family{
+		"":                     {},
+		"redfish":              {"redfish", "redfish", networkBoot},
+		"ilo5-redfish":         {"redfish", "redfish", networkBoot},
+		"redfish-virtualmedia": {"redfish", "redfish", []string{"redfish-virtual-media"}},
+		"ilo5-virtualmedia":    {"redfish", "redfish", []string{"redfish-virtual-media"}},
+		"redfish-uefihttp":     {"redfish", "redfish", []string{"redfish-https"}},
+		"idrac-redfish":        {"idrac", "redfish", networkBoot},
+		"idrac-virtualmedia":   {"idrac", "redfish", []string{"idrac-redfish-virtual-media"}},
+		"idrac":                {"idrac", "drac", networkBoot},
+		"ilo":                  {"ilo", "ilo", iloBoot},
+		"ilo4":                 {"ilo", "ilo", iloBoot},
+		"ilo4-virtualmedia":    {"ilo", "ilo", []string{"ilo-virtual-media"}},
+		"ilo5":                 {"ilo5", "ilo", iloBoot},
+		"irmc":                 {"irmc", "irmc", networkBoot},
+		"ibmc":                 {"ibmc", "ibmc", networkBoot},
 	}
-	return family{"ipmi", "ipmi", network}
+)
+
+func familyOf(address inventory.Address) family {
+	if f, known := families[address.Scheme]; known {
+		return f
+	}
+	return family{"ipmi", "ipmi", networkBoot}
 }
 
 // Driver returns the host's hardware type.

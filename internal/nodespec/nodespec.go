@@ -47,14 +47,14 @@ type Input struct {
 // Declared returns the fields that the host itself decides, whoever owns its node.
 func (in Input) Declared() []Field {
 	spec := &in.Host.Spec
-	fields := make([]Field, 0, 8)
+	fields := make([]Field, 0, 4)
 	if driver := in.Driver(); driver != "" {
 		fields = append(fields, Field{"/driver", driver, true})
 	}
 	if boot, err := in.bootInterface(); err == nil && boot != "" {
 		fields = append(fields, Field{"/boot_interface", boot, true})
 	}
-	for _, kind := range slices.Sorted(maps.Keys(spec.Ironic.Interfaces)) {
+	for _, kind := range sortedKeys(spec.Ironic.Interfaces) {
 		switch kind {
 		case "boot":
 		case "deploy":
@@ -63,14 +63,17 @@ func (in Input) Declared() []Field {
 			fields = append(fields, Field{"/" + kind + "_interface", spec.Ironic.Interfaces[kind], true})
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(spec.Ironic.Properties)) {
+	for _, key := range sortedKeys(spec.Ironic.Properties) {
 		value := spec.Ironic.Properties[key]
 		if declared, ok := value.(string); ok && key == "capabilities" {
 			value = in.capabilitiesWith(declared)
 		}
 		fields = append(fields, Field{Path: "/properties/" + key, Value: value})
 	}
-	for _, f := range []Field{
+	for _, f := range []struct {
+		path, value string
+		idle        bool
+	}{
 		{"/properties/cpu_arch", spec.Architecture, false},
 		{"/resource_class", spec.Ironic.ResourceClass, true},
 		{"/conductor_group", spec.Ironic.ConductorGroup, false},
@@ -78,8 +81,8 @@ func (in Input) Declared() []Field {
 		{"/owner", spec.Ironic.Owner, false},
 		{"/lessee", spec.Ironic.Lessee, false},
 	} {
-		if f.Value != "" {
-			fields = append(fields, f)
+		if f.value != "" {
+			fields = append(fields, Field{f.path, f.value, f.idle})
 		}
 	}
 	return fields
@@ -94,7 +97,7 @@ func (in Input) Owned() []Field {
 	}
 	verifyCA := driverInfoPath(address, "verify_ca")
 	insecure := address.Redfish() && in.Host.Spec.BMC.DisableCertificateVerification
-	for _, key := range slices.Sorted(maps.Keys(in.DriverInfo)) {
+	for _, key := range sortedKeys(in.DriverInfo) {
 		if path := "/driver_info/" + key; path != verifyCA || !insecure {
 			fields = append(fields, Field{Path: path, Value: in.DriverInfo[key]})
 		}
@@ -154,7 +157,7 @@ func (in Input) Unsupported() error {
 	if _, err := in.bootInterface(); err != nil {
 		return err
 	}
-	for _, kind := range slices.Sorted(maps.Keys(in.Host.Spec.Ironic.Interfaces)) {
+	for _, kind := range sortedKeys(in.Host.Spec.Ironic.Interfaces) {
 		if _, err := in.Interface(kind); err != nil {
 			return err
 		}
@@ -189,4 +192,12 @@ func (in Input) Needs(microversion int, feature string) error {
 type Change struct {
 	Path  string
 	Value any
+}
+
+// sortedKeys allocates nothing for an empty map, which most are, in each decision of each host.
+func sortedKeys[V any](m map[string]V) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(m))
 }

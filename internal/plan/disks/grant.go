@@ -152,6 +152,9 @@ func (v *stored) release1Covers(scope drift.Scope, c Claim, cost Cost) bool {
 
 // granted returns the living token on offer that fits a claim, or "".
 func (v *stored) granted(c Claim, g Grants) string {
+	if len(g.Tokens) == 0 {
+		return ""
+	}
 	if token := v.token(c, g); slices.Contains(g.Tokens, token) {
 		return token
 	}
@@ -182,10 +185,10 @@ func (v *stored) token(c Claim, g Grants) string {
 }
 
 func tokenOf(values ...any) string {
-	sum := sha256.New()
 	// Nothing here can fail to encode.
-	_ = json.NewEncoder(sum).Encode(values)
-	return "g" + strings.ToLower(base32.StdEncoding.EncodeToString(sum.Sum(nil))[:25])
+	text, _ := json.Marshal(values)
+	sum := sha256.Sum256(append(text, '\n'))
+	return "g" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:25])
 }
 
 func (v *stored) offer(token string) (offer, bool) {

@@ -278,3 +278,10 @@ func TestAGrantOfRelease1WorksWhereItWasTrue(t *testing.T) {
 		t.Error("it is not held to the reason that it first had")
 	}
 }
+
+// Each decision of a host with an operation asks this, and a digest takes longer than the rest of it.
+func TestNoTokenIsWorkedOutWhileNoneIsOnOffer(t *testing.T) {
+	if made := testing.AllocsPerRun(10, func() { running.v.granted(reimage, Grants{}) }); made > 0 {
+		t.Errorf("it allocates %v times", made)
+	}
+}

@@ -43,6 +43,7 @@ type Facts struct {
 	Asked Asked
 	// written is the host as Git has it, while Host is taken as pooled.
 	written *inventory.Host
+	digests *digests
 }
 
 // Inputs is what was read for a host from outside Git and Ironic.
@@ -237,13 +238,6 @@ func (f *Facts) Rendering() nodespec.Input {
 // May reports whether this Ironic has a request, and lets our login make it of the node.
 func (f *Facts) May(rule nodespec.Rule, sinceMicroversion int) bool {
 	return f.Node != nil && f.Capabilities.Microversion >= sinceMicroversion && f.Capabilities.Access.May(rule, f.Node)
-}
-
-// AttemptKey changes with anything that could cure a failure.
-func (f *Facts) AttemptKey() string {
-	info := f.SiteDriverInfo()
-	values := []any{hostfield.Attempt(*f.Spec()), f.Host.Name, journal.ShortVersion(f.Secrets.Version), info["deploy_iso"], info["deploy_ramdisk"]}
-	return journal.Digest(append(values, hostfield.Rendered(f.Host)...)...)
 }
 
 // AttemptsSpent reports whether a stage has failed as often as the policy allows.

@@ -91,6 +91,7 @@ func Steps(start facts.Facts, decide Decider) (steps []*action.Step) {
 func imagine(f facts.Facts) *facts.Facts {
 	f.Site = new(*f.Site)
 	f.Unasked, f.Image.Due, f.Earlier = true, false, nil
+	facts.KeepDigests(&f)
 	return &f
 }
 
@@ -129,6 +130,10 @@ func supposeDone(f *facts.Facts, step *action.Step) {
 	if f.Record = track.Begin(f, step, f.Now); step.Action == drift.Recover {
 		// What the site's hook does cannot be foreseen.
 		return
+	}
+	if step.Spends() {
+		// A spent grant fits nothing more, and one on offer makes each later decision price the whole way.
+		f.Supposed = nil
 	}
 	predict(f, step)
 	f.Record, _ = track.Finish(f.Record, action.Outcome{Result: action.Accepted, At: f.Now}, f.Backoff)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
-	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/nodespec"
 	"github.com/metalsync/metalsync/internal/plan/compare"
 	"github.com/metalsync/metalsync/internal/plan/disks"
@@ -41,16 +40,22 @@ func OnOffer(f *facts.Facts) disks.Grants {
 
 // Claim is what a grant for one of the host's purposes would be for.
 func Claim(f *facts.Facts, purpose string) disks.Claim {
+	claim := UnpricedClaim(f, purpose)
+	if !f.Record.Service.StopNeedsGrant {
+		claim.Cost = goal.Cost(f)
+	}
+	return claim
+}
+
+// UnpricedClaim lacks the cost of the way, which is slow to work out and bears only on tokens.
+func UnpricedClaim(f *facts.Facts, purpose string) disks.Claim {
 	claim := disks.Claim{
 		Site: f.Policy.Site, Epoch: f.Epoch, Machine: identity.Name(&f.Record, f.Host), Reason: purpose,
 		Cost: disks.Cost{Scope: disks.Stop}, Named: disks.DiskOf(nodespec.RootDevice(f.Spec().RootDeviceHints)),
 	}
-	claim.Intent, claim.Details = hostfield.Intent(f.Spec(), f.WantedImage())
+	claim.Intent, claim.Details = facts.Intent(f)
 	if macs := f.Record.MACs; len(macs) > 0 {
 		claim.NIC = macs[0]
-	}
-	if !f.Record.Service.StopNeedsGrant {
-		claim.Cost = goal.Cost(f)
 	}
 	return claim
 }
@@ -106,6 +111,11 @@ func Permit(f *facts.Facts, cost disks.Cost) (permit disks.Permit, missing *inve
 		purposes = []string{""}
 	}
 	for _, purpose := range purposes {
+		if state.Operating() {
+			if permit, refusal := disks.Authorise(state, cost, UnpricedClaim(f, purpose), disks.Grants{}); refusal == nil {
+				return permit, nil
+			}
+		}
 		permit, refusal := disks.Authorise(state, cost, Claim(f, purpose), OnOffer(f))
 		if refusal == nil {
 			return permit, nil

@@ -3,7 +3,6 @@ package track
 import (
 	"slices"
 
-	"github.com/metalsync/metalsync/internal/hostfield"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/plan/disks"
 	"github.com/metalsync/metalsync/internal/plan/facts"
@@ -27,10 +26,13 @@ func observeGrants(f *facts.Facts) {
 		}
 		observeSkippedCommits(f)
 		purposes, partial := grant.Purposes(f)
-		declared := disks.Declared{Claim: grant.Claim(f, ""), Reasons: purposes, Partial: partial, Grants: grants}
+		declared := disks.Declared{Claim: grant.UnpricedClaim(f, ""), Reasons: purposes, Partial: partial, Grants: grants}
+		if len(grants.Tokens) > 0 {
+			declared.Claim = grant.Claim(f, "")
+		}
 		// Otherwise the purposes that cannot be seen soon will be.
 		if !f.Awaited && provision.AtRest(f.Node) {
-			declared.Spec = hostfield.Declaration(*f.Spec())
+			declared.Spec = facts.Declaration(f)
 		}
 		r.Tell(declared)
 	case f.Leaving || f.Removed():
@@ -79,7 +81,7 @@ func observeSkippedCommits(f *facts.Facts) {
 func followTokens(f, then *facts.Facts, firstBeside map[string]string) {
 	var change string
 	if then.Host != nil {
-		change = grant.Claim(then, "").Change()
+		change = grant.UnpricedClaim(then, "").Change()
 	}
 	offered := grant.OnOffer(f)
 	for _, token := range offered.Tokens {
