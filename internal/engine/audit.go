@@ -27,6 +27,7 @@ func (e *Engine) beginAudit(pair func(*plan.Resting) plan.Input) func(*plan.Outp
 }
 
 func (s *Snapshot) auditedPreview(inv *inventory.Inventory, probes Probes) (*drift.Report, map[string]inventory.Grant, []*inventory.Host) {
+	defer s.bmcs.jobs.Hurry()()
 	resting := s.resting.Clone()
 	report, offers, unprobed := s.preview(inv, probes, resting)
 	if s.o.Audit != nil && resting.Len() > 0 {

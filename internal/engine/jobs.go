@@ -32,6 +32,8 @@ type Scheduler interface {
 	Wait(ctx context.Context, until time.Time, linger time.Duration)
 	// Sleep is cut short by nothing but the context.
 	Sleep(ctx context.Context, d time.Duration)
+	// Hurry slows the sweeps until done is called. Any goroutine may call it.
+	Hurry() (done func())
 	// Join waits for every job to end.
 	Join()
 }

@@ -84,6 +84,7 @@ func (e *Engine) NextPublication(p Progress) time.Time {
 
 // Publish pushes the journal and the report, if they differ from the status branch.
 func (e *Engine) Publish(ctx context.Context) (*Snapshot, error) {
+	defer e.jobs.Hurry()()
 	if e.mustDecide() {
 		e.decide()
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/sleep"
@@ -14,6 +15,8 @@ const (
 	// sweepGap is the time between the starts of a sweep's reads, on one core. It is several times what
 	// a read costs. Without it, hundreds of handshakes queue for the cores ahead of every round and preview.
 	sweepGap = 6 * time.Millisecond
+	// A sweep goes this many times slower while someone waits for work that needs the cores.
+	sweepYield = 8
 	// sweepBatch is how long the results of a sweep gather before they wake the loop.
 	sweepBatch = 500 * time.Millisecond
 )
@@ -28,13 +31,16 @@ type goroutines struct {
 
 	mu                    sync.Mutex
 	results, sweepResults []func()
-	// sweepTurn is when the latest of a sweep's reads may start.
+
+	// turn guards sweepTurn, which is when the latest of a sweep's reads may start.
+	turn      chan struct{}
 	sweepTurn time.Time
+	hurried   atomic.Int32
 }
 
 // NewScheduler returns one that runs so many reads at once, and starts those of a sweep a gap apart.
 func NewScheduler(reads int, gap time.Duration, now func() time.Time) Scheduler {
-	return &goroutines{now: now, gap: gap, reads: pool{size: reads}, woken: make(chan struct{}, 1)}
+	return &goroutines{now: now, gap: gap, reads: pool{size: reads}, woken: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
 }
 
 func (g *goroutines) Start(ctx context.Context, lane Lane, job func() func()) {
@@ -45,17 +51,28 @@ func (g *goroutines) Start(ctx context.Context, lane Lane, job func() func()) {
 		g.reads.addUrgent(func() { g.Post(job()) })
 	case SweepLane:
 		g.reads.addRoutine(func() {
-			g.Sleep(ctx, g.untilSweepTurn())
+			g.awaitSweepTurn(ctx)
 			g.postBatched(job())
 		})
 	}
 }
 
-func (g *goroutines) untilSweepTurn() time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.sweepTurn = latest(time.Now(), g.sweepTurn.Add(g.gap/time.Duration(runtime.GOMAXPROCS(0))))
-	return time.Until(g.sweepTurn)
+// awaitSweepTurn lets one read wait at a time, so that a change of pace bears on the very next.
+func (g *goroutines) awaitSweepTurn(ctx context.Context) {
+	g.turn <- struct{}{}
+	defer func() { <-g.turn }()
+	gap := g.gap / time.Duration(runtime.GOMAXPROCS(0))
+	if g.hurried.Load() > 0 {
+		gap *= sweepYield
+	}
+	// A turn that began a little late does not put off the next.
+	g.sweepTurn = latest(time.Now().Add(-gap), g.sweepTurn).Add(gap)
+	g.Sleep(ctx, time.Until(g.sweepTurn))
+}
+
+func (g *goroutines) Hurry() (done func()) {
+	g.hurried.Add(1)
+	return func() { g.hurried.Add(-1) }
 }
 
 func (g *goroutines) Post(result func()) {

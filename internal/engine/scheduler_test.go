@@ -42,3 +42,24 @@ func TestWhatEndsAWait(t *testing.T) {
 		})
 	}
 }
+
+func TestASweepGivesWayWhileSomeoneWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const gap, reads = time.Millisecond, 100
+		s := NewScheduler(reads, gap*time.Duration(runtime.GOMAXPROCS(0)), time.Now)
+		defer s.Join()
+		done := s.Hurry()
+		for range reads {
+			s.Start(t.Context(), SweepLane, func() func() { return func() {} })
+		}
+		time.Sleep(10*sweepYield*gap - gap/2)
+		if made := len(s.Take()); made != 10 {
+			t.Errorf("%d reads were made in a hurry, want 10", made)
+		}
+		done()
+		time.Sleep(20 * gap)
+		if made := len(s.Take()); made != 20 {
+			t.Errorf("%d reads were made after it, want 20", made)
+		}
+	})
+}

@@ -45,4 +45,6 @@ func (s *serial) Wait(_ context.Context, until time.Time, _ time.Duration) {
 func (s *serial) Sleep(_ context.Context, d time.Duration) { s.skip(s.now().Add(d)) }
 
 // Join has no job to wait for.
+func (*serial) Hurry() (done func()) { return func() {} }
+
 func (*serial) Join() {}
