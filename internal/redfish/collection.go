@@ -63,7 +63,7 @@ func nextPage(page document, collection string) (string, error) {
 			return path + next, nil
 		case next != "":
 			return next, nil
-		case page.has(key) && string(page[key]) != `""`:
+		case page.has(key) && page[key] != `""`:
 			return "", failf(Malformed, "the link to the next page of %s makes no sense", collection)
 		}
 	}

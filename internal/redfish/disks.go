@@ -69,7 +69,7 @@ func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []
 func behind(controller document, drives []drift.Disk) []drift.Disk {
 	hasVolumes := slices.ContainsFunc(drives, func(d drift.Disk) bool { return d.InVolume })
 	doesRAID := slices.ContainsFunc(controller.objects("StorageControllers"), func(d document) bool {
-		return strings.Contains(string(d["SupportedRAIDTypes"]), "RAID")
+		return strings.Contains(d["SupportedRAIDTypes"], "RAID")
 	})
 	for i, d := range drives {
 		drives[i].Unassigned, drives[i].NVMe = hasVolumes && !d.InVolume, d.NVMe && !doesRAID

@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/stmcginnis/gofish/common"
+	"github.com/tidwall/gjson"
 
 	"github.com/metalsync/metalsync/internal/oneline"
 	"github.com/metalsync/metalsync/internal/textfile"
@@ -22,37 +24,49 @@ const (
 	maxValues = 100_000
 )
 
-// document is a JSON object whose values are decoded on demand. A value that is missing, null or
-// of a useless type reads as zero and spoils no other. A nil document is an empty one.
-type document map[string]json.RawMessage
+// document is a JSON object whose values are kept as they were served, and decoded on demand. A value
+// that is missing, null or of a useless type reads as zero and spoils no other. A nil document is an empty one.
+type document map[string]string
 
 func parseDocument(body []byte) (document, error) {
 	if bytes.Count(body, []byte(",")) > maxValues {
 		return nil, fmt.Errorf("the answer holds over %d values", maxValues)
 	}
-	doc := asDocument(body)
-	if doc == nil {
-		return nil, errors.New("the answer is not a JSON object")
+	// gjson splits without checking, and its own check has no limit on depth.
+	valid := json.Valid(body)
+	if !valid {
+		body = textfile.Decode(body) // some BMCs send a byte order mark
+		valid = json.Valid(body)
 	}
-	return doc, nil
+	if valid {
+		if doc := asDocument(gjson.ParseBytes(body)); doc != nil {
+			return doc, nil
+		}
+	}
+	return nil, errors.New("the answer is not a JSON object")
 }
 
-// asDocument returns nil for anything but an object. Some BMCs put a byte order mark before it.
-func asDocument(raw []byte) document {
-	raw = textfile.Decode(raw)
-	var doc document
-	if len(raw) == 0 || json.Unmarshal(raw, &doc) != nil {
+// asDocument returns nil for anything but an object.
+func asDocument(value gjson.Result) document {
+	if !value.IsObject() {
 		return nil
+	}
+	// A map that grows as it is filled allocates twice as much.
+	members := make([][2]string, 0, 32)
+	for key, member := range value.ForEach {
+		members = append(members, [2]string{key.Str, member.Raw})
+	}
+	doc := make(document, len(members))
+	for _, member := range members {
+		doc[member[0]] = member[1]
 	}
 	return doc
 }
 
 // has reports whether key is there and not null.
-func (d document) has(key string) bool {
-	return len(d[key]) > 0 && string(d[key]) != "null"
-}
+func (d document) has(key string) bool { return d[key] != "" && d[key] != "null" }
 
-func (d document) object(key string) document { return asDocument(d[key]) }
+func (d document) object(key string) document { return asDocument(gjson.Parse(d[key])) }
 
 // objects reads an array of resources or links. A lone one counts as an array of one, a string
 // as a link, and anything else gives a nil entry.
@@ -60,14 +74,11 @@ func (d document) objects(key string) []document {
 	if !d.has(key) {
 		return nil
 	}
-	var items []json.RawMessage
-	if json.Unmarshal(d[key], &items) != nil {
-		items = []json.RawMessage{d[key]}
-	}
+	items := gjson.Parse(d[key]).Array()
 	docs := make([]document, len(items))
 	for i, item := range items {
-		if item[0] == '"' {
-			docs[i] = document{"@odata.id": item}
+		if item.Type == gjson.String {
+			docs[i] = document{"@odata.id": item.Raw}
 		} else {
 			docs[i] = asDocument(item)
 		}
@@ -89,23 +100,24 @@ func (d document) link(key string) string {
 // isString tells "8" from 8.
 func (d document) isString(key string) bool { return d.has(key) && d[key][0] == '"' }
 
-// scalar returns a string, number or boolean as it was served.
+// scalar returns a string, number or boolean as it was served. It is a copy, which does not keep the answer alive.
 func (d document) scalar(key string) string {
 	raw := d[key]
 	if !d.has(key) || raw[0] == '{' || raw[0] == '[' {
 		return ""
 	}
-	var s string
-	if json.Unmarshal(raw, &s) != nil {
-		return string(raw)
+	if !strings.Contains(raw, `\`) && utf8.ValidString(raw) {
+		return strings.Clone(strings.Trim(raw, `"`))
 	}
+	var s string
+	_ = json.Unmarshal([]byte(raw), &s) // only a string can hold those
 	return s
 }
 
 // text returns a string or number fit to be shown, and nothing for filler.
 func (d document) text(key string) string {
 	s := oneLine(d.scalar(key), maxText)
-	if raw := string(d[key]); raw == "true" || raw == "false" || isFiller(s) {
+	if raw := d[key]; raw == "true" || raw == "false" || isFiller(s) {
 		return ""
 	}
 	return s
@@ -133,7 +145,7 @@ func (d document) flag(key string) (value, known bool) {
 // status needs no lenient reading: gofish's type keeps the fields beside one of the wrong type,
 // and also takes the key HealthRollUp, as some BMCs spell it.
 func (d document) status() (status common.Status) {
-	_ = json.Unmarshal(d["Status"], &status)
+	_ = json.Unmarshal([]byte(d["Status"]), &status)
 	return status
 }
 

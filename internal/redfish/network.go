@@ -45,6 +45,7 @@ func (n network) open(host string, t Target) *http.Transport {
 		},
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
+		ReadBufferSize:         1 << 10,
 		WriteBufferSize:        1 << 10,
 	}
 }

@@ -95,7 +95,7 @@ func (p partReader) readSlots(owner document) error {
 		if !known && (slot.has("Inserted") || media.Image != "") {
 			return failf(Malformed, "the virtual media slot %s does not say whether it is in use", media.ID)
 		}
-		types := strings.ToUpper(string(slot["MediaTypes"]))
+		types := strings.ToUpper(slot["MediaTypes"])
 		takesOthers := strings.Contains(types, `"FLOPPY"`) || strings.Contains(types, `"USBSTICK"`)
 		media.Inserted, media.TakesNoISO = inserted, takesOthers && !strings.Contains(types, `"CD"`) && !strings.Contains(types, `"DVD"`)
 		p.machine.Media = append(p.machine.Media, media)

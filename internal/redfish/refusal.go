@@ -21,7 +21,7 @@ type complaint struct {
 }
 
 func complaintOf(body []byte) complaint {
-	if doc := asDocument(body); doc != nil {
+	if doc, err := parseDocument(body); err == nil {
 		return doc.complaint()
 	}
 	// A web server's page says no more than its status does.
