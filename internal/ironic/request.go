@@ -116,13 +116,27 @@ var errNotJSON = errors.New("it is not valid JSON")
 
 // decodeJSON keeps numbers as they were written.
 func decodeJSON(data []byte, into any) error {
+	if page, ok := into.(*listing); ok {
+		// It leaves its objects raw, and a decoder would copy the megabytes of a page several times over.
+		return explainJSON(json.Unmarshal(data, page))
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	err := decoder.Decode(into)
+	if err := decoder.Decode(into); err != nil {
+		return explainJSON(err)
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errNotJSON
+	}
+	return nil
+}
+
+// explainJSON quotes nothing of the answer.
+func explainJSON(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("the field %q has the wrong type", wrong.Field)
 	}
-	if err != nil || len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+	if err != nil {
 		return errNotJSON
 	}
 	return nil
