@@ -98,7 +98,7 @@ func (a *Agent) Apply(ctx context.Context, timeout time.Duration) (*drift.Report
 // [drift.Report.Settled]. With an error it may still return the report that it committed.
 func (a *Agent) ApplyWith(ctx context.Context, o ApplyOptions) (*drift.Report, error) {
 	options := a.wired
-	options.OnStep, options.AllParts = a.tellStep, o.Parts
+	options.OnStep, options.AllParts, options.ListAhead = a.tellStep, o.Parts, true
 	if a.options.OnReport != nil {
 		options.OnReport = func(snapshot *engine.Snapshot) { a.options.OnReport(snapshot.Report) }
 	}

@@ -38,7 +38,7 @@ func (a *Agent) PlanWith(ctx context.Context, o PlanOptions) (*Comparison, error
 // planThen is PlanWith, and lets more be read before the engine closes.
 func planThen(ctx context.Context, a *Agent, o PlanOptions, then func(*engine.Engine, *Comparison)) (*Comparison, error) {
 	options := a.wired
-	options.Log, options.AllParts = nil, o.Parts
+	options.Log, options.AllParts, options.ListAhead = nil, o.Parts, true
 	if len(o.Hosts) > 0 {
 		options.Only = meantBy(o.Hosts)
 	}

@@ -19,6 +19,7 @@ type nodeCache struct {
 	listed bool
 	// refreshing is set while a listing runs beside the loop.
 	refreshing bool
+	early      earlyListing
 	// polled is when the latest read began. reads counts those that have succeeded.
 	polled  time.Time
 	reads   int

@@ -61,15 +61,11 @@ func (c *nodeCache) read(ctx context.Context, hints pollHints, hosts iter.Seq[*i
 }
 
 func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq[*inventory.Host]) error {
-	capabilities, err := c.o.Ironic.Capabilities(ctx)
+	all, err := c.early.take(ctx, c.o, began)
 	if err != nil {
 		return err
 	}
-	nodes, err := c.o.Ironic.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	ours, others, err := c.nodesOutsideShard(ctx, nodes, hosts)
+	ours, others, err := c.nodesOutsideShard(ctx, all.nodes, hosts)
 	if err != nil {
 		return err
 	}
@@ -77,7 +73,7 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 	c.changes.everything, c.touched.everything = true, true
 	known := c.byUUID
 	c.listing = listing{
-		capabilities: capabilities, unlisted: others, byUUID: make(map[string]*drift.Node, len(nodes)),
+		capabilities: all.capabilities, unlisted: others, byUUID: make(map[string]*drift.Node, len(all.nodes)),
 		outdated: map[string]bool{}, heard: map[string]time.Time{},
 		interval: fastestPoll, nextPoll: ended.Add(fastestPoll),
 	}
@@ -87,12 +83,12 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 	// Polls do not list those.
 	c.updatedLast = ""
 	var newest time.Time
-	for _, node := range nodes {
+	for _, node := range all.nodes {
 		c.put(unlessSame(known[node.UUID], node))
 		newest = latest(newest, node.UpdatedAt)
 	}
 	if !newest.IsZero() {
-		c.settled = newest.Add(-ended.Sub(began) - stampLag)
+		c.settled = newest.Add(-ended.Sub(all.began) - stampLag)
 		c.unsettled = []update{{newest, ended}}
 	}
 	return nil

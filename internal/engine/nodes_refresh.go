@@ -3,6 +3,7 @@ package engine
 import (
 	"maps"
 	"reflect"
+	"time"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -24,15 +25,11 @@ func (c *nodeCache) refresh(jobs *jobs) {
 	cached, capabilities := maps.Clone(c.byUUID), c.capabilities
 	// No lane of reads: a fleet's worth of BMCs must not come first.
 	jobs.start(StepLane, func() func() {
-		offered, err := c.o.Ironic.Capabilities(jobs.ctx)
-		var listed []*drift.Node
-		if err == nil {
-			listed, err = c.o.Ironic.Nodes(jobs.ctx)
-		}
-		found := disagreements(cached, listed)
+		all, err := c.o.listNodes(jobs.ctx, time.Time{})
+		found := disagreements(cached, all.nodes)
 		return func() {
 			c.refreshing = false
-			if err != nil || !reflect.DeepEqual(offered, capabilities) {
+			if err != nil || !reflect.DeepEqual(all.capabilities, capabilities) {
 				// The loop's own listing says what is wrong.
 				c.invalidate()
 				return

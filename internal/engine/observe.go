@@ -19,6 +19,7 @@ var (
 
 // observe reads what the triggers ask for. BMC reads start first, so that they overlap the listing.
 func (e *Engine) observe(ctx context.Context, triggers Trigger) error {
+	defer e.nodes.early.drop()
 	routine := triggers&(Routine|Full) == Routine
 	if routine {
 		triggers |= Full | Changes
@@ -84,6 +85,8 @@ func (e *state) readRefs(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	// No sooner: a journal is believed only with nodes that were listed after it was pushed.
+	e.nodes.early.start(ctx, e.o)
 	journalMoved, err := e.journal.read(ctx, refs)
 	if err != nil {
 		return false, err

@@ -46,6 +46,9 @@ type Options struct {
 	Local *Local
 
 	Ironic *ironic.Client
+	// ListAhead makes the first listing of the nodes while the first commits are read. It is no job of
+	// the Scheduler, so the order of requests is then left to chance.
+	ListAhead bool
 	// MovedFrom is the address that a person says this Ironic had.
 	MovedFrom string
 
