@@ -1,9 +1,6 @@
 package main
 
 import (
-	"os"
-	"runtime/debug"
-
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
@@ -12,18 +9,6 @@ import (
 
 const exitCodes = `Exits 0 when every host is in sync or held, 2 when anything else remains, and 1 when it could
 not do its job.`
-
-// collectAt sets how much garbage may gather, in percent of the heap, unless GOGC does. Go's default
-// would double a heap that is mostly the fleet and lasts.
-func collectAt(percent int) (restore func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	before := debug.SetGCPercent(percent)
-	return func() { debug.SetGCPercent(before) }
-}
-
-const planGCPercent, daemonGCPercent = 30, 40
 
 func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,7 +23,7 @@ func newPlan() *cobra.Command {
 	config, dir, output := addConfigFlag(cmd), addDirFlag(cmd), addOutputFlag(cmd, "markdown")
 	parts := addPartsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer collectAt(planGCPercent)()
+		defer collectForPass()()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
 			comparison, err := a.PlanWith(cmd.Context(), agent.PlanOptions{Dir: *dir, Parts: *parts})
 			if err != nil {
