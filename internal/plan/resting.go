@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"hash/fnv"
 	"maps"
 	"slices"
 
@@ -20,7 +21,7 @@ type Resting struct {
 	site   *facts.Site
 	byName map[string]*restingHost
 	nodes  map[*drift.Node]bool
-	byTie  map[string]*group
+	byTie  map[tie]*group
 	// awake holds the keys of the records that no resting host has, which spares a look at all.
 	awake map[string]bool
 }
@@ -39,7 +40,16 @@ type restingHost struct {
 // group is hosts that are tied to one another, such as the blades of a chassis. They wake together.
 type group struct {
 	hosts []*restingHost
-	ties  []string
+	ties  []tie
+}
+
+// tie is a hash of one of match.Ties. A host has seven or so, and each snapshot copies them all.
+type tie uint64
+
+func tieOf(value string) tie {
+	hash := fnv.New64a()
+	hash.Write([]byte(value))
+	return tie(hash.Sum64())
 }
 
 // Clone returns a copy that another goroutine may use.
@@ -55,8 +65,8 @@ func (r *Resting) WakeAll() { *r = Resting{} }
 
 // Wake has the next round decide the hosts with some ties, such as a name or a node's UUID.
 func (r *Resting) Wake(ties ...string) {
-	for _, tie := range ties {
-		if g := r.byTie[tie]; g != nil {
+	for _, value := range ties {
+		if g := r.byTie[tieOf(value)]; g != nil {
 			r.remove(g)
 		}
 	}
@@ -78,10 +88,10 @@ func (r *Resting) add(h *restingHost, ties match.Ties) {
 	var largest *group
 	joined := group{hosts: []*restingHost{h}}
 	var others []*group
-	for _, tie := range ties {
-		switch g := r.byTie[tie]; {
+	for _, value := range ties {
+		switch g := r.byTie[tieOf(value)]; {
 		case g == nil:
-			joined.ties = append(joined.ties, tie)
+			joined.ties = append(joined.ties, tieOf(value))
 		case !slices.Contains(others, g):
 			others = append(others, g)
 			if largest == nil || len(g.ties) > len(largest.ties) {

@@ -16,7 +16,7 @@ import (
 // returns facts that never change, whose records equal the stored ones.
 func (r *Resting) Keep(in Input, out *Output) (lasting []*facts.Facts) {
 	if r.site = out.Site; r.byName == nil {
-		r.byName, r.nodes, r.byTie = map[string]*restingHost{}, map[*drift.Node]bool{}, map[string]*group{}
+		r.byName, r.nodes, r.byTie = map[string]*restingHost{}, map[*drift.Node]bool{}, map[tie]*group{}
 	}
 	r.awake = make(map[string]bool, len(out.Awake))
 	for _, i := range out.Awake {

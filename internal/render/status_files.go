@@ -32,19 +32,23 @@ func StatusFiles(r *drift.Report) map[string][]byte {
 // StatusChanges gives those of the files that differ from an earlier report's, with nil for one that
 // has gone. The earlier report and its digests may both be nil.
 func StatusChanges(before *drift.Report, shown Digests, after *drift.Report) (map[string][]byte, Digests) {
+	var earlier hostList
 	var old map[string]statusFile
 	if before != nil {
 		same := *before
 		if same.Commit = after.Commit; reflect.DeepEqual(&same, after) {
 			return nil, shown
 		}
-		old = statusFilesOf(before)
+		earlier = hostsOf(before)
+		old = statusFilesOf(before, earlier)
 	}
-	files := statusFilesOf(after)
+	hosts, unchanged := storedHosts(after, earlier)
+	same := func(is, was *drift.HostReport) bool { return unchanged[is] == was }
+	files := statusFilesOf(after, hosts)
 	paths := slices.Collect(maps.Keys(files))
 	contents, sums := make([][]byte, len(paths)), make([][sha256.Size]byte, len(paths))
 	parallel.Each(len(paths), runtime.GOMAXPROCS(0), func(i int) {
-		if file := files[paths[i]]; file.hosts != nil && reflect.DeepEqual(file.hosts, old[paths[i]].hosts) {
+		if file := files[paths[i]]; file.hosts != nil && slices.EqualFunc(file.hosts, old[paths[i]].hosts, same) {
 			sums[i] = shown[paths[i]]
 		} else {
 			contents[i] = file.render()
@@ -65,11 +69,25 @@ func StatusChanges(before *drift.Report, shown Digests, after *drift.Report) (ma
 	return changed, digests
 }
 
-func statusFilesOf(r *drift.Report) map[string]statusFile {
-	hosts := hostsOf(r)
-	for i, h := range hosts {
-		hosts[i] = stored(h)
+// storedHosts also gives the earlier entry of each host that is stored as it was.
+func storedHosts(r *drift.Report, earlier hostList) (hosts hostList, unchanged map[*drift.HostReport]*drift.HostReport) {
+	hosts, found, was := hostsOf(r), make(hostList, len(r.Hosts)), earlier.byName()
+	parallel.Each(len(hosts), runtime.GOMAXPROCS(0), func(i int) {
+		h, old := hosts[i], was[hosts[i].Name]
+		if hosts[i] = stored(h); old != nil && (reflect.DeepEqual(old, h) || reflect.DeepEqual(stored(old), hosts[i])) {
+			found[i] = old
+		}
+	})
+	unchanged = make(map[*drift.HostReport]*drift.HostReport, len(earlier))
+	for i, old := range found {
+		if old != nil {
+			unchanged[hosts[i]] = old
+		}
 	}
+	return hosts, unchanged
+}
+
+func statusFilesOf(r *drift.Report, hosts hostList) map[string]statusFile {
 	racks := hosts.racks()
 	pages := pagesOf(racks)
 	files := map[string]statusFile{

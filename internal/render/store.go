@@ -51,7 +51,7 @@ func stored(h *drift.HostReport) *drift.HostReport {
 }
 
 // outline is a stored host as report.json shows it.
-func outline(h *drift.HostReport) *drift.HostReport {
+func outline(h *drift.HostReport) drift.HostReport {
 	short := *h
 	short.File, short.Labels, short.Wanted, short.Contents, short.Grant = "", nil, nil, "", nil
 	if n := h.Node; n != nil {
@@ -63,7 +63,7 @@ func outline(h *drift.HostReport) *drift.HostReport {
 	if known := h.LastKnown; known != nil {
 		short.LastKnown = &drift.LastKnown{Until: known.Until, Machine: machineOutline(known.Machine)}
 	}
-	return &short
+	return short
 }
 
 func machineOutline(m *drift.Machine) *drift.Machine {
@@ -121,7 +121,11 @@ func reportJSON(r *drift.Report, hosts hostList) []byte {
 	writeField(b, "rollouts", r.Rollouts)
 	writeField(b, "pools", r.Pools)
 	b.WriteString(",\n\"hosts\":")
-	writeList(b, hosts, func(h *drift.HostReport) any { return outline(h) })
+	var short drift.HostReport
+	writeList(b, hosts, func(h *drift.HostReport) any {
+		short = outline(h)
+		return &short
+	})
 	b.WriteString("}\n")
 	return b.Bytes()
 }
