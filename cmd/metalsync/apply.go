@@ -31,7 +31,7 @@ run picks it up.
 		if *timeout <= 0 {
 			return errors.New("--timeout must be more than zero")
 		}
-		defer collectForPass()()
+		defer passMemory.follow()()
 		progress := &progress{out: cmd.ErrOrStderr(), width: styleOf(cmd.ErrOrStderr()).Width, began: time.Now()}
 		warnings := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 		return config.withAgent(agent.Options{Log: warnings, OnStep: progress.step, OnReport: progress.report}, func(a *agent.Agent) error {

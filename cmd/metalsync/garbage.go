@@ -7,10 +7,7 @@ import (
 	"time"
 )
 
-const daemonGCPercent = 40
-
-// collectAt sets how much garbage may gather, in percent of the heap, unless GOGC does. Go's default
-// would double a heap that is mostly the fleet and lasts.
+// collectAt sets how much garbage may gather, in percent of the heap, unless GOGC does.
 func collectAt(percent int) (restore func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
@@ -19,40 +16,62 @@ func collectAt(percent int) (restore func()) {
 	return func() { debug.SetGCPercent(before) }
 }
 
-// collectForPass lets garbage fill what the fleet leaves of passMemory, unless GOGC is set. A pass
-// allocates over ten times what it keeps, and each collection walks the whole fleet. Go's own memory
-// limit would keep the collector running on a fleet that outgrows it.
-func collectForPass() (restore func()) {
-	if os.Getenv("GOGC") != "" {
+// memoryAim lets garbage fill what the fleet leaves of some memory. Go's default would double a heap
+// that is mostly the fleet and lasts, and a fixed limit would keep the collector running on a fleet
+// that outgrows it.
+type memoryAim struct {
+	bytes int64
+	// least and most bound the garbage, in percent of what is in use. So a small site stays small.
+	least, most int
+}
+
+var (
+	// A pass allocates over ten times what it keeps, and each collection walks the whole fleet.
+	passMemory   = memoryAim{bytes: 255e6, least: 30, most: 100}
+	daemonMemory = memoryAim{bytes: 302e6, least: 12, most: 60}
+)
+
+// limit is Go's memory limit for a live heap and the runtime's own memory. It pulls away from a fleet
+// that is far past the aim, where time is dearer.
+func (aim memoryAim) limit(live, overhead int64) int64 {
+	needed := live + live*int64(aim.least)/100 + overhead
+	return max(aim.bytes, needed+(needed-aim.bytes)/2)
+}
+
+// follow keeps the limit up to the heap, unless GOGC or GOMEMLIMIT is set.
+func (aim memoryAim) follow() (restore func()) {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	percent, stop := passGCPercent(0), make(chan struct{})
-	before := debug.SetGCPercent(percent)
+	restorePercent, before, stop := collectAt(aim.most), debug.SetMemoryLimit(aim.bytes), make(chan struct{})
 	go func() {
-		held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-		for tick := time.Tick(50 * time.Millisecond); ; {
+		for tick, limit := time.Tick(100*time.Millisecond), aim.bytes; ; {
 			select {
 			case <-stop:
 				return
 			case <-tick:
 			}
-			metrics.Read(held)
-			if next := passGCPercent(held[0].Value.Uint64() + held[1].Value.Uint64()); next != percent {
-				percent = next
-				debug.SetGCPercent(percent)
+			// Each change stops the world.
+			if next := aim.limit(memoryInUse()); max(next-limit, limit-next) > 1<<20 {
+				limit = next
+				debug.SetMemoryLimit(limit)
 			}
 		}
 	}()
 	return func() {
 		stop <- struct{}{}
-		debug.SetGCPercent(before)
+		debug.SetMemoryLimit(before)
+		restorePercent()
 	}
 }
 
-const passMemory = 210 << 20
-
-// passGCPercent is at most Go's default, so that a small site stays small.
-func passGCPercent(held uint64) int {
-	const least, most = 30, 100
-	return min(max(int(passMemory*100/max(held, 1<<20))-100, least), most)
+// memoryInUse counts stacks, bookkeeping and the gaps between objects as overhead.
+func memoryInUse() (live, overhead int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	at := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return at(0), at(1) - at(2) - at(3) - at(4)
 }

@@ -1,11 +1,36 @@
 package main
 
-import "testing"
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+	"testing/synctest"
+	"time"
+)
 
 func TestGarbageFillsWhatTheFleetLeaves(t *testing.T) {
-	for held, want := range map[uint64]int{0: 100, 20 << 20: 100, passMemory / 2: 100, passMemory * 2 / 3: 50, passMemory: 30, 10 << 30: 30} {
-		if got := passGCPercent(held); got != want {
-			t.Errorf("with %d MiB held, garbage may add %d%%, want %d%%", held>>20, got, want)
+	aim := memoryAim{bytes: 300, least: 20, most: 100}
+	for live, want := range map[int64]int64{0: 300, 200: 300, 250: 390, 2000: 3540} {
+		if got := aim.limit(live, 60); got != want {
+			t.Errorf("with %d in use the limit is %d, want %d", live, got, want)
 		}
 	}
+}
+
+func TestTheLimitFollowsAHeapThatOutgrowsTheAim(t *testing.T) {
+	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
+	synctest.Test(t, func(t *testing.T) {
+		before, fleet := debug.SetMemoryLimit(-1), make([]byte, 64<<20)
+		runtime.GC()
+		restore := memoryAim{bytes: 32 << 20, least: 20, most: 100}.follow()
+		time.Sleep(time.Second)
+		if limit := debug.SetMemoryLimit(-1); limit == before || limit < int64(len(fleet))*120/100 {
+			t.Errorf("the limit is %d with %d in use", limit, len(fleet))
+		}
+		if restore(); debug.SetMemoryLimit(-1) != before {
+			t.Error("the limit is not restored")
+		}
+		runtime.KeepAlive(fleet)
+	})
 }

@@ -23,7 +23,7 @@ func newPlan() *cobra.Command {
 	config, dir, output := addConfigFlag(cmd), addDirFlag(cmd), addOutputFlag(cmd, "markdown")
 	parts := addPartsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer collectForPass()()
+		defer passMemory.follow()()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
 			comparison, err := a.PlanWith(cmd.Context(), agent.PlanOptions{Dir: *dir, Parts: *parts})
 			if err != nil {

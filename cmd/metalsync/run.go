@@ -21,7 +21,7 @@ It exits 1 if it cannot start.`,
 	}
 	config := addConfigFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer collectAt(daemonGCPercent)()
+		defer daemonMemory.follow()()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error { return a.Run(cmd.Context()) })
 	}
 	return cmd
