@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"errors"
+	"reflect"
 	"testing"
 	"testing/fstest"
 )
@@ -49,5 +51,21 @@ func TestOnlyAHostThatChangesGetsANewAddress(t *testing.T) {
 				last = inv
 			}
 		}
+	}
+}
+
+func TestOnlyStableGivesTheSameHosts(t *testing.T) {
+	twins := fstest.MapFS{}
+	for _, name := range []string{"a", "b"} {
+		twins[name+".yaml"] = &fstest.MapFile{Data: []byte("apiVersion: metalsync/v1\nkind: Host\nmetadata: {name: " + name + "}\nspec: {bootMACAddress: '52:54:00:00:00:01'}\n")}
+	}
+	whole, wholeErr := Load(twins)
+	lean, leanErr := (&Loader{OnlyStable: true}).Load(twins)
+	if err := errors.Join(wholeErr, leanErr); err != nil {
+		t.Fatal(err)
+	}
+	whole.Stable = nil
+	if lean.Hosts != nil || len(lean.All()) != 2 || !reflect.DeepEqual(lean.All(), whole.All()) {
+		t.Errorf("it gives %+v and %+v, want only %+v", lean.Hosts, lean.All(), whole.Hosts)
 	}
 }

@@ -27,7 +27,7 @@ type history struct {
 
 func newHistory(repo *gitrepo.Repo, dir string) *history {
 	return &history{
-		repo: repo, dir: cmp.Or(dir, "."),
+		repo: repo, dir: cmp.Or(dir, "."), loader: inventory.Loader{OnlyStable: true},
 		tokens: map[string]map[string]bool{}, own: map[[2]string][]gitrepo.Entry{}, bases: map[[2]string][]string{},
 	}
 }

@@ -16,10 +16,10 @@ type allNodes struct {
 	nodes        []*drift.Node
 }
 
-func (o *Options) listNodes(ctx context.Context, began time.Time) (all allNodes, err error) {
+func (o *Options) listNodes(ctx context.Context, began time.Time, known map[string]*drift.Node) (all allNodes, err error) {
 	all.began = began
 	if all.capabilities, err = o.Ironic.Capabilities(ctx); err == nil {
-		all.nodes, err = o.Ironic.Nodes(ctx)
+		all.nodes, err = o.Ironic.Nodes(ctx, sharingWith(known))
 	}
 	return all, err
 }
@@ -41,15 +41,15 @@ func (l *earlyListing) start(ctx context.Context, o *Options) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	began := o.Now()
-	list := sync.OnceValues(func() (allNodes, error) { return o.listNodes(ctx, began) })
+	list := sync.OnceValues(func() (allNodes, error) { return o.listNodes(ctx, began, nil) })
 	*l = earlyListing{tried: true, cancel: cancel, wait: list}
 	go func() { _, _ = list() }()
 }
 
 // take returns the early listing, or makes one now.
-func (l *earlyListing) take(ctx context.Context, o *Options, now time.Time) (allNodes, error) {
+func (l *earlyListing) take(ctx context.Context, o *Options, now time.Time, known map[string]*drift.Node) (allNodes, error) {
 	if l.wait == nil {
-		return o.listNodes(ctx, now)
+		return o.listNodes(ctx, now, known)
 	}
 	defer l.drop()
 	return l.wait()

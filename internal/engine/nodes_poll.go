@@ -61,7 +61,7 @@ func (c *nodeCache) read(ctx context.Context, hints pollHints, hosts iter.Seq[*i
 }
 
 func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq[*inventory.Host]) error {
-	all, err := c.early.take(ctx, c.o, began)
+	all, err := c.early.take(ctx, c.o, began, c.byUUID)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *nodeCache) listAll(ctx context.Context, began time.Time, hosts iter.Seq
 }
 
 func (c *nodeCache) poll(ctx context.Context, began time.Time, hints pollHints) error {
-	changed, newest, err := c.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), max(c.lastChanged, len(c.heard))+len(c.outdated))
+	changed, newest, err := c.o.Ironic.ChangedSince(ctx, c.settled.Add(time.Microsecond), max(c.lastChanged, len(c.heard))+len(c.outdated), sharingWith(c.byUUID))
 	if err != nil {
 		return err
 	}

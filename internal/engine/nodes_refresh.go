@@ -25,7 +25,7 @@ func (c *nodeCache) refresh(jobs *jobs) {
 	cached, capabilities := maps.Clone(c.byUUID), c.capabilities
 	// No lane of reads: a fleet's worth of BMCs must not come first.
 	jobs.start(StepLane, func() func() {
-		all, err := c.o.listNodes(jobs.ctx, time.Time{})
+		all, err := c.o.listNodes(jobs.ctx, time.Time{}, cached)
 		found := disagreements(cached, all.nodes)
 		return func() {
 			c.refreshing = false
@@ -37,6 +37,19 @@ func (c *nodeCache) refresh(jobs *jobs) {
 			c.takeIn(found)
 		}
 	})
+}
+
+// sharingWith has a listed node share its contents with an equal one that is known, so that a listing
+// is no second copy of the fleet.
+func sharingWith(known map[string]*drift.Node) func(*drift.Node) {
+	return func(node *drift.Node) {
+		if old := known[node.UUID]; old != nil && old.UpdatedAt.Equal(node.UpdatedAt) {
+			bare := *old
+			if bare.Ports, bare.PortGroups = nil, nil; reflect.DeepEqual(&bare, journal.Decoded(node)) {
+				*node = bare
+			}
+		}
+	}
 }
 
 // disagreements takes over the map, and gives what it finds by UUID.

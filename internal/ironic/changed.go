@@ -16,10 +16,10 @@ import (
 // not, nor does a new node until its first update.
 //
 // newest is the latest update of any node, even one before t.
-func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int) (changed []*drift.Node, newest time.Time, err error) {
+func (c *Client) ChangedSince(ctx context.Context, t time.Time, expect int, arrived ...func(*drift.Node)) (changed []*drift.Node, newest time.Time, err error) {
 	err = c.api.read(ctx, func(version int) (err error) {
-		newestFirst := c.api.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}})
-		byID := c.api.nodePager(ctx, version, c.scope, url.Values{})
+		newestFirst := c.api.nodePager(ctx, version, c.scope, url.Values{"sort_key": {"updated_at"}, "sort_dir": {"desc"}}, arrived...)
+		byID := c.api.nodePager(ctx, version, c.scope, url.Values{}, arrived...)
 		changed, err = restarting(func() ([]*drift.Node, error) {
 			return walkChanged(newestFirst, byID, t, firstLimit(expect))
 		})

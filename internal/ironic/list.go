@@ -68,7 +68,7 @@ func decodePage[W, T any](wire []W, next string, decode func(*W) (T, error)) (pa
 	return p, nil
 }
 
-func (a *api) nodePager(ctx context.Context, version int, in scope, query url.Values) pager[*drift.Node] {
+func (a *api) nodePager(ctx context.Context, version int, in scope, query url.Values, arrived ...func(*drift.Node)) pager[*drift.Node] {
 	if in.conductorGroup != "" {
 		query.Set("conductor_group", in.conductorGroup)
 	}
@@ -85,7 +85,13 @@ func (a *api) nodePager(ctx context.Context, version int, in scope, query url.Va
 		if err != nil {
 			return page[*drift.Node]{}, err
 		}
-		return decodePage(answer.Nodes, answer.Next, newDecoder().node)
+		p, err := decodePage(answer.Nodes, answer.Next, newDecoder().node)
+		for _, see := range arrived {
+			for _, node := range p.items {
+				see(node)
+			}
+		}
+		return p, err
 	}
 }
 

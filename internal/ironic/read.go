@@ -10,8 +10,10 @@ import (
 )
 
 // Nodes lists every node of the conductor group and shard, with its ports. An Ironic that is too
-// old for shards lists them all.
-func (c *Client) Nodes(ctx context.Context) ([]*drift.Node, error) { return c.nodes(ctx, c.scope) }
+// old for shards lists them all. Each of arrived sees each node as its page comes, without its ports.
+func (c *Client) Nodes(ctx context.Context, arrived ...func(*drift.Node)) ([]*drift.Node, error) {
+	return c.nodes(ctx, c.scope, arrived...)
+}
 
 // Narrowed reports whether Nodes may leave some out.
 func (c *Client) Narrowed() bool { return c.scope != scope{} }
@@ -19,11 +21,11 @@ func (c *Client) Narrowed() bool { return c.scope != scope{} }
 // AllNodes is Nodes for every conductor group and shard.
 func (c *Client) AllNodes(ctx context.Context) ([]*drift.Node, error) { return c.nodes(ctx, scope{}) }
 
-func (c *Client) nodes(ctx context.Context, in scope) ([]*drift.Node, error) {
+func (c *Client) nodes(ctx context.Context, in scope, arrived ...func(*drift.Node)) ([]*drift.Node, error) {
 	var nodes []*drift.Node
 	var ports []drift.Port
 	err := c.api.read(ctx, func(version int) (err error) {
-		nodes, err = collect(c.api.nodePager(ctx, version, in, url.Values{}), uuidOfNode)
+		nodes, err = collect(c.api.nodePager(ctx, version, in, url.Values{}, arrived...), uuidOfNode)
 		if err != nil || len(nodes) == 0 {
 			return err
 		}
