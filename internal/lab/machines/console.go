@@ -26,11 +26,15 @@ func (m *Machine) Console() (string, error) {
 // power-on, such as "guest image a" and "guest ready".
 func (m *Machine) Said() ([]string, error) {
 	text, err := m.Console()
-	var lines []string
-	for _, match := range labLine.FindAllStringSubmatch(text, -1) {
+	return Lines(text), err
+}
+
+// Lines picks such lines from a console's text.
+func Lines(console string) (lines []string) {
+	for _, match := range labLine.FindAllStringSubmatch(console, -1) {
 		lines = append(lines, match[1])
 	}
-	return lines, err
+	return lines
 }
 
 // ConsoleLog returns what the serial port has printed in all boots.

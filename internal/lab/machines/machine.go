@@ -46,7 +46,8 @@ type Drive struct {
 // Machine has UEFI firmware, two disks, a CD drive and a NIC. Its directory holds the disks,
 // console.log, and events.log, which says what was done to it.
 type Machine struct {
-	Name, MAC string
+	// IP is the address that its ramdisk takes.
+	Name, MAC, IP string
 	// Address is the inventory's bmc.address.
 	Address    string
 	Root, Data *Drive
@@ -72,7 +73,7 @@ func (l *Lab) Add(spec Spec) (*Machine, error) {
 	m := &Machine{
 		Name: name, Address: "redfish-virtualmedia+http://" + address + sim.SystemPath,
 		// The ramdisk takes its address from the last byte.
-		MAC: fmt.Sprintf("52:54:00:1a:b0:%02x", 10+number),
+		MAC: fmt.Sprintf("52:54:00:1a:b0:%02x", 10+number), IP: fmt.Sprint("192.0.2.", 10+number),
 		dir: filepath.Join(l.dir, name),
 	}
 	m.Root = m.newDrive("root.raw", fmt.Sprint("ROOT-", number), cmp.Or(spec.RootGiB, 5))

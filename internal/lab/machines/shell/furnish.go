@@ -19,15 +19,27 @@ spec:
   image: {url: %q, format: %s, checksum: %q}
 `
 
+const template = `apiVersion: metalsync/v1
+kind: Template
+metadata: {name: hello}
+spec:
+  text: |
+    #cloud-config
+    fqdn: {{ .Name }}.example.com
+`
+
+// The guest gets the address that its machine's ramdisk takes, so no two clash.
 const host = `apiVersion: metalsync/v1
 kind: Host
-metadata: {name: %s}
+metadata: {name: %[1]s}
 spec:
   profile: image-a
-  bmc: {address: %q, credentialsName: %s}
-  bootMACAddress: %q
+  bmc: {address: %[2]q, credentialsName: %[3]s}
+  bootMACAddress: %[4]q
   online: true
-  userData: {name: hello}
+  userData: {template: hello}
+  network:
+    ethernets: {eth0: {macAddress: %[4]q, addresses: [%[5]s/24], gateway: 192.0.2.1}}
   # The first cleaning would erase the data disk too.
   automatedCleaningMode: disabled
 `
@@ -46,7 +58,7 @@ func furnish(lab *machines.Lab, dir, binary string, count int) (machines.Site, e
 	for range count {
 		m, err := lab.Add(machines.Spec{})
 		if err == nil {
-			err = site.Write(machines.Checkout+"/hosts/"+m.Name+".yaml", fmt.Sprintf(host, m.Name, m.Address, machines.Credentials, m.MAC))
+			err = site.Write(machines.Checkout+"/hosts/"+m.Name+".yaml", fmt.Sprintf(host, m.Name, m.Address, machines.Credentials, m.MAC, m.IP))
 		}
 		if err != nil {
 			return site, err
@@ -54,7 +66,7 @@ func furnish(lab *machines.Lab, dir, binary string, count int) (machines.Site, e
 	}
 	return site, errors.Join(
 		site.Write(machines.Checkout+"/hosts/profiles.yaml", profiles),
-		site.Write("secrets/hello/userData", "Hello from Git\n"),
+		site.Write(machines.Checkout+"/hosts/user-data.yaml", template),
 		site.Commit("Declare the lab's machines"),
 		linkCommands(site.Path("bin"), binary),
 		os.Symlink(lab.Ironic.LogPath(), site.Path("ironic.log")),
@@ -69,5 +81,9 @@ func linkCommands(dir, binary string) error {
 	if binary, err = filepath.Abs(binary); err != nil {
 		return err
 	}
-	return errors.Join(os.Mkdir(dir, 0o700), os.Symlink(self, filepath.Join(dir, disksCommand)), os.Symlink(binary, filepath.Join(dir, "metalsync")))
+	err = errors.Join(os.Mkdir(dir, 0o700), os.Symlink(binary, filepath.Join(dir, "metalsync")))
+	for name := range commands {
+		err = errors.Join(err, os.Symlink(self, filepath.Join(dir, name)))
+	}
+	return err
 }

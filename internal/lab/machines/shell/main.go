@@ -18,9 +18,6 @@ import (
 	"github.com/metalsync/metalsync/internal/lab/machines"
 )
 
-// disksCommand is this program's name when the shell runs it to look at disks.
-const disksCommand = "disks"
-
 func main() {
 	code, err := run()
 	if err != nil {
@@ -31,8 +28,8 @@ func main() {
 }
 
 func run() (int, error) {
-	if filepath.Base(os.Args[0]) == disksCommand {
-		return 0, printDisks()
+	if command, found := commands[filepath.Base(os.Args[0])]; found {
+		return 0, command()
 	}
 	binary := flag.String("metalsync", "bin/metalsync", "the `program` that the shell knows as metalsync")
 	count := flag.Int("machines", 1, "how many machines to make")
@@ -74,28 +71,13 @@ func open(binary string, count int) (err error) {
 		return err
 	}
 
-	fmt.Printf("The lab is up in %s. Try:\n\n  metalsync apply -c %s\n  disks\n\nexit removes it.\n", dir, machines.ConfigFile)
+	fmt.Printf("The lab is up in %s. \"The lab\" in docs/getting-started.md says what to type, and exit removes it.\n", dir)
 	shell := exec.CommandContext(ctx, "bash", "--norc")
 	shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
-	shell.Env = append(os.Environ(), "PATH="+site.Path("bin")+":"+os.Getenv("PATH"), `PS1=lab \W # `, "NO_PROXY=*", "no_proxy=*")
+	shell.Env = append(os.Environ(), "PATH="+site.Path("bin")+":"+os.Getenv("PATH"), `PS1=lab \W # `, "NO_PROXY=*", "no_proxy=*", "GIT_PAGER=cat")
 	// The shell's exit code is only that of its last command.
 	if err := shell.Run(); shell.ProcessState == nil {
 		return err
-	}
-	return nil
-}
-
-func printDisks() error {
-	files, _ := filepath.Glob("m*/*.raw") // it fails only for a bad pattern
-	if len(files) == 0 {
-		return errors.New("there are no disks here: go to the lab's directory")
-	}
-	for _, file := range files {
-		contents, err := machines.Disk(file).Read()
-		if err != nil {
-			return err
-		}
-		fmt.Printf("%s  %s\n", file, contents)
 	}
 	return nil
 }
