@@ -22,7 +22,7 @@ func measureMonorepo(b *bench) {
 	for i, load := range []struct {
 		name  string
 		files func() map[string]string
-	}{{"200 MB of other files", otherFiles}, {"a 10 MB JSON file", largeJSON}} {
+	}{{"200 MB of other files", otherFiles}, {"a 10 MB JSON file", largeJSON}, {"a 10 MB YAML file", largeYAML}} {
 		for _, server := range []string{"local", "Gitea"} {
 			check(b.within(func(owner *scope) {
 				o := siteOptions{fleetOptions: fleetOptions{hosts: fewHosts, inService: true}}
@@ -76,4 +76,14 @@ func largeJSON() map[string]string {
 		fmt.Fprintf(&text, `{"kind": "sample", "id": %d, "spec": {"values": [%d, %d, %d]}},`+"\n", i, i%7, i%11, i%13)
 	}
 	return map[string]string{"hosts/samples.json": text.String() + "{}]}\n"}
+}
+
+// largeYAML is the same as one YAML document.
+func largeYAML() map[string]string {
+	var text strings.Builder
+	text.WriteString("items:\n")
+	for i := 0; text.Len() < 10*megabyte; i++ {
+		fmt.Fprintf(&text, "- kind: sample\n  id: %d\n  spec:\n    values: [%d, %d, %d]\n", i, i%7, i%11, i%13)
+	}
+	return map[string]string{"hosts/samples.yaml": text.String()}
 }

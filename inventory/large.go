@@ -18,7 +18,7 @@ var outline = yamldoc.Outline{
 	Word:  kindMetal3Host,
 }
 
-// declaresNothing reports whether a file is JSON of which a full reading would have nothing to say.
+// declaresNothing reports whether a skim shows that a full reading of a file would have nothing to say.
 func declaresNothing(name string, data []byte) bool {
 	r := reader{declared: &declarations{}, file: name}
 	return outline.Each(data, func(root *yaml.Node) bool {

@@ -53,3 +53,44 @@ func TestALargeFileIsReadAsASmallOneIs(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeYAMLFileIsReadAsASmallOneIs(t *testing.T) {
+	host := "apiVersion: metalsync/v1\nkind: Host\nmetadata: {name: a}\nspec: {}\n"
+	item := "- " + strings.ReplaceAll(host, "\n", "\n  ") + "\n"
+	// ITEMS and KEYS are the bulk of the file, which is more than is parsed at once.
+	for text, skimmed := range map[string]bool{
+		"items:\nITEMS": true,
+		"ITEMS":         true,
+		"KEYS":          true,
+		"apiVersion: v1\nitems:\nITEMSkind: List\n":                          true,
+		"KEYSa:\n  b:\n    kind: Secret\n    nodes: [a]\n---\nkind: Pod\n":   true,
+		"kind: ConfigMap\nKEYSdata:\n  a: |\n    kind: Host\n    spec: {}\n": true,
+
+		"KEYS---\n" + host:                      false,
+		"KEYS" + host:                           false,
+		"ITEMS" + item:                          false,
+		"items:\nITEMS" + item + "kind: List\n": false,
+		"kind: Pod\nKEYSkind: Host\n":           false,
+		"kind: \"\\x48ost\"\nKEYS":              false,
+		"a: &k Host\nKEYSkind: *k\n":            false,
+		"<<: {kind: Pod}\nKEYSkind: Secret\n":   false,
+		"KEYSspec:\n  bmc: {}\n":                false,
+		"KEYSnodes: []\n":                       false,
+		"KEYSa: [b\n":                           false,
+		"KEYS  kind: Host\n":                    false,
+		"apiVersion: argoproj.io/v1\nKEYSkind: Application\nspec: {source: {path: a}}\n": false,
+		"kind: Policy\nKEYSa:\n- {kind: BareMetalHost, spec: {}}\n":                      false,
+	} {
+		fill := func(lines int) []byte {
+			return []byte(strings.NewReplacer("ITEMS", strings.Repeat("- kind: sample\n  id: 1234567\n", lines),
+				"KEYS", strings.Repeat("sample: {values: [1234567890]}\n", lines)).Replace(text))
+		}
+		small, large := fill(1), fill(100_000/25)
+		if got := declaresNothing("f.yaml", large); got != skimmed {
+			t.Errorf("%q: skimmed is %t", text, got)
+		}
+		if was := parseFile("f.yaml", small); reflect.ValueOf(*was).IsZero() != skimmed {
+			t.Errorf("%q: a full reading gives %+v", text, was)
+		}
+	}
+}

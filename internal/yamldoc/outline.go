@@ -1,6 +1,8 @@
 package yamldoc
 
 import (
+	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 
@@ -9,7 +11,7 @@ import (
 	"github.com/metalsync/metalsync/internal/textfile"
 )
 
-// Outline says which parts of JSON documents a reader needs in order to tell that it has no use for them.
+// Outline says which parts of documents a reader needs in order to tell that it has no use for them.
 type Outline struct {
 	// Keys are kept in a document and in the mappings directly inside it. All else is left out.
 	Keys []string
@@ -19,30 +21,66 @@ type Outline struct {
 	Word string
 }
 
+// tokens are the values of a file in their order, each without what it holds. A nil ends a mapping,
+// a list and the file. They stop short of that where the file cannot be read in this way.
+type tokens = iter.Seq[*yaml.Node]
+
 // Each visits the outline of each document, and of each item of a list that is the whole file. It needs
-// little memory beside the text. It reports false as soon as visit does, for a file that has the word, and for
-// one that is not JSON or in which the function Each finds a problem.
+// little memory beside the text. It reports false as soon as visit does, for a file that has the word, for
+// YAML that cannot be cut into pieces, and for a file in which the function Each finds a problem.
 func (o Outline) Each(data []byte, visit func(root *yaml.Node) bool) bool {
-	if len(data) > MaxSize {
+	text, isText := screened(data)
+	if !isText {
 		return false
 	}
-	text, notText := textfile.Read(data)
-	if notText != nil || !startsLikeJSON(text) || screen(text) != nil {
-		return false
+	source := yamlTokens(text, pieceSize)
+	if startsLikeJSON(text) {
+		source = jsonTokens(text)
 	}
-	r := outliner{o, newJSONReader(text), visit}
-	for count := 0; r.json.more(); count++ {
-		root, ok := r.value(1, 0)
-		if !ok || count == maxDocuments || !visit(root) {
+	next, stop := iter.Pull(source)
+	defer stop()
+	r := outliner{o, next, visit}
+	for count := 0; ; count++ {
+		root, ok := r.value(1, documentLevel)
+		if root == nil {
+			return ok
+		}
+		if count == maxDocuments || !visit(root) {
 			return false
 		}
 	}
-	return true
+}
+
+func screened(data []byte) (text []byte, ok bool) {
+	if len(data) > MaxSize {
+		return nil, false
+	}
+	text, notText := textfile.Read(data)
+	return text, notText == nil && screen(text) == nil
+}
+
+func jsonTokens(text []byte) tokens {
+	return func(yield func(*yaml.Node) bool) {
+		for r := newJSONReader(text); r.more(); {
+			token, err := r.token()
+			if err != nil {
+				return
+			}
+			var node *yaml.Node
+			if token != json.Delim('}') && token != json.Delim(']') {
+				node = r.node(token)
+			}
+			if !yield(node) {
+				return
+			}
+		}
+		yield(nil)
+	}
 }
 
 type outliner struct {
 	Outline
-	json  *jsonReader
+	next  func() (*yaml.Node, bool)
 	visit func(*yaml.Node) bool
 }
 
@@ -52,52 +90,62 @@ const (
 	droppedLevel  = 2
 )
 
+// value returns nil and true at the end of what holds it.
 func (r *outliner) value(depth, level int) (*yaml.Node, bool) {
-	token, err := r.json.token()
-	if text, _ := token.(string); err != nil || depth > maxDepth || strings.Contains(text, r.Word) {
+	node, ok := r.next()
+	switch {
+	case node == nil:
+		return nil, ok
+	case depth > maxDepth, strings.Contains(node.Value, r.Word):
+		return nil, false
+	case node.Kind == yaml.MappingNode:
+		ok = r.entries(node, depth, level)
+	case node.Kind == yaml.SequenceNode:
+		ok = r.items(node, depth, level)
+	}
+	if !ok {
 		return nil, false
 	}
-	node := r.json.node(token)
-	if node.Kind == yaml.ScalarNode {
-		return node, true
-	}
-	for r.json.decoder.More() {
-		if node.Kind == yaml.MappingNode && !r.entry(node, depth, level) || node.Kind == yaml.SequenceNode && !r.item(node, depth, level) {
-			return nil, false
-		}
-	}
-	_, err = r.json.token()
-	return node, err == nil
+	return node, true
 }
 
-func (r *outliner) item(list *yaml.Node, depth, level int) bool {
-	item, ok := r.value(depth+1, level)
-	switch {
-	case !ok || level != documentLevel:
-	case depth == 1:
-		return r.visit(item)
-	case len(list.Content) == 0 || !alike(item, list.Content[len(list.Content)-1]):
-		list.Content = append(list.Content, item)
+func (r *outliner) items(list *yaml.Node, depth, level int) bool {
+	for {
+		item, ok := r.value(depth+1, level)
+		switch {
+		case item == nil:
+			return ok
+		case level != documentLevel:
+		case depth == 1:
+			if !r.visit(item) {
+				return false
+			}
+		case len(list.Content) == 0 || !alike(item, list.Content[len(list.Content)-1]):
+			list.Content = append(list.Content, item)
+		}
 	}
-	return ok
 }
 
 func alike(a, b *yaml.Node) bool {
 	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, alike)
 }
 
-func (r *outliner) entry(mapping *yaml.Node, depth, level int) bool {
-	key, ok := r.value(depth+1, droppedLevel)
-	if !ok {
-		return false
+func (r *outliner) entries(mapping *yaml.Node, depth, level int) bool {
+	for {
+		key, ok := r.value(depth+1, droppedLevel)
+		if key == nil {
+			return ok
+		}
+		inner, kept := level+1, slices.Contains(r.Keys, key.Value)
+		if level == documentLevel && key.Value == r.Items {
+			inner, kept = documentLevel, true
+		}
+		value, _ := r.value(depth+1, inner)
+		if value == nil {
+			return false
+		}
+		if level < droppedLevel && (kept || len(value.Content) > 0) {
+			mapping.Content = append(mapping.Content, key, value)
+		}
 	}
-	inner, kept := level+1, slices.Contains(r.Keys, key.Value)
-	if level == documentLevel && key.Value == r.Items {
-		inner, kept = documentLevel, true
-	}
-	value, ok := r.value(depth+1, inner)
-	if ok && level < droppedLevel && (kept || len(value.Content) > 0) {
-		mapping.Content = append(mapping.Content, key, value)
-	}
-	return ok
 }
