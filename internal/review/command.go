@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metalsync/metalsync/internal/expiring"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/render"
@@ -34,8 +35,10 @@ type commands struct {
 	kept     journal.Commands
 	recalled bool
 
-	tries    map[int64]int
+	tries    expiring.Map[int64, int]
 	refusals []time.Time
+	// cleared says which pull request's grant has changed each file.
+	cleared map[string]int
 }
 
 // request is one command.
@@ -62,7 +65,10 @@ var errNotOurs = errors.New("the command is for another site")
 
 func newCommands(r *Reviewer) *commands {
 	since := r.o.Now().UTC().Truncate(time.Second)
-	return &commands{r: r, o: &r.o, inbox: newInbox(&r.o), kept: journal.Commands{Since: since}, tries: map[int64]int{}}
+	return &commands{
+		r: r, o: &r.o, inbox: newInbox(&r.o), kept: journal.Commands{Since: since},
+		tries: expiring.New[int64, int](answerLife, r.o.Now), cleared: map[string]int{},
+	}
 }
 
 // listOpen also finds out where there may be new commands.
@@ -142,7 +148,7 @@ func (c *commands) servePull(ctx context.Context, number int) error {
 		maps.DeleteFunc(answered, func(_ int, a journal.Answered) bool { return a.Written.Before(c.earliest()) })
 		answered[number] = entryOf(comment)
 		c.kept.Answered = answered
-		delete(c.tries, comment.ID)
+		c.tries.Delete(comment.ID)
 	}
 	return err
 }
@@ -189,7 +195,8 @@ func (c *commands) answer(ctx context.Context, number int, req request, lines []
 	case mustWait(ctx, err):
 		return errors.Join(err, ctx.Err())
 	case err != nil:
-		if c.tries[id]++; c.tries[id] < commandTries {
+		tries, _ := c.tries.Get(id)
+		if c.tries.Set(id, tries+1); tries+1 < commandTries {
 			return err
 		}
 		c.o.Log.Warn("a command failed", "pullRequest", number, "comment", id, "error", err)

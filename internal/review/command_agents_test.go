@@ -159,3 +159,19 @@ func TestClearingAnOldGrantDoesNotDrawItsHostIntoTheChange(t *testing.T) {
 	s.settle()
 	expectText(t, s.forge.Comments(n)[0].Body, "Merged and rolled out", "!`b`")
 }
+
+func TestOnlyOnePullRequestAtATimeClearsAnOldGrant(t *testing.T) {
+	s := newSite(t, forgetest.Gitea)
+	void, err := inventory.GrantDocument("old", []inventory.Grant{{Host: "b", Token: "void"}})
+	s.world.Must(err)
+	s.commitToMain(files{"hosts/old.yaml": string(void)})
+	s.takeCommands()
+	reimage := func(image string) int {
+		return s.openBranch(files{"hosts/fleet.yaml": s.declare("a", image) + s.declare("b", "v1.qcow2")})
+	}
+	first := reimage("v2.qcow2")
+	s.command(first, "/metalsync grant", "Committed", "clears away")
+	s.command(reimage("v3.qcow2"), "/metalsync grant", "Committed", "!clears away")
+	s.forge.Close(first)
+	s.command(reimage("v4.qcow2"), "/metalsync grant", "Committed", "clears away")
+}

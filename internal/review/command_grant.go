@@ -2,10 +2,12 @@ package review
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/forge"
 	"github.com/metalsync/metalsync/internal/grantfile"
 	"github.com/metalsync/metalsync/internal/render"
@@ -39,9 +41,12 @@ func (c *commands) grant(ctx context.Context, req request) (string, error) {
 		if err != nil {
 			return change{}, err
 		}
-		edit, err := grantfile.Add(grantfile.Source{Files: tree, Dir: c.o.Path, Inventory: inv}, grants, plan.stale)
+		edit, err := grantfile.Add(grantfile.Source{Files: tree, Dir: c.o.Path, Inventory: inv}, grants, c.toClear(req.pull.Number, plan.stale))
 		if err != nil {
 			return change{}, decline("The grant cannot be written: %s. Paste it from the plan.", err.Error())
+		}
+		for file := range edit.Files {
+			c.cleared[file] = req.pull.Number
 		}
 		summary := "It grants the loss that the plan shows for " + render.Names(names) + render.Quoting(", in %s.", edit.Path)
 		if edit.Cleared > 0 {
@@ -49,6 +54,17 @@ func (c *commands) grant(ctx context.Context, req request) (string, error) {
 		}
 		return change{subject: render.CommandSubject("Grant the loss on", names), files: edit.Files, summary: summary}, nil
 	})
+}
+
+// toClear leaves out the stale grants that another pull request clears. Git takes the removal of one grant's
+// file and the addition of another's for a rename, and two renames of one file conflict.
+func (c *commands) toClear(number int, stale *drift.Report) *drift.Report {
+	maps.DeleteFunc(c.cleared, func(_ string, by int) bool {
+		_, followed := c.r.merged.following[by]
+		return !followed
+	})
+	taken := func(grant drift.StaleGrant) bool { by := c.cleared[grant.File]; return by != 0 && by != number }
+	return &drift.Report{Hosts: stale.Hosts, StaleGrants: slices.DeleteFunc(slices.Clone(stale.StaleGrants), taken)}
 }
 
 // beforeOtherSites steps back over the commits that other shards have made for the same comment.
