@@ -3,10 +3,7 @@
 package main
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/metalsync/metalsync/internal/sim"
@@ -15,22 +12,23 @@ import (
 // churn makes one change or fault at a time. Each is undone some events later, so that the site
 // is never in more trouble at the end than at the start.
 type churn struct {
-	*daemon
-	random  *rand.Rand
-	events  int
-	pending []func()
+	*busySite
+	machines []machine
+	random   *rand.Rand
+	events   int
+	pending  []func()
 }
 
 const (
 	churnInterval  = 2 * time.Second
-	troublesAtOnce = 8
+	troublesAtOnce = 7
 	// eventsPerOutage is how often Ironic goes away.
 	eventsPerOutage = 45
 )
 
 func (c *churn) next() {
 	kinds := []func(machine) (undo func()){
-		c.powerOff, fault(sim.Faults{Down: true}), c.openPull, fault(sim.Faults{Hang: true}), c.reimage, makeUnhealthy, c.breakFile, unplug,
+		c.powerOff, fault(sim.Faults{Down: true}), c.openPull, fault(sim.Faults{Hang: true}), makeUnhealthy, c.breakFile, unplug,
 	}
 	if len(c.pending) == troublesAtOnce {
 		c.pending[0]()
@@ -38,7 +36,7 @@ func (c *churn) next() {
 	}
 	// Each kind has machines of its own, so that no machine is in two kinds of trouble.
 	kind := c.events % len(kinds)
-	m := c.site.machines[c.random.IntN(len(c.site.machines)/len(kinds))*len(kinds)+kind]
+	m := c.machines[c.random.IntN(len(c.machines)/len(kinds))*len(kinds)+kind]
 	c.pending = append(c.pending, kinds[kind](m))
 	c.events++
 	if c.events%eventsPerOutage == 0 {
@@ -82,19 +80,6 @@ func (c *churn) edit(m machine, line string) func() {
 }
 
 func (c *churn) openPull(m machine) func() {
-	number, _ := c.propose(m.declared("online: false"))
-	return func() {
-		c.forge.Close(number)
-		c.site.repo.git("update-ref", "-d", pullRef(number))
-	}
-}
-
-// reimage asks for a new image, and grants it in place of undoing it.
-func (c *churn) reimage(m machine) func() {
-	s := c.site
-	c.push(m.declared(fmt.Sprintf("image: {url: '%s?build=%d', format: live-iso}", s.iso, c.events)))
-	return func() {
-		grant := output(exec.Command(s.binary, "grant", "-c", filepath.Join(s.dir, "metalsync.yaml"), m.Name()))
-		c.push(map[string]string{"hosts/grant.yaml": grant + "\n"})
-	}
+	number := c.open(m.declared("online: false"))
+	return func() { c.close(number) }
 }

@@ -35,8 +35,8 @@ func (s *site) startDaemon(owner *scope, bmc, settings string) *daemon {
 	d := &daemon{site: s, forge: forgetest.Start(owner, forgetest.Gitea), url: "http://" + free.Addr().String()}
 	writeFiles(s.dir, map[string]string{"forge-token": forgetest.Token, "webhook-secret": webhookSecret})
 	cmd := exec.Command(s.binary, "run", "-c", s.configure(bmc, fmt.Sprintf(`listen: %s
-forge: {kind: gitea, url: %q, repo: %s, tokenFile: forge-token, webhookSecretFile: webhook-secret, driftPullRequest: false}
-%s`, free.Addr(), d.forge.URL, forgetest.Repo, settings)))
+forge: {kind: gitea, url: %q, repo: %s, tokenFile: forge-token, webhookSecretFile: webhook-secret, driftPullRequest: %t}
+%s`, free.Addr(), d.forge.URL, forgetest.Repo, s.driftPullRequest, settings)))
 	log := must(os.Create(d.logFile()))
 	defer log.Close()
 	cmd.Stderr = log

@@ -39,7 +39,13 @@ func gitEnvironment() []string {
 
 func (r repository) git(args ...string) string { return output(r.command(args...)) }
 
-// commit points a ref at a commit that changes some files of another ref, and returns it.
+// tip returns a ref's commit, or "". It starts no process, so it misses a ref that has been packed.
+func (r repository) tip(ref string) string {
+	commit, _ := os.ReadFile(filepath.Join(string(r), ref))
+	return string(bytes.TrimSpace(commit))
+}
+
+// commit points a ref at a commit that changes some files of another ref, and returns it. No text removes a file.
 func (r repository) commit(ref, parent string, files map[string]string) string {
 	var script bytes.Buffer
 	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter bench <bench@example.com> %d +0000\ndata <<END\nChange the fleet\nEND\n", ref, time.Now().Unix())
@@ -47,7 +53,11 @@ func (r repository) commit(ref, parent string, files map[string]string) string {
 		fmt.Fprintf(&script, "from %s^0\n", parent)
 	}
 	for name, text := range files {
-		fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(text), text)
+		if text == "" {
+			fmt.Fprintf(&script, "D %s\n", name)
+		} else {
+			fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(text), text)
+		}
 	}
 	script.WriteString("\nget-mark :1\n")
 	cmd := r.command("fast-import", "--quiet", "--force")

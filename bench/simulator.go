@@ -34,6 +34,7 @@ type fleetOptions struct {
 	sim.ListenOptions
 	// inService starts each machine on the live ISO, with an active node that is not yet ours.
 	inService bool
+	ironic    sim.IronicOptions
 }
 
 // machine is a simulated one, as an inventory needs it.
@@ -63,7 +64,7 @@ func startSimulator(owner *scope, o fleetOptions) *simulator {
 	s := &simulator{fleet: sim.NewFleet(time.Now)}
 	owner.Cleanup(s.fleet.Close)
 	s.fleet.StopLogging()
-	s.ironic = sim.NewIronic(s.fleet, sim.IronicOptions{})
+	s.ironic = sim.NewIronic(s.fleet, o.ironic)
 	s.ironic.SetHooks(sim.Hooks{Before: s.beforeIronic})
 	o.Seen = s.log.noteBMC
 	s.ca = must(s.fleet.Listen(o.ListenOptions))

@@ -34,6 +34,9 @@ type site struct {
 	// gitURL is where the agent finds the repository, and upload brings its branches there.
 	gitURL string
 	upload func()
+	// These are for the configuration: the entries of ironic.driverInfo, and the key of the forge.
+	driverInfo       string
+	driftPullRequest bool
 }
 
 type siteOptions struct {
@@ -133,11 +136,11 @@ func (s *site) configure(bmc, rest string) string {
 	}
 	writeFiles(s.dir, map[string]string{"metalsync.yaml": fmt.Sprintf(`site: lab
 git: {url: %q, path: hosts}
-ironic: {url: %q}
+ironic: {url: %q, driverInfo: {%s}}
 secrets: {dir: secrets, versionKeyFile: version-key}
 bmc: {allow: [127.0.0.0/8], %s}
 %s
-`, s.gitURL, s.ironicURL, bmc, rest)})
+`, s.gitURL, s.ironicURL, s.driverInfo, bmc, rest)})
 	return filepath.Join(s.dir, "metalsync.yaml")
 }
 

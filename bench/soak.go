@@ -4,10 +4,13 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,46 +27,75 @@ type gauge struct {
 }
 
 func soak(b *bench) {
-	s := b.siteInService(b.scope, b.scaled(2000))
-	d := s.startDaemon(b.scope, "powerSweep: 20s, timeout: 5s", "cacheDir: cache\nschedule: '@every 1m'\nlimits: {backoff: 5s, wipesPerHour: 1000}")
-	d.awaitInSync()
-	series := func(name string, unit float64) func(metrics) float64 {
-		return func(m metrics) float64 { return m.sum(name, "") / unit }
+	reserved := len(stories) * machinesPerStory
+	d := b.startBusySite(max(b.scaled(2000), 3*reserved))
+	s, gauges := d.site, gaugesOf(d.site)
+	c := &churn{busySite: d, machines: s.machines[reserved:], random: rand.New(rand.NewPCG(1, 2))}
+	used, last := map[string]int{}, false
+	var going []func() bool
+	for i, round := range stories {
+		teller := &story{busySite: d, machines: s.machines[i*machinesPerStory:][:machinesPerStory], used: used}
+		going = append(going, teller.tell(round, &last))
 	}
-	gauges := []*gauge{
-		{name: "resident MB", read: series("process_resident_memory_bytes", megabyte), slack: 10},
-		{name: "heap MB", read: series("go_memstats_heap_alloc_bytes", megabyte), slack: 5},
-		{name: "goroutines", read: series("go_goroutines", 1), slack: 10},
-		{name: "descriptors", read: series("process_open_fds", 1), slack: 5},
-		{name: "Git cache MB", read: func(metrics) float64 { return megabytesIn(filepath.Join(s.dir, "cache")) }, slack: 1},
-	}
-	c := &churn{daemon: d, random: rand.New(rand.NewPCG(1, 2))}
 	tick := time.Tick(churnInterval)
-	for began := time.Now(); time.Since(began) < b.duration; <-tick {
+	goOn := func() {
+		d.publishHeads()
+		going = slices.DeleteFunc(going, func(resume func() bool) bool { return !resume() })
+		<-tick
+	}
+	for began := time.Now(); time.Since(began) < b.duration; goOn() {
+		d.send(must(http.NewRequest(http.MethodGet, d.url+"/healthz", nil)))
+		d.send(must(http.NewRequest(http.MethodGet, d.url+"/readyz", nil)))
 		scrape := d.metrics()
 		for _, g := range gauges {
 			g.samples = append(g.samples, g.read(scrape))
 		}
 		c.next()
 	}
+	measured := maps.Clone(used)
 	c.mend()
+	for last = true; len(going) > 0; {
+		goOn()
+	}
 	d.awaitRest()
 
 	scrape := d.metrics()
-	steps := scrape.sum("metalsync_steps_total", "")
-	show("work", fmt.Sprintf("%d events, %.0f steps, %.0f passes, %s status commits",
-		c.events, steps, scrape.sum("metalsync_passes_total", ""), s.repo.git("rev-list", "--count", statusRef)))
+	show("work", fmt.Sprintf("%d events, %d pull requests, %.0f steps, %.0f passes, %s status commits", c.events, len(d.forge.Pulls()),
+		scrape.sum("metalsync_steps_total", ""), scrape.sum("metalsync_passes_total", ""), s.repo.git("rev-list", "--count", statusRef)))
 	show("metalsync run", d.stop())
-	require(steps > 0 && d.forge.Writes() > 0, "the daemon took no step, or previewed nothing")
 	s.coldPlan()
-	var grown []string
-	for _, g := range gauges {
-		if !g.showFlat() {
-			grown = append(grown, g.name)
+	grown := slices.DeleteFunc(gauges, (*gauge).showFlat)
+	requireUsed(used, measured)
+	require(len(grown) == 0, "these grew: %q", grown)
+}
+
+// requireUsed is given the uses of each feature in all, and while the gauges were read.
+func requireUsed(all, measured map[string]int) {
+	var counts, unused []string
+	for _, feature := range slices.Sorted(maps.Keys(all)) {
+		counts = append(counts, fmt.Sprint(feature, " ", measured[feature]))
+		if measured[feature] == 0 {
+			unused = append(unused, feature)
 		}
 	}
-	require(grown == nil, "these grew: %q", grown)
+	show("features used", strings.Join(counts, ", "))
+	require(unused == nil, "the soak ended before these took effect: %q", unused)
 }
+
+func gaugesOf(s *site) []*gauge {
+	series := func(name string, unit float64) func(metrics) float64 {
+		return func(m metrics) float64 { return m.sum(name, "") / unit }
+	}
+	return []*gauge{
+		{name: "resident MB", read: series("process_resident_memory_bytes", megabyte), slack: 10},
+		{name: "heap MB", read: series("go_memstats_heap_alloc_bytes", megabyte), slack: 5},
+		{name: "goroutines", read: series("go_goroutines", 1), slack: 10},
+		{name: "descriptors", read: series("process_open_fds", 1), slack: 5},
+		{name: "Git cache MB", read: func(metrics) float64 { return megabytesIn(filepath.Join(s.dir, "cache")) }, slack: 1},
+	}
+}
+
+func (g *gauge) String() string { return g.name }
 
 // showFlat compares the last quarter of the run with the second, since the first is the warm-up.
 // It takes lower quartiles: a sweep raises every gauge for a moment, and a leak raises its floor.
