@@ -7,6 +7,8 @@
 # IRONIC_EXTRA_CONF                a file whose options override ironic.conf
 # IRONIC_CONDUCTOR_GROUPS          names, parted by spaces, that each get a conductor of their own,
 #                                  whose pid is in DIR/group-NAME.pid
+# IRONIC_COMMAND                   api or conductor, for one process of a cluster. IRONIC_EXTRA_CONF then
+#                                  names the database, whose schema the API makes
 # IRONIC_MEND_DEBIAN_13            if set, mends two faults of Debian 13's packages (see ironic_launch.py)
 set -eu
 [ $# -eq 2 ] || { echo "usage: $0 DIR PORT" >&2; exit 2; }
@@ -14,7 +16,8 @@ py=/usr/bin/python3
 here=$(cd "$(dirname "$0")" && pwd)
 port=$2
 case $port in ''|*[!0-9]*) echo "PORT must be a number" >&2; exit 2;; esac
-$py -c 'import socket, sys
+command=${IRONIC_COMMAND:-singleprocess}
+[ "$command" = conductor ] || $py -c 'import socket, sys
 s = socket.socket()
 s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
 s.bind(("127.0.0.1", int(sys.argv[1])))' "$port" 2>/dev/null ||
@@ -34,10 +37,10 @@ print(e["IRONIC_USER"] + ":" + bcrypt.hashpw(e["IRONIC_PASSWORD"].encode(), bcry
 fi
 [ -z "${IRONIC_EXTRA_CONF:-}" ] || set -- "$@" --config-file "$IRONIC_EXTRA_CONF"
 
-if [ ! -e "$dir/schema.done" ]; then
+if [ "$command" != conductor ] && [ ! -e "$dir/schema.done" ]; then
     $py "$here/ironic_launch.py" dbsync "$@" create_schema
     # Without WAL, another process that reads the database locks Ironic out.
-    $py -c 'import sqlite3, sys
+    [ "$command" = api ] || $py -c 'import sqlite3, sys
 sqlite3.connect(sys.argv[1]).execute("pragma journal_mode=wal")' "$dir/ironic.sqlite"
     : >"$dir/schema.done"
 fi
@@ -62,4 +65,4 @@ if [ -n "${IRONIC_CONDUCTOR_GROUPS:-}" ]; then
         echo $! >"$dir/group-$group.pid"
     done
 fi
-launch singleprocess "$@"
+launch "$command" "$@"

@@ -57,6 +57,17 @@ type IronicServer struct {
 
 // NewIronic starts an Ironic with an empty database. The caller must Close it.
 func NewIronic(opts IronicOptions) (*IronicServer, error) {
+	i, err := prepareIronic(opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := i.Start(); err != nil {
+		return nil, errors.Join(err, i.Close())
+	}
+	return i, nil
+}
+
+func prepareIronic(opts IronicOptions) (*IronicServer, error) {
 	opts.Release = cmp.Or(opts.Release, ChosenRelease())
 	if opts.Port == 0 {
 		ports, err := freePorts(1)
@@ -70,10 +81,7 @@ func NewIronic(opts IronicOptions) (*IronicServer, error) {
 		return nil, err
 	}
 	i := &IronicServer{URL: fmt.Sprintf("http://127.0.0.1:%d", opts.Port), Release: opts.Release, server: s}
-	if err = i.configure(opts); err == nil {
-		err = s.start()
-	}
-	if err != nil {
+	if err := i.configure(opts); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	return i, nil

@@ -85,6 +85,6 @@ if __name__ == "__main__":
     command = sys.argv.pop(1)
     if command != "dbsync" and os.environ.get("IRONIC_MEND_DEBIAN_13"):
         mend_registries()
-        if command == "singleprocess":
+        if command != "conductor":
             mend_parent_node()
     importlib.import_module(f"{PACKAGE}.{command}").main()

@@ -1,5 +1,5 @@
-// Package lab starts a real Ironic, Keystone, IPMI simulator, Gitea or Kubernetes API on free loopback
-// ports, for tests and benchmarks. Each server has a directory of its own, and dies with the process
+// Package lab starts a real Ironic, MariaDB, Keystone, IPMI simulator, Gitea or Kubernetes API on free
+// loopback ports, for tests and benchmarks. Each server has a directory of its own, and dies with the process
 // that started it.
 package lab
 
@@ -178,11 +178,15 @@ func freePorts(count int) ([]int, error) {
 // closeAfter ties the server's life to the test's.
 func (s *server) closeAfter(t testing.TB) {
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("end of %s's log:\n%s", s.name, s.logTail())
-		}
+		s.showLogIfFailed(t)
 		must(t, s.close())
 	})
+}
+
+func (s *server) showLogIfFailed(t testing.TB) {
+	if t.Failed() {
+		t.Logf("end of %s's log:\n%s", s.name, s.logTail())
+	}
 }
 
 func must(t testing.TB, err error) {
