@@ -75,7 +75,8 @@ func (p *bmcPoller) compareStamp(h *polledHost, node *drift.Node) {
 		return
 	}
 	stamp := stampOf(node, h.steps)
-	if h.stamp == unknownStamp && (node.UpdatedAt.Before(h.began) || p.nodes.polled.Before(h.began)) {
+	// MariaDB cuts a time to the whole second.
+	if h.stamp == unknownStamp && (node.UpdatedAt.Before(h.began.Truncate(time.Second)) || p.nodes.polled.Before(h.began)) {
 		h.stamp = stamp
 	}
 	// The end of a lock outdates what was read under it. A new lock is no news.

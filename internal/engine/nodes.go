@@ -127,7 +127,7 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 		// No node that we hold has changed.
 	case accepted && result.wired != nil:
 		c.put(new(result.wired.Rewired(*cached)))
-	case accepted && job.step.Action == drift.Update && !result.node.UpdatedAt.Before(cached.UpdatedAt):
+	case accepted && job.step.Action == drift.Update && c.mayTake(result.node, cached):
 		// The answer is written while the update still holds the lock.
 		result.node.Ports, result.node.PortGroups, result.node.Reservation = cached.Ports, cached.PortGroups, ""
 		c.put(result.node)
@@ -137,6 +137,12 @@ func (c *nodeCache) noteWrite(job *stepJob, result stepResult) {
 		c.interval = fastestPoll
 		c.nextPoll = journal.Earliest(c.nextPoll, latest(c.o.Now(), c.polled.Add(time.Second)))
 	}
+}
+
+// mayTake reports whether the answer to an update may replace the cached node. With the same
+// timestamp it may be the older of the two, so the next poll must be one that lists the node.
+func (c *nodeCache) mayTake(answer, cached *drift.Node) bool {
+	return answer.UpdatedAt.After(cached.UpdatedAt) || answer.UpdatedAt.Equal(cached.UpdatedAt) && answer.UpdatedAt.After(c.settled)
 }
 
 func latest(a, b time.Time) time.Time {

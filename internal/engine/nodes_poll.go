@@ -184,11 +184,6 @@ func unlessSame(old, node *drift.Node) *drift.Node {
 	return node
 }
 
-// differs reports whether a node has changed. Two changes within a second may share one timestamp.
-func differs(old, node *drift.Node) bool {
-	return !old.UpdatedAt.Equal(node.UpdatedAt) || old.Reservation != node.Reservation || old.Step != node.Step || stampOf(old, 0) != stampOf(node, 0)
-}
-
 // store takes in nodes that were read without their ports, and reports whether any had changed.
 func (c *nodeCache) store(ctx context.Context, nodes []*drift.Node, began time.Time) (bool, error) {
 	news, portReads := false, 0
@@ -209,11 +204,12 @@ func (c *nodeCache) store(ctx context.Context, nodes []*drift.Node, began time.T
 				return true, err
 			}
 		}
-		if old == nil || c.outdated[node.UUID] || differs(old, node) {
+		// On MariaDB two changes within a second have one timestamp, so all fields are compared.
+		if node = unlessSame(old, node); node != old || c.outdated[node.UUID] {
 			news = true
 			c.changes.add(node.UUID)
 		}
-		c.put(unlessSame(old, node))
+		c.put(node)
 		delete(c.outdated, node.UUID)
 		delete(c.heard, node.UUID)
 		if !provision.AtRest(node) || node.Reservation != "" {

@@ -46,7 +46,11 @@ func (c *Client) Create(ctx context.Context, fields []nodespec.Change) (*drift.N
 			}
 		}
 	}
-	return callFor(ctx, c, newDecoder().node, request{write: func(s *service) result { return nodes.Create(ctx, s, body).Result }})
+	node, err := callFor(ctx, c, newDecoder().node, request{write: func(s *service) result { return nodes.Create(ctx, s, body).Result }})
+	if name, named := body["name"].(string); named && KindOf(err) == Duplicate {
+		err = c.explainCase(ctx, name, err)
+	}
+	return node, err
 }
 
 // object is a request body that gophercloud sends as it is. Its own option types lack fields, such
@@ -158,7 +162,7 @@ func (c *Client) Power(ctx context.Context, uuid, target string) error {
 
 // SetMaintenance puts a node into maintenance.
 func (c *Client) SetMaintenance(ctx context.Context, uuid, reason string) error {
-	why := nodes.MaintenanceOpts{Reason: reason}
+	why := nodes.MaintenanceOpts{Reason: storable(reason)}
 	return c.write(ctx, uuid, func(s *service) result { return nodes.SetMaintenance(ctx, s, uuid, why).Result })
 }
 

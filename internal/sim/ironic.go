@@ -52,6 +52,9 @@ type IronicOptions struct {
 	CleaningRunbook string
 	// SelfParentBug makes any PATCH of a node set it as its own parent, as Debian 13's Ironic 29 does.
 	SelfParentBug bool
+	// MariaDB, in place of SQLite, cuts times to whole seconds, ignores the case of names, and cannot
+	// store a character of four bytes as the reason for maintenance.
+	MariaDB bool
 }
 
 // Durations says how long work takes on the fleet's clock.

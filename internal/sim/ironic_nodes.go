@@ -249,6 +249,9 @@ func (a *restAPI) setMaintenance(c *call) (reply, error) {
 			return reply{}, err
 		}
 	}
+	if a.config.options.MariaDB && strings.ContainsFunc(body.Reason, func(r rune) bool { return r > 0xFFFF }) {
+		return reply{}, refuse(http.StatusInternalServerError, "Unexpected error raised by RPC")
+	}
 	return accepted, a.db.edit(c.node, func(n *node) { n.Maintenance, n.MaintenanceReason = true, body.Reason })
 }
 

@@ -1,10 +1,10 @@
 package sim
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -116,8 +116,21 @@ func newDatabase() database {
 	}
 }
 
+func (db *store) named(name string) *node {
+	if n := db.byName[name]; n != nil || name == "" || !db.config.options.MariaDB {
+		return n
+	}
+	if at := slices.IndexFunc(db.nodes, func(n *node) bool { return strings.EqualFold(n.Name, name) }); at >= 0 {
+		return db.nodes[at]
+	}
+	return nil
+}
+
 func (db *store) find(ident string) (*node, error) {
-	if n := cmp.Or(db.byUUID[ident], db.byName[ident]); n != nil {
+	if n := db.byUUID[ident]; n != nil {
+		return n, nil
+	}
+	if n := db.named(ident); n != nil {
 		return n, nil
 	}
 	return nil, refuse(http.StatusNotFound, "Node %s could not be found.", ident)
@@ -127,7 +140,7 @@ func (db *store) find(ident string) (*node, error) {
 func (db *store) checkUnique(values *Node, self *node) error {
 	taken := func(other *node) bool { return other != nil && other != self }
 	switch {
-	case taken(db.byName[values.Name]):
+	case taken(db.named(values.Name)):
 		return conflict("A node with name %s already exists.", values.Name)
 	case taken(db.byUUID[values.UUID]):
 		return conflict("A node with UUID %s already exists.", values.UUID)
@@ -191,8 +204,11 @@ func (db *store) remove(n *node) {
 	n.job = nil
 }
 
-// stamp returns the time, made later than the previous stamp even on a clock that stands still.
+// stamp returns the time. On SQLite it is made later than the previous stamp, even on a clock that stands still.
 func (db *store) stamp(previous time.Time) time.Time {
+	if db.config.options.MariaDB {
+		return db.fleet.now.UTC().Truncate(time.Second)
+	}
 	if now := db.fleet.now.UTC().Truncate(time.Microsecond); now.After(previous) {
 		return now
 	}

@@ -145,8 +145,8 @@ func overdue(f *facts.Facts, notes *track.Notes, doing string) Choice {
 		c.Message += ", at step " + node.Step
 	}
 	if f.State().Kind != provision.Waiting {
-		c.Message += fmt.Sprintf("; the conductor %s holds its lock", cmp.Or(node.Reservation, "that began it"))
-		c.Remedy = "No request is legal in this state. It ends when the BMC answers or is reset, or when that conductor is restarted."
+		cause, remedy := lockedBy(node.Reservation)
+		c.Message, c.Remedy = c.Message+"; "+cause, "No request is legal in this state. "+remedy
 		if f.State().Phase == provision.Deleting && f.State().Kind == provision.Locked {
 			c.Remedy += " An Ironic that cleans by runbook also stops here if the node lacks that runbook's trait: add it to ironic.traits."
 		}
@@ -161,6 +161,15 @@ func overdue(f *facts.Facts, notes *track.Notes, doing string) Choice {
 		c.Step, c.Purpose, notes.Overdue, notes.OverdueStage = step, EndWait, c.Message, step.Stage
 	}
 	return c
+}
+
+// lockedBy explains work that hangs. When a conductor dies, another frees its locks, but fails only
+// deployments, cleanings and power changes. The rest waits until a conductor starts.
+func lockedBy(conductor string) (cause, remedy string) {
+	if conductor == "" {
+		return "no conductor holds its lock, so the one that began this has died or given up", "Restart the conductor that now serves the node."
+	}
+	return fmt.Sprintf("the conductor %s holds its lock", conductor), "It ends when the BMC answers or is reset, or when that conductor is restarted."
 }
 
 // endWait returns the verb that ends a wait for the ramdisk, or nil where that could do harm.
