@@ -4,9 +4,9 @@ VERSION ?= $(shell packaging/version)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The other targets need only Go, and may run while the tools are half installed.
-lint e2e e2e-machines e2e-oldest e2e-newest contract-oldest bench soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
+lint e2e e2e-machines e2e-oldest e2e-newest contract-oldest bench bench-cluster soak install-check: export PATH := $(shell .ci/tools dir)/bin:$(PATH):$(CURDIR)/bin
 
-.PHONY: build test race race-quick lint bench soak mutate simulate dist api-check install-check tools
+.PHONY: build test race race-quick lint bench bench-cluster soak mutate simulate dist api-check install-check tools
 .PHONY: e2e e2e-oldest e2e-newest contract-oldest e2e-machines e2e-one-machine lab
 
 build:
@@ -86,6 +86,9 @@ api-check:
 
 bench:
 	go run -tags e2e ./bench
+
+bench-cluster:
+	go run -tags e2e ./bench cluster
 
 soak:
 	go run -tags e2e ./bench soak

@@ -34,11 +34,17 @@ type traffic struct{ reads, writes int }
 
 func (t traffic) String() string { return fmt.Sprintf("%d writes and %d reads", t.writes, t.reads) }
 
+// noPowerSync leaves out work that would land in one side's time and not the other's.
+const noPowerSync = "[conductor]\nsync_power_state_interval = 0\n"
+
 func startIronic(s *scope, release lab.Release) *realIronic {
-	// A power sync would land in one side's time and not the other's.
-	options := lab.IronicOptions{Release: release, ExtraConf: "[conductor]\nsync_power_state_interval = 0\n"}
-	i := &realIronic{server: must(lab.NewIronic(options))}
-	s.Cleanup(func() { i.server.Close() })
+	server := must(lab.NewIronic(lab.IronicOptions{Release: release, ExtraConf: noPowerSync}))
+	s.Cleanup(func() { server.Close() })
+	return behindProxy(s, server)
+}
+
+func behindProxy(s *scope, server *lab.IronicServer) *realIronic {
+	i := &realIronic{server: server}
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(i.server.URL)))
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
 	proxy.ModifyResponse = i.count

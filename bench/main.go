@@ -46,6 +46,7 @@ var table = []row{
 
 var extras = []row{
 	{"soak", "the daemon at 2,000 hosts, with churn and faults", soak},
+	{"cluster", "a full pass, a quiet minute and a rollout of 100, at 3,500 nodes on MariaDB with two conductors", measureCluster},
 	{"growth", "the status branch over a simulated year, and trimming it", measureGrowth},
 }
 
@@ -96,7 +97,7 @@ func main() {
 
 func printUsage() {
 	out := flag.CommandLine.Output()
-	fmt.Fprintln(out, "Usage: go run -tags e2e ./bench [flag...] [row...]\n\nRows (by default all but the last two):")
+	fmt.Fprintln(out, "Usage: go run -tags e2e ./bench [flag...] [row...]\n\nRows (by default all but the last three):")
 	for _, r := range slices.Concat(table, extras) {
 		fmt.Fprintf(out, "  %-12s%s\n", r.name, r.about)
 	}
