@@ -57,9 +57,19 @@ func planThen(ctx context.Context, a *Agent, o PlanOptions, then func(*engine.En
 	if err != nil {
 		return nil, err
 	}
-	comparison := &Comparison{Report: snapshot.Report, Inventory: snapshot.Inventory, snapshot: snapshot, local: options.Local, top: top}
+	comparison := &Comparison{Report: snapshot.Report, Inventory: withHosts(*snapshot.Inventory), snapshot: snapshot, local: options.Local, top: top}
 	then(loop, comparison)
 	return comparison, nil
+}
+
+// withHosts fills in Hosts, which the engine does without.
+func withHosts(inv inventory.Inventory) *inventory.Inventory {
+	all := inv.All()
+	inv.Hosts = make([]inventory.Host, len(all))
+	for i, host := range all {
+		inv.Hosts[i] = *host
+	}
+	return &inv
 }
 
 // Find returns the entry of a host or an orphaned node. A BareMetalHost may be named
