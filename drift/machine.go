@@ -113,6 +113,10 @@ type Disk struct {
 	// Withheld is set where the BMC says that a controller keeps the drive from the system, as it does a spare.
 	// Unassigned marks one that is in no volume of a controller that has some, and so may be withheld.
 	Withheld, Unassigned bool
+	// Slot is as in the machine's parts. Volumes has the paths of those that it is in, with spaces between.
+	Slot, Volumes string
+	// Virtual marks the BMC's own virtual media, which some list among the drives.
+	Virtual bool
 }
 
 // Media is one virtual media slot.

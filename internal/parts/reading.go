@@ -85,16 +85,19 @@ func (h *Host) Take(r *Reading) (differs bool) {
 	was := *h
 	h.Parts = nil
 	for _, now := range r.parts {
-		h.Parts = append(h.Parts, h.takePart(r, was.Parts, now))
+		// A kind that is not offered shows at most by its firmware, which is no match for a list that was whole.
+		if r.isWhole(now.Kind) || r.unread[now.Kind] != "" || !slices.Contains(h.Listed, now.Kind) {
+			h.Parts = append(h.Parts, h.takePart(r, was.Parts, now))
+		}
 	}
 	for _, old := range was.Parts {
-		if _, listed := inSlotOf(r.parts, old); listed || renamed(old, r.parts, was.Parts) {
+		if _, listed := inSlotOf(h.Parts, old); listed || renamed(old, r.parts, was.Parts) {
 			continue
 		}
-		if h.concludes(r, old.Kind) {
-			h.note(r, drift.PartRemoved, old, nil)
-		} else {
+		if !h.concludes(r, old.Kind) {
 			h.Parts = append(h.Parts, old)
+		} else if old.Serial != "" || slices.Contains(h.Listed, old.Kind) {
+			h.note(r, drift.PartRemoved, old, nil)
 		}
 	}
 	slices.SortFunc(h.Parts, byPlace)

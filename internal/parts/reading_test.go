@@ -120,3 +120,19 @@ func TestAHistoryIsBounded(t *testing.T) {
 		t.Errorf("%d changes, up to %v", len(h.Changes), last)
 	}
 }
+
+func TestSuppliesKnownOnlyByTheirFirmwareMakeNoNews(t *testing.T) {
+	source := drift.KindPowerSupply.Source()
+	whole := drift.Machine{Parts: []drift.HardwarePart{{Kind: drift.KindPowerSupply, Slot: "PS1", Serial: "P1"}}}
+	traced := drift.Machine{
+		Parts:    []drift.HardwarePart{{Kind: drift.KindPowerSupply, Slot: "PSU.Slot.1", Firmware: "1"}},
+		Refusals: map[drift.Part]drift.Refusal{source: drift.RefusalNotOffered},
+	}
+	var h Host
+	for i, step := range []struct{ read, want *drift.Machine }{{&traced, &traced}, {&whole, &whole}, {&traced, &whole}} {
+		h.Take(ReadingOf(step.read, []drift.Part{source}, time.Unix(int64(i), 0)))
+		if !slices.Equal(h.Parts, step.want.Parts) || len(h.Changes) > 0 {
+			t.Fatalf("after reading %d it has %+v", i, h)
+		}
+	}
+}

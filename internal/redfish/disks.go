@@ -23,16 +23,20 @@ func (p partReader) readDisks() error {
 			continue
 		}
 		var drives []drift.Disk
+		var places partList
 		controllers := 0
 		seen := map[string]bool{}
 		err := p.tree.eachMember(p.system.link(layout.controllers), layout.disks, func(controller document) error {
-			found, err := p.listDisks(controller.objects(layout.disks), seen)
+			found, err := p.listDisks(controller.objects(layout.disks), seen, &places)
 			controllers++
 			drives = append(drives, behind(controller, found)...)
 			return err
 		})
 		if err != nil {
 			return err
+		}
+		for i, slot := range places.slots() {
+			drives[i].Slot = slot
 		}
 		if controllers > 0 {
 			p.machine.Disks, p.machine.Drives = new(len(drives)), drives
@@ -42,15 +46,16 @@ func (p partReader) readDisks() error {
 	return nil
 }
 
-// listDisks leaves out empty bays, and disks that were seen through another controller.
-func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []drift.Disk, firstErr error) {
+// listDisks leaves out empty bays, and disks that were seen through another controller. It adds one
+// place for each drive.
+func (p partReader) listDisks(disks []document, seen map[string]bool, places *partList) (drives []drift.Disk, firstErr error) {
 	for _, disk := range disks {
-		id := strings.TrimSuffix(disk.self(), "/")
+		id, name := strings.TrimSuffix(disk.self(), "/"), disk.text("Name")
 		if describedInPlace := id == "" && len(disk) > 0; !describedInPlace {
 			if seen[id] {
 				continue
 			}
-			seen[id] = true
+			seen[id], name = true, ""
 			var err error
 			if disk, err = p.tree.resolve(disk, "Status"); err != nil {
 				firstErr = cmp.Or(firstErr, ofMember(err))
@@ -59,6 +64,7 @@ func (p partReader) listDisks(disks []document, seen map[string]bool) (drives []
 		}
 		if oneOf(string(disk.status().State), common.AbsentState) == "" {
 			drives = append(drives, driveOf(disk))
+			places.add(disk, drift.HardwarePart{Kind: drift.KindDrive}, disk.label(), name)
 		}
 	}
 	return drives, firstErr
@@ -77,13 +83,22 @@ func behind(controller document, drives []drift.Disk) []drift.Disk {
 	return drives
 }
 
+// isVirtualMedia is for AMI, which lists the BMC's own among the drives.
+func isVirtualMedia(disk document) bool {
+	model := disk.text("Model")
+	return strings.HasPrefix(model, "Virtual ") && strings.HasSuffix(model, " Device")
+}
+
 func isSpare(disk document) bool {
 	return oneOf(disk.scalar("HotspareType"), "Global", "Chassis", "Dedicated") != "" || oneOf(string(disk.status().State), common.StandbySpareState) != ""
 }
 
 func driveOf(disk document) drift.Disk {
 	volumes := disk.object("Links").objects("Volumes")
-	drive := drift.Disk{Serial: disk.text("SerialNumber"), InVolume: len(volumes) > 0}
+	drive := drift.Disk{Serial: serial(disk.text("SerialNumber")), InVolume: len(volumes) > 0, Virtual: isVirtualMedia(disk)}
+	for _, volume := range volumes {
+		drive.Volumes = strings.TrimSpace(drive.Volumes + " " + pathKey(volume.self()))
+	}
 	// Dell gives each drive that the system sees as it is a volume of the drive's name. Others number both from 0.
 	id := memberID(disk)
 	drive.OwnVolume = len(volumes) == 1 && strings.HasPrefix(id, "Disk.") && path.Base(volumes[0].self()) == id

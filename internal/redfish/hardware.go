@@ -47,23 +47,32 @@ func (l *partList) add(d document, part drift.HardwarePart, slots ...string) {
 	*l = append(*l, foundPart{part, slices.DeleteFunc(slots, func(slot string) bool { return slot == "" })})
 }
 
-// keep adds the parts to the machine, each under the best name that no other has.
+// keep adds the parts to the machine.
 func (p partReader) keep(found partList, err error) error {
 	if len(found) > maxParts {
 		return failf(Malformed, "the BMC lists over %d parts of one kind", maxParts)
 	}
+	for i, slot := range found.slots() {
+		found[i].Slot = slot
+		p.machine.Parts = append(p.machine.Parts, found[i].HardwarePart)
+	}
+	return err
+}
+
+// slots gives each part the best name that no other has.
+func (l *partList) slots() (slots []string) {
 	type place struct {
 		kind drift.PartKind
 		slot string
 	}
 	claims := map[place]int{}
-	for _, part := range found {
+	for _, part := range *l {
 		for _, slot := range sortedSet(part.slots) {
 			claims[place{part.Kind, slot}]++
 		}
 	}
 	taken := map[place]bool{}
-	for _, part := range found {
+	for _, part := range *l {
 		best := max(slices.IndexFunc(part.slots, func(slot string) bool { return claims[place{part.Kind, slot}] == 1 }), 0)
 		name := oneLine(part.slots[best], maxPartText)
 		part.Slot = name
@@ -71,9 +80,9 @@ func (p partReader) keep(found partList, err error) error {
 			part.Slot = name + " #" + strconv.Itoa(n)
 		}
 		taken[place{part.Kind, part.Slot}] = true
-		p.machine.Parts = append(p.machine.Parts, part.HardwarePart)
+		slots = append(slots, part.Slot)
 	}
-	return err
+	return slots
 }
 
 // health is the resource's own, or else that of what it holds.
@@ -117,10 +126,12 @@ const idKey = "Id"
 
 func (p partReader) readProcessors() error {
 	found, err := p.listProcessors(p.system.document)
-	if err == nil && !slices.ContainsFunc(found, isGPU) {
-		var onTrays partList
-		onTrays, err = p.listTrayGPUs()
-		found = append(found, onTrays...)
+	for _, elsewhere := range []func() (partList, error){p.listTrayGPUs, p.listSupermicroGPUs} {
+		if err == nil && !slices.ContainsFunc(found, isGPU) {
+			var gpus partList
+			gpus, err = elsewhere()
+			found = append(found, gpus...)
+		}
 	}
 	return p.keep(found, err)
 }
@@ -206,8 +217,7 @@ func (p partReader) listDrives(controllers, drives string) (found partList, firs
 					continue
 				}
 			}
-			// AMI lists the BMC's virtual media among the drives.
-			if model := d.text("Model"); !strings.HasPrefix(model, "Virtual ") || !strings.HasSuffix(model, " Device") {
+			if !isVirtualMedia(d) {
 				found.add(d, drift.HardwarePart{Kind: drift.KindDrive, Firmware: d.text("Revision"), Size: d.size("CapacityBytes", 1)}, d.label(), name)
 			}
 		}

@@ -98,6 +98,9 @@ func (p partReader) readPowerSupplies() error {
 		chassis, chassisErr := p.tree.conn.getOnce(enclosure)
 		err = cmp.Or(chassisErr, p.listPowerSupplies(chassis, &found))
 	}
+	if len(found) == 0 && refusalOf(err) == drift.RefusalNotOffered && !isGPUTray(p.system.path) {
+		found = p.listSuppliesByFirmware()
+	}
 	return p.keep(found, err)
 }
 

@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -21,7 +22,7 @@ func partLines(m drift.Machine) (lines []string) {
 	return lines
 }
 
-// The captures hold no power supplies. Their links to them lead nowhere.
+// The captures show power supplies only by their firmware.
 func TestPartsOfEveryCapturedSystem(t *testing.T) {
 	// Each has the number of CPUs, memory modules, drives, NICs and GPUs, and then the slots of those that have failed.
 	want := map[string]string{
@@ -36,7 +37,13 @@ func TestPartsOfEveryCapturedSystem(t *testing.T) {
 		"hpe-ilo5-dl385 1":                                 "2 16 18 3 0 Box 2:Bay 5", "hpe-ilo7-dl380a-gen12 1": "2 16 6 5 4",
 		"lenovo-xcc-sr670v2 1": "2 16 4 2 8", "nvidia-bluefield3 Bluefield": "0 0 0 1 0",
 		"nvidia-gb200 HGX_Baseboard_0": "2 6 0 0 4", "nvidia-gb200 System_0": "2 2 9 6 4",
-		"supermicro-sys-821ge 1": "2 32 8 10 0", "supermicro-x10 1": "1 4 0 4 0",
+		"supermicro-sys-821ge 1": "2 32 8 10 8", "supermicro-x10 1": "1 4 0 4 0",
+	}
+	supplies := map[string]string{
+		"ami-nvidia-dgx-h100 DGX": "PSU_0 PSU_1 PSU_2 PSU_3 PSU_4 PSU_5", "lenovo-xcc-sr670v2 1": "PSU1 PSU2 PSU3 PSU4",
+		"dell-idrac9-r750-fw6 System.Embedded.1": "PSU.Slot.1 PSU.Slot.2", "dell-idrac9-r750-fw7 System.Embedded.1": "PSU.Slot.1 PSU.Slot.2",
+		"hpe-ilo5-dl385 1": "Bay 1 Bay 2", "hpe-ilo7-dl380a-gen12 1": "Bay 1 Bay 2 Bay 3 Bay 4 Bay 5",
+		"supermicro-sys-821ge 1": "PowerSupply1 PowerSupply2 PowerSupply3 PowerSupply4 PowerSupply5 PowerSupply6 PowerSupply7 PowerSupply8",
 	}
 	var expected map[string]struct{ Systems map[string]struct{} }
 	load(t, "expected.json", &expected)
@@ -45,7 +52,11 @@ func TestPartsOfEveryCapturedSystem(t *testing.T) {
 		for path := range tree.Systems {
 			m, key := mustRead(t, r, target(hardware...).at("", path)), strings.TrimSuffix(name, ".json")+" "+strings.TrimPrefix(path, systemsPath+"/")
 			counts, failed := map[drift.PartKind]int{}, ""
+			var slots []string
 			for _, p := range m.Parts {
+				if p.Kind == drift.KindPowerSupply {
+					slots = append(slots, p.Slot)
+				}
 				if counts[p.Kind]++; p.Failed() {
 					failed += " " + p.Slot
 				}
@@ -55,6 +66,9 @@ func TestPartsOfEveryCapturedSystem(t *testing.T) {
 			}
 			if got := fmt.Sprint(counts["cpu"], counts["memory"], counts["drive"], counts["nic"], counts["gpu"]) + failed; got != want[key] {
 				t.Errorf("%s has %s, want %s:\n%s", key, got, want[key], strings.Join(partLines(m), "\n"))
+			}
+			if slices.Sort(slots); strings.Join(slots, " ") != supplies[key] {
+				t.Errorf("%s has the supplies %q", key, slots)
 			}
 			maps.DeleteFunc(m.Unread, func(part drift.Part, _ string) bool { return m.Refusals[part].Absent() })
 			if len(m.Unread) > 0 {
@@ -222,6 +236,7 @@ func TestOnlyTheSoleServerHasTheGPUsOfATray(t *testing.T) {
 
 func TestHowTheSystemReachesADrive(t *testing.T) {
 	const inVolume = `"Links": {"Volumes": [{"@odata.id": "~/Volumes/Disk.0"}]}`
+	const volume = "/redfish/v1/volumes/disk.0"
 	const ready = `"Oem": {"Dell": {"DellPhysicalDisk": {"RaidStatus": "Ready"}}}`
 	for _, c := range []struct {
 		drive, neighbour, raid string
@@ -229,19 +244,43 @@ func TestHowTheSystemReachesADrive(t *testing.T) {
 	}{
 		{drive: `"Protocol": "NVMe", "HotspareType": "None"`, want: drift.Disk{NVMe: true}},
 		{drive: `"Protocol": "NVMe"`, raid: `"RAID1"`},
-		{drive: `"HotspareType": "Dedicated", ` + inVolume, want: drift.Disk{InVolume: true, Withheld: true}},
+		{drive: `"HotspareType": "Dedicated", ` + inVolume, want: drift.Disk{InVolume: true, Withheld: true, Volumes: volume}},
 		{drive: `"Status": {"State": "StandbySpare"}`, want: drift.Disk{Withheld: true}},
+		{drive: `"Model": "Virtual CDROM0 Device", "SerialNumber": "N/A"`, want: drift.Disk{Virtual: true}},
 		{drive: ready, want: drift.Disk{Withheld: true}},
-		{drive: `"Id": "Disk.0", ` + ready + ", " + inVolume, want: drift.Disk{InVolume: true, OwnVolume: true}},
+		{drive: `"Id": "Disk.0", ` + ready + ", " + inVolume, want: drift.Disk{InVolume: true, OwnVolume: true, Volumes: volume, Slot: "Disk.0"}},
 		{drive: `"Id": "0"`, neighbour: ", " + inVolume, want: drift.Disk{Unassigned: true}},
 	} {
 		b := serverWithParts()
 		b.set("~/Storage", listing("~/Storage/a"))
 		b.set("~/Storage/a", `{"StorageControllers": [{"SupportedRAIDTypes": [`+c.raid+`]}], "Drives": [{"@odata.id": "~/D/0"}, {"@odata.id": "~/D/1"}]}`)
-		b.set("~/D/0", "{"+c.drive+"}")
+		b.set("~/D/0", `{"@odata.id": "~/D/0", `+c.drive+"}")
+		c.want.Slot = cmp.Or(c.want.Slot, "0")
 		b.set("~/D/1", `{"Id": "1"`+c.neighbour+"}")
 		if m := mustRead(t, b.reader(t), target(drift.PartDisks)); len(m.Drives) != 2 || m.Drives[0] != c.want {
 			t.Errorf("%+v: got %+v", c, m.Drives)
 		}
+	}
+}
+
+func TestPartsThatOnlyTheirFirmwareLeadsTo(t *testing.T) {
+	b := serverWithParts()
+	b.set("~", `{"Systems": {"@odata.id": "~/Systems"}, "UpdateService": {"@odata.id": "~/Update"}}`)
+	b.set("~/Systems/1", `{"Id": "1", "PowerState": "On", "Manufacturer": "Supermicro", "Links": {"Chassis": [{"@odata.id": "~/Chassis/1"}]}}`)
+	b.set("~/Chassis/1", `{"Power": {"@odata.id": "~/Nowhere"}}`)
+	b.set("~/Update", `{"FirmwareInventory": {"@odata.id": "~/F"}}`)
+	b.set("~/F", listing("~/F/GPU1", "~/F/GPU2", "~/F/PSU1", "~/F/Previous-1__PSU.Slot.1"))
+	for _, id := range []string{"GPU1", "GPU2", "PSU1", "Previous-1__PSU.Slot.1"} {
+		b.set("~/F/"+id, `{"Id": "`+id+`", "Version": "9", "Status": {"Health": "OK"}, "RelatedItem": [{"@odata.id": "~/Devices/`+id+`"}]}`)
+	}
+	b.set("~/Devices/GPU1", `{"Model": "H", "SerialNumber": "G1", "Status": {"Health": "Critical"}}`)
+	m := mustRead(t, b.reader(t), target(drift.PartProcessors, drift.PartPowerSupplies))
+	if got, want := partLines(m), []string{"gpu|GPU1|H|G1|9|Critical|0", "gpu|GPU2|||9||0", "power-supply|PSU1|||9||0"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, m.Unread)
+	}
+
+	b.fail(rootPath+"Devices/GPU1", http.StatusServiceUnavailable, "")
+	if m := mustRead(t, b.reader(t), target(drift.PartProcessors)); m.Unread[drift.PartProcessors] == "" {
+		t.Errorf("%q passes for the whole list", partLines(m))
 	}
 }

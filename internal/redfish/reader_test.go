@@ -23,7 +23,7 @@ func TestEveryPart(t *testing.T) {
 		System: systemOne, Manufacturer: "Acme", Model: "R1", Serial: "SN1", UUID: "4c4c4544-0000-1000-8000-000000000001",
 		PowerState: "On", Health: "OK", HealthRollup: "Warning", BIOSVersion: "1.2", MACs: bothMACs,
 		Media:        []drift.Media{{ID: "CD", Inserted: true, Image: "https://images.example.com/a.iso"}},
-		BootOverride: "Cd", BootOverrideOnce: true, BootMode: "UEFI", SecureBoot: new(false), MemoryGiB: 64, CPUs: 2, Disks: new(1), Drives: []drift.Disk{{}},
+		BootOverride: "Cd", BootOverrideOnce: true, BootMode: "UEFI", SecureBoot: new(false), MemoryGiB: 64, CPUs: 2, Disks: new(1), Drives: []drift.Disk{{Slot: "drive"}},
 		BIOS: map[string]string{"Turbo": "On", "Cores": "8"}, PendingBIOS: map[string]string{"Turbo": "Off"}, TypedBIOS: map[string]bool{"Cores": true},
 		Firmware: map[string]string{"bios": "1.2", "bmc": "7.0", "NIC1": "22.1"},
 	}
