@@ -126,7 +126,7 @@ var meanings = map[Reason]meaning{
 	ReasonRepairRepeats:  {Stuck, "Find what keeps undoing it: failing hardware, the system itself, or another tool." + phrase.ThenRetry},
 
 	ReasonBurnInFailed:     {Stuck, "Repair the machine, or the ramdisk if that lacks stress-ng." + phrase.ThenRetry + " To use it as it is, remove burnIn."},
-	ReasonEraseUnconfirmed: {Stuck, "Correct that setting of the conductor." + phrase.ThenRetry + " Or ask for a lesser erasure."},
+	ReasonEraseUnconfirmed: {Stuck, "Correct the cause." + phrase.ThenRetry + " Or ask for a lesser erasure."},
 
 	ReasonWipeNotGranted:   {Blocked, "If the loss is meant, commit the output of `metalsync grant` for this host. Otherwise revert the change, or set externallyProvisioned to keep what runs there."},
 	ReasonWipeOwed:         {Blocked, "Let the wipe finish: declare state: available. Or declare state: abandoned."},

@@ -1,5 +1,10 @@
 package inventory
 
+import (
+	"slices"
+	"strings"
+)
+
 // EraseMode says how the disks are erased at a retirement or a full reimage. Empty means EraseMetadata.
 type EraseMode string
 
@@ -25,6 +30,9 @@ func (c *checker) erasure() {
 	s := &c.Spec
 	if s.State == Retired && s.Erasure() != "" && s.AutomatedCleaningMode == CleanDisabled {
 		c.warn("erase", string(s.Erase)+" erases every disk, although automatedCleaningMode is disabled; use metadata to keep them")
+	}
+	if slices.ContainsFunc(s.UnconfirmedDrives, func(name string) bool { return strings.TrimSpace(name) == "" }) {
+		c.fail("unconfirmedDrives", "has an empty entry; give each drive's serial or slot")
 	}
 	// A profile may also serve hosts that are not pooled.
 	if _, own := c.own().find("erase"); own && s.State == Pooled && s.Erase != EraseMetadata {

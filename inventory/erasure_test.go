@@ -24,6 +24,12 @@ func TestWhereEraseApplies(t *testing.T) {
 	wantEqual(t, got, []EraseMode{"", EraseFull, "", "", EraseSecure, "", ""})
 }
 
+func TestAnUnconfirmedDriveNeedsAName(t *testing.T) {
+	inv := load(t, files{"a.yaml": hostDoc("a", bmcAt(1), `unconfirmedDrives: [0123, "Bay 2"]`), "b.yaml": hostDoc("b", bmcAt(2), `unconfirmedDrives: [" "]`)})
+	wantProblems(t, inv, "b.yaml:7: error: *unconfirmedDrives: has an empty entry")
+	wantEqual(t, inv.Hosts[0].Spec.UnconfirmedDrives, []string{"0123", "Bay 2"})
+}
+
 func TestBurnInTimes(t *testing.T) {
 	inv := load(t, files{
 		"a.yaml": profileDoc("p", "burnIn: {cpu: 10m, memory: 1h 30m}") + hostDoc("a", bmcAt(1), "profile: p") +

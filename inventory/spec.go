@@ -37,8 +37,11 @@ type Spec struct {
 	// Vars are for templates.
 	Vars map[string]string `json:"vars,omitempty" metal3:"-"`
 
-	Erase  EraseMode `json:"erase,omitempty" enum:"metadata,full,secure" metal3:"-"`
-	BurnIn BurnIn    `json:"burnIn,omitzero" metal3:"-"`
+	Erase EraseMode `json:"erase,omitempty" enum:"metadata,full,secure" metal3:"-"`
+	// UnconfirmedDrives names, by serial or slot, the drives whose full or secure erasure need not be
+	// confirmed. It spares none of them.
+	UnconfirmedDrives []string `json:"unconfirmedDrives,omitempty" metal3:"-"`
+	BurnIn            BurnIn   `json:"burnIn,omitzero" metal3:"-"`
 
 	RAID             *RAID             `json:"raid,omitempty"`
 	BIOS             map[string]string `json:"bios,omitempty" metal3:"-"`

@@ -41,8 +41,8 @@ func TestABurnInAndAFullErasure(t *testing.T) {
 	s.story("a full erasure leaves no byte, and is not called secure")
 	h.Erase = inventory.EraseFull
 	erased := s.retire(h)
-	mentions(t, erased, "full, by deploy.erase_devices", "1 random pass, then zeros", h.Root.Serial, h.Data.Serial)
-	omits(t, erased, "secure", "skipped")
+	mentions(t, erased, "full, by deploy.erase_devices", "1 random pass, then zeros", "an inspection afterwards found the serial of", h.Root.Serial, h.Data.Serial)
+	omits(t, erased, "secure", "skipped", "not confirmed", "found only")
 	for _, d := range []*machines.Drive{h.Root, h.Data} {
 		if got := h.read(d); !got.Zeroed() {
 			t.Errorf("%s holds %s", d.Serial, got)

@@ -33,6 +33,8 @@ func (q *questionJob) run(ctx context.Context) (answer facts.Answer) {
 		answer.Disks, err = q.disks(ctx)
 	case facts.AboutDrives:
 		answer.Disks, answer.InspectedDisks, err = q.drives(ctx)
+	case facts.AboutInspectedDisks:
+		answer.InspectedDisks, err = q.inspectedDisks(ctx)
 	case facts.AboutDeployment:
 		answer.Objections, err = q.validate(ctx, q.node.UUID)
 		if answer.Tried = q.Trial != nil; err == nil && answer.Tried {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
@@ -16,15 +17,25 @@ func (q *questionJob) drives(ctx context.Context) (listed, inspected []drift.Dis
 		case err != nil:
 			return nil, nil, err
 		case unread == "":
-			listed = machine.Drives
+			listed = slices.DeleteFunc(machine.Drives, func(d drift.Disk) bool { return d.Virtual })
 		case !machine.Refusals[drift.PartDisks].Absent():
 			return nil, nil, errors.New(unread)
 		}
 	}
 	if q.Inspected {
-		if inspected, err = q.o.Ironic.InspectedDisks(ctx, q.node.UUID); ironic.KindOf(err) == ironic.NotFound {
-			err = nil
-		}
+		inspected, err = q.inspectedDisks(ctx)
 	}
 	return listed, inspected, err
+}
+
+// inspectedDisks returns nil if Ironic stores no inventory, and an empty list if the ramdisk found no disk.
+func (q *questionJob) inspectedDisks(ctx context.Context) ([]drift.Disk, error) {
+	disks, err := q.o.Ironic.InspectedDisks(ctx, q.node.UUID)
+	if ironic.KindOf(err) == ironic.NotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append([]drift.Disk{}, disks...), nil
 }

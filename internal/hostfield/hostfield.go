@@ -77,6 +77,8 @@ var table = []field{
 	{name: "automatedCleaningMode", intent: func(s *spec, _ nodespec.Image) []any { return []any{s.AutomatedCleaningMode} }},
 	{name: "reimage", intent: func(s *spec, _ nodespec.Image) []any { return ifActive(s, s.Reimage) }},
 	{name: "erase", intent: func(s *spec, _ nodespec.Image) []any { return only(s.Erasure() != "", []any{s.Erase}) }},
+	// It is judged against the erasure that has run, and must not start another.
+	{name: "unconfirmedDrives", incidental: func(s *spec) { s.UnconfirmedDrives = nil }},
 	{name: "burnIn"},
 	{
 		name:    "externallyProvisioned",

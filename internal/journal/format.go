@@ -64,6 +64,7 @@ type stored struct {
 	RAID           string            `json:"raid,omitempty"`
 	Flashed        map[string]string `json:"flashed,omitempty"`
 	BurnIn         BurnIn            `json:"burnIn,omitzero"`
+	ErasureCheck   *ErasureCheck     `json:"erasureCheck,omitempty"`
 	Received       time.Time         `json:"received,omitzero"`
 	FormerNode     string            `json:"formerNode,omitempty"`
 	Inherited      bool              `json:"inherited,omitempty"`
@@ -96,7 +97,7 @@ func toStored(r *Record) *stored {
 	s := &stored{
 		File: r.File, BMC: r.BMC, Identity: r.Identity, MACs: r.MACs, Clock: r.Clock, Disks: r.Disks, Pin: r.Pin, BadPin: r.BadPin,
 		RAID: r.RAID, Flashed: r.Flashed, BurnIn: r.BurnIn, Pending: r.Pending, Trouble: r.Trouble, Counted: r.Counted, Busy: r.Busy, Repairs: r.Repairs,
-		Ended: r.Ended, Past: r.Past, Approval: r.Approval, Parts: r.Parts,
+		Ended: r.Ended, Past: r.Past, Approval: r.Approval, Parts: r.Parts, ErasureCheck: r.ErasureCheck,
 
 		Node: r.Node.UUID, Owned: r.Node.Owned, Lost: r.Node.Lost(), WasActive: r.Node.Presence == LostRunning, Provided: r.Node.Provided,
 		BootMAC: r.Node.BootMAC, Ports: r.Node.Ports, Properties: r.Node.Properties, Received: r.Node.Received, FormerNode: r.Node.Former,
@@ -122,7 +123,7 @@ func (s *stored) record() Record {
 	r := Record{
 		File: s.File, BMC: s.BMC, Identity: s.Identity, MACs: s.MACs, Clock: s.Clock, Disks: s.Disks, Pin: s.Pin, BadPin: s.BadPin,
 		RAID: s.RAID, Flashed: s.Flashed, BurnIn: s.BurnIn, Pending: s.Pending, Trouble: s.Trouble, Counted: s.Counted, Busy: s.Busy, Repairs: s.Repairs,
-		Ended: s.Ended, Past: s.Past, Approval: s.Approval, Parts: s.Parts,
+		Ended: s.Ended, Past: s.Past, Approval: s.Approval, Parts: s.Parts, ErasureCheck: s.ErasureCheck,
 
 		Node: Node{
 			UUID: s.Node, Owned: s.Owned, Provided: s.Provided, Tenant: s.Tenant, Recalled: s.Recalled,

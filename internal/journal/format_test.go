@@ -23,7 +23,9 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 	`"busy":{"since":"2030-01-05T00:00:00Z","until":"2030-01-06T00:00:00Z","message":"6"},"repairs":{"for":"7","counts":{"8":1},"last":"2030-01-07T00:00:00Z"},` +
 	`"confirmed":"9","relogin":true,"faulted":true,"inspection":{"owed":true,"asked":true,"token":"i","after":"2030-01-08T00:00:00Z"},` +
 	`"primed":true,"reboot":"r","served":["v"],"raid":"a","flashed":{"bios":"u"},` +
-	`"burnIn":{"result":"failed","at":"2030-01-16T00:00:00Z","cause":"c","retry":"1"},"received":"2030-01-09T00:00:00Z","formerNode":"o",` +
+	`"burnIn":{"result":"failed","at":"2030-01-16T00:00:00Z","cause":"c","retry":"1"},` +
+	`"erasureCheck":{"method":"full","drives":"d","expected":[{"slot":"1","serial":"s","bytes":1,"volumes":[1],"outOfReach":true}],"earlier":{"found":"f"},"overwrite":"o","formats":true,"doubt":"d",` +
+	`"inspectedAt":"2030-01-16T00:00:00Z","comparison":{"found":"f","missing":[{"slot":"1"}],"why":"w","otherKinds":true}},"received":"2030-01-09T00:00:00Z","formerNode":"o",` +
 	`"inherited":true,"instance":"i","fingerprint":"f","intrusion":{"at":"2030-01-12T00:00:00Z","fields":["name"],"retry":"1"},"tenant":true,"recalled":true,` +
 	`"ended":{"host":"h","state":"retired","erased":"e","power":"off","at":"2030-01-10T00:00:00Z"},` +
 	`"past":[{"host":"h","state":"released","erased":"e","power":"on","at":"2030-01-11T00:00:00Z"}]}`

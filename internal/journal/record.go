@@ -37,6 +37,8 @@ type Record struct {
 	Clock Clock
 
 	Disks disks.State
+	// ErasureCheck is set from the end of a full or secure erasure until that counts, or no longer matters.
+	ErasureCheck *ErasureCheck
 	// Approval is that of the last grant that was spent.
 	Approval *drift.Approval
 	// Pin is the disk that deployments are held to while the hints are those of the last one.

@@ -156,6 +156,23 @@ func (in Input) Inspection() (Inspection, error) {
 	return inspectionBy(name, warning), err
 }
 
+// RamdiskInspection picks the interface for an inspection that only the ramdisk can make.
+func (in Input) RamdiskInspection() (string, error) {
+	if in.Host.Spec.InspectionMode == inventory.InspectDisabled {
+		return "", errors.New("inspectionMode is disabled")
+	}
+	name, err := in.inspectByRamdisk()
+	switch {
+	case err != nil:
+		return "", errors.New("this Ironic cannot inspect with a ramdisk")
+	case !inspectionBy(name, "").Ramdisk:
+		return "", errors.New("ironic.interfaces.inspect is " + name)
+	case !in.Proven(Change{"/inspect_interface", name}):
+		return "", errors.New("this login cannot ask whether Ironic inspects with a ramdisk")
+	}
+	return name, nil
+}
+
 func (in Input) inspectByRamdisk() (string, error) {
 	name, err := in.Interface("inspect", "agent", "inspector")
 	// Ironic gives a new node no-inspect when it has nothing better.

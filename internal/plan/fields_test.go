@@ -19,7 +19,7 @@ var bearsOnLoss = map[string]bool{
 	"Ironic.Interfaces": true, "Ironic.Properties": true,
 
 	// Only a retirement and a full reimage use the first, and only an empty machine gets the second.
-	"Erase": false, "BurnIn": false,
+	"Erase": false, "UnconfirmedDrives": false, "BurnIn": false,
 	// With a digest, the URL only says where the image is.
 	"Image.URL": false, "Image.ChecksumType": false, "Image.OCIAuthSecretName": false,
 	// These are written to the root disk along with the image.

@@ -83,6 +83,9 @@ func (st *storage) devices() []device {
 	for at := hidden; at < len(st.machine.state.Disks); at++ {
 		disks = append(disks, device{serial: st.machine.state.DiskSerials[at], bytes: int64(st.machine.state.Disks[at]) * gibibyte})
 	}
+	if st.machine.faults.UnseenDisk && len(disks) > 0 {
+		disks = disks[:len(disks)-1]
+	}
 	for at := range disks {
 		disks[at].slot, disks[at].root = at, at == 0
 	}

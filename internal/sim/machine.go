@@ -158,6 +158,8 @@ type Faults struct {
 	FailBurnIn bool
 	// These concern the last drive. One that is dead shows only at the BMC, and only to erase_devices is it gone.
 	DeadDisk, ReadOnlyDisk, RefusesFormat bool
+	// UnseenDisk keeps the last disk from the ramdisk, as for want of a driver. The BMC lists it as healthy.
+	UnseenDisk bool
 	// SwapDiskNames makes the kernel call the second drive /dev/sda, and the first /dev/sdb.
 	SwapDiskNames bool
 	// HideDiskSerials makes the BMC show no serial or WWN of a drive, and OtherDiskSerials other

@@ -23,3 +23,6 @@ func (e Sanitised) apply(v *stored) {
 func (c Contents) ErasedAs(method inventory.EraseMode) bool {
 	return c.Sanitised == method || c.Sanitised == inventory.EraseSecure
 }
+
+// Sanitising reports whether such an erasure has begun, does not count yet, and still can.
+func (c Contents) Sanitising() bool { return c.Sanitised == sanitiseBegun }

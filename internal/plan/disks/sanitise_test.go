@@ -72,3 +72,15 @@ func TestAnErasureCountsOnlyIfConfirmedAndInSight(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErasureCanCountOnlyFromItsBeginningUntilSightIsLost(t *testing.T) {
+	begun := State{}.Apply(Began{Cost: Cost{Scope: EveryDisk, Sanitises: true}, Wipes: true})
+	if !begun.Contents().Sanitising() {
+		t.Error("one that has begun cannot count")
+	}
+	for _, e := range []Event{Doubted{}, Sanitised{Method: inventory.EraseFull}} {
+		if begun.Apply(e).Contents().Sanitising() {
+			t.Errorf("it is still open after %T", e)
+		}
+	}
+}

@@ -26,6 +26,8 @@ const (
 	AboutPower
 	// AboutCabling is what the node's last inspection heard by LLDP.
 	AboutCabling
+	// AboutInspectedDisks is the ramdisk's list alone, for the check of an erasure.
+	AboutInspectedDisks
 )
 
 // Question asks the engine to find something out.
@@ -57,7 +59,7 @@ type Answer struct {
 	Failed string
 
 	Disks []drift.Disk
-	// InspectedDisks are the ramdisk's, where Disks are the BMC's.
+	// InspectedDisks are the ramdisk's, where Disks are the BMC's. They are nil if Ironic gives no inventory.
 	InspectedDisks []drift.Disk
 	Neighbours     []drift.Neighbour
 	// Objections are keyed by kind of interface. Tried says whether those to a trial are known.

@@ -84,6 +84,9 @@ func predictState(f *facts.Facts, node *drift.Node, verb drift.Action) {
 	if verb == drift.Undeploy {
 		node.InstanceInfo, node.InstanceUUID = nil, ""
 	}
+	if verb == drift.Inspect && f.Record.ErasureCheck != nil {
+		node.InspectionFinishedAt = node.ProvisionUpdatedAt
+	}
 	if p := *f.Record.Pending; p.Erases {
 		p.Ran, f.Record.Pending = []string{disks.MetadataErase}, &p
 	}

@@ -1,6 +1,7 @@
 package goal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,6 +38,10 @@ type Drives struct {
 	Listed, Inspected []drift.Disk
 	// Remembered are those of an earlier reading, where the BMC gives no serial now.
 	Remembered []drift.Disk
+	// Inventory is the whole list of the last inspection, or nil if the ramdisk made none.
+	Inventory []drift.Disk
+	// Accepted are the host's unconfirmedDrives.
+	Accepted []string
 	// Supposed is set where nobody could look, and a forecast goes on as if all were well.
 	Supposed bool
 	// Failed says why the BMC could not list them this time.
@@ -54,9 +59,13 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 	answer, known := f.Answer(q)
 	// Those who only plan or grant need not reach the BMC.
 	if answer.Key == "" || answer.Failed != "" && f.ReadOnly {
-		return Drives{Supposed: true}, known
+		return Drives{Supposed: true, Remembered: remembered(f), Accepted: f.Spec().UnconfirmedDrives}, known
 	}
-	drives := Drives{Listed: slices.Clone(answer.Disks), Failed: answer.Failed}
+	drives := Drives{Listed: slices.Clone(answer.Disks), Failed: answer.Failed, Accepted: f.Spec().UnconfirmedDrives}
+	// One through the BMC has no device names, and may be older than the node's inspect interface.
+	if !slices.ContainsFunc(answer.InspectedDisks, func(d drift.Disk) bool { return !strings.HasPrefix(d.Name, "/dev/") }) {
+		drives.Inventory = answer.InspectedDisks
+	}
 	for _, seen := range answer.InspectedDisks {
 		if i := slices.IndexFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" && d.Serial == seen.Serial }); i >= 0 {
 			// It may have gone into a controller's volume since.
@@ -67,27 +76,32 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 		}
 	}
 	if !slices.ContainsFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" }) {
-		for _, d := range f.Record.Parts.Known().Drives.List() {
-			if d.Serial != "" && !d.Gone {
-				drives.Remembered = append(drives.Remembered, drift.Disk{Serial: d.Serial})
-			}
-		}
+		drives.Remembered = remembered(f)
 	}
 	return drives, true
 }
 
+func remembered(f *facts.Facts) (drives []drift.Disk) {
+	for _, d := range f.Record.Parts.Known().Drives.List() {
+		if !d.Gone {
+			drives = append(drives, drift.Disk{Slot: d.Slot, Serial: d.Serial})
+		}
+	}
+	return drives
+}
+
 // Unerasable says why Ironic could not confirm an erasure of these drives, or returns "".
 func (d Drives) Unerasable(method inventory.EraseMode) string {
-	failed := d.listed(func(disk drift.Disk) bool { return disk.Failed })
-	withheld := d.listed(func(disk drift.Disk) bool { return disk.Withheld })
-	unassigned := d.listed(func(disk drift.Disk) bool { return disk.Unassigned })
+	failed := d.unaccepted(func(disk drift.Disk) bool { return disk.Failed })
+	withheld := d.unaccepted(func(disk drift.Disk) bool { return disk.Withheld })
+	unassigned := d.unaccepted(func(disk drift.Disk) bool { return disk.Unassigned })
 	switch {
 	case len(failed) > 0:
-		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry"
+		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry" + OrAccept(erased(failed))
 	case len(withheld) > 0:
-		return "the RAID controller keeps " + serials(withheld) + " from the ramdisk, as spare or unconfigured" + reachIt
+		return "the RAID controller keeps " + serials(withheld) + " from the ramdisk, as spare or unconfigured" + reachIt + OrAccept(erased(withheld))
 	case len(unassigned) > 0:
-		return "the RAID controller has no volume on " + serials(unassigned) + ", and no agent inspection shows that the ramdisk finds that" + reachIt
+		return "the RAID controller has no volume on " + serials(unassigned) + ", and no agent inspection shows that the ramdisk finds that" + reachIt + OrAccept(erased(unassigned))
 	case method != inventory.EraseSecure || d.Supposed:
 	case len(d.Listed)+len(d.Inspected) == 0:
 		return "Ironic confirms a secure erase only of NVMe drives, and no drive is listed; use erase: full"
@@ -103,6 +117,35 @@ func (d Drives) listed(where func(drift.Disk) bool) []drift.Disk {
 	return slices.DeleteFunc(slices.Clone(d.Listed), func(disk drift.Disk) bool { return !where(disk) })
 }
 
+func (d Drives) unaccepted(where func(drift.Disk) bool) []drift.Disk {
+	return d.listed(func(disk drift.Disk) bool { return where(disk) && !accepts(d.Accepted, disk.Slot, serialOf(disk)) })
+}
+
+// expected returns the drives that the ramdisk must be shown to reach.
+func (d Drives) expected() []journal.ErasedDrive {
+	if len(d.Listed) > 0 {
+		return erased(d.Listed)
+	}
+	drives := erased(d.Remembered)
+	for i := range drives {
+		drives[i].Volumes = []int{anyVolume}
+	}
+	return drives
+}
+
+func erased(drives []drift.Disk) (kept []journal.ErasedDrive) {
+	numbers := map[string]int{}
+	for _, d := range drives {
+		drive := journal.ErasedDrive{Slot: d.Slot, Serial: serialOf(d), Bytes: d.Bytes, OutOfReach: d.Failed || d.Withheld}
+		for volume := range strings.FieldsSeq(d.Volumes) {
+			numbers[volume] = cmp.Or(numbers[volume], len(numbers)+1)
+			drive.Volumes = append(drive.Volumes, numbers[volume])
+		}
+		kept = append(kept, drive)
+	}
+	return kept
+}
+
 // notNVMe returns the drives that the ramdisk overwrites, without a word, if they cannot erase themselves.
 func (d Drives) notNVMe() []drift.Disk {
 	return slices.DeleteFunc(slices.Concat(d.Listed, d.Inspected), func(disk drift.Disk) bool { return disk.NVMe && !disk.InVolume })
@@ -112,6 +155,9 @@ func (d Drives) notNVMe() []drift.Disk {
 func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	all := slices.Concat(d.Listed, d.Inspected)
 	e := &journal.Erasure{Method: method, Serials: d.Serials(), Drives: "no drive was listed", AllNVMe: d.Supposed || len(all) > 0 && len(d.notNVMe()) == 0}
+	if e.Expected = d.expected(); d.Inventory != nil && len(e.Expected) > 0 {
+		e.Earlier = compareDrives(e.Expected, d.Inventory, "an earlier inspection")
+	}
 	for _, disk := range all {
 		e.Bytes += disk.Bytes
 	}
@@ -123,7 +169,7 @@ func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	}
 	add("the BMC listed %s", d.Listed)
 	add("of %s, only what a controller's volume shows was reached", d.listed(func(disk drift.Disk) bool { return disk.InVolume && !disk.OwnVolume }))
-	add("the BMC had earlier listed %s", d.Remembered)
+	add("the BMC had earlier listed %s", slices.DeleteFunc(slices.Clone(d.Remembered), func(disk drift.Disk) bool { return disk.Serial == "" && len(d.Listed) > 0 }))
 	add("the last inspection saw %s", d.Inspected)
 	if len(lists) > 0 {
 		e.Drives = strings.Join(lists, "; ")
@@ -144,7 +190,10 @@ func (d Drives) Serials() (given []string) {
 // ChangeSince says why drives that are listed after an erasure may not all have had it, or returns "".
 // It says nothing of a BMC that gives no serial, as many do while the machine is off.
 func (d Drives) ChangeSince(e *journal.Erasure) string {
-	if failed := d.listed(func(disk drift.Disk) bool { return disk.Failed }); len(failed) > 0 {
+	failed := d.listed(func(disk drift.Disk) bool {
+		return disk.Failed && !slices.ContainsFunc(e.Expected, func(was journal.ErasedDrive) bool { return was.OutOfReach && was.Slot == disk.Slot })
+	})
+	if len(failed) > 0 {
 		return "the BMC now lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find"
 	}
 	now := d.Serials()

@@ -134,6 +134,11 @@ func Ending(f *facts.Facts) *drift.Ending {
 	if r.Disks.WipeOwed() {
 		erased = "not wiped: cleaning began and did not finish"
 	}
+	if why := WhyErasureIsUnconfirmed(f); why != "" && f.Contents().Sanitising() {
+		erased = "erase_devices ran, and was not confirmed: " + why
+	} else if why != "" {
+		erased += "; an erase_devices before that was not confirmed: " + why
+	}
 	power := "unconfirmed"
 	if !identity.Likeness(f.Machine, r).Other() {
 		power = cmp.Or(f.Machine.Power(), power)

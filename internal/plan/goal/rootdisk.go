@@ -99,8 +99,12 @@ func ListedDisks(f *facts.Facts) ([]drift.Disk, bool) {
 
 // inspectedByRamdisk reports whether Ironic may have the ramdisk's list of disks for us.
 func inspectedByRamdisk(f *facts.Facts) bool {
-	byRamdisk := f.Node != nil && slices.Contains([]string{"agent", "inspector"}, f.Node.Interfaces["inspect"])
-	return byRamdisk && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, nodespec.InventorySince)
+	return f.Node != nil && InspectsByRamdisk(f.Node) && !f.Node.InspectionFinishedAt.IsZero() && f.May(nodespec.ReadInventory, nodespec.InventorySince)
+}
+
+// InspectsByRamdisk reports whether the node's inspection boots the machine.
+func InspectsByRamdisk(node *drift.Node) bool {
+	return slices.Contains([]string{"agent", "inspector"}, node.Interfaces["inspect"])
 }
 
 // smallestRoot is the least that the ramdisk takes for a root disk when it has no hints.

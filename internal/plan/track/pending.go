@@ -88,6 +88,8 @@ func observeVerb(f *facts.Facts, u *Update, p journal.Pending) bool {
 	if done && (p.Action != drift.Clean || node.Fault == "") && (!p.Vouches() || ranToItsEnd(&p, node)) {
 		if *r = succeed(*r, &p, node, f.Now); p.Erasure != nil {
 			observeErasure(f, *p.Erasure, drives)
+		} else if p.Action == drift.Inspect {
+			observeInspection(f, &p)
 		}
 	} else if !dropBadPin(f, &p) {
 		if p.Stage == drift.ReasonUndeployFailed && now.Phase == provision.Cleaning {
@@ -108,6 +110,9 @@ func beginVerb(f *facts.Facts, p *journal.Pending) {
 		doubtContents(f)
 	}
 	r.Tell(disks.Began{Cost: p.Cost, Deploys: p.Action == drift.Deploy, Wipes: p.Erases, BuildsRAID: p.RAID != ""})
+	if p.Erasure != nil {
+		r.ErasureCheck = nil
+	}
 	if p.RAID != "" || p.Erasure != nil && p.Erasure.OwesArrays {
 		// The old volumes are gone, whether or not the new ones come.
 		r.RAID, r.Pin = "", ""

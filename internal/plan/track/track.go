@@ -68,6 +68,7 @@ func observe(f *facts.Facts, u *Update) {
 		observeMachine(f)
 		observeUseInPool(f)
 		observeTokens(f)
+		observeErasureCheck(f)
 		observeBurnIn(f)
 		observeCabling(f)
 		// A host stays among too many stops, so that granting some does not free the rest.
