@@ -27,6 +27,7 @@ func (o *Options) listNodes(ctx context.Context, began time.Time, known map[stri
 // earlyListing is the first listing, made while Git is read. Ironic would otherwise stand idle for that.
 type earlyListing struct {
 	tried bool
+	began time.Time
 	// cancel and wait are nil unless a listing is there to be taken.
 	cancel func()
 	wait   func() (allNodes, error)
@@ -42,7 +43,7 @@ func (l *earlyListing) start(ctx context.Context, o *Options) {
 	ctx, cancel := context.WithCancel(ctx)
 	began := o.Now()
 	list := sync.OnceValues(func() (allNodes, error) { return o.listNodes(ctx, began, nil) })
-	*l = earlyListing{tried: true, cancel: cancel, wait: list}
+	*l = earlyListing{tried: true, began: began, cancel: cancel, wait: list}
 	go func() { _, _ = list() }()
 }
 

@@ -62,6 +62,25 @@ func TestNodesAreListedOnceAfterTheRefsAndBesideTheFetch(t *testing.T) {
 	})
 }
 
+// A step's deadline is judged by that date, so it must not pass while Git is read.
+func TestAnEarlyListingIsDatedByItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := newEarlySite(t), time.Now()
+		s.remote.SetHook(func(e gitrepo.Event) error {
+			if e.Operation == "fetch" {
+				time.Sleep(20 * time.Second)
+			}
+			return nil
+		})
+		if err := s.observe(t.Context(), Full); err != nil {
+			t.Fatal(err)
+		}
+		if !s.nodes.polled.Equal(began) {
+			t.Errorf("the listing is dated %v after its start", s.nodes.polled.Sub(began))
+		}
+	})
+}
+
 func TestAnEarlyListingDoesNotOutliveItsLookAtGit(t *testing.T) {
 	for name, failure := range map[string]error{"the pass fails": errors.New("down"), "a ref moves": gitrepo.ErrMoved} {
 		t.Run(name, func(t *testing.T) {

@@ -49,6 +49,9 @@ func (c *nodeCache) read(ctx context.Context, hints pollHints, hosts iter.Seq[*i
 	}
 	// When one node has gone, others may have gone with it.
 	if relisted = errors.Is(err, errRelist) || ironic.KindOf(err) == ironic.NotFound; relisted {
+		if c.early.wait != nil {
+			began = c.early.began
+		}
 		err = c.listAll(ctx, began, hosts)
 	}
 	// After a failure it may be another Ironic, or an empty one, that answers.
