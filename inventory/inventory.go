@@ -18,6 +18,7 @@ import (
 // be shared between hosts and between the results of one Loader, so copy before changing them.
 type Inventory struct {
 	// Hosts has each name once, in order. It includes those with Errors, which must not be acted on.
+	// It is nil under [Loader.OnlyStable].
 	Hosts []Host `json:"hosts"`
 	// Stable has the same hosts, each at an address that stays the same from one result of a Loader to
 	// the next only while the host does. Whoever changes Hosts sets it to nil.

@@ -35,7 +35,7 @@ func (r *Repo) Trim(keep ...string) error {
 		r.usage.trimmed(s)
 	}
 	// The first pass saves too, in case the process never gets to close.
-	if r.cache != nil && r.cache.stale.Load() && (grown || !r.cache.tried) {
+	if r.cache != nil && r.cache.stale.Load() && (grown || crowded || !r.cache.tried) {
 		return r.cache.save(s)
 	}
 	return nil

@@ -112,7 +112,8 @@ func (c *cutter) piece(text []byte, kind yaml.Kind, depth int) bool {
 
 // parse returns what some entries of a block hold, or nil if they cannot stand alone.
 func (c *cutter) parse(text []byte, kind yaml.Kind, depth int) (content []*yaml.Node) {
-	defer clear(c.aliases.anchored)
+	// To clear the map would cost what its largest piece did, for every piece.
+	defer func() { c.aliases.anchored = map[*yaml.Node]extent{} }()
 	for document, err := range Documents(yaml.NewDecoder(bytes.NewReader(text))) {
 		if err != nil || content != nil {
 			return nil
