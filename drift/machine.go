@@ -52,6 +52,8 @@ type Machine struct {
 	Disks *int `json:"disks,omitempty"`
 	// Drives are those that were counted.
 	Drives []Disk `json:"-"`
+	// VolumeBytes has the size of each volume that hides one of them, by its path. It is read with PartVolumes.
+	VolumeBytes map[string]int64 `json:"-"`
 
 	// Parts are listed by kind and slot. A report has them only where docs/hardware.md says so.
 	Parts []HardwarePart `json:"parts,omitempty"`
@@ -113,7 +115,7 @@ type Disk struct {
 	// Withheld is set where the BMC says that a controller keeps the drive from the system, as it does a spare.
 	// Unassigned marks one that is in no volume of a controller that has some, and so may be withheld.
 	Withheld, Unassigned bool
-	// Slot is as in the machine's parts. Volumes has the paths of those that it is in, with spaces between.
+	// Slot is as in the machine's parts. Volumes has the paths of those that hide it, with spaces between.
 	Slot, Volumes string
 	// Virtual marks the BMC's own virtual media, which some list among the drives.
 	Virtual bool
@@ -150,4 +152,6 @@ const (
 	PartPowerSupplies Part = "power-supplies"
 
 	PartLog Part = "log"
+	// PartVolumes needs PartDisks.
+	PartVolumes Part = "volumes"
 )

@@ -32,7 +32,7 @@ func (q *questionJob) run(ctx context.Context) (answer facts.Answer) {
 	case facts.AboutDisks:
 		answer.Disks, err = q.disks(ctx)
 	case facts.AboutDrives:
-		answer.Disks, answer.InspectedDisks, err = q.drives(ctx)
+		answer, err = q.drives(ctx)
 	case facts.AboutInspectedDisks:
 		answer.InspectedDisks, err = q.inspectedDisks(ctx)
 	case facts.AboutDeployment:

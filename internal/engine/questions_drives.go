@@ -7,25 +7,29 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/ironic"
+	"github.com/metalsync/metalsync/internal/plan/facts"
 )
 
 // drives returns the BMC's list and the last inspection's. One that cannot be had, now or later, is empty.
-func (q *questionJob) drives(ctx context.Context) (listed, inspected []drift.Disk, err error) {
+func (q *questionJob) drives(ctx context.Context) (answer facts.Answer, err error) {
 	if q.host.Address.Redfish() && !q.reading.oldTLS {
-		machine, err := q.readBMC(ctx, drift.PartDisks)
+		machine, err := q.readBMC(ctx, drift.PartDisks, drift.PartVolumes)
 		switch unread := machine.Unread[drift.PartDisks]; {
 		case err != nil:
-			return nil, nil, err
+			return facts.Answer{}, err
+		case machine.Unread[drift.PartVolumes] != "":
+			return facts.Answer{}, errors.New(machine.Unread[drift.PartVolumes])
 		case unread == "":
-			listed = slices.DeleteFunc(machine.Drives, func(d drift.Disk) bool { return d.Virtual })
+			answer.Disks = slices.DeleteFunc(machine.Drives, func(d drift.Disk) bool { return d.Virtual })
+			answer.VolumeBytes = machine.VolumeBytes
 		case !machine.Refusals[drift.PartDisks].Absent():
-			return nil, nil, errors.New(unread)
+			return facts.Answer{}, errors.New(unread)
 		}
 	}
 	if q.Inspected {
-		inspected, err = q.inspectedDisks(ctx)
+		answer.InspectedDisks, err = q.inspectedDisks(ctx)
 	}
-	return listed, inspected, err
+	return answer, err
 }
 
 // inspectedDisks returns nil if Ironic stores no inventory, and an empty list if the ramdisk found no disk.

@@ -29,10 +29,16 @@ type ErasedDrive struct {
 	Slot   string `json:"slot,omitempty"`
 	Serial string `json:"serial,omitempty"`
 	Bytes  int64  `json:"bytes,omitempty"`
-	// Volumes numbers the controller's volumes that it is in, from 1. With 0 it may be in any.
-	Volumes []int `json:"volumes,omitempty"`
+	// Volumes are those of a controller that it is in.
+	Volumes []Volume `json:"volumes,omitempty"`
 	// OutOfReach is for one that was failed or withheld, whatever an inspection shows at another time.
 	OutOfReach bool `json:"outOfReach,omitempty"`
+}
+
+// Volume is numbered within one list of drives.
+type Volume struct {
+	Number int   `json:"number"`
+	Bytes  int64 `json:"bytes,omitempty"`
 }
 
 // ErasureCheck is an erasure that has run to its end, and does not count yet. The ramdisk says nothing

@@ -24,7 +24,7 @@ const everyField = `{"file":"f","labels":{"rack":"1"},"bmc":{"endpoint":"b:443"}
 	`"confirmed":"9","relogin":true,"faulted":true,"inspection":{"owed":true,"asked":true,"token":"i","after":"2030-01-08T00:00:00Z"},` +
 	`"primed":true,"reboot":"r","served":["v"],"raid":"a","flashed":{"bios":"u"},` +
 	`"burnIn":{"result":"failed","at":"2030-01-16T00:00:00Z","cause":"c","retry":"1"},` +
-	`"erasureCheck":{"method":"full","drives":"d","expected":[{"slot":"1","serial":"s","bytes":1,"volumes":[1],"outOfReach":true}],"earlier":{"found":"f"},"overwrite":"o","formats":true,"doubt":"d",` +
+	`"erasureCheck":{"method":"full","drives":"d","expected":[{"slot":"1","serial":"s","bytes":1,"volumes":[{"number":1,"bytes":1}],"outOfReach":true}],"earlier":{"found":"f"},"overwrite":"o","formats":true,"doubt":"d",` +
 	`"inspectedAt":"2030-01-16T00:00:00Z","comparison":{"found":"f","missing":[{"slot":"1"}],"why":"w","otherKinds":true}},"received":"2030-01-09T00:00:00Z","formerNode":"o",` +
 	`"inherited":true,"instance":"i","fingerprint":"f","intrusion":{"at":"2030-01-12T00:00:00Z","fields":["name"],"retry":"1"},"tenant":true,"recalled":true,` +
 	`"ended":{"host":"h","state":"retired","erased":"e","power":"off","at":"2030-01-10T00:00:00Z"},` +

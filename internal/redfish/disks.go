@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/stmcginnis/gofish/common"
@@ -41,6 +40,26 @@ func (p partReader) readDisks() error {
 		if controllers > 0 {
 			p.machine.Disks, p.machine.Drives = new(len(drives)), drives
 			break
+		}
+	}
+	return nil
+}
+
+// readVolumes leaves the size of a volume unknown if the BMC will never give it.
+func (p partReader) readVolumes() error {
+	for _, drive := range p.machine.Drives {
+		for link := range strings.FieldsSeq(drive.Volumes) {
+			if _, known := p.machine.VolumeBytes[link]; known {
+				continue
+			}
+			if len(p.machine.VolumeBytes) >= maxParts {
+				return failf(Malformed, "the BMC lists over %d volumes", maxParts)
+			}
+			volume, err := p.tree.conn.get(link)
+			if err != nil && !refusalOf(err).Lasts() {
+				return err
+			}
+			put(&p.machine.VolumeBytes, link, volume.size("CapacityBytes", 1))
 		}
 	}
 	return nil
@@ -96,20 +115,19 @@ func isSpare(disk document) bool {
 func driveOf(disk document) drift.Disk {
 	volumes := disk.object("Links").objects("Volumes")
 	drive := drift.Disk{Serial: serial(disk.text("SerialNumber")), InVolume: len(volumes) > 0, Virtual: isVirtualMedia(disk)}
-	for _, volume := range volumes {
-		drive.Volumes = strings.TrimSpace(drive.Volumes + " " + pathKey(volume.self()))
-	}
 	// Dell gives each drive that the system sees as it is a volume of the drive's name. Others number both from 0.
 	id := memberID(disk)
 	drive.OwnVolume = len(volumes) == 1 && strings.HasPrefix(id, "Disk.") && path.Base(volumes[0].self()) == id
+	for _, volume := range volumes {
+		if !drive.OwnVolume {
+			drive.Volumes = strings.TrimSpace(drive.Volumes + " " + strings.TrimSuffix(volume.self(), "/"))
+		}
+	}
 	unconfigured := oneOf(disk.object("Oem").object("Dell").object("DellPhysicalDisk").scalar("RaidStatus"), "Ready", "Foreign") != ""
 	drive.Withheld = isSpare(disk) || unconfigured && !drive.InVolume
 	drive.NVMe = oneOf(disk.scalar("Protocol"), common.NVMeProtocol) != ""
 	drive.Failed = oneOf(string(disk.status().Health), common.CriticalHealth) != ""
-	// A size that cannot be read stays unknown.
-	if size, err := strconv.ParseFloat(disk.text("CapacityBytes"), 64); err == nil && size > 0 && size < 1<<53 {
-		drive.Bytes = int64(size)
-	}
+	drive.Bytes = disk.size("CapacityBytes", 1)
 	if medium := oneOf(disk.scalar("MediaType"), schema.HDDMediaType, schema.SSDMediaType, schema.SMRMediaType); medium != "" {
 		drive.Rotational = new(medium != schema.SSDMediaType)
 	}

@@ -236,7 +236,7 @@ func TestOnlyTheSoleServerHasTheGPUsOfATray(t *testing.T) {
 
 func TestHowTheSystemReachesADrive(t *testing.T) {
 	const inVolume = `"Links": {"Volumes": [{"@odata.id": "~/Volumes/Disk.0"}]}`
-	const volume = "/redfish/v1/volumes/disk.0"
+	const volume = "/redfish/v1/Volumes/Disk.0"
 	const ready = `"Oem": {"Dell": {"DellPhysicalDisk": {"RaidStatus": "Ready"}}}`
 	for _, c := range []struct {
 		drive, neighbour, raid string
@@ -248,7 +248,7 @@ func TestHowTheSystemReachesADrive(t *testing.T) {
 		{drive: `"Status": {"State": "StandbySpare"}`, want: drift.Disk{Withheld: true}},
 		{drive: `"Model": "Virtual CDROM0 Device", "SerialNumber": "N/A"`, want: drift.Disk{Virtual: true}},
 		{drive: ready, want: drift.Disk{Withheld: true}},
-		{drive: `"Id": "Disk.0", ` + ready + ", " + inVolume, want: drift.Disk{InVolume: true, OwnVolume: true, Volumes: volume, Slot: "Disk.0"}},
+		{drive: `"Id": "Disk.0", ` + ready + ", " + inVolume, want: drift.Disk{InVolume: true, OwnVolume: true, Slot: "Disk.0"}},
 		{drive: `"Id": "0"`, neighbour: ", " + inVolume, want: drift.Disk{Unassigned: true}},
 	} {
 		b := serverWithParts()

@@ -36,6 +36,7 @@ var partOrder = []struct {
 	{drift.PartBootMode, partReader.readBootMode},
 	{drift.PartBIOS, partReader.readBIOS},
 	{drift.PartDisks, partReader.readDisks},
+	{drift.PartVolumes, partReader.readVolumes},
 	{drift.PartDrives, partReader.readDrives},
 	{drift.PartMemory, partReader.readMemory},
 	{drift.PartProcessors, partReader.readProcessors},

@@ -101,21 +101,16 @@ func TestTheRecordSaysWhyTheDrivesWereNotChecked(t *testing.T) {
 	t.Parallel()
 	for cause, c := range map[string]struct {
 		options sim.IronicOptions
-		change  func(*World, *Host)
+		change  func(*Host)
 	}{
-		"this Ironic cannot inspect with a ramdisk": {sim.IronicOptions{}, func(*World, *Host) {}},
-		"inspectionMode is disabled":                {inspects, func(_ *World, a *Host) { a.InspectionMode = inventory.InspectDisabled }},
-		"ironic.interfaces.inspect is redfish":      {inspects, func(_ *World, a *Host) { a.Ironic.Interfaces = map[string]string{"inspect": "redfish"} }},
-		"each inspection failed": {inspects, func(w *World, a *Host) {
-			w.Grant()
-			failInspections(w, a)
-		}},
+		"this Ironic cannot inspect with a ramdisk": {sim.IronicOptions{}, func(*Host) {}},
+		"inspectionMode is disabled":                {inspects, func(a *Host) { a.InspectionMode = inventory.InspectDisabled }},
+		"ironic.interfaces.inspect is redfish":      {inspects, func(a *Host) { a.Ironic.Interfaces = map[string]string{"inspect": "redfish"} }},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			w, a := toErase(t, inventory.EraseFull, false, c.options)
-			if c.change(w, a); len(w.Grants) == 0 {
-				w.Grant()
-			}
+			c.change(a)
+			w.Grant()
 			expectPhrases(t, expectRetired(w, w.Apply()), "not checked against the disks that the ramdisk found, because "+cause)
 			expectSanitised(t, a, sim.Overwritten)
 		})
@@ -138,7 +133,7 @@ func TestAnEarlierInspectionThatFoundEachDriveSparesAnother(t *testing.T) {
 	t.Parallel()
 	w, _ := inspected(t, sim.Faults{})
 	w.Grant()
-	expectPhrases(t, expectRetired(w, w.Apply()), "an earlier inspection found the serial of D1 in slot 0, D2 in slot 1")
+	expectPhrases(t, expectRetired(w, applyAsPlanned(w)), "an earlier inspection found the serial of D1 in slot 0, D2 in slot 1")
 	if got := timesAsked(w, "inspect"); got != 1 {
 		t.Errorf("it was inspected %d times", got)
 	}
@@ -157,7 +152,68 @@ func TestADriveThatAnEarlierInspectionLacksStaysUnconfirmedIfNoOtherSucceeds(t *
 	w, a := inspected(t, sim.Faults{UnseenDisk: true})
 	w.Grant()
 	failInspections(w, a)
+	expectNotRetired(w, "stuck inspect-failed", "")
+	a.InspectionMode = inventory.InspectDisabled
 	expectNotRetired(w, "stuck erase-unconfirmed", "an earlier inspection did not find D2")
+	// The failed inspections have taken the date off the node, and left its inventory.
+	a.Retry = "1"
+	a.Machine.SetFaults(sim.Faults{UnseenDisk: true})
+	expectNotRetired(w, "blocked unsupported", "an earlier inspection did not find D2")
+}
+
+func TestAFailedCheckIsTriedAgainWithoutAnotherErasure(t *testing.T) {
+	t.Parallel()
+	w, a := toErase(t, inventory.EraseFull, false, inspects)
+	w.Grant()
+	failInspections(w, a)
+	expectNotRetired(w, "stuck inspect-failed", "")
+	a.Retry = "1"
+	a.Machine.SetFaults(sim.Faults{})
+	expectPhrases(t, expectRetired(w, w.Apply()), "an inspection afterwards found the serial of D1 in slot 0, D2")
+	if got := timesAsked(w, "clean"); got != 1 {
+		t.Errorf("it was erased %d times", got)
+	}
+}
+
+func TestADriveThatTheBMCNoLongerListsIsStillLookedFor(t *testing.T) {
+	t.Parallel()
+	for name, drives := range map[string]string{"none": `[]`, "one": `[{"@odata.id": "` + sim.SystemPath + `/Storage/1/Drives/0"}]`} {
+		t.Run(name, func(t *testing.T) {
+			w, a := toErase(t, inventory.EraseFull, false, inspects)
+			a.State, a.Online = inventory.Active, new(false)
+			w.Apply()
+			w.Must(a.Machine.Overlay(sim.SystemPath+"/Storage/1", `{"Drives": `+drives+`}`))
+			a.Machine.SetFaults(sim.Faults{UnseenDisk: true})
+			a.State, a.Online = inventory.Retired, nil
+			w.Grant()
+			expectNotRetired(w, "stuck erase-unconfirmed", "did not find D2")
+		})
+	}
+}
+
+func TestAnotherDiskDoesNotPassForAVolume(t *testing.T) {
+	t.Parallel()
+	w, a := toErase(t, inventory.EraseFull, false, inspects)
+	a.Machine.Change(func(s *sim.State) { s.Volumes = []sim.Volume{{ID: "1", Level: "RAID1", Bytes: 16 << 30}} })
+	w.Must(a.Machine.Overlay(sim.SystemPath+"/Storage/1/Volumes/1", `{"CapacityBytes": 400000000000}`))
+	w.Grant()
+	expectNotRetired(w, "stuck erase-unconfirmed", "did not find D1 in slot 0, D2 in slot 1")
+}
+
+func TestADoubtAboutTheConductorDoesNotBlameADrive(t *testing.T) {
+	t.Parallel()
+	options := inspects
+	options.Erase.SkipReadOnly = true
+	w := New(t, options)
+	a := w.Add("a", "v1.qcow2", sim.MachineSpec{DiskSerials: []string{"D1", "D2"}})
+	a.InspectionMode = inventory.InspectAgent
+	w.Apply()
+	a.State, a.Online, a.Erase = inventory.Retired, nil, inventory.EraseFull
+	w.Grant()
+	expectNotRetired(w, "stuck erase-unconfirmed", "erase_skip_read_only")
+	if remedy := w.Apply().Host("a").Remedy; strings.Contains(remedy, "unconfirmedDrives") {
+		t.Errorf("the remedy is %q", remedy)
+	}
 }
 
 func TestThePlanOfAnErasureHasItsInspection(t *testing.T) {

@@ -348,7 +348,11 @@ func TestADriveThatChangesDuringTheErasureRetiresNothing(t *testing.T) {
 				expectNotRetired(w, "blocked wipe-not-granted", "beyond recovery")
 				w.Grant()
 			}
-			if erased := expectRetired(w, w.Apply()); !strings.HasSuffix(erased, "listed "+strings.Join(a.Machine.State().DiskSerials, ", ")) {
+			want := "listed " + strings.Join(a.Machine.State().DiskSerials, ", ")
+			if len(a.Machine.State().Disks) == 1 {
+				want += "; the BMC had earlier listed D2"
+			}
+			if erased := expectRetired(w, w.Apply()); !strings.HasSuffix(erased, want) {
 				t.Errorf("the record says %q", erased)
 			}
 		})

@@ -84,7 +84,8 @@ func Dispensable(f *facts.Facts, part drift.Part) bool {
 		return !nodespec.Live(spec) || spec.ExternallyProvisioned || spec.State != inventory.Active || !BootsFromMedia(f)
 	case drift.PartSecureBoot:
 		return spec.BootMode != inventory.UEFISecureBoot
-	case drift.PartBootMode, drift.PartProcessors, drift.PartMemory, drift.PartDrives, drift.PartAdapters, drift.PartPowerSupplies, drift.PartLog:
+	case drift.PartBootMode, drift.PartProcessors, drift.PartMemory, drift.PartDrives, drift.PartAdapters, drift.PartPowerSupplies, drift.PartLog,
+		drift.PartVolumes:
 		return true
 	case drift.PartBIOS, drift.PartFirmware, drift.PartDisks:
 	}

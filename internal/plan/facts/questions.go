@@ -61,7 +61,9 @@ type Answer struct {
 	Disks []drift.Disk
 	// InspectedDisks are the ramdisk's, where Disks are the BMC's. They are nil if Ironic gives no inventory.
 	InspectedDisks []drift.Disk
-	Neighbours     []drift.Neighbour
+	// VolumeBytes has the sizes of the volumes that Disks are in.
+	VolumeBytes map[string]int64
+	Neighbours  []drift.Neighbour
 	// Objections are keyed by kind of interface. Tried says whether those to a trial are known.
 	Objections, TrialObjections map[string]string
 	Tried                       bool

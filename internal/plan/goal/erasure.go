@@ -36,8 +36,10 @@ func OwesErasure(f *facts.Facts) bool {
 type Drives struct {
 	// Listed are the BMC's. Inspected are any others that the ramdisk saw at the last inspection.
 	Listed, Inspected []drift.Disk
-	// Remembered are those of an earlier reading, where the BMC gives no serial now.
+	// Remembered are those that the record has. A BMC may list fewer while the machine is off.
 	Remembered []drift.Disk
+	// VolumeBytes has the sizes of a controller's volumes.
+	VolumeBytes map[string]int64
 	// Inventory is the whole list of the last inspection, or nil if the ramdisk made none.
 	Inventory []drift.Disk
 	// Accepted are the host's unconfirmedDrives.
@@ -54,19 +56,27 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 	// then, and some BMCs list no drives once it is off.
 	q := facts.Question{
 		Topic: facts.AboutDrives, Key: fmt.Sprint(identity.Name(&f.Record, f.Host), " ", f.Contents().Generation, " ", f.Spec().Retry),
-		Inspected: inspectedByRamdisk(f),
+		// A failed inspection takes the date off the node, and leaves the inventory.
+		Inspected: f.May(nodespec.ReadInventory, nodespec.InventorySince),
 	}
 	answer, known := f.Answer(q)
+	// A forecast spends the grant, and cannot ask again.
+	if last := f.Answers[q.Topic]; answer.Key == "" && f.Unasked && last.Failed == "" {
+		answer = last
+	}
 	// Those who only plan or grant need not reach the BMC.
 	if answer.Key == "" || answer.Failed != "" && f.ReadOnly {
 		return Drives{Supposed: true, Remembered: remembered(f), Accepted: f.Spec().UnconfirmedDrives}, known
 	}
-	drives := Drives{Listed: slices.Clone(answer.Disks), Failed: answer.Failed, Accepted: f.Spec().UnconfirmedDrives}
+	drives := Drives{
+		Listed: slices.Clone(answer.Disks), Remembered: remembered(f), VolumeBytes: answer.VolumeBytes,
+		Failed: answer.Failed, Accepted: f.Spec().UnconfirmedDrives,
+	}
 	// One through the BMC has no device names, and may be older than the node's inspect interface.
 	if !slices.ContainsFunc(answer.InspectedDisks, func(d drift.Disk) bool { return !strings.HasPrefix(d.Name, "/dev/") }) {
 		drives.Inventory = answer.InspectedDisks
 	}
-	for _, seen := range answer.InspectedDisks {
+	for _, seen := range drives.Inventory {
 		if i := slices.IndexFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" && d.Serial == seen.Serial }); i >= 0 {
 			// It may have gone into a controller's volume since.
 			d := &drives.Listed[i]
@@ -74,9 +84,6 @@ func ListDrives(f *facts.Facts) (Drives, bool) {
 		} else {
 			drives.Inspected = append(drives.Inspected, seen)
 		}
-	}
-	if !slices.ContainsFunc(drives.Listed, func(d drift.Disk) bool { return d.Serial != "" }) {
-		drives.Remembered = remembered(f)
 	}
 	return drives, true
 }
@@ -97,11 +104,11 @@ func (d Drives) Unerasable(method inventory.EraseMode) string {
 	unassigned := d.unaccepted(func(disk drift.Disk) bool { return disk.Unassigned })
 	switch {
 	case len(failed) > 0:
-		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry" + OrAccept(erased(failed))
+		return "the BMC lists as failed " + serials(failed) + ", and the ramdisk skips a drive that it cannot find; take that out and change retry" + OrAccept(d.erased(failed))
 	case len(withheld) > 0:
-		return "the RAID controller keeps " + serials(withheld) + " from the ramdisk, as spare or unconfigured" + reachIt + OrAccept(erased(withheld))
+		return "the RAID controller keeps " + serials(withheld) + " from the ramdisk, as spare or unconfigured" + reachIt + OrAccept(d.erased(withheld))
 	case len(unassigned) > 0:
-		return "the RAID controller has no volume on " + serials(unassigned) + ", and no agent inspection shows that the ramdisk finds that" + reachIt + OrAccept(erased(unassigned))
+		return "the RAID controller has no volume on " + serials(unassigned) + ", and no agent inspection shows that the ramdisk finds that" + reachIt + OrAccept(d.erased(unassigned))
 	case method != inventory.EraseSecure || d.Supposed:
 	case len(d.Listed)+len(d.Inspected) == 0:
 		return "Ironic confirms a secure erase only of NVMe drives, and no drive is listed; use erase: full"
@@ -123,23 +130,23 @@ func (d Drives) unaccepted(where func(drift.Disk) bool) []drift.Disk {
 
 // expected returns the drives that the ramdisk must be shown to reach.
 func (d Drives) expected() []journal.ErasedDrive {
-	if len(d.Listed) > 0 {
-		return erased(d.Listed)
-	}
-	drives := erased(d.Remembered)
-	for i := range drives {
-		drives[i].Volumes = []int{anyVolume}
-	}
-	return drives
+	unlisted := slices.DeleteFunc(slices.Clone(d.Remembered), func(known drift.Disk) bool {
+		return d.lists(known.Serial) || slices.ContainsFunc(d.Listed, func(disk drift.Disk) bool { return disk.Slot == known.Slot })
+	})
+	return d.erased(slices.Concat(d.Listed, unlisted))
 }
 
-func erased(drives []drift.Disk) (kept []journal.ErasedDrive) {
+func (d Drives) lists(serial string) bool {
+	return serial != "" && slices.ContainsFunc(d.Listed, func(disk drift.Disk) bool { return strings.EqualFold(serialOf(disk), serial) })
+}
+
+func (d Drives) erased(drives []drift.Disk) (kept []journal.ErasedDrive) {
 	numbers := map[string]int{}
-	for _, d := range drives {
-		drive := journal.ErasedDrive{Slot: d.Slot, Serial: serialOf(d), Bytes: d.Bytes, OutOfReach: d.Failed || d.Withheld}
-		for volume := range strings.FieldsSeq(d.Volumes) {
+	for _, disk := range drives {
+		drive := journal.ErasedDrive{Slot: disk.Slot, Serial: serialOf(disk), Bytes: disk.Bytes, OutOfReach: disk.Failed || disk.Withheld}
+		for volume := range strings.FieldsSeq(disk.Volumes) {
 			numbers[volume] = cmp.Or(numbers[volume], len(numbers)+1)
-			drive.Volumes = append(drive.Volumes, numbers[volume])
+			drive.Volumes = append(drive.Volumes, journal.Volume{Number: numbers[volume], Bytes: d.VolumeBytes[volume]})
 		}
 		kept = append(kept, drive)
 	}
@@ -169,7 +176,9 @@ func (d Drives) Erasure(method inventory.EraseMode) *journal.Erasure {
 	}
 	add("the BMC listed %s", d.Listed)
 	add("of %s, only what a controller's volume shows was reached", d.listed(func(disk drift.Disk) bool { return disk.InVolume && !disk.OwnVolume }))
-	add("the BMC had earlier listed %s", slices.DeleteFunc(slices.Clone(d.Remembered), func(disk drift.Disk) bool { return disk.Serial == "" && len(d.Listed) > 0 }))
+	add("the BMC had earlier listed %s", slices.DeleteFunc(slices.Clone(d.Remembered), func(disk drift.Disk) bool {
+		return disk.Serial == "" && len(d.Listed) > 0 || d.lists(disk.Serial)
+	}))
 	add("the last inspection saw %s", d.Inspected)
 	if len(lists) > 0 {
 		e.Drives = strings.Join(lists, "; ")

@@ -49,7 +49,12 @@ func RamdiskInspection(f *facts.Facts) (string, error) {
 	if !f.May(nodespec.ReadInventory, nodespec.InventorySince) {
 		return "", errors.New("to read an inspection needs API 1.81, and a login that may")
 	}
-	return f.Rendering().RamdiskInspection()
+	name, err := f.Rendering().RamdiskInspection()
+	// Ironic 21.4, which has no other, keeps both inventories and then gives neither.
+	if name == "inspector" && inspectedByRamdisk(f) {
+		return "", errors.New("a second inspection by ironic-inspector may leave the inventory unreadable")
+	}
+	return name, err
 }
 
 // WhyErasureIsUnconfirmed returns "" unless one has run to its end, and does not count.

@@ -20,12 +20,8 @@ const (
 	byVolume
 	// ambiguous is for one of several drives that are alike, of which too few were found.
 	ambiguous
-	// perhapsByVolume is for one of which the BMC no longer says whether it is in a volume.
-	perhapsByVolume
 	outOfReach
 )
-
-const anyVolume = 0
 
 // compareDrives gives each drive, or each volume of a controller, a disk of its own.
 func compareDrives(drives []journal.ErasedDrive, disks []drift.Disk, inspection string) *journal.DriveComparison {
@@ -36,8 +32,6 @@ func compareDrives(drives []journal.ErasedDrive, disks []drift.Disk, inspection 
 		s := sightings[i]
 		if d.OutOfReach {
 			s = outOfReach
-		} else if s == byVolume && d.Volumes[0] == anyVolume {
-			s = perhapsByVolume
 		}
 		groups[s] = append(groups[s], d)
 	}
@@ -49,8 +43,7 @@ func compareDrives(drives []journal.ErasedDrive, disks []drift.Disk, inspection 
 	}
 	word(&found, bySerial, inspection+" found the serial of ")
 	word(&found, bySize, inspection+" found only a disk of the same size for ")
-	word(&found, byVolume, inspection+" found only a disk for each volume on ")
-	word(&found, perhapsByVolume, inspection+" found only another disk, which may or may not be a volume on ")
+	word(&found, byVolume, inspection+" found only a disk of the size of each volume on ")
 	if len(others) > 0 {
 		found = append(found, "the ramdisk also had "+serials(others))
 	}
@@ -119,7 +112,7 @@ func holdsSerial(a, b string) bool {
 
 // claim is the need of some drives for one disk.
 type claim struct {
-	// drives are positions in the BMC's list, and bytes their size, or 0 if that of one is unknown.
+	// drives are positions in the BMC's list, and bytes is the size of the disk, or 0 if that is unknown.
 	drives []int
 	bytes  int64
 	as     sighting
@@ -130,7 +123,7 @@ type claim struct {
 
 // claims returns those of the drives that no serial shows, the hardest to meet first.
 func claims(drives []journal.ErasedDrive, sightings []sighting) (all []claim) {
-	members := map[int][]int{}
+	members := map[journal.Volume][]int{}
 	for i, d := range drives {
 		if sightings[i] == bySerial {
 			continue
@@ -142,15 +135,8 @@ func claims(drives []journal.ErasedDrive, sightings []sighting) (all []claim) {
 			all = append(all, claim{drives: []int{i}, bytes: d.Bytes, as: bySize, named: d.Serial != ""})
 		}
 	}
-	for _, volume := range slices.Sorted(maps.Keys(members)) {
-		c := claim{drives: members[volume], as: byVolume}
-		for _, i := range c.drives {
-			if c.bytes += drives[i].Bytes; drives[i].Bytes == 0 {
-				c.bytes = 0
-				break
-			}
-		}
-		all = append(all, c)
+	for _, volume := range slices.SortedFunc(maps.Keys(members), func(a, b journal.Volume) int { return a.Number - b.Number }) {
+		all = append(all, claim{drives: members[volume], bytes: volume.Bytes, as: byVolume})
 	}
 	slices.SortStableFunc(all, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(min(b.bytes, 1), min(a.bytes, 1)), cmp.Compare(a.as, b.as), cmp.Compare(a.bytes, b.bytes))
@@ -167,7 +153,7 @@ func (c claim) fits(disk drift.Disk) bool {
 	case c.bytes == 0:
 		return true
 	}
-	return disk.Bytes <= c.bytes+margin && (c.as == byVolume || disk.Bytes >= c.bytes-margin)
+	return disk.Bytes <= c.bytes+margin && disk.Bytes >= c.bytes-margin
 }
 
 func (c claim) mark(sightings []sighting, s sighting) claim {

@@ -13,8 +13,9 @@ func TestWhichDrivesTheRamdisksListConfirms(t *testing.T) {
 	type disks = []drift.Disk
 	named := drives{{Slot: "a", Serial: "S1", Bytes: 1000}, {Slot: "b", Serial: "S2", Bytes: 1000}}
 	nameless := drives{{Slot: "a", Bytes: 1000}, {Slot: "b", Bytes: 1000}, {Slot: "c", Bytes: 500}}
-	mirror := drives{{Slot: "a", Serial: "S1", Bytes: 1000, Volumes: []int{1}}, {Slot: "b", Serial: "S2", Bytes: 1000, Volumes: []int{1}}}
-	twoVolumes := append(drives{{Slot: "c", Bytes: 9000, Volumes: []int{2}}}, mirror...)
+	small, large := []journal.Volume{{Number: 1, Bytes: 900}}, []journal.Volume{{Number: 2, Bytes: 9000}}
+	mirror := drives{{Slot: "a", Serial: "S1", Bytes: 1000, Volumes: small}, {Slot: "b", Serial: "S2", Bytes: 1000, Volumes: small}}
+	twoVolumes := append(drives{{Slot: "c", Bytes: 9000, Volumes: large}}, mirror...)
 	for name, c := range map[string]struct {
 		drives  drives
 		disks   disks
@@ -35,8 +36,9 @@ func TestWhichDrivesTheRamdisksListConfirms(t *testing.T) {
 		"a volume":                        {drives: mirror, disks: disks{{Serial: "V", Bytes: 900}}},
 		"a disk too large for the volume": {drives: mirror, disks: disks{{Serial: "V", Bytes: 4000}}, missing: "ab"},
 		"two volumes":                     {drives: twoVolumes, disks: disks{{Bytes: 9000}, {Bytes: 900}}},
-		"one of two volumes":              {drives: twoVolumes, disks: disks{{Bytes: 900}}, missing: "cab"},
-		"remembered, beside another disk": {drives: drives{{Slot: "a", Serial: "S", Volumes: []int{anyVolume}}}, disks: disks{{Serial: "V"}}},
+		"one of two volumes":              {drives: twoVolumes, disks: disks{{Bytes: 900}}, missing: "c"},
+		"a disk too small for the volume": {drives: mirror, disks: disks{{Serial: "SD", Bytes: 16}}, missing: "ab"},
+		"remembered, beside another disk": {drives: drives{{Slot: "a", Serial: "S"}}, disks: disks{{Serial: "V"}}, missing: "a"},
 		"no disk":                         {drives: named, missing: "ab"},
 	} {
 		got := compareDrives(c.drives, c.disks, "it")

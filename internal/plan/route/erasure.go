@@ -118,9 +118,9 @@ func erasureUnconfirmed(f *facts.Facts) (Choice, bool) {
 		return Choice{}, false
 	}
 	c := because(t.Stage, "%s", t.Last)
-	if check := f.Record.ErasureCheck; check != nil && check.Comparison != nil {
+	if check := f.Record.ErasureCheck; check != nil && check.Comparison != nil && check.Doubt == "" && f.Contents().Sanitising() {
 		c.Message = goal.NoProof(check, goal.WhyErasureIsUnconfirmed(f))
-		c.Remedy = "Let the ramdisk reach that drive, or take it out, and change retry to erase again" + goal.OrAccept(goal.Unaccepted(f, check.Unconfirmed())) + "."
+		c.Remedy = "Let the ramdisk reach that drive, and change retry to erase again" + goal.OrAccept(goal.Unaccepted(f, check.Unconfirmed())) + "."
 	}
 	c.Since = t.Since
 	return c, true

@@ -138,9 +138,6 @@ func comparison(f *facts.Facts) *journal.DriveComparison {
 	if _, err := goal.RamdiskInspection(f); err != nil {
 		return goal.Unchecked(f, err.Error())
 	}
-	if f.AttemptsSpent(drift.ReasonInspectFailed) {
-		return goal.Unchecked(f, "each inspection failed")
-	}
 	return nil
 }
 
