@@ -146,7 +146,9 @@ func (s *story) lend() {
 		s.await("the first tenant", func() bool { return s.shown(m.Name()).Reason == string(drift.ReasonWaitingTenant) })
 		m.SetMedia("")
 		m.PowerOff()
-		s.site.ironic.Change(m.uuid, func(n *sim.Node) { n.ProvisionState, n.PowerState, n.InstanceInfo = "available", "power off", map[string]any{} })
+		s.site.ironic.Change(m.uuid, func(n *sim.Node) {
+			n.ProvisionState, n.PowerState, n.InstanceInfo = "available", "power off", map[string]any{}
+		})
 		s.await("a free node", has("free"))
 	}
 	s.site.ironic.Change(m.uuid, func(n *sim.Node) { n.InstanceUUID = "00000000-0000-4000-8000-000000000001" })
