@@ -125,6 +125,8 @@ func TestTheEndOfAHoldsMaintenanceLeavesAMachineInUseShielded(t *testing.T) {
 	w.Apply()
 	before := len(w.Ironic.Writes())
 	a.Hold.Maintenance = false
+	w.Apply()
+	a.Machine.SetFaults(sim.Faults{Hang: true})
 	if w.Apply(); slices.Contains(w.Writes(before), "a delete maintenance") {
 		t.Errorf("wrote %q", w.Writes(before))
 	}

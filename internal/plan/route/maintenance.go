@@ -61,7 +61,7 @@ func onHold(f *facts.Facts, notes *track.Notes) Choice {
 	switch {
 	case !f.Ours() || hold.Maintenance == f.Node.Maintenance:
 	case !hold.Maintenance:
-		if strings.HasPrefix(f.Node.MaintenanceReason, maintenancePrefix+"held") && f.Record.Pending == nil && !needsShield(f) {
+		if strings.HasPrefix(f.Node.MaintenanceReason, maintenancePrefix+"held") && f.Record.Pending == nil && !mayNeedShield(f) {
 			return take(clearMaintenance(drift.ReasonUpdateFailed))
 		}
 	case f.Record.Pending != nil || !provision.AtRest(f.Node):
@@ -80,6 +80,11 @@ func onHold(f *facts.Facts, notes *track.Notes) Choice {
 // needsShield reports whether only maintenance keeps Ironic from stopping a machine that is in use.
 func needsShield(f *facts.Facts) bool {
 	return f.Ours() && f.Contents().InUse && !f.HoldsSystem() && !f.Tenant() && provision.AtRest(f.Node) && onButRecordedOff(f)
+}
+
+// mayNeedShield is also true while no reading shows that it does not.
+func mayNeedShield(f *facts.Facts) bool {
+	return needsShield(f) || f.Awaited || f.Unread() && f.Contents().InUse && !f.HoldsSystem() && f.Node.Power() == "off"
 }
 
 // shield returns the step that sets that maintenance, or nil.
