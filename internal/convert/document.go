@@ -80,14 +80,14 @@ func marshalChecked(hosts []*host) ([]byte, []hostProblem, error) {
 	for _, p := range loaded.Problems {
 		if p.Severity == inventory.Error {
 			h := hosts[max(sort.SearchInts(firstLines, p.Line+1)-1, 0)]
-			problems = append(problems, hostProblem{h, toMend(p)})
+			problems = append(problems, hostProblem{h, toCorrect(p)})
 		}
 	}
 	return text, problems, nil
 }
 
-const mendFirst = "correct before use: "
+const correctFirst = "correct before use: "
 
-func toMend(p inventory.Problem) string {
-	return mendFirst + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
+func toCorrect(p inventory.Problem) string {
+	return correctFirst + strings.TrimSuffix(placeInChecked.ReplaceAllString(p.Message, ""), ": also declared")
 }

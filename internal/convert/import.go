@@ -94,7 +94,7 @@ func (site Importer) Import(nodes []*drift.Node) (*Imported, error) {
 	}
 	for _, p := range loaded.Problems {
 		if p.Severity == inventory.Error {
-			im.warnings = append(im.warnings, toMend(p))
+			im.warnings = append(im.warnings, toCorrect(p))
 		}
 	}
 	out.Warnings, out.Undeclared, out.Credentials = im.warnings, im.undeclaredLines(), im.credentials

@@ -125,7 +125,7 @@ func (r manifestReader) checkOrdered(rows []Ordered) error {
 	}
 	_, problems, err := marshalChecked(named)
 	for _, p := range problems {
-		r.fail(p.host.line, "%s", strings.TrimPrefix(p.message, mendFirst))
+		r.fail(p.host.line, "%s", strings.TrimPrefix(p.message, correctFirst))
 	}
 	if len(r.errors) > 0 {
 		return r.err()

@@ -33,7 +33,7 @@ func (e *Engine) setPause(ctx context.Context, comment journal.Answered, pause *
 	case comment.Comment != last.PauseComment.Comment && !last.PauseComment.Precedes(comment):
 		return ErrOvertaken
 	case pause == nil && last.Pause != nil:
-		// People mend things by hand during a pause.
+		// People repair things by hand during a pause.
 		e.triggers |= Full
 	}
 	store.note(func(site *journal.Site) { site.Pause, site.PauseComment = pause, comment })

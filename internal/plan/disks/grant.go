@@ -24,7 +24,7 @@ type Claim struct {
 	// Details is a digest of the rest of the declaration that bears on the change.
 	Details string
 	// Reason is empty where the intent itself demands the change. Otherwise it names the one
-	// difference that the grant is to mend.
+	// difference that the grant is to correct.
 	Reason string
 	// Cost is that of the whole way to the goal.
 	Cost Cost

@@ -37,7 +37,7 @@ func poolAtWork(f *facts.Facts, notes *track.Notes, work Choice) Choice {
 	switch {
 	case is:
 	case f.State().Kind == provision.Failed:
-		// A change of power mends nothing.
+		// A change of power repairs nothing.
 		c = failedInPool(f)
 	case !f.Ours():
 		c.Status = watched(f)
