@@ -47,6 +47,28 @@ func TestFailureHaltsItsChangeAcrossRestartsAndOtherWorkGoesOn(t *testing.T) {
 	c.Quiet()
 }
 
+func TestAHostWhoseHoldEndsTakesTurnsWithTheOneThatGotItsPlace(t *testing.T) {
+	c, first := haltedCluster(t)
+	second := c.Hosts["h001"]
+	c.Options.Policy.AtOnce, c.Options.CheckImages = 1, false
+	first.Hold = &inventory.Hold{Reason: "bad disk"}
+	second.Machine.SetFaults(sim.Faults{FailDeployStep: true})
+	c.Expect(c.Apply(), verdicts{"h001": "stuck deploy-failed"})
+
+	most, skip := 0, c.Skip
+	c.Skip = func(until time.Time) {
+		most = max(most, len(slices.DeleteFunc(c.Ironic.Nodes(), func(n sim.Node) bool { return n.ProvisionState != "deploying" && n.ProvisionState != "wait call-back" })))
+		skip(until)
+	}
+	for _, host := range []*Host{first, second} {
+		host.Machine.SetFaults(sim.Faults{})
+		host.Hold, host.Retry = nil, "1"
+	}
+	if c.expectAll(c.Apply(), "in-sync"); most != 1 {
+		t.Errorf("%d were deployed together", most)
+	}
+}
+
 func TestEveryWayOfResumingAHaltedRollout(t *testing.T) {
 	for name, tc := range map[string]struct {
 		resume func(*cluster, *Host)

@@ -19,10 +19,19 @@ func excused(f *facts.Facts) bool {
 
 // holdsSlot reports whether a host counts against limits.atOnce.
 func holdsSlot(f *facts.Facts) bool {
+	return atWork(f) || f.Record.Service.Outage != nil && !excused(f)
+}
+
+// atWork reports whether disruptive or destructive work on a host is under way.
+func atWork(f *facts.Facts) bool {
 	r, now := &f.Record, f.State()
 	// Work goes on after the step that was to end it has expired unsent, and under a hold.
 	unrecorded := r.Pending == nil && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying) && !f.PoolAtWork()
-	return unrecorded || r.Pending != nil && r.Pending.Risk != drift.Safe || r.Service.Outage != nil && !excused(f) || recovering(f)
+	return unrecorded || riskyStepOut(f) || recovering(f)
+}
+
+func riskyStepOut(f *facts.Facts) bool {
+	return f.Record.Pending != nil && f.Record.Pending.Risk != drift.Safe
 }
 
 // recovering reports whether the host's recover hook is running.

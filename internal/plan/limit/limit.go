@@ -73,7 +73,8 @@ func Apply(site *facts.Site, hosts []*facts.Facts, decisions []*authorise.Decisi
 // tally counts what the limits bound.
 type tally struct {
 	site *facts.Site
-	busy int
+	// busy counts the hosts that hold a slot, and stepsOut those of them with a risky step of ours under way.
+	busy, stepsOut int
 	// recovering counts the recover hooks apart, since hosts that hang hold their slots already.
 	recovering int
 	wipes      []time.Time
@@ -126,6 +127,9 @@ func (t *tally) count(f *facts.Facts, d *authorise.Decision) {
 	service := &f.Record.Service
 	if holdsSlot(f) {
 		t.busy++
+	}
+	if riskyStepOut(f) {
+		t.stepsOut++
 	}
 	if recovering(f) {
 		t.recovering++
@@ -196,7 +200,9 @@ func (t *tally) admit(f *facts.Facts, step *action.Step) reason.Status {
 	needsSlot := (step.BeginsOutage || step.Risk != drift.Safe) && !holdsSlot(f)
 	// A grant is not spent on an operation that would then have to wait.
 	spendsEarly := step.Spends() && !holdsSlot(f)
-	if (needsSlot || spendsEarly) && t.busy >= site.AtOnce {
+	// Once a hold ends, more hosts may hold a slot than there are slots. They take turns.
+	startsWork := step.Risk != drift.Safe && !atWork(f)
+	if (needsSlot || spendsEarly) && t.busy >= site.AtOnce || startsWork && t.stepsOut >= site.AtOnce {
 		return reason.Because(drift.ReasonWaitingTurn, "limits.atOnce lets %d hosts be worked on together", site.AtOnce)
 	}
 	if step.Wipes() {
@@ -211,6 +217,9 @@ func (t *tally) admit(f *facts.Facts, step *action.Step) reason.Status {
 	}
 	if needsSlot {
 		t.busy++
+	}
+	if startsWork {
+		t.stepsOut++
 	}
 	if step.BeginsOutage {
 		t.rollout(step.Change).begun++

@@ -39,8 +39,8 @@ func (t *tally) countGates(hosts []*facts.Facts, decisions []*authorise.Decision
 
 // seenWell reports whether a host that has not failed is known to be in service, with no repair due.
 func seenWell(f *facts.Facts, d *authorise.Decision) bool {
-	atWork := f.Record.Service.Outage != nil || d.Verdict() == drift.Working || d.Step != nil && !d.Step.BeginsOutage
-	return !atWork && !d.Deferred && !f.Awaited && d.Verdict() != drift.Unknown
+	inMotion := f.Record.Service.Outage != nil || d.Verdict() == drift.Working || d.Step != nil && !d.Step.BeginsOutage
+	return !inMotion && !d.Deferred && !f.Awaited && d.Verdict() != drift.Unknown
 }
 
 // mayFollow returns why a host may not yet follow the canaries, which are back.
