@@ -32,23 +32,27 @@ func TestSeeds(t *testing.T) {
 		t.Log(r.trace(len(r.story)))
 		return
 	}
-	t.Run("seed", func(t *testing.T) {
-		var numbers []int
-		for number := *firstSeed; number < *firstSeed+*seeds; number++ {
-			// Every fifth has a twin below zero.
-			if numbers = append(numbers, number); number > 0 && number%5 == 0 {
-				numbers = append(numbers, -number/5)
+	var numbers []int
+	for number := *firstSeed; number < *firstSeed+*seeds; number++ {
+		// Every fifth has a twin below zero.
+		if numbers = append(numbers, number); number > 0 && number%5 == 0 {
+			numbers = append(numbers, -number/5)
+		}
+	}
+	// A test holds on to its parallel subtests, and through their clean-ups to their worlds, until all have ended.
+	const together = 120
+	for batch := range slices.Chunk(numbers, together) {
+		t.Run("seeds", func(t *testing.T) {
+			for _, number := range batch {
+				t.Run(fmt.Sprint(number), func(t *testing.T) {
+					t.Parallel()
+					if r := (seed{number: number}).play(t); r.oracle.broken != nil {
+						t.Errorf("%s\nreplay it: go test ./internal/simulation -run TestSeeds -seed %d", r.trace(traceLines), number)
+					}
+				})
 			}
-		}
-		for _, number := range numbers {
-			t.Run(fmt.Sprint(number), func(t *testing.T) {
-				t.Parallel()
-				if r := (seed{number: number}).play(t); r.oracle.broken != nil {
-					t.Errorf("%s\nreplay it: go test ./internal/simulation -run TestSeeds -seed %d", r.trace(traceLines), number)
-				}
-			})
-		}
-	})
+		})
+	}
 }
 
 func TestASeedReplays(t *testing.T) {
