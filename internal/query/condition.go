@@ -81,15 +81,32 @@ func parseCondition(text string, hosts []drift.HostReport) (c condition, err err
 
 func (c condition) orders() bool { return c.operator[0] == '<' || c.operator[0] == '>' }
 
+// oncePerValue is for versions, which are slow to compare and few in a fleet.
+func oncePerValue(compare func(string) (int, bool)) func(string) (int, bool) {
+	type result struct {
+		order int
+		ok    bool
+	}
+	results := map[string]result{}
+	return func(have string) (int, bool) {
+		r, known := results[have]
+		if !known {
+			r.order, r.ok = compare(have)
+			results[have] = r
+		}
+		return r.order, r.ok
+	}
+}
+
 func (c condition) comparison() (func(string) (int, bool), error) {
 	switch c.kind {
 	case versionKind:
 		if !c.orders() {
-			return equalBy(func(have string) bool { return drift.SameVersion(c.value, have) }), nil
+			return oncePerValue(equalBy(func(have string) bool { return drift.SameVersion(c.value, have) })), nil
 		} else if _, ok := parseVersion(c.value); !ok {
 			return nil, fmt.Errorf("%q is not a version, such as 2.10.0", c.value)
 		}
-		return func(have string) (int, bool) { return compareVersions(have, c.value) }, nil
+		return oncePerValue(func(have string) (int, bool) { return compareVersions(have, c.value) }), nil
 	case numberKind:
 		want, err := strconv.ParseFloat(c.value, 64)
 		if err != nil || math.IsNaN(want) {

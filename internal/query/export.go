@@ -1,12 +1,16 @@
 package query
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/parallel"
 )
 
 // exported names what other tools are told of each host.
@@ -68,39 +72,61 @@ func identifier(text string) string {
 	return text
 }
 
+// encodeEach gives the JSON of something about each host. That is most of an export's work, so it uses every core.
+func encodeEach(hosts []*drift.HostReport, about func(*drift.HostReport) any) []json.RawMessage {
+	encoded := make([]json.RawMessage, len(hosts))
+	parallel.Each(len(hosts), runtime.GOMAXPROCS(0), func(i int) {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(about(hosts[i])) // it is made of strings
+		encoded[i] = text.Bytes()
+	})
+	return encoded
+}
+
 // Group is one of an Ansible inventory. Hosts holds each one's variables.
 type Group struct {
-	Hosts    map[string]map[string]any `json:"hosts"`
-	Children map[string]Group          `json:"children,omitempty"`
+	Hosts    map[string]json.RawMessage `json:"hosts"`
+	Children map[string]Group           `json:"children,omitempty"`
 }
 
 // Ansible returns an inventory which, as JSON, its yaml plug-in reads.
 func Ansible(site string, hosts []*drift.HostReport) map[string]Group {
-	all := Group{map[string]map[string]any{}, map[string]Group{}}
-	for _, h := range declared(hosts) {
+	hosts = declared(hosts)
+	all := Group{make(map[string]json.RawMessage, len(hosts)), map[string]Group{}}
+	for i, vars := range encodeEach(hosts, func(h *drift.HostReport) any { return ansibleVars(site, h) }) {
+		h := hosts[i]
+		all.Hosts[h.Name] = vars
 		groups := []string{"metalsync_verdict_" + string(h.Verdict)}
 		if h.Wanted != nil {
 			groups = append(groups, "metalsync_state_"+h.Wanted.State)
 		}
-		labels := map[string]any{}
 		for key, value := range h.Labels {
-			labels[key], groups = literal(value), append(groups, key+"_"+value)
+			groups = append(groups, key+"_"+value)
 		}
-		vars := make(map[string]any, len(exported)+4)
-		vars["metalsync_labels"] = labels
-		describe(site, h, func(name, value string) { vars["metalsync_"+name] = literal(value) })
-		if name := hostName(h); name != h.Name {
-			vars["ansible_host"] = name
-		}
-		all.Hosts[h.Name] = vars
 		for _, name := range groups {
 			if name = identifier(name); all.Children[name].Hosts == nil {
-				all.Children[name] = Group{Hosts: map[string]map[string]any{}}
+				all.Children[name] = Group{Hosts: map[string]json.RawMessage{}}
 			}
 			all.Children[name].Hosts[h.Name] = nil
 		}
 	}
 	return map[string]Group{"all": all}
+}
+
+func ansibleVars(site string, h *drift.HostReport) map[string]any {
+	labels := map[string]any{}
+	for key, value := range h.Labels {
+		labels[key] = literal(value)
+	}
+	vars := make(map[string]any, len(exported)+4)
+	vars["metalsync_labels"] = labels
+	describe(site, h, func(name, value string) { vars["metalsync_"+name] = literal(value) })
+	if name := hostName(h); name != h.Name {
+		vars["ansible_host"] = name
+	}
+	return vars
 }
 
 // literal keeps Ansible from taking a BMC's text for a template, which could run a command.
@@ -111,17 +137,16 @@ func literal(text string) any {
 	return text
 }
 
-// TargetGroup is one entry of a file for Prometheus's file_sd_configs.
-type TargetGroup struct {
+// targetGroup is one entry of a file for Prometheus's file_sd_configs.
+type targetGroup struct {
 	Targets []string          `json:"targets"`
 	Labels  map[string]string `json:"labels"`
 }
 
 // Prometheus returns a target for each host. What can change by itself is only there for relabelling,
 // since a new label would begin a new series.
-func Prometheus(site string, hosts []*drift.HostReport) []TargetGroup {
-	groups := []TargetGroup{}
-	for _, h := range declared(hosts) {
+func Prometheus(site string, hosts []*drift.HostReport) []json.RawMessage {
+	return encodeEach(declared(hosts), func(h *drift.HostReport) any {
 		labels := make(map[string]string, len(exported)+len(h.Labels)+3)
 		// Two keys may come to one name.
 		for _, key := range slices.Sorted(maps.Keys(h.Labels)) {
@@ -129,7 +154,6 @@ func Prometheus(site string, hosts []*drift.HostReport) []TargetGroup {
 		}
 		labels["host"] = h.Name
 		describe(site, h, func(name, value string) { labels["__meta_metalsync_"+name] = value })
-		groups = append(groups, TargetGroup{[]string{hostName(h)}, labels})
-	}
-	return groups
+		return targetGroup{[]string{hostName(h)}, labels}
+	})
 }
