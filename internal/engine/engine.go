@@ -110,7 +110,10 @@ type Progress struct {
 
 // Round takes in what has happened, decides for the hosts that it bears on, and starts the steps that may start.
 func (e *Engine) Round(ctx context.Context) (Progress, error) {
-	defer e.jobs.Hurry()()
+	// In a large fleet a sweep's own rounds follow each other with no pause, and must not slow it.
+	if e.triggers != 0 || e.jobs.Ready() {
+		defer e.jobs.Hurry()()
+	}
 	e.jobs.collect()
 	gitReads, ironicReads := e.journal.reads, e.nodes.reads
 	if err := e.observe(ctx, e.takeTriggers()); err != nil {

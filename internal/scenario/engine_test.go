@@ -69,6 +69,38 @@ func TestAnEnrolmentTakesOnePlaceInTheQueue(t *testing.T) {
 	}
 }
 
+// watchful is a scheduler that counts how often the sweeps are slowed.
+type watchful struct {
+	engine.Scheduler
+	slowed int
+}
+
+func (w *watchful) Hurry() (done func()) {
+	w.slowed++
+	return w.Scheduler.Hurry()
+}
+
+func TestOnlyARoundThatSomeoneWaitsForSlowsTheSweeps(t *testing.T) {
+	w, _ := running(t, sim.IronicOptions{})
+	scheduler := &watchful{}
+	agent := w.Engine(func(o *engine.Options) { o.Scheduler, scheduler.Scheduler = scheduler, o.Scheduler })
+	defer agent.Close()
+	_, err := agent.Apply(t.Context(), w.Now().Add(time.Hour))
+	w.Must(err)
+	slows := func() bool {
+		before := scheduler.slowed
+		_, err := agent.Round(t.Context())
+		w.Must(err)
+		return scheduler.slowed > before
+	}
+	if slows() {
+		t.Error("a round with nothing urgent slowed them")
+	}
+	if agent.Wake(engine.Changes); !slows() {
+		t.Error("a push did not slow them")
+	}
+}
+
 func TestAHostIsNotRestartedForASettingThatItHasBeenGivenMeanwhile(t *testing.T) {
 	w, a := running(t, withServicing)
 	harmless(w)
