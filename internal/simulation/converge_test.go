@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ import (
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
 )
+
+var diskSerials = regexp.MustCompile(`DISK\w+`)
 
 const (
 	// longestApply is enough for every backoff and deadline.
@@ -206,6 +209,12 @@ func (r *run) converge() {
 		}
 	}
 	hosts := r.settle()
+	for _, m := range r.members {
+		if _, drives, offered := strings.Cut(hosts[m].Message, "add to unconfirmedDrives"); offered && r.oracle.broken == nil {
+			r.edit(func(m *member) { m.UnconfirmedDrives = diskSerials.FindAllString(drives, -1) }, m)
+			hosts = r.settle()
+		}
+	}
 	for range 3 {
 		asking := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return hosts[m].Grant == nil })
 		if r.oracle.broken != nil || r.grant(false, asking...) == 0 {

@@ -38,7 +38,7 @@ func (m *member) describe() map[string]string {
 		"image": image, "state": m.State, "online": m.Online, "external": m.ExternallyProvisioned, "cleaning": m.AutomatedCleaningMode,
 		"reimage": m.Reimage, "hold": m.Hold, "retry": m.Retry, "takeOver": m.TakeOver, "reboot": m.Reboot, "bios": m.BIOS, "raid": m.RAID,
 		"bootMode": m.BootMode, "hints": m.RootDeviceHints, "steps": m.DeploySteps, "properties": m.Ironic.Properties, "expect": m.Expect,
-		"erase": m.Erase, "burnIn": m.BurnIn,
+		"erase": m.Erase, "burnIn": m.BurnIn, "unconfirmedDrives": m.UnconfirmedDrives,
 	} {
 		if text := encode(value); !slices.Contains([]string{`[""]`, "[null]", "[{}]", "[false]"}, text) || name == "online" && m.Online != nil {
 			fields[name] = strings.ReplaceAll(text[1:len(text)-1], `"`, "")
