@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/lab"
 	"github.com/metalsync/metalsync/internal/sim"
 	"github.com/metalsync/metalsync/inventory"
@@ -129,7 +130,13 @@ func conductorDies(t *testing.T, cluster *lab.Cluster) {
 	eventually(t, "the undeploy is overdue", func() bool {
 		return d.metric("metalsync_hosts", `reason="overdue"`) == 1 && s.person.node(leaving.name).Reservation == ""
 	})
-	stuck := s.plan().expect("in-sync", bystander, fresh.host, full.host, writing.host).expect("stuck overdue", leaving.host).of(leaving.host)
+	// The journal trails the daemon's metrics by a push, and until then a plan takes the last steps for under way.
+	var planned report
+	eventually(t, "a plan shows no host at work", func() bool {
+		planned = s.plan()
+		return !slices.ContainsFunc(s.hosts, func(h *host) bool { return planned.of(h).Verdict == drift.Working })
+	})
+	stuck := planned.expect("in-sync", bystander, fresh.host, full.host, writing.host).expect("stuck overdue", leaving.host).of(leaving.host)
 	mentions(t, stuck.Message+" "+stuck.Remedy, "deleting", "no conductor holds its lock", "Restart the conductor that now serves")
 	cluster.KillConductor(survivor)
 	must(t, cluster.StartConductor(survivor))
