@@ -78,8 +78,9 @@ func (p *partsPoller) sweep() {
 		if period(now) > period(latest(p.started, s.checked)) {
 			s.due, s.checked = true, now
 		}
-		if s.due || s.tried != "" {
-			s.tried = ""
+		// A drive may be swapped while a grant is awaited.
+		if s.due || s.tried != "" || s.atStake {
+			s.tried, s.atStake = "", false
 			p.bmcs.changes.add(h.host.Name)
 		}
 	}

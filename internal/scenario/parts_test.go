@@ -204,6 +204,25 @@ func TestANewDriveVoidsAGrant(t *testing.T) {
 	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 }
 
+func TestADaemonOffersAGrantForTheDrivesThatAreThere(t *testing.T) {
+	w, a := running(t, sim.IronicOptions{})
+	a.State = inventory.Retired
+	w.Commit()
+	daemon := w.Engine()
+	offered := func() string {
+		daemon.Wake(engine.Full)
+		snapshot, err := daemon.Apply(t.Context(), w.Now().Add(time.Minute))
+		w.Must(err)
+		return snapshot.Report.Host("a").Grant.Token
+	}
+	before := offered()
+	a.Machine.ReplaceDisk(1)
+	if offered() == before {
+		t.Error("the grant on offer is for a drive that has gone")
+	}
+	w.Quiet()
+}
+
 func TestASystemLeavesWithItsRootDisk(t *testing.T) {
 	w, a := running(t, sim.IronicOptions{})
 	w.Options.AllParts = true
