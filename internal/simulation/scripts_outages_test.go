@@ -111,15 +111,28 @@ var outageScripts = map[string]func(*run) []*member{
 		return []*member{m}
 	},
 	"an IPMI host loses its power during maintenance": func(r *run) []*member {
-		m := r.add("v1.qcow2", sim.MachineSpec{})
-		m.ipmi = true
-		m.BMC.Address, m.InspectionMode = m.address(), inventory.InspectDisabled
-		r.commit()
-		r.apply()
-		r.grant(false, m)
-		r.apply()
+		m := deployedOverIPMI(r)
 		toggleMaintenance(r, m)
 		pullPlug(r, m)
 		return []*member{m}
 	},
+	"an IPMI host loses its power during maintenance, while neither Git nor the journal has it": func(r *run) []*member {
+		m := deployedOverIPMI(r)
+		toggleMaintenance(r, m)
+		pullPlug(r, m)
+		r.edit(func(m *member) { m.declared = false }, m)
+		deleteStatus(r, m.site)
+		return []*member{m}
+	},
+}
+
+func deployedOverIPMI(r *run) *member {
+	m := r.add("v1.qcow2", sim.MachineSpec{})
+	m.ipmi = true
+	m.BMC.Address, m.InspectionMode = m.address(), inventory.InspectDisabled
+	r.commit()
+	r.apply()
+	r.grant(false, m)
+	r.apply()
+	return m
 }

@@ -32,7 +32,7 @@ func observeMachine(f *facts.Facts) {
 		observeParts(f)
 	}
 	r.BMC, r.Watch.Rival = journal.BMCOf(f.Host.Address), f.Rival
-	r.Watch.PowerUnsynced = f.Machine == nil && f.Ours() && f.HoldsSystem() && (r.Watch.PowerUnsynced || f.Node.Maintenance)
+	observePowerSync(f)
 	if unenrolled := f.Node == nil && r.Node.UUID == ""; unenrolled && claimedFromMetal3(f) {
 		// Metal3 has inspected it, and would not boot it for that again.
 		r.Inspection.Drop()
@@ -40,6 +40,12 @@ func observeMachine(f *facts.Facts) {
 		r.Inspection.Owe()
 	}
 	observePower(f)
+}
+
+// observePowerSync notes a time in which nobody watches a running machine's power.
+func observePowerSync(f *facts.Facts) {
+	watch := &f.Record.Watch
+	watch.PowerUnsynced = f.Machine == nil && f.Ours() && f.HoldsSystem() && (watch.PowerUnsynced || f.Node.Maintenance)
 }
 
 // doubtMachine is for what may be another machine altogether, whose disks nobody has given up.

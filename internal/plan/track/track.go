@@ -73,6 +73,8 @@ func observe(f *facts.Facts, u *Update) {
 		observeCabling(f)
 		// A host stays among too many stops, so that granting some does not free the rest.
 		r.Service.StopNeedsGrant = f.StopsPerChange != nil && f.WantsStop() && (r.Service.StopNeedsGrant || f.TooManyStops && r.Service.Outage == nil)
+	} else if f.Node != nil {
+		observePowerSync(f)
 	}
 	observeGrants(f)
 }
