@@ -155,6 +155,13 @@ func failed(node *sim.Node) bool {
 	return strings.HasSuffix(node.ProvisionState, " failed") || node.ProvisionState == "error"
 }
 
+// superseded reports whether the machine of someone else's node has got another, which a person leaves it to.
+func superseded(r *run, foreign *sim.Node) bool {
+	return slices.ContainsFunc(r.world.Ironic.Nodes(), func(node sim.Node) bool {
+		return node.UUID != foreign.UUID && r.machineOf(&node) == r.foreign[foreign.UUID]
+	})
+}
+
 // needsMoreThanGit holds the reasons that a host may end with after all that converge does.
 var needsMoreThanGit = []string{"offline", "needs-reimage", "desynced", "came-back", "wipe-owed", "in-use", "deploy-owed"}
 
@@ -202,7 +209,7 @@ func (r *run) converge() {
 			// Only its next owner can recover the node of a released host.
 			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { n.ProvisionState, n.LastError, n.Maintenance, n.Fault = "manageable", "", false, "" })
 		}
-		if machine := r.foreign[node.UUID]; machine != nil && (!tagged(&node) || misnamesBMC(&node)) {
+		if machine := r.foreign[node.UUID]; machine != nil && (!tagged(&node) || misnamesBMC(&node)) && !superseded(r, &node) {
 			// The simulated Ironic reaches a BMC only by its address, and minds the case of a path.
 			info := sim.NodeFor(machine).DriverInfo
 			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { maps.Copy(n.DriverInfo, info) })
