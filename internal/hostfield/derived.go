@@ -69,13 +69,14 @@ func Attempt(s inventory.Spec) *inventory.Spec {
 }
 
 // Declaration is a digest that changes with any edit that could call a granted repair off.
-func Declaration(s inventory.Spec) string {
+func Declaration(host *inventory.Host) string {
+	s := host.Spec
 	for i := range table {
 		if leaveOut := table[i].unrelated; leaveOut != nil {
 			leaveOut(&s)
 		}
 	}
-	return journal.Digest(&s)
+	return journal.Digest(append([]any{&s}, Rendered(host)...)...)
 }
 
 // Deployment is what the settings of a deployment are worked out from.

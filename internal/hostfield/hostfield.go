@@ -30,8 +30,8 @@ type field struct {
 	setting func(Deployment) string
 	// incidental clears what cannot cure a failure. Any other change renews the attempts.
 	incidental func(*spec)
-	// unrelated clears what cannot take away the difference that a grant is to fix. While the BMC does
-	// not show that difference, any other edit ends the grant.
+	// unrelated clears what cannot take away the difference that a grant is to fix. While that difference
+	// cannot be seen, any other edit ends the grant or its operation.
 	unrelated func(*spec)
 
 	// part is what must be read of the machine to compare the field, or "".
@@ -78,7 +78,7 @@ var table = []field{
 	{name: "reimage", intent: func(s *spec, _ nodespec.Image) []any { return ifActive(s, s.Reimage) }},
 	{name: "erase", intent: func(s *spec, _ nodespec.Image) []any { return only(s.Erasure() != "", []any{s.Erase}) }},
 	// It is judged against the erasure that has run, and must not start another.
-	{name: "unconfirmedDrives", incidental: func(s *spec) { s.UnconfirmedDrives = nil }},
+	{name: "unconfirmedDrives", incidental: func(s *spec) { s.UnconfirmedDrives = nil }, unrelated: func(s *spec) { s.UnconfirmedDrives = nil }},
 	{name: "burnIn"},
 	{
 		name:    "externallyProvisioned",

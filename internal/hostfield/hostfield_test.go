@@ -29,10 +29,10 @@ func TestNoStoredDigestDependsOnASecretAttribute(t *testing.T) {
 	with := func(password string) inventory.Spec {
 		return inventory.Spec{BIOS: map[string]string{"AdminPassword": password}}
 	}
-	if Declaration(with("a")) != Declaration(with("b")) || !reflect.DeepEqual(Attempt(with("a")), Attempt(with("b"))) {
+	if Declaration(&inventory.Host{Spec: with("a")}) != Declaration(&inventory.Host{Spec: with("b")}) || !reflect.DeepEqual(Attempt(with("a")), Attempt(with("b"))) {
 		t.Error("a guess at the password could be tested against the journal")
 	}
-	if Declaration(with("a")) == Declaration(inventory.Spec{}) {
+	if Declaration(&inventory.Host{Spec: with("a")}) == Declaration(&inventory.Host{}) {
 		t.Error("removing the attribute is no edit")
 	}
 }

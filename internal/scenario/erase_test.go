@@ -150,6 +150,41 @@ func TestEraseLeavesTheTokenOfARootReimageAlone(t *testing.T) {
 	}
 }
 
+func TestAReimageThatIsCalledOffAfterItsUndeployErasesNothing(t *testing.T) {
+	t.Parallel()
+	bootMode := func(_ *World, a *Host, on bool) { a.BootMode = map[bool]inventory.BootMode{true: inventory.Legacy}[on] }
+	template := func(w *World, _ *Host, on bool) { setTemplate(w, joinTemplate+map[bool]string{true: "more: 1\n"}[on]) }
+	for name, c := range map[string]struct {
+		edit func(w *World, a *Host, on bool)
+		// commits says whether each commit after the undeploy has the edit.
+		commits []bool
+		want    string
+	}{
+		"a field":            {bootMode, []bool{false}, "blocked wipe-not-granted"},
+		"a template":         {template, []bool{false}, "blocked wipe-not-granted"},
+		"between two passes": {bootMode, []bool{false, true}, "blocked wipe-not-granted"},
+		"only retry changes": {bootMode, []bool{true}, "in-sync"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, a := templated(t)
+			a.Machine.Change(func(s *sim.State) { s.Data = "ceph" })
+			a.Reimage, a.Erase = inventory.ReimageFull, inventory.EraseFull
+			c.edit(w, a, true)
+			grantOffered(w, "a")
+			dieAfter(w, "a deleted")
+			a.Retry = "1"
+			for _, on := range c.commits {
+				c.edit(w, a, on)
+				w.Commit()
+			}
+			w.Expect(w.Apply(), verdicts{"a": c.want})
+			if kept := a.Machine.State().Data == "ceph"; kept == (c.want == "in-sync") {
+				t.Errorf("the data is kept: %t", kept)
+			}
+		})
+	}
+}
+
 func TestAMachineThatIsEmptyOrWasNeverOursStillNeedsItsErasure(t *testing.T) {
 	t.Parallel()
 	for _, before := range []inventory.State{inventory.Available, inventory.Pooled, inventory.Retired} {

@@ -64,12 +64,14 @@ func (o offer) ended(g Grants) bool {
 	return o.Dead || !o.Idle.IsZero() && g.Now.Sub(o.Idle) >= g.Lifetime
 }
 
-// operation is a spent grant. It authorises steps and retries until the intent changes.
+// operation is a spent grant. It authorises steps and retries until its change is edited.
 type operation struct {
 	Token  string `json:"token"`
 	Intent string `json:"intent"`
 	Reason string `json:"reason,omitempty"`
-	Cost   Cost   `json:"cost,omitzero"`
+	// Spec is the last declaration under which Reason was seen. Once the system is down, it stands for that.
+	Spec string `json:"spec,omitempty"`
+	Cost Cost   `json:"cost,omitzero"`
 	// Scope stands in for Cost in an operation that release 1 began.
 	Scope drift.Scope `json:"scope,omitempty"`
 	// Commit is the inventory's, for whoever reads the journal.
@@ -140,7 +142,7 @@ func (v *stored) operationCovers(c Claim, cost Cost) bool {
 	case op.Scope != "":
 		return v.release1Covers(op.Scope, c, cost)
 	default:
-		// Once the system is down, the intent itself demands the rest.
+		// Once the system is down, the intent itself demands the rest. Declared sees to an edit.
 		return (c.Reason == "" || c.Reason == op.Reason) && op.Cost.covers(cost)
 	}
 }
@@ -228,12 +230,18 @@ type Declared struct {
 func (e Declared) apply(v *stored) {
 	change := e.Claim.Change()
 	gone := func(reason string) bool { return !e.Partial && !slices.Contains(e.Reasons, reason) }
-	if op := v.Operation; op != nil && (op.Intent != e.Claim.Intent || op.Reason != "" && gone(op.Reason) && gone("")) {
-		v.Operation = nil
+	edited := func(reason, spec string) bool {
+		return e.Spec != "" && spec != e.Spec && !slices.Contains(e.Reasons, reason)
 	}
-	v.endWaits(func(o offer) bool {
-		return o.Change != change || gone(o.Reason) || e.Spec != "" && o.Spec != e.Spec && !slices.Contains(e.Reasons, o.Reason)
-	})
+	switch op := v.Operation; {
+	case op == nil:
+	case op.Intent != e.Claim.Intent, op.Reason != "" && (gone(op.Reason) && gone("") || edited(op.Reason, op.Spec)):
+		v.Operation = nil
+	case op.Reason != "":
+		seen := *op
+		seen.Spec, v.Operation = cmp.Or(e.Spec, op.Spec), &seen
+	}
+	v.endWaits(func(o offer) bool { return o.Change != change || gone(o.Reason) || edited(o.Reason, o.Spec) })
 	for _, o := range v.Grants {
 		o.Left = o.Left || o.First != "" && o.First != change
 		v.note(o)
@@ -277,6 +285,8 @@ func (e Overtaken) apply(v *stored) {
 type Spent struct {
 	Permit Permit
 	Commit string
+	// Spec is as in Declared.
+	Spec string
 }
 
 // spentKept bounds the tokens that are listed as spent.
@@ -287,7 +297,9 @@ func (e Spent) apply(v *stored) {
 		return
 	}
 	op := *e.Permit.spends
-	op.Commit = e.Commit
+	if op.Commit = e.Commit; op.Reason != "" {
+		op.Spec = e.Spec
+	}
 	v.renew()
 	v.Operation = &op
 	v.Spent = append(slices.Clone(v.Spent[max(0, len(v.Spent)-spentKept+1):]), op.Token)

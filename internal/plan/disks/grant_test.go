@@ -237,6 +237,34 @@ func TestAnOperationLastsAsLongAsItsChange(t *testing.T) {
 	}
 }
 
+func TestAnEditEndsAnOperationWhoseReasonCannotBeSeen(t *testing.T) {
+	begin := func(c Claim) State {
+		permit, _ := Authorise(running, c.Cost, c, offering(tokenFor(running, c)))
+		return running.Apply(Spent{Permit: permit, Spec: "granted"})
+	}
+	under := func(spec, reason string) Event {
+		return Declared{Claim: reimage, Reasons: []string{reason}, Spec: spec}
+	}
+	repair := begin(reimage.because("bootMode"))
+	for name, c := range map[string]struct {
+		state State
+		lasts bool
+	}{
+		"no edit":                     {repair.Apply(under("granted", "")), true},
+		"an edit":                     {repair.Apply(under("edited", "")), false},
+		"an edit that left it there":  {repair.Apply(under("edited", "bootMode")).Apply(under("edited", "")), true},
+		"a reading that was awaited":  {repair.Apply(under("", "bootMode")).Apply(under("granted", "")), true},
+		"an edit beside a new intent": {begin(reimage).Apply(under("edited", "media")), true},
+	} {
+		if c.state.Operating() != c.lasts {
+			t.Errorf("after %s, it lasts: %t", name, !c.lasts)
+		}
+	}
+	if op := begin(reimage).Apply(under("edited", "")).v.Operation; op.Spec != "" {
+		t.Errorf("the journal holds a declaration that nothing depends on: %+v", op)
+	}
+}
+
 func TestASpentGrantFitsNoMoreAndIsListed(t *testing.T) {
 	s, tokens := running, []string(nil)
 	for range spentKept + 1 {
@@ -248,7 +276,7 @@ func TestASpentGrantFitsNoMoreAndIsListed(t *testing.T) {
 		t.Errorf("%q of %q are listed, or one fits again", s.Spent(), tokens)
 	}
 	permit, _ := Authorise(running, onRoot, reimage, offering(tokens[0]))
-	if op := running.Apply(Spent{permit, "abc"}).v.Operation; op.Commit != "abc" {
+	if op := running.Apply(Spent{Permit: permit, Commit: "abc"}).v.Operation; op.Commit != "abc" {
 		t.Errorf("the operation is %+v", op)
 	}
 }

@@ -41,7 +41,7 @@ func Intent(f *Facts) (intent, details string) {
 func Declaration(f *Facts) string {
 	d := digestsOf(f)
 	if d.declaration == "" {
-		d.declaration = hostfield.Declaration(*f.Spec())
+		d.declaration = hostfield.Declaration(f.Host)
 	}
 	return d.declaration
 }

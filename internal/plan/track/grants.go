@@ -31,7 +31,7 @@ func observeGrants(f *facts.Facts) {
 			declared.Claim = grant.Claim(f, "")
 		}
 		// Otherwise the purposes that cannot be seen soon will be.
-		if !f.Awaited && provision.AtRest(f.Node) {
+		if !partial || !f.Awaited && provision.AtRest(f.Node) {
 			declared.Spec = facts.Declaration(f)
 		}
 		r.Tell(declared)
@@ -98,7 +98,8 @@ func followTokens(f, then *facts.Facts, firstBeside map[string]string) {
 func followOperation(r *journal.Record, then *facts.Facts, had bool) bool {
 	declared := disks.Declared{Partial: true}
 	if then.Host != nil {
-		declared.Claim = grant.Claim(then, "")
+		declared.Claim, declared.Spec = grant.Claim(then, ""), facts.Declaration(then)
+		declared.Reasons, _ = grant.Purposes(then)
 	}
 	fits, spent := r.Disks.Apply(declared).Operating(), r.Disks.Spent()
 	if had && !fits {

@@ -38,8 +38,8 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 		p.State, p.Stamp, p.UpdatedAt = node.ProvisionState, node.ProvisionUpdatedAt, node.UpdatedAt
 	}
 	r.Pending, r.Node.Fingerprint = p, ""
-	r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit})
 	if step.Spends() {
+		r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit, Spec: facts.Declaration(f)})
 		beginApproval(f.Site, &r, step.Permit.Token())
 	}
 	if step.Action == drift.CheckHealth {
