@@ -23,19 +23,21 @@ type memoryAim struct {
 	bytes int64
 	// least and most bound the garbage, in percent of what is in use. So a small site stays small.
 	least, most int
+	// pull is how fast the limit leaves a fleet that is past the aim, in percent of the excess.
+	pull int
 }
 
 var (
 	// A pass allocates over ten times what it keeps, and each collection walks the whole fleet.
-	passMemory   = memoryAim{bytes: 255e6, least: 30, most: 100}
-	daemonMemory = memoryAim{bytes: 302e6, least: 12, most: 60}
+	passMemory = memoryAim{bytes: 255e6, least: 30, most: 100, pull: 50}
+	// A preview of every host takes the heap past the aim for seconds, and someone is waiting for it.
+	daemonMemory = memoryAim{bytes: 302e6, least: 10, most: 60, pull: 300}
 )
 
-// limit is Go's memory limit for a live heap and the runtime's own memory. It pulls away from a fleet
-// that is far past the aim, where time is dearer.
+// limit is Go's memory limit for a live heap and the runtime's own memory.
 func (aim memoryAim) limit(live, overhead int64) int64 {
 	needed := live + live*int64(aim.least)/100 + overhead
-	return max(aim.bytes, needed+(needed-aim.bytes)/2)
+	return max(aim.bytes, needed+(needed-aim.bytes)*int64(aim.pull)/100)
 }
 
 // follow keeps the limit up to the heap, unless GOGC or GOMEMLIMIT is set.

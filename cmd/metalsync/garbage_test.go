@@ -9,7 +9,7 @@ import (
 )
 
 func TestGarbageFillsWhatTheFleetLeaves(t *testing.T) {
-	aim := memoryAim{bytes: 300, least: 20, most: 100}
+	aim := memoryAim{bytes: 300, least: 20, most: 100, pull: 50}
 	for live, want := range map[int64]int64{0: 300, 200: 300, 250: 390, 2000: 3540} {
 		if got := aim.limit(live, 60); got != want {
 			t.Errorf("with %d in use the limit is %d, want %d", live, got, want)

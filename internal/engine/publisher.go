@@ -159,17 +159,17 @@ func (p *publisher) changedPages(j *journal.Journal, report *drift.Report) (chan
 	if err != nil || trial == p.journal.commit {
 		return nil, nil, all, err
 	}
-	p.report = p.storedReport()
+	p.report = p.reportBefore(report)
 	return changed, replace, all, nil
 }
 
-// storedReport returns the report on the status branch, or nil. It only words a commit message.
-func (p *publisher) storedReport() *drift.Report {
+// reportBefore returns enough of the report on the status branch to word a commit message, or nil.
+func (p *publisher) reportBefore(next *drift.Report) *drift.Report {
 	tree, err := p.o.Repo.Tree(p.journal.commit)
 	if err != nil {
 		return nil
 	}
-	report, err := render.ReadStatus(tree)
+	report, err := render.ReadStatusBefore(tree, next)
 	if err != nil {
 		return nil
 	}

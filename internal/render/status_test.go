@@ -207,6 +207,9 @@ func TestStatusMessage(t *testing.T) {
 		if _, commit := StepsOf(message, "r1-07"); commit != someCommit {
 			t.Errorf("no inventory commit in %q", message)
 		}
+		if read, err := ReadStatusBefore(treeOf(StatusFiles(before)), after); err != nil || StatusMessage(read, after) != message {
+			t.Errorf("from the branch it is %q (%v), want %q", StatusMessage(read, after), err, message)
+		}
 	}
 }
 

@@ -170,6 +170,24 @@ func HostOf(tree fs.FS, name string) (*drift.HostReport, error) {
 // fs.ErrNotExist only if the tree has no report. Commit and the hosts' Line are not stored, nor is a lock holder
 // unless the host is stuck.
 func ReadStatus(tree fs.FS) (*drift.Report, error) {
+	return readStatus(tree, func(*drift.HostReport) {})
+}
+
+// ReadStatusBefore reads only what StatusMessage needs of the report that another is to follow. So the
+// fleet is not in memory twice.
+func ReadStatusBefore(tree fs.FS, after *drift.Report) (*drift.Report, error) {
+	now := hostsOf(after).byName()
+	return readStatus(tree, func(h *drift.HostReport) {
+		if is := now[h.Name]; is != nil && sameStored(h, is) {
+			*h = *is
+		} else {
+			*h = drift.HostReport{Name: h.Name, Verdict: h.Verdict, Reason: h.Reason}
+		}
+	})
+}
+
+// readStatus lets each host be trimmed as soon as it is read.
+func readStatus(tree fs.FS, trim func(*drift.HostReport)) (*drift.Report, error) {
 	var file struct {
 		drift.Report
 		Hosts []struct{ Name string } `json:"hosts"`
@@ -184,6 +202,9 @@ func ReadStatus(tree fs.FS) (*drift.Report, error) {
 			errs[i] = readJSON(tree, names[i], &file)
 		} else {
 			errs[i] = readJSON(tree, names[i], &shards[i])
+		}
+		for n := range shards[i] {
+			trim(&shards[i][n])
 		}
 	})
 	if err := cmp.Or(errs...); err != nil {
