@@ -57,7 +57,7 @@ func (c *origins) of(d *declared) map[string]facts.Origin {
 
 // ask puts the questions that a round has left open, and returns when the next is due.
 func (c *origins) ask(out *plan.Output, grants []inventory.Grant) (next time.Time) {
-	if c.o.FindOrigins == nil || c.out > 0 || out.Site.ReadOnly && out.Site.Approvals == 0 {
+	if c.o.FindOrigins == nil || len(grants) == 0 || c.out > 0 || out.Site.ReadOnly && out.Site.Approvals == 0 {
 		return next
 	}
 	var due []inventory.Grant

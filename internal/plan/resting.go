@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -24,6 +25,8 @@ type Resting struct {
 	byTie  map[tie]*group
 	// awake holds the keys of the records that no resting host has, which spares a look at all.
 	awake map[string]bool
+	// inOrder is the last round's, by index in its fleet. Some may have woken since.
+	inOrder []*restingHost
 }
 
 // restingHost never changes, so rounds and snapshots share it.
@@ -54,7 +57,30 @@ func tieOf(value string) tie {
 
 // Clone returns a copy that another goroutine may use.
 func (r *Resting) Clone() *Resting {
-	return &Resting{site: r.site, byName: maps.Clone(r.byName), nodes: maps.Clone(r.nodes), byTie: maps.Clone(r.byTie), awake: maps.Clone(r.awake)}
+	clone := *r
+	clone.byName, clone.nodes, clone.byTie, clone.awake = maps.Clone(r.byName), maps.Clone(r.nodes), maps.Clone(r.byTie), maps.Clone(r.awake)
+	return &clone
+}
+
+// among returns those that rest under the names of some hosts, which are in order of name. Most are
+// where they were, and in a large fleet a search by name is the dearest part of a round.
+func (r *Resting) among(hosts []*inventory.Host) []*restingHost {
+	found := make([]*restingHost, len(hosts))
+	if r.Len() == 0 {
+		return found
+	}
+	copy(found, r.inOrder)
+	for i, h := range found {
+		if h == nil || h.host != hosts[i] {
+			found[i] = r.byName[hosts[i].Name]
+		}
+	}
+	for name := range r.awake {
+		if i, declared := slices.BinarySearchFunc(hosts, name, func(h *inventory.Host, name string) int { return strings.Compare(h.Name, name) }); declared {
+			found[i] = r.byName[name]
+		}
+	}
+	return found
 }
 
 // Len counts the hosts.

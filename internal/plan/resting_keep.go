@@ -18,7 +18,7 @@ func (r *Resting) Keep(in Input, out *Output) (lasting []*facts.Facts) {
 	if r.site = out.Site; r.byName == nil {
 		r.byName, r.nodes, r.byTie = map[string]*restingHost{}, map[*drift.Node]bool{}, map[tie]*group{}
 	}
-	r.awake = make(map[string]bool, len(out.Awake))
+	r.awake, r.inOrder = make(map[string]bool, len(out.Awake)), out.resting
 	for _, i := range out.Awake {
 		r.awake[out.Hosts[i].Key] = true
 	}

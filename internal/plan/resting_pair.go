@@ -43,9 +43,8 @@ func (r *Resting) Pair(site facts.Site, fleet match.Fleet, readings Readings) In
 func (r *Resting) wakeChanged(site *facts.Site, fleet match.Fleet, readings Readings) {
 	newOffers := !maps.EqualFunc(r.site.Offers, site.Offers, slices.Equal)
 	var ties match.Ties
-	for i, host := range fleet.Hosts {
-		h := r.byName[host.Name]
-		if h == nil || h.host != host || readings.Outdated(i, h.facts) || newOffers && offersDiffer(*h.facts, site) || h.originDiffers(site) {
+	for i, h := range r.among(fleet.Hosts) {
+		if host := fleet.Hosts[i]; h == nil || h.host != host || readings.Outdated(i, h.facts) || newOffers && offersDiffer(*h.facts, site) || h.originDiffers(site) {
 			ties = ties[:0].WithHost(host, readings.Inputs(i).Machine)
 			r.Wake(ties...)
 		}
@@ -75,11 +74,11 @@ func (r *Resting) awakeRecords(all journal.Records) journal.Records {
 
 // narrow leaves out of a fleet what the resting hosts have.
 func (r *Resting) narrow(fleet match.Fleet, readings Readings) Input {
-	in := Input{fleet: fleet, resting: make([]*restingHost, len(fleet.Hosts))}
+	in := Input{fleet: fleet, resting: r.among(fleet.Hosts)}
 	awake := &in.fleet
 	awake.Hosts, awake.Inputs = nil, make([]facts.Inputs, 0, max(len(fleet.Hosts)-r.Len(), 0))
 	for i, host := range fleet.Hosts {
-		if in.resting[i] = r.byName[host.Name]; in.resting[i] == nil {
+		if in.resting[i] == nil {
 			in.Awake, awake.Hosts, awake.Inputs = append(in.Awake, i), append(awake.Hosts, host), append(awake.Inputs, readings.Inputs(i))
 		}
 	}
