@@ -76,7 +76,8 @@ func Declaration(host *inventory.Host) string {
 			leaveOut(&s)
 		}
 	}
-	return journal.Digest(append([]any{&s}, Rendered(host)...)...)
+	// Of the BMC only the scheme counts, since it chooses the driver and the way to boot.
+	return journal.Digest(append([]any{&s, host.Address.Scheme}, Rendered(host)...)...)
 }
 
 // Deployment is what the settings of a deployment are worked out from.

@@ -36,3 +36,14 @@ func TestNoStoredDigestDependsOnASecretAttribute(t *testing.T) {
 		t.Error("removing the attribute is no edit")
 	}
 }
+
+func TestOfTheBMCOnlyItsSchemeCanCallARepairOff(t *testing.T) {
+	at := func(scheme, host string) string {
+		return Declaration(&inventory.Host{
+			Spec: inventory.Spec{BMC: inventory.BMC{Address: scheme + "://" + host}}, Address: inventory.Address{Scheme: scheme, Host: host},
+		})
+	}
+	if at("redfish", "a") != at("redfish", "b") || at("redfish", "a") == at("redfish-virtualmedia", "a") {
+		t.Error("the wrong part of the address counts")
+	}
+}

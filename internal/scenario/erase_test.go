@@ -154,6 +154,9 @@ func TestAReimageThatIsCalledOffAfterItsUndeployErasesNothing(t *testing.T) {
 	t.Parallel()
 	bootMode := func(_ *World, a *Host, on bool) { a.BootMode = map[bool]inventory.BootMode{true: inventory.Legacy}[on] }
 	template := func(w *World, _ *Host, on bool) { setTemplate(w, joinTemplate+map[bool]string{true: "more: 1\n"}[on]) }
+	secret := func(w *World, _ *Host, on bool) {
+		w.SetSecret("cluster", "token", map[bool]string{false: "hunter2: x\n", true: "another"}[on])
+	}
 	for name, c := range map[string]struct {
 		edit func(w *World, a *Host, on bool)
 		// commits says whether each commit after the undeploy has the edit.
@@ -162,6 +165,7 @@ func TestAReimageThatIsCalledOffAfterItsUndeployErasesNothing(t *testing.T) {
 	}{
 		"a field":            {bootMode, []bool{false}, "blocked wipe-not-granted"},
 		"a template":         {template, []bool{false}, "blocked wipe-not-granted"},
+		"a secret":           {secret, []bool{false}, "blocked wipe-not-granted"},
 		"between two passes": {bootMode, []bool{false, true}, "blocked wipe-not-granted"},
 		"only retry changes": {bootMode, []bool{true}, "in-sync"},
 	} {
@@ -183,6 +187,18 @@ func TestAReimageThatIsCalledOffAfterItsUndeployErasesNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEditsFromBeforeAReimageBeganDoNotEndIt(t *testing.T) {
+	t.Parallel()
+	w, a := running(t, sim.IronicOptions{})
+	a.Reimage, a.Erase, a.BootMode = inventory.ReimageFull, inventory.EraseFull, inventory.Legacy
+	grantOffered(w, "a")
+	for _, a.Description = range []string{"", "a note"} {
+		w.Commit()
+	}
+	a.Description = ""
+	w.Expect(w.Apply(), verdicts{"a": "in-sync"})
 }
 
 func TestAMachineThatIsEmptyOrWasNeverOursStillNeedsItsErasure(t *testing.T) {

@@ -69,12 +69,13 @@ type operation struct {
 	Token  string `json:"token"`
 	Intent string `json:"intent"`
 	Reason string `json:"reason,omitempty"`
-	// Spec is the last declaration under which Reason was seen. Once the system is down, it stands for that.
-	Spec string `json:"spec,omitempty"`
-	Cost Cost   `json:"cost,omitzero"`
+	// Spec and Secrets are the last under which Reason was seen. Once the system is down, they stand for it.
+	Spec    string            `json:"spec,omitempty"`
+	Secrets map[string]string `json:"secrets,omitempty"`
+	Cost    Cost              `json:"cost,omitzero"`
 	// Scope stands in for Cost in an operation that release 1 began.
 	Scope drift.Scope `json:"scope,omitempty"`
-	// Commit is the inventory's, for whoever reads the journal.
+	// Commit is the inventory's, as it began.
 	Commit string `json:"commit,omitempty"`
 }
 
@@ -223,25 +224,39 @@ type Declared struct {
 	Partial bool
 	// Spec is a digest of the declaration. It is empty while a reading is still to come. Where none is,
 	// any edit may have taken away a reason that cannot be seen.
-	Spec   string
-	Grants Grants
+	Spec string
+	// Secrets has the version of each of the config drive's that has been read, by field.
+	Secrets map[string]string
+	Grants  Grants
+}
+
+// mayHaveRemoved reports whether a reason that cannot be seen may have gone since it was seen under a
+// declaration and its secrets.
+func (e Declared) mayHaveRemoved(reason, spec string, secrets map[string]string) bool {
+	edited := e.Spec != spec
+	for field, was := range secrets {
+		edited = edited || cmp.Or(e.Secrets[field], was) != was
+	}
+	return edited && e.Spec != "" && !slices.Contains(e.Reasons, reason)
 }
 
 func (e Declared) apply(v *stored) {
 	change := e.Claim.Change()
 	gone := func(reason string) bool { return !e.Partial && !slices.Contains(e.Reasons, reason) }
-	edited := func(reason, spec string) bool {
-		return e.Spec != "" && spec != e.Spec && !slices.Contains(e.Reasons, reason)
-	}
 	switch op := v.Operation; {
 	case op == nil:
-	case op.Intent != e.Claim.Intent, op.Reason != "" && (gone(op.Reason) && gone("") || edited(op.Reason, op.Spec)):
+	case op.Intent != e.Claim.Intent, op.Reason != "" && (gone(op.Reason) && gone("") || e.mayHaveRemoved(op.Reason, op.Spec, op.Secrets)):
 		v.Operation = nil
-	case op.Reason != "":
+	case op.Reason != "" && slices.Contains(e.Reasons, op.Reason):
 		seen := *op
 		seen.Spec, v.Operation = cmp.Or(e.Spec, op.Spec), &seen
+		if len(e.Secrets) >= len(op.Secrets) {
+			seen.Secrets = e.Secrets
+		}
 	}
-	v.endWaits(func(o offer) bool { return o.Change != change || gone(o.Reason) || edited(o.Reason, o.Spec) })
+	v.endWaits(func(o offer) bool {
+		return o.Change != change || gone(o.Reason) || e.mayHaveRemoved(o.Reason, o.Spec, nil)
+	})
 	for _, o := range v.Grants {
 		o.Left = o.Left || o.First != "" && o.First != change
 		v.note(o)
@@ -285,8 +300,9 @@ func (e Overtaken) apply(v *stored) {
 type Spent struct {
 	Permit Permit
 	Commit string
-	// Spec is as in Declared.
-	Spec string
+	// Spec and Secrets are as in Declared.
+	Spec    string
+	Secrets map[string]string
 }
 
 // spentKept bounds the tokens that are listed as spent.
@@ -298,7 +314,7 @@ func (e Spent) apply(v *stored) {
 	}
 	op := *e.Permit.spends
 	if op.Commit = e.Commit; op.Reason != "" {
-		op.Spec = e.Spec
+		op.Spec, op.Secrets = e.Spec, e.Secrets
 	}
 	v.renew()
 	v.Operation = &op

@@ -240,25 +240,36 @@ func TestAnOperationLastsAsLongAsItsChange(t *testing.T) {
 func TestAnEditEndsAnOperationWhoseReasonCannotBeSeen(t *testing.T) {
 	begin := func(c Claim) State {
 		permit, _ := Authorise(running, c.Cost, c, offering(tokenFor(running, c)))
-		return running.Apply(Spent{Permit: permit, Spec: "granted"})
+		return running.Apply(Spent{Permit: permit, Spec: "granted", Secrets: map[string]string{"userData": "1"}})
 	}
 	under := func(spec, reason string) Event {
 		return Declared{Claim: reimage, Reasons: []string{reason}, Spec: spec}
+	}
+	with := func(version, reason string) Event {
+		return Declared{Claim: reimage, Reasons: []string{reason}, Spec: "granted", Secrets: map[string]string{"userData": version}}
 	}
 	repair := begin(reimage.because("bootMode"))
 	for name, c := range map[string]struct {
 		state State
 		lasts bool
 	}{
-		"no edit":                     {repair.Apply(under("granted", "")), true},
-		"an edit":                     {repair.Apply(under("edited", "")), false},
-		"an edit that left it there":  {repair.Apply(under("edited", "bootMode")).Apply(under("edited", "")), true},
-		"a reading that was awaited":  {repair.Apply(under("", "bootMode")).Apply(under("granted", "")), true},
-		"an edit beside a new intent": {begin(reimage).Apply(under("edited", "media")), true},
+		"no edit":                            {repair.Apply(under("granted", "")), true},
+		"an edit":                            {repair.Apply(under("edited", "")), false},
+		"an edit that left it there":         {repair.Apply(under("edited", "bootMode")).Apply(under("edited", "")), true},
+		"a reading that was awaited":         {repair.Apply(under("", "bootMode")).Apply(under("granted", "")), true},
+		"the same secret":                    {repair.Apply(with("1", "")), true},
+		"another secret":                     {repair.Apply(with("2", "")), false},
+		"a secret that left it there":        {repair.Apply(with("2", "bootMode")).Apply(with("2", "")), true},
+		"another while a reading is awaited": {repair.Apply(Declared{Claim: reimage, Partial: true, Secrets: map[string]string{"userData": "2"}}).Apply(with("2", "")), false},
+		"another, after none was read":       {repair.Apply(under("granted", "bootMode")).Apply(with("2", "")), false},
+		"an edit beside a new intent":        {begin(reimage).Apply(under("edited", "media")), true},
 	} {
 		if c.state.Operating() != c.lasts {
 			t.Errorf("after %s, it lasts: %t", name, !c.lasts)
 		}
+	}
+	if !repair.OperatingSince("") || repair.OperatingSince("abc") || running.OperatingSince("") {
+		t.Error("it began on another commit")
 	}
 	if op := begin(reimage).Apply(under("edited", "")).v.Operation; op.Spec != "" {
 		t.Errorf("the journal holds a declaration that nothing depends on: %+v", op)

@@ -84,6 +84,11 @@ func (s State) WipeOwed() bool { return s.v.WipeOwed }
 // Operating reports whether a grant has been spent on a change that is not complete.
 func (s State) Operating() bool { return s.v.Operation != nil }
 
+// OperatingSince reports whether that began on a commit of the inventory.
+func (s State) OperatingSince(commit string) bool {
+	return s.Operating() && s.v.Operation.Commit == commit
+}
+
 // Watching reports whether a Declared event could change the state even with no grant on offer.
 func (s State) Watching() bool {
 	return s.Operating() || slices.ContainsFunc(s.v.Grants, offer.waiting)

@@ -25,19 +25,33 @@ func observeGrants(f *facts.Facts) {
 			}
 		}
 		observeSkippedCommits(f)
-		purposes, partial := grant.Purposes(f)
-		declared := disks.Declared{Claim: grant.UnpricedClaim(f, ""), Reasons: purposes, Partial: partial, Grants: grants}
-		if len(grants.Tokens) > 0 {
+		declared := declaredBy(f)
+		if declared.Grants, declared.Secrets = grants, secretVersions(f); len(grants.Tokens) > 0 {
 			declared.Claim = grant.Claim(f, "")
-		}
-		// Otherwise the purposes that cannot be seen soon will be.
-		if !partial || !f.Awaited && provision.AtRest(f.Node) {
-			declared.Spec = facts.Declaration(f)
 		}
 		r.Tell(declared)
 	case f.Leaving || f.Removed():
 		r.Tell(disks.Declared{})
 	}
+}
+
+// declaredBy is what a declaration alone says, with no price.
+func declaredBy(f *facts.Facts) disks.Declared {
+	declared := disks.Declared{Claim: grant.UnpricedClaim(f, "")}
+	declared.Reasons, declared.Partial = grant.Purposes(f)
+	// Otherwise the purposes that cannot be seen soon will be.
+	if !declared.Partial || !f.Awaited && provision.AtRest(f.Node) {
+		declared.Spec = facts.Declaration(f)
+	}
+	return declared
+}
+
+// secretVersions is nil for none, as the journal gives it back.
+func secretVersions(f *facts.Facts) map[string]string {
+	if len(f.Secrets.Versions) == 0 {
+		return nil
+	}
+	return f.Secrets.Versions
 }
 
 // observeSkippedCommits ends the grants and the operation whose changes were called off between two
@@ -70,7 +84,7 @@ func observeSkippedCommits(f *facts.Facts) {
 			}
 		}
 		waiting = wanted
-		if r.Disks.Operating() {
+		if r.Disks.Operating() && !r.Disks.OperatingSince(f.Commit) {
 			operating = followOperation(r, &then, operating)
 		}
 	}
@@ -96,11 +110,12 @@ func followTokens(f, then *facts.Facts, firstBeside map[string]string) {
 // followOperation ends the operation if an earlier commit had it and this one has not, and reports
 // whether this one has.
 func followOperation(r *journal.Record, then *facts.Facts, had bool) bool {
-	declared := disks.Declared{Partial: true}
+	var declared disks.Declared
 	if then.Host != nil {
-		declared.Claim, declared.Spec = grant.Claim(then, ""), facts.Declaration(then)
-		declared.Reasons, _ = grant.Purposes(then)
+		declared = declaredBy(then)
 	}
+	// The readings and the secrets are not that commit's.
+	declared.Partial = true
 	fits, spent := r.Disks.Apply(declared).Operating(), r.Disks.Spent()
 	if had && !fits {
 		r.Tell(declared)

@@ -39,7 +39,7 @@ func Begin(f *facts.Facts, step *action.Step, now time.Time) journal.Record {
 	}
 	r.Pending, r.Node.Fingerprint = p, ""
 	if step.Spends() {
-		r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit, Spec: facts.Declaration(f)})
+		r.Tell(disks.Spent{Permit: step.Permit, Commit: f.Commit, Spec: facts.Declaration(f), Secrets: secretVersions(f)})
 		beginApproval(f.Site, &r, step.Permit.Token())
 	}
 	if step.Action == drift.CheckHealth {
