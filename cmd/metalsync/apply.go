@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/garbage"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -31,7 +32,7 @@ run picks it up.
 		if *timeout <= 0 {
 			return errors.New("--timeout must be more than zero")
 		}
-		defer passMemory.follow()()
+		defer garbage.Pass.Follow()()
 		progress := &progress{out: cmd.ErrOrStderr(), width: styleOf(cmd.ErrOrStderr()).Width, began: time.Now()}
 		warnings := slog.New(slog.NewTextHandler(progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 		return config.withAgent(agent.Options{Log: warnings, OnStep: progress.step, OnReport: progress.report}, func(a *agent.Agent) error {

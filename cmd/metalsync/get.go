@@ -15,6 +15,7 @@ import (
 
 	"github.com/metalsync/metalsync/agent"
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/garbage"
 	"github.com/metalsync/metalsync/internal/parallel"
 	"github.com/metalsync/metalsync/internal/phrase"
 	"github.com/metalsync/metalsync/internal/query"
@@ -57,7 +58,7 @@ is dead has its last known facts, except power and health. Exits 0 even if no ho
 	selectors := cmd.Flags().StringArrayP("selector", "l", nil, "only hosts whose labels match this Kubernetes `selector`")
 	where := cmd.Flags().StringArray("where", nil, "only hosts that meet this `condition`, and any other that is given")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		defer collectAt(getGCPercent)()
+		defer garbage.CollectAt(getGCPercent)()
 		selector, err := parseSelectors(*selectors)
 		if err != nil {
 			return err

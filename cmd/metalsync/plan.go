@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/garbage"
 	"github.com/metalsync/metalsync/internal/render"
 )
 
@@ -23,7 +24,7 @@ func newPlan() *cobra.Command {
 	config, dir, output := addConfigFlag(cmd), addDirFlag(cmd), addOutputFlag(cmd, "markdown")
 	parts := addPartsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer passMemory.follow()()
+		defer garbage.Pass.Follow()()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error {
 			comparison, err := a.PlanWith(cmd.Context(), agent.PlanOptions{Dir: *dir, Parts: *parts})
 			if err != nil {

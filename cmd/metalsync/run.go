@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metalsync/metalsync/agent"
+	"github.com/metalsync/metalsync/internal/garbage"
 )
 
 func newRun() *cobra.Command {
@@ -21,7 +22,7 @@ It exits 1 if it cannot start.`,
 	}
 	config := addConfigFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defer daemonMemory.follow()()
+		defer garbage.Daemon.Follow()()
 		return config.withAgent(agent.Options{}, func(a *agent.Agent) error { return a.Run(cmd.Context()) })
 	}
 	return cmd

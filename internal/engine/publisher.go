@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/drift"
+	"github.com/metalsync/metalsync/internal/gitrepo"
 	"github.com/metalsync/metalsync/internal/journal"
 	"github.com/metalsync/metalsync/internal/render"
 )
@@ -123,7 +124,7 @@ func (p *publisher) push(ctx context.Context, j *journal.Journal, report *drift.
 		return nil
 	}
 	store := p.journal
-	changed, replace, files, err := p.changedPages(j, report)
+	changed, replace, files, err := p.changedPages(report)
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (p *publisher) push(ctx context.Context, j *journal.Journal, report *drift.
 
 // changedPages returns the files that the status branch lacks, the directories that they replace, and
 // the digests of all.
-func (p *publisher) changedPages(j *journal.Journal, report *drift.Report) (changed map[string][]byte, replace []string, all render.Digests, err error) {
+func (p *publisher) changedPages(report *drift.Report) (changed map[string][]byte, replace []string, all render.Digests, err error) {
 	if p.files != nil && p.loads == p.journal.loads {
 		changed, all = render.StatusChanges(p.report, p.files, report)
 		return changed, nil, all, nil
@@ -155,7 +156,7 @@ func (p *publisher) changedPages(j *journal.Journal, report *drift.Report) (chan
 	// Someone else wrote the branch last, so only a trial commit shows whether anything differs.
 	changed, all = render.StatusChanges(nil, nil, report)
 	replace = []string{"hosts"}
-	trial, err := p.journal.makeCommit(j, changed, replace, "Compare")
+	trial, err := p.o.Repo.Commit(gitrepo.Commit{Parent: p.journal.commit, Files: changed, Replace: replace, Message: "Compare", Time: p.o.Now()})
 	if err != nil || trial == p.journal.commit {
 		return nil, nil, all, err
 	}

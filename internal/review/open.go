@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/metalsync/metalsync/internal/forge"
+	"github.com/metalsync/metalsync/internal/garbage"
+	"github.com/metalsync/metalsync/internal/render"
 )
 
 // maxForks is how many pull requests from forks are previewed, the oldest first.
@@ -146,9 +148,19 @@ func (r *Reviewer) postComment(ctx context.Context, pull forge.PullRequest, p *o
 		review := o.review
 		review.WithoutGrant = pull.Ours
 		review.Commands = r.o.Commands && !pull.Fork && r.commands.takesCommits(pull)
+		defer roomFor(review)()
 		p.comment = r.compose(pull.Number, review)
 		// The reports of a large fleet are too heavy to keep for every pull request.
 		o.review.Before, o.review.After = nil, nil
 	}
 	return r.commands.postPlan(ctx, pull, p)
+}
+
+// roomFor spares a large preview the collector, which would otherwise take half of its time.
+func roomFor(review render.Review) (done func()) {
+	const large = 1000
+	if len(review.Touched) < large {
+		return func() {}
+	}
+	return garbage.Loosen()
 }

@@ -165,6 +165,7 @@ func (r *Reviewer) observed(ctx context.Context, site baseline, inv *inventory.I
 		_, touched := slices.BinarySearch(review.Touched, host.Name)
 		return !touched
 	}
+	defer roomFor(review)()
 	go site.before() // the two previews cost the same, and need not wait for each other
 	after, unread := site.Preview(inv, probed.validFor(inv))
 	unread = slices.DeleteFunc(unread, untouched)

@@ -158,7 +158,8 @@ func failed(node *sim.Node) bool {
 // superseded reports whether the machine of someone else's node has got another, which a person leaves it to.
 func superseded(r *run, foreign *sim.Node) bool {
 	return slices.ContainsFunc(r.world.Ironic.Nodes(), func(node sim.Node) bool {
-		return node.UUID != foreign.UUID && r.machineOf(&node) == r.foreign[foreign.UUID]
+		m := r.named(node.Name)
+		return node.UUID != foreign.UUID && m != nil && m.Machine == r.foreign[foreign.UUID] && r.foreign[node.UUID] == nil
 	})
 }
 

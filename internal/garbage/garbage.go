@@ -1,14 +1,16 @@
-package main
+// Package garbage sets how much garbage a command lets gather. Only a program's main calls CollectAt and Follow.
+package garbage
 
 import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 )
 
-// collectAt sets how much garbage may gather, in percent of the heap, unless GOGC does.
-func collectAt(percent int) (restore func()) {
+// CollectAt sets how much garbage may gather, in percent of the heap, unless GOGC does.
+func CollectAt(percent int) (restore func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
@@ -16,36 +18,47 @@ func collectAt(percent int) (restore func()) {
 	return func() { debug.SetGCPercent(before) }
 }
 
-// memoryAim lets garbage fill what the fleet leaves of some memory. Go's default would double a heap
+// Aim lets garbage fill what the fleet leaves of some memory. Go's default would double a heap
 // that is mostly the fleet and lasts, and a fixed limit would keep the collector running on a fleet
 // that outgrows it.
-type memoryAim struct {
+type Aim struct {
 	bytes int64
 	// least and most bound the garbage, in percent of what is in use. So a small site stays small.
 	least, most int
-	// pull is how fast the limit leaves a fleet that is past the aim, in percent of the excess.
-	pull int
 }
 
 var (
-	// A pass allocates over ten times what it keeps, and each collection walks the whole fleet.
-	passMemory = memoryAim{bytes: 255e6, least: 30, most: 100, pull: 50}
-	// A preview of every host takes the heap past the aim for seconds, and someone is waiting for it.
-	daemonMemory = memoryAim{bytes: 302e6, least: 10, most: 60, pull: 300}
+	// Pass is for plan and apply. A pass allocates over ten times what it keeps, and each collection walks the whole fleet.
+	Pass = Aim{bytes: 255e6, least: 30, most: 100}
+	// Daemon is for run.
+	Daemon = Aim{bytes: 302e6, least: 12, most: 60}
+
+	loosened atomic.Int32
 )
 
-// limit is Go's memory limit for a live heap and the runtime's own memory.
-func (aim memoryAim) limit(live, overhead int64) int64 {
-	needed := live + live*int64(aim.least)/100 + overhead
-	return max(aim.bytes, needed+(needed-aim.bytes)*int64(aim.pull)/100)
+// Loosen lets the most garbage gather for some seconds of work that someone waits for. It does nothing
+// unless an Aim is followed.
+func Loosen() (done func()) {
+	loosened.Add(1)
+	return func() { loosened.Add(-1) }
 }
 
-// follow keeps the limit up to the heap, unless GOGC or GOMEMLIMIT is set.
-func (aim memoryAim) follow() (restore func()) {
+// limit is Go's memory limit for a live heap and the runtime's own memory. It pulls away from a fleet
+// that is far past the aim, where time is dearer.
+func (aim Aim) limit(live, overhead int64) int64 {
+	if loosened.Load() > 0 {
+		aim.least = aim.most
+	}
+	needed := live + live*int64(aim.least)/100 + overhead
+	return max(aim.bytes, needed+(needed-aim.bytes)/2)
+}
+
+// Follow keeps the limit up to the heap, unless GOGC or GOMEMLIMIT is set.
+func (aim Aim) Follow() (restore func()) {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	restorePercent, before, stop := collectAt(aim.most), debug.SetMemoryLimit(aim.bytes), make(chan struct{})
+	restorePercent, before, stop := CollectAt(aim.most), debug.SetMemoryLimit(aim.bytes), make(chan struct{})
 	go func() {
 		for tick, limit := time.Tick(100*time.Millisecond), aim.bytes; ; {
 			select {
