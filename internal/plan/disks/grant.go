@@ -55,7 +55,20 @@ type offer struct {
 	// can be for a state that is still to come, so this is the only sign that its change was called off.
 	First string `json:"first,omitempty"`
 	Left  bool   `json:"left,omitempty"`
-	Dead  bool   `json:"dead,omitempty"`
+	// Next is the first other change. A grant that came ahead is for that one, or for none.
+	Next string `json:"next,omitempty"`
+	Dead bool   `json:"dead,omitempty"`
+}
+
+// beside returns the offer once a change has been declared beside it. That is "" while no host is.
+func (o offer) beside(change string) offer {
+	switch {
+	case o.Next != "" && change != "" && change != o.Next:
+		return offer{Token: o.Token, Dead: true}
+	case o.First != "" && change != o.First:
+		o.Left, o.Next = true, cmp.Or(o.Next, change)
+	}
+	return o
 }
 
 func (o offer) waiting() bool { return o.Change != "" }
@@ -258,8 +271,7 @@ func (e Declared) apply(v *stored) {
 		return o.Change != change || gone(o.Reason) || e.mayHaveRemoved(o.Reason, o.Spec, nil)
 	})
 	for _, o := range v.Grants {
-		o.Left = o.Left || o.First != "" && o.First != change
-		v.note(o)
+		v.note(o.beside(change))
 	}
 	for _, e.Claim.Reason = range e.Reasons {
 		token := v.granted(e.Claim, e.Grants)
@@ -281,10 +293,10 @@ type CalledOff struct{ Token string }
 
 func (e CalledOff) apply(v *stored) { v.note(offer{Token: e.Token, Dead: true}) }
 
-// Overtaken is a token that was committed beside the change First, and then beside another, between two passes.
+// Overtaken is a token that was committed beside the change First, and later beside Next, between two passes.
 type Overtaken struct {
-	Token, First string
-	Now          time.Time
+	Token, First, Next string
+	Now                time.Time
 }
 
 func (e Overtaken) apply(v *stored) {
@@ -293,7 +305,7 @@ func (e Overtaken) apply(v *stored) {
 		o.Token, o.Idle = e.Token, e.Now.UTC().Truncate(time.Second)
 	}
 	o.First, o.Left = cmp.Or(o.First, e.First), true
-	v.note(o)
+	v.note(o.beside(e.Next))
 }
 
 // Spent starts the operation that a permit's grant allows. It is stored before the step is sent.

@@ -159,10 +159,13 @@ func TestAGrantDiesWithItsChangeBeforeItFits(t *testing.T) {
 		declared []Claim
 		lives    bool
 	}{
-		"asked for throughout":   {"", []Claim{reimage, reimage}, true},
-		"committed ahead":        {"", []Claim{other, {}, reimage}, true},
-		"called off":             {"", []Claim{reimage, other, reimage}, false},
-		"for a later difference": {"bootMode", []Claim{reimage, other, reimage}, false},
+		"asked for throughout":      {"", []Claim{reimage, reimage}, true},
+		"committed ahead":           {"", []Claim{other, {}, reimage}, true},
+		"called off":                {"", []Claim{reimage, other, reimage}, false},
+		"called off by its removal": {"", []Claim{reimage, {}, reimage}, false},
+		"ahead of its own change":   {"", []Claim{other, reimage, {}, reimage}, true},
+		"ahead of another change":   {"", []Claim{other, reimage.with(func(c *Claim) { c.Intent = "v3" }), reimage}, false},
+		"for a later difference":    {"bootMode", []Claim{reimage, other, reimage}, false},
 	} {
 		s, claim := lost, reimage.because(c.reason)
 		g := offering(tokenFor(lost.Apply(Adopted{}), claim))
@@ -187,6 +190,9 @@ func TestAGrantThatWasOvertakenBetweenTwoPassesIsNotSpent(t *testing.T) {
 		if !reflect.DeepEqual(later, overtaken) || !later.Ended(token, Grants{Now: noon.Add(week), Lifetime: week}) {
 			t.Errorf("its history starts again: %+v", later)
 		}
+	}
+	if passed := running.Apply(Overtaken{Token: token, First: "one", Next: "two", Now: noon}); permits(passed.Apply(declared(reimage, g, "")), reimage, g) {
+		t.Error("it outlives the change that it came ahead of")
 	}
 }
 

@@ -102,7 +102,7 @@ func followTokens(f, then *facts.Facts, firstBeside map[string]string) {
 		if first := firstBeside[token]; first == "" && slices.Contains(grant.OnOffer(then).Tokens, token) {
 			firstBeside[token] = change
 		} else if first != "" && first != change && !f.Record.Disks.Ended(token, offered) {
-			f.Record.Tell(disks.Overtaken{Token: token, First: first, Now: f.Now})
+			f.Record.Tell(disks.Overtaken{Token: token, First: first, Next: change, Now: f.Now})
 		}
 	}
 }
