@@ -163,6 +163,17 @@ func superseded(r *run, foreign *sim.Node) bool {
 	})
 }
 
+// acceptDrives is a person who goes on past the drives that a report offers for that.
+func acceptDrives(r *run, hosts map[*member]*drift.HostReport) map[*member]*drift.HostReport {
+	for _, m := range r.members {
+		if _, drives, offered := strings.Cut(hosts[m].Message, "add to unconfirmedDrives"); offered && r.oracle.broken == nil {
+			r.edit(func(m *member) { m.UnconfirmedDrives = diskSerials.FindAllString(drives, -1) }, m)
+			hosts = r.settle()
+		}
+	}
+	return hosts
+}
+
 // needsMoreThanGit holds the reasons that a host may end with after all that converge does.
 var needsMoreThanGit = []string{"offline", "needs-reimage", "desynced", "came-back", "wipe-owed", "in-use", "deploy-owed"}
 
@@ -216,19 +227,13 @@ func (r *run) converge() {
 			r.world.Ironic.Change(node.UUID, func(n *sim.Node) { maps.Copy(n.DriverInfo, info) })
 		}
 	}
-	hosts := r.settle()
-	for _, m := range r.members {
-		if _, drives, offered := strings.Cut(hosts[m].Message, "add to unconfirmedDrives"); offered && r.oracle.broken == nil {
-			r.edit(func(m *member) { m.UnconfirmedDrives = diskSerials.FindAllString(drives, -1) }, m)
-			hosts = r.settle()
-		}
-	}
+	hosts := acceptDrives(r, r.settle())
 	for range 3 {
 		asking := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return hosts[m].Grant == nil })
 		if r.oracle.broken != nil || r.grant(false, asking...) == 0 {
 			break
 		}
-		hosts = r.settle()
+		hosts = acceptDrives(r, r.settle())
 	}
 	for _, m := range r.members {
 		if host := hosts[m]; host.Reason != "" && !slices.Contains(needsMoreThanGit, host.Reason) {

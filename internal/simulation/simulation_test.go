@@ -55,6 +55,21 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These need an order of crashes and lost replies that no script has. Each holds only while the injector stays as it is.
+func TestRareSeeds(t *testing.T) {
+	for name, number := range map[string]int{
+		"a host that is abandoned during its cleaning keeps its slot": -1661,
+		"an erasure under fast track follows a power fault":           -1310,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if r := (seed{number: number}).play(t); r.oracle.broken != nil {
+				t.Error(r.trace(traceLines))
+			}
+		})
+	}
+}
+
 func TestASeedReplays(t *testing.T) {
 	for number := 1; number <= 3; number++ {
 		a, b := seed{number: number}.play(t), seed{number: number}.play(t)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
+	"github.com/metalsync/metalsync/internal/plan/action"
 	"github.com/metalsync/metalsync/internal/plan/authorise"
 	"github.com/metalsync/metalsync/internal/plan/facts"
 	"github.com/metalsync/metalsync/internal/plan/goal"
@@ -25,8 +26,9 @@ func holdsSlot(f *facts.Facts) bool {
 // atWork reports whether disruptive or destructive work on a host is under way.
 func atWork(f *facts.Facts) bool {
 	r, now := &f.Record, f.State()
-	// Work goes on after the step that was to end it has expired unsent, and under a hold.
-	unrecorded := r.Pending == nil && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying) && !f.PoolAtWork()
+	// Work goes on after the step that was to end it has expired unsent, under a hold, and while its host is abandoned.
+	ourVerb := r.Pending != nil && action.Of(r.Pending.Action).Request == action.Provision
+	unrecorded := !ourVerb && r.Node.Owned && now.InTransition() && now.Phase.In(provision.Cleaning, provision.Deploying) && !f.PoolAtWork()
 	return unrecorded || riskyStepOut(f) || recovering(f)
 }
 
