@@ -60,6 +60,7 @@ func TestRareSeeds(t *testing.T) {
 	for name, number := range map[string]int{
 		"a host that is abandoned during its cleaning keeps its slot": -1661,
 		"an erasure under fast track follows a power fault":           -1310,
+		"a twin leaves an ended host's new node to it":                644,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,6 +2,7 @@ package match
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/journal"
@@ -127,12 +128,21 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 		return nil
 	}
 	node := m.byIdentity[identity.Of(f.Machine).Plain()]
-	if node != nil && identity.Likeness(f.Machine, &journal.Record{MACs: nodespec.MACs(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
+	if node == nil || m.namesHost(node) {
+		return nil
+	}
+	if identity.Likeness(f.Machine, &journal.Record{MACs: nodespec.MACs(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
 		return p.MAC == f.Spec().BootMACAddress
 	}) {
 		return nil
 	}
 	return node
+}
+
+// namesHost reports whether a node has both the name and the BMC of a host. A twin has neither.
+func (m *matcher) namesHost(node *drift.Node) bool {
+	i, found := slices.BinarySearchFunc(m.fleet.Hosts, node.Name, func(host *inventory.Host, name string) int { return strings.Compare(host.Name, name) })
+	return found && m.fleet.Hosts[i].Address.Same(nodespec.NodeAddress(node))
 }
 
 // namesOtherShardsHost reports whether a node has both the name and the BMC of such a host.
