@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/metalsync/metalsync/drift"
 	"github.com/metalsync/metalsync/internal/lab"
 	"github.com/metalsync/metalsync/inventory"
 )
@@ -104,6 +105,14 @@ func TestAStandbyFinishesTheRolloutOfAKilledLeader(t *testing.T) {
 			t.Errorf("%s runs %q and holds %q", h.name, state.Running, state.Data)
 		}
 	}
+
+	// The branch trails the metrics, and the mark follows the report within the same pass.
+	eventually(t, "the report is pushed", func() bool {
+		pushed := s.repository.published()
+		return pushed.of(canary).Verdict == drift.InSync && pushed.of(next).Verdict == drift.InSync
+	})
+	passes := standby.metric("metalsync_passes_total")
+	eventually(t, "another pass has ended", func() bool { return standby.metric("metalsync_passes_total") > passes })
 
 	successor := startPod("third")
 	s.writesNothing(func() {

@@ -128,7 +128,7 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 		return nil
 	}
 	node := m.byIdentity[identity.Of(f.Machine).Plain()]
-	if node == nil || m.namesHost(node) {
+	if node == nil || len(node.Ports) == 0 && m.namesHost(node) {
 		return nil
 	}
 	if identity.Likeness(f.Machine, &journal.Record{MACs: nodespec.MACs(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
@@ -139,7 +139,8 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 	return node
 }
 
-// namesHost reports whether a node has both the name and the BMC of a host. A twin has neither.
+// namesHost reports whether a node has both the name and the BMC of a host. Until it has a port, nothing
+// else tells it from a twin's.
 func (m *matcher) namesHost(node *drift.Node) bool {
 	i, found := slices.BinarySearchFunc(m.fleet.Hosts, node.Name, func(host *inventory.Host, name string) int { return strings.Compare(host.Name, name) })
 	return found && m.fleet.Hosts[i].Address.Same(nodespec.NodeAddress(node))

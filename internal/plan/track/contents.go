@@ -1,7 +1,6 @@
 package track
 
 import (
-	"cmp"
 	"path"
 	"strings"
 	"time"
@@ -116,7 +115,8 @@ const ramdiskSilence = 10 * time.Minute
 // inRamdisk reports whether fast track has left the machine waiting in Ironic's ramdisk.
 func inRamdisk(f *facts.Facts) bool {
 	// After a power fault Ironic has no state on record until its next sync, and fast track sets none.
-	return f.Node != nil && cmp.Or(f.Node.Power(), f.Power()) == "on" && f.Now.Sub(f.Node.RamdiskHeard) < ramdiskSilence
+	unrecorded := f.Node != nil && f.Node.Power() == "" && f.Power() == "on" && !f.Record.Watch.ExpectOff
+	return (f.Node.Power() == "on" || unrecorded) && f.Now.Sub(f.Node.RamdiskHeard) < ramdiskSilence
 }
 
 // leftRamdisk reports whether that ramdisk has fallen silent, though Ironic has not powered it off.
