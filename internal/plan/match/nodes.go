@@ -128,7 +128,8 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 		return nil
 	}
 	node := m.byIdentity[identity.Of(f.Machine).Plain()]
-	if node == nil || len(node.Ports) == 0 && m.namesHost(node) {
+	// Until a node has a port, only its name and BMC tell it from a twin's.
+	if node == nil || len(node.Ports) == 0 && namesOneOf(m.fleet.Hosts, node) {
 		return nil
 	}
 	if identity.Likeness(f.Machine, &journal.Record{MACs: nodespec.MACs(node)}) == journal.OtherNICs && !slices.ContainsFunc(node.Ports, func(p drift.Port) bool {
@@ -139,18 +140,10 @@ func (m *matcher) nodeByTag(f *facts.Facts) *drift.Node {
 	return node
 }
 
-// namesHost reports whether a node has both the name and the BMC of a host. Until it has a port, nothing
-// else tells it from a twin's.
-func (m *matcher) namesHost(node *drift.Node) bool {
-	i, found := slices.BinarySearchFunc(m.fleet.Hosts, node.Name, func(host *inventory.Host, name string) int { return strings.Compare(host.Name, name) })
-	return found && m.fleet.Hosts[i].Address.Same(nodespec.NodeAddress(node))
-}
-
-// namesOtherShardsHost reports whether a node has both the name and the BMC of such a host.
-func (m *matcher) namesOtherShardsHost(node *drift.Node) bool {
-	return slices.ContainsFunc(m.fleet.Others, func(host *inventory.Host) bool {
-		return host.Name == node.Name && host.Address.Same(nodespec.NodeAddress(node))
-	})
+// namesOneOf reports whether a node has both the name and the BMC of one of some hosts, which are in order of name.
+func namesOneOf(hosts []*inventory.Host, node *drift.Node) bool {
+	i, found := slices.BinarySearchFunc(hosts, node.Name, func(host *inventory.Host, name string) int { return strings.Compare(host.Name, name) })
+	return found && hosts[i].Address.Same(nodespec.NodeAddress(node))
 }
 
 // nodeByBMC finds nothing for a host with errors, whose address may be another's.

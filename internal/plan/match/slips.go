@@ -21,7 +21,7 @@ func (m *matcher) misled(f *facts.Facts, node *drift.Node) bool {
 	switch ends := f.Spec().State.Ends(); {
 	case node.Name == f.Host.Name, m.byMAC[mac] == node:
 		return false
-	case m.namesOtherShardsHost(node):
+	case namesOneOf(m.fleet.Others, node):
 		return true
 	case tag == nil:
 		return m.meansAnother(f.Host, node)
